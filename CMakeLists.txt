@@ -1,0 +1,12 @@
+cmake_minimum_required(VERSION 3.25)
+# LLVM's package configuration runs checks in C.
+project(sarek VERSION 0.1.0 LANGUAGES C CXX)
+
+option(SAREK_FRONTEND "Build the Clang front end. Without it, modules are IR text" ON)
+option(SAREK_TESTS "Build the tests, benchmarks and examples" ${PROJECT_IS_TOP_LEVEL})
+option(SAREK_WERROR "Treat warnings as errors" ${PROJECT_IS_TOP_LEVEL})
+
+include(cmake/Targets.cmake)
+include(cmake/Dependencies.cmake)
+
+add_subdirectory(ir)

@@ -1,0 +1,7 @@
+sarek_library(sarek_ir
+  SOURCES accesses.cc expr.cc features.cc invariants.cc kernel.cc liveness.cc operations.cc
+          provenance.cc rewrite.cc type.cc value.cc verify.cc
+          passes/clean_up.cc passes/remove_dead_code.cc passes/resolve_pointers.cc
+          passes/simplify.cc passes/structure_exits.cc
+          text/parse.cc text/print.cc
+  PUBLIC sarek_absl)

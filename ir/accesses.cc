@@ -1,0 +1,27 @@
+#include "ir/accesses.h"
+
+#include "ir/fold.h"
+#include "ir/provenance.h"
+
+namespace sarek::ir {
+
+std::vector<Access> accesses_of(const Kernel& kernel) {
+  const ProvenanceAnalysis provenance(kernel);
+  return fold(kernel.body, std::vector<Access>{}, [&](std::vector<Access>& all, const Stmt& stmt) {
+    const Parts<const Stmt> parts = parts_of(stmt);
+    if (parts.address == nullptr) return;
+    const auto* load = stmt.as<Load>();
+    const ExprNode& root = *root_of(*parts.address);
+    for (const Base base : provenance.of(*parts.address).bases) {
+      if (base.is_array) continue;
+      all.push_back({.stmt = &stmt,
+                     .parameter = base.id,
+                     .type = load != nullptr ? load->type : (*parts.values[0])->type,
+                     .reads = !stmt.is<Store>(),
+                     .writes = load == nullptr,
+                     .is_direct = root.kind == ExprKind::kVariable && root.variable() == base.id});
+    }
+  });
+}
+
+}  // namespace sarek::ir

@@ -1,0 +1,24 @@
+// What a kernel does that fusion rules and back ends must know about.
+#pragma once
+
+#include <optional>
+
+#include "ir/kernel.h"
+
+namespace sarek::ir {
+
+// Each is the place of the first occurrence.
+struct Features {
+  explicit Features(const Kernel& kernel);
+
+  std::optional<Location> barrier;
+  std::optional<Location> shared_memory;
+  std::optional<Location> atomic;
+  // A device fence, a volatile access to a buffer, or a loop on an atomic's result.
+  std::optional<Location> talk_between_groups;
+  // A loop that can end only when another thread acts, such as a spin lock. Retrying a
+  // compare-and-swap and drawing from a work queue are not waiting: some thread always gets on.
+  std::optional<Location> waiting_loop;
+};
+
+}  // namespace sarek::ir

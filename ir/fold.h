@@ -1,0 +1,148 @@
+// The one traversal of the IR. Only parts_of() knows what each statement holds; every analysis and
+// rewrite reaches children through it, so none can miss a new node.
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <type_traits>
+#include <utility>
+
+#include "ir/kernel.h"
+
+namespace sarek::ir {
+
+// The parts of a statement, const where it is. Those that it lacks are null.
+template <typename S>
+struct Parts {
+  template <typename T>
+  using Pointer = std::conditional_t<std::is_const_v<S>, const T*, T*>;
+
+  Pointer<VarId> target = nullptr;
+  Pointer<Expr> address = nullptr;
+  std::array<Pointer<Expr>, 2> values = {};
+  std::array<Pointer<Body>, 2> bodies = {};
+};
+
+template <typename S>
+  requires std::same_as<std::remove_const_t<S>, Stmt>
+Parts<S> parts_of(S& stmt) {
+  return std::visit(
+      []<typename N>(N& node) -> Parts<S> {
+        using Node = std::remove_const_t<N>;
+        if constexpr (std::same_as<Node, Assign>) {
+          return {.target = &node.target, .values = {&node.value}};
+        } else if constexpr (std::same_as<Node, Load>) {
+          return {.target = &node.target, .address = &node.address};
+        } else if constexpr (std::same_as<Node, Store>) {
+          return {.address = &node.address, .values = {&node.value}};
+        } else if constexpr (std::same_as<Node, Atomic>) {
+          return {.target = &node.target,
+                  .address = &node.address,
+                  .values = {&node.value, node.expected ? &node.expected : nullptr}};
+        } else if constexpr (std::same_as<Node, If>) {
+          return {.values = {&node.condition}, .bodies = {&node.then_body, &node.else_body}};
+        } else if constexpr (std::same_as<Node, While>) {
+          return {.values = {&node.condition}, .bodies = {&node.body}};
+        } else if constexpr (std::same_as<Node, Block>) {
+          return {.bodies = {&node.body}};
+        } else {
+          static_assert(std::same_as<Node, Exit> || std::same_as<Node, Return> ||
+                        std::same_as<Node, Barrier> || std::same_as<Node, Fence>);
+          return {};
+        }
+      },
+      stmt.node);
+}
+
+// The statement's own expressions, not those of statements within it.
+template <typename S, typename Function>
+void for_each_operand(S& stmt, const Function& function) {
+  const Parts<S> parts = parts_of(stmt);
+  for (auto* operand : {parts.address, parts.values[0], parts.values[1]}) {
+    if (operand != nullptr) function(*operand);
+  }
+}
+
+template <typename S, typename Function>
+void for_each_body(S& stmt, const Function& function) {
+  for (auto* body : parts_of(stmt).bodies) {
+    if (body != nullptr) function(*body);
+  }
+}
+
+// Folds `step` over a kernel, body, statement or expression, parents first and in program order.
+// `step(accumulator, x)` is called for whichever of these it takes: each Stmt, each ExprNode, and
+// each Type of an expression or a declaration.
+template <typename Accumulator, typename Node, typename Step>
+Accumulator fold(const Node& root, Accumulator accumulator, const Step& step) {
+  const auto offer = [&]<typename X>(const X& x) {
+    if constexpr (std::invocable<const Step&, Accumulator&, const X&>) step(accumulator, x);
+  };
+  const auto descend = [&]<typename N>(const auto& self, const N& node) -> void {
+    if constexpr (std::same_as<N, Expr>) {
+      offer(*node);
+      offer(node->type);
+      for (const Expr& operand : node->operands) self(self, operand);
+    } else if constexpr (std::same_as<N, Stmt>) {
+      offer(node);
+      if constexpr (std::invocable<const Step&, Accumulator&, const ExprNode&> ||
+                    std::invocable<const Step&, Accumulator&, Type>) {
+        for_each_operand(node, [&](const Expr& operand) { self(self, operand); });
+      }
+      for_each_body(node, [&](const Body& body) { self(self, body); });
+    } else if constexpr (std::same_as<N, Body>) {
+      for (const Stmt& stmt : node) self(self, stmt);
+    } else {
+      for (const Parameter& parameter : node.parameters) {
+        if (parameter.pointee) offer(*parameter.pointee);
+      }
+      for (const Variable& declared : node.variables) offer(declared.type);
+      for (const Array& array : node.arrays) offer(array.element);
+      self(self, node.body);
+    }
+  };
+  descend(descend, root);
+  return accumulator;
+}
+
+// Calls `function` on each X (Stmt, ExprNode or Type) under `root`.
+template <typename X, typename Node, typename Function>
+void for_each(const Node& root, const Function& function) {
+  fold(root, 0, [&](int& /*unused*/, const X& x) { function(x); });
+}
+
+template <typename X, typename Node, typename Predicate>
+bool any_of(const Node& root, const Predicate& predicate) {
+  return fold(root, false, [&](bool& found, const X& x) { found = found || predicate(x); });
+}
+
+// Whether there is a statement of kind `Kind` under `root`, or `root` is one.
+template <typename Kind, typename Node>
+bool contains(const Node& root) {
+  return any_of<Stmt>(root, [](const Stmt& stmt) { return stmt.is<Kind>(); });
+}
+
+// Calls `function` with each variable that is read under `root`.
+template <typename Node, typename Function>
+void for_each_read(const Node& root, const Function& function) {
+  for_each<ExprNode>(root, [&](const ExprNode& node) {
+    if (node.kind == ExprKind::kVariable) function(node.variable());
+  });
+}
+
+// Calls `function` with each variable that is written under `root`.
+template <typename Node, typename Function>
+void for_each_write(const Node& root, const Function& function) {
+  for_each<Stmt>(root, [&](const Stmt& stmt) {
+    if (const VarId* target = parts_of(stmt).target) function(*target);
+  });
+}
+
+// A label that no block in `body` has.
+inline Label unused_label(const Body& body) {
+  return fold(body, Label{0}, [](Label& next, const Stmt& stmt) {
+    if (const auto* block = stmt.as<Block>()) next = std::max(next, block->label + 1);
+  });
+}
+
+}  // namespace sarek::ir

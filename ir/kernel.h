@@ -1,0 +1,66 @@
+// A kernel, with its helpers inlined. Kernels are values: a pass takes one and returns another,
+// and whoever shares one holds it const.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/stmt.h"
+
+namespace sarek::ir {
+
+// A variable starts as zero. Its name is only a hint.
+struct Variable {
+  std::string name;
+  Type type;
+};
+
+// Parameter i is variable i, and is never assigned.
+struct Parameter {
+  std::optional<Type> pointee = std::nullopt;  // As a pointer was declared; none for void.
+  bool is_restrict = false;
+};
+
+struct Array {
+  std::string name;
+  AddressSpace space;  // kShared or kPrivate.
+  Type element;
+  // 0 for the shared memory whose size the launch gives. All such arrays start at one address.
+  uint64_t count;
+
+  uint64_t bytes() const { return count * element.size(); }
+  bool is_dynamic() const { return count == 0; }
+};
+
+struct Kernel {
+  std::string name;
+  std::vector<std::string> files;
+  std::vector<Parameter> parameters;
+  std::vector<Variable> variables;
+  std::vector<Array> arrays;
+  Body body;
+
+  VarId add_variable(std::string hint, Type type);
+  // All parameters must be added before any other variable.
+  VarId add_parameter(std::string hint, Type type, Parameter parameter = {});
+  uint32_t add_file(const std::string& path);
+
+  Expr read(VarId id) const { return variable(variables[id].type, id); }
+  bool is_parameter(VarId id) const { return id < parameters.size(); }
+  uint64_t static_bytes(AddressSpace space) const;
+
+  // "file:line", or the kernel's name where there is no source.
+  std::string place(Location location) const;
+};
+
+// A launch passes its parameters in one block: in order, each aligned to its own size.
+struct ParameterLayout {
+  explicit ParameterLayout(const Kernel& kernel);
+
+  std::vector<uint32_t> offsets;
+  uint32_t size = 0;
+};
+
+}  // namespace sarek::ir

@@ -1,0 +1,119 @@
+#include "ir/operations.h"
+
+#include <cstddef>
+#include <iterator>
+
+namespace sarek::ir {
+namespace {
+
+enum Operands : uint8_t { kBools = 1, kIntegers = 2, kFloats = 4, kPointers = 8 };
+constexpr int kNumbers = kIntegers | kFloats;
+
+struct Row {
+  const char* name;
+  int arity = 0;
+  int operands = 0;
+};
+
+// Each table is in the order of its enumeration.
+constexpr Row kOps[] = {
+    {"neg", 1, kNumbers},
+    {"not", 1, kBools | kIntegers},
+    {"abs", 1, kNumbers},
+    {"add", 2, kNumbers},
+    {"sub", 2, kNumbers},
+    {"mul", 2, kNumbers},
+    {"mul_high", 2, kIntegers},
+    {"div", 2, kNumbers},
+    {"rem", 2, kIntegers},
+    {"and", 2, kBools | kIntegers},
+    {"or", 2, kBools | kIntegers},
+    {"xor", 2, kBools | kIntegers},
+    {"shl", 2, kIntegers},
+    {"shr", 2, kIntegers},
+    {"min", 2, kNumbers},
+    {"max", 2, kNumbers},
+    {"eq", 2, kBools | kNumbers | kPointers},
+    {"ne", 2, kBools | kNumbers | kPointers},
+    {"lt", 2, kNumbers | kPointers},
+    {"le", 2, kNumbers | kPointers},
+    {"fma", 3, kFloats},
+    {"sqrt", 1, kFloats},
+    {"floor", 1, kFloats},
+    {"ceil", 1, kFloats},
+    {"trunc", 1, kFloats},
+    {"round", 1, kFloats},
+    {"rint", 1, kFloats},
+    {"copysign", 2, kFloats},
+    {"popcount", 1, kIntegers},
+    {"leading_zeros", 1, kIntegers},
+};
+static_assert(std::size(kOps) == static_cast<size_t>(Op::kLeadingZeros) + 1);
+
+constexpr Row kMath[] = {
+#define SAREK_ROW(enumerator, name, arity) {#name, arity},
+    SAREK_MATH_FUNCTIONS(SAREK_ROW)
+#undef SAREK_ROW
+};
+
+constexpr Row kAtomics[] = {
+    {"add"},
+    {"sub"},
+    {"min"},
+    {"max"},
+    {"and"},
+    {"or"},
+    {"xor"},
+    {"exchange"},
+    {"compare_exchange"},
+    {"increment_wrap"},
+    {"decrement_wrap"},
+};
+static_assert(std::size(kAtomics) == static_cast<size_t>(AtomicOp::kDecrementWrap) + 1);
+
+constexpr Row kPositions[] = {
+    {"local_id"}, {"group_id"}, {"group_size"}, {"group_count"}, {"global_id"}};
+static_assert(std::size(kPositions) == static_cast<size_t>(Position::kGlobalId) + 1);
+
+template <typename Enum, size_t kCount>
+std::optional<Enum> find(const Row (&table)[kCount], absl::string_view name) {
+  for (size_t i = 0; i < kCount; ++i) {
+    if (table[i].name == name) return static_cast<Enum>(i);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+int arity_of(Op op) { return kOps[static_cast<int>(op)].arity; }
+int arity_of(Math function) { return kMath[static_cast<int>(function)].arity; }
+
+bool accepts(Op op, Type operand) {
+  const int allowed = kOps[static_cast<int>(op)].operands;
+  if (operand.is_bool()) return (allowed & kBools) != 0;
+  if (operand.is_integer()) return (allowed & kIntegers) != 0;
+  if (operand.is_pointer()) return (allowed & kPointers) != 0;
+  return operand != kF16 && (allowed & kFloats) != 0;
+}
+
+bool accepts(AtomicOp op, Type operand) {
+  if (!operand.is_number() || operand.size() < 4) return false;
+  if (op == AtomicOp::kIncrementWrap || op == AtomicOp::kDecrementWrap) return operand == kU32;
+  return operand.is_integer() || op == AtomicOp::kAdd || op == AtomicOp::kExchange;
+}
+
+const char* name_of(Op op) { return kOps[static_cast<int>(op)].name; }
+const char* name_of(Math function) { return kMath[static_cast<int>(function)].name; }
+const char* name_of(AtomicOp op) { return kAtomics[static_cast<int>(op)].name; }
+const char* name_of(Position position) { return kPositions[static_cast<int>(position)].name; }
+
+std::optional<Op> op_named(absl::string_view name) { return find<Op>(kOps, name); }
+std::optional<Math> math_named(absl::string_view name) { return find<Math>(kMath, name); }
+std::optional<AtomicOp> atomic_named(absl::string_view name) {
+  return find<AtomicOp>(kAtomics, name);
+}
+std::optional<Position> position_named(absl::string_view name) {
+  return find<Position>(kPositions, name);
+}
+
+}  // namespace sarek::ir

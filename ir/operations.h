@@ -1,0 +1,121 @@
+// The operations that expressions and atomics apply. docs/ir.md defines their results.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/strings/string_view.h"
+#include "ir/type.h"
+
+namespace sarek::ir {
+
+// Operations whose result the IR fixes to the bit. All operands of one have the same type.
+enum class Op : uint8_t {
+  kNeg,
+  kNot,
+  kAbs,
+  kAdd,
+  kSub,
+  kMul,
+  kMulHigh,
+  kDiv,
+  kRem,
+  kAnd,
+  kOr,
+  kXor,
+  kShl,
+  kShr,
+  kMin,
+  kMax,
+  kEq,
+  kNe,
+  kLt,
+  kLe,
+  kFma,
+  kSqrt,
+  kFloor,
+  kCeil,
+  kTrunc,
+  kRound,
+  kRint,
+  kCopySign,
+  kPopCount,
+  kLeadingZeros,
+};
+
+// Functions whose last bits are the device's choice, so no pass may evaluate them.
+// X(enumerator, name, arity)
+#define SAREK_MATH_FUNCTIONS(X) \
+  X(kExp, exp, 1)               \
+  X(kExp2, exp2, 1)             \
+  X(kExp10, exp10, 1)           \
+  X(kExpm1, expm1, 1)           \
+  X(kLog, log, 1)               \
+  X(kLog2, log2, 1)             \
+  X(kLog10, log10, 1)           \
+  X(kLog1p, log1p, 1)           \
+  X(kSin, sin, 1)               \
+  X(kCos, cos, 1)               \
+  X(kTan, tan, 1)               \
+  X(kSinPi, sinpi, 1)           \
+  X(kCosPi, cospi, 1)           \
+  X(kAsin, asin, 1)             \
+  X(kAcos, acos, 1)             \
+  X(kAtan, atan, 1)             \
+  X(kAtan2, atan2, 2)           \
+  X(kSinh, sinh, 1)             \
+  X(kCosh, cosh, 1)             \
+  X(kTanh, tanh, 1)             \
+  X(kAsinh, asinh, 1)           \
+  X(kAcosh, acosh, 1)           \
+  X(kAtanh, atanh, 1)           \
+  X(kPow, pow, 2)               \
+  X(kCbrt, cbrt, 1)             \
+  X(kRsqrt, rsqrt, 1)           \
+  X(kHypot, hypot, 2)           \
+  X(kFmod, fmod, 2)             \
+  X(kErf, erf, 1)               \
+  X(kErfc, erfc, 1)             \
+  X(kTgamma, tgamma, 1)         \
+  X(kLgamma, lgamma, 1)
+
+enum class Math : uint8_t {
+#define SAREK_ENUMERATOR(enumerator, name, arity) enumerator,
+  SAREK_MATH_FUNCTIONS(SAREK_ENUMERATOR)
+#undef SAREK_ENUMERATOR
+};
+
+enum class AtomicOp : uint8_t {
+  kAdd,
+  kSub,
+  kMin,
+  kMax,
+  kAnd,
+  kOr,
+  kXor,
+  kExchange,
+  kCompareExchange,
+  kIncrementWrap,  // old >= value ? 0 : old + 1
+  kDecrementWrap,  // old == 0 || old > value ? value : old - 1
+};
+
+// Where a thread stands in its launch, along one axis. kGlobalId is a u64, the others are u32.
+enum class Position : uint8_t { kLocalId, kGroupId, kGroupSize, kGroupCount, kGlobalId };
+
+int arity_of(Op op);
+int arity_of(Math function);
+bool accepts(Op op, Type operand);
+bool accepts(AtomicOp op, Type operand);
+constexpr bool is_comparison(Op op) { return op >= Op::kEq && op <= Op::kLe; }
+
+const char* name_of(Op op);
+const char* name_of(Math function);
+const char* name_of(AtomicOp op);
+const char* name_of(Position position);
+
+std::optional<Op> op_named(absl::string_view name);
+std::optional<Math> math_named(absl::string_view name);
+std::optional<AtomicOp> atomic_named(absl::string_view name);
+std::optional<Position> position_named(absl::string_view name);
+
+}  // namespace sarek::ir

@@ -1,0 +1,43 @@
+#include "ir/rewrite.h"
+
+#include <utility>
+
+#include "ir/fold.h"
+
+namespace sarek::ir {
+
+Expr rewrite(const Expr& expr, ExprRule rule) {
+  Operands operands;
+  for (const Expr& operand : expr->operands) operands.push_back(rewrite(operand, rule));
+  return rule(operands == expr->operands ? expr : with_operands(*expr, std::move(operands)));
+}
+
+void rewrite_expressions(Body& body, ExprRule rule) {
+  for (Stmt& stmt : body) {
+    for_each_operand(stmt, [&](Expr& operand) { operand = rewrite(operand, rule); });
+    for_each_body(stmt, [&](Body& inner) { rewrite_expressions(inner, rule); });
+  }
+}
+
+void rewrite_statements(Body& body, StmtRule rule) {
+  Body result;
+  result.reserve(body.size());
+  for (Stmt& stmt : body) {
+    for_each_body(stmt, [&](Body& inner) { rewrite_statements(inner, rule); });
+    rule(std::move(stmt), result);
+  }
+  body = std::move(result);
+}
+
+void rename_variables(Body& body, absl::FunctionRef<VarId(VarId)> renamed) {
+  rewrite_expressions(body, [&](const Expr& expr) {
+    if (expr->kind != ExprKind::kVariable) return expr;
+    return variable(expr->type, renamed(expr->variable()));
+  });
+  rewrite_statements(body, [&](Stmt stmt, Body& out) {
+    if (VarId* target = parts_of(stmt).target) *target = renamed(*target);
+    out.push_back(std::move(stmt));
+  });
+}
+
+}  // namespace sarek::ir

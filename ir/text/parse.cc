@@ -1,0 +1,353 @@
+#include <charconv>
+#include <stdexcept>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "ir/text/text.h"
+#include "ir/verify.h"
+
+namespace sarek::ir {
+namespace {
+
+// Unwinds the recursive descent, and never leaves this file.
+struct ParseError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Splits text into words (names and numbers), quoted strings and single marks.
+class Scanner {
+ public:
+  Scanner(absl::string_view text, absl::string_view origin) : text_(text), origin_(origin) {
+    absl::ConsumePrefix(&text_, "\xEF\xBB\xBF");
+    advance();
+  }
+
+  [[noreturn]] void fail(absl::string_view problem) const {
+    const absl::string_view before = text_.substr(0, start_);
+    throw ParseError(absl::StrCat(origin_, ":", 1 + std::ranges::count(before, '\n'), ":",
+                                  start_ - (before.rfind('\n') + 1) + 1, ": ", problem));
+  }
+
+  [[noreturn]] void fail_expecting(absl::string_view wanted) const {
+    fail(absl::StrCat("expected ", wanted, ", found ",
+                      at_end() ? "the end of the text"
+                               : absl::StrCat("'", absl::CEscape(peek().substr(0, 40)), "'")));
+  }
+
+  bool at_end() const { return start_ == text_.size(); }
+  absl::string_view peek() const { return text_.substr(start_, end_ - start_); }
+
+  bool accept(absl::string_view token) {
+    if (peek() != token) return false;
+    advance();
+    return true;
+  }
+
+  void expect(absl::string_view token) {
+    if (!accept(token)) fail_expecting(absl::StrCat("'", token, "'"));
+  }
+
+  // Takes the next token if `lookup` knows it.
+  template <typename Lookup>
+  auto accept_name(Lookup lookup) {
+    const auto found = lookup(peek());
+    if (found) advance();
+    return found;
+  }
+
+  template <typename Lookup>
+  auto name(Lookup lookup, absl::string_view what) {
+    const auto found = accept_name(lookup);
+    if (!found) fail_expecting(what);
+    return *found;
+  }
+
+  template <typename Number, typename... Base>
+  Number number(size_t skip = 0, Base... base) {
+    Number value{};
+    const char* const last = text_.data() + end_;
+    const auto result = std::from_chars(text_.data() + start_ + skip, last, value, base...);
+    if (result.ec != std::errc{} || result.ptr != last) fail_expecting("a number in range");
+    advance();
+    return value;
+  }
+
+  std::string string() {
+    absl::string_view token = peek();
+    std::string value;
+    if (!absl::ConsumePrefix(&token, "\"") || !absl::ConsumeSuffix(&token, "\"") ||
+        !absl::CUnescape(token, &value)) {
+      fail_expecting("a quoted string");
+    }
+    advance();
+    return value;
+  }
+
+ private:
+  void skip_while(bool (*predicate)(char)) {
+    while (end_ < text_.size() && predicate(text_[end_])) ++end_;
+  }
+
+  void advance() {
+    while (true) {
+      skip_while([](char c) { return absl::ascii_isspace(c); });
+      if (end_ == text_.size() || text_[end_] != '#') break;
+      skip_while([](char c) { return c != '\n'; });
+    }
+    start_ = end_;
+    if (at_end()) return;
+    const char first = text_[end_++];
+    if (first == '"') {
+      while (end_ < text_.size() && text_[end_] != '"') end_ += text_[end_] == '\\' ? 2 : 1;
+      end_ = std::min(end_ + 1, text_.size());
+    } else if (absl::ascii_isalpha(first)) {
+      skip_while([](char c) { return absl::ascii_isalnum(c) || c == '_'; });
+    } else if (absl::ascii_isdigit(first) || first == '-') {
+      skip_while([](char c) { return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '+'; });
+    }
+  }
+
+  absl::string_view text_;
+  absl::string_view origin_;
+  size_t start_ = 0;
+  size_t end_ = 0;
+};
+
+class KernelParser {
+ public:
+  explicit KernelParser(Scanner& in) : in_(in) {}
+
+  Kernel parse() {
+    in_.expect("kernel");
+    kernel_.name = in_.string();
+    in_.expect("{");
+    while (in_.accept("file")) kernel_.files.push_back(in_.string());
+    while (in_.accept("param")) {
+      declare_variable();
+      Parameter& parameter = kernel_.parameters.emplace_back();
+      if (in_.accept("to")) parameter.pointee = type();
+      parameter.is_restrict = in_.accept("restrict");
+    }
+    while (in_.accept("var")) declare_variable();
+    while (in_.peek() == "shared" || in_.peek() == "private") declare_array();
+    kernel_.body = statements(0);
+    return std::move(kernel_);
+  }
+
+ private:
+  Type type() { return in_.name(type_named, "a type"); }
+
+  Type type_suffix() {
+    in_.expect(".");
+    return type();
+  }
+
+  bool choose_suffix(absl::string_view if_true, absl::string_view if_false) {
+    in_.expect(".");
+    if (in_.accept(if_true)) return true;
+    in_.expect(if_false);
+    return false;
+  }
+
+  void expect_next_id(absl::string_view sigil, size_t id) {
+    in_.expect(sigil);
+    in_.expect(absl::StrCat(id));
+  }
+
+  uint32_t declared_id(size_t count, absl::string_view what) {
+    const auto id = in_.number<uint32_t>();
+    if (id >= count) in_.fail(absl::StrCat(what, id, " is not declared"));
+    return id;
+  }
+
+  void declare_variable() {
+    expect_next_id("%", kernel_.variables.size());
+    std::string name = in_.string();
+    kernel_.add_variable(std::move(name), type());
+  }
+
+  void declare_array() {
+    const bool shared = in_.accept("shared");
+    if (!shared) in_.expect("private");
+    expect_next_id("@", kernel_.arrays.size());
+    kernel_.arrays.push_back({in_.string(), shared ? AddressSpace::kShared : AddressSpace::kPrivate,
+                              type(), in_.number<uint64_t>()});
+  }
+
+  Bits literal(Type of) {
+    const bool encoded = of.is_float() && absl::StartsWith(in_.peek(), "0x");
+    if (!encoded && of == kF64) return from_double(of, in_.number<double>());
+    if (!encoded && of.is_float()) return from_double(of, in_.number<float>());
+    const Bits bits = encoded          ? in_.number<uint64_t>(2, 16)
+                      : of.is_signed() ? static_cast<Bits>(in_.number<int64_t>())
+                                       : in_.number<uint64_t>();
+    if (wrap(of, bits) != bits) in_.fail(absl::StrCat("a constant does not fit ", name_of(of)));
+    return bits;
+  }
+
+  Operands operands(int count, int depth, absl::string_view closer = ")") {
+    Operands result;
+    for (int i = 0; i < count; ++i) {
+      in_.expect(i == 0 ? "(" : ",");
+      result.push_back(expression(depth + 1));
+    }
+    in_.expect(closer);
+    return result;
+  }
+
+  Expr expression(int depth) {
+    if (depth >= kMaxNesting) in_.fail("an expression is nested too deeply");
+    if (in_.accept("%")) return kernel_.read(declared_id(kernel_.variables.size(), "variable %"));
+    if (in_.accept("@")) {
+      const ArrayId id = declared_id(kernel_.arrays.size(), "array @");
+      return array_address(kernel_.arrays[id].space, id);
+    }
+    if (const auto of = in_.accept_name(type_named)) {
+      in_.expect("(");
+      const Bits bits = literal(*of);
+      in_.expect(")");
+      return constant(*of, bits);
+    }
+    if (const auto which = in_.accept_name(position_named)) {
+      in_.expect(".");
+      if (in_.accept("x")) return position(*which, 0);
+      if (in_.accept("y")) return position(*which, 1);
+      in_.expect("z");
+      return position(*which, 2);
+    }
+    if (const auto op = in_.accept_name(op_named)) {
+      return operation(*op, operands(arity_of(*op), depth));
+    }
+    if (const auto function = in_.accept_name(math_named)) {
+      const bool approximate = in_.accept(".");
+      if (approximate) in_.expect("approx");
+      return math(*function, operands(arity_of(*function), depth), approximate);
+    }
+    if (in_.accept("offset")) {
+      const Operands parts = operands(2, depth, ",");
+      const auto scale = in_.number<int64_t>();
+      in_.expect(")");
+      return offset(parts[0], parts[1], scale);
+    }
+    if (in_.accept("select")) {
+      const Operands parts = operands(3, depth);
+      return select(parts[0], parts[1], parts[2]);
+    }
+    const bool converts = in_.accept("convert");
+    if (!converts && !in_.accept("bitcast")) in_.fail_expecting("an expression");
+    const Type to = type_suffix();
+    return (converts ? convert : bitcast)(to, operands(1, depth)[0]);
+  }
+
+  MemoryAttributes attributes(Type accessed) {
+    const uint32_t alignment = in_.accept("align") ? in_.number<uint32_t>() : accessed.size();
+    return {alignment, in_.accept("volatile")};
+  }
+
+  Location location() {
+    if (!in_.accept("!")) return {};
+    Location result;
+    result.file = in_.number<uint32_t>();
+    in_.expect(":");
+    result.line = in_.number<uint32_t>();
+    in_.expect(":");
+    result.column = in_.number<uint32_t>();
+    return result;
+  }
+
+  Label label() {
+    in_.expect("^");
+    return in_.number<Label>();
+  }
+
+  Stmt assignment() {
+    const VarId target = declared_id(kernel_.variables.size(), "variable %");
+    in_.expect("=");
+    if (in_.accept("load")) {
+      const Type loaded = type_suffix();
+      return {Load{target, loaded, operands(1, 0)[0], attributes(loaded)}, location()};
+    }
+    if (in_.accept("atomic")) {
+      in_.expect(".");
+      const AtomicOp op = in_.name(atomic_named, "an atomic operation");
+      Operands parts = operands(op == AtomicOp::kCompareExchange ? 3 : 2, 0);
+      parts.resize(3);
+      return {Atomic{target, op, parts[0], parts[1], parts[2]}, location()};
+    }
+    return {Assign{target, expression(0)}, location()};
+  }
+
+  Body braced(int depth) {
+    in_.expect("{");
+    return statements(depth + 1);
+  }
+
+  Stmt statement(int depth) {
+    if (in_.accept("%")) return assignment();
+    if (in_.accept("store")) {
+      const Operands parts = operands(2, 0);
+      return {Store{parts[0], parts[1], attributes(parts[1]->type)}, location()};
+    }
+    if (in_.accept("if")) {
+      const Expr condition = expression(0);
+      const Location where = location();
+      Body then_body = braced(depth);
+      Body else_body = in_.accept("else") ? braced(depth) : Body{};
+      return {If{condition, std::move(then_body), std::move(else_body)}, where};
+    }
+    if (in_.accept("while")) {
+      const Expr condition = expression(0);
+      const Location where = location();
+      Body body = braced(depth);
+      return {While{condition, std::move(body)}, where};
+    }
+    if (in_.accept("block")) {
+      const Label own = label();
+      const Location where = location();
+      return {Block{own, braced(depth)}, where};
+    }
+    if (in_.accept("exit")) return {Exit{label()}, location()};
+    if (in_.accept("return")) return {Return{}, location()};
+    if (in_.accept("barrier")) return {Barrier{choose_suffix("global", "shared")}, location()};
+    if (in_.accept("fence")) return {Fence{choose_suffix("device", "group")}, location()};
+    in_.fail_expecting("a statement");
+  }
+
+  // Reads up to and including the closing brace.
+  Body statements(int depth) {
+    if (depth >= kMaxNesting) in_.fail("statements are nested too deeply");
+    Body body;
+    while (!in_.accept("}")) body.push_back(statement(depth));
+    return body;
+  }
+
+  Scanner& in_;
+  Kernel kernel_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<Kernel>> parse(absl::string_view text, absl::string_view origin) {
+  std::vector<Kernel> kernels;
+  try {
+    Scanner in(text, origin);
+    in.expect("sarek_ir");
+    if (!in.accept(absl::StrCat(kTextVersion))) {
+      in.fail_expecting(absl::StrCat("IR version ", kTextVersion, ", which this release reads"));
+    }
+    while (!in.at_end()) kernels.push_back(KernelParser(in).parse());
+  } catch (const ParseError& error) {
+    return absl::InvalidArgumentError(error.what());
+  }
+  for (const Kernel& kernel : kernels) {
+    if (const absl::Status status = verify(kernel); !status.ok()) {
+      return absl::InvalidArgumentError(absl::StrCat(origin, ": ", status.message()));
+    }
+  }
+  return kernels;
+}
+
+}  // namespace sarek::ir

@@ -1,0 +1,183 @@
+#include <array>
+#include <charconv>
+#include <cmath>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "ir/text/text.h"
+
+namespace sarek::ir {
+namespace {
+
+std::string quoted(const std::string& text) {
+  return absl::StrCat("\"", absl::Utf8SafeCEscape(text), "\"");
+}
+
+std::string literal(Type type, Bits bits) {
+  if (!type.is_float()) {
+    return type.is_signed() ? absl::StrCat(static_cast<int64_t>(bits)) : absl::StrCat(bits);
+  }
+  const double value = to_double(type, bits);
+  if (!std::isfinite(value)) return absl::StrCat("0x", absl::Hex(bits));
+  std::array<char, 32> digits{};
+  char* const first = digits.data();
+  char* const last = first + digits.size();
+  // The shortest digits that read back as the same value.
+  return {first, type == kF64 ? std::to_chars(first, last, value).ptr
+                              : std::to_chars(first, last, static_cast<float>(value)).ptr};
+}
+
+class Printer {
+ public:
+  explicit Printer(std::string& out) : out_(out) {}
+
+  void print(const Kernel& kernel) {
+    write("\nkernel ", quoted(kernel.name), " {\n");
+    for (const std::string& file : kernel.files) write("  file ", quoted(file), "\n");
+    for (VarId id = 0; id < kernel.variables.size(); ++id) {
+      const Variable& declared = kernel.variables[id];
+      write(kernel.is_parameter(id) ? "  param %" : "  var %", id, " ", quoted(declared.name), " ",
+            name_of(declared.type));
+      if (kernel.is_parameter(id)) {
+        const Parameter& parameter = kernel.parameters[id];
+        if (parameter.pointee) write(" to ", name_of(*parameter.pointee));
+        if (parameter.is_restrict) write(" restrict");
+      }
+      write("\n");
+    }
+    for (ArrayId id = 0; id < kernel.arrays.size(); ++id) {
+      const Array& array = kernel.arrays[id];
+      write(array.space == AddressSpace::kShared ? "  shared @" : "  private @", id, " ",
+            quoted(array.name), " ", name_of(array.element), " ", array.count, "\n");
+    }
+    print(kernel.body, 1);
+    write("}\n");
+  }
+
+ private:
+  template <typename... Pieces>
+  void write(const Pieces&... pieces) {
+    absl::StrAppend(&out_, pieces...);
+  }
+
+  void print_operands(const Operands& operands, absl::string_view extra = "") {
+    const char* separator = "(";
+    for (const Expr& operand : operands) {
+      write(std::exchange(separator, ", "));
+      print(*operand);
+    }
+    write(extra, ")");
+  }
+
+  void print(const ExprNode& node) {
+    switch (node.kind) {
+      case ExprKind::kConstant:
+        return write(name_of(node.type), "(", literal(node.type, node.bits()), ")");
+      case ExprKind::kVariable: return write("%", node.variable());
+      case ExprKind::kPosition:
+        return write(name_of(node.position()), ".", std::string(1, "xyz"[node.axis()]));
+      case ExprKind::kArray: return write("@", node.array());
+      case ExprKind::kOffset:
+        write("offset");
+        return print_operands(node.operands, absl::StrCat(", ", node.scale()));
+      case ExprKind::kConvert: write("convert.", name_of(node.type)); break;
+      case ExprKind::kBitcast: write("bitcast.", name_of(node.type)); break;
+      case ExprKind::kSelect: write("select"); break;
+      case ExprKind::kOperation: write(name_of(node.op())); break;
+      case ExprKind::kMath: write(name_of(node.math()), node.approximate() ? ".approx" : ""); break;
+    }
+    print_operands(node.operands);
+  }
+
+  void print(MemoryAttributes attributes, Type type) {
+    if (std::cmp_not_equal(attributes.alignment, type.size())) {
+      write(" align ", attributes.alignment);
+    }
+    if (attributes.is_volatile) write(" volatile");
+  }
+
+  void print_braced(const Body& body, int depth) {
+    write(" {\n");
+    print(body, depth + 1);
+    write(std::string(size_t{2} * depth, ' '), "}");
+  }
+
+  void print(const Stmt& stmt, int depth) {
+    const auto print_location = [&] {
+      const auto [file, line, column] = stmt.location;
+      if (line != 0) write(" !", file, ":", line, ":", column);
+    };
+    bool compound = false;
+    const auto open = [&](const Body& body) {
+      compound = true;
+      print_location();
+      print_braced(body, depth);
+    };
+    stmt.match(
+        [&](const Assign& s) {
+          write("%", s.target, " = ");
+          print(*s.value);
+        },
+        [&](const Load& s) {
+          write("%", s.target, " = load.", name_of(s.type));
+          print_operands({s.address});
+          print(s.attributes, s.type);
+        },
+        [&](const Store& s) {
+          write("store");
+          print_operands({s.address, s.value});
+          print(s.attributes, s.value->type);
+        },
+        [&](const Atomic& s) {
+          write("%", s.target, " = atomic.", name_of(s.op));
+          Operands operands = {s.address, s.value};
+          if (s.expected) operands.push_back(s.expected);
+          print_operands(operands);
+        },
+        [&](const If& s) {
+          write("if ");
+          print(*s.condition);
+          open(s.then_body);
+          if (s.else_body.empty()) return;
+          write(" else");
+          print_braced(s.else_body, depth);
+        },
+        [&](const While& s) {
+          write("while ");
+          print(*s.condition);
+          open(s.body);
+        },
+        [&](const Block& s) {
+          write("block ^", s.label);
+          open(s.body);
+        },
+        [&](const Exit& s) { write("exit ^", s.label); }, [&](const Return&) { write("return"); },
+        [&](const Barrier& s) {
+          write(s.orders_global_memory ? "barrier.global" : "barrier.shared");
+        },
+        [&](const Fence& s) { write(s.device_wide ? "fence.device" : "fence.group"); });
+    if (!compound) print_location();
+  }
+
+  void print(const Body& body, int depth) {
+    for (const Stmt& stmt : body) {
+      write(std::string(size_t{2} * depth, ' '));
+      print(stmt, depth);
+      write("\n");
+    }
+  }
+
+  std::string& out_;
+};
+
+}  // namespace
+
+std::string print(std::span<const Kernel* const> kernels) {
+  std::string text = absl::StrCat("sarek_ir ", kTextVersion, "\n");
+  for (const Kernel* kernel : kernels) Printer(text).print(*kernel);
+  return text;
+}
+
+std::string print(const Kernel& kernel) { return print(std::array{&kernel}); }
+
+}  // namespace sarek::ir

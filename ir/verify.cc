@@ -1,0 +1,189 @@
+#include "ir/verify.h"
+
+#include <algorithm>
+#include <bit>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "ir/fold.h"
+
+namespace sarek::ir {
+namespace {
+
+class Verifier {
+ public:
+  explicit Verifier(const Kernel& kernel) : kernel_(kernel) {}
+
+  absl::Status run() {
+    check_declarations();
+    if (status_.ok()) check(kernel_.body, 0);
+    return status_;
+  }
+
+ private:
+  bool require(bool holds, absl::string_view problem) {
+    if (!holds && status_.ok()) {
+      status_ = absl::InvalidArgumentError(absl::StrCat(
+          kernel_.place(location_), ": invalid IR in kernel '", kernel_.name, "': ", problem));
+    }
+    return holds;
+  }
+
+  void check_declarations() {
+    if (!require(kernel_.parameters.size() <= kernel_.variables.size(),
+                 "a parameter has no variable")) {
+      return;
+    }
+    for (VarId id = 0; id < kernel_.parameters.size(); ++id) {
+      const Type type = kernel_.variables[id].type;
+      const std::optional<Type> pointee = kernel_.parameters[id].pointee;
+      require(!type.is_pointer() || type.space == AddressSpace::kGlobal ||
+                  type.space == AddressSpace::kConstant,
+              "a pointer parameter must point to global or constant memory");
+      require(!pointee || (type.is_pointer() && pointee->is_number()),
+              "only a pointer has a pointee, which is a number");
+    }
+    for (const Array& array : kernel_.arrays) {
+      require(array.space == AddressSpace::kShared ||
+                  (array.space == AddressSpace::kPrivate && !array.is_dynamic()),
+              "an array must be shared, or private with a size");
+      require(array.element.is_number(), "an array must hold numbers");
+      require(array.count <= kMaxArrayBytes / array.element.size(), "an array exceeds 1 GiB");
+    }
+  }
+
+  void check_operands(const ExprNode& node, int arity) {
+    require(std::ssize(node.operands) == arity, "an operation has the wrong number of operands");
+    for (const Expr& operand : node.operands) {
+      require(operand->type == node.operands[0]->type, "an operation's operands differ in type");
+    }
+  }
+
+  void check(const ExprNode& node) {
+    const auto type_of = [&](int operand) { return node.operands[operand]->type; };
+    switch (node.kind) {
+      case ExprKind::kConstant:
+        require(!node.type.is_pointer() || node.bits() == 0, "a constant pointer must be null");
+        break;
+      case ExprKind::kVariable:
+        require(node.variable() < kernel_.variables.size() &&
+                    kernel_.variables[node.variable()].type == node.type,
+                "a variable is undeclared, or read at another type");
+        break;
+      case ExprKind::kPosition: require(node.axis() < 3, "an axis must be x, y or z"); break;
+      case ExprKind::kArray:
+        require(node.array() < kernel_.arrays.size() &&
+                    kernel_.arrays[node.array()].space == node.type.space,
+                "an array is undeclared, or used in another address space");
+        break;
+      case ExprKind::kOffset:
+        require(type_of(0).is_pointer() && type_of(1).is_integer(),
+                "offset takes a pointer and an integer");
+        require(node.scale() > 0 && node.scale() <= int64_t{1} << 40,
+                "an offset's scale must lie between 1 and 2^40");
+        break;
+      case ExprKind::kConvert:
+        require(type_of(0).is_pointer() ? node.type == pointer_to(AddressSpace::kGeneric)
+                                        : !node.type.is_pointer(),
+                "a pointer converts only to a generic pointer, and only a pointer does");
+        break;
+      case ExprKind::kBitcast:
+        require(node.type.is_number() && node.type.bits() == type_of(0).bits(),
+                "bitcast gives a number of its operand's width");
+        break;
+      case ExprKind::kSelect:
+        require(type_of(0).is_bool() && type_of(1) == type_of(2),
+                "select takes a bool and two values of one type");
+        break;
+      case ExprKind::kOperation:
+        check_operands(node, arity_of(node.op()));
+        if (!accepts(node.op(), type_of(0))) {
+          require(false, absl::StrCat(name_of(node.op()), " does not take ", name_of(type_of(0))));
+        }
+        break;
+      case ExprKind::kMath:
+        check_operands(node, arity_of(node.math()));
+        require(node.type == kF32 || node.type == kF64, "math functions take f32 or f64");
+        break;
+    }
+  }
+
+  void check_target(VarId target, Type type) {
+    require(target < kernel_.variables.size() && kernel_.variables[target].type == type,
+            "a variable is undeclared, or assigned a value of another type");
+    require(!kernel_.is_parameter(target), "a parameter is assigned");
+  }
+
+  void check_access(const Expr& address, Type type, uint32_t alignment, bool writes) {
+    require(address->type.is_pointer(), "an address is not a pointer");
+    require(type.is_number(), "memory holds only numbers");
+    require(std::has_single_bit(alignment), "an alignment is not a power of two");
+    require(!writes || address->type.space != AddressSpace::kConstant,
+            "constant memory is written");
+  }
+
+  void check_node(const Stmt& stmt) {
+    const auto check_condition = [&](const Expr& condition) {
+      require(condition->type.is_bool(), "a condition is not a bool");
+    };
+    stmt.match(
+        [&](const Assign& s) { check_target(s.target, s.value->type); },
+        [&](const Load& s) {
+          check_target(s.target, s.type);
+          check_access(s.address, s.type, s.attributes.alignment, false);
+        },
+        [&](const Store& s) {
+          check_access(s.address, s.value->type, s.attributes.alignment, true);
+        },
+        [&](const Atomic& s) {
+          check_target(s.target, s.value->type);
+          check_access(s.address, s.value->type, 1, true);
+          require(accepts(s.op, s.value->type), "an atomic does not take this type");
+          require(s.op == AtomicOp::kCompareExchange
+                      ? s.expected && s.expected->type == s.value->type
+                      : !s.expected,
+                  "compare_exchange, and no other atomic, takes an expected value of its type");
+        },
+        [&](const If& s) { check_condition(s.condition); },
+        [&](const While& s) { check_condition(s.condition); },
+        [&](const Block& s) {
+          require(labels_.insert(s.label).second, "two blocks have one label");
+          require(s.label < Label{1} << 24, "a label exceeds 2^24");
+        },
+        [&](const Exit& s) {
+          require(std::ranges::find(open_, s.label) != open_.end(), "an exit is outside its block");
+        },
+        [](const Return&) {}, [](const Barrier&) {}, [](const Fence&) {});
+  }
+
+  void check(const Body& body, int depth) {
+    if (!require(depth < kMaxNesting, "statements are nested too deeply")) return;
+    for (const Stmt& stmt : body) {
+      location_ = stmt.location;
+      require(location_.line == 0 || location_.file < kernel_.files.size(),
+              "a location names an undeclared file");
+      for_each_operand(stmt, [&](const Expr& operand) {
+        if (!require(operand->depth < kMaxNesting, "an expression is nested too deeply")) return;
+        for_each<ExprNode>(operand, [&](const ExprNode& node) { check(node); });
+      });
+      check_node(stmt);
+      const auto* block = stmt.as<Block>();
+      if (block != nullptr) open_.push_back(block->label);
+      for_each_body(stmt, [&](const Body& inner) { check(inner, depth + 1); });
+      if (block != nullptr) open_.pop_back();
+    }
+  }
+
+  const Kernel& kernel_;
+  absl::Status status_;
+  Location location_;
+  absl::flat_hash_set<Label> labels_;
+  std::vector<Label> open_;
+};
+
+}  // namespace
+
+absl::Status verify(const Kernel& kernel) { return Verifier(kernel).run(); }
+
+}  // namespace sarek::ir
