@@ -5,3 +5,6 @@ sarek_library(sarek_ir
           passes/simplify.cc passes/structure_exits.cc
           text/parse.cc text/print.cc
   PUBLIC sarek_absl)
+
+add_subdirectory(affine)
+add_subdirectory(frontend)

@@ -1,0 +1,88 @@
+// Affine forms over digits. The six thread and group indices start as one digit each, and division
+// splits a digit in two, so that quotients and remainders stay affine.
+#pragma once
+
+#include <optional>
+#include <utility>
+
+#include "absl/container/inlined_vector.h"
+#include "ir/geometry.h"
+#include "ir/operations.h"
+
+namespace sarek::ir::affine {
+
+using Digit = int;
+
+struct Term {
+  Digit digit;
+  Wide coefficient;
+
+  friend bool operator==(const Term&, const Term&) = default;
+};
+using Terms = absl::InlinedVector<Term, 4>;
+
+struct Form {
+  Terms terms = {};  // By ascending digit, with no zero coefficient.
+  Wide constant = 0;
+
+  bool is_constant() const { return terms.empty(); }
+  Wide coefficient_of(Digit digit) const;
+
+  friend bool operator==(const Form&, const Form&) = default;
+};
+
+Form operator+(const Form& a, const Form& b);
+Form operator*(Form form, Wide factor);
+inline Form operator-(const Form& a, const Form& b) { return a + b * -1; }
+inline Form operator+(Form form, Wide constant) {
+  form.constant += constant;
+  return form;
+}
+
+// Both ends are included.
+struct Range {
+  Wide low;
+  Wide high;
+};
+
+// `divisor` is positive.
+constexpr Wide floor_divide(Wide value, Wide divisor) {
+  return value / divisor - (value % divisor < 0 ? 1 : 0);
+}
+constexpr Wide magnitude(Wide value) { return value < 0 ? -value : value; }
+
+// Coefficients stay below 2^64 and extents below 2^32, so no sum or product here overflows Wide.
+class DigitSpace {
+ public:
+  // The launch has at least one thread, and groups of fewer than 2^31.
+  explicit DigitSpace(const Geometry& geometry);
+
+  Form position(Position which, int axis) const;
+
+  Wide extent(Digit digit) const { return digits_[digit].extent; }
+  // The digits that are not split and have more than one value. They identify a thread.
+  absl::InlinedVector<Digit, 8> live_digits() const;
+
+  // The same value in live digits. A form can be older than a split.
+  Form refresh(const Form& form) const;
+  Range range(const Form& form) const;
+
+  // A form that is congruent to `form` modulo the type's 2^bits, and as small as can be.
+  static Form reduce(Form form, Type type);
+  // The value that a form has when it is read in `type`. Nothing if it wraps within the launch.
+  std::optional<Form> fit(const Form& form, Type type) const;
+
+  // The quotient, rounded down, and the remainder. `divisor` is positive.
+  std::optional<std::pair<Form, Form>> divide(Form form, Wide divisor);
+
+ private:
+  struct Entry {
+    Wide extent;
+    Digit low = -1;  // Once split, its low part. The high part is the next digit.
+  };
+
+  Geometry geometry_;
+  absl::InlinedVector<Entry, 12> digits_;
+};
+
+}  // namespace sarek::ir::affine

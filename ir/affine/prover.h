@@ -1,0 +1,46 @@
+// Answers questions about one launch with the cheapest method that can. questions.h defines them.
+#pragma once
+
+#include <span>
+
+#include "absl/container/flat_hash_map.h"
+#include "ir/affine/questions.h"
+
+namespace sarek::ir::affine {
+
+class Prover {
+ public:
+  // The kernel and the launch's scalars must outlive the prover.
+  Prover(const Kernel& kernel, Launch launch) : kernel_(&kernel), launch_(launch) {}
+
+  // Always has an answer, if only that any thread may get there.
+  Threads threads(const Access& access);
+  // These need direct accesses.
+  Answer<Reach> reach(const Access& access);
+  Answer<int64_t> origin(const Access& access);
+  Answer<Runs> coverage(std::span<const Target> stores);
+  Answer<Precedence> precedence(std::span<const Target> anchors, std::span<const Target> others);
+
+  // The answers so far hold for any launch with this geometry and these scalars' values.
+  const VariableSet& scalars_read() const { return read_; }
+
+ private:
+  using Key = std::vector<std::pair<const Access*, int64_t>>;
+  template <typename T>
+  using Memo = absl::flat_hash_map<Key, Answer<T>>;
+
+  template <typename T, typename Question>
+  Answer<T> ask(Memo<T>& memo, std::span<const Target> targets, Slice::Goal goal,
+                const Question& question, int64_t variant = 0);
+
+  const Kernel* kernel_;
+  Launch launch_;
+  VariableSet read_;
+  Memo<Threads> threads_;
+  Memo<Reach> reaches_;
+  Memo<int64_t> origins_;
+  Memo<Runs> coverages_;
+  Memo<Precedence> precedences_;
+};
+
+}  // namespace sarek::ir::affine

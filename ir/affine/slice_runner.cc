@@ -1,0 +1,179 @@
+#include "ir/affine/slice_runner.h"
+
+#include <algorithm>
+#include <vector>
+
+namespace sarek::ir::affine {
+namespace {
+
+using Known = std::optional<Bits>;
+// Where control goes after a statement: on to the next one, or to the end of a block.
+using Jump = std::optional<Label>;
+
+class Runner {
+ public:
+  Runner(const Slice& slice, const Launch& launch, VariableSet& read,
+         absl::FunctionRef<bool(const Visit&)> visitor)
+      : slice_(slice),
+        launch_(launch),
+        read_(read),
+        visitor_(visitor),
+        values_(slice.kernel->variables.size(), Bits{0}) {}
+
+  bool run() {
+    const Geometry& geometry = launch_.geometry;
+    if (geometry.thread_count() > kMaxEnumeratedThreads) return false;
+    const auto group_size = static_cast<int64_t>(product(geometry.threads));
+    for (; thread_ < geometry.thread_count() && !stopped_; ++thread_) {
+      local_ = coordinates(thread_ % group_size, geometry.threads);
+      group_ = coordinates(thread_ / group_size, geometry.groups);
+      for (const Slice::Node& node : slice_.body) set_written(node, Bits{0});
+      possible_jumps_.clear();
+      walk(slice_.body);
+    }
+    return steps_ <= kMaxEnumeratedSteps;
+  }
+
+ private:
+  Bits position_of(Position which, int axis) const {
+    return launch_.geometry.position(which, axis, group_, local_);
+  }
+
+  Known operate(const ExprNode& node) {
+    const Known a = value_of(*node.operands[0]);
+    const Known b = node.operands.size() > 1 ? value_of(*node.operands[1]) : Bits{0};
+    if (a && b) return evaluate(node.op(), node.operands[0]->type, *a, *b);
+    // One side of a && b or a || b can decide alone.
+    const Bits decisive = node.is(Op::kOr) ? 1 : 0;
+    const bool is_logical = node.type.is_bool() && (node.is(Op::kAnd) || node.is(Op::kOr));
+    return is_logical && (a == decisive || b == decisive) ? Known(decisive) : std::nullopt;
+  }
+
+  Known value_of(const ExprNode& node) {
+    if (node.type.is_float() || node.type.is_pointer()) return std::nullopt;
+    switch (node.kind) {
+      case ExprKind::kConstant: return node.bits();
+      case ExprKind::kVariable:
+        if (!slice_.kernel->is_parameter(node.variable())) return values_[node.variable()];
+        read_.insert(node.variable());
+        return launch_.scalars[node.variable()];
+      case ExprKind::kPosition: return position_of(node.position(), node.axis());
+      case ExprKind::kConvert:
+      case ExprKind::kBitcast: {
+        const Known value = value_of(*node.operands[0]);
+        if (!value) return value;
+        return evaluate_conversion(node.operands[0]->type, node.type, *value);
+      }
+      case ExprKind::kSelect: {
+        const Known test = value_of(*node.operands[0]);
+        return test ? value_of(*node.operands[*test != 0 ? 1 : 2]) : test;
+      }
+      case ExprKind::kOperation: return operate(node);
+      case ExprKind::kArray:
+      case ExprKind::kOffset:
+      case ExprKind::kMath: break;  // Never integers.
+    }
+    return std::nullopt;
+  }
+
+  void set_written(const Slice::Node& node, Known value) {
+    for (const VarId id : node.written) values_[id] = value;
+  }
+
+  void count_step() { stopped_ = ++steps_ > kMaxEnumeratedSteps || stopped_; }
+
+  // Runs a body that data may skip. What it writes is unknown afterwards.
+  void walk_possibly(const Slice::Node& node, int side) {
+    ++possible_depth_;
+    if (const Jump jump = walk(node.bodies[side])) possible_jumps_.push_back(*jump);
+    --possible_depth_;
+    set_written(node, std::nullopt);
+  }
+
+  Jump branch(const Slice::Node& node, const Expr& condition) {
+    if (const Known test = value_of(*condition)) return walk(node.bodies[*test != 0 ? 0 : 1]);
+    walk_possibly(node, 0);
+    walk_possibly(node, 1);
+    return std::nullopt;
+  }
+
+  Jump loop(const Slice::Node& node, const Expr& condition) {
+    const size_t jumps_before = possible_jumps_.size();
+    while (possible_jumps_.size() == jumps_before) {
+      const Known test = value_of(*condition);
+      if (!test) break;
+      if (*test == 0 || stopped_) return std::nullopt;
+      count_step();
+      if (const Jump jump = walk(node.bodies[0])) return jump;
+    }
+    // Data decides how long it goes on. With its variables unknown, one iteration stands for all.
+    set_written(node, std::nullopt);
+    walk_possibly(node, 0);
+    return std::nullopt;
+  }
+
+  Jump block(const Slice::Node& node, Label label) {
+    Jump jump = walk(node.bodies[0]);
+    if (jump == label) jump.reset();
+    if (std::erase(possible_jumps_, label) == 0) return jump;
+    // The thread may have left early, and then it never took `jump`.
+    set_written(node, std::nullopt);
+    if (jump) possible_jumps_.push_back(*jump);
+    return std::nullopt;
+  }
+
+  Jump access(const Slice::Node& node) {
+    if (node.target >= 0 && !stopped_) {
+      std::optional<int64_t> offset = value_of(*node.offset);
+      if (offset && (*offset < -kMaxOffset || *offset > kMaxOffset)) offset.reset();
+      stopped_ = !visitor_({node.target, thread_,
+                            static_cast<int64_t>(position_of(Position::kGlobalId, 0)), offset,
+                            possible_depth_ == 0 && possible_jumps_.empty()});
+      count_step();
+    }
+    set_written(node, std::nullopt);
+    return std::nullopt;
+  }
+
+  Jump walk(const std::vector<Slice::Node>& nodes) {
+    for (const Slice::Node& node : nodes) {
+      const Jump jump = node.stmt->match(
+          [&](const Assign& s) {
+            values_[s.target] = value_of(*s.value);
+            return Jump{};
+          },
+          [&](const Load&) { return access(node); }, [&](const Store&) { return access(node); },
+          [&](const Atomic&) { return access(node); },
+          [&](const If& s) { return branch(node, s.condition); },
+          [&](const While& s) { return loop(node, s.condition); },
+          [&](const Block& s) { return block(node, s.label); },
+          [](const Exit& s) { return Jump{s.label}; },
+          [](const Return&) { return Jump{kReturnLabel}; }, [](const Barrier&) { return Jump{}; },
+          [](const Fence&) { return Jump{}; });
+      if (jump) return jump;
+    }
+    return std::nullopt;
+  }
+
+  const Slice& slice_;
+  const Launch& launch_;
+  VariableSet& read_;
+  absl::FunctionRef<bool(const Visit&)> visitor_;
+  std::vector<Known> values_;
+  Extents local_ = {};
+  Extents group_ = {};
+  int64_t thread_ = 0;
+  int64_t steps_ = 0;
+  bool stopped_ = false;
+  int possible_depth_ = 0;
+  std::vector<Label> possible_jumps_;  // Those that data may have taken, and whose ends lie ahead.
+};
+
+}  // namespace
+
+bool run_slice(const Slice& slice, const Launch& launch, VariableSet& read,
+               absl::FunctionRef<bool(const Visit&)> visitor) {
+  return Runner(slice, launch, read, visitor).run();
+}
+
+}  // namespace sarek::ir::affine

@@ -1,0 +1,13 @@
+// Stands in for the front end in a build without Clang.
+#include "absl/strings/str_cat.h"
+#include "ir/frontend/frontend.h"
+
+namespace sarek::ir {
+
+absl::StatusOr<std::vector<TranslatedKernel>> translate(const Source& source) {
+  return absl::UnimplementedError(
+      absl::StrCat(source.path, ": this build has no Clang front end (SAREK_FRONTEND=OFF), so it ",
+                   "loads only IR text. 'sarek compile' in a full build writes that."));
+}
+
+}  // namespace sarek::ir

@@ -1,0 +1,269 @@
+#include "ir/frontend/builtins.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+
+namespace sarek::ir::frontend {
+namespace {
+
+using Lowered = std::optional<Expr>;
+
+template <typename Value, size_t kCount>
+std::optional<Value> find(const std::pair<const char*, Value> (&table)[kCount],
+                          absl::string_view name) {
+  for (const auto& [candidate, value] : table) {
+    if (candidate == name) return value;
+  }
+  return std::nullopt;
+}
+
+Lowered lower_position(const BuiltinCall& call) {
+  static constexpr std::pair<const char*, Position> kPositions[] = {
+      {"get_global_id", Position::kGlobalId},    {"get_local_id", Position::kLocalId},
+      {"get_group_id", Position::kGroupId},      {"get_local_size", Position::kGroupSize},
+      {"get_num_groups", Position::kGroupCount},
+  };
+  const auto along_axis = [&](Position which) {
+    const bool is_extent = which == Position::kGroupSize || which == Position::kGroupCount;
+    Expr value = constant(kU64, is_extent ? 1 : 0);
+    for (const int axis : {2, 1, 0}) {
+      value = select(binary(Op::kEq, call.arguments[0], constant(kU32, axis)),
+                     convert(kU64, position(which, axis)), value);
+    }
+    return value;
+  };
+  if (const auto which = find(kPositions, call.name)) return along_axis(*which);
+  if (call.name == "get_global_size") {
+    return binary(Op::kMul, along_axis(Position::kGroupCount), along_axis(Position::kGroupSize));
+  }
+  if (call.name == "get_global_offset") return constant(kU64, 0);
+  return std::nullopt;
+}
+
+Lowered lower_synchronisation(const BuiltinCall& call, Builder& builder) {
+  // OpenCL's flags are CLK_LOCAL_MEM_FENCE (1) and CLK_GLOBAL_MEM_FENCE (2).
+  const bool global = call.arguments.empty() || !call.arguments[0]->is_constant() ||
+                      (call.arguments[0]->bits() & 2) != 0;
+  if (call.name == "barrier" || call.name == "__syncthreads") {
+    builder.emit(Barrier{global});
+  } else if (call.name == "__threadfence" || absl::EndsWith(call.name, "mem_fence")) {
+    builder.emit(Fence{global});
+  } else if (call.name == "__threadfence_block") {
+    builder.emit(Fence{false});
+  } else {
+    return std::nullopt;
+  }
+  return Expr{};
+}
+
+Lowered lower_atomic(const BuiltinCall& call, Builder& builder) {
+  static constexpr std::pair<const char*, AtomicOp> kAtomics[] = {
+      {"Add", AtomicOp::kAdd},
+      {"add", AtomicOp::kAdd},
+      {"inc", AtomicOp::kAdd},
+      {"Sub", AtomicOp::kSub},
+      {"sub", AtomicOp::kSub},
+      {"dec", AtomicOp::kSub},
+      {"Min", AtomicOp::kMin},
+      {"min", AtomicOp::kMin},
+      {"Max", AtomicOp::kMax},
+      {"max", AtomicOp::kMax},
+      {"And", AtomicOp::kAnd},
+      {"and", AtomicOp::kAnd},
+      {"Or", AtomicOp::kOr},
+      {"or", AtomicOp::kOr},
+      {"Xor", AtomicOp::kXor},
+      {"xor", AtomicOp::kXor},
+      {"Exch", AtomicOp::kExchange},
+      {"xchg", AtomicOp::kExchange},
+      {"CAS", AtomicOp::kCompareExchange},
+      {"cmpxchg", AtomicOp::kCompareExchange},
+      {"Inc", AtomicOp::kIncrementWrap},
+      {"Dec", AtomicOp::kDecrementWrap},
+  };
+  absl::string_view name = call.name;
+  const bool prefixed = absl::ConsumePrefix(&name, "atomic_") ||
+                        absl::ConsumePrefix(&name, "atom_") || absl::ConsumePrefix(&name, "atomic");
+  const auto op = find(kAtomics, name);
+  if (!prefixed || !op) return std::nullopt;
+  const Operands& arguments = call.arguments;
+  const VarId old = builder.kernel.add_variable("old", call.result);
+  builder.emit(Atomic{old, *op, arguments[0],
+                      arguments.size() == 1 ? constant(call.result, 1) : arguments.back(),
+                      arguments.size() == 3 ? arguments[1] : nullptr});
+  return builder.kernel.read(old);
+}
+
+Lowered lower_half_access(const BuiltinCall& call, Builder& builder) {
+  const Operands& arguments = call.arguments;
+  if (call.name == "vload_half") {
+    return builder.load(kF16, offset(arguments[1], arguments[0], 2), {2});
+  }
+  if (call.name != "vstore_half" && call.name != "vstore_half_rte") return std::nullopt;
+  builder.emit(Store{offset(arguments[2], arguments[1], 2), convert(kF16, arguments[0]), {2}});
+  return Expr{};
+}
+
+// OpenCL's convert_TYPE[_sat][_ROUNDING]. Conversions from floats always saturate in the IR.
+Lowered lower_conversion(const BuiltinCall& call) {
+  static constexpr std::pair<const char*, Op> kRoundings[] = {
+      {"_rte", Op::kRint}, {"_rtz", Op::kTrunc}, {"_rtp", Op::kCeil}, {"_rtn", Op::kFloor}};
+  if (!absl::StartsWith(call.name, "convert_")) return std::nullopt;
+  const Expr& value = call.arguments[0];
+  const Type from = value->type;
+  const auto rounding = find(kRoundings, call.name.substr(call.name.size() - 4));
+  if (call.result.is_float())
+    return !rounding || rounding == Op::kRint ? Lowered(value) : std::nullopt;
+  if (from.is_float()) return rounding ? arithmetic(*rounding, {value}) : value;
+  if (!absl::StrContains(call.name, "_sat")) return value;
+  const auto bound = [&](Wide limit) {
+    return constant(from, static_cast<Bits>(std::clamp(limit, from.min(), from.max())));
+  };
+  return binary(Op::kMin, binary(Op::kMax, value, bound(call.result.min())),
+                bound(call.result.max()));
+}
+
+Lowered lower_operation(absl::string_view name, const Operands& arguments) {
+  static constexpr std::pair<const char*, Op> kOperations[] = {
+      {"abs", Op::kAbs},
+      {"fabs", Op::kAbs},
+      {"min", Op::kMin},
+      {"fmin", Op::kMin},
+      {"max", Op::kMax},
+      {"fmax", Op::kMax},
+      {"fma", Op::kFma},
+      {"mad", Op::kFma},
+      {"sqrt", Op::kSqrt},
+      {"floor", Op::kFloor},
+      {"ceil", Op::kCeil},
+      {"trunc", Op::kTrunc},
+      {"round", Op::kRound},
+      {"rint", Op::kRint},
+      {"nearbyint", Op::kRint},
+      {"copysign", Op::kCopySign},
+      {"divide", Op::kDiv},
+      {"mul24", Op::kMul},
+      {"popcount", Op::kPopCount},
+      {"popc", Op::kPopCount},
+      {"popcll", Op::kPopCount},
+      {"clz", Op::kLeadingZeros},
+      {"clzll", Op::kLeadingZeros},
+      {"mul_hi", Op::kMulHigh},
+      {"mulhi", Op::kMulHigh},
+      {"umulhi", Op::kMulHigh},
+      {"mul64hi", Op::kMulHigh},
+      {"umul64hi", Op::kMulHigh},
+      {"isequal", Op::kEq},
+      {"isnotequal", Op::kNe},
+      {"isless", Op::kLt},
+      {"islessequal", Op::kLe},
+  };
+  const auto op = find(kOperations, name);
+  return op ? Lowered(operation(*op, arguments)) : std::nullopt;
+}
+
+// x * 2^exponent, with one rounding. Three factors reach every result that is not 0 or infinite.
+Expr scale_by_power_of_two(const Expr& x, const Expr& exponent, Builder& builder) {
+  const auto limited = [](const Expr& value, int low, int high) {
+    return binary(Op::kMin, binary(Op::kMax, value, constant(kI32, low)), constant(kI32, high));
+  };
+  const auto power = [](const Expr& of) {
+    const Expr biased = convert(kU64, binary(Op::kAdd, of, constant(kI32, 1023)));
+    return bitcast(kF64, binary(Op::kShl, biased, constant(kU64, 52)));
+  };
+  // The largest step comes last, so that only it can round to a subnormal.
+  const Expr last = builder.hold(limited(exponent, -1022, 1023));
+  const Expr rest = builder.hold(binary(Op::kSub, exponent, last));
+  const Expr middle = builder.hold(limited(rest, -1022, 1023));
+  const Expr first = limited(binary(Op::kSub, rest, middle), -1022, 1023);
+  Expr product = convert(kF64, x);
+  for (const Expr& step : {first, middle, last}) product = binary(Op::kMul, product, power(step));
+  return product;
+}
+
+Lowered lower_float_function(absl::string_view name, const Operands& arguments, Builder& builder) {
+  const Expr& x = arguments[0];
+  const Expr& y = arguments.back();
+  const auto number = [&](double value) { return float_constant(x->type, value); };
+  const Expr magnitude = unary(Op::kAbs, x);
+  if (name == "isnan") return binary(Op::kNe, x, x);
+  if (name == "isinf") return binary(Op::kEq, magnitude, number(HUGE_VAL));
+  if (name == "isfinite") return binary(Op::kLt, magnitude, number(HUGE_VAL));
+  if (name == "isgreater") return binary(Op::kLt, y, x);
+  if (name == "isgreaterequal") return binary(Op::kLe, y, x);
+  if (name == "signbit") {
+    const Type bits = integer_type(x->type.size(), true);
+    return binary(Op::kLt, bitcast(bits, x), constant(bits, 0));
+  }
+  if (name == "recip") return binary(Op::kDiv, number(1), x);
+  if (name == "degrees") return binary(Op::kMul, x, number(180 / std::numbers::pi));
+  if (name == "radians") return binary(Op::kMul, x, number(std::numbers::pi / 180));
+  if (name == "fdim") return select(binary(Op::kLe, x, y), number(0), binary(Op::kSub, x, y));
+  if (name == "step") return select(binary(Op::kLt, y, x), number(0), number(1));
+  if (name == "mix") return operation(Op::kFma, {binary(Op::kSub, arguments[1], x), y, x});
+  if (name == "ldexp") return scale_by_power_of_two(x, y, builder);
+  if (name == "pown") {
+    return math(Math::kPow, {convert(kF64, x), convert(kF64, y)});  // f32 lacks large odd integers.
+  }
+  if (name == "sign") {
+    return select(binary(Op::kLt, number(0), magnitude), binary(Op::kCopySign, number(1), x),
+                  select(binary(Op::kEq, x, x), x, number(0)));
+  }
+  return std::nullopt;
+}
+
+Lowered lower_any_function(absl::string_view name, const Operands& arguments) {
+  const Expr& x = arguments[0];
+  const Expr& z = arguments.back();
+  if (name == "clamp") return binary(Op::kMin, binary(Op::kMax, x, arguments[1]), z);
+  if (name == "select") return select(convert(kBool, z), arguments[1], x);
+  if (name == "mad24") return binary(Op::kAdd, binary(Op::kMul, x, arguments[1]), z);
+  if (name == "abs_diff") return binary(Op::kSub, binary(Op::kMax, x, z), binary(Op::kMin, x, z));
+  if (name == "rotate") {
+    const Type bits = integer_type(x->type.size(), false);
+    return binary(Op::kOr, binary(Op::kShl, convert(bits, x), convert(bits, z)),
+                  binary(Op::kShr, convert(bits, x), unary(Op::kNeg, convert(bits, z))));
+  }
+  return std::nullopt;
+}
+
+Lowered lower_numeric(const BuiltinCall& call, Builder& builder) {
+  Operands arguments = call.arguments;
+  for (Expr& argument : arguments) {
+    if (argument->type.is_pointer()) return std::nullopt;
+    if (argument->type == kF16) argument = convert(kF32, argument);
+  }
+  absl::string_view name = call.name;
+  const bool approximate = absl::ConsumePrefix(&name, "native_") ||
+                           absl::ConsumePrefix(&name, "half_") || absl::ConsumePrefix(&name, "__");
+  const auto lower = [&](absl::string_view stem) -> Lowered {
+    if (const auto function = math_named(stem == "powr" ? "pow" : stem)) {
+      return math(*function, arguments, approximate);
+    }
+    if (Lowered result = lower_operation(stem, arguments)) return result;
+    if (Lowered result = lower_any_function(stem, arguments)) return result;
+    if (!arguments[0]->type.is_float()) return std::nullopt;
+    return lower_float_function(stem, arguments, builder);
+  };
+  if (Lowered result = lower(name)) return result;
+  return absl::ConsumeSuffix(&name, "f") ? lower(name) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Expr> lower_builtin(const BuiltinCall& call, Builder& builder) {
+  if (Lowered result = lower_synchronisation(call, builder)) return result;
+  if (call.arguments.empty()) return std::nullopt;
+  if (Lowered result = lower_position(call)) return result;
+  if (Lowered result = lower_atomic(call, builder)) return result;
+  if (Lowered result = lower_half_access(call, builder)) return result;
+  if (Lowered result = lower_conversion(call)) return result;
+  return lower_numeric(call, builder);
+}
+
+}  // namespace sarek::ir::frontend

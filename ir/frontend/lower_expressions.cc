@@ -1,0 +1,363 @@
+#include "absl/strings/str_cat.h"
+#include "clang/Basic/SourceManager.h"
+#include "ir/frontend/lowering.h"
+
+namespace sarek::ir::frontend {
+namespace {
+
+using llvm::dyn_cast;
+using llvm::isa;
+
+// Deeper expressions are cut into statements, which keeps every pass's recursion shallow.
+constexpr int kMaxExpressionDepth = 48;
+
+// Skips the nodes that only wrap another expression.
+const clang::Expr* unwrap(const clang::Expr* expr) {
+  while (true) {
+    expr = expr->IgnoreParens();
+    if (const auto* full = dyn_cast<clang::ExprWithCleanups>(expr)) {
+      expr = full->getSubExpr();
+    } else if (const auto* argument = dyn_cast<clang::CXXDefaultArgExpr>(expr)) {
+      expr = argument->getExpr();
+    } else if (const auto* parameter = dyn_cast<clang::SubstNonTypeTemplateParmExpr>(expr)) {
+      expr = parameter->getReplacement();
+    } else if (const auto* list = dyn_cast<clang::InitListExpr>(expr);
+               list != nullptr && list->getNumInits() == 1 && list->getType()->isScalarType()) {
+      expr = list->getInit(0);
+    } else {
+      return expr;
+    }
+  }
+}
+
+// Whether the source spells a product here, negated or not.
+bool is_product(const clang::Expr* expr) {
+  expr = expr->IgnoreParens();
+  if (const auto* sign = dyn_cast<clang::UnaryOperator>(expr)) {
+    if (sign->getOpcode() == clang::UO_Minus) expr = sign->getSubExpr()->IgnoreParens();
+  }
+  const auto* product = dyn_cast<clang::BinaryOperator>(expr);
+  return product != nullptr && product->getOpcode() == clang::BO_Mul;
+}
+
+Expr truth_of(const Expr& value) {
+  if (value->type.is_bool()) return value;
+  return arithmetic(Op::kNe, {value, constant(value->type, 0)});
+}
+
+}  // namespace
+
+Expr Lowering::value(const clang::Expr* expr) {
+  expr = unwrap(expr);
+  const Visit visit(*this, expr->getExprLoc());
+  Expr result = compute(*expr);
+  // Cutting at a product would keep it from contracting.
+  const bool cut = result && result->depth > kMaxExpressionDepth * (is_product(expr) ? 2 : 1);
+  return cut ? out_.hold(result) : result;
+}
+
+Expr Lowering::condition(const clang::Expr* expr) {
+  const Expr result = value(expr);
+  // C widens the result of a comparison to int.
+  const bool widened = result->kind == ExprKind::kConvert && result->operands[0]->type.is_bool();
+  return widened ? result->operands[0] : truth_of(result);
+}
+
+void Lowering::discard(const clang::Expr* expr) {
+  // Naming an array or a struct, as in (void)unused, has no value to compute.
+  if (!isa<clang::DeclRefExpr>(expr->IgnoreParenImpCasts())) value(expr);
+}
+
+Expr Lowering::compute(const clang::Expr& expr) {
+  if (const auto* e = dyn_cast<clang::CastExpr>(&expr)) return cast(*e);
+  if (const auto* e = dyn_cast<clang::BinaryOperator>(&expr)) return binary_operator(*e);
+  if (const auto* e = dyn_cast<clang::UnaryOperator>(&expr)) return unary_operator(*e);
+  if (const auto* e = dyn_cast<clang::CallExpr>(&expr)) return call(*e, false);
+  if (const auto* e = dyn_cast<clang::MemberExpr>(&expr)) {
+    if (Expr id = built_in_position(*e)) return id;
+  }
+  if (const auto* e = dyn_cast<clang::ConditionalOperator>(&expr)) {
+    return choose(
+        condition(e->getCond()), [&] { return value(e->getTrueExpr()); },
+        [&] { return value(e->getFalseExpr()); });
+  }
+  if (const auto* e = dyn_cast<clang::AsTypeExpr>(&expr)) {
+    return bitcast(type_of(e->getType()), value(e->getSrcExpr()));
+  }
+  if (expr.isGLValue()) return read(place(&expr));
+  type_of(expr.getType());  // An unsupported type explains more than the kind of node does.
+  if (Expr known = folded(expr)) return known;
+  refuse(absl::StrCat("an expression of kind ", expr.getStmtClassName()));
+}
+
+Expr Lowering::constant_value(const clang::APValue& known, clang::QualType type) const {
+  if (known.isInt()) return constant(type_of(type), known.getInt().extOrTrunc(64).getZExtValue());
+  if (known.isFloat()) {
+    return constant(type_of(type), known.getFloat().bitcastToAPInt().getZExtValue());
+  }
+  return known.isLValue() && known.isNullPointer() ? constant(kPointer, 0) : nullptr;
+}
+
+// Null unless Clang can evaluate the expression.
+Expr Lowering::folded(const clang::Expr& expr) const {
+  clang::Expr::EvalResult result;
+  if (!expr.EvaluateAsRValue(result, context_) || result.HasSideEffects) return nullptr;
+  return constant_value(result.Val, expr.getType());
+}
+
+// threadIdx.x and its like. Null for any other member.
+Expr Lowering::built_in_position(const clang::MemberExpr& expr) const {
+  static constexpr std::pair<const char*, Position> kPositions[] = {
+      {"threadIdx", Position::kLocalId},
+      {"blockIdx", Position::kGroupId},
+      {"blockDim", Position::kGroupSize},
+      {"gridDim", Position::kGroupCount}};
+  const auto* base = dyn_cast<clang::DeclRefExpr>(expr.getBase()->IgnoreParenImpCasts());
+  if (base != nullptr &&
+      context_.getSourceManager().isInSystemHeader(base->getDecl()->getLocation())) {
+    for (const auto& [name, which] : kPositions) {
+      if (base->getDecl()->getName() != name) continue;
+      return position(which, expr.getMemberDecl()->getName().front() - 'x');
+    }
+  }
+  return nullptr;
+}
+
+Place Lowering::place(const clang::Expr* expr) {
+  expr = unwrap(expr);
+  const Visit visit(*this, expr->getExprLoc());
+  const clang::QualType type = expr->getType();
+  const auto temporary = [&](const Expr& initial) {
+    Place result = allocate(expr, "", type);
+    write(result, initial);
+    return result;
+  };
+  if (const auto* e = dyn_cast<clang::DeclRefExpr>(expr)) {
+    if (const auto* declaration = dyn_cast<clang::VarDecl>(e->getDecl())) {
+      Place result = place_of(*declaration);
+      result.type = type;  // A reference may add qualifiers.
+      return result;
+    }
+  }
+  if (const auto* e = dyn_cast<clang::ArraySubscriptExpr>(expr)) {
+    const Expr base = value(e->getBase());
+    const Expr index = value(e->getIdx());
+    return {type,
+            offset(base, index->type.is_bool() ? convert(kI32, index) : index, size_of(type))};
+  }
+  if (const auto* e = dyn_cast<clang::UnaryOperator>(expr)) {
+    if (e->getOpcode() == clang::UO_Deref) return {type, value(e->getSubExpr())};
+    if (e->isPrefix()) return increment(*e).first;
+  }
+  if (const auto* e = dyn_cast<clang::BinaryOperator>(expr)) {
+    if (e->isAssignmentOp()) return assign(*e).first;
+    if (e->isCommaOp()) {
+      discard(e->getLHS());
+      return place(e->getRHS());
+    }
+  }
+  if (const auto* e = dyn_cast<clang::CastExpr>(expr)) {
+    if (e->getCastKind() == clang::CK_NoOp) return place(e->getSubExpr());
+    if (e->getCastKind() == clang::CK_LValueBitCast)
+      return {type, address_of(place(e->getSubExpr()))};
+  }
+  if (const auto* e = dyn_cast<clang::ConditionalOperator>(expr)) {
+    return {type, choose(
+                      condition(e->getCond()), [&] { return address_of(place(e->getTrueExpr())); },
+                      [&] { return address_of(place(e->getFalseExpr())); })};
+  }
+  if (const auto* e = dyn_cast<clang::CallExpr>(expr)) return {type, call(*e, true)};
+  if (const auto* e = dyn_cast<clang::MaterializeTemporaryExpr>(expr)) {
+    return temporary(value(e->getSubExpr()));
+  }
+  if (const auto* e = dyn_cast<clang::MemberExpr>(expr)) {
+    if (const Expr id = built_in_position(*e)) return temporary(id);
+    refuse(absl::StrCat("a member of a struct or a vector ('",
+                        e->getMemberDecl()->getNameAsString(), "')"));
+  }
+  if (isa<clang::ExtVectorElementExpr>(expr)) refuse("a component of a vector");
+  if (isa<clang::StringLiteral>(expr)) refuse("a string");
+  refuse(absl::StrCat("an expression of kind ", expr->getStmtClassName()));
+}
+
+Expr Lowering::cast(const clang::CastExpr& expr) {
+  const clang::Expr* operand = expr.getSubExpr();
+  const clang::CastKind kind = expr.getCastKind();
+  const auto is = [&](auto... kinds) { return ((kind == kinds) || ...); };
+  if (is(clang::CK_ToVoid)) {
+    discard(operand);
+    return nullptr;
+  }
+  const Type type = type_of(expr.getType());
+  if (is(clang::CK_LValueToRValue, clang::CK_NoOp, clang::CK_AddressSpaceConversion)) {
+    return value(operand);
+  }
+  if (is(clang::CK_IntegralCast, clang::CK_IntegralToFloating, clang::CK_FloatingToIntegral,
+         clang::CK_FloatingCast)) {
+    return convert(type, value(operand));
+  }
+  if (is(clang::CK_IntegralToBoolean, clang::CK_FloatingToBoolean, clang::CK_PointerToBoolean)) {
+    return condition(operand);
+  }
+  if (is(clang::CK_BitCast, clang::CK_LValueToRValueBitCast)) return bitcast(type, value(operand));
+  if (is(clang::CK_LValueBitCast)) return read(place(&expr));
+  if (is(clang::CK_ArrayToPointerDecay)) return address_of(place(operand));
+  if (is(clang::CK_NullToPointer)) return constant(kPointer, 0);
+  if (is(clang::CK_PointerToIntegral)) return convert(type, bitcast(kU64, value(operand)));
+  if (is(clang::CK_IntegralToPointer)) refuse("a cast from an integer to a pointer");
+  if (is(clang::CK_FunctionToPointerDecay)) refuse("a function pointer");
+  refuse(absl::StrCat("a conversion of kind ", expr.getCastKindName()));
+}
+
+Expr Lowering::unary_operator(const clang::UnaryOperator& expr) {
+  const clang::Expr* operand = expr.getSubExpr();
+  const clang::UnaryOperatorKind op = expr.getOpcode();
+  if (expr.isIncrementDecrementOp()) return increment(expr).second;
+  if (op == clang::UO_Deref) return read(place(&expr));
+  if (op == clang::UO_AddrOf) return address_of(place(operand));
+  if (op == clang::UO_Plus) return value(operand);
+  if (op == clang::UO_Minus) return arithmetic(Op::kNeg, {value(operand)});
+  if (op == clang::UO_Not) return unary(Op::kNot, value(operand));
+  if (op == clang::UO_LNot) {
+    return convert(type_of(expr.getType()), unary(Op::kNot, condition(operand)));
+  }
+  refuse(absl::StrCat("the operator ", clang::UnaryOperator::getOpcodeStr(op).str()));
+}
+
+// Returns the operand's place and the expression's value.
+std::pair<Place, Expr> Lowering::increment(const clang::UnaryOperator& expr) {
+  const Place target = place(expr.getSubExpr());
+  const Expr old = out_.hold(read(target));
+  const int step = expr.isIncrementOp() ? 1 : -1;
+  Expr updated;
+  if (old->type.is_pointer()) {
+    updated = offset(old, constant(kI32, step), size_of(target.type->getPointeeType()));
+  } else if (old->type.is_bool()) {
+    updated = expr.isIncrementOp() ? boolean(true) : unary(Op::kNot, old);
+  } else {
+    updated = arithmetic(Op::kAdd, {old, convert(old->type, constant(kI32, step))});
+  }
+  write(target, updated);
+  return {target, expr.isPrefix() ? updated : old};
+}
+
+// Returns the left side's place and the value that it now has.
+std::pair<Place, Expr> Lowering::assign(const clang::BinaryOperator& expr) {
+  Expr result = value(expr.getRHS());
+  // The right side comes first, so what the left side does must not change it.
+  if (expr.getLHS()->HasSideEffects(context_)) result = out_.hold(result);
+  const Place target = place(expr.getLHS());
+  if (const auto* compound = dyn_cast<clang::CompoundAssignOperator>(&expr)) {
+    const Expr old = convert(type_of(compound->getComputationLHSType()), read(target));
+    result = convert(type_of(target.type), apply(expr, old, result));
+  }
+  write(target, result);
+  return {target, target.address ? result : read(target)};
+}
+
+Expr Lowering::binary_operator(const clang::BinaryOperator& expr) {
+  if (expr.isAssignmentOp()) return assign(expr).second;
+  if (expr.isCommaOp()) {
+    discard(expr.getLHS());
+    return value(expr.getRHS());
+  }
+  const Type type = type_of(expr.getType());
+  if (!expr.isLogicalOp()) {
+    const Expr left = value(expr.getLHS());
+    return convert(type, apply(expr, left, value(expr.getRHS())));
+  }
+  const bool is_and = expr.getOpcode() == clang::BO_LAnd;
+  const Expr left = condition(expr.getLHS());
+  Expr right;
+  Body effects = out_.collect([&] { right = condition(expr.getRHS()); });
+  if (effects.empty()) return convert(type, binary(is_and ? Op::kAnd : Op::kOr, left, right));
+  const VarId result = out_.kernel.add_variable("", kBool);
+  effects.push_back({Assign{result, right}, out_.location});
+  Body decided = {Stmt{Assign{result, boolean(!is_and)}, out_.location}};
+  out_.emit(If{is_and ? left : unary(Op::kNot, left), std::move(effects), std::move(decided)});
+  return convert(type, out_.kernel.read(result));
+}
+
+Expr Lowering::apply(const clang::BinaryOperator& expr, Expr left, Expr right) {
+  static constexpr std::pair<clang::BinaryOperatorKind, Op> kOperators[] = {
+      {clang::BO_Add, Op::kAdd}, {clang::BO_Sub, Op::kSub}, {clang::BO_Mul, Op::kMul},
+      {clang::BO_Div, Op::kDiv}, {clang::BO_Rem, Op::kRem}, {clang::BO_And, Op::kAnd},
+      {clang::BO_Or, Op::kOr},   {clang::BO_Xor, Op::kXor}, {clang::BO_Shl, Op::kShl},
+      {clang::BO_Shr, Op::kShr}, {clang::BO_EQ, Op::kEq},   {clang::BO_NE, Op::kNe},
+      {clang::BO_LT, Op::kLt},   {clang::BO_LE, Op::kLe},   {clang::BO_GT, Op::kLt},
+      {clang::BO_GE, Op::kLe}};
+  const clang::BinaryOperatorKind kind =
+      expr.isCompoundAssignmentOp()
+          ? clang::BinaryOperator::getOpForCompoundAssignment(expr.getOpcode())
+          : expr.getOpcode();
+  const auto* entry =
+      std::ranges::find(kOperators, kind, [](const auto& row) { return row.first; });
+  if (entry == std::end(kOperators)) refuse("the operator " + expr.getOpcodeStr().str());
+  const Op op = entry->second;
+
+  if (op == Op::kAdd || op == Op::kSub) {
+    if (left->type.is_pointer() || right->type.is_pointer()) {
+      return move_pointer(expr, op == Op::kSub, left, right);
+    }
+    if (Expr fused = contracted(expr, op == Op::kSub, left, right)) return fused;
+  }
+  // Only a shift's count may still have another type.
+  right = convert(left->type, right);
+  if (kind == clang::BO_GT || kind == clang::BO_GE) std::swap(left, right);
+  return arithmetic(op, {left, right});
+}
+
+Expr Lowering::move_pointer(const clang::BinaryOperator& expr, bool subtracts, Expr left,
+                            Expr right) const {
+  const clang::Expr* pointer = left->type.is_pointer() ? expr.getLHS() : expr.getRHS();
+  const int64_t scale = size_of(pointer->getType()->getPointeeType());
+  if (!left->type.is_pointer()) std::swap(left, right);
+  if (right->type.is_pointer()) {
+    return binary(Op::kDiv, binary(Op::kSub, bitcast(kI64, left), bitcast(kI64, right)),
+                  constant(kI64, scale));
+  }
+  if (right->type.is_bool()) right = convert(kI32, right);
+  return offset(left, subtracts ? unary(Op::kNeg, convert(kI64, right)) : right, scale);
+}
+
+// The fma for a sum that has a product as an operand, the left one if both are. Otherwise null.
+Expr Lowering::contracted(const clang::BinaryOperator& expr, bool subtracts, const Expr& left,
+                          const Expr& right) const {
+  if ((left->type != kF32 && left->type != kF64) ||
+      !expr.getFPFeaturesInEffect(context_.getLangOpts()).allowFPContractWithinStatement()) {
+    return nullptr;
+  }
+  const auto with_sign = [](const Expr& x, bool negated) {
+    return negated ? unary(Op::kNeg, x) : x;
+  };
+  const auto fma = [&](const Expr& term, bool negated, const Expr& addend) -> Expr {
+    const bool has_sign = term->is(Op::kNeg);
+    const ExprNode& product = has_sign ? *term->operands[0] : *term;
+    if (!product.is(Op::kMul)) return nullptr;
+    return operation(Op::kFma, {with_sign(product.operands[0], negated != has_sign),
+                                product.operands[1], addend});
+  };
+  if (is_product(expr.getLHS())) {
+    if (Expr fused = fma(left, false, with_sign(right, subtracts))) return fused;
+  }
+  return is_product(expr.getRHS()) ? fma(right, subtracts, left) : nullptr;
+}
+
+Expr Lowering::choose(const Expr& test, absl::FunctionRef<Expr()> if_true,
+                      absl::FunctionRef<Expr()> if_false) {
+  Expr first;
+  Expr second;
+  Body then_body = out_.collect([&] { first = if_true(); });
+  Body else_body = out_.collect([&] { second = if_false(); });
+  if (first && second && then_body.empty() && else_body.empty()) return select(test, first, second);
+  Expr result;
+  if (first && second) {
+    result = out_.kernel.read(out_.kernel.add_variable("", first->type));
+    then_body.push_back({Assign{result->variable(), first}, out_.location});
+    else_body.push_back({Assign{result->variable(), second}, out_.location});
+  }
+  out_.emit(If{test, std::move(then_body), std::move(else_body)});
+  return result;
+}
+
+}  // namespace sarek::ir::frontend
