@@ -10,3 +10,4 @@ include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
 
 add_subdirectory(ir)
+add_subdirectory(policy)

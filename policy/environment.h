@@ -1,0 +1,43 @@
+// What the process's environment variables ask for. They can only restrict.
+#pragma once
+
+#include <bitset>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+
+namespace sarek::policy {
+
+// The items of SAREK_OPT_DISABLE.
+enum class Item : uint8_t {
+  kWindow,
+  kEpilogue,
+  kThread,
+  kGroup,
+  kPrologue,
+  kHorizontal,
+  kTemporaries,
+  kCrossKernelContraction,
+};
+
+class Environment {
+ public:
+  // Reads the variables, and prints their warnings, on the first call only.
+  static const Environment& of_process();
+
+  Environment() = default;
+  Environment(absl::string_view disable_list, absl::string_view explain_setting);
+
+  bool disables(Item item) const { return disabled_[static_cast<size_t>(item)]; }
+  bool explains() const { return explains_; }
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  std::bitset<8> disabled_;
+  bool explains_ = false;
+  std::vector<std::string> warnings_;
+};
+
+}  // namespace sarek::policy

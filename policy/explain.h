@@ -1,0 +1,49 @@
+// Tells users what was decided, and why.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/synchronization/mutex.h"
+
+namespace sarek::policy {
+
+struct Decision {
+  std::vector<std::string> kernels;  // In launch order.
+  bool fused = false;
+  std::string rule;
+  std::string reason;
+
+  std::string to_string() const;
+};
+
+// Passes on each decision the first time that it is made. Thread-safe.
+class Explainer {
+ public:
+  using Callback = std::function<void(const Decision&)>;
+
+  explicit Explainer(bool prints) : prints_(prints) {}
+
+  // A new callback hears of decisions that an earlier one has heard of, too.
+  void set_callback(Callback callback);
+
+  // While this is false, decisions need not be put into words.
+  bool has_audience() const { return prints_ || has_callback_.load(std::memory_order_relaxed); }
+
+  // Runs the callback, so the caller must hold no lock.
+  void publish(const Decision& decision);
+
+ private:
+  const bool prints_;
+  std::atomic<bool> has_callback_ = false;
+  absl::Mutex mutex_;
+  std::shared_ptr<const Callback> callback_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_set<std::string> printed_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_set<std::string> called_back_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace sarek::policy

@@ -1,0 +1,92 @@
+#include "policy/policy.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+
+namespace sarek::policy {
+namespace {
+
+constexpr size_t kMaxCachedPairs = 1 << 14;
+
+}  // namespace
+
+Policy& Policy::of_process() {
+  static auto* const policy = new Policy(Environment::of_process());
+  return *policy;
+}
+
+absl::Status Policy::grant(uint64_t scope, Deviation deviation, absl::string_view reason) {
+  if (absl::StripAsciiWhitespace(reason).empty()) {
+    return absl::InvalidArgumentError("a grant needs a reason, which explanations will quote");
+  }
+  const absl::MutexLock lock(&mutex_);
+  if (grants_.try_emplace({scope, deviation}, reason).second) pairs_.clear();
+  return absl::OkStatus();
+}
+
+void Policy::set_backend_enabled(const std::string& backend, bool enabled) {
+  const absl::MutexLock lock(&mutex_);
+  if (enabled ? switched_off_.erase(backend) != 0 : switched_off_.insert(backend).second) {
+    pairs_.clear();
+  }
+}
+
+Permission Policy::decide(const Backend& backend, KernelRef producer, KernelRef consumer) const {
+  if (environment_.disables(Item::kWindow)) return {false, "SAREK_OPT_DISABLE lists 'window'"};
+  if (environment_.disables(Item::kEpilogue)) return {false, "SAREK_OPT_DISABLE lists 'epilogue'"};
+  if (switched_off_.contains(backend.name)) {
+    return {false, absl::StrCat("the program switched fusion off for '", backend.name, "'")};
+  }
+  if (backend.inexact) {
+    return {false, absl::StrCat("'", backend.name, "' does not obey its floating-point mode")};
+  }
+  if (!backend.contracts) return {};
+
+  const std::string need =
+      absl::StrCat("'", backend.name, "' contracts as it pleases, which needs the ",
+                   "cross-kernel-contraction grant");
+  if (environment_.disables(Item::kCrossKernelContraction)) {
+    return {false, absl::StrCat(need, ", and SAREK_OPT_DISABLE revokes it")};
+  }
+  const auto grant_of = [&](uint64_t scope) -> const std::string* {
+    mutex_.AssertReaderHeld();
+    const auto found = grants_.find({scope, Deviation::kCrossKernelContraction});
+    return found == grants_.end() ? nullptr : &found->second;
+  };
+  if (const std::string* reason = grant_of(kWholeProcess)) {
+    return {true, absl::StrCat("cross-kernel contraction is granted: ", *reason)};
+  }
+  for (const KernelRef& kernel : {producer, consumer}) {
+    if (grant_of(kernel.id) == nullptr) {
+      return {false, absl::StrCat(need, ", and '", kernel.name, "' does not hold it")};
+    }
+  }
+  return {true, absl::StrCat("cross-kernel contraction is granted: ", *grant_of(producer.id), "; ",
+                             *grant_of(consumer.id))};
+}
+
+Permission Policy::decide_pair(const Backend& backend, KernelRef producer, KernelRef consumer) {
+  PairKey key{backend.name, backend.contracts, backend.inexact, producer.id, consumer.id};
+  {
+    const absl::ReaderMutexLock lock(&mutex_);
+    if (const auto found = pairs_.find(key); found != pairs_.end()) return found->second;
+  }
+  // Deciding and storing under one lock keeps a grant from slipping in between.
+  const absl::MutexLock lock(&mutex_);
+  if (pairs_.size() >= kMaxCachedPairs) pairs_.clear();
+  ++pairs_decided_;
+  return pairs_[std::move(key)] = decide(backend, producer, consumer);
+}
+
+bool Policy::available(const Backend& backend) const {
+  const absl::ReaderMutexLock lock(&mutex_);
+  const KernelRef any{kWholeProcess, ""};
+  return decide(backend, any, any).allowed;
+}
+
+uint64_t Policy::pairs_decided() const {
+  const absl::ReaderMutexLock lock(&mutex_);
+  return pairs_decided_;
+}
+
+}  // namespace sarek::policy
