@@ -11,3 +11,4 @@ include(cmake/Dependencies.cmake)
 
 add_subdirectory(ir)
 add_subdirectory(policy)
+add_subdirectory(backends)

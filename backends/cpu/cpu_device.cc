@@ -1,0 +1,121 @@
+#include "backends/cpu/cpu_device.h"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "backends/cpu/compile.h"
+#include "backends/cpu/loader.h"
+#include "backends/cpu/thread_pool.h"
+#include "backends/host/host_device.h"
+#include "backends/host/host_memory.h"
+#include "ir/features.h"
+
+namespace sarek::backends::cpu {
+namespace {
+
+// Less work than this, in the unit of Needs::work_per_thread, is not worth handing to a thread.
+constexpr uint64_t kWorkPerPiece = 1 << 16;
+
+class CpuTarget final : public Target {
+ public:
+  explicit CpuTarget(int threads)
+      : info_{"cpu",
+              absl::StrCat(machine_.cpu, ", ", threads, threads == 1 ? " thread, " : " threads, ",
+                           8 * vector_bytes(machine_.isa), "-bit vectors"),
+              kHostLimits} {}
+
+  const TargetInfo& info() const override { return info_; }
+
+  absl::Status admit(const ir::Kernel& kernel) const override {
+    const std::optional<ir::Location> loop = ir::Features(kernel).waiting_loop;
+    if (!loop) return absl::OkStatus();
+    return absl::UnimplementedError(absl::StrCat(
+        kernel.place(*loop), ": kernel '", kernel.name, "' spins until another thread acts. The ",
+        "cpu device runs threads in lockstep, so that could hang; the interpreter can run it"));
+  }
+
+  Variant variant_for(const ir::Geometry& geometry) const override {
+    const uint64_t widest =
+        std::max({geometry.global_size(0), geometry.global_size(1), geometry.global_size(2)});
+    return {geometry.threads, widest <= Variant::kSmallGlobalSize};
+  }
+
+  absl::StatusOr<Binary> compile(const ir::Kernel& kernel, const Variant& variant) const override {
+    const DefaultFloatMode mode;  // For folding constants.
+    return cpu::compile(kernel, variant, machine_);
+  }
+
+ private:
+  const Machine& machine_ = host_machine();
+  const TargetInfo info_;
+};
+
+// This thread's scratch memory, which only grows. Null if there is not enough.
+std::byte* thread_scratch(uint64_t bytes) {
+  thread_local std::unique_ptr<HostMemory> memory;
+  thread_local uint64_t capacity = 0;
+  if (bytes > capacity) {
+    absl::StatusOr<std::unique_ptr<HostMemory>> larger = HostMemory::allocate(bytes);
+    if (!larger.ok()) return nullptr;
+    memory = *std::move(larger);
+    capacity = bytes;
+  }
+  return memory->data();
+}
+
+class CpuCode final : public HostCode {
+ public:
+  CpuCode(LoadedKernel kernel, ThreadPool& pool) : kernel_(std::move(kernel)), pool_(pool) {}
+
+  absl::Status run(const Dispatch& dispatch) const override {
+    const ir::Geometry& geometry = dispatch.geometry;
+    const uint64_t scratch_bytes = kernel_.needs.scratch_bytes + geometry.shared_bytes;
+    const auto work_per_group =
+        static_cast<uint64_t>(ir::product(geometry.threads)) * kernel_.needs.work_per_thread;
+    std::atomic<bool> starved = false;
+    pool_.run(static_cast<uint64_t>(ir::product(geometry.groups)),
+              1 + kWorkPerPiece / work_per_group, [&](uint64_t first, uint64_t last) {
+                std::byte* scratch = scratch_bytes != 0 ? thread_scratch(scratch_bytes) : nullptr;
+                if (scratch_bytes != 0 && scratch == nullptr) {
+                  starved = true;
+                  return;
+                }
+                const DefaultFloatMode mode;
+                kernel_.entry(dispatch.parameters.data(), &geometry, first, last, scratch);
+              });
+    if (!starved) return absl::OkStatus();
+    return absl::ResourceExhaustedError(
+        absl::StrCat("cannot allocate ", scratch_bytes, " bytes of shared and private memory"));
+  }
+
+ private:
+  LoadedKernel kernel_;
+  ThreadPool& pool_;
+};
+
+class CpuDevice final : public HostDevice {
+ public:
+  explicit CpuDevice(int threads) : target_(threads), pool_(threads) {}
+
+  const Target& target() const override { return target_; }
+
+  absl::StatusOr<std::unique_ptr<Code>> load(const Binary& binary) override {
+    absl::StatusOr<LoadedKernel> kernel = load_object(binary);
+    if (!kernel.ok()) return kernel.status();
+    return std::make_unique<CpuCode>(*std::move(kernel), pool_);
+  }
+
+ private:
+  CpuTarget target_;
+  ThreadPool pool_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Device>> open_device() {
+  return std::make_unique<CpuDevice>(available_cpus());
+}
+
+}  // namespace sarek::backends::cpu

@@ -1,0 +1,92 @@
+#include "backends/cpu/thread_pool.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <chrono>
+#include <system_error>
+
+namespace sarek::backends::cpu {
+namespace {
+
+// Launches come in bursts, and waking a sleeping thread costs as much as a small launch.
+constexpr std::chrono::microseconds kSpinTime{100};
+
+void relax() {
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#else
+  asm volatile("yield");
+#endif
+}
+
+void await_change(const std::atomic<uint32_t>& value, uint32_t old) {
+  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  while (value.load() == old) {
+    if (std::chrono::steady_clock::now() > deadline) return value.wait(old);
+    relax();
+  }
+}
+
+}  // namespace
+
+int available_cpus() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+}
+
+ThreadPool::~ThreadPool() {
+  stopping_ = true;
+  ++posts_;
+  posts_.notify_all();
+  for (std::thread& worker : workers_) worker.join();
+}
+
+void ThreadPool::start_workers() {
+  try {
+    while (std::ssize(workers_) < threads_ - 1) workers_.emplace_back([this] { serve(); });
+  } catch (const std::system_error&) {
+    return;  // The work gets done with fewer threads.
+  }
+}
+
+// Pieces shrink as the range runs out: long ones stream well, and short ones even out the end.
+void ThreadPool::drain(Job& job) const {
+  uint64_t first = job.next.load(std::memory_order_relaxed);
+  while (first < job.count) {
+    const uint64_t remaining = job.count - first;
+    const uint64_t size = std::min(remaining, std::max(job.grain, remaining / 2 / threads_));
+    if (!job.next.compare_exchange_weak(first, first + size, std::memory_order_relaxed)) continue;
+    job.work(first, first + size);
+    first = job.next.load(std::memory_order_relaxed);
+  }
+}
+
+void ThreadPool::serve() {
+  while (true) {
+    const uint32_t seen = posts_.load();
+    if (stopping_) return;
+    // Announced before the job is read, so that its owner waits for whoever saw it.
+    ++helpers_;
+    if (Job* job = job_.load()) drain(*job);
+    if (--helpers_ == 0) helpers_.notify_one();
+    await_change(posts_, seen);
+  }
+}
+
+void ThreadPool::run(uint64_t count, uint64_t grain, Work work) {
+  if (count <= grain || threads_ == 1) return work(0, count);
+  const std::unique_lock lock(owner_, std::try_to_lock);
+  if (!lock) return work(0, count);
+  start_workers();
+  Job job{work, count, grain};
+  job_ = &job;
+  ++posts_;
+  posts_.notify_all();
+  drain(job);
+  job_ = nullptr;
+  for (uint32_t busy = helpers_; busy != 0; busy = helpers_) await_change(helpers_, busy);
+}
+
+}  // namespace sarek::backends::cpu

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+
+namespace sarek::backends::cpu {
+
+// The CPUs that this process may run on.
+int available_cpus();
+
+// Persistent workers that help the calling thread through a range. Thread-safe.
+class ThreadPool {
+ public:
+  using Work = absl::FunctionRef<void(uint64_t first, uint64_t last)>;
+
+  // `threads` counts the caller. Workers start with the first range that is shared.
+  explicit ThreadPool(int threads) : threads_(threads) {}
+  ~ThreadPool();
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+
+  // Covers [0, count) in pieces of at least `grain`, and returns when all are done. While the pool
+  // is busy with another caller's range, this one runs on its own thread.
+  void run(uint64_t count, uint64_t grain, Work work);
+
+ private:
+  struct Job {
+    Work work;
+    uint64_t count;
+    uint64_t grain;
+    std::atomic<uint64_t> next = 0;
+  };
+
+  void start_workers();
+  void serve();
+  void drain(Job& job) const;
+
+  const int threads_;
+  std::mutex owner_;  // Held by the caller whose job is posted.
+  std::vector<std::thread> workers_;
+  std::atomic<Job*> job_ = nullptr;
+  std::atomic<uint32_t> posts_ = 0;
+  std::atomic<uint32_t> helpers_ = 0;  // Workers that may be looking at the job.
+  std::atomic<bool> stopping_ = false;
+};
+
+}  // namespace sarek::backends::cpu

@@ -1,0 +1,40 @@
+// What the devices that run in this process share. Their streams finish work within the call.
+#pragma once
+
+#include "backends/backend.h"
+
+namespace sarek::backends {
+
+inline constexpr Limits kHostLimits = {.group_threads = 1024,
+                                       .groups = {0xffffffff, 0xffffffff, 0xffffffff},
+                                       .shared_bytes = 1 << 20,
+                                       .private_bytes = 1 << 16,
+                                       .parameter_bytes = 4096};
+
+class HostCode : public Code {
+ public:
+  // An error is a fault: the launch may have had some of its effects.
+  virtual absl::Status run(const Dispatch& dispatch) const = 0;
+};
+
+// Its load() must give HostCode.
+class HostDevice : public Device {
+ public:
+  absl::StatusOr<std::unique_ptr<Memory>> allocate(uint64_t bytes) final;
+  absl::StatusOr<std::unique_ptr<Stream>> create_stream() final;
+};
+
+// While it lives, this thread rounds to nearest, keeps denormals and traps nothing. A program that
+// is linked with -ffast-math starts otherwise, and would get other bits than the pool's threads.
+class DefaultFloatMode {
+ public:
+  DefaultFloatMode();
+  ~DefaultFloatMode();
+  DefaultFloatMode(const DefaultFloatMode&) = delete;
+  DefaultFloatMode& operator=(const DefaultFloatMode&) = delete;
+
+ private:
+  uint64_t saved_;
+};
+
+}  // namespace sarek::backends

@@ -1,0 +1,283 @@
+#include "backends/interpreter/group_runner.h"
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace sarek::backends::interpreter {
+namespace {
+
+using ir::Bits;
+
+// A pointer is a host address under a tag, which says what it was derived from: 0 for null, then
+// the parameters, then the arrays. That is what an access is checked against.
+constexpr int kTagShift = 48;
+constexpr Bits kAddressMask = (Bits{1} << kTagShift) - 1;
+constexpr Bits tagged(size_t tag, Bits address) {
+  return tag << kTagShift | (address & kAddressMask);
+}
+
+// After this many turns that change no memory, nothing in the group will end a waiting loop.
+constexpr uint64_t kMaxIdleTurns = 1 << 22;
+
+struct Thread {
+  enum class State : uint8_t { kRunning, kAtBarrier, kReturned, kAtEnd };
+
+  ir::Extents id = {};
+  std::vector<Bits> variables;
+  std::vector<std::vector<std::byte>> arrays;  // Empty for shared ones.
+  size_t step = 0;
+  State state = State::kRunning;
+};
+
+class GroupRunner {
+ public:
+  GroupRunner(const Program& program, const Dispatch& dispatch)
+      : program_(program),
+        kernel_(program.kernel),
+        dispatch_(dispatch),
+        initial_(kernel_.variables.size()),
+        shared_(kernel_.arrays.size()),
+        dynamic_shared_(dispatch.geometry.shared_bytes),
+        threads_(static_cast<size_t>(ir::product(dispatch.geometry.threads))) {
+    const ir::ParameterLayout layout(kernel_);
+    for (ir::VarId id = 0; id < kernel_.parameters.size(); ++id) {
+      const ir::Type type = kernel_.variables[id].type;
+      const Bits value = read(&dispatch.parameters[layout.offsets[id]], type);
+      initial_[id] = type.is_pointer() ? tagged(1 + id, value) : value;
+    }
+  }
+
+  absl::Status run(const ir::Extents& group) {
+    start(group);
+    while (fault_.ok()) {
+      bool any_running = false;
+      for (Thread& thread : threads_) {
+        if (thread.state == Thread::State::kRunning) take_turn(thread);
+        any_running |= thread.state == Thread::State::kRunning;
+      }
+      if (!any_running && !pass_barrier()) break;
+    }
+    return fault_;
+  }
+
+ private:
+  static Bits read(const std::byte* from, ir::Type type) {
+    Bits bits = 0;
+    std::memcpy(&bits, from, type.size());
+    return ir::wrap(type, bits);
+  }
+
+  void write(std::byte* to, ir::Type type, Bits bits) {
+    if (read(to, type) != bits) idle_turns_ = 0;
+    std::memcpy(to, &bits, type.size());
+  }
+
+  void start(const ir::Extents& group) {
+    group_ = group;
+    idle_turns_ = 0;
+    std::ranges::fill(dynamic_shared_, std::byte{0});
+    const auto clear = [&](std::vector<std::vector<std::byte>>& arrays, ir::AddressSpace space) {
+      arrays.resize(kernel_.arrays.size());
+      for (size_t id = 0; id < arrays.size(); ++id) {
+        if (kernel_.arrays[id].space == space) arrays[id].assign(kernel_.arrays[id].bytes(), {});
+      }
+    };
+    clear(shared_, ir::AddressSpace::kShared);
+    for (size_t index = 0; index < threads_.size(); ++index) {
+      Thread& thread = threads_[index];
+      thread.id = ir::coordinates(index, dispatch_.geometry.threads);
+      thread.variables = initial_;
+      thread.step = 0;
+      thread.state = Thread::State::kRunning;
+      clear(thread.arrays, ir::AddressSpace::kPrivate);
+    }
+  }
+
+  static std::string describe(const ir::Extents& id) {
+    return absl::StrCat("(", absl::StrJoin(id, ", "), ")");
+  }
+
+  void fail(const Thread& thread, ir::Location where, absl::string_view problem) {
+    fault_.Update(absl::AbortedError(absl::StrCat(kernel_.place(where), ": kernel '", kernel_.name,
+                                                  "', thread ", describe(thread.id), " of group ",
+                                                  describe(group_), ": ", problem)));
+  }
+
+  std::span<std::byte> array_of(Thread& thread, ir::ArrayId id) {
+    const ir::Array& array = kernel_.arrays[id];
+    if (array.space == ir::AddressSpace::kPrivate) return thread.arrays[id];
+    return array.is_dynamic() ? dynamic_shared_ : shared_[id];
+  }
+
+  // Null after a fault.
+  std::byte* locate(Thread& thread, const ir::Stmt& stmt, const ir::Expr& address, ir::Type type) {
+    const Bits pointer = value_of(thread, *address);
+    const size_t tag = pointer >> kTagShift;
+    const char* verb = stmt.is<ir::Load>() ? "reads " : "writes ";
+    if (tag == 0) {
+      fail(thread, stmt.location, absl::StrCat(verb, "through a null pointer"));
+      return nullptr;
+    }
+    const size_t id = tag - 1;
+    const bool is_parameter = id < kernel_.parameters.size();
+    const auto array = static_cast<ir::ArrayId>(id - kernel_.parameters.size());
+    const std::span<std::byte> object =
+        is_parameter ? std::span(std::bit_cast<std::byte*>(initial_[id] & kAddressMask),
+                                 dispatch_.bindings[id].size)
+                     : array_of(thread, array);
+    const Bits distance = pointer - std::bit_cast<Bits>(object.data());
+    const int64_t offset = static_cast<int64_t>(distance << (64 - kTagShift)) >> (64 - kTagShift);
+    if (offset >= 0 && offset + type.size() <= std::ssize(object)) return &object[offset];
+    fail(thread, stmt.location,
+         absl::StrCat("out of bounds: ", verb, "element ", offset / type.size(), " of '",
+                      is_parameter ? kernel_.variables[id].name : kernel_.arrays[array].name,
+                      "', which holds ", object.size() / type.size(), " ", ir::name_of(type),
+                      " elements"));
+    return nullptr;
+  }
+
+  Bits value_of(Thread& thread, const ir::ExprNode& node) {
+    const auto operand = [&](size_t i) -> Bits {
+      return i < node.operands.size() ? value_of(thread, *node.operands[i]) : 0;
+    };
+    // Two pointers to one byte are equal, whatever they were derived from.
+    const auto untagged = [&](size_t i) {
+      return node.operands[0]->type.is_pointer() ? operand(i) & kAddressMask : operand(i);
+    };
+    switch (node.kind) {
+      case ir::ExprKind::kConstant: return node.bits();
+      case ir::ExprKind::kVariable: return thread.variables[node.variable()];
+      case ir::ExprKind::kPosition:
+        return dispatch_.geometry.position(node.position(), node.axis(), group_, thread.id);
+      case ir::ExprKind::kArray:
+        return tagged(1 + kernel_.parameters.size() + node.array(),
+                      std::bit_cast<Bits>(array_of(thread, node.array()).data()));
+      case ir::ExprKind::kOffset: {
+        const Bits base = operand(0);
+        return tagged(base >> kTagShift, base + operand(1) * node.scale());
+      }
+      case ir::ExprKind::kConvert:
+        return ir::evaluate_conversion(node.operands[0]->type, node.type, operand(0));
+      case ir::ExprKind::kBitcast: return ir::wrap(node.type, untagged(0));
+      case ir::ExprKind::kSelect: return operand(operand(0) != 0 ? 1 : 2);
+      case ir::ExprKind::kOperation:
+        return ir::evaluate(node.op(), node.operands[0]->type, untagged(0), untagged(1),
+                            operand(2));
+      case ir::ExprKind::kMath:
+        return program_.call(node.math(), node.type, operand(0), operand(1));
+    }
+    return 0;
+  }
+
+  // Returns whether the thread's turn goes on.
+  bool execute(Thread& thread, const Program::Step& step) {
+    const auto jump_unless = [&](bool stays) {
+      if (!stays) thread.step = step.target;
+      return true;
+    };
+    const auto stop = [&](Thread::State state) {
+      thread.state = state;
+      return false;
+    };
+    if (step.stmt == nullptr) return jump_unless(false);
+    const ir::Stmt& stmt = *step.stmt;
+    return stmt.match(
+        [&](const ir::Assign& s) {
+          thread.variables[s.target] = value_of(thread, *s.value);
+          return true;
+        },
+        [&](const ir::Load& s) {
+          const std::byte* from = locate(thread, stmt, s.address, s.type);
+          if (from != nullptr) thread.variables[s.target] = read(from, s.type);
+          return !s.attributes.is_volatile;
+        },
+        [&](const ir::Store& s) {
+          std::byte* to = locate(thread, stmt, s.address, s.value->type);
+          if (to != nullptr) write(to, s.value->type, value_of(thread, *s.value));
+          return !s.attributes.is_volatile;
+        },
+        [&](const ir::Atomic& s) {
+          const ir::Type type = s.value->type;
+          std::byte* at = locate(thread, stmt, s.address, type);
+          if (at == nullptr) return false;
+          const Bits old = read(at, type);
+          write(at, type,
+                ir::evaluate_atomic(s.op, type, old, value_of(thread, *s.value),
+                                    s.expected ? value_of(thread, *s.expected) : 0));
+          thread.variables[s.target] = old;
+          return false;
+        },
+        [&](const ir::If& s) { return jump_unless(value_of(thread, *s.condition) != 0); },
+        [&](const ir::While& s) { return jump_unless(value_of(thread, *s.condition) != 0); },
+        [&](const ir::Exit&) { return jump_unless(false); },
+        [&](const ir::Return&) { return stop(Thread::State::kReturned); },
+        [&](const ir::Barrier&) { return stop(Thread::State::kAtBarrier); },
+        [](const ir::Block&) { return true; }, [](const ir::Fence&) { return true; });
+  }
+
+  void take_turn(Thread& thread) {
+    if (program_.waiting_loop && ++idle_turns_ > kMaxIdleTurns) {
+      fail(
+          thread, *program_.waiting_loop,
+          "waits for ever: groups run in order, so it can wait only for its own or an earlier one");
+    }
+    while (fault_.ok()) {
+      if (thread.step == program_.steps.size()) {
+        thread.state = Thread::State::kAtEnd;
+        return;
+      }
+      if (!execute(thread, program_.steps[thread.step++])) return;
+    }
+  }
+
+  // No thread is running. Returns whether any was waiting.
+  bool pass_barrier() {
+    const auto first = std::ranges::find(threads_, Thread::State::kAtBarrier, &Thread::state);
+    if (first == threads_.end()) return false;
+    const auto barrier_of = [&](const Thread& thread) {
+      return program_.steps[thread.step - 1].stmt->location;
+    };
+    for (Thread& thread : threads_) {
+      if (thread.state == Thread::State::kReturned) continue;
+      if (thread.state == Thread::State::kAtEnd || thread.step != first->step) {
+        fail(*first, barrier_of(*first),
+             absl::StrCat("divergent barrier: it waits here, but thread ", describe(thread.id),
+                          thread.state == Thread::State::kAtEnd
+                              ? " skipped the barrier and ran to the kernel's end"
+                              : " waits at " + kernel_.place(barrier_of(thread))));
+        return false;
+      }
+      thread.state = Thread::State::kRunning;
+    }
+    return true;
+  }
+
+  const Program& program_;
+  const ir::Kernel& kernel_;
+  const Dispatch& dispatch_;
+  std::vector<Bits> initial_;  // Every thread's variables at the start.
+  std::vector<std::vector<std::byte>> shared_;
+  std::vector<std::byte> dynamic_shared_;
+  std::vector<Thread> threads_;
+  ir::Extents group_ = {};
+  uint64_t idle_turns_ = 0;
+  absl::Status fault_;
+};
+
+}  // namespace
+
+absl::Status run_groups(const Program& program, const Dispatch& dispatch) {
+  GroupRunner runner(program, dispatch);
+  const ir::Extents& groups = dispatch.geometry.groups;
+  for (uint64_t index = 0; index < ir::product(groups); ++index) {
+    if (absl::Status status = runner.run(ir::coordinates(index, groups)); !status.ok())
+      return status;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace sarek::backends::interpreter

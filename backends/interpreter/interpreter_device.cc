@@ -1,0 +1,62 @@
+#include "backends/interpreter/interpreter_device.h"
+
+#include <utility>
+
+#include "backends/host/host_device.h"
+#include "backends/interpreter/group_runner.h"
+#include "ir/text/text.h"
+
+namespace sarek::backends::interpreter {
+namespace {
+
+// Its binaries are IR text.
+class InterpreterTarget final : public Target {
+ public:
+  const TargetInfo& info() const override { return info_; }
+  absl::Status admit(const ir::Kernel& /*kernel*/) const override { return absl::OkStatus(); }
+  Variant variant_for(const ir::Geometry& /*geometry*/) const override { return {}; }
+
+  absl::StatusOr<Binary> compile(const ir::Kernel& kernel,
+                                 const Variant& /*variant*/) const override {
+    return ir::print(kernel);
+  }
+
+ private:
+  const TargetInfo info_ = {"interpreter", "checked reference, one thread at a time", kHostLimits};
+};
+
+class InterpreterCode final : public HostCode {
+ public:
+  explicit InterpreterCode(ir::Kernel kernel) : program(std::move(kernel)) {}
+
+  absl::Status run(const Dispatch& dispatch) const override {
+    return run_groups(program, dispatch);
+  }
+
+  Program program;
+};
+
+class InterpreterDevice final : public HostDevice {
+ public:
+  const Target& target() const override { return target_; }
+
+  absl::StatusOr<std::unique_ptr<Code>> load(const Binary& binary) override {
+    absl::StatusOr<std::vector<ir::Kernel>> kernels = ir::parse(binary, "interpreter binary");
+    if (!kernels.ok()) return kernels.status();
+    if (kernels->size() != 1) return absl::InvalidArgumentError("a binary holds one kernel");
+    auto code = std::make_unique<InterpreterCode>(std::move(kernels->front()));
+    if (absl::Status status = code->program.link(); !status.ok()) return status;
+    return code;
+  }
+
+ private:
+  InterpreterTarget target_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Device>> open_device() {
+  return std::make_unique<InterpreterDevice>();
+}
+
+}  // namespace sarek::backends::interpreter

@@ -1,0 +1,76 @@
+#include "backends/interpreter/program.h"
+
+#include <utility>
+
+#include "backends/host/math_library.h"
+#include "ir/features.h"
+#include "ir/fold.h"
+
+namespace sarek::backends::interpreter {
+namespace {
+
+template <typename Float>
+Float invoke(void* function, int arity, double a, double b) {
+  if (arity == 1) return reinterpret_cast<Float (*)(Float)>(function)(static_cast<Float>(a));
+  return reinterpret_cast<Float (*)(Float, Float)>(function)(static_cast<Float>(a),
+                                                             static_cast<Float>(b));
+}
+
+}  // namespace
+
+Program::Program(ir::Kernel source)
+    : kernel(std::move(source)), waiting_loop(ir::Features(kernel).waiting_loop) {
+  flatten(kernel.body);
+}
+
+void Program::flatten(const ir::Body& body) {
+  for (const ir::Stmt& stmt : body) {
+    const size_t here = steps.size();
+    if (const auto* block = stmt.as<ir::Block>()) {
+      flatten(block->body);
+      for (const size_t exit : exits_[block->label]) steps[exit].target = steps.size();
+      continue;
+    }
+    steps.push_back({&stmt});
+    if (const auto* exit = stmt.as<ir::Exit>()) exits_[exit->label].push_back(here);
+    if (const auto* loop = stmt.as<ir::While>()) {
+      flatten(loop->body);
+      steps.push_back({nullptr, here});
+      steps[here].target = steps.size();
+    }
+    if (const auto* branch = stmt.as<ir::If>()) {
+      flatten(branch->then_body);
+      const size_t jump = steps.size();
+      steps.push_back({nullptr});
+      steps[here].target = steps.size();
+      flatten(branch->else_body);
+      steps[jump].target = steps.size();
+    }
+  }
+}
+
+absl::Status Program::link() {
+  return ir::fold(
+      kernel.body, absl::OkStatus(), [&](absl::Status& status, const ir::ExprNode& node) {
+        if (node.kind != ir::ExprKind::kMath || node.math() == ir::Math::kRsqrt) return;
+        const std::string symbol = math_symbol(host_vector_isa(), node.math(), node.type, false);
+        void* function = find_host_symbol(symbol.c_str());
+        functions_[{node.math(), node.type.kind}] = function;
+        if (function == nullptr) status = absl::UnavailableError("SLEEF lacks " + symbol);
+      });
+}
+
+ir::Bits Program::call(ir::Math function, ir::Type type, ir::Bits a, ir::Bits b) const {
+  if (function == ir::Math::kRsqrt) {
+    return ir::evaluate(ir::Op::kDiv, type, ir::from_double(type, 1),
+                        ir::evaluate(ir::Op::kSqrt, type, a));
+  }
+  void* const address = functions_.at({function, type.kind});
+  const int arity = ir::arity_of(function);
+  const double x = ir::to_double(type, a);
+  const double y = ir::to_double(type, b);
+  return ir::from_double(type, type == ir::kF32 ? invoke<float>(address, arity, x, y)
+                                                : invoke<double>(address, arity, x, y));
+}
+
+}  // namespace sarek::backends::interpreter
