@@ -1,0 +1,178 @@
+#include "jit/fuser.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace sarek::jit {
+namespace {
+
+constexpr const char* kRule = "epilogue";
+// The other members are copied after each anchor.
+constexpr size_t kMaxCopiedStatements = 4000;
+
+policy::KernelRef reference_to(const Launch& launch) {
+  return {launch.kernel->id, launch.kernel->ir.name};
+}
+
+std::vector<uint64_t> kernel_ids(Members members) {
+  std::vector<uint64_t> ids;
+  for (const Launch* member : members) ids.push_back(member->kernel->id);
+  return ids;
+}
+
+policy::Decision pair_decision(const Launch& producer, const Launch& consumer, bool fused,
+                               std::string reason) {
+  return {{producer.kernel->ir.name, consumer.kernel->ir.name}, fused, kRule, std::move(reason)};
+}
+
+void log_failure(Members members, const std::string& cause, Log log) {
+  if (log == nullptr) return;
+  policy::Decision& decision = log->emplace_back(policy::Decision{
+      {}, false, kRule, "the fused kernel failed, so its members run as submitted: " + cause});
+  for (const Launch* member : members) decision.kernels.push_back(member->kernel->ir.name);
+}
+
+const EpiloguePlan& plan_of(const Verdict& verdict) {
+  return *verdict.plan;  // NOLINT(bugprone-unchecked-optional-access): a group has no refusals.
+}
+
+void log_fusion(const Group& group, const RemovedStores& removed, Log log) {
+  for (size_t i = 0; log != nullptr && i < group.verdicts.size(); ++i) {
+    const AccessRef source = plan_of(*group.verdicts[i]).source;
+    log->push_back(pair_decision(
+        *group.members[source.member], *group.members[i + 1], true,
+        absl::StrCat(group.verdicts[i]->reason,
+                     removed[source.member][source.access] ? "; that store is removed" : "",
+                     group.grants[i].empty() ? "" : "; ", group.grants[i])));
+  }
+}
+
+void bind_parameter(const ParameterSource& source, Members members, const EpiloguePlan& plan,
+                    Launch& fused) {
+  const Launch& member = *members[source.member];
+  ir::Bits& scalar = fused.scalars.emplace_back();
+  View& view = fused.views.emplace_back();
+  switch (source.kind) {
+    case ParameterSource::Kind::kArgument:
+      scalar = member.scalars[source.index];
+      view = member.views[source.index];
+      break;
+    case ParameterSource::Kind::kShift: scalar = plan.anchors[source.index].shift; break;
+    case ParameterSource::Kind::kGroupSize: scalar = member.geometry.threads[0]; break;
+    case ParameterSource::Kind::kGroupCount: scalar = member.geometry.groups[0]; break;
+    case ParameterSource::Kind::kThreadCount: scalar = member.geometry.global_size(0); break;
+  }
+}
+
+}  // namespace
+
+Fuser::Fuser(std::shared_ptr<Engine> engine, policy::Policy& policy, policy::Backend backend)
+    : engine_(std::move(engine)), policy_(policy), backend_(std::move(backend)) {}
+
+bool Fuser::fits(Members members, const EpiloguePlan& plan) const {
+  constexpr size_t kAddedParameters = 3;  // A member's own geometry.
+  size_t parameters = plan.anchors.size();
+  size_t statements = 0;
+  uint64_t private_bytes = 0;
+  for (const Launch* member : members) {
+    parameters += member->views.size() + kAddedParameters;
+    private_bytes += member->kernel->ir.static_bytes(ir::AddressSpace::kPrivate);
+    if (member != members.front())
+      statements += member->kernel->statement_count * plan.anchors.size();
+  }
+  const backends::Limits& limits = engine_->info().limits;
+  return members.size() <= kMaxMembers && statements <= kMaxCopiedStatements &&
+         8 * parameters <= limits.parameter_bytes && private_bytes <= limits.private_bytes;
+}
+
+Group Fuser::next_group(Members launches, bool explains) {
+  Group group{{launches.front()}, {}, {}, std::nullopt};
+  std::vector<ir::affine::Prover> provers;  // Kept while the chain grows, for what they remember.
+  for (size_t count = 2; count <= launches.size(); ++count) {
+    const Members members = launches.first(count);
+    const Launch& previous = *members[count - 2];
+    const Launch& next = *members.back();
+    const auto refuse = [&](const std::string& reason) {
+      if (explains) group.refusal = pair_decision(previous, next, false, reason);
+      return std::move(group);
+    };
+
+    // A chain holds a grant if all its neighbouring pairs do.
+    policy::Permission permission =
+        policy_.decide_pair(backend_, reference_to(previous), reference_to(next));
+    if (!permission.allowed) return refuse(permission.reason);
+
+    const Verdict* chain = group.verdicts.empty() ? nullptr : group.verdicts.back().get();
+    std::shared_ptr<const Verdict> verdict = verdicts_.find(chain, members);
+    if (!verdict) {
+      for (const Launch* member : members.subspan(provers.size())) {
+        provers.emplace_back(member->kernel->ir,
+                             ir::affine::Launch{member->geometry, member->scalars});
+      }
+      ++engine_->proofs;
+      EpilogueVerdict proved = prove_epilogue(members, provers);
+      if (proved.plan && !fits(members, *proved.plan)) {
+        proved = {std::nullopt,
+                  "the fused kernel would have too many members, statements or parameters"};
+      }
+      verdict = verdicts_.insert(chain, members, provers, std::move(proved));
+    }
+    if (!verdict->plan) return refuse(verdict->reason);
+    group.members.push_back(&next);
+    group.verdicts.push_back(std::move(verdict));
+    group.grants.push_back(std::move(permission.reason));
+  }
+  return group;
+}
+
+std::shared_ptr<const Fuser::Fused> Fuser::fused_kernel(Members members, const EpiloguePlan& plan,
+                                                        const RemovedStores& removed) {
+  const Key key = epilogue_key(members, plan, removed);
+  const absl::MutexLock lock(&mutex_);
+  if (const auto* cached = kernels_.find(key)) return *cached;
+  FusedIr fused = fuse_epilogue(members, plan, removed);
+  return kernels_.insert(key, std::make_shared<const Fused>(
+                                  Fused{std::make_shared<Kernel>(engine_, std::move(fused.kernel)),
+                                        std::move(fused.sources)}));
+}
+
+std::optional<Launch> Fuser::fuse(const Group& group,
+                                  absl::FunctionRef<bool(size_t, ir::VarId)> is_dead, Log log) {
+  const Members members = group.members;
+  {
+    const absl::MutexLock lock(&mutex_);
+    if (const std::string* cause = failures_.find(kernel_ids(members))) {
+      log_failure(members, *cause, log);
+      return std::nullopt;
+    }
+  }
+
+  const EpiloguePlan& plan = plan_of(*group.verdicts.back());
+  const bool may_remove = !policy_.environment().disables(policy::Item::kTemporaries);
+  RemovedStores removed(members.size());
+  for (size_t member = 0; member < members.size(); ++member) {
+    const std::vector<ir::Access>& accesses = members[member]->kernel->accesses;
+    for (size_t i = 0; i < accesses.size(); ++i) {
+      const EpiloguePlan::Access& access = plan.members[member].accesses[i];
+      removed[member].push_back(
+          may_remove &&
+          (access.overwritten || (access.unread && is_dead(member, accesses[i].parameter))));
+    }
+  }
+
+  const std::shared_ptr<const Fused> fused = fused_kernel(members, plan, removed);
+  Launch launch{fused->kernel, members.front()->geometry};
+  for (const ParameterSource& source : fused->sources)
+    bind_parameter(source, members, plan, launch);
+  log_fusion(group, removed, log);
+  return launch;
+}
+
+void Fuser::record_failure(const Group& group, const absl::Status& cause, Log log) {
+  const absl::MutexLock lock(&mutex_);
+  log_failure(group.members,
+              failures_.insert(kernel_ids(group.members), std::string(cause.message())), log);
+}
+
+}  // namespace sarek::jit

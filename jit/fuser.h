@@ -1,0 +1,68 @@
+// Decides which launches become one, and makes that one: policy first, then the prover.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "jit/verdict_cache.h"
+#include "policy/explain.h"
+#include "policy/policy.h"
+
+namespace sarek::jit {
+
+// Collects decisions for the caller to publish. Null when nobody listens.
+using Log = std::vector<policy::Decision>*;
+
+// The first launches of a sequence, which may run as one.
+struct Group {
+  std::vector<const Launch*> members;
+  std::vector<std::shared_ptr<const Verdict>> verdicts;  // On each member after the first.
+  std::vector<std::string> grants;                       // What each of those rests on.
+  std::optional<policy::Decision> refusal;               // Of the next launch. Only for a log.
+};
+
+// One per device. Thread-safe.
+class Fuser {
+ public:
+  // Longer chains gain little, and take long to compile.
+  static constexpr size_t kMaxMembers = 32;
+
+  Fuser(std::shared_ptr<Engine> engine, policy::Policy& policy, policy::Backend backend);
+
+  const policy::Backend& backend() const { return backend_; }
+
+  // `launches` is not empty.
+  Group next_group(Members launches, bool explains);
+
+  // The launch that replaces a group of several, unless that combination has failed before.
+  // `is_dead(member, parameter)` tells whether nothing after the group can see what is stored
+  // there.
+  std::optional<Launch> fuse(const Group& group, absl::FunctionRef<bool(size_t, ir::VarId)> is_dead,
+                             Log log);
+
+  // The group's fused launch could not be built, or was not accepted. It is not tried again.
+  void record_failure(const Group& group, const absl::Status& cause, Log log);
+
+ private:
+  struct Fused {
+    std::shared_ptr<const Kernel> kernel;
+    std::vector<ParameterSource> sources;
+  };
+  using Key = std::vector<uint64_t>;
+
+  bool fits(Members members, const EpiloguePlan& plan) const;
+  std::shared_ptr<const Fused> fused_kernel(Members members, const EpiloguePlan& plan,
+                                            const RemovedStores& removed);
+
+  const std::shared_ptr<Engine> engine_;
+  policy::Policy& policy_;
+  const policy::Backend backend_;
+  VerdictCache verdicts_;
+  absl::Mutex mutex_;
+  BoundedCache<Key, std::shared_ptr<const Fused>> kernels_ ABSL_GUARDED_BY(mutex_){512};
+  BoundedCache<Key, std::string> failures_ ABSL_GUARDED_BY(mutex_){4096};
+};
+
+}  // namespace sarek::jit

@@ -1,0 +1,353 @@
+// When the epilogue rule holds. Wherever two members touch the same bytes and one writes, both must
+// touch only "their" element of one stream. Then every dependence joins two accesses to element i,
+// and it is kept if the head's accesses to element i all lie in the thread that runs the others'
+// thread i, before it does.
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "jit/rules/epilogue.h"
+
+namespace sarek::jit {
+namespace {
+
+using ir::affine::Interval;
+using ir::affine::Runs;
+using ir::affine::Target;
+
+struct Stream {
+  const Storage* storage;
+  int64_t origin;  // Of element 0, in the allocation.
+  int size;
+
+  friend bool operator==(const Stream&, const Stream&) = default;
+};
+
+// One access of one member.
+struct Site {
+  AccessRef ref;
+  const ir::Access* access;
+  const View* view;
+  std::optional<Interval> bytes = std::nullopt;  // In the allocation, once it is needed.
+
+  bool in_head() const { return ref.member == 0; }
+};
+
+// The head's part in a stream.
+struct HeadStream {
+  std::vector<Target> stores;
+  std::vector<Target> loads;
+  const Site* last_store = nullptr;
+  Runs stored;
+  bool value_is_at_hand = false;  // At the anchor, the last store was to the anchor's element.
+};
+
+class Proof {
+ public:
+  Proof(Members members, std::span<ir::affine::Prover> provers)
+      : members_(members), provers_(provers) {
+    for (size_t member = 0; member < members.size(); ++member) {
+      const std::vector<ir::Access>& accesses = kernel_of(member).accesses;
+      plan_.members.push_back({std::vector<EpiloguePlan::Access>(accesses.size())});
+      for (size_t i = 0; i < accesses.size(); ++i) {
+        sites_.push_back(
+            {{member, i}, &accesses[i], &members[member]->views[accesses[i].parameter]});
+      }
+    }
+  }
+
+  EpilogueVerdict run() && {
+    const bool holds =
+        shares_data() && kernels_qualify() && find_streams() && head_covers() && choose_anchor();
+    if (holds) {
+      forward_loads();
+      find_unread_stores();
+    }
+    if (!refusal_.empty()) return {std::nullopt, std::move(refusal_)};
+    return {std::move(plan_), std::move(reason_)};
+  }
+
+ private:
+  const Kernel& kernel_of(size_t member) const { return *members_[member]->kernel; }
+  ir::affine::Prover& prover_of(const Site& site) const { return provers_[site.ref.member]; }
+  EpiloguePlan::Access& plan_of(const Site& site) {
+    return plan_.members[site.ref.member].accesses[site.ref.access];
+  }
+  size_t last() const { return members_.size() - 1; }
+
+  template <typename... Pieces>
+  bool refuse(const Pieces&... pieces) {
+    if (refusal_.empty()) refusal_ = absl::StrCat(pieces...);
+    return false;
+  }
+
+  std::string at(size_t member, ir::Location location) const {
+    return location.line == 0 ? "" : absl::StrCat(" (", kernel_of(member).ir.place(location), ")");
+  }
+
+  // "scale's store to 'out' (file:line)"
+  std::string describe(const Site& site) const {
+    const ir::Kernel& kernel = kernel_of(site.ref.member).ir;
+    const ir::Access& access = *site.access;
+    return absl::StrCat(kernel.name, "'s ",
+                        !access.writes ? "load of"
+                        : access.reads ? "atomic on"
+                                       : "store to",
+                        " '", kernel.variables[access.parameter].name, "'",
+                        at(site.ref.member, access.stmt->location));
+  }
+
+  bool refuse_independent() {
+    return refuse(kernel_of(last()).ir.name, " reads nothing that ", kernel_of(last() - 1).ir.name,
+                  last() > 1 ? " or the kernels fused with it write" : " writes");
+  }
+
+  // The usual refusal needs no prover.
+  bool shares_data() {
+    for (const Site& reader : sites_) {
+      if (reader.ref.member != last() || !reader.access->reads) continue;
+      for (const Site& writer : sites_) {
+        if (writer.ref.member != last() && writer.access->writes &&
+            writer.view->overlaps(*reader.view))
+          return true;
+      }
+    }
+    return refuse_independent();
+  }
+
+  bool kernels_qualify() {
+    const auto lacks = [&](size_t member, const std::optional<ir::Location>& feature,
+                           const char* problem) {
+      return !feature || refuse(kernel_of(member).ir.name, problem, at(member, *feature));
+    };
+    const char* const talks =
+        " lets its groups talk, through a fence, a volatile access or a loop on an atomic";
+    const ir::Features& features = kernel_of(last()).features;
+    const ir::Geometry& geometry = members_[last()]->geometry;
+    return lacks(0, kernel_of(0).features.talk_between_groups, talks) &&
+           lacks(last(), features.talk_between_groups, talks) &&
+           lacks(last(), features.barrier, " is not element-wise: it has a barrier") &&
+           lacks(last(), features.shared_memory, " is not element-wise: it uses shared memory") &&
+           lacks(last(), features.atomic, " is not element-wise: it has an atomic") &&
+           (geometry.thread_count() == geometry.global_size(0) ||
+            refuse(kernel_of(last()).ir.name,
+                   " is not element-wise: its launch has more than one dimension"));
+  }
+
+  Interval bytes_of(Site& site) {
+    if (site.bytes) return *site.bytes;
+    site.bytes = site.view->bytes;
+    if (!site.access->is_direct) return *site.bytes;
+    if (const auto reach = prover_of(site).reach(*site.access).value) {
+      const Interval bytes = reach->bytes.shifted(site.view->bytes.begin);
+      // Fusing could hide the fault from the interpreter.
+      if (reach->attained && !site.view->bytes.contains(bytes))
+        refuse(describe(site), " leaves its buffer");
+      site.bytes = bytes.intersect(site.view->bytes);
+    }
+    return *site.bytes;
+  }
+
+  bool overlap(Site& a, Site& b) {
+    return a.view->overlaps(*b.view) && bytes_of(a).overlaps(bytes_of(b));
+  }
+
+  bool refuse_pair(const Site& earlier, const Site& later, absl::string_view problem) {
+    return refuse(describe(later), " meets ", describe(earlier), ", and ", problem);
+  }
+
+  // Puts a site of an element-wise member into its stream.
+  bool join_own_stream(const Site& site, const Site& other) {
+    if (plan_of(site).stream) return true;
+    const ir::affine::Answer<int64_t> origin = prover_of(site).origin(*site.access);
+    if (!origin.value)
+      return refuse(describe(site), " meets ", describe(other), ", but ", origin.reason);
+    const Stream stream{site.view->storage.get(), site.view->bytes.begin + *origin.value,
+                        site.access->type.size()};
+    const auto found = std::ranges::find(streams_, stream);
+    plan_of(site).stream = found - streams_.begin();
+    if (found == streams_.end()) streams_.push_back(stream);
+    return true;
+  }
+
+  bool align(const Site& earlier, const Site& later) {
+    if (!earlier.access->is_direct || !later.access->is_direct) {
+      return refuse_pair(earlier, later,
+                         "one goes through a pointer with several possible origins");
+    }
+    if (!earlier.access->is_plain()) return refuse_pair(earlier, later, "any thread may come last");
+    if (earlier.access->type.size() != later.access->type.size()) {
+      return refuse_pair(earlier, later, "their elements differ in width");
+    }
+    if (!join_own_stream(later, earlier)) return false;
+    if (earlier.in_head() && !plan_of(earlier).stream)
+      plan_of(earlier).stream = plan_of(later).stream;
+    if (!earlier.in_head() && !join_own_stream(earlier, later)) return false;
+    return plan_of(earlier).stream == plan_of(later).stream ||
+           refuse_pair(earlier, later, "one element would belong to two threads");
+  }
+
+  bool find_streams() {
+    for (Site& later : sites_) {
+      for (Site& earlier : sites_) {
+        if (earlier.ref.member == later.ref.member) break;
+        if (!(earlier.access->writes || later.access->writes) || !overlap(earlier, later)) continue;
+        if (!align(earlier, later)) return false;
+        if (later.ref.member != last() || !later.access->reads) continue;
+        if (!reason_.empty() && plan_.source.member > earlier.ref.member) continue;
+        plan_.source = earlier.ref;
+        reason_ =
+            absl::StrCat(describe(later), " takes only its own element of ", describe(earlier));
+      }
+    }
+    return !reason_.empty() || refuse_independent();
+  }
+
+  Interval threads_of(const Site& site) const {
+    return prover_of(site).threads(*site.access).possible;
+  }
+
+  // Each thread with an effect must run exactly once, and find its elements stored.
+  bool head_covers() {
+    Interval needed;
+    for (const Site& site : sites_) {
+      if (!site.in_head()) {
+        if (site.access->writes) needed = needed.hull(threads_of(site));
+      } else if (const std::optional<uint32_t> stream = plan_of(site).stream) {
+        HeadStream& part = head_[*stream];
+        const Target target{site.access, streams_[*stream].origin - site.view->bytes.begin};
+        if (target.origin % target.size() != 0) {
+          return refuse(describe(site), " is shifted against its readers by part of an element");
+        }
+        (site.access->writes ? part.stores : part.loads).push_back(target);
+        if (site.access->writes) part.last_store = &site;
+      }
+    }
+    for (auto& [stream, part] : head_) {
+      if (part.stores.empty()) continue;
+      ir::affine::Answer<Runs> runs = provers_[0].coverage(part.stores);
+      if (!runs.value) return refuse(describe(*part.last_store), " cannot lead: ", runs.reason);
+      if (!ir::affine::covers(*runs.value, needed)) {
+        return refuse(describe(*part.last_store), " does not cover all of the elements ",
+                      needed.begin, " to ", needed.end - 1, " that ", kernel_of(last()).ir.name,
+                      " works on");
+      }
+      part.stored = *std::move(runs.value);
+    }
+    return true;
+  }
+
+  // Returns the reason if some access of the head does not come before these stores.
+  std::optional<std::string> try_anchor(const HeadStream& anchor) {
+    for (auto& [stream, part] : head_) {
+      std::vector<Target> others = part.loads;
+      if (&part != &anchor) others.insert(others.end(), part.stores.begin(), part.stores.end());
+      part.value_is_at_hand = &part == &anchor;
+      if (others.empty()) continue;
+      const ir::affine::Answer<ir::affine::Precedence> order =
+          provers_[0].precedence(anchor.stores, others);
+      if (!order.value) {
+        const auto site = std::ranges::find(sites_, others.back().access, &Site::access);
+        return absl::StrCat(kernel_of(last()).ir.name, " would run at ",
+                            describe(*anchor.last_store), ", and needs ", describe(*site),
+                            " done by then, but ", order.reason);
+      }
+      part.value_is_at_hand |= order.value->immediate;
+    }
+    return std::nullopt;
+  }
+
+  static Interval hull_of(const Runs& runs) {
+    return runs.empty() ? Interval{} : runs.front().hull(runs.back());
+  }
+
+  bool choose_anchor() {
+    std::vector<const HeadStream*> candidates;
+    for (const auto& [stream, part] : head_) {
+      if (!part.stores.empty()) candidates.push_back(&part);
+    }
+    // The store that comes last in the source is the likeliest to come last in time.
+    std::ranges::sort(candidates, std::greater{}, &HeadStream::last_store);
+    std::string problem;
+    for (const HeadStream* anchor : candidates) {
+      if (const std::optional<std::string> obstacle = try_anchor(*anchor)) {
+        if (problem.empty()) problem = *obstacle;
+        continue;
+      }
+      for (const Target& store : anchor->stores) {
+        plan_.anchors.push_back({static_cast<size_t>(store.access - kernel_of(0).accesses.data()),
+                                 store.origin / store.size()});
+      }
+      for (size_t member = 1; member < members_.size(); ++member) {
+        const Interval threads{0, static_cast<int64_t>(members_[member]->geometry.global_size(0))};
+        plan_.members[member].needs_guard = !threads.contains(hull_of(anchor->stored));
+      }
+      return true;
+    }
+    return problem.empty() ? refuse_independent() : refuse(problem);
+  }
+
+  // The first element-wise member in [first, end) that certainly stores all of `elements`.
+  std::optional<size_t> find_writer(uint32_t stream, Interval elements, size_t first, size_t end) {
+    for (const Site& site : sites_) {
+      if (site.ref.member >= first && site.ref.member < end && site.access->writes &&
+          plan_of(site).stream == stream &&
+          prover_of(site).threads(*site.access).certain.contains(elements)) {
+        return site.ref.member;
+      }
+    }
+    return std::nullopt;
+  }
+
+  // Once one store to an element is certain, any other store to it conflicts with that one, and so
+  // is in the stream as well. The stream's last stored value is then the element's.
+  void forward_loads() {
+    for (const Site& site : sites_) {
+      const std::optional<uint32_t> stream = plan_of(site).stream;
+      if (site.in_head() || site.access->writes || !stream) continue;
+      const Interval elements = threads_of(site);
+      const auto part = head_.find(*stream);
+      plan_of(site).forwarded = (part != head_.end() && part->second.value_is_at_hand &&
+                                 ir::affine::covers(part->second.stored, elements)) ||
+                                find_writer(*stream, elements, 1, site.ref.member);
+    }
+  }
+
+  void find_unread_stores() {
+    for (Site& store : sites_) {
+      if (!store.access->writes || !store.access->is_plain()) continue;
+      size_t first_reader = members_.size();
+      for (Site& load : sites_) {
+        const bool reads_memory = load.access->reads && !plan_of(load).forwarded;
+        if (load.ref.member < store.ref.member || !reads_memory || !overlap(store, load)) continue;
+        first_reader = load.ref.member;
+        break;
+      }
+      EpiloguePlan::Access& plan = plan_of(store);
+      plan.unread = first_reader == members_.size();
+      if (!plan.stream) continue;
+      const Interval elements =
+          store.in_head() ? hull_of(head_[*plan.stream].stored) : threads_of(store);
+      plan.overwritten =
+          find_writer(*plan.stream, elements, store.ref.member + 1, first_reader).has_value();
+    }
+  }
+
+  Members members_;
+  std::span<ir::affine::Prover> provers_;
+  std::vector<Site> sites_;  // By member, then in program order.
+  std::vector<Stream> streams_;
+  std::map<uint32_t, HeadStream> head_;
+  EpiloguePlan plan_ = {};
+  std::string reason_;
+  std::string refusal_;
+};
+
+}  // namespace
+
+EpilogueVerdict prove_epilogue(Members members, std::span<ir::affine::Prover> provers) {
+  return Proof(members, provers).run();
+}
+
+}  // namespace sarek::jit

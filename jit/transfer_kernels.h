@@ -1,0 +1,24 @@
+// Fills and copies are kernels, so they are ordered and fused like any other.
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "jit/launch.h"
+
+namespace sarek::jit {
+
+class TransferKernels {
+ public:
+  explicit TransferKernels(const std::shared_ptr<Engine>& engine);
+
+  // `width` is 1, 2, 4 or 8, and divides the views' offsets and sizes. The views are not empty.
+  Launch fill(const View& to, ir::Bits pattern, int width) const;
+  Launch copy(const View& from, const View& to, int width) const;
+
+ private:
+  std::array<std::shared_ptr<const Kernel>, 4> fills_;
+  std::array<std::shared_ptr<const Kernel>, 4> copies_;
+};
+
+}  // namespace sarek::jit

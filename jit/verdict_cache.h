@@ -1,0 +1,45 @@
+// Remembers whether a launch may join a chain: under the chain's own verdict, the launch's kernel
+// and geometry, how its views overlap the others, and just the scalars that the proof read.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "absl/synchronization/mutex.h"
+#include "jit/bounded_cache.h"
+#include "jit/rules/epilogue.h"
+
+namespace sarek::jit {
+
+struct Verdict : EpilogueVerdict {
+  uint64_t id;  // Stands for the whole chain in the next member's key.
+};
+
+// Thread-safe.
+class VerdictCache {
+ public:
+  // `chain` is the verdict on all but the last member, or null if that is only the head.
+  std::shared_ptr<const Verdict> find(const Verdict* chain, Members members);
+
+  std::shared_ptr<const Verdict> insert(const Verdict* chain, Members members,
+                                        std::span<const ir::affine::Prover> provers,
+                                        EpilogueVerdict verdict);
+
+ private:
+  using Key = absl::InlinedVector<uint64_t, 32>;
+  using ScalarList = std::vector<std::pair<size_t, ir::VarId>>;  // Members and parameters.
+
+  static Key shape_of(const Verdict* chain, Members members);
+  static Key with_values(Key key, const ScalarList& scalars, Members members);
+
+  static constexpr size_t kGenerationSize = 4096;
+
+  absl::Mutex mutex_;
+  // Which scalars a proof reads can depend on their values, so a shape may have several lists.
+  BoundedCache<Key, std::vector<ScalarList>> scalars_ ABSL_GUARDED_BY(mutex_){kGenerationSize};
+  BoundedCache<Key, std::shared_ptr<const Verdict>> verdicts_ ABSL_GUARDED_BY(mutex_){
+      kGenerationSize};
+  uint64_t last_id_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
+}  // namespace sarek::jit

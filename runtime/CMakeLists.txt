@@ -1,0 +1,20 @@
+# The tests link these objects directly, to reach the layers below the API.
+add_library(sarek_runtime OBJECT
+  allocation.cc arguments.cc buffer.cc device.cc errors.cc issuer.cc module.cc policy.cc queue.cc
+  queue_state.cc window.cc)
+target_include_directories(sarek_runtime PUBLIC include)
+target_link_libraries(sarek_runtime PUBLIC sarek_jit sarek_backends sarek_frontend)
+
+add_library(sarek SHARED)
+add_library(sarek::sarek ALIAS sarek)
+target_include_directories(sarek PUBLIC include)
+target_compile_features(sarek PUBLIC cxx_std_20)
+target_link_libraries(sarek PRIVATE sarek_runtime)
+target_link_options(sarek PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--gc-sections
+  LINKER:--no-undefined)
+set_target_properties(sarek PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+add_subdirectory(cli)

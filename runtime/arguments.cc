@@ -1,0 +1,149 @@
+// Checks a launch in the call that makes it.
+#include <cmath>
+
+#include "absl/strings/str_join.h"
+#include "runtime/state.h"
+
+namespace sarek::detail {
+namespace {
+
+template <typename... Pieces>
+absl::Status invalid(const Pieces&... pieces) {
+  return absl::InvalidArgumentError(absl::StrCat(pieces...));
+}
+
+// Signedness is ignored, and a pointer to bytes takes anything, as in C.
+absl::Status check_elements(Element element, const jit::View& view, ir::Type pointee) {
+  if (view.bytes.begin % pointee.size() != 0) {
+    return invalid("the view starts at byte ", view.bytes.begin, ", which is not aligned for ",
+                   ir::name_of(pointee));
+  }
+  const bool is_float = element.kind == Element::Kind::kFloat;
+  // C++20 has no half, so halves are held in 16-bit integers.
+  const bool matches = std::cmp_equal(element.size, pointee.size()) &&
+                       (is_float == pointee.is_float() || pointee == ir::kF16);
+  if (matches || element.kind == Element::Kind::kOther || pointee.size() == 1)
+    return absl::OkStatus();
+  return invalid("it points to ", ir::name_of(pointee), ", but the buffer holds ", 8 * element.size,
+                 "-bit ", is_float ? "floats" : "integers", "; Buffer::as() reinterprets one");
+}
+
+absl::StatusOr<ir::Bits> real_argument(double value, ir::Type type) {
+  if (!type.is_float())
+    return invalid("it takes an integer (", ir::name_of(type), "), not the float ", value);
+  const ir::Bits bits = ir::from_double(type, value);
+  if (std::isfinite(value) && !std::isfinite(ir::to_double(type, bits))) {
+    return invalid(value, " is out of range for ", ir::name_of(type));
+  }
+  return bits;
+}
+
+absl::StatusOr<ir::Bits> integer_argument(ir::Bits bits, ir::Type from, ir::Type type) {
+  const ir::Wide value = ir::to_integer(from, bits);
+  if (type == ir::kF16) return real_argument(static_cast<double>(value), type);
+  if (type.is_float() || (type.min() <= value && value <= type.max()))
+    return ir::evaluate_conversion(from, type, bits);
+  return invalid(value < 0 ? absl::StrCat(static_cast<int64_t>(bits)) : absl::StrCat(bits),
+                 " is out of range for ", ir::name_of(type));
+}
+
+absl::StatusOr<ir::Geometry> check_geometry(const Geometry& geometry, const jit::Kernel& kernel) {
+  const backends::Limits& limits = kernel.engine->info().limits;
+  const std::array groups = {geometry.groups.x, geometry.groups.y, geometry.groups.z};
+  const std::array threads = {geometry.threads.x, geometry.threads.y, geometry.threads.z};
+  const auto shape = [](const auto& extents) { return absl::StrJoin(extents, " x "); };
+  ir::Geometry result;
+  for (int axis = 0; axis < 3; ++axis) {
+    if (groups[axis] < 0 || threads[axis] < 0) {
+      return invalid("an extent is negative in ", shape(groups), " groups of ", shape(threads),
+                     " threads");
+    }
+    if (groups[axis] > limits.groups[axis]) {
+      return invalid(shape(groups), " groups exceed the device's limit of ", shape(limits.groups));
+    }
+    result.groups[axis] = static_cast<uint32_t>(groups[axis]);
+    result.threads[axis] =
+        static_cast<uint32_t>(std::min<int64_t>(threads[axis], limits.group_threads + 1));
+  }
+  if (ir::product(result.threads) > limits.group_threads) {
+    return invalid("a group of ", shape(threads), " threads exceeds the device's limit of ",
+                   limits.group_threads);
+  }
+  if (result.thread_count() > ir::affine::kMaxOffset)
+    return invalid("a launch may have at most 2^56 threads");
+  const uint64_t room = limits.shared_bytes - kernel.ir.static_bytes(ir::AddressSpace::kShared);
+  if (geometry.shared_bytes > room) {
+    return invalid(geometry.shared_bytes, " bytes of dynamic shared memory exceed the ", room,
+                   " that the device has left");
+  }
+  result.shared_bytes = static_cast<uint32_t>(geometry.shared_bytes);
+  for (const ir::Array& array : kernel.ir.arrays) {
+    if (array.is_dynamic() && result.shared_bytes == 0) {
+      return invalid("it uses the dynamic shared array '", array.name,
+                     "', but the launch gives it no bytes");
+    }
+  }
+  return result;
+}
+
+std::string signature_of(const ir::Kernel& kernel) {
+  std::string text;
+  for (ir::VarId id = 0; id < kernel.parameters.size(); ++id) {
+    absl::StrAppend(&text, id == 0 ? "" : ", ", kernel.variables[id].name);
+  }
+  return text;
+}
+
+}  // namespace
+
+absl::Status Access::bind(const Argument& argument, jit::Launch& launch) {
+  const ir::Kernel& kernel = launch.kernel->ir;
+  const size_t id = launch.views.size();
+  const ir::Type type = kernel.variables[id].type;
+  jit::View& view = launch.views.emplace_back();
+  ir::Bits& scalar = launch.scalars.emplace_back();
+
+  if (argument.kind_ == Argument::Kind::kBuffer) {
+    if (!type.is_pointer())
+      return invalid("it takes a number (", ir::name_of(type), "), not a buffer");
+    if (argument.buffer_ == nullptr) return absl::OkStatus();
+    absl::StatusOr<jit::View> bound = Access::view(*argument.buffer_, *launch.kernel->engine);
+    if (!bound.ok()) return bound.status();
+    view = *std::move(bound);
+    const std::optional<ir::Type> pointee = kernel.parameters[id].pointee;
+    return pointee ? check_elements(element(*argument.buffer_), view, *pointee) : absl::OkStatus();
+  }
+  if (type.is_pointer()) return invalid("it takes a buffer, not a number");
+  const absl::StatusOr<ir::Bits> bits =
+      argument.kind_ == Argument::Kind::kReal
+          ? real_argument(argument.real_, type)
+          : integer_argument(argument.integer_,
+                             argument.kind_ == Argument::Kind::kSigned ? ir::kI64 : ir::kU64, type);
+  scalar = bits.value_or(0);
+  return bits.status();
+}
+
+jit::Launch check_launch(const DeviceState& device, const Kernel& kernel, const Geometry& geometry,
+                         std::span<const Argument> arguments) {
+  const std::shared_ptr<const jit::Kernel>& launched = Access::state(kernel)->kernel;
+  const ir::Kernel& source = launched->ir;
+  const auto refuse = [&](const auto&... pieces) {
+    fail(ErrorCode::kInvalidArgument, "cannot launch '", source.name, "': ", pieces...);
+  };
+  if (launched->engine != device.engine) refuse("it was loaded on another device than the queue's");
+  const absl::StatusOr<ir::Geometry> checked = check_geometry(geometry, *launched);
+  if (!checked.ok()) refuse(checked.status().message());
+  if (arguments.size() != source.parameters.size()) {
+    refuse("it takes ", source.parameters.size(), " arguments (", signature_of(source),
+           "), but got ", arguments.size());
+  }
+  jit::Launch launch{launched, *checked};
+  for (size_t id = 0; id < arguments.size(); ++id) {
+    if (const absl::Status status = Access::bind(arguments[id], launch); !status.ok()) {
+      refuse("argument ", id + 1, " ('", source.variables[id].name, "'): ", status.message());
+    }
+  }
+  return launch;
+}
+
+}  // namespace sarek::detail

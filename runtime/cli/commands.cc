@@ -1,0 +1,202 @@
+#include "runtime/cli/commands.h"
+
+#include <algorithm>
+#include <chrono>
+#include <iostream>
+#include <map>
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "runtime/cli/failure.h"
+#include "runtime/cli/npy.h"
+#include "runtime/cli/program_run.h"
+
+namespace sarek::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+void print(const Json& report) {
+  // Paths and names need not be UTF-8.
+  std::cout << report.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+}
+
+std::string in_units(uint64_t bytes) {
+  const auto amount = static_cast<double>(bytes);
+  if (bytes >= 1 << 20) return absl::StrFormat("%.1f MiB", amount / (1 << 20));
+  return bytes >= 1 << 10 ? absl::StrFormat("%.1f KiB", amount / (1 << 10))
+                          : absl::StrCat(bytes, " bytes");
+}
+
+// A program after its first pass through a queue that fuses.
+struct FirstPass {
+  explicit FirstPass(const Options& options)
+      : device(Device::open(options.device, options.device_options)),
+        program(Program::read(options.file), device, options.module_options, options.inputs,
+                options.seed),
+        queue(device) {
+    const auto decisions = std::make_shared<std::vector<Decision>>();
+    if (options.explain)
+      device.on_decision([decisions](const Decision& made) { decisions->push_back(made); });
+    program.reset(queue);
+    program.pass(queue);
+    device.on_decision(nullptr);
+    counts = queue.statistics();
+    temporary_bytes = program.temporary_bytes();
+    report = {{"device", device.info().name},
+              {"submitted", counts.submitted},
+              {"issued", counts.issued},
+              {"temporary_bytes", temporary_bytes}};
+    if (options.explain) explain(*decisions, options.json);
+  }
+
+  void explain(const std::vector<Decision>& decisions, bool as_json) {
+    Json& list = report["decisions"] = Json::array();
+    for (const Decision& made : decisions) {
+      list.push_back({{"kernels", made.kernels},
+                      {"fused", made.fused},
+                      {"rule", made.rule},
+                      {"reason", made.reason}});
+      if (as_json) continue;
+      std::cout << absl::StrFormat("%-9s  %s (%s)\n%11s%s\n", made.fused ? "fused" : "not fused",
+                                   absl::StrJoin(made.kernels, " + "), made.rule, "", made.reason);
+    }
+    if (!as_json)
+      std::cout << (decisions.empty() ? "No two launches waited in the window together.\n\n"
+                                      : "\n");
+  }
+
+  Device device;
+  ProgramRun program;
+  Queue queue;
+  QueueStatistics counts;
+  uint64_t temporary_bytes = 0;
+  Json report;
+};
+
+double seconds_of_pass(const ProgramRun& program, Queue& queue) {
+  const auto start = std::chrono::steady_clock::now();
+  program.pass(queue);
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
+// Taking turns in short runs spreads a noisy machine's moods over both queues.
+std::pair<double, double> time_in_turns(const ProgramRun& program, Queue& first, Queue& second,
+                                        int passes) {
+  constexpr int kPassesPerTurn = 3;
+  constexpr double kTargetSeconds = 1;
+  if (passes == 0) {
+    const double both = seconds_of_pass(program, first) + seconds_of_pass(program, second);
+    passes = static_cast<int>(
+        std::clamp(kTargetSeconds / both, both > kTargetSeconds ? 3.0 : 15.0, 999.0));
+  }
+  std::array<std::vector<double>, 2> times;
+  for (int done = 0; done < passes; done += kPassesPerTurn) {
+    for (const int side : {0, 1}) {
+      for (int i = done; i < std::min(passes, done + kPassesPerTurn); ++i) {
+        times[side].push_back(seconds_of_pass(program, side == 0 ? first : second));
+      }
+    }
+  }
+  return {median(times[0]), median(times[1])};
+}
+
+}  // namespace
+
+void list_devices(const Options& options) {
+  Json devices = Json::array();
+  for (const DeviceInfo& info : Device::list()) {
+    devices.push_back(
+        {{"name", info.name}, {"available", info.available}, {"description", info.description}});
+    if (options.json) continue;
+    std::cout << absl::StrFormat("%-12s %s%s\n", info.name,
+                                 info.available ? "" : "unavailable: ", info.description);
+  }
+  if (options.json) print({{"devices", devices}});
+}
+
+void compile(const Options& options) {
+  const Module module = Device::open("interpreter", options.device_options)
+                            .load(options.file, options.module_options);
+  std::cout << module.ir_text();
+  std::vector<std::string> problems;
+  for (const std::string& name : module.kernel_names()) {
+    try {
+      module[name];
+    } catch (const Error& error) {
+      problems.emplace_back(error.what());
+    }
+  }
+  if (!problems.empty()) fail(absl::StrJoin(problems, "\n"));
+}
+
+void run(const Options& options) {
+  // Before the work, so that a bad path does not cost its results.
+  if (std::error_code error; !options.outputs.empty()) {
+    std::filesystem::create_directories(options.outputs, error);
+    if (error) fail("cannot create the folder ", options.outputs.string(), ": ", error.message());
+  }
+  FirstPass pass(options);
+  if (!options.outputs.empty()) {
+    pass.program.for_each_output(
+        pass.queue, [&](const Program::BufferSpec& spec, const Bytes& bytes) {
+          write_npy(options.outputs / (spec.name + ".npy"), spec.type, bytes);
+        });
+  }
+  if (options.json) return print(pass.report);
+  std::cout << absl::StrFormat("%s: %d launches submitted, %d issued; temporaries took %s\n",
+                               pass.device.info().name, pass.counts.submitted, pass.counts.issued,
+                               in_units(pass.temporary_bytes));
+}
+
+void bench(const Options& options) {
+  FirstPass fused(options);
+  ProgramRun& program = fused.program;
+  std::map<std::string, Bytes> outputs;
+  program.for_each_output(fused.queue, [&](const Program::BufferSpec& spec, Bytes bytes) {
+    outputs[spec.name] = std::move(bytes);
+  });
+
+  Queue unfused(fused.device, {.window = 0});
+  program.reset(unfused);
+  program.pass(unfused);
+  std::vector<std::string> differing;
+  uint64_t compared = 0;
+  program.for_each_output(unfused, [&](const Program::BufferSpec& spec, const Bytes& bytes) {
+    if (outputs.extract(spec.name).mapped() != bytes) differing.push_back(spec.name);
+    compared += bytes.size();
+  });
+
+  const auto [fused_seconds, unfused_seconds] =
+      time_in_turns(program, fused.queue, unfused, options.passes);
+  if (options.json) {
+    fused.report.update({{"fused_seconds", fused_seconds},
+                         {"unfused_seconds", unfused_seconds},
+                         {"equal", differing.empty()}});
+    return print(fused.report);
+  }
+  constexpr absl::string_view kRow = "%-8s %8d %12s %11.3f ms\n";
+  std::cout << absl::StrFormat("%s (%s)\n", fused.device.info().name,
+                               fused.device.info().description)
+            << absl::StrFormat("%17s %12s %14s\n", "launches", "temporaries", "median pass")
+            << absl::StrFormat(kRow, "unfused", fused.counts.submitted,
+                               in_units(program.temporary_bytes()), 1e3 * unfused_seconds)
+            << absl::StrFormat(kRow, "fused", fused.counts.issued, in_units(fused.temporary_bytes),
+                               1e3 * fused_seconds)
+            << absl::StrFormat("Fused is %.2f times as fast. ", unfused_seconds / fused_seconds);
+  if (differing.empty()) {
+    std::cout << "All " << in_units(compared) << " of results are equal, byte for byte.\n";
+  } else {
+    std::cout << "The results DIFFER in " << absl::StrJoin(differing, ", ")
+              << ": look for a data race, or a dependence on the order of atomics.\n";
+  }
+}
+
+}  // namespace sarek::cli

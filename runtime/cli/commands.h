@@ -1,0 +1,29 @@
+// The subcommands. Each prints its result, or throws.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "sarek/sarek.h"
+
+namespace sarek::cli {
+
+struct Options {
+  std::filesystem::path file;
+  std::string device;
+  DeviceOptions device_options;
+  ModuleOptions module_options;
+  std::filesystem::path inputs;
+  std::filesystem::path outputs;
+  uint64_t seed = 1;
+  int passes = 0;  // 0 lets bench choose.
+  bool explain = false;
+  bool json = false;
+};
+
+void list_devices(const Options& options);
+void compile(const Options& options);
+void run(const Options& options);
+void bench(const Options& options);
+
+}  // namespace sarek::cli

@@ -1,0 +1,143 @@
+#include <CLI/CLI.hpp>
+#include <iostream>
+#include <map>
+#include <new>
+
+#include "runtime/cli/commands.h"
+
+namespace sarek::cli {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kBadUsage = 2;
+
+constexpr const char* kFooter = R"(Environment:
+  SAREK_DEVICE       The device to use when none is named.
+  SAREK_EXPLAIN=1    Print each fusion decision once, on standard error.
+  SAREK_OPT_DISABLE  Optimisations to switch off, such as window, epilogue or temporaries.
+
+Example:
+  sarek bench docs/examples/layer.json --explain)";
+
+constexpr const char* kProgramFooter = R"(A program file is JSON:
+  {"sources": ["kernels.cu"],
+   "buffers": {"x": {"type": "f32", "count": 1024, "random": [-1, 1]},
+               "y": {"type": "f32", "count": 1024}},
+   "steps": [{"launch": "scale", "groups": [4], "threads": [256], "args": ["x", "y", 2, 1024]}]}
+docs/command.md has the whole format.)";
+
+void add_source_options(CLI::App& command, Options& options) {
+  command.add_option("-D,--define", options.module_options.defines, "Define a macro")
+      ->type_name("NAME[=VALUE]")
+      ->allow_extra_args(false);
+  command
+      .add_option_function<std::vector<std::string>>(
+          "-I,--include",
+          [&](const std::vector<std::string>& folders) {
+            options.module_options.include_directories.assign(folders.begin(), folders.end());
+          },
+          "Search a folder for headers")
+      ->type_name("DIR")
+      ->allow_extra_args(false);
+  static const std::map<std::string, Contraction> modes = {{"source", Contraction::kSource},
+                                                           {"off", Contraction::kOff},
+                                                           {"driver", Contraction::kDriver}};
+  command
+      .add_option_function<std::string>(
+          "--contraction",
+          [&](const std::string& mode) { options.device_options.contraction = modes.at(mode); },
+          "When a*b+c becomes an fma (default: source)")
+      ->check(CLI::IsMember(modes));
+}
+
+// CLI11's own conversion to a path would drop quotes and stop at spaces.
+CLI::Option* add_path(CLI::App& command, const char* name, std::filesystem::path& path,
+                      const char* help) {
+  return command.add_option_function<std::string>(
+      name, [&](const std::string& text) { path = text; }, help);
+}
+
+void add_json_flag(CLI::App& command, Options& options) {
+  command.add_flag("--json", options.json, "Print one JSON object");
+}
+
+CLI::App& add_program_command(CLI::App& app, const char* name, const char* help, Options& options) {
+  CLI::App& command = *app.add_subcommand(name, help)->footer(kProgramFooter);
+  add_path(command, "program", options.file, "The program file")->type_name("FILE")->required();
+  command.add_option("--device", options.device, "A name from 'sarek devices' (default: the best)")
+      ->type_name("NAME[:INDEX]");
+  add_path(command, "--inputs", options.inputs,
+           "Take buffer NAME's initial contents from DIR/NAME.npy")
+      ->check(CLI::ExistingDirectory.description(""))
+      ->type_name("DIR");
+  command.add_option("--seed", options.seed, "The seed of random buffers (default: 1)");
+  add_source_options(command, options);
+  add_json_flag(command, options);
+  return command;
+}
+
+int dispatch(int argc, char** argv) {
+  Options options;
+  CLI::App app("Runs CUDA C++ and OpenCL C kernels, and fuses their launches.", "sarek");
+  app.footer(kFooter);
+  app.set_version_flag("--version", "sarek " SAREK_VERSION);
+  app.require_subcommand(0, 1);
+
+  CLI::App& devices = *app.add_subcommand("devices", "List the devices, best first");
+  add_json_flag(devices, options);
+  devices.callback([&] { list_devices(options); });
+
+  CLI::App& runs = add_program_command(app, "run", "Run a program once", options);
+  add_path(runs, "--outputs", options.outputs,
+           "Write each buffer that is not temporary to DIR/NAME.npy")
+      ->type_name("DIR");
+  runs.callback([&] { run(options); });
+
+  CLI::App& benches =
+      add_program_command(app, "bench", "Compare and time a program fused and unfused", options);
+  benches
+      .add_option("--passes", options.passes,
+                  "Timed passes of each (default: about a second's worth)")
+      ->check(CLI::Range(1, 1'000'000).description(""));
+  benches.add_flag("--explain", options.explain, "Also show each fusion decision");
+  benches.callback([&] { bench(options); });
+
+  add_program_command(app, "explain", "Run a program once, and say what fused and why", options)
+      .callback([&] {
+        options.explain = true;
+        run(options);
+      });
+
+  CLI::App& compiles = *app.add_subcommand("compile", "Print a source's kernels as IR text");
+  add_path(compiles, "source", options.file, "A .cu, .cl or .sir file")
+      ->type_name("FILE")
+      ->required();
+  add_source_options(compiles, options);
+  compiles.callback([&] { compile(options); });
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kBadUsage;
+  }
+  if (app.get_subcommands().empty()) {
+    std::cerr << app.help();
+    return kBadUsage;
+  }
+  if (!std::cout.flush()) throw std::runtime_error("cannot write to standard output");
+  return 0;
+}
+
+}  // namespace
+}  // namespace sarek::cli
+
+int main(int argc, char** argv) {
+  try {
+    return sarek::cli::dispatch(argc, argv);
+  } catch (const std::bad_alloc&) {
+    std::cerr << "sarek: error: out of memory\n";
+  } catch (const std::exception& error) {
+    std::cerr << "sarek: error: " << error.what() << '\n';
+  }
+  return sarek::cli::kFailed;
+}

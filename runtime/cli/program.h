@@ -1,0 +1,61 @@
+// A program file, checked as far as that can be without its kernels. docs/command.md has the
+// format.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "runtime/cli/element_type.h"
+#include "sarek/queue.h"
+
+namespace sarek::cli {
+
+struct Program {
+  struct Zeros {};
+  struct Temporary {};
+  struct Random {
+    Number low;
+    Number high;
+  };
+  struct BufferSpec {
+    std::string name;
+    ElementType type;
+    size_t count;
+    std::variant<Zeros, Temporary, Number, Random, std::filesystem::path> contents;
+
+    bool is_temporary() const { return std::holds_alternative<Temporary>(contents); }
+  };
+
+  // Steps name buffers by their index.
+  struct View {
+    size_t buffer;
+    size_t offset;
+  };
+  struct Launch {
+    std::string kernel;
+    Geometry geometry;
+    std::vector<std::variant<Number, View>> arguments;
+  };
+  struct Fill {
+    size_t buffer;
+    uint64_t pattern;
+  };
+  struct Copy {
+    size_t from;
+    size_t to;
+  };
+  struct Sync {};
+  using Step = std::variant<Launch, Fill, Copy, Sync>;
+
+  // Throws, naming the place in the file.
+  static Program read(const std::filesystem::path& file);
+
+  std::filesystem::path path;
+  std::vector<std::filesystem::path> sources;
+  std::vector<BufferSpec> buffers;
+  std::vector<Step> steps;
+};
+
+}  // namespace sarek::cli

@@ -1,0 +1,153 @@
+#include "runtime/cli/program_run.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "runtime/cli/failure.h"
+#include "runtime/cli/npy.h"
+
+namespace sarek::cli {
+namespace {
+
+// Calls `function` with a zero of the unsigned type of `size` bytes.
+template <typename Function>
+auto with_unsigned(size_t size, const Function& function) {
+  if (size == 1) return function(uint8_t{});
+  if (size == 2) return function(uint16_t{});
+  return size == 4 ? function(uint32_t{}) : function(uint64_t{});
+}
+
+Kernel find_kernel(const std::string& name, const std::vector<Module>& modules) {
+  std::vector<std::string> all;
+  const Module* owner = nullptr;
+  for (const Module& module : modules) {
+    const std::vector<std::string> names = module.kernel_names();
+    if (std::ranges::find(names, name) != names.end() && std::exchange(owner, &module) != nullptr) {
+      fail("two sources define the kernel '", name, "'");
+    }
+    all.insert(all.end(), names.begin(), names.end());
+  }
+  if (owner == nullptr)
+    fail("there is no kernel '", name, "'; the sources have ",
+         all.empty() ? "none" : absl::StrJoin(all, ", "));
+  return (*owner)[name];
+}
+
+// By name, so that adding a buffer does not change the others.
+uint64_t seed_for(const std::string& name, uint64_t seed) {
+  for (const char letter : name) seed = seed * 1099511628211 + static_cast<unsigned char>(letter);
+  return seed;
+}
+
+}  // namespace
+
+ProgramRun::ProgramRun(Program program, const Device& device, const ModuleOptions& options,
+                       std::filesystem::path inputs, uint64_t seed)
+    : program_(std::move(program)), inputs_(std::move(inputs)), seed_(seed) {
+  std::vector<Module> modules;
+  modules.reserve(program_.sources.size());
+  for (const std::filesystem::path& source : program_.sources)
+    modules.push_back(device.load(source, options));
+  for (const Program::BufferSpec& spec : program_.buffers) {
+    buffers_.push_back(device.alloc<std::byte>(spec.count * spec.type.size));
+  }
+  for (const Program::Step& step : program_.steps) {
+    actions_.push_back(at(place_of(actions_.size()), [&] { return prepare(step, modules); }));
+  }
+}
+
+std::string ProgramRun::place_of(size_t step) const {
+  return absl::StrCat(program_.path.string(), ": steps[", step, "]");
+}
+
+ProgramRun::Action ProgramRun::prepare(const Program::Launch& launch,
+                                       const std::vector<Module>& modules) const {
+  // Arguments refer to their views, which therefore must not move.
+  const auto views = std::make_shared<std::vector<Buffer<std::byte>>>();
+  views->reserve(launch.arguments.size());
+  std::vector<Argument> arguments;
+  for (const auto& argument : launch.arguments) {
+    if (const auto* view = std::get_if<Program::View>(&argument)) {
+      const size_t offset = view->offset * program_.buffers[view->buffer].type.size;
+      arguments.emplace_back(views->emplace_back(buffers_[view->buffer].view(offset)));
+    } else {
+      std::visit([&](auto number) { arguments.emplace_back(number); }, std::get<Number>(argument));
+    }
+  }
+  return [kernel = find_kernel(launch.kernel, modules), geometry = launch.geometry, views,
+          arguments](Queue& queue) { queue.launch(kernel, geometry, arguments); };
+}
+
+ProgramRun::Action ProgramRun::prepare(const Program::Step& step,
+                                       const std::vector<Module>& modules) const {
+  if (const auto* launch = std::get_if<Program::Launch>(&step)) return prepare(*launch, modules);
+  if (const auto* fill = std::get_if<Program::Fill>(&step)) {
+    return with_unsigned(program_.buffers[fill->buffer].type.size, [&]<typename T>(T) -> Action {
+      return [to = buffers_[fill->buffer].as<T>(),
+              value = static_cast<T>(fill->pattern)](Queue& queue) { queue.fill(to, value); };
+    });
+  }
+  if (const auto* copy = std::get_if<Program::Copy>(&step)) {
+    return with_unsigned(program_.buffers[copy->from].type.size, [&]<typename T>(T) -> Action {
+      return [from = buffers_[copy->from].as<T>(), to = buffers_[copy->to].as<T>()](Queue& queue) {
+        queue.copy(from, to);
+      };
+    });
+  }
+  return [](Queue& queue) { queue.finish(); };
+}
+
+void ProgramRun::reset(Queue& queue) {
+  for (size_t i = 0; i < buffers_.size(); ++i) {
+    const Program::BufferSpec& spec = program_.buffers[i];
+    const std::filesystem::path input = inputs_ / (spec.name + ".npy");
+    if (!inputs_.empty() && std::filesystem::exists(input)) {
+      queue.upload(buffers_[i], read_npy(input, spec.type, spec.count));
+    } else if (const auto* file = std::get_if<std::filesystem::path>(&spec.contents)) {
+      queue.upload(buffers_[i], read_npy(*file, spec.type, spec.count));
+    } else if (const auto* value = std::get_if<Number>(&spec.contents)) {
+      queue.upload(buffers_[i], spec.type.repeat(*value, spec.count));
+    } else if (const auto* range = std::get_if<Program::Random>(&spec.contents)) {
+      queue.upload(buffers_[i], spec.type.random(range->low, range->high, spec.count,
+                                                 seed_for(spec.name, seed_)));
+    } else if (buffers_[i].has_storage()) {
+      queue.upload(buffers_[i], Bytes(buffers_[i].size()));
+    }
+  }
+}
+
+void ProgramRun::pass(Queue& queue) const {
+  const Batch batch = queue.batch();
+  size_t step = 0;
+  try {
+    for (; step < actions_.size(); ++step) actions_[step](queue);
+  } catch (const Error& error) {
+    // Any other error is an earlier launch's, and names that itself.
+    if (error.code() != ErrorCode::kInvalidArgument) throw;
+    fail(place_of(step), ": ", error.what());
+  }
+  for (size_t i = 0; i < buffers_.size(); ++i) {
+    if (program_.buffers[i].is_temporary()) queue.discard(buffers_[i]);
+  }
+  queue.finish();
+}
+
+uint64_t ProgramRun::temporary_bytes() const {
+  uint64_t total = 0;
+  for (size_t i = 0; i < buffers_.size(); ++i) {
+    if (program_.buffers[i].is_temporary() && buffers_[i].has_storage())
+      total += buffers_[i].size();
+  }
+  return total;
+}
+
+void ProgramRun::for_each_output(
+    Queue& queue, const std::function<void(const Program::BufferSpec&, Bytes)>& function) const {
+  for (size_t i = 0; i < buffers_.size(); ++i) {
+    if (!program_.buffers[i].is_temporary()) function(program_.buffers[i], queue.read(buffers_[i]));
+  }
+}
+
+}  // namespace sarek::cli

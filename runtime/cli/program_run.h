@@ -1,0 +1,44 @@
+// A program on a device: its kernels loaded and its buffers made.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "runtime/cli/program.h"
+#include "sarek/sarek.h"
+
+namespace sarek::cli {
+
+class ProgramRun {
+ public:
+  // `inputs` is a folder of .npy files that override buffers' initial contents, or empty.
+  ProgramRun(Program program, const Device& device, const ModuleOptions& options,
+             std::filesystem::path inputs, uint64_t seed);
+
+  // Gives every buffer its initial contents.
+  void reset(Queue& queue);
+
+  // Runs all the steps, discards the temporaries and waits for the device.
+  void pass(Queue& queue) const;
+
+  uint64_t temporary_bytes() const;
+
+  // Calls `function` with each buffer that is not temporary.
+  void for_each_output(
+      Queue& queue, const std::function<void(const Program::BufferSpec&, Bytes)>& function) const;
+
+ private:
+  using Action = std::function<void(Queue&)>;
+
+  Action prepare(const Program::Launch& launch, const std::vector<Module>& modules) const;
+  Action prepare(const Program::Step& step, const std::vector<Module>& modules) const;
+  std::string place_of(size_t step) const;
+
+  const Program program_;
+  const std::filesystem::path inputs_;
+  const uint64_t seed_;
+  std::vector<Buffer<std::byte>> buffers_;
+  std::vector<Action> actions_;  // One per step.
+};
+
+}  // namespace sarek::cli

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include "sarek/error.h"
+
+namespace sarek {
+
+namespace detail {
+
+struct Access;  // How the implementation reaches into handles.
+struct BufferOwner;
+
+// What a launch compares with the type that a pointer parameter points to.
+struct Element {
+  enum class Kind : std::uint8_t { kOther, kInteger, kFloat };
+
+  Kind kind = Kind::kOther;
+  std::size_t size = 1;
+
+  template <typename T>
+  static constexpr Element of() {
+    if (std::is_floating_point_v<T>) return {Kind::kFloat, sizeof(T)};
+    return {std::is_integral_v<T> ? Kind::kInteger : Kind::kOther, sizeof(T)};
+  }
+};
+
+}  // namespace detail
+
+// A range of device memory, of any element type. Copies and views share the memory, and may be
+// used from any thread. It is released when the last of them is gone and no launch needs it.
+class SAREK_API AnyBuffer {
+ public:
+  std::size_t size_bytes() const { return size_bytes_; }
+
+  // Memory gets storage at its first real use. A temporary that fusion removes never does.
+  bool has_storage() const;
+
+ protected:
+  AnyBuffer() = default;
+
+  // Counted in this buffer's elements.
+  AnyBuffer slice(std::size_t offset, std::size_t count) const;
+  AnyBuffer retyped(detail::Element element, std::size_t alignment) const;
+
+ private:
+  friend struct detail::Access;
+
+  std::shared_ptr<detail::BufferOwner> owner_;
+  std::size_t offset_bytes_ = 0;
+  std::size_t size_bytes_ = 0;
+  detail::Element element_;
+};
+
+template <typename T>
+class Buffer : public AnyBuffer {
+  static_assert(std::is_trivially_copyable_v<T>, "a buffer's elements are copied as bytes");
+
+ public:
+  // Refers to no memory. Assigning one to a buffer releases that.
+  Buffer() = default;
+
+  std::size_t size() const { return size_bytes() / sizeof(T); }
+
+  // A kernel that is given a view must stay within it.
+  Buffer view(std::size_t offset, std::size_t count) const { return Buffer(slice(offset, count)); }
+  Buffer view(std::size_t offset) const {
+    return view(offset, offset < size() ? size() - offset : 0);
+  }
+
+  // The same bytes as other elements. A Buffer<std::byte> binds to a pointer of any type.
+  template <typename U>
+  Buffer<U> as() const {
+    return Buffer<U>(retyped(detail::Element::of<U>(), alignof(U)));
+  }
+
+ private:
+  friend class Device;
+  template <typename U>
+  friend class Buffer;
+
+  explicit Buffer(AnyBuffer any) : AnyBuffer(std::move(any)) {}
+};
+
+}  // namespace sarek

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <iterator>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "sarek/buffer.h"
+#include "sarek/module.h"
+#include "sarek/policy.h"
+
+namespace sarek {
+
+namespace detail {
+struct DeviceState;
+}
+
+struct DeviceOptions {
+  Contraction contraction = Contraction::kSource;
+};
+
+struct DeviceInfo {
+  std::string name;         // What Device::open takes.
+  std::string description;  // Of the hardware, or why it is unavailable.
+  bool available = false;
+};
+
+// Totals since the device was opened.
+struct DeviceStatistics {
+  std::uint64_t compilations = 0;
+  std::uint64_t proofs = 0;  // Verdicts that were not found in the cache.
+  std::uint64_t allocated_bytes = 0;
+};
+
+// Copies share one device, and may be used from any thread. Whatever is made from a device keeps it
+// alive, and works only with other things from the same call to open().
+class SAREK_API Device {
+ public:
+  // `name` is a back end with an optional index: "cpu", "interpreter:0". Without one, this opens
+  // the device that SAREK_DEVICE names, or else the best.
+  static Device open(std::string_view name = {}, const DeviceOptions& options = {});
+
+  // Best first.
+  static std::vector<DeviceInfo> list();
+
+  const DeviceInfo& info() const;
+  DeviceStatistics statistics() const;
+
+  // The extension gives the language: .cu, .cl, or .sir for IR text.
+  Module load(const std::filesystem::path& file, const ModuleOptions& options = {}) const;
+  Module load_source(std::string_view text, Language language,
+                     const ModuleOptions& options = {}) const;
+
+  // The buffer holds zeros.
+  template <typename T>
+  Buffer<T> alloc(std::size_t count) const {
+    return Buffer<T>(allocate(detail::Element::of<T>(), count, nullptr));
+  }
+
+  // A new buffer with a copy of a vector, array or span.
+  template <typename Range>
+  auto upload(const Range& values) const {
+    using T = std::remove_cvref_t<decltype(*std::data(values))>;
+    return Buffer<T>(allocate(detail::Element::of<T>(), std::size(values), std::data(values)));
+  }
+
+  // Whether kernels can fuse here with no grant of their own.
+  bool fusion_available() const;
+
+  // Calls `callback` once with each distinct decision. It runs on whichever thread issues launches,
+  // possibly a queue's own, and may use the API but must not destroy that queue.
+  void on_decision(std::function<void(const Decision&)> callback) const;
+
+ private:
+  friend struct detail::Access;
+  Device() = default;
+
+  AnyBuffer allocate(detail::Element element, std::size_t count, const void* contents) const;
+
+  std::shared_ptr<detail::DeviceState> state_;
+};
+
+}  // namespace sarek

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sarek/buffer.h"
+#include "sarek/policy.h"
+
+namespace sarek {
+
+namespace detail {
+struct KernelState;
+struct ModuleState;
+}  // namespace detail
+
+enum class Language { kCuda, kOpenCl, kIr };
+
+struct ModuleOptions {
+  std::vector<std::string> defines = {};  // NAME or NAME=VALUE, as after -D.
+  std::vector<std::filesystem::path> include_directories = {};
+};
+
+// A kernel on one device. It may outlive its module, and be used from any thread.
+class SAREK_API Kernel {
+ public:
+  const std::string& name() const;
+
+  // Grants a deviation to this kernel, for good. A pair holds what both of its kernels hold.
+  void grant(Deviation deviation, std::string_view reason) const;
+
+ private:
+  friend struct detail::Access;
+  Kernel() = default;
+
+  std::shared_ptr<const detail::KernelState> state_;
+};
+
+// The kernels of one source. Copies share them, and may be used from any thread.
+class SAREK_API Module {
+ public:
+  // Throws if there is no such kernel, or if it uses something that Sarek or the device lacks.
+  Kernel operator[](std::string_view name) const;
+
+  // In source order, unsupported ones too.
+  std::vector<std::string> kernel_names() const;
+
+  // The supported kernels as IR text, which any later release and any device can load.
+  std::string ir_text() const;
+
+ private:
+  friend struct detail::Access;
+  Module() = default;
+
+  std::shared_ptr<const detail::ModuleState> state_;
+};
+
+}  // namespace sarek

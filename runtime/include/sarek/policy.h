@@ -1,0 +1,38 @@
+// What fusion is allowed to do, and what it decided. docs/policy.md explains both.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sarek/error.h"
+
+namespace sarek {
+
+// When a * b + c becomes one fused multiply-add.
+enum class Contraction {
+  kSource,  // Within one source expression, and nowhere else.
+  kOff,     // Only where the source calls fma.
+  kDriver,  // As the device's compiler pleases. The CPU and the interpreter then never do.
+};
+
+// A way in which a program can let fused results differ from unfused ones.
+enum class Deviation { kCrossKernelContraction };
+
+// Grants a deviation to every kernel of the process, for good. Explanations quote the reason.
+SAREK_API void grant(Deviation deviation, std::string_view reason);
+
+// Switches fusion off for a back end, such as "cpu". Switching it on only undoes that.
+SAREK_API void set_fusion_enabled(std::string_view backend, bool enabled);
+
+struct SAREK_API Decision {
+  std::vector<std::string> kernels;  // In launch order.
+  bool fused = false;
+  std::string rule;
+  std::string reason;
+
+  // The line that SAREK_EXPLAIN=1 prints.
+  std::string to_string() const;
+};
+
+}  // namespace sarek

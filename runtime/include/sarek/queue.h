@@ -1,0 +1,186 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#include "sarek/buffer.h"
+#include "sarek/device.h"
+#include "sarek/module.h"
+
+namespace sarek {
+
+namespace detail {
+class QueueState;
+}
+
+// The fields are wide and signed so that a launch can refuse a bad extent instead of wrapping it.
+struct Dim3 {
+  template <std::integral X = int, std::integral Y = int, std::integral Z = int>
+  constexpr Dim3(X along_x = 1, Y along_y = 1, Z along_z = 1)
+      : x(static_cast<std::int64_t>(along_x)),
+        y(static_cast<std::int64_t>(along_y)),
+        z(static_cast<std::int64_t>(along_z)) {}
+
+  std::int64_t x;
+  std::int64_t y;
+  std::int64_t z;
+};
+
+struct Geometry {
+  Dim3 groups;                   // CUDA's grid.
+  Dim3 threads;                  // In each group: CUDA's block.
+  std::size_t shared_bytes = 0;  // For extern __shared__ arrays.
+};
+
+// The fewest groups of `threads` that give each of `count` elements a thread.
+SAREK_API Geometry cover(std::size_t count, std::size_t threads = 256);
+
+// One argument of a launch: a buffer, nullptr or a number. It refers to its buffer, so it must not
+// outlive that.
+class Argument {
+ public:
+  Argument(const AnyBuffer& buffer) : kind_(Kind::kBuffer), buffer_(&buffer) {}
+  Argument(std::nullptr_t) : kind_(Kind::kBuffer) {}
+  template <std::integral T>
+  Argument(T value)
+      : kind_(std::is_signed_v<T> ? Kind::kSigned : Kind::kUnsigned),
+        integer_(static_cast<std::uint64_t>(value)) {}
+  template <std::floating_point T>
+  Argument(T value) : kind_(Kind::kReal), real_(static_cast<double>(value)) {}
+  template <typename T>
+    requires std::is_enum_v<T>
+  Argument(T value) : Argument(static_cast<std::underlying_type_t<T>>(value)) {}
+
+ private:
+  friend struct detail::Access;
+  enum class Kind : std::uint8_t { kBuffer, kSigned, kUnsigned, kReal };
+
+  Kind kind_;
+  const AnyBuffer* buffer_ = nullptr;
+  std::uint64_t integer_ = 0;
+  double real_ = 0;
+};
+
+struct QueueOptions {
+  // How many launches and discards may wait to be fused. With 0, each launch is issued at once.
+  std::size_t window = 256;
+  // How long they may wait, outside a batch, when nothing else issues them.
+  std::chrono::microseconds max_delay{2000};
+};
+
+// Launches, fills and copies since the queue was made. Those with no threads do not count.
+struct QueueStatistics {
+  std::uint64_t submitted = 0;
+  std::uint64_t issued = 0;     // Launches that reached the device.
+  std::uint64_t fused = 0;      // Those among them that stand for several.
+  std::uint64_t fallbacks = 0;  // Fused kernels that failed, so that their members ran instead.
+};
+
+// A point in a queue's work.
+class SAREK_API Event {
+ public:
+  // Both issue the work before the event.
+  bool done() const;
+  void wait() const;
+
+ private:
+  friend class Queue;
+  Event() = default;
+
+  std::shared_ptr<detail::QueueState> queue_;
+  std::uint64_t position_ = 0;
+};
+
+// While one lives, time alone issues nothing from its queue, so launch counts repeat.
+class SAREK_API Batch {
+ public:
+  ~Batch();
+  Batch(const Batch&) = delete;
+  Batch& operator=(const Batch&) = delete;
+
+ private:
+  friend class Queue;
+  explicit Batch(std::shared_ptr<detail::QueueState> queue);
+
+  std::shared_ptr<detail::QueueState> queue_;
+};
+
+// Runs work as if in order, and may be used from any thread. Calls check their arguments at once.
+// What goes wrong later is thrown by the next read(), finish() or Event::wait().
+class SAREK_API Queue {
+ public:
+  explicit Queue(const Device& device, const QueueOptions& options = {});
+  // Finishes the work, but cannot report an error in it.
+  ~Queue();
+  Queue(Queue&& other) noexcept = default;
+  Queue& operator=(Queue&& other) noexcept;
+
+  template <typename... Arguments>
+    requires(std::convertible_to<const Arguments&, Argument> && ...)
+  void launch(const Kernel& kernel, const Geometry& geometry, const Arguments&... arguments) {
+    const std::array<Argument, sizeof...(Arguments)> all = {Argument(arguments)...};
+    launch(kernel, geometry, std::span<const Argument>(all));
+  }
+  void launch(const Kernel& kernel, const Geometry& geometry, std::span<const Argument> arguments);
+
+  template <typename T>
+  void fill(const Buffer<T>& buffer, const std::type_identity_t<T>& value) {
+    static_assert(sizeof(T) <= 8 && sizeof(T) == alignof(T), "fill takes scalars");
+    std::uint64_t pattern = 0;
+    std::memcpy(&pattern, &value, sizeof(T));
+    fill_with(buffer, pattern);
+  }
+
+  // The two are equally long, and do not overlap.
+  template <typename T>
+  void copy(const Buffer<T>& from, const Buffer<T>& to) {
+    copy_bytes(from, to);
+  }
+
+  // The host's range is as long as the buffer, and is free again when the call returns.
+  template <typename T>
+  void upload(const Buffer<T>& to, std::type_identity_t<std::span<const T>> from) {
+    upload_bytes(to, std::as_bytes(from));
+  }
+  template <typename T>
+  void read(const Buffer<T>& from, std::type_identity_t<std::span<T>> to) {
+    read_bytes(from, std::as_writable_bytes(to));
+  }
+  template <typename T>
+  std::vector<T> read(const Buffer<T>& from) {
+    std::vector<T> values(from.size());
+    read(from, values);
+    return values;
+  }
+
+  // Declares that the contents are not needed any more, so that stores to them can be left out.
+  // They are unspecified until they are written again.
+  void discard(const AnyBuffer& buffer);
+
+  // Issues everything. finish() also waits for it.
+  void flush();
+  void finish();
+
+  Event record();
+  [[nodiscard]] Batch batch();
+  QueueStatistics statistics() const;
+
+ private:
+  void fill_with(const AnyBuffer& buffer, std::uint64_t pattern);
+  void copy_bytes(const AnyBuffer& from, const AnyBuffer& to);
+  void upload_bytes(const AnyBuffer& to, std::span<const std::byte> from);
+  void read_bytes(const AnyBuffer& from, std::span<std::byte> to);
+  detail::QueueState& state() const;
+
+  std::shared_ptr<detail::QueueState> state_;
+};
+
+}  // namespace sarek

@@ -1,0 +1,9 @@
+// The whole of Sarek's API. docs/api.md is its manual.
+#pragma once
+
+#include "sarek/buffer.h"
+#include "sarek/device.h"
+#include "sarek/error.h"
+#include "sarek/module.h"
+#include "sarek/policy.h"
+#include "sarek/queue.h"

@@ -1,0 +1,63 @@
+#include "runtime/window.h"
+
+#include <utility>
+
+#include "runtime/allocation.h"
+
+namespace sarek::detail {
+namespace {
+
+bool reads(const jit::Launch& launch, const jit::View& view) {
+  for (size_t id = 0; id < launch.views.size(); ++id) {
+    if (launch.kernel->uses[id].reads && launch.views[id].overlaps(view)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void Window::push(Step step) {
+  discards_ += std::holds_alternative<Discard>(step) ? 1 : 0;
+  steps_.push_back(std::move(step));
+  remove_launches(0);
+}
+
+std::vector<const jit::Launch*> Window::first_launches(size_t count) const {
+  std::vector<const jit::Launch*> launches;
+  for (auto step = steps_.begin(); step != steps_.end() && launches.size() < count; ++step) {
+    if (const auto* launch = std::get_if<jit::Launch>(&*step)) launches.push_back(launch);
+  }
+  return launches;
+}
+
+void Window::remove_launches(size_t count) {
+  for (; !steps_.empty(); ++removed_) {
+    if (std::holds_alternative<Discard>(steps_.front())) {
+      --discards_;
+    } else if (count-- == 0) {
+      return;
+    }
+    steps_.pop_front();
+  }
+}
+
+// Another queue cannot have a reader pending: before it accepts one, it makes this queue issue.
+bool Window::is_dead(const jit::View& view, size_t member, size_t group_size) const {
+  if (!view.storage) return false;
+  const bool released = Allocation::of(view).is_released();
+  if (!released && discards_ == 0) return false;
+  size_t launches = 0;
+  for (const Step& step : steps_) {
+    if (const auto* launch = std::get_if<jit::Launch>(&step)) {
+      if (launches++ >= group_size && reads(*launch, view)) return false;
+      continue;
+    }
+    const jit::View& discarded = std::get<Discard>(step).view;
+    if (launches > member && discarded.storage == view.storage &&
+        discarded.bytes.contains(view.bytes))
+      return true;
+  }
+  return released;
+}
+
+}  // namespace sarek::detail

@@ -1,0 +1,44 @@
+// The launches and discards that a queue has accepted and not yet issued.
+#pragma once
+
+#include <deque>
+#include <variant>
+#include <vector>
+
+#include "jit/launch.h"
+
+namespace sarek::detail {
+
+class Window {
+ public:
+  struct Discard {
+    jit::View view;
+  };
+  using Step = std::variant<jit::Launch, Discard>;
+
+  bool empty() const { return steps_.empty(); }
+  size_t size() const { return steps_.size(); }
+
+  // Steps are numbered from 1. These are the last that was added, and the last that has left.
+  uint64_t last_position() const { return removed_ + steps_.size(); }
+  uint64_t removed_position() const { return removed_; }
+
+  void push(Step step);
+
+  // The first launches, at most `count` of them. They stay where they are until they are removed.
+  std::vector<const jit::Launch*> first_launches(size_t count) const;
+
+  // Removes the first `count` launches, and the discards that no launch is left in front of.
+  void remove_launches(size_t count);
+
+  // The first `group_size` launches are a group. Tells whether nothing after it can see what its
+  // member number `member` stores to `view`.
+  bool is_dead(const jit::View& view, size_t member, size_t group_size) const;
+
+ private:
+  std::deque<Step> steps_;  // Never starts with a discard.
+  uint64_t removed_ = 0;
+  size_t discards_ = 0;
+};
+
+}  // namespace sarek::detail
