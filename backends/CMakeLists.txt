@@ -1,5 +1,5 @@
 sarek_library(sarek_host
-  SOURCES host/host_device.cc host/host_memory.cc host/math_library.cc
+  SOURCES host/host_device.cc host/host_memory.cc host/math_library.cc host/math_ranges.cc
   PUBLIC sarek_ir
   # SLEEF's functions are found by name at run time, so the linker sees no use of it.
   PRIVATE ${CMAKE_DL_LIBS} "-Wl,--push-state,--no-as-needed,${SLEEF_LINK_LIBRARIES},--pop-state")

@@ -1,12 +1,13 @@
 # Third-party libraries. setup.sh installs them on Debian 12.
 
 find_package(Threads REQUIRED)
+# Locks are the standard library's: Debian builds absl::Mutex with its deadlock detector, which
+# takes a global lock on every acquisition and can abort the process.
 find_package(absl CONFIG REQUIRED)
 add_library(sarek_absl INTERFACE)
 target_link_libraries(sarek_absl INTERFACE
   absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::function_ref absl::hash
-  absl::status absl::statusor absl::strings absl::str_format absl::synchronization absl::time
-  Threads::Threads)
+  absl::status absl::statusor absl::strings absl::str_format Threads::Threads)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SLEEF REQUIRED sleef)

@@ -70,6 +70,11 @@ Expr bitcast(Type type, Expr value) {
   return value->type == type ? value : make(ExprKind::kBitcast, type, 0, {std::move(value)});
 }
 
+bool equal(const Expr& a, const Expr& b) {
+  return a == b || (a->kind == b->kind && a->type == b->type && a->payload == b->payload &&
+                    std::ranges::equal(a->operands, b->operands, equal));
+}
+
 const Expr& root_of(const Expr& address) {
   const Expr* root = &address;
   while (derives_pointer(**root)) root = &(*root)->operands.front();

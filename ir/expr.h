@@ -77,6 +77,8 @@ Expr bitcast(Type type, Expr value);
 inline Expr unary(Op op, Expr a) { return operation(op, {std::move(a)}); }
 inline Expr binary(Op op, Expr a, Expr b) { return operation(op, {std::move(a), std::move(b)}); }
 
+bool equal(const Expr& a, const Expr& b);
+
 // The pointer that `address` is derived from by offsets and conversions.
 const Expr& root_of(const Expr& address);
 

@@ -16,8 +16,7 @@ struct Features {
   std::optional<Location> atomic;
   // A device fence, a volatile access to a buffer, or a loop on an atomic's result.
   std::optional<Location> talk_between_groups;
-  // A loop that can end only when another thread acts, such as a spin lock. Retrying a
-  // compare-and-swap and drawing from a work queue are not waiting: some thread always gets on.
+  // A loop that can end only when another thread acts, such as a spin lock. See polling.h.
   std::optional<Location> waiting_loop;
 };
 

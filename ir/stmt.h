@@ -23,6 +23,8 @@ using Label = uint32_t;
 struct MemoryAttributes {
   uint32_t alignment = 1;
   bool is_volatile = false;
+
+  friend bool operator==(MemoryAttributes, MemoryAttributes) = default;
 };
 
 struct Assign {

@@ -15,8 +15,8 @@ policy::KernelRef reference_to(const Launch& launch) {
   return {launch.kernel->id, launch.kernel->ir.name};
 }
 
-std::vector<uint64_t> kernel_ids(Members members) {
-  std::vector<uint64_t> ids;
+CacheKey kernel_ids(Members members) {
+  CacheKey ids;
   for (const Launch* member : members) ids.push_back(member->kernel->id);
   return ids;
 }
@@ -34,7 +34,7 @@ void log_failure(Members members, const std::string& cause, Log log) {
 }
 
 const EpiloguePlan& plan_of(const Verdict& verdict) {
-  return *verdict.plan;  // NOLINT(bugprone-unchecked-optional-access): a group has no refusals.
+  return *verdict.plan;  // A group holds no refusals.
 }
 
 void log_fusion(const Group& group, const RemovedStores& removed, Log log) {
@@ -128,8 +128,8 @@ Group Fuser::next_group(Members launches, bool explains) {
 
 std::shared_ptr<const Fuser::Fused> Fuser::fused_kernel(Members members, const EpiloguePlan& plan,
                                                         const RemovedStores& removed) {
-  const Key key = epilogue_key(members, plan, removed);
-  const absl::MutexLock lock(&mutex_);
+  const CacheKey key = epilogue_key(members, plan, removed);
+  const std::scoped_lock lock(mutex_);
   if (const auto* cached = kernels_.find(key)) return *cached;
   FusedIr fused = fuse_epilogue(members, plan, removed);
   return kernels_.insert(key, std::make_shared<const Fused>(
@@ -141,8 +141,9 @@ std::optional<Launch> Fuser::fuse(const Group& group,
                                   absl::FunctionRef<bool(size_t, ir::VarId)> is_dead, Log log) {
   const Members members = group.members;
   {
-    const absl::MutexLock lock(&mutex_);
-    if (const std::string* cause = failures_.find(kernel_ids(members))) {
+    const std::scoped_lock lock(mutex_);
+    if (const std::string* cause =
+            failures_.empty() ? nullptr : failures_.find(kernel_ids(members))) {
       log_failure(members, *cause, log);
       return std::nullopt;
     }
@@ -170,7 +171,7 @@ std::optional<Launch> Fuser::fuse(const Group& group,
 }
 
 void Fuser::record_failure(const Group& group, const absl::Status& cause, Log log) {
-  const absl::MutexLock lock(&mutex_);
+  const std::scoped_lock lock(mutex_);
   log_failure(group.members,
               failures_.insert(kernel_ids(group.members), std::string(cause.message())), log);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -17,10 +18,11 @@ using Log = std::vector<policy::Decision>*;
 
 // The first launches of a sequence, which may run as one.
 struct Group {
-  std::vector<const Launch*> members;
-  std::vector<std::shared_ptr<const Verdict>> verdicts;  // On each member after the first.
-  std::vector<std::string> grants;                       // What each of those rests on.
-  std::optional<policy::Decision> refusal;               // Of the next launch. Only for a log.
+  absl::InlinedVector<const Launch*, 8> members;
+  absl::InlinedVector<std::shared_ptr<const Verdict>, 8>
+      verdicts;                                // On each member after the first.
+  absl::InlinedVector<std::string, 8> grants;  // What each of those rests on.
+  std::optional<policy::Decision> refusal;     // Of the next launch. Only for a log.
 };
 
 // One per device. Thread-safe.
@@ -50,7 +52,6 @@ class Fuser {
     std::shared_ptr<const Kernel> kernel;
     std::vector<ParameterSource> sources;
   };
-  using Key = std::vector<uint64_t>;
 
   bool fits(Members members, const EpiloguePlan& plan) const;
   std::shared_ptr<const Fused> fused_kernel(Members members, const EpiloguePlan& plan,
@@ -60,9 +61,9 @@ class Fuser {
   policy::Policy& policy_;
   const policy::Backend backend_;
   VerdictCache verdicts_;
-  absl::Mutex mutex_;
-  BoundedCache<Key, std::shared_ptr<const Fused>> kernels_ ABSL_GUARDED_BY(mutex_){512};
-  BoundedCache<Key, std::string> failures_ ABSL_GUARDED_BY(mutex_){4096};
+  std::mutex mutex_;  // Guards what follows.
+  BoundedCache<std::shared_ptr<const Fused>> kernels_{512};
+  BoundedCache<std::string> failures_{4096};
 };
 
 }  // namespace sarek::jit

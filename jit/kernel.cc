@@ -65,7 +65,7 @@ absl::StatusOr<const backends::Code*> Kernel::code_for(const ir::Geometry& geome
   if (!admission.ok()) return admission;
   const backends::Target& target = engine->device->target();
   backends::Variant variant = target.variant_for(geometry);
-  const absl::MutexLock lock(&mutex_);
+  const std::scoped_lock lock(mutex_);
   auto found = std::ranges::find(compiled_, variant, &Compiled::variant);
   if (found == compiled_.end() && compiled_.size() >= kMaxSpecialisedVariants) {
     variant = {};

@@ -2,9 +2,9 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <vector>
 
-#include "absl/synchronization/mutex.h"
 #include "backends/backend.h"
 #include "ir/accesses.h"
 #include "ir/features.h"
@@ -54,8 +54,8 @@ class Kernel {
     absl::StatusOr<std::unique_ptr<backends::Code>> code;
   };
 
-  mutable absl::Mutex mutex_;
-  mutable std::vector<Compiled> compiled_ ABSL_GUARDED_BY(mutex_);
+  mutable std::mutex mutex_;  // Guards what follows.
+  mutable std::vector<Compiled> compiled_;
 };
 
 }  // namespace sarek::jit

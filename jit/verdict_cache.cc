@@ -11,8 +11,8 @@ constexpr size_t kMaxListsPerShape = 8;
 }  // namespace
 
 // A view that overlaps no other adds nothing, so moving it does not call for a new proof.
-VerdictCache::Key VerdictCache::shape_of(const Verdict* chain, Members members) {
-  Key key = {chain != nullptr ? chain->id : 0};
+CacheKey VerdictCache::shape_of(const Verdict* chain, Members members) {
+  CacheKey key = {chain != nullptr ? chain->id : 0};
   for (size_t member = chain != nullptr ? members.size() - 1 : 0; member < members.size();
        ++member) {
     const Launch& launch = *members[member];
@@ -29,10 +29,10 @@ VerdictCache::Key VerdictCache::shape_of(const Verdict* chain, Members members) 
         for (size_t other = 0; other < (earlier == member ? own : views.size()); ++other) {
           if (!view.overlaps(views[other])) continue;
           const ir::affine::Interval relative = views[other].bytes.shifted(-view.bytes.begin);
-          key.insert(key.end(),
-                     {own << 40 | earlier << 20 | other, static_cast<uint64_t>(relative.begin),
-                      static_cast<uint64_t>(relative.end),
-                      static_cast<uint64_t>(view.bytes.end - view.bytes.begin)});
+          key.push_back(own << 40 | earlier << 20 | other);
+          key.push_back(relative.begin);
+          key.push_back(relative.end);
+          key.push_back(view.bytes.end - view.bytes.begin);
           ++key[count_at];
         }
       }
@@ -41,16 +41,17 @@ VerdictCache::Key VerdictCache::shape_of(const Verdict* chain, Members members) 
   return key;
 }
 
-VerdictCache::Key VerdictCache::with_values(Key key, const ScalarList& scalars, Members members) {
+CacheKey VerdictCache::with_values(CacheKey key, const ScalarList& scalars, Members members) {
   for (const auto& [member, parameter] : scalars) {
-    key.insert(key.end(), {member << 32 | parameter, members[member]->scalars[parameter]});
+    key.push_back(member << 32 | parameter);
+    key.push_back(members[member]->scalars[parameter]);
   }
   return key;
 }
 
 std::shared_ptr<const Verdict> VerdictCache::find(const Verdict* chain, Members members) {
-  const Key shape = shape_of(chain, members);
-  const absl::MutexLock lock(&mutex_);
+  const CacheKey shape = shape_of(chain, members);
+  const std::scoped_lock lock(mutex_);
   if (const std::vector<ScalarList>* lists = scalars_.find(shape)) {
     for (const ScalarList& scalars : *lists) {
       if (const auto* verdict = verdicts_.find(with_values(shape, scalars, members)))
@@ -68,8 +69,8 @@ std::shared_ptr<const Verdict> VerdictCache::insert(const Verdict* chain, Member
     provers[member].scalars_read().for_each(
         [&](ir::VarId id) { scalars.emplace_back(member, id); });
   }
-  const Key shape = shape_of(chain, members);
-  const absl::MutexLock lock(&mutex_);
+  const CacheKey shape = shape_of(chain, members);
+  const std::scoped_lock lock(mutex_);
   std::vector<ScalarList>* lists = scalars_.find(shape);
   if (lists == nullptr) lists = &scalars_.insert(shape, {});
   if (std::ranges::find(*lists, scalars) == lists->end()) {

@@ -3,9 +3,9 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <vector>
 
-#include "absl/synchronization/mutex.h"
 #include "jit/bounded_cache.h"
 #include "jit/rules/epilogue.h"
 
@@ -26,20 +26,18 @@ class VerdictCache {
                                         EpilogueVerdict verdict);
 
  private:
-  using Key = absl::InlinedVector<uint64_t, 32>;
   using ScalarList = std::vector<std::pair<size_t, ir::VarId>>;  // Members and parameters.
 
-  static Key shape_of(const Verdict* chain, Members members);
-  static Key with_values(Key key, const ScalarList& scalars, Members members);
+  static CacheKey shape_of(const Verdict* chain, Members members);
+  static CacheKey with_values(CacheKey key, const ScalarList& scalars, Members members);
 
   static constexpr size_t kGenerationSize = 4096;
 
-  absl::Mutex mutex_;
+  std::mutex mutex_;  // Guards what follows.
   // Which scalars a proof reads can depend on their values, so a shape may have several lists.
-  BoundedCache<Key, std::vector<ScalarList>> scalars_ ABSL_GUARDED_BY(mutex_){kGenerationSize};
-  BoundedCache<Key, std::shared_ptr<const Verdict>> verdicts_ ABSL_GUARDED_BY(mutex_){
-      kGenerationSize};
-  uint64_t last_id_ ABSL_GUARDED_BY(mutex_) = 0;
+  BoundedCache<std::vector<ScalarList>> scalars_{kGenerationSize};
+  BoundedCache<std::shared_ptr<const Verdict>> verdicts_{kGenerationSize};
+  uint64_t last_id_ = 0;
 };
 
 }  // namespace sarek::jit

@@ -23,7 +23,7 @@ std::string Decision::to_string() const {
 }
 
 void Explainer::set_callback(Callback callback) {
-  const absl::MutexLock lock(&mutex_);
+  const std::scoped_lock lock(mutex_);
   has_callback_ = static_cast<bool>(callback);
   callback_ = callback ? std::make_shared<const Callback>(std::move(callback)) : nullptr;
   called_back_.clear();
@@ -33,7 +33,7 @@ void Explainer::publish(const Decision& decision) {
   const std::string text = decision.to_string();
   std::shared_ptr<const Callback> callback;
   {
-    const absl::MutexLock lock(&mutex_);
+    const std::scoped_lock lock(mutex_);
     if (prints_ && is_new(printed_, text)) std::fprintf(stderr, "sarek: %s\n", text.c_str());
     if (callback_ && is_new(called_back_, text)) callback = callback_;
   }

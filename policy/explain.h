@@ -4,11 +4,11 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
-#include "absl/synchronization/mutex.h"
 
 namespace sarek::policy {
 
@@ -40,10 +40,10 @@ class Explainer {
  private:
   const bool prints_;
   std::atomic<bool> has_callback_ = false;
-  absl::Mutex mutex_;
-  std::shared_ptr<const Callback> callback_ ABSL_GUARDED_BY(mutex_);
-  absl::flat_hash_set<std::string> printed_ ABSL_GUARDED_BY(mutex_);
-  absl::flat_hash_set<std::string> called_back_ ABSL_GUARDED_BY(mutex_);
+  std::mutex mutex_;  // Guards what follows.
+  std::shared_ptr<const Callback> callback_;
+  absl::flat_hash_set<std::string> printed_;
+  absl::flat_hash_set<std::string> called_back_;
 };
 
 }  // namespace sarek::policy

@@ -19,13 +19,13 @@ absl::Status Policy::grant(uint64_t scope, Deviation deviation, absl::string_vie
   if (absl::StripAsciiWhitespace(reason).empty()) {
     return absl::InvalidArgumentError("a grant needs a reason, which explanations will quote");
   }
-  const absl::MutexLock lock(&mutex_);
+  const std::scoped_lock lock(mutex_);
   if (grants_.try_emplace({scope, deviation}, reason).second) pairs_.clear();
   return absl::OkStatus();
 }
 
 void Policy::set_backend_enabled(const std::string& backend, bool enabled) {
-  const absl::MutexLock lock(&mutex_);
+  const std::scoped_lock lock(mutex_);
   if (enabled ? switched_off_.erase(backend) != 0 : switched_off_.insert(backend).second) {
     pairs_.clear();
   }
@@ -49,7 +49,6 @@ Permission Policy::decide(const Backend& backend, KernelRef producer, KernelRef 
     return {false, absl::StrCat(need, ", and SAREK_OPT_DISABLE revokes it")};
   }
   const auto grant_of = [&](uint64_t scope) -> const std::string* {
-    mutex_.AssertReaderHeld();
     const auto found = grants_.find({scope, Deviation::kCrossKernelContraction});
     return found == grants_.end() ? nullptr : &found->second;
   };
@@ -68,24 +67,24 @@ Permission Policy::decide(const Backend& backend, KernelRef producer, KernelRef 
 Permission Policy::decide_pair(const Backend& backend, KernelRef producer, KernelRef consumer) {
   PairKey key{backend.name, backend.contracts, backend.inexact, producer.id, consumer.id};
   {
-    const absl::ReaderMutexLock lock(&mutex_);
+    const std::shared_lock lock(mutex_);
     if (const auto found = pairs_.find(key); found != pairs_.end()) return found->second;
   }
   // Deciding and storing under one lock keeps a grant from slipping in between.
-  const absl::MutexLock lock(&mutex_);
+  const std::scoped_lock lock(mutex_);
   if (pairs_.size() >= kMaxCachedPairs) pairs_.clear();
   ++pairs_decided_;
   return pairs_[std::move(key)] = decide(backend, producer, consumer);
 }
 
 bool Policy::available(const Backend& backend) const {
-  const absl::ReaderMutexLock lock(&mutex_);
+  const std::shared_lock lock(mutex_);
   const KernelRef any{kWholeProcess, ""};
   return decide(backend, any, any).allowed;
 }
 
 uint64_t Policy::pairs_decided() const {
-  const absl::ReaderMutexLock lock(&mutex_);
+  const std::shared_lock lock(mutex_);
   return pairs_decided_;
 }
 

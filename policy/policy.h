@@ -3,13 +3,14 @@
 #pragma once
 
 #include <cstdint>
+#include <mutex>
+#include <shared_mutex>
 #include <string>
 #include <tuple>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
-#include "absl/synchronization/mutex.h"
 #include "policy/environment.h"
 
 namespace sarek::policy {
@@ -61,15 +62,14 @@ class Policy {
  private:
   using PairKey = std::tuple<std::string, bool, bool, uint64_t, uint64_t>;
 
-  Permission decide(const Backend& backend, KernelRef producer, KernelRef consumer) const
-      ABSL_SHARED_LOCKS_REQUIRED(mutex_);
+  Permission decide(const Backend& backend, KernelRef producer, KernelRef consumer) const;
 
   const Environment environment_;
-  mutable absl::Mutex mutex_;
-  absl::flat_hash_map<std::pair<uint64_t, Deviation>, std::string> grants_ ABSL_GUARDED_BY(mutex_);
-  absl::flat_hash_set<std::string> switched_off_ ABSL_GUARDED_BY(mutex_);
-  absl::flat_hash_map<PairKey, Permission> pairs_ ABSL_GUARDED_BY(mutex_);
-  uint64_t pairs_decided_ ABSL_GUARDED_BY(mutex_) = 0;
+  mutable std::shared_mutex mutex_;  // Guards what follows.
+  absl::flat_hash_map<std::pair<uint64_t, Deviation>, std::string> grants_;
+  absl::flat_hash_set<std::string> switched_off_;
+  absl::flat_hash_map<PairKey, Permission> pairs_;
+  uint64_t pairs_decided_ = 0;
 };
 
 }  // namespace sarek::policy

@@ -6,7 +6,7 @@
 namespace sarek::detail {
 
 absl::StatusOr<backends::Memory*> Allocation::memory() {
-  const absl::MutexLock lock(&mutex_);
+  const std::scoped_lock lock(mutex_);
   if (!memory_) {
     absl::StatusOr<std::unique_ptr<backends::Memory>> memory = engine_->device->allocate(bytes_);
     if (!memory.ok()) return memory.status();
@@ -17,13 +17,13 @@ absl::StatusOr<backends::Memory*> Allocation::memory() {
 }
 
 bool Allocation::has_storage() const {
-  const absl::MutexLock lock(&mutex_);
+  const std::scoped_lock lock(mutex_);
   return memory_ != nullptr;
 }
 
 void Allocation::record_use(const std::shared_ptr<QueueState>& queue, uint64_t position,
                             bool writes) {
-  const absl::MutexLock lock(&mutex_);
+  const std::scoped_lock lock(mutex_);
   auto use = std::ranges::find_if(uses_, [&](const Use& candidate) {
     return !candidate.queue.owner_before(queue) && !queue.owner_before(candidate.queue);
   });
@@ -37,7 +37,7 @@ void Allocation::record_use(const std::shared_ptr<QueueState>& queue, uint64_t p
 
 absl::InlinedVector<Allocation::Dependency, 2> Allocation::dependencies(bool writes) {
   absl::InlinedVector<Dependency, 2> result;
-  const absl::MutexLock lock(&mutex_);
+  const std::scoped_lock lock(mutex_);
   for (const Use& use : uses_) {
     const uint64_t position = writes ? use.last : use.last_write;
     if (position == 0) continue;

@@ -2,9 +2,9 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 
 #include "absl/container/inlined_vector.h"
-#include "absl/synchronization/mutex.h"
 #include "jit/launch.h"
 
 namespace sarek::detail {
@@ -47,9 +47,9 @@ class Allocation final : public jit::Storage {
   const std::shared_ptr<jit::Engine> engine_;
   const uint64_t bytes_;
   std::atomic<bool> released_ = false;
-  mutable absl::Mutex mutex_;
-  std::unique_ptr<backends::Memory> memory_ ABSL_GUARDED_BY(mutex_);
-  std::vector<Use> uses_ ABSL_GUARDED_BY(mutex_);
+  mutable std::mutex mutex_;  // Guards what follows.
+  std::unique_ptr<backends::Memory> memory_;
+  std::vector<Use> uses_;
 };
 
 // What a buffer's copies and views share. Launches hold the allocation, and not this.

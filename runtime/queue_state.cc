@@ -165,8 +165,7 @@ void QueueState::issue_through(uint64_t position) {
 void QueueState::issue_group() {
   const jit::Log log = device_->explainer.has_audience() ? &unpublished_ : nullptr;
   // One more than fits, so that there is a reason for the end of a chain.
-  const std::vector<const jit::Launch*> launches =
-      window_.first_launches(jit::Fuser::kMaxMembers + 1);
+  const Window::Launches launches = window_.first_launches(jit::Fuser::kMaxMembers + 1);
   jit::Group group = device_->fuser.next_group(launches, log != nullptr);
   if (group.members.size() == 1 || !issue_fused(group, log)) {
     for (const jit::Launch* launch : group.members) {

@@ -22,8 +22,8 @@ void Window::push(Step step) {
   remove_launches(0);
 }
 
-std::vector<const jit::Launch*> Window::first_launches(size_t count) const {
-  std::vector<const jit::Launch*> launches;
+Window::Launches Window::first_launches(size_t count) const {
+  Launches launches;
   for (auto step = steps_.begin(); step != steps_.end() && launches.size() < count; ++step) {
     if (const auto* launch = std::get_if<jit::Launch>(&*step)) launches.push_back(launch);
   }

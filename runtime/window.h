@@ -3,7 +3,6 @@
 
 #include <deque>
 #include <variant>
-#include <vector>
 
 #include "jit/launch.h"
 
@@ -15,6 +14,7 @@ class Window {
     jit::View view;
   };
   using Step = std::variant<jit::Launch, Discard>;
+  using Launches = absl::InlinedVector<const jit::Launch*, 40>;
 
   bool empty() const { return steps_.empty(); }
   size_t size() const { return steps_.size(); }
@@ -26,7 +26,7 @@ class Window {
   void push(Step step);
 
   // The first launches, at most `count` of them. They stay where they are until they are removed.
-  std::vector<const jit::Launch*> first_launches(size_t count) const;
+  Launches first_launches(size_t count) const;
 
   // Removes the first `count` launches, and the discards that no launch is left in front of.
   void remove_launches(size_t count);

@@ -186,7 +186,13 @@ Value* emit_operation(Builder& builder, Op op, ir::Type operand_type,
 Value* emit_conversion(Builder& builder, ir::Type from, ir::Type to, Value* value) {
   if (from.is_pointer()) return value;
   llvm::Type* result = like(value, scalar_type(builder, to));
-  if (from.is_float() && to.is_float()) return builder.CreateFPCast(value, result);
+  if (from.is_float() && to.is_float()) {
+    // LLVM 19 takes a selection around such a conversion for a minimum or maximum, and rebuilds it
+    // with the other zero. The fence hides the conversion, and costs no instruction.
+    const auto fence = [&](Value* x) { return builder.CreateArithmeticFence(x, x->getType()); };
+    return to.size() > from.size() ? fence(builder.CreateFPExt(value, result))
+                                   : builder.CreateFPTrunc(fence(value), result);
+  }
   if (from == ir::kF16 || to == ir::kF16) {
     return emit_conversion(builder, ir::kF32, to, emit_conversion(builder, from, ir::kF32, value));
   }
@@ -212,10 +218,7 @@ Value* emit_bitcast(Builder& builder, ir::Type to, Value* value) {
 Value* emit_math(Builder& builder, VectorIsa isa, ir::Math function, ir::Type type,
                  llvm::ArrayRef<Value*> operands) {
   llvm::Type* const whole = operands[0]->getType();
-  if (function == ir::Math::kRsqrt) {
-    return builder.CreateFDiv(llvm::ConstantFP::get(whole, 1),
-                              builder.CreateUnaryIntrinsic(Intrinsic::sqrt, operands[0]));
-  }
+
   const int width = vector_bytes(isa) / type.size();
   const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(whole);
   const int lanes = vector != nullptr ? static_cast<int>(vector->getNumElements()) : 1;

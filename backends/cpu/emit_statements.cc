@@ -106,9 +106,17 @@ void Emitter::emit_body(const ir::Body& body, Mask mask) {
   }
 }
 
+// Copies within copies would make compile time grow with the square of the nesting.
+bool Emitter::can_afford_copy(const ir::Body& body) {
+  const int size = ir::fold(body, 0, [](int& count, const ir::Stmt& /*stmt*/) { ++count; });
+  if (size > copy_allowance_) return false;
+  copy_allowance_ -= size;
+  return true;
+}
+
 // A loop is worth a second copy that runs without a mask.
 void Emitter::emit_versions(const ir::Body& body, Mask mask, bool may_be_full) {
-  if (mask == nullptr || !may_be_full || !ir::contains<ir::While>(body))
+  if (mask == nullptr || !may_be_full || !ir::contains<ir::While>(body) || !can_afford_copy(body))
     return emit_body(body, mask);
   if_else(all_lanes(mask), [&] { emit_body(body, nullptr); }, [&] { emit_body(body, mask); });
 }
@@ -138,7 +146,7 @@ void Emitter::emit_loop(const ir::Stmt& stmt, const ir::While& loop, Mask mask) 
                       [&] { emit_body(loop.body, without_exited(stmt, mask)); });
   }
   // Lanes run in lockstep, without a mask for as long as all of them stay in the loop.
-  if (without_exited(stmt, mask) == nullptr) {
+  if (without_exited(stmt, mask) == nullptr && can_afford_copy(loop.body)) {
     loop_while([&] { return surely_in_all_lanes(loop.condition); },
                [&] { emit_body(loop.body, nullptr); });
   }

@@ -76,6 +76,7 @@ class Emitter {
   Value* all_lanes(Value* lanes);
   Value* explicit_mask(Mask mask);
   void emit_body(const ir::Body& body, Mask mask);
+  bool can_afford_copy(const ir::Body& body);
   void emit_versions(const ir::Body& body, Mask mask, bool may_be_full);
   void emit_statement(const ir::Stmt& stmt, Mask mask);
   void emit_if(const ir::Stmt& stmt, const ir::If& branch, Mask mask);
@@ -131,6 +132,7 @@ class Emitter {
   llvm::Instruction* dynamic_shared_ = nullptr;
   uint64_t stack_bytes_ = 0;
   uint64_t scratch_bytes_ = 0;
+  int copy_allowance_ = 400;  // Statements. The interior program comes first, so it gets them.
 
   // Of the program that is being emitted.
   const VectorProgram* program_ = nullptr;

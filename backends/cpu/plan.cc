@@ -6,6 +6,7 @@
 
 #include "backends/cpu/interior.h"
 #include "backends/host/host_device.h"
+#include "backends/host/math_ranges.h"
 #include "ir/fold.h"
 #include "ir/passes/passes.h"
 #include "ir/rewrite.h"
@@ -117,7 +118,7 @@ Plan make_plan(ir::Kernel kernel, const Variant& variant) {
     ir::rewrite_expressions(kernel.body,
                             [&](const Expr& expr) { return with_group_size(expr, *size); });
   }
-  kernel = ir::clean_up(std::move(kernel));
+  kernel = ir::clean_up(extend_math_ranges(std::move(kernel)));
   Plan plan{choose_layout(kernel, variant), {}, std::nullopt, {}};
   if (std::optional<Interior> interior = find_interior(kernel)) {
     plan.interior = vectorise(std::move(interior->kernel), plan.layout.lanes);

@@ -14,8 +14,8 @@ enum class VectorIsa : uint8_t { kSse2, kAvx2, kNeon };
 VectorIsa host_vector_isa();
 constexpr int vector_bytes(VectorIsa isa) { return isa == VectorIsa::kAvx2 ? 32 : 16; }
 
-// The symbol of the function for one f32 or f64, or for a whole vector of them. There is none for
-// rsqrt, which these devices compute as 1 / sqrt(x).
+// The symbol of the function for one f32 or f64, or for a whole vector of them. A kernel goes
+// through extend_math_ranges() before it calls any.
 std::string math_symbol(VectorIsa isa, ir::Math function, ir::Type type, bool vector);
 
 // Looks in the process and in this library's dependencies. Null if there is no such symbol.

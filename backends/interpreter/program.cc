@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "backends/host/math_library.h"
+#include "backends/host/math_ranges.h"
 #include "ir/features.h"
 #include "ir/fold.h"
 
@@ -19,7 +20,8 @@ Float invoke(void* function, int arity, double a, double b) {
 }  // namespace
 
 Program::Program(ir::Kernel source)
-    : kernel(std::move(source)), waiting_loop(ir::Features(kernel).waiting_loop) {
+    : kernel(extend_math_ranges(std::move(source))),
+      waiting_loop(ir::Features(kernel).waiting_loop) {
   flatten(kernel.body);
 }
 
@@ -52,7 +54,7 @@ void Program::flatten(const ir::Body& body) {
 absl::Status Program::link() {
   return ir::fold(
       kernel.body, absl::OkStatus(), [&](absl::Status& status, const ir::ExprNode& node) {
-        if (node.kind != ir::ExprKind::kMath || node.math() == ir::Math::kRsqrt) return;
+        if (node.kind != ir::ExprKind::kMath) return;
         const std::string symbol = math_symbol(host_vector_isa(), node.math(), node.type, false);
         void* function = find_host_symbol(symbol.c_str());
         functions_[{node.math(), node.type.kind}] = function;
@@ -61,10 +63,6 @@ absl::Status Program::link() {
 }
 
 ir::Bits Program::call(ir::Math function, ir::Type type, ir::Bits a, ir::Bits b) const {
-  if (function == ir::Math::kRsqrt) {
-    return ir::evaluate(ir::Op::kDiv, type, ir::from_double(type, 1),
-                        ir::evaluate(ir::Op::kSqrt, type, a));
-  }
   void* const address = functions_.at({function, type.kind});
   const int arity = ir::arity_of(function);
   const double x = ir::to_double(type, a);

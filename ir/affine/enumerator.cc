@@ -11,10 +11,10 @@ namespace {
 // `visitor` returns the reason for a definite no, or null to go on. `result` gives the answer once
 // every thread has run.
 template <typename T, typename Visitor, typename Result>
-Answer<T> enumerate(const Slice& slice, const Launch& launch, VariableSet& read,
+Answer<T> enumerate(const Slice& slice, const Launch& launch, VariableSet& read, int64_t& allowance,
                     const Visitor& visitor, const Result& result) {
   const char* refusal = nullptr;
-  const bool finished = run_slice(slice, launch, read, [&](const Visit& visit) {
+  const bool finished = run_slice(slice, launch, read, allowance, [&](const Visit& visit) {
     refusal = visit.offset ? visitor(visit, *visit.offset) : kIndexIsData;
     return refusal == nullptr;
   });
@@ -43,7 +43,7 @@ Answer<Threads> Enumerator::threads(const Slice& access, const Launch& launch, V
   Threads result;
   std::vector<int64_t> certain;
   return enumerate<Threads>(
-      access, launch, read,
+      access, launch, read, allowance_,
       [&](const Visit& visit, int64_t /*offset*/) {
         result.possible = result.possible.hull({visit.global_id, visit.global_id + 1});
         if (visit.certain) certain.push_back(visit.global_id);
@@ -61,7 +61,7 @@ Answer<Reach> Enumerator::reach(const Slice& access, const Launch& launch, Varia
   Interval possible;
   Interval certain;
   return enumerate<Reach>(
-      access, launch, read,
+      access, launch, read, allowance_,
       [&](const Visit& visit, int64_t offset) {
         const Interval bytes{offset, offset + access.targets[0].size()};
         possible = possible.hull(bytes);
@@ -74,7 +74,7 @@ Answer<Reach> Enumerator::reach(const Slice& access, const Launch& launch, Varia
 Answer<int64_t> Enumerator::origin(const Slice& access, const Launch& launch, VariableSet& read) {
   std::optional<int64_t> found;
   return enumerate<int64_t>(
-      access, launch, read,
+      access, launch, read, allowance_,
       [&](const Visit& visit, int64_t offset) {
         const int64_t own = offset - visit.global_id * access.targets[0].size();
         return std::exchange(found, own).value_or(own) == own ? kGoOn : kNotOwnIndex;
@@ -85,7 +85,7 @@ Answer<int64_t> Enumerator::origin(const Slice& access, const Launch& launch, Va
 Answer<Runs> Enumerator::coverage(const Slice& stores, const Launch& launch, VariableSet& read) {
   std::vector<int64_t> elements;
   return enumerate<Runs>(
-      stores, launch, read,
+      stores, launch, read, allowance_,
       [&](const Visit& visit, int64_t offset) {
         const int size = stores.targets[visit.target].size();
         if (!visit.certain) return kGuardIsData;
@@ -115,7 +115,7 @@ Answer<Precedence> Enumerator::precedence(const Slice& accesses, size_t anchors,
   std::optional<int64_t> last_stored;
   Precedence result{.immediate = true};
   return enumerate<Precedence>(
-      accesses, launch, read,
+      accesses, launch, read, allowance_,
       [&](const Visit& visit, int64_t offset) {
         const Target& target = accesses.targets[visit.target];
         if (offset % target.size() != 0) return kStraddles;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/affine/questions.h"
+#include "ir/affine/slice_runner.h"
 
 namespace sarek::ir::affine {
 
@@ -13,6 +13,11 @@ class Enumerator final : public Method {
   Answer<Runs> coverage(const Slice& stores, const Launch& launch, VariableSet& read) override;
   Answer<Precedence> precedence(const Slice& accesses, size_t anchors, const Launch& launch,
                                 VariableSet& read) override;
+
+ private:
+  // For all of its answers together, so that a kernel with many accesses cannot multiply the
+  // limits.
+  int64_t allowance_ = 8 * kMaxEnumeratedThreads;
 };
 
 }  // namespace sarek::ir::affine

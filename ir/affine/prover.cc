@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "ir/affine/digit_prover.h"
-#include "ir/affine/enumerator.h"
 
 namespace sarek::ir::affine {
 namespace {
@@ -26,8 +25,7 @@ Answer<T> Prover::ask(Memo<T>& memo, std::span<const Target> targets, Slice::Goa
   DigitProver digits;
   answer = question(digits, slice);
   if (answer.settled) return answer;
-  Enumerator enumerator;
-  if (Answer<T> enumerated = question(enumerator, slice); enumerated.value) {
+  if (Answer<T> enumerated = question(enumerator_, slice); enumerated.value) {
     answer = std::move(enumerated);
   } else if (enumerated.settled) {
     answer.reason = std::move(enumerated.reason);

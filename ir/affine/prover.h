@@ -4,7 +4,7 @@
 #include <span>
 
 #include "absl/container/flat_hash_map.h"
-#include "ir/affine/questions.h"
+#include "ir/affine/enumerator.h"
 
 namespace sarek::ir::affine {
 
@@ -36,6 +36,7 @@ class Prover {
   const Kernel* kernel_;
   Launch launch_;
   VariableSet read_;
+  Enumerator enumerator_;
   Memo<Threads> threads_;
   Memo<Reach> reaches_;
   Memo<int64_t> origins_;

@@ -39,7 +39,12 @@ Guard guard_of(const Value& condition, bool outcome) {
 }
 
 Guard both(Guard a, const Guard& b) {
-  a.constraints.insert(a.constraints.end(), b.constraints.begin(), b.constraints.end());
+  constexpr size_t kMaxConstraints = 64;
+  for (const Form& constraint : b.constraints) {
+    if (std::ranges::find(a.constraints, constraint) != a.constraints.end()) continue;
+    a.has_other_form |= a.constraints.size() == kMaxConstraints;
+    if (a.constraints.size() < kMaxConstraints) a.constraints.push_back(constraint);
+  }
   a.depends_on_data |= b.depends_on_data;
   a.has_other_form |= b.has_other_form;
   return a;
@@ -223,7 +228,19 @@ class SiteFinder {
     bindings_.resize(bindings_before);
     const bool else_ends = walk(node.bodies[1], else_path);
     if (then_ends && else_ends) {
-      forget(node);
+      bindings_.insert(bindings_.end(), then_bindings.begin(), then_bindings.end());
+      // Data in either branch's value, or in the choice between them, makes the result data.
+      Bindings merged;
+      for (const VarId id : node.written) {
+        const auto is_data = [&](const auto& binding) {
+          return binding.first == id && binding.second.is_data;
+        };
+        merged.emplace_back(
+            id, Value{std::nullopt, test.is_data || std::any_of(bindings_.begin() + bindings_before,
+                                                                bindings_.end(), is_data)});
+      }
+      bindings_.resize(bindings_before);
+      bindings_.insert(bindings_.end(), merged.begin(), merged.end());
       weaken(path, jumps_before);
     } else if (then_ends) {
       bindings_.resize(bindings_before);

@@ -32,6 +32,8 @@ std::vector<Slice::Node> cut(const Body& body, const Liveness& liveness,
         node.written.insert(node.written.end(), inner.written.begin(), inner.written.end());
       }
     }
+    std::ranges::sort(node.written);
+    node.written.erase(std::unique(node.written.begin(), node.written.end()), node.written.end());
   }
   return nodes;
 }

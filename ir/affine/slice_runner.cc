@@ -23,18 +23,27 @@ class Runner {
   bool run() {
     const Geometry& geometry = launch_.geometry;
     if (geometry.thread_count() > kMaxEnumeratedThreads) return false;
-    const auto group_size = static_cast<int64_t>(product(geometry.threads));
-    for (; thread_ < geometry.thread_count() && !stopped_; ++thread_) {
-      local_ = coordinates(thread_ % group_size, geometry.threads);
-      group_ = coordinates(thread_ / group_size, geometry.groups);
+    for (const Wide count = geometry.thread_count(); thread_ < count && !stopped_; ++thread_) {
       for (const Slice::Node& node : slice_.body) set_written(node, Bits{0});
       possible_jumps_.clear();
       walk(slice_.body);
+      if (advance(local_, geometry.threads)) advance(group_, geometry.groups);
     }
     return steps_ <= kMaxEnumeratedSteps;
   }
 
+  int64_t work() const { return thread_ + steps_; }
+
  private:
+  // Returns whether it wrapped around.
+  static bool advance(Extents& id, const Extents& extents) {
+    for (int axis = 0; axis < 3; ++axis) {
+      if (++id[axis] < extents[axis]) return false;
+      id[axis] = 0;
+    }
+    return true;
+  }
+
   Bits position_of(Position which, int axis) const {
     return launch_.geometry.position(which, axis, group_, local_);
   }
@@ -171,9 +180,13 @@ class Runner {
 
 }  // namespace
 
-bool run_slice(const Slice& slice, const Launch& launch, VariableSet& read,
+bool run_slice(const Slice& slice, const Launch& launch, VariableSet& read, int64_t& allowance,
                absl::FunctionRef<bool(const Visit&)> visitor) {
-  return Runner(slice, launch, read, visitor).run();
+  if (allowance <= 0) return false;
+  Runner runner(slice, launch, read, visitor);
+  const bool finished = runner.run();
+  allowance -= runner.work();
+  return finished;
 }
 
 }  // namespace sarek::ir::affine

@@ -21,8 +21,9 @@ struct Visit {
   bool certain;  // Otherwise data decides whether it happens, and how often.
 };
 
-// Stops early when `visitor` returns false. Returns false if a limit was reached.
-bool run_slice(const Slice& slice, const Launch& launch, VariableSet& read,
+// Stops early when `visitor` returns false. Returns false if a limit was reached, or if no
+// `allowance` was left to start with. The threads and steps that it ran are taken off that.
+bool run_slice(const Slice& slice, const Launch& launch, VariableSet& read, int64_t& allowance,
                absl::FunctionRef<bool(const Visit&)> visitor);
 
 }  // namespace sarek::ir::affine

@@ -109,6 +109,30 @@ Lowered lower_half_access(const BuiltinCall& call, Builder& builder) {
   return Expr{};
 }
 
+// The functions with a second result, which goes through a pointer.
+Lowered lower_pair_function(const BuiltinCall& call, Builder& builder) {
+  const Expr& x = call.arguments[0];
+  if (x->type != kF32 && x->type != kF64) return std::nullopt;
+  const auto give = [&](Expr first, Expr second) {
+    const auto alignment = static_cast<uint32_t>(second->type.size());
+    builder.emit(Store{call.arguments[1], std::move(second), {alignment}});
+    return first;
+  };
+  const auto fraction_beyond = [&](const Expr& whole) {
+    const Expr zero = binary(Op::kCopySign, float_constant(x->type, 0), x);
+    return select(binary(Op::kEq, x, whole), zero, binary(Op::kSub, x, whole));
+  };
+  if (call.name == "sincos") return give(math(Math::kSin, {x}), math(Math::kCos, {x}));
+  if (call.name == "modf" || call.name == "modff") {
+    return give(fraction_beyond(unary(Op::kTrunc, x)), unary(Op::kTrunc, x));
+  }
+  if (call.name != "fract") return std::nullopt;
+  const Expr below_one = constant(x->type, from_double(x->type, 1) - 1);
+  const Expr fraction = fraction_beyond(unary(Op::kFloor, x));
+  return give(select(binary(Op::kLt, below_one, fraction), below_one, fraction),
+              unary(Op::kFloor, x));
+}
+
 // OpenCL's convert_TYPE[_sat][_ROUNDING]. Conversions from floats always saturate in the IR.
 Lowered lower_conversion(const BuiltinCall& call) {
   static constexpr std::pair<const char*, Op> kRoundings[] = {
@@ -206,7 +230,13 @@ Lowered lower_float_function(absl::string_view name, const Operands& arguments, 
   if (name == "fdim") return select(binary(Op::kLe, x, y), number(0), binary(Op::kSub, x, y));
   if (name == "step") return select(binary(Op::kLt, y, x), number(0), number(1));
   if (name == "mix") return operation(Op::kFma, {binary(Op::kSub, arguments[1], x), y, x});
-  if (name == "ldexp") return scale_by_power_of_two(x, y, builder);
+  if (name == "smoothstep") {
+    const Expr ramp = binary(Op::kDiv, binary(Op::kSub, y, x), binary(Op::kSub, arguments[1], x));
+    const Expr t = builder.hold(binary(Op::kMin, binary(Op::kMax, ramp, number(0)), number(1)));
+    return binary(Op::kMul, binary(Op::kMul, t, t),
+                  operation(Op::kFma, {number(-2), t, number(3)}));
+  }
+  if (name == "ldexp" || name == "scalbn") return scale_by_power_of_two(x, y, builder);
   if (name == "pown") {
     return math(Math::kPow, {convert(kF64, x), convert(kF64, y)});  // f32 lacks large odd integers.
   }
@@ -223,6 +253,7 @@ Lowered lower_any_function(absl::string_view name, const Operands& arguments) {
   if (name == "clamp") return binary(Op::kMin, binary(Op::kMax, x, arguments[1]), z);
   if (name == "select") return select(convert(kBool, z), arguments[1], x);
   if (name == "mad24") return binary(Op::kAdd, binary(Op::kMul, x, arguments[1]), z);
+  if (name == "mad_hi") return binary(Op::kAdd, binary(Op::kMulHigh, x, arguments[1]), z);
   if (name == "abs_diff") return binary(Op::kSub, binary(Op::kMax, x, z), binary(Op::kMin, x, z));
   if (name == "rotate") {
     const Type bits = integer_type(x->type.size(), false);
@@ -262,6 +293,7 @@ std::optional<Expr> lower_builtin(const BuiltinCall& call, Builder& builder) {
   if (Lowered result = lower_position(call)) return result;
   if (Lowered result = lower_atomic(call, builder)) return result;
   if (Lowered result = lower_half_access(call, builder)) return result;
+  if (Lowered result = lower_pair_function(call, builder)) return result;
   if (Lowered result = lower_conversion(call)) return result;
   return lower_numeric(call, builder);
 }

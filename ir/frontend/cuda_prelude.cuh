@@ -39,6 +39,12 @@
 #define LLONG_MAX __LONG_LONG_MAX__
 #define LLONG_MIN (-LLONG_MAX - 1)
 #define ULLONG_MAX (~0ULL)
+#define INT8_MAX SCHAR_MAX
+#define INT8_MIN SCHAR_MIN
+#define UINT8_MAX UCHAR_MAX
+#define INT16_MAX SHRT_MAX
+#define INT16_MIN SHRT_MIN
+#define UINT16_MAX USHRT_MAX
 #define INT32_MAX INT_MAX
 #define INT32_MIN INT_MIN
 #define UINT32_MAX UINT_MAX
@@ -149,7 +155,8 @@ __device__ inline float pow(float a, int b) { return powf(a, b); }
 
 #define SAREK_FLOATING(type, f)                                            \
   __device__ type fma##f(type, type, type);                                \
-  __device__ type ldexp##f(type, int);                                     \
+  __device__ type ldexp##f(type, int), scalbn##f(type, int);               \
+  __device__ type modf##f(type, type*);                                    \
   __device__ inline void sincos##f(type x, type* sine, type* cosine) {     \
     *sine = sin(x);                                                        \
     *cosine = cos(x);                                                      \
@@ -216,10 +223,15 @@ SAREK_ROUNDED(float, f)
 SAREK_ROUNDED(double, d)
 __device__ inline float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
 __device__ inline double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
-__device__ inline int __float2int_rn(float x) { return rintf(x); }
-__device__ inline int __float2int_rz(float x) { return x; }
-__device__ inline int __float2int_rd(float x) { return floorf(x); }
-__device__ inline int __float2int_ru(float x) { return ceilf(x); }
+#define SAREK_TO_INTEGER(name, to, from)                        \
+  __device__ inline to name##_rn(from x) { return rint(x); }    \
+  __device__ inline to name##_rz(from x) { return x; }          \
+  __device__ inline to name##_rd(from x) { return floor(x); }   \
+  __device__ inline to name##_ru(from x) { return ceil(x); }
+SAREK_TO_INTEGER(__float2int, int, float)
+SAREK_TO_INTEGER(__float2uint, unsigned, float)
+SAREK_TO_INTEGER(__double2int, int, double)
+SAREK_TO_INTEGER(__double2uint, unsigned, double)
 __device__ inline float __int2float_rn(int x) { return x; }
 
 #define SAREK_BITCAST(name, to, from) \

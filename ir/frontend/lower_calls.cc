@@ -21,7 +21,7 @@ Expr Lowering::call(const clang::CallExpr& expr, bool wants_address) {
   }
 
   if (name == "__builtin_expect") return value(expr.getArg(0));
-  if (name == "__builtin_assume") return nullptr;
+  if (name == "__builtin_assume" || name == "__builtin_unreachable") return nullptr;
   if (callee->getBuiltinID() != 0 && name.starts_with("__builtin_")) {
     if (Expr known = folded(expr)) return known;
   }

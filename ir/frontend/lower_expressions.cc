@@ -56,6 +56,20 @@ Expr Lowering::value(const clang::Expr* expr) {
   return cut ? out_.hold(result) : result;
 }
 
+// The value of `first`, which evaluating `second` afterwards cannot change.
+Expr Lowering::sequenced_before(const clang::Expr& first, const clang::Expr& second) {
+  Expr result = value(&first);
+  if (!second.HasSideEffects(context_)) return result;
+  if (!is_product(&first)) return out_.hold(result);
+  // A product stays one, so that it can still contract.
+  const auto held = [&](const auto& self, const Expr& term) -> Expr {
+    if (term->is(Op::kNeg)) return unary(Op::kNeg, self(self, term->operands[0]));
+    if (!term->is(Op::kMul)) return out_.hold(term);
+    return binary(Op::kMul, out_.hold(term->operands[0]), out_.hold(term->operands[1]));
+  };
+  return held(held, result);
+}
+
 Expr Lowering::condition(const clang::Expr* expr) {
   const Expr result = value(expr);
   // C widens the result of a comparison to int.
@@ -80,6 +94,18 @@ Expr Lowering::compute(const clang::Expr& expr) {
     return choose(
         condition(e->getCond()), [&] { return value(e->getTrueExpr()); },
         [&] { return value(e->getFalseExpr()); });
+  }
+  if (const auto* e = dyn_cast<clang::StmtExpr>(&expr);
+      e != nullptr && !e->getType()->isVoidType()) {
+    const clang::Stmt* last = e->getSubStmt()->getStmtExprResult();
+    for (const clang::Stmt* part : e->getSubStmt()->body()) {
+      if (part != last) statement(part);
+    }
+    return value(llvm::cast<clang::ValueStmt>(last)->getExprStmt());
+  }
+  if (const auto* e = dyn_cast<clang::StmtExpr>(&expr)) {
+    statement(e->getSubStmt());
+    return nullptr;
   }
   if (const auto* e = dyn_cast<clang::AsTypeExpr>(&expr)) {
     return bitcast(type_of(e->getType()), value(e->getSrcExpr()));
@@ -140,8 +166,9 @@ Place Lowering::place(const clang::Expr* expr) {
     }
   }
   if (const auto* e = dyn_cast<clang::ArraySubscriptExpr>(expr)) {
-    const Expr base = value(e->getBase());
-    const Expr index = value(e->getIdx());
+    Expr base = sequenced_before(*e->getLHS(), *e->getRHS());
+    Expr index = value(e->getRHS());
+    if (e->getBase() != e->getLHS()) std::swap(base, index);
     return {type,
             offset(base, index->type.is_bool() ? convert(kI32, index) : index, size_of(type))};
   }
@@ -157,7 +184,11 @@ Place Lowering::place(const clang::Expr* expr) {
     }
   }
   if (const auto* e = dyn_cast<clang::CastExpr>(expr)) {
-    if (e->getCastKind() == clang::CK_NoOp) return place(e->getSubExpr());
+    if (e->getCastKind() == clang::CK_NoOp) {
+      Place result = place(e->getSubExpr());
+      result.type = type;  // The cast may add volatile.
+      return result;
+    }
     if (e->getCastKind() == clang::CK_LValueBitCast)
       return {type, address_of(place(e->getSubExpr()))};
   }
@@ -189,6 +220,8 @@ Expr Lowering::cast(const clang::CastExpr& expr) {
     return nullptr;
   }
   const Type type = type_of(expr.getType());
+  if (is(clang::CK_LValueBitCast) || (expr.isGLValue() && expr.getType().isVolatileQualified()))
+    return read(place(&expr));
   if (is(clang::CK_LValueToRValue, clang::CK_NoOp, clang::CK_AddressSpaceConversion)) {
     return value(operand);
   }
@@ -200,7 +233,7 @@ Expr Lowering::cast(const clang::CastExpr& expr) {
     return condition(operand);
   }
   if (is(clang::CK_BitCast, clang::CK_LValueToRValueBitCast)) return bitcast(type, value(operand));
-  if (is(clang::CK_LValueBitCast)) return read(place(&expr));
+
   if (is(clang::CK_ArrayToPointerDecay)) return address_of(place(operand));
   if (is(clang::CK_NullToPointer)) return constant(kPointer, 0);
   if (is(clang::CK_PointerToIntegral)) return convert(type, bitcast(kU64, value(operand)));
@@ -243,9 +276,7 @@ std::pair<Place, Expr> Lowering::increment(const clang::UnaryOperator& expr) {
 
 // Returns the left side's place and the value that it now has.
 std::pair<Place, Expr> Lowering::assign(const clang::BinaryOperator& expr) {
-  Expr result = value(expr.getRHS());
-  // The right side comes first, so what the left side does must not change it.
-  if (expr.getLHS()->HasSideEffects(context_)) result = out_.hold(result);
+  Expr result = sequenced_before(*expr.getRHS(), *expr.getLHS());
   const Place target = place(expr.getLHS());
   if (const auto* compound = dyn_cast<clang::CompoundAssignOperator>(&expr)) {
     const Expr old = convert(type_of(compound->getComputationLHSType()), read(target));
@@ -263,7 +294,8 @@ Expr Lowering::binary_operator(const clang::BinaryOperator& expr) {
   }
   const Type type = type_of(expr.getType());
   if (!expr.isLogicalOp()) {
-    const Expr left = value(expr.getLHS());
+    const Expr left =
+        expr.isShiftOp() ? sequenced_before(*expr.getLHS(), *expr.getRHS()) : value(expr.getLHS());
     return convert(type, apply(expr, left, value(expr.getRHS())));
   }
   const bool is_and = expr.getOpcode() == clang::BO_LAnd;
@@ -271,11 +303,13 @@ Expr Lowering::binary_operator(const clang::BinaryOperator& expr) {
   Expr right;
   Body effects = out_.collect([&] { right = condition(expr.getRHS()); });
   if (effects.empty()) return convert(type, binary(is_and ? Op::kAnd : Op::kOr, left, right));
-  const VarId result = out_.kernel.add_variable("", kBool);
-  effects.push_back({Assign{result, right}, out_.location});
-  Body decided = {Stmt{Assign{result, boolean(!is_and)}, out_.location}};
-  out_.emit(If{is_and ? left : unary(Op::kNot, left), std::move(effects), std::move(decided)});
-  return convert(type, out_.kernel.read(result));
+  // The left side stays in the result, so that provers still see the bound in `i < n && x[i] > 0`.
+  const Expr first = out_.hold(left);
+  const VarId second = out_.kernel.add_variable("", kBool);
+  effects.push_back({Assign{second, right}, out_.location});
+  Body skipped = {Stmt{Assign{second, boolean(false)}, out_.location}};
+  out_.emit(If{is_and ? first : unary(Op::kNot, first), std::move(effects), std::move(skipped)});
+  return convert(type, binary(is_and ? Op::kAnd : Op::kOr, first, out_.kernel.read(second)));
 }
 
 Expr Lowering::apply(const clang::BinaryOperator& expr, Expr left, Expr right) {

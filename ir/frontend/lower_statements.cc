@@ -6,6 +6,16 @@ namespace sarek::ir::frontend {
 using llvm::dyn_cast;
 using llvm::isa;
 
+namespace {
+
+const clang::Stmt* without_attributes(const clang::Stmt* stmt) {
+  while (const auto* attributed = dyn_cast<clang::AttributedStmt>(stmt))
+    stmt = attributed->getSubStmt();
+  return stmt;
+}
+
+}  // namespace
+
 void Lowering::statement(const clang::Stmt* stmt) {
   if (stmt == nullptr || isa<clang::NullStmt>(stmt)) return;
   const Visit visit(*this, stmt->getBeginLoc());
@@ -40,7 +50,7 @@ void Lowering::statement(const clang::Stmt* stmt) {
   }
   if (const auto* s = dyn_cast<clang::SwitchStmt>(stmt)) return switch_on(*s);
   if (const auto* s = dyn_cast<clang::ReturnStmt>(stmt)) return return_from(*s);
-  if (const auto* s = dyn_cast<clang::AttributedStmt>(stmt)) return statement(s->getSubStmt());
+  if (isa<clang::AttributedStmt>(stmt)) return statement(without_attributes(stmt));
   if (const auto* s = dyn_cast<clang::LabelStmt>(stmt)) return statement(s->getSubStmt());
   if (isa<clang::BreakStmt>(stmt)) return out_.emit(Exit{break_label_});
   if (isa<clang::ContinueStmt>(stmt)) return out_.emit(Exit{continue_label_});
@@ -133,7 +143,7 @@ void Lowering::switch_on(const clang::SwitchStmt& stmt) {
         Body run;
         const auto finish_run = [&] { out_.emit(If{entered, std::exchange(run, {}), {}}); };
         for (const clang::Stmt* part : parts) {
-          while (const auto* label = dyn_cast<clang::SwitchCase>(part)) {
+          while (const auto* label = dyn_cast<clang::SwitchCase>(without_attributes(part))) {
             finish_run();
             const auto* numbered = dyn_cast<clang::CaseStmt>(label);
             set_if(entered, numbered != nullptr ? matches(*numbered) : unary(Op::kNot, matched));

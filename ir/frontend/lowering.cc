@@ -95,6 +95,10 @@ void Lowering::refuse(const std::string& construct) const {
 }
 
 std::optional<Type> Lowering::scalar_type(clang::QualType type) const {
+  if (const auto* enumeration = type->getAs<clang::EnumType>();
+      enumeration != nullptr && !type->isIncompleteType()) {
+    type = enumeration->getDecl()->getIntegerType();
+  }
   if (type->isBooleanType()) return kBool;
   if (type->isPointerType() || type->isNullPtrType()) return kPointer;
   if (type->isHalfType() || type->isFloat16Type()) return kF16;

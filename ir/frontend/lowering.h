@@ -93,6 +93,7 @@ class Lowering {
 
   // lower_expressions.cc
   Expr value(const clang::Expr* expr);  // Null for void. Reads an lvalue.
+  Expr sequenced_before(const clang::Expr& first, const clang::Expr& second);
   Expr condition(const clang::Expr* expr);
   Place place(const clang::Expr* expr);
   void discard(const clang::Expr* expr);

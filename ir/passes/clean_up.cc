@@ -19,9 +19,23 @@ Body returns_as_exits(Body body) {
   return wrapped;
 }
 
+// With barriers, an exit that lands at the kernel's end, as from a helper that is called last, must
+// release its thread from them as a return does.
+void final_exits_as_returns(Body& body) {
+  if (body.empty() || body.back().is<While>() || !contains<Barrier>(body.back())) return;
+  if (auto* block = body.back().as<Block>()) {
+    rewrite_statements(block->body, [&](Stmt stmt, Body& out) {
+      if (stmt.is<Exit>() && stmt.as<Exit>()->label == block->label) stmt.node = Return{};
+      out.push_back(std::move(stmt));
+    });
+  }
+  for_each_body(body.back(), final_exits_as_returns);
+}
+
 }  // namespace
 
 Kernel clean_up(Kernel kernel) {
+  final_exits_as_returns(kernel.body);
   if (!contains<Barrier>(kernel.body)) kernel.body = returns_as_exits(std::move(kernel.body));
   kernel.body = structure_exits(std::move(kernel.body));
   // Dropping the zeros that declarations assign leaves more variables with one definition.
@@ -29,7 +43,7 @@ Kernel clean_up(Kernel kernel) {
   kernel = resolve_pointers(std::move(kernel));
   kernel = simplify(std::move(kernel));
   kernel.body = structure_exits(std::move(kernel.body));
-  return remove_dead_code(std::move(kernel));
+  return merge_stores(remove_dead_code(std::move(kernel)));
 }
 
 }  // namespace sarek::ir

@@ -5,7 +5,7 @@
 
 namespace sarek::ir {
 
-// Runs the next four passes. Provers and emitters are written for what it gives.
+// Runs the next five passes. Provers and emitters are written for what it gives.
 Kernel clean_up(Kernel kernel);
 
 // Turns early exits into branches where that copies no code.
@@ -16,6 +16,10 @@ Kernel resolve_pointers(Kernel kernel);
 
 // Folds constants, propagates copies of invariants, and recognises the global id.
 Kernel simplify(Kernel kernel);
+
+// Where both branches of an if end by storing to one address, stores once after it. The store then
+// depends on no condition, which is what the epilogue rule and a SIMD device want.
+Kernel merge_stores(Kernel kernel);
 
 // Removes statements, variables and arrays that no effect depends on.
 Kernel remove_dead_code(Kernel kernel);

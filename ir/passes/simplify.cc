@@ -25,10 +25,13 @@ const ExprNode* as_position(const Expr& expr) {
 Expr as_global_id(const ExprNode& sum) {
   for (const int side : {0, 1}) {
     const ExprNode* local = as_position(sum.operands[side]);
-    const ExprNode& product = *sum.operands[1 - side];
-    if (local == nullptr || !local->is(Position::kLocalId) || !product.is(Op::kMul)) continue;
-    const ExprNode* group = as_position(product.operands[0]);
-    const ExprNode* size = as_position(product.operands[1]);
+    const ExprNode* product = sum.operands[1 - side].get();
+    if (product->kind == ExprKind::kConvert) product = product->operands[0].get();
+    if (local == nullptr || !local->is(Position::kLocalId) || !product->is(Op::kMul) ||
+        !product->type.is_integer() || product->type.size() < sum.type.size())
+      continue;
+    const ExprNode* group = as_position(product->operands[0]);
+    const ExprNode* size = as_position(product->operands[1]);
     if (group == nullptr || size == nullptr) continue;
     if (size->is(Position::kGroupId)) std::swap(group, size);
     if (group->is(Position::kGroupId) && size->is(Position::kGroupSize) &&

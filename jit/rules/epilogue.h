@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/affine/prover.h"
+#include "jit/bounded_cache.h"
 #include "jit/launch.h"
 
 namespace sarek::jit {
@@ -64,11 +65,10 @@ struct FusedIr {
 };
 
 // By member and access: the stores to leave out.
-using RemovedStores = std::vector<std::vector<bool>>;
+using RemovedStores = absl::InlinedVector<absl::InlinedVector<bool, 16>, 8>;
 
 // The result is launched with the head's geometry. It holds nothing that epilogue_key() omits.
 FusedIr fuse_epilogue(Members members, const EpiloguePlan& plan, const RemovedStores& removed);
-std::vector<uint64_t> epilogue_key(Members members, const EpiloguePlan& plan,
-                                   const RemovedStores& removed);
+CacheKey epilogue_key(Members members, const EpiloguePlan& plan, const RemovedStores& removed);
 
 }  // namespace sarek::jit

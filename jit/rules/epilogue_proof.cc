@@ -231,7 +231,7 @@ class Proof {
       if (!ir::affine::covers(*runs.value, needed)) {
         return refuse(describe(*part.last_store), " does not cover all of the elements ",
                       needed.begin, " to ", needed.end - 1, " that ", kernel_of(last()).ir.name,
-                      " works on");
+                      " may work on");
       }
       part.stored = *std::move(runs.value);
     }

@@ -229,9 +229,8 @@ FusedIr fuse_epilogue(Members members, const EpiloguePlan& plan, const RemovedSt
   return Rewriter(members, plan, removed).run();
 }
 
-std::vector<uint64_t> epilogue_key(Members members, const EpiloguePlan& plan,
-                                   const RemovedStores& removed) {
-  std::vector<uint64_t> key = {members.size()};
+CacheKey epilogue_key(Members members, const EpiloguePlan& plan, const RemovedStores& removed) {
+  CacheKey key = {members.size()};
   const auto flag = [](bool value) { return value ? uint64_t{1} : 0; };
   for (size_t member = 0; member < members.size(); ++member) {
     key.push_back(members[member]->kernel->id << 1 | flag(plan.members[member].needs_guard));

@@ -1,0 +1,112 @@
+#include "backends/host/math_ranges.h"
+
+#include <utility>
+
+#include "ir/fold.h"
+#include "ir/rewrite.h"
+
+namespace sarek::backends {
+namespace {
+
+using ir::binary;
+using ir::Expr;
+using ir::Math;
+using ir::Op;
+using ir::unary;
+
+class Extender {
+ public:
+  Extender(ir::Kernel& kernel, ir::Location location) : kernel_(kernel), location_(location) {}
+
+  Expr extend(const Expr& call) {
+    if (call->kind != ir::ExprKind::kMath) return call;
+    const Math function = call->math();
+    const ir::Type type = call->type;
+    const auto number = [&](double value) { return ir::float_constant(type, value); };
+    const auto times = [&](const Expr& x, double factor) {
+      return binary(Op::kMul, x, number(factor));
+    };
+    const auto beyond = [&](const Expr& x, double limit) {
+      return binary(Op::kLt, number(limit), x);
+    };
+    const auto apply = [&](const Expr& x) { return hold(ir::math(function, {x})); };
+    if (function == Math::kRsqrt)
+      return binary(Op::kDiv, number(1), unary(Op::kSqrt, call->operands[0]));
+    if (function == Math::kFmod) return remainder(call->operands[0], call->operands[1]);
+
+    if (function == Math::kSinPi || function == Math::kCosPi) {
+      const Expr x = hold(call->operands[0]);
+      const Expr periods = unary(Op::kTrunc, times(x, 0.5));
+      return apply(binary(Op::kCopySign, binary(Op::kSub, x, times(periods, 2)), x));
+    }
+    // Far out these are log(x) or log(2 x), which is twice the value at a square root.
+    if (function == Math::kLog1p || function == Math::kAsinh || function == Math::kAcosh) {
+      const Expr x = hold(call->operands[0]);
+      const Expr far = beyond(unary(Op::kAbs, x), type == ir::kF32 ? 0x1p60 : 0x1p500);
+      const Expr root =
+          unary(Op::kSqrt, times(unary(Op::kAbs, x), function == Math::kLog1p ? 1 : 0.5));
+      const Expr value = apply(ir::select(far, binary(Op::kCopySign, root, x), x));
+      return ir::select(far, times(value, 2), value);
+    }
+    // Far out their magnitude is exp(|x|) / 2, which is twice the square of that at x / 2.
+    if (function == Math::kSinh || function == Math::kCosh) {
+      const Expr x = hold(call->operands[0]);
+      const Expr far = beyond(unary(Op::kAbs, x), type == ir::kF32 ? 88 : 709);
+      const Expr value = apply(ir::select(far, times(x, 0.5), x));
+      return ir::select(far, binary(Op::kMul, times(value, 2), unary(Op::kAbs, value)), value);
+    }
+    return call;
+  }
+
+  ir::Body prelude;  // Computes what the rewritten expressions read.
+
+ private:
+  Expr hold(Expr value) {
+    const ir::VarId id = kernel_.add_variable("", value->type);
+    prelude.push_back({ir::Assign{id, std::move(value)}, location_});
+    return kernel_.read(id);
+  }
+
+  // SLEEF needs the quotient to be finite. Remainders are exact, so they can be taken in steps.
+  Expr remainder(const Expr& x, const Expr& y) {
+    if (x->type == ir::kF32) {
+      return ir::convert(
+          ir::kF32, ir::math(Math::kFmod, {ir::convert(ir::kF64, x), ir::convert(ir::kF64, y)}));
+    }
+    const Expr step = ir::float_constant(ir::kF64, 0x1p700);
+    const Expr small = hold(y);
+    const Expr middle = binary(Op::kMul, small, step);
+    Expr rest = x;
+    for (const Expr& divisor : {binary(Op::kMul, middle, step), middle, small}) {
+      rest = ir::math(Math::kFmod, {rest, divisor});
+    }
+    return rest;
+  }
+
+  ir::Kernel& kernel_;
+  ir::Location location_;
+};
+
+}  // namespace
+
+ir::Kernel extend_math_ranges(ir::Kernel kernel) {
+  ir::Label next_label = ir::unused_label(kernel.body);
+  ir::rewrite_statements(kernel.body, [&](ir::Stmt stmt, ir::Body& out) {
+    Extender extender(kernel, stmt.location);
+    ir::for_each_operand(stmt, [&](Expr& operand) {
+      operand = ir::rewrite(operand, [&](const Expr& node) { return extender.extend(node); });
+    });
+    ir::Body& prelude = extender.prelude;
+    if (auto* loop = stmt.as<ir::While>(); loop != nullptr && !prelude.empty()) {
+      // The condition is computed anew for each iteration.
+      prelude.push_back({ir::If{loop->condition, std::move(loop->body), {{ir::Exit{next_label}}}}});
+      stmt.node =
+          ir::Block{next_label++, {{ir::While{ir::boolean(true), std::exchange(prelude, {})}}}};
+    }
+    ir::append(out, std::move(prelude));
+    out.push_back(std::move(stmt));
+  });
+  return kernel;
+}
+
+}  // namespace sarek::backends

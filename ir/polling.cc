@@ -1,0 +1,146 @@
+#include "ir/polling.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "ir/fold.h"
+
+namespace sarek::ir {
+namespace {
+
+bool reads(const Expr& expr, const VariableSet& variables) {
+  bool found = false;
+  for_each_read(expr, [&](VarId id) { found |= variables.contains(id); });
+  return found;
+}
+
+bool operands_read(const Stmt& stmt, const VariableSet& variables) {
+  bool found = false;
+  for_each_operand(stmt, [&](const Expr& operand) { found |= reads(operand, variables); });
+  return found;
+}
+
+class LoopAnalysis {
+ public:
+  LoopAnalysis(const Stmt& loop, const Liveness& liveness, const Invariants& invariants)
+      : loop_(loop), body_(loop.as<While>()->body), invariants_(invariants) {
+    VariableSet live = liveness.live_into(body_);
+    for_each_read(loop.as<While>()->condition, [&](VarId id) { live.insert(id); });
+    for_each<Stmt>(body_, [&](const Stmt& stmt) {
+      if (const auto* block = stmt.as<Block>()) inner_labels_.insert(block->label);
+      const VarId* target = parts_of(stmt).target;
+      if (target != nullptr && live.contains(*target)) changing_.insert(*target);
+      if (target != nullptr && !stmt.is<Assign>()) fresh_.insert(*target);
+    });
+    changing_ = spread(changing_, false);
+    fresh_.insert_all(changing_);
+    fresh_ = spread(fresh_, false);
+  }
+
+  Polling classify() {
+    std::vector<const Stmt*> tests = {&loop_};
+    for_each<Stmt>(body_, [&](const Stmt& stmt) {
+      if (stmt.is<If>() && any_of<Stmt>(stmt, [&](const Stmt& s) { return leaves(s); }))
+        tests.push_back(&stmt);
+    });
+    VariableSet polled;
+    for_each<Stmt>(body_, [&](const Stmt& stmt) {
+      if (!is_poll(stmt)) return;
+      VariableSet results;
+      results.insert(*parts_of(stmt).target);
+      results = spread(results, true);
+      if (std::ranges::none_of(tests, [&](const Stmt* t) { return operands_read(*t, results); }))
+        return;
+      deciding_.push_back(&stmt);
+      polled.insert_all(results);
+    });
+    if (deciding_.empty()) return Polling::kNone;
+
+    const auto counts_down = [&](const Stmt* test) {
+      bool direct = test == &loop_;
+      for_each_body(*test,
+                    [&](const Body& side) { direct |= !side.empty() && leaves(side.back()); });
+      return direct && operands_read(*test, changing_) && !operands_read(*test, polled);
+    };
+    // At a barrier the whole group takes turns.
+    const bool advances =
+        contains<Barrier>(body_) || std::ranges::any_of(tests, counts_down) ||
+        std::ranges::any_of(deciding_, [&](const Stmt* poll) { return gets_on(*poll); });
+    return advances ? Polling::kAdvances : Polling::kWaits;
+  }
+
+ private:
+  bool leaves(const Stmt& stmt) const {
+    return stmt.is<Return>() ||
+           (stmt.is<Exit>() && !inner_labels_.contains(stmt.as<Exit>()->label));
+  }
+
+  // Adds the variables that the loop computes from these and, if asked, under conditions on them.
+  VariableSet spread(VariableSet variables, bool through_control) const {
+    for (bool grew = true; grew;) {
+      grew = fold(body_, false, [&](bool& changed, const Stmt& stmt) {
+        if ((!through_control && parts_of(stmt).target == nullptr) ||
+            !operands_read(stmt, variables))
+          return;
+        for_each_write(stmt, [&](VarId id) { changed |= variables.insert(id); });
+      });
+    }
+    return variables;
+  }
+
+  // Sees through invariants, for as long as `budget` lasts.
+  bool same_value(const Expr& a, const Expr& b, int& budget) const {
+    if (equal(a, b)) return true;
+    if (--budget < 0) return false;
+    for (const auto& [one, other] : {std::pair{&a, &b}, std::pair{&b, &a}}) {
+      if ((*one)->kind != ExprKind::kVariable) continue;
+      if (const Expr& definition = invariants_.definition[(*one)->variable()])
+        return same_value(definition, *other, budget);
+    }
+    return a->kind == b->kind && a->type == b->type && a->payload == b->payload &&
+           std::ranges::equal(a->operands, b->operands, [&](const Expr& x, const Expr& y) {
+             return same_value(x, y, budget);
+           });
+  }
+
+  bool gets_on(const Stmt& poll) const {
+    const Expr& address = *parts_of(poll).address;
+    if (reads(address, changing_)) return true;
+    const auto rewrites_it = [&](const Stmt& stmt) {
+      int budget = 100;
+      return (stmt.is<Store>() || stmt.is<Atomic>()) && std::ranges::count(deciding_, &stmt) == 0 &&
+             same_value(*parts_of(stmt).address, address, budget);
+    };
+    const auto* atomic = poll.as<Atomic>();
+    if (atomic == nullptr) return std::ranges::any_of(body_, rewrites_it);
+    if (atomic->op == AtomicOp::kAdd || atomic->op == AtomicOp::kSub) {
+      return !atomic->value->is_constant() || atomic->value->bits() != 0;
+    }
+    if (atomic->op == AtomicOp::kIncrementWrap || atomic->op == AtomicOp::kDecrementWrap)
+      return true;
+    if (atomic->expected && !atomic->expected->is_constant())
+      return reads(atomic->expected, fresh_);
+    return any_of<Stmt>(body_, rewrites_it);
+  }
+
+  const Stmt& loop_;
+  const Body& body_;
+  const Invariants& invariants_;
+  absl::flat_hash_set<Label> inner_labels_;
+  VariableSet changing_;               // Computed from what one iteration hands to the next.
+  VariableSet fresh_;                  // Those, and what is computed from memory.
+  std::vector<const Stmt*> deciding_;  // The polls that the loop's end depends on.
+};
+
+}  // namespace
+
+bool is_poll(const Stmt& stmt) {
+  return stmt.is<Atomic>() || (stmt.is<Load>() && stmt.as<Load>()->attributes.is_volatile);
+}
+
+Polling classify_loop(const Stmt& loop, const Liveness& liveness, const Invariants& invariants) {
+  return LoopAnalysis(loop, liveness, invariants).classify();
+}
+
+}  // namespace sarek::ir
