@@ -1,0 +1,213 @@
+// The command, and the environment variables, each in a fresh process.
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_replace.h"
+#include "tests/support/process.h"
+#include "tests/support/testing.h"
+
+namespace sarek::test {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr const char* kProgram = R"({"sources": ["k.cl"],
+  "buffers": {"x": {"type": "f32", "count": 6, "value": 1.5}, "t": {"type": "f32", "count": 6, "temporary": true},
+              "y": {"type": "f32", "count": 6}, "r": {"type": "i8", "count": 99, "random": [-2, 1]}},
+  "steps": [{"launch": "scale", "groups": [2], "threads": [4], "args": ["x", "t", 2, 6]},
+            {"launch": "scale", "groups": [1], "threads": [8], "args": ["t", {"buffer": "y", "offset": 1}, 0.5, 5]}]})";
+
+template <typename T>
+std::string npy(const std::string& header, const std::vector<T>& values) {
+  return std::string("\x93NUMPY\1") + '\0' + static_cast<char>(header.size()) + '\0' + header +
+         std::string(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
+}
+
+class Command : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    folder.write("k.cl",
+                 "kernel void scale(global const float* x, global float* out, float by, int n) {\n"
+                 "  int i = get_global_id(0);\n  if (i < n) out[i] = by * x[i];\n}\n");
+    folder.write("p.json", kProgram);
+  }
+
+  void edit(const std::string& from, const std::string& to) const {
+    ASSERT_THAT(kProgram, HasSubstr(from));
+    folder.write("p.json", absl::StrReplaceAll(kProgram, {{from, to}}));
+  }
+
+  Json report(const std::string& arguments, const std::string& environment = "") const {
+    const Finished finished = folder.sarek(arguments + " --json", environment);
+    EXPECT_EQ(finished.err, "");
+    return Json::parse(finished.out);
+  }
+
+  std::string failure(const std::string& arguments) const {
+    const Finished finished = folder.sarek(arguments);
+    EXPECT_EQ(finished.status, 1);
+    return finished.err;
+  }
+
+  template <typename T>
+  std::vector<T> output(const std::string& name) const {
+    const std::string data = folder.read("out/" + name + ".npy").substr(128);
+    std::vector<T> values(data.size() / sizeof(T));
+    std::memcpy(values.data(), data.data(), data.size());
+    return values;
+  }
+
+  Scratch folder;
+};
+
+TEST_F(Command, RunWritesOutputsAndCounts) {
+  EXPECT_EQ(report("run p.json --outputs out"),
+            Json({{"device", "cpu"}, {"submitted", 2}, {"issued", 1}, {"temporary_bytes", 0}}));
+  EXPECT_THAT(output<float>("y"), ElementsAre(0, 1.5, 1.5, 1.5, 1.5, 1.5));
+  EXPECT_THAT(folder.read("out/y.npy"),
+              HasSubstr("{'descr': '<f4', 'fortran_order': False, 'shape': (6,), }"));
+  EXPECT_THAT(output<int8_t>("r"),
+              AllOf(Contains(-2), Contains(1), Each(AllOf(::testing::Ge(-2), ::testing::Le(1)))));
+  EXPECT_FALSE(std::filesystem::exists(folder.path() / "out/t.npy"));
+}
+
+TEST_F(Command, FillsCopiesAndSyncsAreSteps) {
+  edit(
+      R"("steps": [)",
+      R"("steps": [{"fill": "r", "value": -7}, {"fill": "y", "value": 4}, {"sync": true}, {"copy": "y", "to": "x"},)");
+  const Json counts = report("run p.json --outputs out");
+  EXPECT_EQ(counts["submitted"], 5);
+  EXPECT_EQ(counts["issued"], 4);
+  EXPECT_THAT(output<int8_t>("r"), Each(-7));
+  EXPECT_THAT(output<float>("y"), Each(4));
+}
+
+TEST_F(Command, InputsComeInAnyShapeAndOrder) {
+  folder.write(
+      "in put/x.npy",
+      npy<float>("{'descr': '<f4', 'fortran_order': True, 'shape': (2, 3)}\n", {1, 4, 2, 5, 3, 6}));
+  report("run p.json --inputs 'in put' --outputs out");
+  EXPECT_THAT(output<float>("y"), ElementsAre(0, 1, 2, 3, 4, 5));
+
+  edit(R"("value": 1.5)", R"("file": "x.npy")");
+  folder.write("x.npy", npy("{'descr': '>f4', 'fortran_order': False, 'shape': (6,)}\n",
+                            std::vector<uint32_t>(6, 0x803f)));
+  report("run p.json --outputs out");
+  EXPECT_THAT(output<float>("x"), Each(1));
+}
+
+TEST_F(Command, AWrongInputIsNamed) {
+  const auto with_input = [&](const std::string& contents) {
+    folder.write("in/x.npy", contents);
+    return failure("run p.json --inputs in");
+  };
+  EXPECT_THAT(with_input("1, 2, 3, 4, 5, 6"), HasSubstr("in/x.npy: not a .npy file"));
+  EXPECT_THAT(with_input(npy<double>("{'descr': '<f8', 'shape': (6,)}", {})),
+              HasSubstr("type '<f8', but the buffer's are f32"));
+  EXPECT_THAT(with_input(npy<float>("{'descr': '<f4', 'shape': (7,)}", {})),
+              HasSubstr("7 elements, but the buffer has 6"));
+  EXPECT_THAT(with_input(npy<float>("{'descr': '<f4', 'shape': (6,)}", {1})),
+              HasSubstr("cut short"));
+}
+
+TEST_F(Command, AMalformedProgramNamesThePlaceAndTheCause) {
+  const std::array<const char*, 3> mistakes[] = {
+      {R"("steps":)", R"("steps")", "p.json: parse error at line 4, column 11"},
+      {R"("value")", R"("valeu")", R"(p.json: buffers.x: unknown key "valeu")"},
+      {R"("y": {)", R"("x": {)", R"(the key "x" appears twice)"},
+      {R"("r": {)", R"("../r": {)", "cannot hold a slash"},
+      {R"("i8")", R"("int")", "buffers.r.type: unknown type 'int'"},
+      {"99", "-1", "buffers.r.count: expected a whole number, 0 or more, found -1"},
+      {"[-2, 1]", "[-2, 128]", "buffers.r.random[1]: i8 cannot hold 128"},
+      {"1.5}", R"(1.5, "temporary": true})", "buffers.x: give at most one of"},
+      {R"(["x", "t")", R"(["z", "t")", R"(steps[0].args[0]: there is no buffer "z")"},
+      {R"("offset": 1)", R"("offset": 7)", "steps[1].args[1].offset: 7 is past the end"},
+      {R"("groups": [2], )", "", R"(steps[0]: the key "groups" is missing)"},
+      {R"("scale")", R"("scal")",
+       "p.json: steps[0]: there is no kernel 'scal'; the sources have scale"},
+      {"0.5, 5", "0.5, 5.5", "p.json: steps[1]: cannot launch 'scale': argument 4 ('n')"},
+      {"k.cl", "gone.cl", "cannot read gone.cl"}};
+  for (const auto& [from, to, message] : mistakes) {
+    edit(from, to);
+    EXPECT_THAT(failure("run p.json"), HasSubstr(message));
+  }
+}
+
+TEST_F(Command, AProgramLoadsAsPeopleSaveIt) {
+  folder.write("p.json",
+               "\xEF\xBB\xBF// A comment.\r\n" +
+                   absl::StrReplaceAll(
+                       kProgram, {{"\n", "\r\n"}, {"f32", "F32"}, {"99", "1e2"}, {"[2]", "2"}}));
+  EXPECT_EQ(report("run p.json")["issued"], 1);
+}
+
+TEST_F(Command, TheInterpreterReportsAFault) {
+  edit("2, 6]", "2, 7]");
+  EXPECT_THAT(
+      failure("run p.json --device interpreter:0"),
+      HasSubstr("k.cl:3: kernel 'scale', thread (2, 0, 0) of group (1, 0, 0): out of bounds"));
+}
+
+TEST_F(Command, ExplainGivesEachDecision) {
+  const Json decision = report("explain p.json")["decisions"].at(0);
+  EXPECT_EQ(decision["fused"], true);
+  EXPECT_THAT(decision["reason"],
+              HasSubstr("scale's store to 'out' (k.cl:3); that store is removed"));
+}
+
+TEST_F(Command, TheDemoFusesAndComparesBytes) {
+  const Json result = report("bench '" SAREK_SOURCE_DIR "/docs/examples/layer.json' --passes 1");
+  EXPECT_LT(result["issued"], result["submitted"]);
+  EXPECT_EQ(result["equal"], true);
+  EXPECT_GT(result["fused_seconds"], 0);
+  EXPECT_GT(result["unfused_seconds"], 0);
+}
+
+TEST_F(Command, CompiledIrRunsInPlaceOfItsSource) {
+  folder.write("k.sir", folder.sarek("compile k.cl").out);
+  edit("k.cl", "k.sir");
+  EXPECT_EQ(report("run p.json --outputs out")["issued"], 1);
+  EXPECT_THAT(output<float>("y"), ElementsAre(0, 1.5, 1.5, 1.5, 1.5, 1.5));
+}
+
+TEST_F(Command, DevicesAreListedAndChosen) {
+  EXPECT_EQ(report("devices")["devices"].at(0)["name"], "cpu");
+  EXPECT_EQ(report("run p.json", "SAREK_DEVICE=interpreter")["device"], "interpreter");
+  EXPECT_EQ(report("run p.json --device cpu", "SAREK_DEVICE=interpreter")["device"], "cpu");
+  EXPECT_THAT(failure("run p.json --device cpu:1"), HasSubstr("cannot open the device 'cpu:1'"));
+}
+
+TEST_F(Command, UsageErrorsExitWithTwo) {
+  for (const char* arguments :
+       {"", "run", "frobnicate", "run p.json --contraction fast", "run p.json --inputs nowhere"}) {
+    EXPECT_EQ(folder.sarek(arguments).status, 2) << arguments;
+  }
+  EXPECT_THAT(folder.sarek("run --help").out, HasSubstr("--outputs DIR"));
+}
+
+TEST_F(Command, OptDisableRestrictsAndKeepsTheBytes) {
+  const std::tuple<const char*, int, int> settings[] = {
+      {"window", 2, 24},
+      {" EPILOGUE ", 2, 24},
+      {"temporaries", 1, 24},
+      {"thread,group, prologue,horizontal,cross-kernel-contraction", 1, 0}};
+  for (const auto& [items, issued, temporary_bytes] : settings) {
+    const Json counts =
+        report("run p.json --outputs out", std::string("SAREK_OPT_DISABLE='") + items + "'");
+    EXPECT_EQ(counts["issued"], issued) << items;
+    EXPECT_EQ(counts["temporary_bytes"], temporary_bytes) << items;
+    EXPECT_THAT(output<float>("y"), ElementsAre(0, 1.5, 1.5, 1.5, 1.5, 1.5));
+  }
+}
+
+TEST_F(Command, TheEnvironmentPrintsEachThingOnce) {
+  const std::string warning = folder.sarek("bench p.json --passes 3", "SAREK_OPT_DISABLE=fuse").err;
+  EXPECT_THAT(warning, HasSubstr("unknown item 'fuse'"));
+  EXPECT_EQ(std::ranges::count(warning, '\n'), 1);
+  const std::string explained = folder.sarek("bench p.json --passes 3", "SAREK_EXPLAIN=1").err;
+  EXPECT_THAT(explained, HasSubstr("sarek: fused scale + scale (epilogue): "));
+  EXPECT_EQ(std::ranges::count(explained, '\n'), 1);
+}
+
+}  // namespace
+}  // namespace sarek::test

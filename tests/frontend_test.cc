@@ -1,0 +1,145 @@
+#include "ir/text/text.h"
+#include "tests/support/lower.h"
+#include "tests/support/process.h"
+#include "tests/support/testing.h"
+
+namespace sarek::test {
+namespace {
+
+int count_of(const std::string& text, const std::string& word) {
+  int count = 0;
+  for (size_t at = text.find(word); at != std::string::npos; at = text.find(word, at + 1)) ++count;
+  return count;
+}
+
+class Frontend : public ::testing::Test {
+ protected:
+  int first_result(const Kernel& kernel) {
+    const Buffer<int> out = device.alloc<int>(1);
+    queue.launch(kernel, {1, 1}, out);
+    return queue.read(out)[0];
+  }
+
+  Device device = Device::open("interpreter");
+  Queue queue{device};
+  Scratch scratch;
+};
+
+TEST_F(Frontend, ContractsWithinOneExpressionOnly) {
+  const auto fmas = [](const std::string& body, bool contract = true) {
+    const std::string source =
+        "__global__ void k(float* out, float a, float b, float c) {" + body + "}";
+    return count_of(ir::print(lower(source, ir::Dialect::kCuda, contract)), "fma(");
+  };
+  for (const char* body : {"*out = a * b + c;", "*out = c - (a * b);", "*out = -(a * b) + c;",
+                           "*out += a * b;", "*out = a * b + b * c;"}) {
+    EXPECT_EQ(fmas(body), 1) << body;
+    EXPECT_EQ(fmas(body, false), 0) << body;
+  }
+  for (const char* body :
+       {"float p = a * b; *out = p + c;", "*out = __fmul_rn(a, b) + c;", "*out = a * b + 1.0;",
+        "*out = (out[1] = a * b) + c;", "\n#pragma clang fp contract(off)\n*out = a * b + c;"}) {
+    EXPECT_EQ(fmas(body), 0) << body;
+  }
+  EXPECT_EQ(fmas("*out = fmaf(a, b, c);", false), 1);
+}
+
+TEST_F(Frontend, TakesMacrosIncludesAndOptions) {
+  scratch.write("src/beside.h", "#define BESIDE 20\n");
+  scratch.write("include/searched.h", "#define SEARCHED 300\n");
+  const std::string body =
+      "#include \"beside.h\"\n#include <searched.h>\n KERNEL { *out = BESIDE + SEARCHED + GIVEN + "
+      "FLAG; }";
+  const std::pair<const char*, const char*> dialects[] = {
+      {"src/k.cu", "KERNEL=__global__ void k(int* out)"},
+      {"src/k.cl", "KERNEL=kernel void k(global int* out)"}};
+  for (const auto& [file, header] : dialects) {
+    const Module module = device.load(
+        scratch.write(file, body), {{header, "GIVEN=4000", "FLAG"}, {scratch.path() / "include"}});
+    EXPECT_EQ(first_result(module["k"]), 4321);
+  }
+}
+
+TEST_F(Frontend, FindsKernelsInNamespacesAndLinkageBlocks) {
+  const Module module = device.load_source(R"(
+    #include <cuda_runtime.h>
+    #include <cstdint>
+    namespace ops { constexpr std::int32_t kSeven = 7; __global__ void a(int* out) { *out = kSeven; } }
+    extern "C" { __global__ void __launch_bounds__(256) b(int* out) { *out = 8; } })",
+                                           Language::kCuda);
+  EXPECT_THAT(module.kernel_names(), ElementsAre("ops::a", "b"));
+  EXPECT_EQ(first_result(module["ops::a"]), 7);
+}
+
+TEST_F(Frontend, IrTextLoadsAsAModule) {
+  const std::string text =
+      device.load_source("__global__ void k(int* out) { *out = 42; }", Language::kCuda).ir_text();
+  EXPECT_EQ(first_result(device.load(scratch.write("k.sir", text))["k"]), 42);
+  EXPECT_THAT(error_of(ErrorCode::kCompile, [&] { device.load_source(text + "}", Language::kIr); }),
+              HasSubstr("expected 'kernel'"));
+}
+
+TEST_F(Frontend, ASyntaxErrorNamesItsPlace) {
+  const auto file = scratch.write("bad.cl", "kernel void k(global int* out) {\n  *out = 1 +;\n}\n");
+  EXPECT_THAT(error_of(ErrorCode::kCompile, [&] { device.load(file); }),
+              HasSubstr("bad.cl:2:13: error: expected expression"));
+  EXPECT_EQ(first_result(device.load_source("kernel void k(global int* out) { *out = 5; }",
+                                            Language::kOpenCl)["k"]),
+            5);
+}
+
+TEST_F(Frontend, AnUnsupportedConstructFailsOnlyItsKernel) {
+  const std::pair<const char*, const char*> constructs[] = {
+      {"goto end; end:;", "goto"},
+      {"asm(\"trap;\");", "inline assembly"},
+      {"float4 v; v.x = 1;", "the struct type 'float4'"},
+      {"*out = __shfl_sync(1, 2, 3);", "the built-in function '__shfl_sync'"},
+      {"printf(\"a\");", "the function 'printf'"},
+      {"*out = table[1];", "the module-level or static variable 'table'"},
+      {"*out = missing(1);", "the function 'missing' without its definition"},
+      {"*out = **(int**)out;", "a pointer that is loaded from memory"},
+      {"*(int*)(size_t)*out = 1;", "a cast from an integer to a pointer"},
+      {"*out = again(*out);", "recursion"}};
+  for (const auto& [body, construct] : constructs) {
+    const Module module = device.load_source(
+        std::string(
+            "__device__ int table[4], missing(int); __global__ void good(int* out) { *out = 3; }\n"
+            "__device__ int again(int n) { return n ? again(n - 1) : 0; } __global__ void bad(int* "
+            "out) {") +
+            body + "}",
+        Language::kCuda);
+    EXPECT_THAT(
+        error_of(ErrorCode::kUnsupported, [&] { module["bad"]; }),
+        AllOf(HasSubstr("<source>:2:"), HasSubstr(std::string("kernel 'bad' uses ") + construct)));
+    EXPECT_EQ(first_result(module["good"]), 3);
+  }
+}
+
+TEST_F(Frontend, RefusesExponentialInlining) {
+  std::string source = "__device__ int f0(int x) { return x + 1; }\n";
+  for (int i = 1; i <= 40; ++i) {
+    const std::string inner = "f" + std::to_string(i - 1);
+    source += "__device__ int f" + std::to_string(i) + "(int x) { return " + inner + "(" + inner +
+              "(x)); }\n";
+  }
+  const Module module = device.load_source(
+      source + "__global__ void k(int* out) { *out = f40(*out); }", Language::kCuda);
+  EXPECT_THAT(error_of(ErrorCode::kUnsupported, [&] { module["k"]; }),
+              HasSubstr("statements after inlining"));
+}
+
+TEST_F(Frontend, UnknownNamesAreListedAgainstTheKnownOnes) {
+  const Module module =
+      device.load(scratch.write("two.cu", "__global__ void a() {} __global__ void b() {}"));
+  EXPECT_THAT(error_of(ErrorCode::kNotFound, [&] { module["c"]; }),
+              HasSubstr("two.cu has no kernel 'c'; it has a, b"));
+  EXPECT_THAT(error_of(ErrorCode::kNotFound, [&] { device.load("absent.cu"); }),
+              HasSubstr("cannot read absent.cu: No such file"));
+  EXPECT_THAT(error_of(ErrorCode::kInvalidArgument, [&] { device.load("k.txt"); }),
+              HasSubstr("the extension must be"));
+  EXPECT_THAT(error_of(ErrorCode::kNotFound, [] { Device::open("gpu"); }),
+              HasSubstr("no back end 'gpu'; this build has cpu"));
+}
+
+}  // namespace
+}  // namespace sarek::test

@@ -1,0 +1,67 @@
+#include "tests/support/testing.h"
+
+namespace sarek::test {
+namespace {
+
+class Interpreter : public ::testing::Test {
+ protected:
+  void launch(const std::string& body, const Geometry& geometry, const Argument& buffer) {
+    queue.launch(
+        device.load_source("__global__ void k(int* p) {\nint t = threadIdx.x;\n" + body + "}",
+                           Language::kCuda)["k"],
+        geometry, buffer);
+  }
+
+  std::string fault_of(const std::string& body, const Geometry& geometry, const Argument& buffer) {
+    launch(body, geometry, buffer);
+    return error_of(ErrorCode::kFault, [&] { queue.finish(); });
+  }
+
+  Device device = Device::open("interpreter");
+  Queue queue{device};
+  Buffer<int> data = device.alloc<int>(10);
+};
+
+TEST_F(Interpreter, ReportsAnAccessOutsideItsBuffer) {
+  EXPECT_EQ(fault_of("p[blockIdx.x * 8 + t] = 1;", {2, 8}, data),
+            "<source>:3: kernel 'k', thread (2, 0, 0) of group (1, 0, 0): out of bounds: writes "
+            "element 10 of 'p', "
+            "which holds 10 i32 elements");
+  EXPECT_THAT(fault_of("p[0] = p[t - 1];", {1, 1}, data.view(5)),
+              HasSubstr("reads element -1 of 'p'"));
+  EXPECT_THAT(fault_of("__shared__ int s[4]; s[t] = 1; p[t] = s[0];", {1, 5}, data),
+              HasSubstr("element 4 of 's'"));
+  EXPECT_THAT(fault_of("int own[2]; own[t] = 1; p[t] = own[0];", {1, 3}, data),
+              HasSubstr("element 2 of 'own'"));
+  EXPECT_THAT(fault_of("p[0] = 1;", {1, 1}, nullptr), HasSubstr("which holds 0 i32 elements"));
+}
+
+TEST_F(Interpreter, ReportsADivergentBarrier) {
+  EXPECT_THAT(
+      fault_of("if (t < 2) {\n__syncthreads();\n} else {\n__syncthreads();\n}", {1, 4}, data),
+      AllOf(HasSubstr("<source>:4: kernel 'k', thread (0, 0, 0)"),
+            HasSubstr("thread (2, 0, 0) waits at <source>:6")));
+  EXPECT_THAT(fault_of("if (t < 2) __syncthreads(); p[t] = 1;", {1, 4}, data),
+              HasSubstr("thread (2, 0, 0) skipped the barrier"));
+}
+
+TEST_F(Interpreter, AFaultIsReportedOnceAndLeavesTheQueueUsable) {
+  launch("p[10] = 1;", {1, 1}, data);
+  launch("p[t] = t;", {1, 10}, data);
+  EXPECT_THAT(error_of(ErrorCode::kFault, [&] { queue.read(data); }), HasSubstr("out of bounds"));
+  EXPECT_THAT(queue.read(data), ElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 8, 9));
+}
+
+TEST_F(Interpreter, ASpinningThreadLetsTheOthersRun) {
+  launch("while (atomicAdd(p, 0) != 7 - t) {} p[t + 1] = *p; atomicAdd(p, 1);", {1, 8}, data);
+  EXPECT_THAT(queue.read(data), ElementsAre(8, 7, 6, 5, 4, 3, 2, 1, 0, 0));
+}
+
+TEST_F(Interpreter, WaitingForALaterGroupIsAFaultAndNotAHang) {
+  EXPECT_THAT(
+      fault_of("if (blockIdx.x) atomicExch(p, 1); else while (!atomicAdd(p, 0)) {}", {2, 1}, data),
+      HasSubstr("waits for ever"));
+}
+
+}  // namespace
+}  // namespace sarek::test

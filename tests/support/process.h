@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace sarek::test {
+
+struct Finished {
+  int status;
+  std::string out;
+  std::string err;
+};
+
+// A folder that is removed with this object.
+class Scratch {
+ public:
+  Scratch();
+  ~Scratch();
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+
+  const std::filesystem::path& path() const { return path_; }
+  std::filesystem::path write(const std::string& name, const std::string& contents) const;
+  std::string read(const std::string& name) const;
+
+  // Runs the sarek command here. Both strings are shell words; `environment` holds assignments.
+  Finished sarek(const std::string& arguments, const std::string& environment = "") const;
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace sarek::test
