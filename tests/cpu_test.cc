@@ -194,6 +194,12 @@ TEST_F(Cpu, ASelectionKeepsTheSignOfItsZero) {
       }
     }
   }
+  for (const char* extreme :
+       {"fmin((double)x, 0.0)", "fmax((double)x, -0.0)", "fmin((double)x, (double)y)",
+        "(_Float16)fmaxf(x, 0)", "(_Float16)fminf(x, -0.f)", "(double)x < 0 ? (double)x : 0.0",
+        "fmaxf(x, -0.f)", "fminf(x, t - t)"}) {
+    absl::StrAppend(&body, "out[", count++, " + 500 * t] = ", extreme, ";\n");
+  }
   const auto run = [&](const Device& on, int threads) {
     Queue queue(on);
     const Buffer<double> out = on.alloc<double>(2000);

@@ -20,6 +20,21 @@ Value* integer_like(Value* value, int64_t number) {
   return llvm::ConstantInt::getSigned(value->getType(), number);
 }
 
+// LLVM 19 turns a selection that looks like a minimum or a maximum into one, and may then give the
+// other zero: around conversions on any target, and without them on AArch64. This hides the
+// likeness, and costs no instruction.
+Value* opaque(Builder& b, Value* x) { return b.CreateArithmeticFence(x, x->getType()); }
+
+// AArch64 converts vectors of 64-bit integers to f32 by way of f64, which rounds twice. Folding the
+// bits that f64 would drop into its last one makes the first step exact.
+Value* fit_to_double(Builder& b, ir::Type type, Value* x) {
+  constexpr int64_t kDropped = 0x7ff;
+  Value* sticky = b.CreateAdd(b.CreateAnd(x, kDropped), integer_like(x, kDropped));
+  Value* is_small =
+      b.CreateICmpULT(emit_operation(b, Op::kAbs, type, {x}), integer_like(x, int64_t{1} << 53));
+  return b.CreateSelect(is_small, x, b.CreateAnd(b.CreateOr(x, sticky), ~kDropped));
+}
+
 Value* float_extreme(Builder& b, bool smaller, Value* x, Value* y) {
   if (llvm::isa<llvm::Constant>(x)) std::swap(x, y);
   Value* x_wins = smaller ? b.CreateFCmpOLT(x, y) : b.CreateFCmpOGT(x, y);
@@ -45,6 +60,7 @@ Value* float_operation(Builder& b, Op op, llvm::ArrayRef<Value*> operands) {
   const auto call = [&](Intrinsic::ID id) {
     return b.CreateIntrinsic(id, {x->getType()}, operands);
   };
+
   switch (op) {
     case Op::kNeg: return b.CreateFNeg(x);
     case Op::kAbs: return call(Intrinsic::fabs);
@@ -56,8 +72,8 @@ Value* float_operation(Builder& b, Op op, llvm::ArrayRef<Value*> operands) {
     case Op::kMax: return float_extreme(b, false, x, y);
     case Op::kEq: return b.CreateFCmpOEQ(x, y);
     case Op::kNe: return b.CreateFCmpUNE(x, y);
-    case Op::kLt: return b.CreateFCmpOLT(x, y);
-    case Op::kLe: return b.CreateFCmpOLE(x, y);
+    case Op::kLt: return b.CreateFCmpOLT(opaque(b, x), y);
+    case Op::kLe: return b.CreateFCmpOLE(opaque(b, x), y);
     case Op::kFma: return call(Intrinsic::fma);
     case Op::kSqrt: return call(Intrinsic::sqrt);
     case Op::kFloor: return call(Intrinsic::floor);
@@ -187,11 +203,12 @@ Value* emit_conversion(Builder& builder, ir::Type from, ir::Type to, Value* valu
   if (from.is_pointer()) return value;
   llvm::Type* result = like(value, scalar_type(builder, to));
   if (from.is_float() && to.is_float()) {
-    // LLVM 19 takes a selection around such a conversion for a minimum or maximum, and rebuilds it
-    // with the other zero. The fence hides the conversion, and costs no instruction.
-    const auto fence = [&](Value* x) { return builder.CreateArithmeticFence(x, x->getType()); };
-    return to.size() > from.size() ? fence(builder.CreateFPExt(value, result))
-                                   : builder.CreateFPTrunc(fence(value), result);
+    // The negations keep this from being the very value that a comparison is given.
+    const auto hide = [&](Value* x) {
+      return builder.CreateFNeg(opaque(builder, builder.CreateFNeg(x)));
+    };
+    return to.size() > from.size() ? hide(builder.CreateFPExt(value, result))
+                                   : builder.CreateFPTrunc(hide(value), result);
   }
   if (from == ir::kF16 || to == ir::kF16) {
     return emit_conversion(builder, ir::kF32, to, emit_conversion(builder, from, ir::kF32, value));
@@ -202,6 +219,7 @@ Value* emit_conversion(Builder& builder, ir::Type from, ir::Type to, Value* valu
   }
   if (from.is_float()) return saturate(builder, to, value);
   if (!to.is_float()) return builder.CreateIntCast(value, result, from.is_signed());
+  if (from.size() == 8 && to == ir::kF32) value = fit_to_double(builder, from, value);
   return from.is_signed() ? builder.CreateSIToFP(value, result)
                           : builder.CreateUIToFP(value, result);
 }

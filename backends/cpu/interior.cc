@@ -77,8 +77,8 @@ class Bounder {
   }
 
   std::optional<Bounds> combine(Op op, ir::Type type, const Bounds& a, const Bounds& b) {
-    const Bounds rising = {binary(op, a.low, b.low), binary(op, a.high, b.high)};
-    const Bounds falling = {binary(op, a.low, b.high), binary(op, a.high, b.low)};
+    Bounds rising = {binary(op, a.low, b.low), binary(op, a.high, b.high)};
+    Bounds falling = {binary(op, a.low, b.high), binary(op, a.high, b.low)};
     if (op == Op::kAdd || op == Op::kMin || op == Op::kMax) return rising;
     if (op == Op::kSub) return falling;
     if (op != Op::kMul && op != Op::kDiv && op != Op::kShl && op != Op::kShr) return std::nullopt;
