@@ -77,7 +77,8 @@ case "${1:-}" in
     echo "==> Checking scripts, format and lint"
     shellcheck setup.sh .ci/run
     { sources '*.cc' && sources '*.h'; } | xargs clang-format-19 --dry-run --Werror
-    sources '*.cc' | xargs -P "$(nproc)" -n 1 clang-tidy-19 -p build --quiet
+    sources '*.cc' | xargs -P "$(nproc)" -n 1 \
+      clang-tidy-19 -p build --quiet --extra-arg=-fno-caret-diagnostics
     ;;
   -h | --help)
     usage

@@ -77,8 +77,7 @@ class Sample {
   Expr condition() {
     const Expr left = integer(1);
     const Expr right = dice_.one_in(2) ? n_ : number(dice_.between(0, 9));
-    const Expr test =
-        binary(dice_.pick({Op::kLt, Op::kLt, Op::kLe, Op::kEq, Op::kNe}), left, right);
+    Expr test = binary(dice_.pick({Op::kLt, Op::kLt, Op::kLe, Op::kEq, Op::kNe}), left, right);
     if (dice_.one_in(6)) return unary(Op::kNot, test);
     if (!dice_.one_in(4)) return test;
     const Op op = dice_.pick({Op::kAnd, Op::kAnd, Op::kOr});

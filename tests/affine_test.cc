@@ -48,18 +48,19 @@ class Stores {
 
 Geometry line(uint32_t groups, uint32_t threads) { return {{groups, 1, 1}, {threads, 1, 1}}; }
 
-MATCHER_P2(Covers, begin, end, "") { return arg.settled && arg.value == Runs{{begin, end}}; }
-MATCHER_P(IsRefused, reason, "") { return arg.settled && !arg.value && arg.reason == reason; }
-MATCHER(IsUnknown, "") { return !arg.settled && !arg.value; }
+MATCHER_P2(covers_run, begin, end, "") { return arg.settled && arg.value == Runs{{begin, end}}; }
+MATCHER_P(is_refused, reason, "") { return arg.settled && !arg.value && arg.reason == reason; }
+MATCHER(is_unknown, "") { return !arg.settled && !arg.value; }
 
 TEST(DigitProver, CoversAGuardedLaunchOfAnySize) {
-  EXPECT_THAT(Stores("if (i < n) out[i] = 1;", line(17, 256), 4099).by_digits(), Covers(0, 4099));
+  EXPECT_THAT(Stores("if (i < n) out[i] = 1;", line(17, 256), 4099).by_digits(),
+              covers_run(0, 4099));
   EXPECT_THAT(Stores("if (i >= n) return; out[i] = 1;", line(1 << 22, 256), 1 << 30).by_digits(),
-              Covers(0, 1 << 30));
+              covers_run(0, 1 << 30));
   EXPECT_THAT(Stores("if (i > 2 && 2 * i <= n) out[i + m] = 1;", line(2, 64), 101, 7).by_digits(),
-              Covers(10, 58));
+              covers_run(10, 58));
   EXPECT_THAT(Stores("if (i < n) out[n - 1 - i] = 1;", line(2, 64), 100).by_digits(),
-              Covers(0, 100));
+              covers_run(0, 100));
 }
 
 TEST(DigitProver, SplitsDigitsByDivisionModuloMaskAndShift) {
@@ -67,24 +68,25 @@ TEST(DigitProver, SplitsDigitsByDivisionModuloMaskAndShift) {
        {"int row = blockIdx.x * 8 + tid / 32; if (tid % 32 == 0 && row < n) out[row] = 1;",
         "int row = i >> 5; if ((tid & 31) != 0 || row >= n) return; out[row] = 1;",
         "if (i % 32 == 5 && i < 32 * n) out[i / 32] = 1;"}) {
-    EXPECT_THAT(Stores(body, line(13, 256), 100).by_digits(), Covers(0, 100)) << body;
+    EXPECT_THAT(Stores(body, line(13, 256), 100).by_digits(), covers_run(0, 100)) << body;
   }
   EXPECT_THAT(Stores("out[i % n * 4 + i / n] = 1;", line(12, 256), 768).by_digits(),
-              Covers(0, 3072));
+              covers_run(0, 3072));
 }
 
 TEST(DigitProver, CombinesCompositesOfTwoAxes) {
   const char* transposed =
       "int y = blockIdx.y * blockDim.y + threadIdx.y; if (i < n && y < m) out[i * m + y] = 1;";
-  EXPECT_THAT(Stores(transposed, {{5, 4, 1}, {16, 16, 1}}, 67, 61).by_digits(), Covers(0, 67 * 61));
+  EXPECT_THAT(Stores(transposed, {{5, 4, 1}, {16, 16, 1}}, 67, 61).by_digits(),
+              covers_run(0, 67 * 61));
 }
 
 TEST(DigitProver, FindsElementsThatAreStoredTwice) {
   for (const char* body : {"out[tid] = 1;", "out[i / 2] = 1;", "out[blockIdx.x * 63 + tid] = 1;",
                            "out[i] = 1; out[i + 100] = 2;"}) {
-    EXPECT_THAT(Stores(body, line(2, 64)).by_digits(), IsRefused(kStoredTwice)) << body;
+    EXPECT_THAT(Stores(body, line(2, 64)).by_digits(), is_refused(kStoredTwice)) << body;
   }
-  EXPECT_THAT(Stores("out[i] = 1;", {{2, 1, 1}, {64, 2, 1}}).by_digits(), IsRefused(kStoredTwice));
+  EXPECT_THAT(Stores("out[i] = 1;", {{2, 1, 1}, {64, 2, 1}}).by_digits(), is_refused(kStoredTwice));
 }
 
 TEST(DigitProver, AnEmptyLaunchOrGuardStoresNothing) {
@@ -100,25 +102,26 @@ TEST(DigitProver, IsUnknownOutsideItsFormAndEnumerationTakesOver) {
       {"out[2 * i] = 1; out[2 * i + 1] = 2;", 256},
       {"if (i * i < 50) out[i] = 1;", 8}};
   for (const auto& [body, end] : cases) {
-    EXPECT_THAT(Stores(body, line(2, 64)).by_digits(), IsUnknown()) << body;
-    EXPECT_THAT(Stores(body, line(2, 64)).by_any(), Covers(0, end)) << body;
+    EXPECT_THAT(Stores(body, line(2, 64)).by_digits(), is_unknown()) << body;
+    EXPECT_THAT(Stores(body, line(2, 64)).by_any(), covers_run(0, end)) << body;
   }
 }
 
 TEST(DigitProver, DoesNotTrustAValueThatWraps) {
-  EXPECT_THAT(Stores("out[i] = 1;", line(1 << 23, 256)).by_digits(), Covers(0, int64_t{1} << 31));
-  EXPECT_THAT(Stores("out[i] = 1;", line((1 << 23) + 1, 256)).by_digits(), IsUnknown());
+  EXPECT_THAT(Stores("out[i] = 1;", line(1 << 23, 256)).by_digits(),
+              covers_run(0, int64_t{1} << 31));
+  EXPECT_THAT(Stores("out[i] = 1;", line((1 << 23) + 1, 256)).by_digits(), is_unknown());
   EXPECT_THAT(Stores("if (i * n < 100) out[i] = 1;", line(2, 64), 1 << 26).by_digits(),
-              IsUnknown());
-  EXPECT_THAT(Stores("out[(unsigned char)i] = 1;", line(5, 64)).by_any(), IsRefused(kStoredTwice));
-  EXPECT_THAT(Stores("if (i - 1u < 10) out[i] = 1;", line(2, 64)).by_any(), Covers(1, 11));
+              is_unknown());
+  EXPECT_THAT(Stores("out[(unsigned char)i] = 1;", line(5, 64)).by_any(), is_refused(kStoredTwice));
+  EXPECT_THAT(Stores("if (i - 1u < 10) out[i] = 1;", line(2, 64)).by_any(), covers_run(1, 11));
 }
 
 TEST(DigitProver, ReadsOnlyTheScalarsOfTheSlice) {
   Stores stores(
       "int sum = 0; for (int j = 0; j < m; ++j) sum += in[j]; if (i < n) out[i] = sum * m;",
       line(2, 64), 9, 9);
-  EXPECT_THAT(stores.by_digits(), Covers(0, 9));
+  EXPECT_THAT(stores.by_digits(), covers_run(0, 9));
   std::vector<VarId> read;
   stores.read.for_each([&](VarId id) { read.push_back(id); });
   EXPECT_THAT(read, ElementsAre(2));
@@ -137,7 +140,7 @@ TEST(DigitProver, RepeatedGuardsDoNotPileUp) {
   std::string body = "bool inside = i < n;";
   for (int i = 0; i < 60; ++i) body += "inside = inside && inside;";
   EXPECT_THAT(Stores(body + "if (inside) out[i] = 1;", line(2, 64), 100).by_digits(),
-              Covers(0, 100));
+              covers_run(0, 100));
 }
 
 TEST(Provers, DataInAnIndexOrAGuardMeansNo) {
@@ -148,18 +151,18 @@ TEST(Provers, DataInAnIndexOrAGuardMeansNo) {
       {"for (int j = 0; j < 4; ++j) { if (in[j]) return; } out[i] = 1;", kGuardIsData},
       {"int j = i; if (in[i]) j = 0; out[j] = 1;", kIndexIsData}};
   for (const auto& [body, reason] : cases) {
-    EXPECT_THAT(Stores(body, line(2, 64)).by_any(), IsRefused(reason)) << body;
-    EXPECT_THAT(Stores(body, line(2, 64)).by_enumeration(), IsRefused(reason)) << body;
+    EXPECT_THAT(Stores(body, line(2, 64)).by_any(), is_refused(reason)) << body;
+    EXPECT_THAT(Stores(body, line(2, 64)).by_enumeration(), is_refused(reason)) << body;
   }
 }
 
 TEST(Enumerator, StopsAtItsLimits) {
-  EXPECT_THAT(Stores("out[i ^ 1] = 1;", line(1 << 12, 256)).by_any(), Covers(0, 1 << 20));
+  EXPECT_THAT(Stores("out[i ^ 1] = 1;", line(1 << 12, 256)).by_any(), covers_run(0, 1 << 20));
   EXPECT_THAT(Stores("out[i ^ 1] = 1;", line((1 << 12) + 1, 256)).by_any().reason,
               HasSubstr("too large to enumerate"));
   const char* loop = "for (int j = 0; j < n; ++j) out[j] = 1;";
-  EXPECT_THAT(Stores(loop, line(1, 1), 1 << 20).by_any(), Covers(0, 1 << 20));
-  EXPECT_THAT(Stores(loop, line(1, 1), (1 << 20) + 1).by_any(), IsUnknown());
+  EXPECT_THAT(Stores(loop, line(1, 1), 1 << 20).by_any(), covers_run(0, 1 << 20));
+  EXPECT_THAT(Stores(loop, line(1, 1), (1 << 20) + 1).by_any(), is_unknown());
 }
 
 }  // namespace

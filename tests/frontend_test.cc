@@ -1,3 +1,4 @@
+#include "absl/strings/str_cat.h"
 #include "ir/text/text.h"
 #include "tests/support/lower.h"
 #include "tests/support/process.h"
@@ -118,9 +119,8 @@ TEST_F(Frontend, AnUnsupportedConstructFailsOnlyItsKernel) {
 TEST_F(Frontend, RefusesExponentialInlining) {
   std::string source = "__device__ int f0(int x) { return x + 1; }\n";
   for (int i = 1; i <= 40; ++i) {
-    const std::string inner = "f" + std::to_string(i - 1);
-    source += "__device__ int f" + std::to_string(i) + "(int x) { return " + inner + "(" + inner +
-              "(x)); }\n";
+    absl::StrAppend(&source, "__device__ int f", i, "(int x) { return f", i - 1, "(f", i - 1,
+                    "(x)); }\n");
   }
   const Module module = device.load_source(
       source + "__global__ void k(int* out) { *out = f40(*out); }", Language::kCuda);

@@ -124,7 +124,7 @@ Answer<Precedence> DigitProver::precedence(const Slice& accesses, size_t anchors
     if (!site.offset || site.in_loop) return std::optional<Form>{};
     return element_of(*site.offset, accesses.targets[site.target].size());
   };
-  const auto unknown = Answer<Precedence>::unknown("its accesses do not share one affine index");
+  auto unknown = Answer<Precedence>::unknown("its accesses do not share one affine index");
   if (std::ranges::count_if(sites.all, is_anchor) != 1 || !is_anchor(sites.all.back()))
     return unknown;
   const Site& anchor = sites.all.back().first;

@@ -78,7 +78,7 @@ Range DigitSpace::range(const Form& form) const {
   return result;
 }
 
-Form DigitSpace::reduce(Form form, Type type) {
+Form DigitSpace::reduce(const Form& form, Type type) {
   const Type centred = integer_type(type.size(), true);
   const auto smallest = [&](Wide value) {
     return to_integer(centred, wrap(centred, static_cast<uint64_t>(value)));

@@ -68,7 +68,7 @@ class DigitSpace {
   Range range(const Form& form) const;
 
   // A form that is congruent to `form` modulo the type's 2^bits, and as small as can be.
-  static Form reduce(Form form, Type type);
+  static Form reduce(const Form& form, Type type);
   // The value that a form has when it is read in `type`. Nothing if it wraps within the launch.
   std::optional<Form> fit(const Form& form, Type type) const;
 

@@ -109,9 +109,9 @@ class SiteFinder {
   }
 
   // The operations that commute with wrapping.
-  static std::optional<Form> ring_operation(Op op, Type type, Form a, Form b) {
-    a = DigitSpace::reduce(std::move(a), type);
-    b = DigitSpace::reduce(std::move(b), type);
+  static std::optional<Form> ring_operation(Op op, Type type, const Form& left, const Form& right) {
+    const Form a = DigitSpace::reduce(left, type);
+    const Form b = DigitSpace::reduce(right, type);
     if (op == Op::kNeg) return a * -1;
     if (op == Op::kNot) return a * -1 + -1;
     if (op == Op::kAdd) return a + b;

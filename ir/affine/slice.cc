@@ -43,6 +43,7 @@ std::vector<Slice::Node> cut(const Body& body, const Liveness& liveness,
 Slice::Slice(const Kernel& source, std::span<const Target> wanted, Goal goal)
     : kernel(&source), targets(wanted.begin(), wanted.end()) {
   std::vector<const Stmt*> statements;
+  statements.reserve(targets.size());
   for (const Target& target : targets) statements.push_back(target.access->stmt);
   body = cut(source.body, Liveness::of_accesses(source.body, statements, goal != Goal::kGuards),
              targets, goal);

@@ -6,9 +6,20 @@
 namespace sarek::ir::affine {
 namespace {
 
-using Known = std::optional<Bits>;
-// Where control goes after a statement: on to the next one, or to the end of a block.
-using Jump = std::optional<Label>;
+// Both stand in for std::optional, which GCC returns through memory: that was most of the time.
+struct Known {
+  Known() = default;
+  Known(Bits value) : bits(value), is_known(true) {}
+
+  Bits bits = 0;
+  bool is_known = false;
+
+  bool is(Bits value) const { return is_known && bits == value; }
+};
+
+// Where control goes after a statement: to the end of the block with a label, or else on.
+using Jump = Label;
+constexpr Jump kGoOn = kReturnLabel - 1;
 
 class Runner {
  public:
@@ -51,15 +62,16 @@ class Runner {
   Known operate(const ExprNode& node) {
     const Known a = value_of(*node.operands[0]);
     const Known b = node.operands.size() > 1 ? value_of(*node.operands[1]) : Bits{0};
-    if (a && b) return evaluate(node.op(), node.operands[0]->type, *a, *b);
+    if (a.is_known && b.is_known)
+      return evaluate(node.op(), node.operands[0]->type, a.bits, b.bits);
     // One side of a && b or a || b can decide alone.
     const Bits decisive = node.is(Op::kOr) ? 1 : 0;
     const bool is_logical = node.type.is_bool() && (node.is(Op::kAnd) || node.is(Op::kOr));
-    return is_logical && (a == decisive || b == decisive) ? Known(decisive) : std::nullopt;
+    return is_logical && (a.is(decisive) || b.is(decisive)) ? Known(decisive) : Known();
   }
 
   Known value_of(const ExprNode& node) {
-    if (node.type.is_float() || node.type.is_pointer()) return std::nullopt;
+    if (node.type.is_float() || node.type.is_pointer()) return {};
     switch (node.kind) {
       case ExprKind::kConstant: return node.bits();
       case ExprKind::kVariable:
@@ -70,19 +82,19 @@ class Runner {
       case ExprKind::kConvert:
       case ExprKind::kBitcast: {
         const Known value = value_of(*node.operands[0]);
-        if (!value) return value;
-        return evaluate_conversion(node.operands[0]->type, node.type, *value);
+        if (!value.is_known) return value;
+        return evaluate_conversion(node.operands[0]->type, node.type, value.bits);
       }
       case ExprKind::kSelect: {
         const Known test = value_of(*node.operands[0]);
-        return test ? value_of(*node.operands[*test != 0 ? 1 : 2]) : test;
+        return test.is_known ? value_of(*node.operands[test.is(0) ? 2 : 1]) : test;
       }
       case ExprKind::kOperation: return operate(node);
       case ExprKind::kArray:
       case ExprKind::kOffset:
       case ExprKind::kMath: break;  // Never integers.
     }
-    return std::nullopt;
+    return {};
   }
 
   void set_written(const Slice::Node& node, Known value) {
@@ -94,54 +106,57 @@ class Runner {
   // Runs a body that data may skip. What it writes is unknown afterwards.
   void walk_possibly(const Slice::Node& node, int side) {
     ++possible_depth_;
-    if (const Jump jump = walk(node.bodies[side])) possible_jumps_.push_back(*jump);
+    if (const Jump jump = walk(node.bodies[side]); jump != kGoOn) possible_jumps_.push_back(jump);
     --possible_depth_;
-    set_written(node, std::nullopt);
+    set_written(node, {});
   }
 
   Jump branch(const Slice::Node& node, const Expr& condition) {
-    if (const Known test = value_of(*condition)) return walk(node.bodies[*test != 0 ? 0 : 1]);
+    const Known test = value_of(*condition);
+    if (test.is_known) return walk(node.bodies[test.is(0) ? 1 : 0]);
     walk_possibly(node, 0);
     walk_possibly(node, 1);
-    return std::nullopt;
+    return kGoOn;
   }
 
   Jump loop(const Slice::Node& node, const Expr& condition) {
     const size_t jumps_before = possible_jumps_.size();
     while (possible_jumps_.size() == jumps_before) {
       const Known test = value_of(*condition);
-      if (!test) break;
-      if (*test == 0 || stopped_) return std::nullopt;
+      if (!test.is_known) break;
+      if (test.is(0) || stopped_) return kGoOn;
       count_step();
-      if (const Jump jump = walk(node.bodies[0])) return jump;
+      if (const Jump jump = walk(node.bodies[0]); jump != kGoOn) return jump;
     }
     // Data decides how long it goes on. With its variables unknown, one iteration stands for all.
-    set_written(node, std::nullopt);
+    set_written(node, {});
     walk_possibly(node, 0);
-    return std::nullopt;
+    return kGoOn;
   }
 
   Jump block(const Slice::Node& node, Label label) {
     Jump jump = walk(node.bodies[0]);
-    if (jump == label) jump.reset();
+    if (jump == label) jump = kGoOn;
     if (std::erase(possible_jumps_, label) == 0) return jump;
     // The thread may have left early, and then it never took `jump`.
-    set_written(node, std::nullopt);
-    if (jump) possible_jumps_.push_back(*jump);
-    return std::nullopt;
+    set_written(node, {});
+    if (jump != kGoOn) possible_jumps_.push_back(jump);
+    return kGoOn;
   }
 
   Jump access(const Slice::Node& node) {
     if (node.target >= 0 && !stopped_) {
-      std::optional<int64_t> offset = value_of(*node.offset);
-      if (offset && (*offset < -kMaxOffset || *offset > kMaxOffset)) offset.reset();
+      const Known value = value_of(*node.offset);
+      const auto bytes = static_cast<int64_t>(value.bits);
+      std::optional<int64_t> offset;
+      if (value.is_known && bytes >= -kMaxOffset && bytes <= kMaxOffset) offset = bytes;
       stopped_ = !visitor_({node.target, thread_,
                             static_cast<int64_t>(position_of(Position::kGlobalId, 0)), offset,
                             possible_depth_ == 0 && possible_jumps_.empty()});
       count_step();
     }
-    set_written(node, std::nullopt);
-    return std::nullopt;
+    set_written(node, {});
+    return kGoOn;
   }
 
   Jump walk(const std::vector<Slice::Node>& nodes) {
@@ -149,19 +164,18 @@ class Runner {
       const Jump jump = node.stmt->match(
           [&](const Assign& s) {
             values_[s.target] = value_of(*s.value);
-            return Jump{};
+            return kGoOn;
           },
           [&](const Load&) { return access(node); }, [&](const Store&) { return access(node); },
           [&](const Atomic&) { return access(node); },
           [&](const If& s) { return branch(node, s.condition); },
           [&](const While& s) { return loop(node, s.condition); },
           [&](const Block& s) { return block(node, s.label); },
-          [](const Exit& s) { return Jump{s.label}; },
-          [](const Return&) { return Jump{kReturnLabel}; }, [](const Barrier&) { return Jump{}; },
-          [](const Fence&) { return Jump{}; });
-      if (jump) return jump;
+          [](const Exit& s) { return s.label; }, [](const Return&) { return kReturnLabel; },
+          [](const Barrier&) { return kGoOn; }, [](const Fence&) { return kGoOn; });
+      if (jump != kGoOn) return jump;
     }
-    return std::nullopt;
+    return kGoOn;
   }
 
   const Slice& slice_;
