@@ -19,10 +19,10 @@ using Log = std::vector<policy::Decision>*;
 // The first launches of a sequence, which may run as one.
 struct Group {
   absl::InlinedVector<const Launch*, 8> members;
-  absl::InlinedVector<std::shared_ptr<const Verdict>, 8>
-      verdicts;                                // On each member after the first.
-  absl::InlinedVector<std::string, 8> grants;  // What each of those rests on.
-  std::optional<policy::Decision> refusal;     // Of the next launch. Only for a log.
+  // For each member after the first: its verdict, and the grants that its joining rests on.
+  absl::InlinedVector<std::shared_ptr<const Verdict>, 8> verdicts;
+  absl::InlinedVector<std::string, 8> grants;
+  std::optional<policy::Decision> refusal;  // Of the next launch. Only for a log.
 };
 
 // One per device. Thread-safe.
