@@ -10,6 +10,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "ir/features.h"
 #include "ir/geometry.h"
 #include "ir/kernel.h"
 
@@ -50,7 +51,7 @@ class Target {
   virtual const TargetInfo& info() const = 0;
 
   // Refuses a kernel that needs something that the device lacks. The caller checks the limits.
-  virtual absl::Status admit(const ir::Kernel& kernel) const = 0;
+  virtual absl::Status admit(const ir::Kernel& kernel, const ir::Features& features) const = 0;
 
   // The variant that is worth compiling for this launch. The caller bounds how many are.
   virtual Variant variant_for(const ir::Geometry& geometry) const = 0;

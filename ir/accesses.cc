@@ -10,15 +10,14 @@ std::vector<Access> accesses_of(const Kernel& kernel) {
   return fold(kernel.body, std::vector<Access>{}, [&](std::vector<Access>& all, const Stmt& stmt) {
     const Parts<const Stmt> parts = parts_of(stmt);
     if (parts.address == nullptr) return;
-    const auto* load = stmt.as<Load>();
     const ExprNode& root = *root_of(*parts.address);
     for (const Base base : provenance.of(*parts.address).bases) {
       if (base.is_array) continue;
       all.push_back({.stmt = &stmt,
                      .parameter = base.id,
-                     .type = load != nullptr ? load->type : (*parts.values[0])->type,
+                     .type = accessed_type(stmt),
                      .reads = !stmt.is<Store>(),
-                     .writes = load == nullptr,
+                     .writes = !stmt.is<Load>(),
                      .is_direct = root.kind == ExprKind::kVariable && root.variable() == base.id});
     }
   });

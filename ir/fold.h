@@ -138,6 +138,16 @@ void for_each_write(const Node& root, const Function& function) {
   });
 }
 
+// The type that a statement with an address reads or writes there.
+inline Type accessed_type(const Stmt& stmt) {
+  return stmt.is<Load>() ? stmt.as<Load>()->type : (*parts_of(stmt).values[0])->type;
+}
+
+// Nested statements count, too.
+inline size_t count_statements(const Body& body) {
+  return fold(body, size_t{0}, [](size_t& count, const Stmt& /*stmt*/) { ++count; });
+}
+
 // A label that no block in `body` has.
 inline Label unused_label(const Body& body) {
   return fold(body, Label{0}, [](Label& next, const Stmt& stmt) {

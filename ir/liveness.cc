@@ -133,4 +133,13 @@ Liveness Liveness::of_accesses(const Body& body, std::span<const Stmt* const> ac
   return Solver::solve(body, accesses, with_addresses);
 }
 
+Body initial_zeros(const Kernel& kernel) {
+  Body zeros;
+  Liveness::of_effects(kernel.body).live_into(kernel.body).for_each([&](VarId id) {
+    if (kernel.is_parameter(id)) return;
+    zeros.push_back({Assign{id, constant(kernel.variables[id].type, 0)}});
+  });
+  return zeros;
+}
+
 }  // namespace sarek::ir

@@ -6,7 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "ir/stmt.h"
+#include "ir/kernel.h"
 #include "ir/variable_set.h"
 
 namespace sarek::ir {
@@ -34,5 +34,9 @@ class Liveness {
   absl::flat_hash_map<const Body*, VariableSet> live_into_;
   absl::flat_hash_map<const Stmt*, VariableSet> live_after_;
 };
+
+// Assigns zero to each variable that the kernel may read before it writes it. Put in front of the
+// body, this spells out how variables start.
+Body initial_zeros(const Kernel& kernel);
 
 }  // namespace sarek::ir

@@ -11,6 +11,14 @@ namespace sarek::ir {
 // Holds every 64-bit value of either sign, and sums and products of two of them.
 __extension__ using Wide = __int128;
 
+constexpr Wide magnitude(Wide value) { return value < 0 ? -value : value; }
+
+// Both ends are included.
+struct Range {
+  Wide low;
+  Wide high;
+};
+
 enum class TypeKind : uint8_t {
   kBool,
   kI8,

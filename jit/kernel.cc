@@ -30,7 +30,9 @@ std::vector<Kernel::Use> find_uses(const ir::Kernel& kernel,
   return uses;
 }
 
-absl::Status admit(const ir::Kernel& kernel, const backends::Target& target) {
+absl::Status admit(const Kernel& analysed) {
+  const ir::Kernel& kernel = analysed.ir;
+  const backends::Target& target = analysed.engine->device->target();
   const backends::Limits& limits = target.info().limits;
   const auto within = [&](const char* what, uint64_t needed, uint64_t limit) {
     if (needed <= limit) return absl::OkStatus();
@@ -38,8 +40,8 @@ absl::Status admit(const ir::Kernel& kernel, const backends::Target& target) {
                                                  " bytes of ", what, ", and '",
                                                  target.info().backend, "' allows ", limit));
   };
-  absl::Status status = target.admit(kernel);
-  status.Update(within("parameters", ir::ParameterLayout(kernel).size, limits.parameter_bytes));
+  absl::Status status = target.admit(kernel, analysed.features);
+  status.Update(within("parameters", analysed.layout.size, limits.parameter_bytes));
   status.Update(
       within("shared memory", kernel.static_bytes(ir::AddressSpace::kShared), limits.shared_bytes));
   status.Update(within("private memory", kernel.static_bytes(ir::AddressSpace::kPrivate),
@@ -57,9 +59,8 @@ Kernel::Kernel(std::shared_ptr<Engine> owner, ir::Kernel source)
       features(ir),
       accesses(ir::accesses_of(ir)),
       uses(find_uses(ir, accesses)),
-      statement_count(
-          ir::fold(ir.body, size_t{0}, [](size_t& count, const ir::Stmt&) { ++count; })),
-      admission(admit(ir, engine->device->target())) {}
+      statement_count(ir::count_statements(ir.body)),
+      admission(admit(*this)) {}
 
 absl::StatusOr<const backends::Code*> Kernel::code_for(const ir::Geometry& geometry) const {
   if (!admission.ok()) return admission;

@@ -46,7 +46,7 @@ class Kernel {
   const std::vector<ir::Access> accesses;
   const std::vector<Use> uses;  // By parameter.
   const size_t statement_count;
-  const absl::Status admission;  // Whether the device can run it at all.
+  const absl::Status admission;  // Whether the device can run it. Reads the members above.
 
  private:
   struct Compiled {

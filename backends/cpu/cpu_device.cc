@@ -10,7 +10,6 @@
 #include "backends/cpu/thread_pool.h"
 #include "backends/host/host_device.h"
 #include "backends/host/host_memory.h"
-#include "ir/features.h"
 
 namespace sarek::backends::cpu {
 namespace {
@@ -28,8 +27,8 @@ class CpuTarget final : public Target {
 
   const TargetInfo& info() const override { return info_; }
 
-  absl::Status admit(const ir::Kernel& kernel) const override {
-    const std::optional<ir::Location> loop = ir::Features(kernel).waiting_loop;
+  absl::Status admit(const ir::Kernel& kernel, const ir::Features& features) const override {
+    const std::optional<ir::Location> loop = features.waiting_loop;
     if (!loop) return absl::OkStatus();
     return absl::UnimplementedError(absl::StrCat(
         kernel.place(*loop), ": kernel '", kernel.name, "' spins until another thread acts. The ",

@@ -108,7 +108,7 @@ void Emitter::emit_body(const ir::Body& body, Mask mask) {
 
 // Copies within copies would make compile time grow with the square of the nesting.
 bool Emitter::can_afford_copy(const ir::Body& body) {
-  const int size = ir::fold(body, 0, [](int& count, const ir::Stmt& /*stmt*/) { ++count; });
+  const size_t size = ir::count_statements(body);
   if (size > copy_allowance_) return false;
   copy_allowance_ -= size;
   return true;

@@ -132,7 +132,7 @@ class Emitter {
   llvm::Instruction* dynamic_shared_ = nullptr;
   uint64_t stack_bytes_ = 0;
   uint64_t scratch_bytes_ = 0;
-  int copy_allowance_ = 400;  // Statements. The interior program comes first, so it gets them.
+  size_t copy_allowance_ = 400;  // Statements. The interior program comes first, so it gets them.
 
   // Of the program that is being emitted.
   const VectorProgram* program_ = nullptr;

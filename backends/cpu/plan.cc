@@ -43,7 +43,7 @@ LaneLayout choose_layout(const ir::Kernel& kernel, const Variant& variant) {
   if (lockstep) return {kWarpLanes, one_row || width % kWarpLanes == 0, variant};
   if (width % kWarpLanes == 0 && has_inner_loop(kernel)) return {kWarpLanes, true, variant};
   if (width < 4 && !one_row) return {kDefaultLanes, false, variant};
-  if (width == 24) return {8, true, variant};
+  if (width == 24) return {8, true, variant};  // Three full chunks, where 16 lanes need a mask.
   return {std::clamp(static_cast<int>(std::bit_ceil(width)), 4, kDefaultLanes), true, variant};
 }
 
@@ -67,8 +67,7 @@ std::vector<bool> find_interleavable(const ir::Kernel& kernel) {
     if (parts.address == nullptr || ir::root_of(*parts.address)->kind != ExprKind::kArray) return;
     const ir::ArrayId id = ir::root_of(*parts.address)->array();
     const int size = kernel.arrays[id].element.size();
-    bool whole =
-        size == (stmt.is<ir::Load>() ? stmt.as<ir::Load>()->type : (*parts.values[0])->type).size();
+    bool whole = size == ir::accessed_type(stmt).size();
     for (Expr step = *parts.address; step->kind != ExprKind::kArray; step = step->operands[0]) {
       whole = whole && (step->kind != ExprKind::kOffset || step->scale() % size == 0);
     }

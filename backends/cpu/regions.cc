@@ -63,11 +63,7 @@ class Splitter {
   // Invariants are computed once per group, or anew in each region: that is cheaper than keeping
   // them per thread, and leaves their strides visible.
   Body without_invariants() {
-    Body body;
-    ir::Liveness::of_effects(kernel_.body).live_into(kernel_.body).for_each([&](VarId id) {
-      if (kernel_.is_parameter(id)) return;
-      body.push_back({ir::Assign{id, ir::constant(kernel_.variables[id].type, 0)}});
-    });
+    Body body = ir::initial_zeros(kernel_);
     ir::append(body, std::move(kernel_.body));
     ir::rewrite_statements(body, [&](Stmt stmt, Body& out) {
       const auto* assign = stmt.as<ir::Assign>();

@@ -10,20 +10,16 @@ namespace sarek::backends::cpu {
 namespace {
 
 using ir::ExprKind;
+using ir::magnitude;
 using ir::Op;
+using ir::Range;
 using ir::Wide;
 using Kind = Shape::Kind;
 
 // Keeps stride * lanes far from overflow.
 constexpr Wide kMaxStride = Wide{1} << 40;
 
-Wide magnitude(Wide value) { return value < 0 ? -value : value; }
 int trailing_zeros(Wide value) { return std::countr_zero(static_cast<uint64_t>(value)); }
-
-struct Range {
-  Wide low;
-  Wide high;
-};
 
 // What a constant second operand divides by, if the operation is a division in any spelling.
 std::optional<Wide> constant_divisor(Op op, ir::Type type, const Shape& b) {

@@ -13,7 +13,10 @@ namespace {
 class InterpreterTarget final : public Target {
  public:
   const TargetInfo& info() const override { return info_; }
-  absl::Status admit(const ir::Kernel& /*kernel*/) const override { return absl::OkStatus(); }
+  absl::Status admit(const ir::Kernel& /*kernel*/,
+                     const ir::Features& /*features*/) const override {
+    return absl::OkStatus();
+  }
   Variant variant_for(const ir::Geometry& /*geometry*/) const override { return {}; }
 
   absl::StatusOr<Binary> compile(const ir::Kernel& kernel,

@@ -39,17 +39,10 @@ inline Form operator+(Form form, Wide constant) {
   return form;
 }
 
-// Both ends are included.
-struct Range {
-  Wide low;
-  Wide high;
-};
-
 // `divisor` is positive.
 constexpr Wide floor_divide(Wide value, Wide divisor) {
   return value / divisor - (value % divisor < 0 ? 1 : 0);
 }
-constexpr Wide magnitude(Wide value) { return value < 0 ? -value : value; }
 
 // Coefficients stay below 2^64 and extents below 2^32, so no sum or product here overflows Wide.
 class DigitSpace {

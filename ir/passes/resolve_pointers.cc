@@ -30,11 +30,8 @@ Kernel resolve_pointers(Kernel kernel) {
   const auto is_pointer = [&](VarId id) { return kernel.variables[id].type.is_pointer(); };
 
   // A pointer that is read before it is assigned is null, which no offset expresses.
-  Body nulls;
-  Liveness::of_effects(kernel.body).live_into(kernel.body).for_each([&](VarId id) {
-    if (id < first_local || !is_pointer(id)) return;
-    nulls.push_back({Assign{id, constant(kernel.variables[id].type, 0)}});
-  });
+  Body nulls = initial_zeros(kernel);
+  std::erase_if(nulls, [&](const Stmt& zero) { return !is_pointer(zero.as<Assign>()->target); });
   kernel.body.insert(kernel.body.begin(), nulls.begin(), nulls.end());
   const ProvenanceAnalysis provenance(kernel);
 

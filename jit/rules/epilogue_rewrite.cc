@@ -149,11 +149,7 @@ class Rewriter {
       const ir::Kernel& source = source_of(member);
       const Copy copy = start_copy(member, ir::convert(ir::kU64, fused_.read(element)));
       // A head thread may run several of the member's threads, and each starts afresh.
-      Body body;
-      ir::Liveness::of_effects(source.body).live_into(source.body).for_each([&](VarId id) {
-        if (source.is_parameter(id)) return;
-        body.push_back({ir::Assign{renamed(copy, id), ir::constant(source.variables[id].type, 0)}});
-      });
+      Body body = copy_body(copy, ir::initial_zeros(source));
       ir::append(body, copy_body(copy, source.body));
       const Expr exists = plan_.members[member].needs_guard
                               ? ir::binary(Op::kLt, copy.thread, parameters_[member].thread_count)

@@ -64,8 +64,8 @@ class FaultyDevice final : public backends::Device, Target {
   }
 
   const TargetInfo& info() const override { return info_; }
-  absl::Status admit(const ir::Kernel& kernel) const override {
-    return real_->target().admit(kernel);
+  absl::Status admit(const ir::Kernel& kernel, const ir::Features& features) const override {
+    return real_->target().admit(kernel, features);
   }
   Variant variant_for(const ir::Geometry& geometry) const override {
     return real_->target().variant_for(geometry);
