@@ -9,6 +9,8 @@ usage: ./setup.sh COMMAND
   build   build the library and build/bin/sarek
   demo    build, then run CUDA kernels unfused and fused, and compare them
   test    build everything, and run the tests
+  gpu     run the conformance suite and the benchmarks on the best GPU, or on SAREK_DEVICE
+  kit     pack the same for a machine without Clang or Debian's packages, as build/kit
   lint    run clang-format and clang-tidy on all code, and shellcheck on the scripts
 Each first installs the Debian packages that it needs, through sudo unless you are root.
 END
@@ -19,6 +21,13 @@ build_packages=(
   libclang-19-dev libclang-common-19-dev llvm-19-dev libpolly-19-dev libzstd-dev zlib1g-dev
   libabsl-dev libsleef-dev libcli11-dev nlohmann-json3-dev
   libgtest-dev libgmock-dev libbenchmark-dev
+  opencl-c-headers libvulkan-dev glslang-dev glslang-tools spirv-tools
+)
+# Debian has HIP for x86-64 only.
+[[ $(uname -m) != x86_64 ]] || build_packages+=(libamdhip64-dev)
+test_packages=(
+  ocl-icd-opencl-dev pocl-opencl-icd oclgrind mesa-vulkan-drivers vulkan-validationlayers
+  libclblast-dev libopenmpi-dev openmpi-bin
 )
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck)
 
@@ -44,15 +53,48 @@ install_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
+# Without a toolkit, NVIDIA's own Python packages supply cuda.h and NVRTC.
+install_cuda_headers() {
+  local root
+  for root in "${CUDA_HOME:-}" "${CUDA_PATH:-}" /usr/local/cuda /usr build/sdk/nvidia/cu13; do
+    [[ ! -f $root/include/nvrtc.h ]] || return 0
+  done
+  install_packages python3-pip
+  echo "==> Installing NVRTC and CUDA's headers from PyPI into build/sdk"
+  python3 -m pip install --quiet --no-deps --target build/sdk \
+    'nvidia-cuda-nvrtc==13.0.*' 'nvidia-cuda-runtime==13.0.*' ||
+    echo "==> That failed, so the build will have no CUDA back end"
+}
+
 configure() {
   install_packages "${build_packages[@]}" "$@"
+  install_cuda_headers
   cmake --preset default --log-level=WARNING
 }
 
 build() {
-  configure
   echo "==> Building in build/; the first time takes a few minutes"
-  cmake --build --preset default --target "$1" --parallel "$(nproc)"
+  cmake --build --preset default --parallel "$(nproc)" --target "$@"
+}
+
+# The kit has the suite, the benchmarks, the library without Clang, and the IR of all their kernels.
+pack_kit() {
+  local kit=build/kit program library
+  cmake --preset no-frontend --log-level=WARNING
+  cmake --build --preset no-frontend --parallel "$(nproc)"
+  rm -rf $kit && mkdir -p $kit/{lib,ir}
+  SAREK_TEST_IR=$kit/ir SAREK_DEVICE=interpreter build/bin/sarek_conformance --gtest_brief=1
+  SAREK_TEST_IR=$kit/ir SAREK_DEVICE=cpu build/bin/sarek_device_benchmarks \
+    --benchmark_filter=launch_cost --benchmark_min_time=0.01 >/dev/null 2>&1
+  strip -o $kit/lib/libsarek.so.0 build/no-frontend/lib/libsarek.so.0
+  for program in build/bin/sarek_{conformance,device_benchmarks} build/no-frontend/bin/sarek; do
+    strip -o "$kit/${program##*/}" "$program"
+    for library in $(ldd "$program" | grep -oE '/\S+/lib(absl|sleef|benchmark|tinfo|z|zstd)[._]\S+'); do
+      cp "$library" $kit/lib
+    done
+  done
+  cp tests/conformance/run $kit
+  echo "==> Copy $kit ($(du -sh $kit | cut -f1)) to the machine with the GPU, and start ./run there"
 }
 
 sources() {
@@ -61,21 +103,34 @@ sources() {
 
 case "${1:-}" in
   build)
+    configure
     build sarek_cli
     ;;
   demo)
+    configure
     build sarek_cli
     echo "==> build/bin/sarek bench docs/examples/layer.json --explain"
     build/bin/sarek bench docs/examples/layer.json --explain
     ;;
   test)
+    configure "${test_packages[@]}"
     build all
     ctest --preset default --parallel "$(nproc)"
     ;;
+  gpu)
+    configure
+    build sarek_cli sarek_conformance sarek_device_benchmarks
+    tests/conformance/run build/bin
+    ;;
+  kit)
+    configure
+    build sarek_conformance sarek_device_benchmarks
+    pack_kit
+    ;;
   lint)
-    configure "${lint_packages[@]}"
+    configure "${test_packages[@]}" "${lint_packages[@]}"
     echo "==> Checking scripts, format and lint"
-    shellcheck setup.sh .ci/run
+    shellcheck setup.sh .ci/run tests/conformance/run
     { sources '*.cc' && sources '*.h'; } | xargs clang-format-19 --dry-run --Werror
     sources '*.cc' | xargs -P "$(nproc)" -n 1 \
       clang-tidy-19 -p build --quiet --extra-arg=-fno-caret-diagnostics

@@ -1,6 +1,8 @@
+sarek_library(sarek_backend_interface SOURCES target.cc PUBLIC sarek_ir)
+
 sarek_library(sarek_host
   SOURCES host/host_device.cc host/host_memory.cc host/math_library.cc host/math_ranges.cc
-  PUBLIC sarek_ir
+  PUBLIC sarek_backend_interface
   # SLEEF's functions are found by name at run time, so the linker sees no use of it.
   PRIVATE ${CMAKE_DL_LIBS} "-Wl,--push-state,--no-as-needed,${SLEEF_LINK_LIBRARIES},--pop-state")
 
@@ -10,10 +12,57 @@ sarek_library(sarek_interpreter
 
 sarek_library(sarek_cpu
   SOURCES cpu/arithmetic.cc cpu/compile.cc cpu/cpu_device.cc cpu/emit_expressions.cc
-          cpu/emit_kernel.cc cpu/emit_memory.cc cpu/emit_statements.cc cpu/interior.cc
+          cpu/emit_kernel.cc cpu/emit_memory.cc cpu/emit_statements.cc
           cpu/loader.cc cpu/plan.cc cpu/regions.cc cpu/shape.cc cpu/shape_analysis.cc
           cpu/thread_pool.cc
   PUBLIC sarek_host
   PRIVATE sarek_llvm)
 
-sarek_library(sarek_backends SOURCES registry.cc PUBLIC sarek_cpu sarek_interpreter)
+# The emitters need no SDK, so every build has them.
+sarek_library(sarek_emitters
+  SOURCES source/c_printer.cc source/common_functions.cc source/expand_accesses.cc
+          source/flatten_exits.cc source/flatten_pointers.cc
+          source/names.cc source/print_expressions.cc source/print_functions.cc
+          source/print_statements.cc source/ranges.cc source/tidy.cc source/version_interior.cc
+          source/widen_operations.cc
+          cuda/emit_cuda.cc opencl/emit_opencl.cc vulkan/array_cells.cc vulkan/emit_glsl.cc
+          vulkan/glsl_functions.cc vulkan/glsl_math.cc
+  PUBLIC sarek_backend_interface)
+
+sarek_library(sarek_driver
+  SOURCES driver/library.cc driver/memory_pool.cc driver/rtc.cc
+  PUBLIC sarek_emitters ${CMAKE_DL_LIBS})
+
+# sarek_gpu_backend(NAME SOURCES files... PRIVATE targets...)
+function(sarek_gpu_backend name)
+  string(TOUPPER ${name} upper)
+  if(SAREK_HAS_${upper})
+    sarek_library(sarek_${name} ${ARGN} PUBLIC sarek_driver)
+  else()
+    sarek_library(sarek_${name} SOURCES ${name}/absent.cc PUBLIC sarek_backend_interface)
+  endif()
+endfunction()
+
+sarek_gpu_backend(cuda SOURCES cuda/cuda_device.cc cuda/cuda_target.cc PRIVATE sarek_cuda_headers)
+get_filename_component(nvrtc_folder "${SAREK_NVRTC}" DIRECTORY)
+target_compile_definitions(sarek_cuda PRIVATE SAREK_NVRTC_FOLDER="${nvrtc_folder}")
+
+sarek_gpu_backend(hip SOURCES hip/hip_device.cc hip/hip_target.cc PRIVATE sarek_hip_headers)
+
+sarek_gpu_backend(opencl
+  SOURCES opencl/api.cc opencl/opencl_device.cc opencl/opencl_stream.cc opencl/opencl_target.cc
+  PRIVATE sarek_opencl_headers)
+
+sarek_gpu_backend(vulkan
+  SOURCES vulkan/api.cc vulkan/context.cc vulkan/spirv.cc vulkan/vulkan_code.cc
+          vulkan/vulkan_device.cc vulkan/vulkan_memory.cc vulkan/vulkan_stream.cc
+          vulkan/vulkan_target.cc
+  PRIVATE glslang::glslang glslang::SPIRV glslang::glslang-default-resource-limits
+          SPIRV-Tools-static)
+if(SAREK_HAS_VULKAN)
+  target_include_directories(sarek_vulkan SYSTEM PRIVATE ${SAREK_VULKAN_INCLUDE})
+endif()
+
+sarek_library(sarek_backends
+  SOURCES formats.cc registry.cc
+  PUBLIC sarek_cpu sarek_cuda sarek_emitters sarek_hip sarek_interpreter sarek_opencl sarek_vulkan)

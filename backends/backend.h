@@ -1,77 +1,62 @@
-// What a back end provides. Its target needs no hardware; its device runs what the target compiled.
-// Targets and devices are thread-safe. A stream is used by one thread at a time.
+// The half of a back end that runs what its target compiled. Devices, code and tokens are
+// thread-safe. A stream is used by one thread at a time. Everything that a device makes must be
+// destroyed before it.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <span>
-#include <string>
+#include <utility>
 
-#include "absl/status/statusor.h"
-#include "ir/features.h"
-#include "ir/geometry.h"
-#include "ir/kernel.h"
+#include "absl/functional/function_ref.h"
+#include "backends/target.h"
 
 namespace sarek::backends {
 
-struct Limits {
-  uint32_t group_threads;
-  ir::Extents groups;
-  uint64_t shared_bytes;   // Of a group: static and dynamic.
-  uint64_t private_bytes;  // Of a thread's arrays.
-  uint32_t parameter_bytes;
-};
+// The error for a part of the interface that a back end leaves out.
+inline absl::Status not_offered() {
+  return absl::UnimplementedError("this back end does not offer that");
+}
 
-struct TargetInfo {
-  std::string backend;  // As in device names: "cpu".
-  std::string description;
-  Limits limits;
-  bool contracts_in_driver_mode = false;
-};
-
-// What compiled code may assume about its launches. The default assumes nothing.
-struct Variant {
-  std::optional<ir::Extents> group_size;
-  bool small_ids = false;  // Each global size is at most kSmallGlobalSize.
-
-  static constexpr uint64_t kSmallGlobalSize = (uint64_t{1} << 31) - 1024;
-
-  friend bool operator==(const Variant&, const Variant&) = default;
-};
-
-// Position-independent bytes, which any device of the same target can load.
-using Binary = std::string;
-
-class Target {
- public:
-  virtual ~Target() = default;
-
-  virtual const TargetInfo& info() const = 0;
-
-  // Refuses a kernel that needs something that the device lacks. The caller checks the limits.
-  virtual absl::Status admit(const ir::Kernel& kernel, const ir::Features& features) const = 0;
-
-  // The variant that is worth compiling for this launch. The caller bounds how many are.
-  virtual Variant variant_for(const ir::Geometry& geometry) const = 0;
-
-  virtual absl::StatusOr<Binary> compile(const ir::Kernel& kernel,
-                                         const Variant& variant) const = 0;
-};
-
-// Code, memory and streams must be destroyed before their device.
 class Code {
  public:
   virtual ~Code() = default;
+
+  // Another kernel of the same native code, which shares its variables with this one.
+  virtual absl::StatusOr<std::unique_ptr<Code>> sibling(const ir::Kernel& /*kernel*/) const {
+    return not_offered();
+  }
+};
+
+// Where a byte lies, in the driver's terms: in an object such as a cl_mem, or else at an address.
+struct Place {
+  void* object = nullptr;
+  uint64_t offset = 0;
+
+  friend auto operator<=>(const Place&, const Place&) = default;
 };
 
 class Memory {
  public:
+  explicit Memory(Place first_byte) : start(first_byte) {}
   virtual ~Memory() = default;
 
-  // What a parameter block holds for the first byte. 0 on a device that takes only bindings.
-  virtual uint64_t address() const = 0;
+  const Place start;
+};
+
+// Host memory that the device can copy to and from while the host goes on.
+class PinnedMemory {
+ public:
+  virtual ~PinnedMemory() = default;
+
+  virtual std::byte* data() const = 0;
+};
+
+// The host's side of a transfer.
+struct HostRange {
+  std::span<std::byte> bytes;
+  const PinnedMemory* pinned = nullptr;  // That holds them, if any does.
 };
 
 // The view that a pointer parameter is given.
@@ -83,32 +68,64 @@ struct Binding {
 
 struct Dispatch {
   const Code* code;
-  ir::Geometry geometry;                  // Within the limits, and with at least one thread.
-  std::span<const std::byte> parameters;  // In the kernel's ir::ParameterLayout.
-  std::span<const Binding> bindings;      // By parameter.
+  ir::Geometry geometry;  // Within the limits, and with at least one thread.
+  // In the kernel's ir::ParameterLayout. A pointer is the offset of its Place.
+  std::span<const std::byte> parameters;
+  std::span<const Binding> bindings;  // By parameter.
 };
 
-// Counts a stream's submissions. 0 is complete from the start.
-using Token = uint64_t;
+// The end of a batch of a stream's work. It may outlive the stream.
+class Token {
+ public:
+  virtual ~Token() = default;
 
-// Runs its work in order. The caller keeps code and memory alive until their token is complete;
-// everything else that it passes is consumed within the call.
+  // A failure counts as done.
+  virtual bool is_done() = 0;
+  // Returns the batch's fault, each time.
+  virtual absl::Status wait() = 0;
+  // Both are timed, and done without a fault.
+  virtual absl::StatusOr<double> seconds_since(Token& earlier) = 0;
+};
+
+// Runs its work in order. Each call adds to the open batch, and the device may see none of that
+// until a flush or the end of the batch. If a call fails the device has accepted nothing of it, so
+// the caller may run something else in its place. A later fault is reported by the batch's token.
+//
+// The caller keeps code, memory and host ranges alive until their batch is done, and ends and
+// awaits the last batch before it destroys the stream.
 class Stream {
  public:
   virtual ~Stream() = default;
 
-  // On an error the device accepted none of the batch, so the caller may run something else in its
-  // place. A fault after acceptance is reported by wait().
-  virtual absl::StatusOr<Token> submit(std::span<const Dispatch> batch) = 0;
+  virtual absl::Status submit(const Dispatch& dispatch) = 0;
+  // Makes fresh memory hold zeros.
+  virtual absl::Status clear(Memory& memory, uint64_t bytes) = 0;
+  virtual absl::Status write(Memory& to, uint64_t offset, HostRange from) = 0;
+  virtual absl::Status read(Memory& from, uint64_t offset, HostRange to) = 0;
 
-  virtual absl::StatusOr<Token> write(Memory& to, uint64_t offset,
-                                      std::span<const std::byte> bytes) = 0;
-  // Returns once the bytes have arrived.
-  virtual absl::Status read(Memory& from, uint64_t offset, std::span<std::byte> bytes) = 0;
+  // Later work waits for a batch of another stream of this device.
+  virtual absl::Status follow(Token& token) = 0;
 
-  virtual bool is_complete(Token token) = 0;
-  // Reports each fault once.
-  virtual absl::Status wait(Token token) = 0;
+  // If the driver gives no token, this waits for the stream and returns one with the error.
+  virtual std::shared_ptr<Token> end_batch(bool timed) = 0;
+  // Has the device start on the open batch. Its token reports a failure.
+  virtual void flush() {}
+
+  // The driver's stream or queue. From now on, others may add work to it.
+  virtual absl::StatusOr<void*> share() { return not_offered(); }
+};
+
+// A driver's context and device, as far as it has such things.
+struct NativeContext {
+  void* context = nullptr;
+  void* device = nullptr;
+  int ordinal = 0;
+};
+
+// Memory that somebody else owns. `whole` starts at offset 0 of the place's object.
+struct ForeignMemory {
+  std::shared_ptr<Memory> whole;
+  uint64_t offset;
 };
 
 class Device {
@@ -116,10 +133,32 @@ class Device {
   virtual ~Device() = default;
 
   virtual const Target& target() const = 0;
-  virtual absl::StatusOr<std::unique_ptr<Code>> load(const Binary& binary) = 0;
-  // The memory holds zeros.
-  virtual absl::StatusOr<std::unique_ptr<Memory>> allocate(uint64_t bytes) = 0;
+  // Whether a stream's calls finish their work before they return.
+  virtual bool is_synchronous() const { return false; }
+
+  // `binary` was compiled from `kernel`.
+  virtual absl::StatusOr<std::unique_ptr<Code>> load(const Binary& binary,
+                                                     const ir::Kernel& kernel) = 0;
+  // The contents are unspecified until a stream clears or writes them.
+  virtual absl::StatusOr<std::shared_ptr<Memory>> allocate(uint64_t bytes) = 0;
+  virtual absl::StatusOr<std::unique_ptr<PinnedMemory>> allocate_pinned(uint64_t bytes) = 0;
   virtual absl::StatusOr<std::unique_ptr<Stream>> create_stream() = 0;
+
+  // For living inside another program.
+  virtual absl::StatusOr<NativeContext> native_context() const { return not_offered(); }
+  virtual absl::StatusOr<std::unique_ptr<Stream>> adopt_stream(void* /*handle*/) {
+    return not_offered();
+  }
+  // `handle` is an object or an address. The range is checked as far as the driver can tell.
+  virtual absl::StatusOr<ForeignMemory> adopt_memory(void* /*handle*/, uint64_t /*offset*/,
+                                                     uint64_t /*bytes*/) {
+    return not_offered();
+  }
+  // Calls `function` in the state that the driver's own users expect, such as a current context.
+  virtual absl::Status call_out(absl::FunctionRef<void()> function) {
+    function();
+    return absl::OkStatus();
+  }
 };
 
 }  // namespace sarek::backends

@@ -1,6 +1,8 @@
 // What launches and compilation cost the host.
 #include <benchmark/benchmark.h>
 
+#include <cstdlib>
+
 #include "sarek/sarek.h"
 
 namespace sarek {
@@ -41,6 +43,7 @@ BENCHMARK(load_source)->Unit(benchmark::kMillisecond);
 
 // Proves, fuses, compiles and runs a chain of range(0) kernels that the device has not seen.
 void first_launch(benchmark::State& state) {
+  setenv("SAREK_CACHE_MIB", state.range(1) != 0 ? "256" : "0", 1);
   const Device device = Device::open("cpu");
   const std::string text = device.load(kLayer).ir_text();
   const Buffer<float> data = device.alloc<float>(256);
@@ -54,7 +57,10 @@ void first_launch(benchmark::State& state) {
     queue.finish();
   }
 }
-BENCHMARK(first_launch)->ArgName("members")->Arg(1)->Arg(8)->Arg(32)->Unit(benchmark::kMillisecond);
+BENCHMARK(first_launch)
+    ->ArgNames({"members", "disk_cache"})
+    ->ArgsProduct({{1, 8, 32}, {0, 1}})
+    ->Unit(benchmark::kMillisecond);
 
 }  // namespace
 }  // namespace sarek

@@ -6,8 +6,8 @@ find_package(Threads REQUIRED)
 find_package(absl CONFIG REQUIRED)
 add_library(sarek_absl INTERFACE)
 target_link_libraries(sarek_absl INTERFACE
-  absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::function_ref absl::hash
-  absl::status absl::statusor absl::strings absl::str_format Threads::Threads)
+  absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::function_ref
+  absl::hash absl::status absl::statusor absl::strings absl::str_format Threads::Threads)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SLEEF REQUIRED sleef)

@@ -3,17 +3,9 @@
 #include "ir/fold.h"
 #include "ir/polling.h"
 #include "ir/provenance.h"
+#include "ir/requirements.h"
 
 namespace sarek::ir {
-namespace {
-
-bool is_volatile(const Stmt& stmt) {
-  if (const auto* load = stmt.as<Load>()) return load->attributes.is_volatile;
-  const auto* store = stmt.as<Store>();
-  return store != nullptr && store->attributes.is_volatile;
-}
-
-}  // namespace
 
 Features::Features(const Kernel& kernel) {
   const ProvenanceAnalysis provenance(kernel);
@@ -25,6 +17,10 @@ Features::Features(const Kernel& kernel) {
     };
     note(barrier, stmt.is<Barrier>());
     note(atomic, stmt.is<Atomic>());
+    note(loop, stmt.is<While>());
+    for_each_operand(stmt, [&](const Expr& operand) {
+      note(loop, uses_intrinsic(operand, name_of(Math::kFmod)));
+    });
     note(talk_between_groups, stmt.is<Fence>() && stmt.as<Fence>()->device_wide);
     if (const Expr* address = parts_of(stmt).address) {
       for (const Base base : provenance.of(*address).bases) {

@@ -14,6 +14,7 @@ struct Features {
   std::optional<Location> barrier;
   std::optional<Location> shared_memory;
   std::optional<Location> atomic;
+  std::optional<Location> loop;  // Or a call of fmod, which some back ends make one.
   // A device fence, a volatile access to a buffer, or a loop on an atomic's result.
   std::optional<Location> talk_between_groups;
   // A loop that can end only when another thread acts, such as a spin lock. See polling.h.

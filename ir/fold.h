@@ -71,8 +71,8 @@ void for_each_body(S& stmt, const Function& function) {
 }
 
 // Folds `step` over a kernel, body, statement or expression, parents first and in program order.
-// `step(accumulator, x)` is called for whichever of these it takes: each Stmt, each ExprNode, and
-// each Type of an expression or a declaration.
+// `step(accumulator, x)` is called for whichever of these it takes: each Stmt, each ExprNode, each
+// Type of a declaration, and a kernel's NativeCode.
 template <typename Accumulator, typename Node, typename Step>
 Accumulator fold(const Node& root, Accumulator accumulator, const Step& step) {
   const auto offer = [&]<typename X>(const X& x) {
@@ -81,12 +81,10 @@ Accumulator fold(const Node& root, Accumulator accumulator, const Step& step) {
   const auto descend = [&]<typename N>(const auto& self, const N& node) -> void {
     if constexpr (std::same_as<N, Expr>) {
       offer(*node);
-      offer(node->type);
       for (const Expr& operand : node->operands) self(self, operand);
     } else if constexpr (std::same_as<N, Stmt>) {
       offer(node);
-      if constexpr (std::invocable<const Step&, Accumulator&, const ExprNode&> ||
-                    std::invocable<const Step&, Accumulator&, Type>) {
+      if constexpr (std::invocable<const Step&, Accumulator&, const ExprNode&>) {
         for_each_operand(node, [&](const Expr& operand) { self(self, operand); });
       }
       for_each_body(node, [&](const Body& body) { self(self, body); });
@@ -98,6 +96,7 @@ Accumulator fold(const Node& root, Accumulator accumulator, const Step& step) {
       }
       for (const Variable& declared : node.variables) offer(declared.type);
       for (const Array& array : node.arrays) offer(array.element);
+      if (node.native) offer(*node.native);
       self(self, node.body);
     }
   };
@@ -105,7 +104,7 @@ Accumulator fold(const Node& root, Accumulator accumulator, const Step& step) {
   return accumulator;
 }
 
-// Calls `function` on each X (Stmt, ExprNode or Type) under `root`.
+// Calls `function` on each X (Stmt, ExprNode, Type or NativeCode) under `root`.
 template <typename X, typename Node, typename Function>
 void for_each(const Node& root, const Function& function) {
   fold(root, 0, [&](int& /*unused*/, const X& x) { function(x); });
@@ -141,6 +140,21 @@ void for_each_write(const Node& root, const Function& function) {
 // The type that a statement with an address reads or writes there.
 inline Type accessed_type(const Stmt& stmt) {
   return stmt.is<Load>() ? stmt.as<Load>()->type : (*parts_of(stmt).values[0])->type;
+}
+
+// Those of a load or a store. Null for other statements.
+inline const MemoryAttributes* attributes_of(const Stmt& stmt) {
+  if (const auto* load = stmt.as<Load>()) return &load->attributes;
+  return stmt.is<Store>() ? &stmt.as<Store>()->attributes : nullptr;
+}
+
+inline bool is_volatile(const Stmt& stmt) {
+  return attributes_of(stmt) != nullptr && attributes_of(stmt)->is_volatile;
+}
+
+inline bool is_misaligned(const Stmt& stmt) {
+  return attributes_of(stmt) != nullptr &&
+         static_cast<int64_t>(attributes_of(stmt)->alignment) < accessed_type(stmt).size();
 }
 
 // Nested statements count, too.

@@ -3,10 +3,12 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "ir/source.h"
 #include "ir/stmt.h"
 
 namespace sarek::ir {
@@ -34,6 +36,12 @@ struct Array {
   bool is_dynamic() const { return count == 0; }
 };
 
+// CUDA's __launch_bounds__: a hint for register allocation. 0 where the source gives none.
+struct LaunchBounds {
+  uint32_t max_threads = 0;
+  uint32_t min_groups = 0;
+};
+
 struct Kernel {
   std::string name;
   std::vector<std::string> files;
@@ -41,6 +49,9 @@ struct Kernel {
   std::vector<Variable> variables;
   std::vector<Array> arrays;
   Body body;
+  LaunchBounds bounds;
+  // Stands in for the body of a kernel that is passed through. Passes never see such a kernel.
+  std::shared_ptr<const NativeCode> native;
 
   VarId add_variable(std::string hint, Type type);
   // All parameters must be added before any other variable.

@@ -60,8 +60,11 @@ struct If {
 };
 
 struct While {
+  static constexpr uint32_t kUnrollFully = ~uint32_t{0};
+
   Expr condition;
   Body body;
+  uint32_t unroll = 0;  // A hint from #pragma unroll: a factor, or 0 for none.
 };
 
 // A block and the exits from it express break, continue, switch and a helper's return.

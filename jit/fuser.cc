@@ -70,20 +70,29 @@ void bind_parameter(const ParameterSource& source, Members members, const Epilog
 Fuser::Fuser(std::shared_ptr<Engine> engine, policy::Policy& policy, policy::Backend backend)
     : engine_(std::move(engine)), policy_(policy), backend_(std::move(backend)) {}
 
+std::string Fuser::obstacle(const Kernel& previous, const Kernel& next) const {
+  for (const Kernel* kernel : {&previous, &next}) {
+    if (kernel->ir.native) return absl::StrCat(kernel->ir.name, " is passed through untouched");
+  }
+  if (!engine_->defects().cuts_loops || !next.features.loop) return "";
+  return absl::StrCat(next.ir.name, " has a loop (", next.ir.place(*next.features.loop),
+                      "), and this driver limits the iterations of all loops in a kernel together");
+}
+
 bool Fuser::fits(Members members, const EpiloguePlan& plan) const {
-  constexpr size_t kAddedParameters = 3;  // A member's own geometry.
-  size_t parameters = plan.anchors.size();
+  constexpr size_t kAddedBytes = 24;  // A member's own geometry, and padding.
+  size_t parameter_bytes = 8 * plan.anchors.size();
   size_t statements = 0;
   uint64_t private_bytes = 0;
   for (const Launch* member : members) {
-    parameters += member->views.size() + kAddedParameters;
+    parameter_bytes += member->kernel->parameter_bytes + kAddedBytes;
     private_bytes += member->kernel->ir.static_bytes(ir::AddressSpace::kPrivate);
     if (member != members.front())
       statements += member->kernel->statement_count * plan.anchors.size();
   }
   const backends::Limits& limits = engine_->info().limits;
   return members.size() <= kMaxMembers && statements <= kMaxCopiedStatements &&
-         8 * parameters <= limits.parameter_bytes && private_bytes <= limits.private_bytes;
+         parameter_bytes <= limits.parameter_bytes && private_bytes <= limits.private_bytes;
 }
 
 Group Fuser::next_group(Members launches, bool explains) {
@@ -102,6 +111,8 @@ Group Fuser::next_group(Members launches, bool explains) {
     policy::Permission permission =
         policy_.decide_pair(backend_, reference_to(previous), reference_to(next));
     if (!permission.allowed) return refuse(permission.reason);
+    if (const std::string why = obstacle(*previous.kernel, *next.kernel); !why.empty())
+      return refuse(why);
 
     const Verdict* chain = group.verdicts.empty() ? nullptr : group.verdicts.back().get();
     std::shared_ptr<const Verdict> verdict = verdicts_.find(chain, members);
@@ -132,6 +143,7 @@ std::shared_ptr<const Fuser::Fused> Fuser::fused_kernel(Members members, const E
   const std::scoped_lock lock(mutex_);
   if (const auto* cached = kernels_.find(key)) return *cached;
   FusedIr fused = fuse_epilogue(members, plan, removed);
+  if (observer_) observer_(fused.kernel);
   return kernels_.insert(key, std::make_shared<const Fused>(
                                   Fused{std::make_shared<Kernel>(engine_, std::move(fused.kernel)),
                                         std::move(fused.sources)}));
@@ -168,6 +180,11 @@ std::optional<Launch> Fuser::fuse(const Group& group,
     bind_parameter(source, members, plan, launch);
   log_fusion(group, removed, log);
   return launch;
+}
+
+void Fuser::observe(std::function<void(const ir::Kernel&)> observer) {
+  const std::scoped_lock lock(mutex_);
+  observer_ = std::move(observer);
 }
 
 void Fuser::record_failure(const Group& group, const absl::Status& cause, Log log) {

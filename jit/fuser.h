@@ -1,6 +1,7 @@
 // Decides which launches become one, and makes that one: policy first, then the prover.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -47,12 +48,17 @@ class Fuser {
   // The group's fused launch could not be built, or was not accepted. It is not tried again.
   void record_failure(const Group& group, const absl::Status& cause, Log log);
 
+  // Has `observer` called with each fused kernel that is made from now on, under a lock.
+  void observe(std::function<void(const ir::Kernel&)> observer);
+
  private:
   struct Fused {
     std::shared_ptr<const Kernel> kernel;
     std::vector<ParameterSource> sources;
   };
 
+  // Why no proof can join these two. Empty if one may.
+  std::string obstacle(const Kernel& previous, const Kernel& next) const;
   bool fits(Members members, const EpiloguePlan& plan) const;
   std::shared_ptr<const Fused> fused_kernel(Members members, const EpiloguePlan& plan,
                                             const RemovedStores& removed);
@@ -64,6 +70,7 @@ class Fuser {
   std::mutex mutex_;  // Guards what follows.
   BoundedCache<std::shared_ptr<const Fused>> kernels_{512};
   BoundedCache<std::string> failures_{4096};
+  std::function<void(const ir::Kernel&)> observer_;
 };
 
 }  // namespace sarek::jit

@@ -1,6 +1,7 @@
 #include "jit/kernel.h"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -19,7 +20,9 @@ uint64_t next_id() {
 
 std::vector<Kernel::Use> find_uses(const ir::Kernel& kernel,
                                    const std::vector<ir::Access>& accesses) {
-  std::vector<Kernel::Use> uses(kernel.parameters.size());
+  // Native code may do anything with its views.
+  const bool opaque = kernel.native != nullptr;
+  std::vector<Kernel::Use> uses(kernel.parameters.size(), {opaque, opaque, opaque});
   ir::for_each_read(kernel.body, [&](ir::VarId id) {
     if (kernel.is_parameter(id)) uses[id].mentioned = true;
   });
@@ -28,6 +31,15 @@ std::vector<Kernel::Use> find_uses(const ir::Kernel& kernel,
     uses[access.parameter].writes |= access.writes;
   }
   return uses;
+}
+
+uint64_t count_parameter_bytes(const Kernel& kernel) {
+  uint64_t bytes = kernel.layout.size;
+  for (ir::VarId id = 0; id < kernel.ir.parameters.size() && !kernel.ir.native; ++id) {
+    if (kernel.ir.variables[id].type.is_pointer())
+      bytes += kernel.engine->info().limits.pointer_bytes - 8;
+  }
+  return bytes;
 }
 
 absl::Status admit(const Kernel& analysed) {
@@ -40,8 +52,14 @@ absl::Status admit(const Kernel& analysed) {
                                                  " bytes of ", what, ", and '",
                                                  target.info().backend, "' allows ", limit));
   };
+  if (kernel.native && kernel.native->source.dialect != target.info().native_dialect) {
+    return absl::UnimplementedError(absl::StrCat(
+        "kernel '", kernel.name, "' is to be passed through, but '", target.info().backend,
+        "' has no compiler for ",
+        kernel.native->source.dialect == ir::Dialect::kCuda ? "CUDA C++" : "OpenCL C"));
+  }
   absl::Status status = target.admit(kernel, analysed.features);
-  status.Update(within("parameters", analysed.layout.size, limits.parameter_bytes));
+  status.Update(within("parameters", analysed.parameter_bytes, limits.parameter_bytes));
   status.Update(
       within("shared memory", kernel.static_bytes(ir::AddressSpace::kShared), limits.shared_bytes));
   status.Update(within("private memory", kernel.static_bytes(ir::AddressSpace::kPrivate),
@@ -51,7 +69,8 @@ absl::Status admit(const Kernel& analysed) {
 
 }  // namespace
 
-Kernel::Kernel(std::shared_ptr<Engine> owner, ir::Kernel source)
+Kernel::Kernel(std::shared_ptr<Engine> owner, ir::Kernel source,
+               std::shared_ptr<const Kernel> leader)
     : engine(std::move(owner)),
       id(next_id()),
       ir(std::move(source)),
@@ -60,12 +79,28 @@ Kernel::Kernel(std::shared_ptr<Engine> owner, ir::Kernel source)
       accesses(ir::accesses_of(ir)),
       uses(find_uses(ir, accesses)),
       statement_count(ir::count_statements(ir.body)),
-      admission(admit(*this)) {}
+      parameter_bytes(count_parameter_bytes(*this)),
+      has_restrict(std::ranges::any_of(ir.parameters, &ir::Parameter::is_restrict)),
+      admission(admit(*this)),
+      capabilities(backends::check_capabilities(ir, engine->info())),
+      leader_(std::move(leader)) {}
 
-absl::StatusOr<const backends::Code*> Kernel::code_for(const ir::Geometry& geometry) const {
+absl::StatusOr<std::unique_ptr<backends::Code>> Kernel::build(
+    const backends::Variant& variant) const {
+  if (!leader_) return engine->build(ir, variant);
+  const absl::StatusOr<const backends::Code*> shared = leader_->code_of(variant);
+  return shared.ok() ? (*shared)->sibling(ir) : shared.status();
+}
+
+absl::StatusOr<const backends::Code*> Kernel::code_for(const ir::Geometry& geometry,
+                                                       backends::LaunchFacts facts) const {
   if (!admission.ok()) return admission;
-  const backends::Target& target = engine->device->target();
-  backends::Variant variant = target.variant_for(geometry);
+  if (!capabilities.ok()) return capabilities;
+  if (ir.native) return code_of({});
+  return code_of(engine->device->target().variant_for(geometry, facts));
+}
+
+absl::StatusOr<const backends::Code*> Kernel::code_of(backends::Variant variant) const {
   const std::scoped_lock lock(mutex_);
   auto found = std::ranges::find(compiled_, variant, &Compiled::variant);
   if (found == compiled_.end() && compiled_.size() >= kMaxSpecialisedVariants) {
@@ -73,10 +108,10 @@ absl::StatusOr<const backends::Code*> Kernel::code_for(const ir::Geometry& geome
     found = std::ranges::find(compiled_, variant, &Compiled::variant);
   }
   if (found == compiled_.end()) {
-    ++engine->compilations;
-    const absl::StatusOr<backends::Binary> binary = target.compile(ir, variant);
-    found = compiled_.insert(
-        found, {variant, binary.ok() ? engine->device->load(*binary) : binary.status()});
+    absl::StatusOr<std::unique_ptr<backends::Code>> code = build(variant);
+    // Memory may be free the next time.
+    if (absl::IsResourceExhausted(code.status())) return code.status();
+    found = compiled_.insert(found, {variant, std::move(code)});
   }
   if (!found->code.ok()) return found->code.status();
   return found->code->get();

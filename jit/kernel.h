@@ -1,27 +1,14 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <mutex>
 #include <vector>
 
-#include "backends/backend.h"
 #include "ir/accesses.h"
 #include "ir/features.h"
+#include "jit/engine.h"
 
 namespace sarek::jit {
-
-// A device, and what has been done for it.
-struct Engine {
-  explicit Engine(std::unique_ptr<backends::Device> opened) : device(std::move(opened)) {}
-
-  const backends::TargetInfo& info() const { return device->target().info(); }
-
-  const std::unique_ptr<backends::Device> device;
-  std::atomic<uint64_t> compilations = 0;
-  std::atomic<uint64_t> proofs = 0;
-  std::atomic<uint64_t> allocated_bytes = 0;
-};
 
 // A kernel on one device: its IR, what is known of it whatever the launch, and its code.
 // Thread-safe.
@@ -33,10 +20,13 @@ class Kernel {
     bool writes = false;
   };
 
-  Kernel(std::shared_ptr<Engine> owner, ir::Kernel source);
+  // Kernels of one native code share what was loaded for the first of them, the `leader`.
+  Kernel(std::shared_ptr<Engine> owner, ir::Kernel source,
+         std::shared_ptr<const Kernel> leader = nullptr);
 
   // Compiles on first use. A failure is remembered, too. The code lives as long as this does.
-  absl::StatusOr<const backends::Code*> code_for(const ir::Geometry& geometry) const;
+  absl::StatusOr<const backends::Code*> code_for(const ir::Geometry& geometry,
+                                                 backends::LaunchFacts facts) const;
 
   const std::shared_ptr<Engine> engine;
   const uint64_t id;  // Never reused in the process.
@@ -46,7 +36,11 @@ class Kernel {
   const std::vector<ir::Access> accesses;
   const std::vector<Use> uses;  // By parameter.
   const size_t statement_count;
-  const absl::Status admission;  // Whether the device can run it. Reads the members above.
+  const uint64_t parameter_bytes;  // As the device counts them.
+  const bool has_restrict;
+  // Whether the device can run it. Both read the members above.
+  const absl::Status admission;     // Its limits. Reported when the kernel is looked up.
+  const absl::Status capabilities;  // What it lacks. Reported at a launch.
 
  private:
   struct Compiled {
@@ -54,6 +48,10 @@ class Kernel {
     absl::StatusOr<std::unique_ptr<backends::Code>> code;
   };
 
+  absl::StatusOr<const backends::Code*> code_of(backends::Variant variant) const;
+  absl::StatusOr<std::unique_ptr<backends::Code>> build(const backends::Variant& variant) const;
+
+  const std::shared_ptr<const Kernel> leader_;
   mutable std::mutex mutex_;  // Guards what follows.
   mutable std::vector<Compiled> compiled_;
 };

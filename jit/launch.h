@@ -13,9 +13,6 @@ namespace sarek::jit {
 class Storage {
  public:
   virtual ~Storage() = default;
-
-  // The first call allocates.
-  virtual absl::StatusOr<backends::Memory*> memory() = 0;
 };
 
 struct View {
@@ -35,6 +32,9 @@ struct Launch {
   absl::InlinedVector<ir::Bits, 8> scalars = {};
   absl::InlinedVector<View, 8> views = {};
 };
+
+// Only those that the kernel's code can profit from, so that it gets no needless variants.
+backends::LaunchFacts facts_of(const Launch& launch);
 
 // Consecutive launches.
 using Members = std::span<const Launch* const>;

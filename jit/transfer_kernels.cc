@@ -1,5 +1,6 @@
 #include "jit/transfer_kernels.h"
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 
@@ -38,9 +39,10 @@ int index_of(int width) { return std::countr_zero(static_cast<unsigned>(width));
 Launch make_launch(std::shared_ptr<const Kernel> kernel, const View& from, ir::Bits value,
                    const View& to, int width) {
   const auto count = static_cast<uint64_t>(to.bytes.end - to.bytes.begin) / width;
-  const auto groups = static_cast<uint32_t>((count + kGroupSize - 1) / kGroupSize);
-  return {
-      std::move(kernel), {{groups, 1, 1}, {kGroupSize, 1, 1}}, {value, 0, count}, {from, to, {}}};
+  const backends::Limits& limits = kernel->engine->info().limits;
+  const uint32_t threads = std::min({kGroupSize, limits.group_threads, limits.threads[0]});
+  const auto groups = static_cast<uint32_t>((count + threads - 1) / threads);
+  return {std::move(kernel), {{groups, 1, 1}, {threads, 1, 1}}, {value, 0, count}, {from, to, {}}};
 }
 
 }  // namespace

@@ -4,6 +4,8 @@
 #include <array>
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -21,7 +23,39 @@ constexpr std::array<absl::string_view, 8> kItemNames = {
 
 absl::string_view variable(const char* name) { return absl::NullSafeStringView(std::getenv(name)); }
 
+void warn(const std::string& warning) {
+  std::fprintf(stderr, "sarek: warning: %s\n", warning.c_str());
+}
+
+std::filesystem::path cache_folder() {
+  const std::filesystem::path chosen = std::string(variable("SAREK_CACHE_DIR"));
+  if (std::error_code ignored; !chosen.empty()) return std::filesystem::absolute(chosen, ignored);
+  // The XDG specification has a relative path ignored.
+  for (const auto& [name, below] :
+       {std::pair{"XDG_CACHE_HOME", "sarek"}, {"HOME", ".cache/sarek"}}) {
+    const std::filesystem::path base = std::string(variable(name));
+    if (base.is_absolute()) return base / below;
+  }
+  return {};
+}
+
+uint64_t cache_bytes() {
+  constexpr uint64_t kDefault = uint64_t{256} << 20;
+  const absl::string_view given = absl::StripAsciiWhitespace(variable("SAREK_CACHE_MIB"));
+  if (given.empty()) return kDefault;
+  if (double mebibytes = 0;
+      absl::SimpleAtod(given, &mebibytes) && mebibytes >= 0 && mebibytes < 0x1p40)
+    return static_cast<uint64_t>(mebibytes * 0x1p20);
+  static std::once_flag warned;
+  std::call_once(
+      warned, warn,
+      absl::StrCat("SAREK_CACHE_MIB: ignoring '", given, "'; use a number, or 0 for no cache"));
+  return kDefault;
+}
+
 }  // namespace
+
+CacheSettings CacheSettings::from_environment() { return {cache_folder(), cache_bytes()}; }
 
 Environment::Environment(absl::string_view disable_list, absl::string_view explain_setting) {
   std::string list = absl::AsciiStrToLower(disable_list);
@@ -47,9 +81,7 @@ const Environment& Environment::of_process() {
   // Never destroyed: queues may still issue work while the process exits.
   static const Environment* const environment = [] {
     const auto* read = new Environment(variable("SAREK_OPT_DISABLE"), variable("SAREK_EXPLAIN"));
-    for (const std::string& warning : read->warnings()) {
-      std::fprintf(stderr, "sarek: warning: %s\n", warning.c_str());
-    }
+    std::ranges::for_each(read->warnings(), warn);
     return read;
   }();
   return *environment;

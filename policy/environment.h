@@ -1,8 +1,9 @@
-// What the process's environment variables ask for. They can only restrict.
+// What the process's environment variables ask for.
 #pragma once
 
 #include <bitset>
 #include <cstdint>
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,15 @@ enum class Item : uint8_t {
   kHorizontal,
   kTemporaries,
   kCrossKernelContraction,
+};
+
+// Where compiled kernels are kept.
+struct CacheSettings {
+  // Reads the variables anew. Warns, once in a process, of a size that it does not understand.
+  static CacheSettings from_environment();
+
+  std::filesystem::path folder;  // Empty if there is none.
+  uint64_t max_bytes = 0;
 };
 
 class Environment {

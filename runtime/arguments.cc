@@ -69,6 +69,12 @@ absl::StatusOr<ir::Geometry> check_geometry(const Geometry& geometry, const jit:
     return invalid("a group of ", shape(threads), " threads exceeds the device's limit of ",
                    limits.group_threads);
   }
+  for (int axis = 0; axis < 3; ++axis) {
+    if (result.threads[axis] > limits.threads[axis]) {
+      return invalid("a group of ", shape(threads), " threads exceeds the device's limit of ",
+                     shape(limits.threads));
+    }
+  }
   if (result.thread_count() > ir::affine::kMaxOffset)
     return invalid("a launch may have at most 2^56 threads");
   const uint64_t room = limits.shared_bytes - kernel.ir.static_bytes(ir::AddressSpace::kShared);
@@ -131,6 +137,10 @@ jit::Launch check_launch(const DeviceState& device, const Kernel& kernel, const 
     fail(ErrorCode::kInvalidArgument, "cannot launch '", source.name, "': ", pieces...);
   };
   if (launched->engine != device.engine) refuse("it was loaded on another device than the queue's");
+  if (!launched->capabilities.ok()) {
+    fail(ErrorCode::kUnsupported, "cannot launch '", source.name,
+         "': ", launched->capabilities.message());
+  }
   const absl::StatusOr<ir::Geometry> checked = check_geometry(geometry, *launched);
   if (!checked.ok()) refuse(checked.status().message());
   if (arguments.size() != source.parameters.size()) {

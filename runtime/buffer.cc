@@ -32,13 +32,19 @@ AnyBuffer AnyBuffer::retyped(detail::Element element, std::size_t alignment) con
 
 namespace detail {
 
-AnyBuffer Access::make_buffer(std::shared_ptr<Allocation> allocation, Element element,
-                              size_t bytes) {
+AnyBuffer Access::make_buffer(const jit::View& view, Element element) {
   AnyBuffer buffer;
-  buffer.owner_ = std::make_shared<BufferOwner>(std::move(allocation));
-  buffer.size_bytes_ = bytes;
+  buffer.owner_ = std::make_shared<BufferOwner>(std::static_pointer_cast<Allocation>(view.storage));
+  buffer.offset_bytes_ = view.bytes.begin;
+  buffer.size_bytes_ = view.bytes.end - view.bytes.begin;
   buffer.element_ = element;
   return buffer;
+}
+
+jit::View Access::view(const AnyBuffer& buffer) {
+  const auto begin = static_cast<int64_t>(buffer.offset_bytes_);
+  return {buffer.owner_ ? buffer.owner_->allocation : nullptr,
+          {begin, begin + static_cast<int64_t>(buffer.size_bytes_)}};
 }
 
 absl::StatusOr<jit::View> Access::view(const AnyBuffer& buffer, const jit::Engine& engine) {
@@ -47,9 +53,24 @@ absl::StatusOr<jit::View> Access::view(const AnyBuffer& buffer, const jit::Engin
   if (&buffer.owner_->allocation->engine() != &engine) {
     return absl::InvalidArgumentError("the buffer belongs to another device");
   }
-  const auto begin = static_cast<int64_t>(buffer.offset_bytes_);
-  return jit::View{buffer.owner_->allocation,
-                   {begin, begin + static_cast<int64_t>(buffer.size_bytes_)}};
+  return view(buffer);
+}
+
+jit::View view_for(const char* operation, const AnyBuffer& buffer, const DeviceState& device) {
+  absl::StatusOr<jit::View> view = Access::view(buffer, *device.engine);
+  if (!view.ok())
+    fail(ErrorCode::kInvalidArgument, "cannot ", operation, ": ", view.status().message());
+  return *std::move(view);
+}
+
+uint64_t checked_bytes(Element element, size_t count) {
+  // No device has more, and fills and copies of this many bytes still fit one launch.
+  constexpr uint64_t kMaxBufferBytes = uint64_t{1} << 39;
+  if (count > kMaxBufferBytes / element.size) {
+    fail(ErrorCode::kOutOfMemory, "a buffer of ", count, " elements of ", element.size,
+         " bytes exceeds the limit of 512 GiB");
+  }
+  return count * element.size;
 }
 
 }  // namespace detail

@@ -1,6 +1,9 @@
 #include "sarek/device.h"
 
+#include <algorithm>
 #include <cstdlib>
+#include <cstring>
+#include <map>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -9,19 +12,42 @@
 #include "runtime/state.h"
 
 namespace sarek {
+namespace {
+
+DeviceInfo public_info(std::string name, const backends::TargetInfo& target) {
+  const backends::Limits& limits = target.limits;
+  return {std::move(name),
+          target.description,
+          true,
+          {limits.group_threads, limits.threads, limits.groups, limits.shared_bytes}};
+}
+
+}  // namespace
+
 namespace detail {
 
-DeviceState::DeviceState(std::string name, std::unique_ptr<backends::Device> device,
+DeviceState::DeviceState(std::string name, std::shared_ptr<jit::Engine> started,
                          const DeviceOptions& chosen, policy::Policy& governing)
-    : engine(std::make_shared<jit::Engine>(std::move(device))),
-      info{std::move(name), engine->info().description, true},
+    : engine(std::move(started)),
+      info(public_info(std::move(name), engine->info())),
       options(chosen),
       policy(governing),
       transfers(engine),
       fuser(engine, policy,
-            {engine->info().backend, options.contraction == Contraction::kDriver &&
-                                         engine->info().contracts_in_driver_mode}),
+            {engine->info().backend, engine->may_contract(),
+             engine->defects().contracts && !engine->may_contract()}),
       explainer(policy.environment().explains()) {}
+
+Device make_device(std::string name, std::unique_ptr<backends::Device> device,
+                   const DeviceOptions& options, policy::Policy& policy) {
+  absl::StatusOr<std::shared_ptr<jit::Engine>> engine =
+      jit::Engine::start(std::move(device), options.contraction == Contraction::kDriver,
+                         policy::CacheSettings::from_environment());
+  if (!engine.ok())
+    fail(ErrorCode::kNotFound, "cannot open the device '", name, "': ", engine.status().message());
+  return Access::make<Device>(
+      std::make_shared<DeviceState>(std::move(name), *std::move(engine), options, policy));
+}
 
 const backends::Registration& find_backend(std::string_view name) {
   std::vector<std::string> names;
@@ -29,7 +55,7 @@ const backends::Registration& find_backend(std::string_view name) {
     if (backend.name == name) return backend;
     names.emplace_back(backend.name);
   }
-  fail(ErrorCode::kNotFound, "there is no back end '", as_absl(name), "'; this build has ",
+  fail(ErrorCode::kNotFound, "there is no back end '", as_absl(name), "'; there are ",
        absl::StrJoin(names, ", "));
 }
 
@@ -40,13 +66,54 @@ namespace {
 using detail::Access;
 using detail::fail;
 
-// No device has more, and fills and copies of this many bytes still fit one launch.
-constexpr uint64_t kMaxBufferBytes = uint64_t{1} << 39;
+constexpr int kMaxListedIndex = 63;
 
 Device wrap(std::string name, std::unique_ptr<backends::Device> device,
             const DeviceOptions& options) {
-  return Access::make<Device>(std::make_shared<detail::DeviceState>(
-      std::move(name), std::move(device), options, policy::Policy::of_process()));
+  return detail::make_device(std::move(name), std::move(device), options,
+                             policy::Policy::of_process());
+}
+
+Device open_best(const DeviceOptions& options) {
+  for (const backends::Registration& backend : backends::registered_backends()) {
+    if (backend.sees_hardware == nullptr || !backend.sees_hardware()) continue;
+    backends::Opened device = backend.open(0);
+    if (!device.ok() || !(*device)->target().info().is_gpu) continue;
+    try {
+      return wrap(backend.name, *std::move(device), options);
+    } catch (const Error&) {
+      continue;  // A GPU that cannot run the probe is not the best.
+    }
+  }
+  return Device::open("cpu", options);
+}
+
+// In the order in which devices are listed.
+enum class Rank : uint8_t { kGpu, kCpu, kOther, kUnavailable };
+
+void list_backend(const backends::Registration& backend, std::multimap<Rank, DeviceInfo>& devices) {
+  if (backend.is_fragile && !backend.sees_hardware()) {
+    devices.emplace(
+        Rank::kUnavailable,
+        DeviceInfo{backend.name, "this machine shows no GPU for it, so its driver was not loaded"});
+    return;
+  }
+  for (int index = 0;; ++index) {
+    const std::string name = index == 0 ? backend.name : absl::StrCat(backend.name, ":", index);
+    const backends::Opened device = backend.open(index);
+    if (device.ok()) {
+      const backends::TargetInfo& info = (*device)->target().info();
+      devices.emplace(info.is_gpu     ? Rank::kGpu
+                      : name == "cpu" ? Rank::kCpu
+                                      : Rank::kOther,
+                      public_info(name, info));
+      continue;
+    }
+    const bool is_past_last = absl::IsNotFound(device.status());
+    if (index == 0 || !is_past_last)
+      devices.emplace(Rank::kUnavailable, DeviceInfo{name, std::string(device.status().message())});
+    if (is_past_last || absl::IsUnavailable(device.status()) || index == kMaxListedIndex) return;
+  }
 }
 
 Device open_named(std::string_view given, const DeviceOptions& options) {
@@ -75,26 +142,16 @@ Device Device::open(std::string_view name, const DeviceOptions& options) {
       fail(error.code(), "SAREK_DEVICE: ", error.what());
     }
   }
-  for (const backends::Registration& backend : backends::registered_backends()) {
-    if (auto device = backend.open(0); device.ok())
-      return wrap(backend.name, *std::move(device), options);
-  }
-  fail(ErrorCode::kNotFound, "no device is available");
+  return open_best(options);
 }
 
 std::vector<DeviceInfo> Device::list() {
+  std::multimap<Rank, DeviceInfo> ranked;
+  for (const backends::Registration& backend : backends::registered_backends())
+    list_backend(backend, ranked);
   std::vector<DeviceInfo> devices;
-  for (const backends::Registration& backend : backends::registered_backends()) {
-    for (int index = 0;; ++index) {
-      const std::string name = index == 0 ? backend.name : absl::StrCat(backend.name, ":", index);
-      const absl::StatusOr<std::unique_ptr<backends::Device>> device = backend.open(index);
-      if (!device.ok()) {
-        if (index == 0) devices.push_back({name, std::string(device.status().message()), false});
-        break;
-      }
-      devices.push_back({name, (*device)->target().info().description, true});
-    }
-  }
+  devices.reserve(ranked.size());
+  for (auto& [rank, info] : ranked) devices.push_back(std::move(info));
   return devices;
 }
 
@@ -102,25 +159,42 @@ const DeviceInfo& Device::info() const { return Access::state(*this)->info; }
 
 DeviceStatistics Device::statistics() const {
   const jit::Engine& engine = *Access::state(*this)->engine;
-  return {engine.compilations, engine.proofs, engine.allocated_bytes};
+  return {engine.compilations, engine.proofs, engine.allocated_bytes, engine.cache_hits};
 }
 
 AnyBuffer Device::allocate(detail::Element element, std::size_t count, const void* contents) const {
-  const std::shared_ptr<jit::Engine>& engine = Access::state(*this)->engine;
-  if (count > kMaxBufferBytes / element.size) {
-    fail(ErrorCode::kOutOfMemory, "a buffer of ", count, " elements of ", element.size,
-         " bytes exceeds the limit of 512 GiB");
-  }
-  const size_t bytes = count * element.size;
-  auto allocation = std::make_shared<detail::Allocation>(engine, bytes);
+  detail::DeviceState& device = *Access::state(*this);
+  const uint64_t bytes = detail::checked_bytes(element, count);
+  const jit::View view{std::make_shared<detail::Allocation>(device.engine, bytes),
+                       {0, static_cast<int64_t>(bytes)}};
   if (contents != nullptr) {
-    const std::unique_ptr<backends::Stream> stream =
-        detail::value_or_throw(engine->device->create_stream());
-    backends::Memory* memory = detail::value_or_throw(allocation->memory());
-    detail::check(stream->wait(detail::value_or_throw(
-        stream->write(*memory, 0, {static_cast<const std::byte*>(contents), bytes}))));
+    const std::scoped_lock lock(device.upload_mutex);
+    if (!device.uploader) {
+      device.uploader.emplace(*device.engine,
+                              detail::value_or_throw(device.engine->device->create_stream()));
+    }
+    absl::Status status = device.uploader->write(
+        view, device.host_side({static_cast<const std::byte*>(contents), bytes}));
+    device.uploader->drain();
+    for (const detail::Issuer::Fault& fault : device.uploader->take_faults())
+      status.Update(fault.status);
+    detail::check(status);
   }
-  return Access::make_buffer(std::move(allocation), element, bytes);
+  return Access::make_buffer(view, element);
+}
+
+std::shared_ptr<void> Device::allocate_pinned(detail::Element element, std::size_t count) const {
+  detail::DeviceState& device = *Access::state(*this);
+  const uint64_t bytes = std::max<uint64_t>(1, detail::checked_bytes(element, count));
+  struct Owner {
+    std::shared_ptr<jit::Engine> engine;  // It must outlive the memory.
+    std::unique_ptr<backends::PinnedMemory> memory;
+  };
+  const auto owner = std::make_shared<Owner>(
+      Owner{device.engine, detail::value_or_throw(device.engine->device->allocate_pinned(bytes))});
+  std::memset(owner->memory->data(), 0, bytes);
+  device.pinned.add({owner, owner->memory.get()}, bytes);
+  return {owner, owner->memory->data()};
 }
 
 }  // namespace sarek

@@ -16,6 +16,7 @@ template <typename... Pieces>
   throw Error(code, absl::StrCat(pieces...));
 }
 
+ErrorCode code_of(const absl::Status& status);
 void check(const absl::Status& status);
 
 template <typename T>

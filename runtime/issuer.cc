@@ -1,16 +1,27 @@
 #include "runtime/issuer.h"
 
-#include <array>
+#include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 namespace sarek::detail {
+namespace {
 
 static_assert(std::endian::native == std::endian::little, "a scalar's low bytes come first");
 
+// Released buffers give their memory back only when their batch is done. These keep a host that
+// runs far ahead of the device from piling them up.
+constexpr size_t kLaunchesPerBatch = 64;
+constexpr size_t kMaxBatchesInFlight = 256;
+constexpr uint64_t kMaxFreshBytesInFlight = uint64_t{1} << 30;
+
+}  // namespace
+
 absl::Status Issuer::issue(const jit::Launch& launch) {
   const jit::Kernel& kernel = *launch.kernel;
-  const absl::StatusOr<const backends::Code*> code = kernel.code_for(launch.geometry);
+  const absl::StatusOr<const backends::Code*> code =
+      kernel.code_for(launch.geometry, jit::facts_of(launch));
   if (!code.ok()) return code.status();
 
   parameters_.assign(kernel.layout.size, {});
@@ -18,48 +29,126 @@ absl::Status Issuer::issue(const jit::Launch& launch) {
   for (size_t id = 0; id < launch.views.size(); ++id) {
     ir::Bits value = launch.scalars[id];
     if (const jit::View& view = launch.views[id]; view.storage && kernel.uses[id].mentioned) {
-      const absl::StatusOr<backends::Memory*> memory = view.storage->memory();
+      const absl::StatusOr<backends::Memory*> memory = memory_of(view, false);
       if (!memory.ok()) return memory.status();
       bindings_[id] = {*memory, static_cast<uint64_t>(view.bytes.begin),
                        static_cast<uint64_t>(view.bytes.end - view.bytes.begin)};
-      value = (*memory)->address() + view.bytes.begin;
+      value = (*memory)->start.offset + view.bytes.begin;
     }
     std::memcpy(&parameters_[kernel.layout.offsets[id]], &value,
                 kernel.ir.variables[id].type.size());
   }
 
-  const absl::StatusOr<backends::Token> token = stream_->submit(
-      std::array{backends::Dispatch{*code, launch.geometry, parameters_, bindings_}});
-  if (token.ok()) keep_alive(*token, launch);
-  return token.status();
-}
-
-void Issuer::keep_alive(backends::Token token, const jit::Launch& launch) {
-  last_ = token;
-  while (!in_flight_.empty() && stream_->is_complete(in_flight_.front().first))
-    in_flight_.pop_front();
-  if (!stream_->is_complete(token)) in_flight_.emplace_back(token, launch);
-}
-
-absl::Status Issuer::write(const jit::View& to, std::span<const std::byte> bytes) {
-  const absl::StatusOr<backends::Memory*> memory = to.storage->memory();
-  if (!memory.ok()) return memory.status();
-  const absl::StatusOr<backends::Token> token = stream_->write(**memory, to.bytes.begin, bytes);
-  if (token.ok()) keep_alive(*token, {nullptr, {}, {}, {to}});
-  return token.status();
-}
-
-absl::Status Issuer::read(const jit::View& from, std::span<std::byte> bytes) {
-  const absl::StatusOr<backends::Memory*> memory = from.storage->memory();
-  return memory.ok() ? stream_->read(**memory, from.bytes.begin, bytes) : memory.status();
-}
-
-bool Issuer::is_idle() { return stream_->is_complete(last_); }
-
-absl::Status Issuer::wait() {
-  absl::Status status = stream_->wait(last_);
-  in_flight_.clear();
+  absl::Status status = stream_->submit({*code, launch.geometry, parameters_, bindings_});
+  if (!status.ok() || is_synchronous_) return status;
+  hold(launch.kernel);
+  for (const jit::View& view : launch.views) {
+    if (view.storage) hold(view.storage);
+  }
+  if (++open_launches_ >= kLaunchesPerBatch) {
+    end_batch();
+    retire();
+  }
   return status;
+}
+
+void Issuer::hold(std::shared_ptr<const void> used) {
+  needs_flush_ = true;
+  if (!is_synchronous_) held_.push_back(std::move(used));
+}
+
+absl::StatusOr<backends::Memory*> Issuer::memory_of(const jit::View& view, bool overwrites_it) {
+  Allocation& allocation = Allocation::of(view);
+  if (!allocation.has_storage()) {
+    const absl::Status status =
+        allocation.provide_storage([&] { return make_backing(view, overwrites_it); });
+    if (!status.ok()) return status;
+  }
+  const auto& [memory, cleared_on, cleared] = allocation.backing();
+  if (cleared && cleared_on != stream_.get() && !cleared->is_done()) {
+    if (absl::Status status = stream_->follow(*cleared); !status.ok()) return status;
+  }
+  return memory.get();
+}
+
+absl::StatusOr<Allocation::Backing> Issuer::make_backing(const jit::View& view,
+                                                         bool overwrites_it) {
+  const uint64_t bytes = Allocation::of(view).bytes();
+  retire();
+  if (fresh_bytes_ > kMaxFreshBytesInFlight) drain();
+  absl::StatusOr<std::shared_ptr<backends::Memory>> memory = device_.allocate(bytes);
+  if (absl::IsResourceExhausted(memory.status()) && !is_synchronous_) {
+    drain();
+    memory = device_.allocate(bytes);
+  }
+  if (!memory.ok()) return memory.status();
+  const bool needs_zeros =
+      !overwrites_it || std::cmp_less(view.bytes.end - view.bytes.begin, bytes);
+  if (is_synchronous_ || bytes == 0 || !needs_zeros) return Allocation::Backing{*std::move(memory)};
+
+  if (absl::Status status = stream_->clear(**memory, bytes); !status.ok()) return status;
+  hold(view.storage);
+  fresh_bytes_ += bytes;
+  return Allocation::Backing{*std::move(memory), stream_.get(), end_batch()};
+}
+
+absl::StatusOr<backends::Memory*> Issuer::use(const jit::View& view, bool overwrites_it) {
+  absl::StatusOr<backends::Memory*> memory = memory_of(view, overwrites_it);
+  hold(view.storage);
+  return memory;
+}
+
+absl::Status Issuer::write(const jit::View& to, HostSide from) {
+  const absl::StatusOr<backends::Memory*> memory = use(to, true);
+  if (!memory.ok() || from.bytes.empty()) return memory.status();
+  hold(from.pinned);
+  return stream_->write(**memory, to.bytes.begin, {from.bytes, from.pinned.get()});
+}
+
+absl::Status Issuer::read(const jit::View& from, HostSide to) {
+  const absl::StatusOr<backends::Memory*> memory = use(from);
+  if (!memory.ok() || to.bytes.empty()) return memory.status();
+  hold(to.pinned);
+  return stream_->read(**memory, from.bytes.begin, {to.bytes, to.pinned.get()});
+}
+
+void Issuer::flush() {
+  if (std::exchange(needs_flush_, false)) stream_->flush();
+}
+
+Issuer::Token Issuer::end_batch(bool timed) {
+  if (in_flight_.size() >= kMaxBatchesInFlight) retire_oldest();
+  in_flight_.push_back({stream_->end_batch(timed), position_, std::exchange(held_, {})});
+  open_launches_ = 0;
+  needs_flush_ = false;
+  return in_flight_.back().token;
+}
+
+Issuer::Token Issuer::token_through(uint64_t position) {
+  if (complete_position_ >= position) return nullptr;
+  const auto batch = std::ranges::lower_bound(in_flight_, position, {}, &Batch::position);
+  return batch != in_flight_.end() ? batch->token : end_batch();
+}
+
+void Issuer::retire_oldest() {
+  if (absl::Status status = in_flight_.front().token->wait(); !status.ok())
+    faults_.push_back({std::move(status), complete_position_ + 1});
+  complete_position_ = in_flight_.front().position;
+  in_flight_.pop_front();
+  if (in_flight_.empty() && held_.empty()) fresh_bytes_ = 0;
+}
+
+void Issuer::retire(const backends::Token* awaited) {
+  const auto is_awaited = [&](const Batch& batch) { return batch.token.get() == awaited; };
+  if (awaited != nullptr && std::ranges::any_of(in_flight_, is_awaited)) {
+    for (bool reached = false; !reached; retire_oldest()) reached = is_awaited(in_flight_.front());
+  }
+  while (!in_flight_.empty() && in_flight_.front().token->is_done()) retire_oldest();
+}
+
+void Issuer::drain() {
+  end_batch();
+  while (!in_flight_.empty()) retire_oldest();
 }
 
 }  // namespace sarek::detail

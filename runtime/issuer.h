@@ -1,35 +1,82 @@
-// Hands launches to a device's stream, and keeps what they use alive until they are complete.
+// Hands work to a device's stream in batches, and keeps what each uses alive until it is done.
 #pragma once
 
 #include <deque>
 #include <memory>
 #include <vector>
 
-#include "jit/launch.h"
+#include "runtime/allocation.h"
 
 namespace sarek::detail {
+
+// The host's side of a transfer.
+struct HostSide {
+  std::span<std::byte> bytes;
+  std::shared_ptr<const backends::PinnedMemory> pinned = nullptr;
+};
 
 // Not thread-safe.
 class Issuer {
  public:
-  explicit Issuer(std::unique_ptr<backends::Stream> stream) : stream_(std::move(stream)) {}
+  using Token = std::shared_ptr<backends::Token>;
 
-  // Compiles and allocates what is missing. On an error nothing has run.
+  struct Fault {
+    absl::Status status;
+    uint64_t position;  // The first that may be affected.
+  };
+
+  Issuer(jit::Engine& engine, std::unique_ptr<backends::Stream> stream)
+      : device_(*engine.device),
+        is_synchronous_(device_.is_synchronous()),
+        stream_(std::move(stream)) {}
+
+  backends::Stream& stream() { return *stream_; }
+
+  // These compile and allocate what is missing. On an error nothing has run.
   absl::Status issue(const jit::Launch& launch);
+  absl::Status write(const jit::View& to, HostSide from);
+  absl::Status read(const jit::View& from, HostSide to);
+  // Makes a view's memory ready for the stream's next work, and holds it with the open batch.
+  absl::StatusOr<backends::Memory*> use(const jit::View& view, bool overwrites_it = false);
 
-  absl::Status write(const jit::View& to, std::span<const std::byte> bytes);
-  absl::Status read(const jit::View& from, std::span<std::byte> bytes);
+  // All of the queue's steps up to `position` have been issued.
+  void advance_to(uint64_t position) { position_ = position; }
+  uint64_t complete_position() const { return complete_position_; }
 
-  bool is_idle();
-  // Waits for all that was issued, and reports a fault in it once.
-  absl::Status wait();
+  void flush();
+  Token end_batch(bool timed = false);
+  // Of the first batch that reaches this position, which has been issued. Null if that is over.
+  Token token_through(uint64_t position);
+
+  // Lets go of the batches that are done, and of all up to `awaited`, which is done.
+  void retire(const backends::Token* awaited = nullptr);
+  // Waits for everything, and lets go of it.
+  void drain();
+  std::vector<Fault> take_faults() { return std::exchange(faults_, {}); }
 
  private:
-  void keep_alive(backends::Token token, const jit::Launch& launch);
+  struct Batch {
+    Token token;
+    uint64_t position;
+    std::vector<std::shared_ptr<const void>> held;
+  };
 
+  absl::StatusOr<backends::Memory*> memory_of(const jit::View& view, bool overwrites_it);
+  absl::StatusOr<Allocation::Backing> make_backing(const jit::View& view, bool overwrites_it);
+  void hold(std::shared_ptr<const void> used);
+  void retire_oldest();
+
+  backends::Device& device_;
+  const bool is_synchronous_;
   std::unique_ptr<backends::Stream> stream_;
-  backends::Token last_ = 0;
-  std::deque<std::pair<backends::Token, jit::Launch>> in_flight_;
+  uint64_t position_ = 0;
+  uint64_t complete_position_ = 0;
+  std::vector<std::shared_ptr<const void>> held_;  // For the open batch.
+  size_t open_launches_ = 0;
+  bool needs_flush_ = false;
+  uint64_t fresh_bytes_ = 0;  // Allocated since nothing was in flight.
+  std::deque<Batch> in_flight_;
+  std::vector<Fault> faults_;
   // Reused from launch to launch.
   std::vector<std::byte> parameters_;
   std::vector<backends::Binding> bindings_;

@@ -38,6 +38,8 @@ absl::StatusOr<std::vector<ir::TranslatedKernel>> read_ir(const std::string& tex
 
 Module make_module(const detail::DeviceState& device, std::string text, const std::string& origin,
                    Language language, const ModuleOptions& options) {
+  if (language == Language::kIr && !options.pass_through.empty())
+    fail(ErrorCode::kInvalidArgument, origin, ": IR text cannot be passed through");
   const backends::DefaultFloatMode mode;  // For folding constants.
   absl::StatusOr<std::vector<ir::TranslatedKernel>> kernels =
       language == Language::kIr
@@ -47,22 +49,31 @@ Module make_module(const detail::DeviceState& device, std::string text, const st
                            language == Language::kCuda ? ir::Dialect::kCuda : ir::Dialect::kOpenCl,
                            options.defines,
                            {options.include_directories.begin(), options.include_directories.end()},
-                           device.options.contraction == Contraction::kSource});
+                           device.options.contraction == Contraction::kSource,
+                           options.pass_through});
   if (absl::IsInvalidArgument(kernels.status()))
     fail(ErrorCode::kCompile, kernels.status().message());
 
   auto module = std::make_shared<detail::ModuleState>();
   module->origin = origin;
+  std::shared_ptr<const jit::Kernel> first_native;
   for (ir::TranslatedKernel& translated : detail::value_or_throw(std::move(kernels))) {
     if (translated.kernel.ok()) {
-      const auto kernel =
-          std::make_shared<jit::Kernel>(device.engine, *std::move(translated.kernel));
+      const bool is_native = translated.kernel->native != nullptr;
+      const auto kernel = std::make_shared<jit::Kernel>(
+          device.engine, *std::move(translated.kernel), is_native ? first_native : nullptr);
+      if (is_native && !first_native && kernel->admission.ok()) first_native = kernel;
       module->entries.push_back({translated.name, detail::KernelState{kernel, &device.policy}});
     } else {
       module->entries.push_back({translated.name, translated.kernel.status()});
     }
   }
-  return Access::make<Module>(std::move(module));
+  Module result = Access::make<Module>(std::move(module));
+  const std::vector<std::string> names = result.kernel_names();
+  for (const std::string& name : options.pass_through) {
+    if (name != "*" && std::ranges::count(names, name) == 0) result[name];  // Throws.
+  }
+  return result;
 }
 
 Language language_of(const std::filesystem::path& file) {
@@ -116,7 +127,8 @@ std::vector<std::string> Module::kernel_names() const {
 std::string Module::ir_text() const {
   std::vector<const ir::Kernel*> kernels;
   for (const auto& entry : Access::state(*this)->entries) {
-    if (entry.kernel.ok()) kernels.push_back(&entry.kernel->kernel->ir);
+    if (entry.kernel.ok() && !entry.kernel->kernel->ir.native)
+      kernels.push_back(&entry.kernel->kernel->ir);
   }
   return ir::print(kernels);
 }

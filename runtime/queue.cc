@@ -12,13 +12,7 @@ using detail::Access;
 using detail::check;
 using detail::fail;
 using detail::QueueState;
-
-jit::View view_for(const char* operation, const AnyBuffer& buffer, const QueueState& queue) {
-  absl::StatusOr<jit::View> view = Access::view(buffer, *queue.device().engine);
-  if (!view.ok())
-    fail(ErrorCode::kInvalidArgument, "cannot ", operation, ": ", view.status().message());
-  return *std::move(view);
-}
+using detail::view_for;
 
 void check_sizes(const char* operation, const AnyBuffer& buffer, size_t from_bytes,
                  size_t to_bytes) {
@@ -26,6 +20,10 @@ void check_sizes(const char* operation, const AnyBuffer& buffer, size_t from_byt
   const size_t size = Access::element(buffer).size;
   fail(ErrorCode::kInvalidArgument, "cannot ", operation, " ", from_bytes / size,
        " elements into a range of ", to_bytes / size);
+}
+
+QueueState::Token as_token(const std::shared_ptr<void>& token) {
+  return std::static_pointer_cast<backends::Token>(token);
 }
 
 }  // namespace
@@ -36,10 +34,27 @@ Geometry cover(std::size_t count, std::size_t threads) {
   return {count / threads + (count % threads != 0 ? 1 : 0), threads};
 }
 
-bool Event::done() const { return queue_ == nullptr || queue_->issue(position_); }
+bool Event::done() const {
+  if (queue_ == nullptr) return true;
+  const QueueState::Token token = token_ ? as_token(token_) : queue_->token_through(position_);
+  return token == nullptr || token->is_done();
+}
 
 void Event::wait() const {
-  if (queue_) check(queue_->finish(position_));
+  if (queue_) check(queue_->wait(token_ ? as_token(token_) : queue_->token_through(position_)));
+}
+
+std::chrono::duration<double> Event::since(const Event& earlier) const {
+  if (!queue_ || !earlier.queue_ || !is_timed_ || !earlier.is_timed_)
+    fail(ErrorCode::kInvalidArgument, "only events from Queue::timestamp() have a time");
+  if (&queue_->device() != &earlier.queue_->device())
+    fail(ErrorCode::kInvalidArgument, "the two events belong to different devices");
+  for (const Event* event : {&earlier, this}) {
+    event->wait();
+    check(as_token(event->token_)->wait());  // Its fault may have been reported already.
+  }
+  return std::chrono::duration<double>(
+      detail::value_or_throw(as_token(token_)->seconds_since(*as_token(earlier.token_))));
 }
 
 Batch::Batch(std::shared_ptr<QueueState> queue) : queue_(std::move(queue)) {
@@ -48,7 +63,10 @@ Batch::Batch(std::shared_ptr<QueueState> queue) : queue_(std::move(queue)) {
 Batch::~Batch() { queue_->count_batch(-1); }
 
 Queue::Queue(const Device& device, const QueueOptions& options)
-    : state_(std::make_shared<QueueState>(Access::state(device), options)) {}
+    : state_(std::make_shared<QueueState>(
+          Access::state(device),
+          detail::value_or_throw(Access::state(device)->engine->device->create_stream()),
+          options)) {}
 
 Queue::~Queue() {
   if (state_) state_->close();
@@ -72,15 +90,15 @@ void Queue::launch(const Kernel& kernel, const Geometry& geometry,
 }
 
 void Queue::fill_with(const AnyBuffer& buffer, std::uint64_t pattern) {
-  const jit::View view = view_for("fill", buffer, state());
+  const jit::View view = view_for("fill", buffer, state().device());
   if (view.bytes.empty()) return;
   state().enqueue(state().device().transfers.fill(view, pattern,
                                                   static_cast<int>(Access::element(buffer).size)));
 }
 
 void Queue::copy_bytes(const AnyBuffer& from, const AnyBuffer& to) {
-  const jit::View source = view_for("copy", from, state());
-  const jit::View destination = view_for("copy", to, state());
+  const jit::View source = view_for("copy", from, state().device());
+  const jit::View destination = view_for("copy", to, state().device());
   check_sizes("copy", from, from.size_bytes(), to.size_bytes());
   if (source.overlaps(destination))
     fail(ErrorCode::kInvalidArgument, "cannot copy between overlapping views");
@@ -92,23 +110,47 @@ void Queue::copy_bytes(const AnyBuffer& from, const AnyBuffer& to) {
                                                   static_cast<int>(multiples & -multiples)));
 }
 
-void Queue::upload_bytes(const AnyBuffer& to, std::span<const std::byte> from) {
-  const jit::View view = view_for("upload", to, state());
+Event Queue::event_for(std::shared_ptr<void> token) const {
+  Event event;
+  event.queue_ = state_;
+  event.token_ = std::move(token);
+  return event;
+}
+
+Event Queue::start_upload(const AnyBuffer& to, std::span<const std::byte> from) {
+  const jit::View view = view_for("upload", to, state().device());
   check_sizes("upload", to, from.size(), to.size_bytes());
-  check(state().upload(view, from));
+  return event_for(
+      detail::value_or_throw(state().transfer({view, true}, state().device().host_side(from))));
+}
+
+Event Queue::start_read(const AnyBuffer& from, std::span<std::byte> to) {
+  const jit::View view = view_for("read", from, state().device());
+  check_sizes("read", from, from.size_bytes(), to.size());
+  return event_for(
+      detail::value_or_throw(state().transfer({view, false}, state().device().host_side(to))));
+}
+
+void Queue::upload_bytes(const AnyBuffer& to, std::span<const std::byte> from) {
+  // A fault in earlier work is left for the next read or wait to report.
+  as_token(start_upload(to, from).token_)->wait().IgnoreError();
 }
 
 void Queue::read_bytes(const AnyBuffer& from, std::span<std::byte> to) {
-  const jit::View view = view_for("read", from, state());
-  check_sizes("read", from, from.size_bytes(), to.size());
-  check(state().read(view, to));
+  start_read(from, to).wait();
 }
 
 void Queue::discard(const AnyBuffer& buffer) {
-  state().discard(view_for("discard", buffer, state()));
+  state().discard(view_for("discard", buffer, state().device()));
 }
-void Queue::flush() { state().issue(QueueState::kEverything); }
-void Queue::finish() { check(state().finish(QueueState::kEverything)); }
+void Queue::flush() { state().flush(); }
+void Queue::finish() { check(state().wait(state().end_batch(false))); }
+
+Event Queue::timestamp() {
+  Event event = event_for(state().end_batch(true));
+  event.is_timed_ = true;
+  return event;
+}
 
 Event Queue::record() {
   Event event;

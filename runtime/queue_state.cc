@@ -7,6 +7,11 @@
 #include "backends/host/host_device.h"
 
 namespace sarek::detail {
+namespace {
+
+constexpr uint64_t kEverything = ~uint64_t{0};
+
+}  // namespace
 
 // Publishes the decisions that were made under it once it is released, so that a callback may use
 // the queue.
@@ -35,35 +40,69 @@ class QueueState::Lock {
  private:
   void report(const char* what) {
     const std::scoped_lock lock(queue_.mutex_);
-    queue_.defer(absl::InternalError(absl::StrCat("the decision callback threw: ", what)));
+    queue_.errors_.add(absl::InternalError(absl::StrCat("the decision callback threw: ", what)),
+                       DeferredErrors::kNoStep);
   }
 
   QueueState& queue_;
 };
 
-QueueState::QueueState(std::shared_ptr<DeviceState> device, const QueueOptions& options)
+QueueState::QueueState(std::shared_ptr<DeviceState> device,
+                       std::unique_ptr<backends::Stream> stream, const QueueOptions& options)
     : device_(std::move(device)),
       capacity_(device_->policy.environment().disables(policy::Item::kWindow) ? 0 : options.window),
       max_delay_(std::min<std::chrono::microseconds>(options.max_delay, std::chrono::hours(24))),
-      issuer_(value_or_throw(device_->engine->device->create_stream())) {}
+      issuer_(*device_->engine, std::move(stream)) {}
 
 uint64_t QueueState::follow_earlier_uses(const jit::View& view, bool writes) {
   uint64_t own = 0;
-  for (const auto& [queue, position] : Allocation::of(view).dependencies(writes)) {
-    if (queue.get() == this) {
-      own = position;
-    } else {
-      queue->settle(position);
+  for (const auto& use : Allocation::of(view).dependencies(view.bytes, writes)) {
+    if (use.queue.get() == this) {
+      own = std::max(own, use.position);
+    } else if (use.queue->complete_position_ < use.position || use.queue->has_errors_) {
+      follow(use);
     }
   }
   return own;
 }
 
-void QueueState::settle(uint64_t position) {
-  if (complete_position_ >= position) return;
+void QueueState::follow(const Allocation::Dependency& other) {
+  const Token token = other.queue->token_through(other.position);
   const Lock lock(*this);
-  issue_through(position);
-  wait_for_device();
+  // Where the device cannot be made to wait, the host does.
+  if (token && !issuer_.stream().follow(*token).ok()) token->wait().IgnoreError();
+  const auto known = std::ranges::find(followed_, other.queue, &Allocation::Dependency::queue);
+  if (known == followed_.end()) {
+    followed_.push_back(other);
+  } else {
+    known->position = std::max(known->position, other.position);
+  }
+}
+
+void QueueState::inherit_errors() {
+  std::vector<Allocation::Dependency> followed;
+  {
+    const Lock lock(*this);
+    followed.swap(followed_);
+  }
+  for (const auto& [queue, position] : followed) {
+    absl::Status error;
+    bool is_over = false;
+    {
+      const Lock lock(*queue);
+      queue->retire(nullptr);
+      error = queue->errors_.through(position);
+      is_over = queue->complete_position_ >= position;
+    }
+    const Lock lock(*this);
+    if (!error.ok()) {
+      errors_.add(
+          {error.code(), absl::StrCat("this depends on another queue, where ", error.message())},
+          window_.last_position());
+    } else if (!is_over) {
+      followed_.push_back({queue, position});
+    }
+  }
 }
 
 void QueueState::enqueue(jit::Launch launch) {
@@ -78,7 +117,7 @@ void QueueState::enqueue(jit::Launch launch) {
   const std::shared_ptr<QueueState> self = shared_from_this();
   const Lock lock(*this);
   for_each_use([&](const jit::View& view, bool writes) {
-    Allocation::of(view).record_use(self, window_.last_position() + 1, writes);
+    Allocation::of(view).record_use(self, window_.last_position() + 1, view.bytes, writes);
   });
   ++statistics_.submitted;
   add(std::move(launch));
@@ -87,38 +126,94 @@ void QueueState::enqueue(jit::Launch launch) {
 void QueueState::discard(jit::View view) {
   follow_earlier_uses(view, true);
   const Lock lock(*this);
-  Allocation::of(view).record_use(shared_from_this(), window_.last_position() + 1, true);
+  Allocation::of(view).record_use(shared_from_this(), window_.last_position() + 1, view.bytes,
+                                  true);
   add(Window::Discard{std::move(view)});
 }
 
-absl::Status QueueState::upload(const jit::View& to, std::span<const std::byte> bytes) {
-  const uint64_t position = follow_earlier_uses(to, true);
+absl::StatusOr<QueueState::Token> QueueState::transfer(const Use& use, HostSide host) {
+  const uint64_t position = follow_earlier_uses(use.view, use.writes);
   const Lock lock(*this);
   issue_through(position);
-  absl::Status status = issuer_.write(to, bytes);
-  // An upload has no position for other queues to wait for.
-  wait_for_device();
+  const absl::Status status = use.writes ? issuer_.write(use.view, std::move(host))
+                                         : issuer_.read(use.view, std::move(host));
+  if (!status.ok()) {
+    issuer_.drain();  // A part of it may be under way, and the caller will take its range back.
+    return status;
+  }
+  add_finished_step({&use, 1});
+  return issuer_.end_batch();
+}
+
+absl::Status QueueState::external(std::span<const Use> uses,
+                                  absl::FunctionRef<void(void*)> callback) {
+  uint64_t position = 0;
+  for (const Use& use : uses)
+    position = std::max(position, follow_earlier_uses(use.view, use.writes));
+  const auto hold_all = [&] {
+    absl::Status status;
+    for (const Use& use : uses) status.Update(issuer_.use(use.view).status());
+    return status;
+  };
+  absl::StatusOr<void*> stream;
+  {
+    const Lock lock(*this);
+    issue_through(position);
+    stream = issuer_.stream().share();
+    if (absl::Status status = stream.ok() ? hold_all() : stream.status(); !status.ok())
+      return status;
+  }
+  absl::Status status = device_->engine->device->call_out([&] { callback(*stream); });
+  const Lock lock(*this);
+  status.Update(hold_all());  // The callback may have ended the batch that held them.
+  add_finished_step(uses);
+  issuer_.flush();
   return status;
 }
 
-absl::Status QueueState::read(const jit::View& from, std::span<std::byte> bytes) {
-  const uint64_t position = follow_earlier_uses(from, false);
-  const Lock lock(*this);
-  issue_through(position);
-  wait_for_device();
-  return first_error_.ok() ? issuer_.read(from, bytes) : take_error();
+absl::Status QueueState::hand_out(const jit::View& view) {
+  const uint64_t position = follow_earlier_uses(view, true);
+  Token token;
+  {
+    const Lock lock(*this);
+    issue_through(position);
+    if (const auto memory = issuer_.use(view); !memory.ok()) return memory.status();
+    token = issuer_.end_batch();
+  }
+  return wait(token);
 }
 
-bool QueueState::issue(uint64_t position) {
+QueueState::Token QueueState::token_through(uint64_t position) {
   const Lock lock(*this);
   issue_through(position);
-  return complete_position_ >= position || issuer_.is_idle();
+  return issuer_.token_through(position);
 }
 
-absl::Status QueueState::finish(uint64_t position) {
-  settle(position);
+void QueueState::flush() {
   const Lock lock(*this);
-  return take_error();
+  issue_through(kEverything);
+  retire(nullptr);
+}
+
+QueueState::Token QueueState::end_batch(bool timed) {
+  const Lock lock(*this);
+  issue_through(kEverything);
+  return issuer_.end_batch(timed);
+}
+
+absl::StatusOr<void*> QueueState::share_stream() {
+  const Lock lock(*this);
+  issue_through(kEverything);
+  return issuer_.stream().share();
+}
+
+absl::Status QueueState::wait(const Token& token) {
+  if (token) token->wait().IgnoreError();  // Retiring it reports the fault, once.
+  inherit_errors();
+  const Lock lock(*this);
+  retire(token.get());
+  has_errors_ = false;
+  return errors_.take();
 }
 
 uint64_t QueueState::last_position() {
@@ -145,21 +240,39 @@ void QueueState::close() {
     timer_wake_.notify_one();
   }
   if (timer_.joinable()) timer_.join();
-  settle(kEverything);
+  const Token last = end_batch(false);
+  last->wait().IgnoreError();
+  const Lock lock(*this);
+  retire(last.get());
+  followed_.clear();  // Two queues may have followed each other.
 }
 
 void QueueState::add(Window::Step step) {
   if (window_.empty() && capacity_ != 0) waiting_since_ = Clock::now();
   window_.push(std::move(step));
+  issuer_.advance_to(window_.removed_position());
   while (window_.size() > capacity_) {
     issue_group();
     waiting_since_ = Clock::now();  // The device has work.
   }
+  // Whatever issues the rest of the window will flush.
+  if (window_.empty()) issuer_.flush();
   arm_timer();
+}
+
+// The step is on the stream already. This gives it a position, for others to wait for.
+void QueueState::add_finished_step(std::span<const Use> uses) {
+  for (const auto& [view, writes] : uses) {
+    Allocation::of(view).record_use(shared_from_this(), window_.last_position() + 1, view.bytes,
+                                    writes);
+  }
+  window_.push(Window::Discard{});
+  issuer_.advance_to(window_.removed_position());
 }
 
 void QueueState::issue_through(uint64_t position) {
   while (!window_.empty() && window_.removed_position() < position) issue_group();
+  issuer_.flush();
 }
 
 void QueueState::issue_group() {
@@ -173,13 +286,16 @@ void QueueState::issue_group() {
       if (status.ok()) {
         ++statistics_.issued;
       } else {
-        defer({status.code(),
-               absl::StrCat("'", launch->kernel->ir.name, "' did not run: ", status.message())});
+        errors_.add({status.code(), absl::StrCat("'", launch->kernel->ir.name,
+                                                 "' did not run: ", status.message())},
+                    window_.removed_position() + 1);
+        has_errors_ = true;
       }
     }
   }
   if (group.refusal) unpublished_.push_back(*std::move(group.refusal));
   window_.remove_launches(group.members.size());
+  issuer_.advance_to(window_.removed_position());
 }
 
 // Returns false if nothing has run.
@@ -202,21 +318,13 @@ bool QueueState::issue_fused(const jit::Group& group, jit::Log log) {
   return true;
 }
 
-void QueueState::wait_for_device() {
-  defer(issuer_.wait());
-  complete_position_ = window_.removed_position();
-}
-
-void QueueState::defer(const absl::Status& error) {
-  if (!error.ok() && !first_error_.ok()) ++later_errors_;
-  first_error_.Update(error);
-}
-
-absl::Status QueueState::take_error() {
-  absl::Status error = std::exchange(first_error_, absl::OkStatus());
-  if (later_errors_ == 0) return error;
-  return {error.code(), absl::StrCat(error.message(), " (and ", std::exchange(later_errors_, 0),
-                                     " more after it)")};
+void QueueState::retire(const backends::Token* awaited) {
+  issuer_.retire(awaited);
+  for (const auto& [status, position] : issuer_.take_faults()) {
+    errors_.add(status, position);
+    has_errors_ = true;
+  }
+  complete_position_ = issuer_.complete_position();
 }
 
 void QueueState::arm_timer() {

@@ -2,21 +2,29 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "backends/registry.h"
 #include "jit/fuser.h"
 #include "jit/transfer_kernels.h"
-#include "runtime/allocation.h"
 #include "runtime/errors.h"
+#include "runtime/issuer.h"
+#include "runtime/native_registry.h"
 #include "sarek/queue.h"
 
 namespace sarek::detail {
 
 struct DeviceState {
-  DeviceState(std::string name, std::unique_ptr<backends::Device> device,
-              const DeviceOptions& chosen, policy::Policy& governing);
+  DeviceState(std::string name, std::shared_ptr<jit::Engine> started, const DeviceOptions& chosen,
+              policy::Policy& governing);
+
+  // The source of an upload loses its const here, but is only read.
+  HostSide host_side(std::span<const std::byte> bytes) {
+    return {{const_cast<std::byte*>(bytes.data()), bytes.size()}, pinned.find(bytes)};
+  }
 
   const std::shared_ptr<jit::Engine> engine;
   const DeviceInfo info;
@@ -25,6 +33,10 @@ struct DeviceState {
   const jit::TransferKernels transfers;
   jit::Fuser fuser;
   policy::Explainer explainer;
+  NativeRegistry natives;
+  PinnedRegistry pinned;
+  std::mutex upload_mutex;         // Guards what follows.
+  std::optional<Issuer> uploader;  // For uploads that belong to no queue.
 };
 
 struct KernelState {
@@ -57,9 +69,10 @@ struct Access {
     return handle.state_;
   }
 
-  static AnyBuffer make_buffer(std::shared_ptr<Allocation> allocation, Element element,
-                               size_t bytes);
+  static AnyBuffer make_buffer(const jit::View& view, Element element);
   static Element element(const AnyBuffer& buffer) { return buffer.element_; }
+  // Its storage is null if the buffer was never allocated.
+  static jit::View view(const AnyBuffer& buffer);
   // Fails unless the buffer belongs to `engine`.
   static absl::StatusOr<jit::View> view(const AnyBuffer& buffer, const jit::Engine& engine);
 
@@ -69,6 +82,12 @@ struct Access {
 
 // Throws if this build has none of that name.
 const backends::Registration& find_backend(std::string_view name);
+
+// These throw, too.
+Device make_device(std::string name, std::unique_ptr<backends::Device> device,
+                   const DeviceOptions& options, policy::Policy& policy);
+uint64_t checked_bytes(Element element, size_t count);
+jit::View view_for(const char* operation, const AnyBuffer& buffer, const DeviceState& device);
 
 // Throws unless the geometry and the arguments suit the kernel, and all belong to `device`.
 jit::Launch check_launch(const DeviceState& device, const Kernel& kernel, const Geometry& geometry,

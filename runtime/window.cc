@@ -43,7 +43,7 @@ void Window::remove_launches(size_t count) {
 
 // Another queue cannot have a reader pending: before it accepts one, it makes this queue issue.
 bool Window::is_dead(const jit::View& view, size_t member, size_t group_size) const {
-  if (!view.storage) return false;
+  if (!view.storage || Allocation::of(view).is_exported()) return false;
   const bool released = Allocation::of(view).is_released();
   if (!released && discards_ == 0) return false;
   size_t launches = 0;

@@ -10,6 +10,7 @@ namespace sarek::detail {
 
 class Window {
  public:
+  // With no view, it only keeps the place of a step that went straight to the device.
   struct Discard {
     jit::View view;
   };

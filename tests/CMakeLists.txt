@@ -2,22 +2,71 @@ find_package(GTest CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 include(GoogleTest)
 
+sarek_library(sarek_scratch SOURCES support/scratch.cc)
+add_subdirectory(doubles)
+add_compile_options(-O1)
+
+sarek_library(sarek_test_load SOURCES support/load.cc)
+target_include_directories(sarek_test_load PUBLIC ${PROJECT_SOURCE_DIR}/runtime/include)
+sarek_library(sarek_test_support SOURCES support/random_kernel.cc
+              PUBLIC GTest::gmock sarek_ir sarek_scratch sarek_test_load)
+
+add_subdirectory(conformance)
+
 # One executable, because each link of the static LLVM takes seconds. ctest runs each test in a
 # process of its own, so grants and switches do not leak between them.
 add_executable(sarek_tests
-  support/faulty_device.cc support/process.cc support/random_kernel.cc
-  affine_property_test.cc affine_test.cc cli_test.cc cpu_test.cc frontend_test.cc
-  fusion_property_test.cc fusion_test.cc interpreter_test.cc ir_test.cc language_test.cc
-  policy_test.cc queue_test.cc)
+  support/command.cc support/faulty_device.cc
+  affine_property_test.cc affine_test.cc cache_test.cc cli_test.cc cpu_test.cc fault_test.cc
+  frontend_test.cc host_math_test.cc interpreter_test.cc ir_test.cc policy_test.cc
+  requirements_test.cc)
 target_link_libraries(sarek_tests PRIVATE
-  sarek_runtime GTest::gmock GTest::gtest_main nlohmann_json::nlohmann_json)
-target_compile_options(sarek_tests PRIVATE -O1)
+  sarek_runtime sarek_test_support GTest::gtest_main nlohmann_json::nlohmann_json)
 target_compile_definitions(sarek_tests PRIVATE
   SAREK_COMMAND="$<TARGET_FILE:sarek_cli>" SAREK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+foreach(name CUDA HIP OPENCL VULKAN)
+  target_compile_definitions(sarek_tests PRIVATE SAREK_HAS_${name}=$<BOOL:${SAREK_HAS_${name}}>)
+endforeach()
+if(SAREK_HAS_CUDA OR SAREK_HAS_HIP)
+  target_sources(sarek_tests PRIVATE driver_test.cc)
+endif()
 add_dependencies(sarek_tests sarek_cli)
-gtest_discover_tests(sarek_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
-add_test(NAME Example.FusesTheLayer COMMAND sarek_example
-         ${PROJECT_SOURCE_DIR}/docs/examples/layer.cu)
-set_tests_properties(Example.FusesTheLayer PROPERTIES
-                     PASS_REGULAR_EXPRESSION "3 launches submitted, 1 issued\ny\\[0\\] = 1\\.7615")
+# gtest_discover_tests cannot pass on a list, so the environment comes from a wrapper.
+function(sarek_discover_tests target filter)
+  set_target_properties(${target} PROPERTIES CROSSCOMPILING_EMULATOR "env;${ARGN}")
+  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER ${filter})
+endfunction()
+
+# These run on the CPU unless they say otherwise.
+set(cache SAREK_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
+set(with_doubles "Doubles/*:Devices/Processes.*")
+sarek_discover_tests(sarek_tests -${with_doubles} SAREK_DEVICE=cpu ${cache})
+sarek_discover_tests(sarek_tests ${with_doubles} ${cache} LD_LIBRARY_PATH=${SAREK_DOUBLES})
+
+if(SAREK_HAS_CUDA AND SAREK_NVRTC)
+  add_executable(sarek_registers registers_test.cc)
+  target_link_libraries(sarek_registers PRIVATE
+    sarek sarek_test_support sarek_cuda_headers GTest::gtest_main ${SAREK_NVRTC})
+  target_compile_definitions(sarek_registers PRIVATE SAREK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  sarek_discover_tests(sarek_registers * ${cache})
+endif()
+
+function(sarek_example_test name expected)
+  add_test(NAME Example.${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(Example.${name} PROPERTIES ENVIRONMENT ${cache}
+                       PASS_REGULAR_EXPRESSION "${expected}")
+endfunction()
+
+sarek_example_test(FusesTheLayer "3 launches submitted, 1 issued\ny\\[0\\] = 1\\.7615" sarek_example)
+if(TARGET sarek_clblast)
+  sarek_example_test(RunsCLBlastBetweenFusedKernels
+    "4 launches submitted, 2 issued\nx runs from 25 to 25" sarek_clblast)
+endif()
+if(TARGET sarek_halo AND SAREK_HAS_OPENCL)
+  # PoCL offers as many devices as it is asked for.
+  sarek_example_test(ExchangesHalosBetweenTwoRanks
+    "2 ranks: 40 launches submitted, 20 issued on each\none rank alone agrees, after 0 compilations"
+    env "POCL_DEVICES=pthread pthread" ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe
+    --mca btl self,vader --mca plm isolated -n 2 $<TARGET_FILE:sarek_halo> opencl)
+endif()

@@ -1,9 +1,10 @@
 // The command, and the environment variables, each in a fresh process.
 #include <cstring>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_replace.h"
-#include "tests/support/process.h"
+#include "tests/support/command.h"
 #include "tests/support/testing.h"
 
 namespace sarek::test {
@@ -57,12 +58,16 @@ class Command : public ::testing::Test {
     return values;
   }
 
-  Scratch folder;
+  Workplace folder;
 };
 
 TEST_F(Command, RunWritesOutputsAndCounts) {
-  EXPECT_EQ(report("run p.json --outputs out"),
-            Json({{"device", "cpu"}, {"submitted", 2}, {"issued", 1}, {"temporary_bytes", 0}}));
+  EXPECT_EQ(report("run p.json --outputs out"), Json({{"device", "cpu"},
+                                                      {"submitted", 2},
+                                                      {"issued", 1},
+                                                      {"temporary_bytes", 0},
+                                                      {"compilations", 1},
+                                                      {"cache_hits", 0}}));
   EXPECT_THAT(output<float>("y"), ElementsAre(0, 1.5, 1.5, 1.5, 1.5, 1.5));
   EXPECT_THAT(folder.read("out/y.npy"),
               HasSubstr("{'descr': '<f4', 'fortran_order': False, 'shape': (6,), }"));
@@ -170,8 +175,64 @@ TEST_F(Command, CompiledIrRunsInPlaceOfItsSource) {
   EXPECT_THAT(output<float>("y"), ElementsAre(0, 1.5, 1.5, 1.5, 1.5, 1.5));
 }
 
+TEST_F(Command, CompileAndExplainShowEachForm) {
+  const std::pair<const char*, const char*> forms[] = {
+      {"ir", "sarek_ir 1"},
+      {"cuda", "out_1[i_1] = "},
+      {"hip", "extern \"C\" __global__ void scale_"},
+      {"opencl", "#pragma OPENCL FP_CONTRACT OFF"},
+      {"glsl", "precise float"},
+#if SAREK_HAS_CUDA
+      {"ptx --arch sm_90", ".target sm_90"},
+#endif
+#if SAREK_HAS_VULKAN
+      {"spirv", "NoContraction"},
+#endif
+  };
+  for (const auto& [format, sign] : forms) {
+    const std::string option = std::string(" --emit ") + format;
+    EXPECT_THAT(folder.sarek("compile k.cl" + option).out, HasSubstr(sign));
+    const Json fused = report("explain p.json" + option)["fused_kernels"].at(0);
+    EXPECT_EQ(fused["name"], "scale+scale");
+    EXPECT_THAT(fused["code"], HasSubstr(sign));
+  }
+  EXPECT_THAT(folder.sarek("explain p.json --emit opencl").out,
+              HasSubstr("__kernel void scale_scale_sarek("));
+  EXPECT_THAT(failure("compile k.cl --emit glsl --kernel scal"), HasSubstr("has no kernel 'scal'"));
+  EXPECT_EQ(folder.sarek("compile k.cl --emit metal").status, 2);
+}
+
+TEST_F(Command, PassThroughNeedsAKernelAndACompilerForIt) {
+  EXPECT_THAT(failure("run p.json --pass-through scal"),
+              HasSubstr("--pass-through: there is no kernel 'scal'"));
+  EXPECT_THAT(failure("run p.json --pass-through scale"),
+              HasSubstr("'cpu' has no compiler for OpenCL C"));
+}
+
+#if SAREK_HAS_OPENCL
+TEST_F(Command, BenchTimesTheOriginalSourceToo) {
+  edit(R"("offset": 1)", R"("offset": 0)");
+  EXPECT_GT(report("bench p.json --device opencl --original --passes 1")["original_seconds"], 0);
+  EXPECT_EQ(report("run p.json --device opencl --pass-through '*'")["issued"], 2);
+}
+#endif
+
 TEST_F(Command, DevicesAreListedAndChosen) {
-  EXPECT_EQ(report("devices")["devices"].at(0)["name"], "cpu");
+  const Json listed =
+      Json::parse(folder.sarek("devices --json", "OCL_ICD_VENDORS=/none VK_ICD_FILENAMES=/none")
+                      .out)["devices"];
+  std::map<std::string, Json> devices;
+  for (const Json& device : listed) devices[device["name"]] = device;
+  EXPECT_EQ(listed.at(0)["available"], true);
+  EXPECT_EQ(devices["cpu"]["available"], true);
+  for (const char* name : {"opencl", "vulkan"}) {
+    EXPECT_EQ(devices[name]["available"], false);
+    EXPECT_THAT(devices[name]["description"],
+                ::testing::ContainsRegex("no driver|cannot load|made without"));
+  }
+  EXPECT_TRUE(devices.contains("cuda") && devices.contains("hip"));
+  EXPECT_EQ(report("run p.json", "SAREK_DEVICE=")["device"],
+            Json::parse(folder.sarek("devices --json").out)["devices"].at(0)["name"]);
   EXPECT_EQ(report("run p.json", "SAREK_DEVICE=interpreter")["device"], "interpreter");
   EXPECT_EQ(report("run p.json --device cpu", "SAREK_DEVICE=interpreter")["device"], "cpu");
   EXPECT_THAT(failure("run p.json --device cpu:1"), HasSubstr("cannot open the device 'cpu:1'"));

@@ -1,7 +1,7 @@
 #include "absl/strings/str_cat.h"
 #include "ir/text/text.h"
 #include "tests/support/lower.h"
-#include "tests/support/process.h"
+#include "tests/support/scratch.h"
 #include "tests/support/testing.h"
 
 namespace sarek::test {
@@ -138,7 +138,7 @@ TEST_F(Frontend, UnknownNamesAreListedAgainstTheKnownOnes) {
   EXPECT_THAT(error_of(ErrorCode::kInvalidArgument, [&] { device.load("k.txt"); }),
               HasSubstr("the extension must be"));
   EXPECT_THAT(error_of(ErrorCode::kNotFound, [] { Device::open("gpu"); }),
-              HasSubstr("no back end 'gpu'; this build has cpu"));
+              HasSubstr("no back end 'gpu'; there are cuda, hip, opencl, vulkan, cpu"));
 }
 
 }  // namespace

@@ -17,33 +17,36 @@ namespace {
 // Less work than this, in the unit of Needs::work_per_thread, is not worth handing to a thread.
 constexpr uint64_t kWorkPerPiece = 1 << 16;
 
+// LLVM is part of this build, and SLEEF's functions are looked up when code is loaded.
+std::string fingerprint_of(const Machine& machine) {
+  return absl::StrCat(machine.triple, " ", machine.cpu, " ", machine.features, " ",
+                      static_cast<int>(machine.isa));
+}
+
 class CpuTarget final : public Target {
  public:
   explicit CpuTarget(int threads)
       : info_{"cpu",
               absl::StrCat(machine_.cpu, ", ", threads, threads == 1 ? " thread, " : " threads, ",
                            8 * vector_bytes(machine_.isa), "-bit vectors"),
-              kHostLimits} {}
+              kHostLimits, fingerprint_of(machine_)} {}
 
   const TargetInfo& info() const override { return info_; }
 
   absl::Status admit(const ir::Kernel& kernel, const ir::Features& features) const override {
-    const std::optional<ir::Location> loop = features.waiting_loop;
-    if (!loop) return absl::OkStatus();
-    return absl::UnimplementedError(absl::StrCat(
-        kernel.place(*loop), ": kernel '", kernel.name, "' spins until another thread acts. The ",
-        "cpu device runs threads in lockstep, so that could hang; the interpreter can run it"));
+    return refuse_waiting_loop(kernel, features, info_);
   }
 
-  Variant variant_for(const ir::Geometry& geometry) const override {
+  Variant variant_for(const ir::Geometry& geometry, LaunchFacts /*facts*/) const override {
     const uint64_t widest =
         std::max({geometry.global_size(0), geometry.global_size(1), geometry.global_size(2)});
     return {geometry.threads, widest <= Variant::kSmallGlobalSize};
   }
 
-  absl::StatusOr<Binary> compile(const ir::Kernel& kernel, const Variant& variant) const override {
+  absl::StatusOr<Binary> compile(const ir::Kernel& kernel,
+                                 const CompileOptions& options) const override {
     const DefaultFloatMode mode;  // For folding constants.
-    return cpu::compile(kernel, variant, machine_);
+    return cpu::compile(kernel, options.variant, machine_);
   }
 
  private:
@@ -100,7 +103,8 @@ class CpuDevice final : public HostDevice {
 
   const Target& target() const override { return target_; }
 
-  absl::StatusOr<std::unique_ptr<Code>> load(const Binary& binary) override {
+  absl::StatusOr<std::unique_ptr<Code>> load(const Binary& binary,
+                                             const ir::Kernel& /*kernel*/) override {
     absl::StatusOr<LoadedKernel> kernel = load_object(binary);
     if (!kernel.ok()) return kernel.status();
     return std::make_unique<CpuCode>(*std::move(kernel), pool_);

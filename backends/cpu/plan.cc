@@ -4,10 +4,10 @@
 #include <bit>
 #include <utility>
 
-#include "backends/cpu/interior.h"
 #include "backends/host/host_device.h"
 #include "backends/host/math_ranges.h"
 #include "ir/fold.h"
+#include "ir/passes/interior.h"
 #include "ir/passes/passes.h"
 #include "ir/rewrite.h"
 
@@ -119,7 +119,7 @@ Plan make_plan(ir::Kernel kernel, const Variant& variant) {
   }
   kernel = ir::clean_up(extend_math_ranges(std::move(kernel)));
   Plan plan{choose_layout(kernel, variant), {}, std::nullopt, {}};
-  if (std::optional<Interior> interior = find_interior(kernel)) {
+  if (std::optional<ir::Interior> interior = ir::find_interior(kernel)) {
     plan.interior = vectorise(std::move(interior->kernel), plan.layout.lanes);
     plan.interior_conditions = std::move(interior->conditions);
   }

@@ -9,6 +9,7 @@
 #include "ir/invariants.h"
 #include "ir/liveness.h"
 #include "ir/passes/passes.h"
+#include "ir/passes/returned_threads.h"
 #include "ir/rewrite.h"
 
 namespace sarek::backends::cpu {
@@ -260,6 +261,10 @@ class Splitter {
 
 }  // namespace
 
-GroupProgram split_into_regions(ir::Kernel kernel) { return Splitter(std::move(kernel)).run(); }
+GroupProgram split_into_regions(ir::Kernel kernel) {
+  // A parked thread would do its last work only after the barrier that should wait for it.
+  if (ir::may_return_past_a_barrier(kernel)) kernel = ir::run_in_rounds(std::move(kernel));
+  return Splitter(std::move(kernel)).run();
+}
 
 }  // namespace sarek::backends::cpu

@@ -1,8 +1,10 @@
 #include "backends/host/host_device.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
+#include "backends/finished_token.h"
 #include "backends/host/host_memory.h"
 
 #ifdef __x86_64__
@@ -28,43 +30,75 @@ void set_float_control(uint64_t value) { asm volatile("msr fpcr, %0" : : "r"(val
 #error "Sarek runs on x86-64 and AArch64"
 #endif
 
+std::byte* bytes_of(const Memory& memory, uint64_t offset) {
+  return std::bit_cast<std::byte*>(memory.start.offset + offset);
+}
+
 class HostStream final : public Stream {
  public:
-  absl::StatusOr<Token> submit(std::span<const Dispatch> batch) override {
+  absl::Status submit(const Dispatch& dispatch) override {
     const DefaultFloatMode mode;
-    for (const Dispatch& dispatch : batch) {
-      fault_.Update(static_cast<const HostCode*>(dispatch.code)->run(dispatch));
-    }
-    return ++last_;
-  }
-
-  absl::StatusOr<Token> write(Memory& to, uint64_t offset,
-                              std::span<const std::byte> bytes) override {
-    std::ranges::copy(bytes, static_cast<HostMemory&>(to).data() + offset);
-    return ++last_;
-  }
-
-  absl::Status read(Memory& from, uint64_t offset, std::span<std::byte> bytes) override {
-    std::copy_n(static_cast<HostMemory&>(from).data() + offset, bytes.size(), bytes.begin());
+    fault_.Update(static_cast<const HostCode*>(dispatch.code)->run(dispatch));
     return absl::OkStatus();
   }
 
-  bool is_complete(Token /*token*/) override { return true; }
-  absl::Status wait(Token /*token*/) override { return std::exchange(fault_, absl::OkStatus()); }
+  // Host memory comes as zeros.
+  absl::Status clear(Memory& /*memory*/, uint64_t /*bytes*/) override { return absl::OkStatus(); }
+
+  absl::Status write(Memory& to, uint64_t offset, HostRange from) override {
+    std::ranges::copy(from.bytes, bytes_of(to, offset));
+    return absl::OkStatus();
+  }
+
+  absl::Status read(Memory& from, uint64_t offset, HostRange to) override {
+    std::copy_n(bytes_of(from, offset), to.bytes.size(), to.bytes.begin());
+    return absl::OkStatus();
+  }
+
+  absl::Status follow(Token& /*token*/) override { return absl::OkStatus(); }
+
+  std::shared_ptr<Token> end_batch(bool timed) override {
+    using Clock = FinishedToken::Clock;
+    if (!timed && fault_.ok()) return success_;
+    return std::make_shared<FinishedToken>(std::exchange(fault_, absl::OkStatus()), Clock::now());
+  }
+
+  absl::StatusOr<void*> share() override { return static_cast<void*>(nullptr); }
 
  private:
-  Token last_ = 0;
+  const std::shared_ptr<Token> success_ = std::make_shared<FinishedToken>(absl::OkStatus());
   absl::Status fault_;
+};
+
+class HostPinned final : public PinnedMemory {
+ public:
+  explicit HostPinned(std::unique_ptr<HostMemory> memory) : memory_(std::move(memory)) {}
+  std::byte* data() const override { return memory_->data(); }
+
+ private:
+  const std::unique_ptr<HostMemory> memory_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Memory>> HostDevice::allocate(uint64_t bytes) {
+absl::StatusOr<std::shared_ptr<Memory>> HostDevice::allocate(uint64_t bytes) {
   return HostMemory::allocate(bytes);
+}
+
+absl::StatusOr<std::unique_ptr<PinnedMemory>> HostDevice::allocate_pinned(uint64_t bytes) {
+  absl::StatusOr<std::unique_ptr<HostMemory>> memory = HostMemory::allocate(bytes);
+  if (!memory.ok()) return memory.status();
+  return std::make_unique<HostPinned>(*std::move(memory));
 }
 
 absl::StatusOr<std::unique_ptr<Stream>> HostDevice::create_stream() {
   return std::make_unique<HostStream>();
+}
+
+absl::StatusOr<ForeignMemory> HostDevice::adopt_memory(void* handle, uint64_t offset,
+                                                       uint64_t /*bytes*/) {
+  return ForeignMemory{std::make_shared<Memory>(Place{}),
+                       reinterpret_cast<uintptr_t>(handle) + offset};
 }
 
 DefaultFloatMode::DefaultFloatMode() : saved_(float_control()) {

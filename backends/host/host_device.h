@@ -6,6 +6,7 @@
 namespace sarek::backends {
 
 inline constexpr Limits kHostLimits = {.group_threads = 1024,
+                                       .threads = {1024, 1024, 1024},
                                        .groups = {0xffffffff, 0xffffffff, 0xffffffff},
                                        .shared_bytes = 1 << 20,
                                        .private_bytes = 1 << 16,
@@ -20,8 +21,12 @@ class HostCode : public Code {
 // Its load() must give HostCode.
 class HostDevice : public Device {
  public:
-  absl::StatusOr<std::unique_ptr<Memory>> allocate(uint64_t bytes) final;
+  bool is_synchronous() const final { return true; }
+  absl::StatusOr<std::shared_ptr<Memory>> allocate(uint64_t bytes) final;
+  absl::StatusOr<std::unique_ptr<PinnedMemory>> allocate_pinned(uint64_t bytes) final;
   absl::StatusOr<std::unique_ptr<Stream>> create_stream() final;
+  absl::StatusOr<NativeContext> native_context() const final { return NativeContext{}; }
+  absl::StatusOr<ForeignMemory> adopt_memory(void* handle, uint64_t offset, uint64_t bytes) final;
 };
 
 // While it lives, this thread rounds to nearest, keeps denormals and traps nothing. A program that

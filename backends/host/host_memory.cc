@@ -28,25 +28,20 @@ size_t next_stagger() {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<HostMemory>> HostMemory::allocate(uint64_t bytes) {
-  std::unique_ptr<HostMemory> memory(new HostMemory);
+  using Owned = std::unique_ptr<HostMemory>;
   if (bytes < kHugePage) {
-    memory->block_ = std::calloc(bytes + kCacheLine, 1);
-    memory->data_ = align_up(memory->block_, kCacheLine);
+    if (void* block = std::calloc(bytes + kCacheLine, 1))
+      return Owned(new HostMemory(block, 0, align_up(block, kCacheLine)));
   } else if (bytes <= kMaxBytes) {
     const size_t stagger = next_stagger();
     const size_t size = bytes + stagger + kHugePage;
     void* block = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (block != MAP_FAILED) {
       madvise(block, size, MADV_HUGEPAGE);  // Only a hint.
-      memory->block_ = block;
-      memory->mapped_bytes_ = size;
-      memory->data_ = align_up(block, kHugePage) + stagger;
+      return Owned(new HostMemory(block, size, align_up(block, kHugePage) + stagger));
     }
   }
-  if (memory->block_ == nullptr) {
-    return absl::ResourceExhaustedError(absl::StrCat("cannot allocate ", bytes, " bytes"));
-  }
-  return memory;
+  return absl::ResourceExhaustedError(absl::StrCat("cannot allocate ", bytes, " bytes"));
 }
 
 HostMemory::~HostMemory() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <memory>
 
@@ -16,15 +17,16 @@ class HostMemory final : public Memory {
   HostMemory(const HostMemory&) = delete;
   HostMemory& operator=(const HostMemory&) = delete;
 
-  std::byte* data() const { return data_; }
-  uint64_t address() const override { return reinterpret_cast<uintptr_t>(data_); }
+  std::byte* data() const { return std::bit_cast<std::byte*>(start.offset); }
 
  private:
-  HostMemory() = default;
+  HostMemory(void* block, size_t mapped_bytes, std::byte* data)
+      : Memory({nullptr, reinterpret_cast<uintptr_t>(data)}),
+        block_(block),
+        mapped_bytes_(mapped_bytes) {}
 
-  void* block_ = nullptr;
-  size_t mapped_bytes_ = 0;  // 0 when the block is from the C heap.
-  std::byte* data_ = nullptr;
+  void* const block_;
+  const size_t mapped_bytes_;  // 0 when the block is from the C heap.
 };
 
 }  // namespace sarek::backends

@@ -13,14 +13,9 @@ namespace {
 class InterpreterTarget final : public Target {
  public:
   const TargetInfo& info() const override { return info_; }
-  absl::Status admit(const ir::Kernel& /*kernel*/,
-                     const ir::Features& /*features*/) const override {
-    return absl::OkStatus();
-  }
-  Variant variant_for(const ir::Geometry& /*geometry*/) const override { return {}; }
 
   absl::StatusOr<Binary> compile(const ir::Kernel& kernel,
-                                 const Variant& /*variant*/) const override {
+                                 const CompileOptions& /*options*/) const override {
     return ir::print(kernel);
   }
 
@@ -43,7 +38,8 @@ class InterpreterDevice final : public HostDevice {
  public:
   const Target& target() const override { return target_; }
 
-  absl::StatusOr<std::unique_ptr<Code>> load(const Binary& binary) override {
+  absl::StatusOr<std::unique_ptr<Code>> load(const Binary& binary,
+                                             const ir::Kernel& /*kernel*/) override {
     absl::StatusOr<std::vector<ir::Kernel>> kernels = ir::parse(binary, "interpreter binary");
     if (!kernels.ok()) return kernels.status();
     if (kernels->size() != 1) return absl::InvalidArgumentError("a binary holds one kernel");

@@ -1,6 +1,7 @@
 #include "ir/frontend/frontend.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <memory>
 
 #include "absl/strings/ascii.h"
@@ -11,6 +12,7 @@
 #include "clang/Frontend/CompilerInstance.h"
 #include "clang/Frontend/FrontendAction.h"
 #include "clang/Frontend/TextDiagnosticPrinter.h"
+#include "clang/Lex/Preprocessor.h"
 #include "clang/Lex/PreprocessorOptions.h"
 #include "ir/frontend/embedded_headers.h"
 #include "ir/frontend/lowering.h"
@@ -48,12 +50,18 @@ bool is_kernel(const clang::FunctionDecl& function) {
   return function.hasAttr<clang::CUDAGlobalAttr>() || function.hasAttr<clang::OpenCLKernelAttr>();
 }
 
+// A kernel that is passed through needs only its signature. That is read in spite of what Clang
+// does not know, such as the toolkit's headers and the functions in them.
+enum class Reading : uint8_t { kWhole, kSignatures };
+
 class KernelCollector : public clang::ASTConsumer {
  public:
-  explicit KernelCollector(std::vector<TranslatedKernel>& kernels) : kernels_(kernels) {}
+  KernelCollector(Reading reading, std::vector<TranslatedKernel>& kernels)
+      : reading_(reading), kernels_(kernels) {}
 
   void HandleTranslationUnit(clang::ASTContext& context) override {
-    if (!context.getDiagnostics().hasErrorOccurred()) collect(*context.getTranslationUnitDecl());
+    if (reading_ == Reading::kSignatures || !context.getDiagnostics().hasErrorOccurred())
+      collect(*context.getTranslationUnitDecl());
   }
 
  private:
@@ -63,7 +71,8 @@ class KernelCollector : public clang::ASTConsumer {
         collect(*llvm::cast<clang::DeclContext>(declaration));
       }
       const clang::FunctionDecl* function = declaration->getAsFunction();
-      if (function != nullptr && is_kernel(*function) && function->doesThisDeclarationHaveABody()) {
+      if (function != nullptr && is_kernel(*function) &&
+          (function->doesThisDeclarationHaveABody() || function->hasSkippedBody())) {
         add(*function);
       }
     }
@@ -76,9 +85,11 @@ class KernelCollector : public clang::ASTConsumer {
         function.getQualifiedNameAsString(), "' is ", what, ", which Sarek does not support"));
   }
 
-  static absl::StatusOr<Kernel> lower(const clang::FunctionDecl& function) {
+  absl::StatusOr<Kernel> lower(const clang::FunctionDecl& function) const {
     if (function.isTemplated()) return refusal(function, "a template");
     try {
+      if (reading_ == Reading::kSignatures)
+        return frontend::Lowering::signature(function.getASTContext(), function);
       Kernel kernel = frontend::Lowering::lower(function.getASTContext(), function);
       if (const absl::Status status = verify(kernel); !status.ok()) {
         return absl::UnimplementedError(status.message());
@@ -99,18 +110,30 @@ class KernelCollector : public clang::ASTConsumer {
     }
   }
 
+  const Reading reading_;
   std::vector<TranslatedKernel>& kernels_;
 };
 
 class CollectKernels : public clang::ASTFrontendAction {
  public:
+  explicit CollectKernels(Reading reading) : reading_(reading) {}
+
   std::vector<TranslatedKernel> kernels;
 
  protected:
-  std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance& /*compiler*/,
+  std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance& compiler,
                                                         llvm::StringRef /*file*/) override {
-    return std::make_unique<KernelCollector>(kernels);
+    if (reading_ == Reading::kSignatures) {
+      compiler.getFrontendOpts().SkipFunctionBodies = true;
+      compiler.getLangOpts().SpellChecking = false;  // It would take one type for another.
+      compiler.getPreprocessor().SetSuppressIncludeNotFoundError(true);
+      compiler.getDiagnostics().setSuppressAllDiagnostics(true);
+    }
+    return std::make_unique<KernelCollector>(reading_, kernels);
   }
+
+ private:
+  const Reading reading_;
 };
 
 // Arguments for Clang's front end itself. Its driver would search the machine for toolchains.
@@ -155,9 +178,7 @@ llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> file_system() {
   return overlay;
 }
 
-}  // namespace
-
-absl::StatusOr<std::vector<TranslatedKernel>> translate(const Source& source) {
+absl::StatusOr<std::vector<TranslatedKernel>> read(const Source& source, Reading reading) {
   std::string messages;
   llvm::raw_string_ostream message_stream(messages);
   const auto printing = llvm::makeIntrusiveRefCnt<clang::DiagnosticOptions>();
@@ -170,7 +191,7 @@ absl::StatusOr<std::vector<TranslatedKernel>> translate(const Source& source) {
 
   clang::CompilerInstance compiler;
   compiler.createDiagnostics(&printer, false);
-  CollectKernels action;
+  CollectKernels action(reading);
   if (clang::CompilerInvocation::CreateFromArgs(compiler.getInvocation(), argv,
                                                 compiler.getDiagnostics())) {
     compiler.createDiagnostics(&printer, false);  // Again, now that the options are known.
@@ -181,6 +202,45 @@ absl::StatusOr<std::vector<TranslatedKernel>> translate(const Source& source) {
     if (compiler.ExecuteAction(action)) return std::move(action.kernels);
   }
   return absl::InvalidArgumentError(absl::StripTrailingAsciiWhitespace(messages));
+}
+
+std::shared_ptr<NativeCode> native_code_of(Source source) {
+  const auto anchor = [](std::string& path) {
+    std::error_code error;
+    const std::filesystem::path absolute = std::filesystem::absolute(path, error);
+    if (!error) path = absolute.lexically_normal();
+  };
+  anchor(source.path);
+  std::ranges::for_each(source.include_directories, anchor);
+  return std::make_shared<NativeCode>(NativeCode{std::move(source), {}});
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<TranslatedKernel>> translate(const Source& source) {
+  if (source.pass_through.empty()) return read(source, Reading::kWhole);
+  absl::StatusOr<std::vector<TranslatedKernel>> kernels = read(source, Reading::kSignatures);
+  if (!kernels.ok()) return kernels;
+
+  const std::shared_ptr<NativeCode> native = native_code_of(source);
+  std::optional<absl::StatusOr<std::vector<TranslatedKernel>>> whole;
+  for (auto& [name, kernel] : *kernels) {
+    if (std::ranges::count(source.pass_through, name) +
+            std::ranges::count(source.pass_through, "*") >
+        0) {
+      if (!kernel.ok()) continue;
+      kernel->native = native;
+      native->entries.push_back(name);
+      continue;
+    }
+    // The others are lowered as usual, but an error in the source now fails only them.
+    if (!whole) whole = read(source, Reading::kWhole);
+    kernel = absl::UnimplementedError(whole->status().message());
+    if (!whole->ok()) continue;
+    const auto lowered = std::ranges::find(**whole, name, &TranslatedKernel::name);
+    if (lowered != (*whole)->end()) kernel = std::move(lowered->kernel);
+  }
+  return kernels;
 }
 
 }  // namespace sarek::ir

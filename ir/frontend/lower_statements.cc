@@ -1,4 +1,5 @@
 #include "absl/strings/str_cat.h"
+#include "clang/AST/Attr.h"
 #include "ir/frontend/lowering.h"
 
 namespace sarek::ir::frontend {
@@ -12,6 +13,20 @@ const clang::Stmt* without_attributes(const clang::Stmt* stmt) {
   while (const auto* attributed = dyn_cast<clang::AttributedStmt>(stmt))
     stmt = attributed->getSubStmt();
   return stmt;
+}
+
+uint32_t unroll_factor(const clang::AttributedStmt& stmt, const clang::ASTContext& context) {
+  using Hint = clang::LoopHintAttr;
+  for (const clang::Attr* attribute : stmt.getAttrs()) {
+    if (const auto* hint = dyn_cast<clang::OpenCLUnrollHintAttr>(attribute))
+      return hint->getUnrollHint() != 0 ? hint->getUnrollHint() : While::kUnrollFully;
+    const auto* hint = dyn_cast<Hint>(attribute);
+    if (hint != nullptr && hint->getOption() == Hint::UnrollCount)
+      return hint->getValue()->EvaluateKnownConstInt(context).getLimitedValue(1 << 16);
+    if (hint != nullptr && hint->getOption() == Hint::Unroll)
+      return hint->getState() == Hint::Disable ? 1 : While::kUnrollFully;
+  }
+  return 0;
 }
 
 }  // namespace
@@ -50,7 +65,10 @@ void Lowering::statement(const clang::Stmt* stmt) {
   }
   if (const auto* s = dyn_cast<clang::SwitchStmt>(stmt)) return switch_on(*s);
   if (const auto* s = dyn_cast<clang::ReturnStmt>(stmt)) return return_from(*s);
-  if (isa<clang::AttributedStmt>(stmt)) return statement(without_attributes(stmt));
+  if (const auto* s = dyn_cast<clang::AttributedStmt>(stmt)) {
+    unroll_ = unroll_factor(*s, context_);
+    return statement(without_attributes(stmt));
+  }
   if (const auto* s = dyn_cast<clang::LabelStmt>(stmt)) return statement(s->getSubStmt());
   if (isa<clang::BreakStmt>(stmt)) return out_.emit(Exit{break_label_});
   if (isa<clang::ContinueStmt>(stmt)) return out_.emit(Exit{continue_label_});
@@ -73,6 +91,7 @@ void Lowering::branch(const clang::IfStmt& stmt) {
 void Lowering::loop(const clang::Stmt* declaration, const clang::Expr* test,
                     std::initializer_list<const clang::Stmt*> body, const clang::Expr* step,
                     bool tests_first) {
+  const uint32_t unroll = std::exchange(unroll_, 0);
   const Label end = out_.new_label();
   const Label next = out_.new_label();
   Expr goes_on = boolean(true);
@@ -101,7 +120,7 @@ void Lowering::loop(const clang::Stmt* declaration, const clang::Expr* test,
   break_label_ = outer_break;
   continue_label_ = outer_continue;
   if (!runs_once)
-    iteration = out_.collect([&] { out_.emit(While{goes_on, std::move(iteration)}); });
+    iteration = out_.collect([&] { out_.emit(While{goes_on, std::move(iteration), unroll}); });
   out_.emit(Block{end, std::move(iteration)});
 }
 

@@ -52,8 +52,30 @@ Kernel Lowering::lower(clang::ASTContext& context, const clang::FunctionDecl& fu
   }
 }
 
+Kernel Lowering::signature(clang::ASTContext& context, const clang::FunctionDecl& function) {
+  Owners none;
+  Lowering lowering(context, none);
+  lowering.out_.kernel.name = function.getQualifiedNameAsString();
+  for (const clang::ParmVarDecl* parameter : function.parameters()) {
+    const Visit visit(lowering, parameter->getLocation());
+    // Clang puts int in place of a type that it does not know.
+    const bool is_unknown = parameter->isInvalidDecl();
+    if (is_unknown && !parameter->getType()->isPointerType())
+      lowering.refuse("a parameter of a type that only the device's compiler knows");
+    lowering.add_parameter(*parameter);
+    if (is_unknown) lowering.out_.kernel.parameters.back().pointee.reset();
+  }
+  return std::move(lowering.out_.kernel);
+}
+
 Kernel Lowering::kernel(const clang::FunctionDecl& function) {
   out_.kernel.name = function.getQualifiedNameAsString();
+  if (const auto* bounds = function.getAttr<clang::CUDALaunchBoundsAttr>()) {
+    const auto count = [&](const clang::Expr* given) -> uint32_t {
+      return given != nullptr ? given->EvaluateKnownConstInt(context_).getLimitedValue(1 << 16) : 0;
+    };
+    out_.kernel.bounds = {count(bounds->getMaxThreads()), count(bounds->getMinBlocks())};
+  }
   const Visit visit(*this, function.getLocation());
   for (const clang::ParmVarDecl* parameter : function.parameters()) add_parameter(*parameter);
   frames_.push_back({&function});

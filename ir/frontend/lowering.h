@@ -36,6 +36,9 @@ class Lowering {
   // Throws Unsupported.
   static Kernel lower(clang::ASTContext& context, const clang::FunctionDecl& function);
 
+  // Only its parameters.
+  static Kernel signature(clang::ASTContext& context, const clang::FunctionDecl& function);
+
  private:
   using Owners = absl::flat_hash_set<const void*>;
 
@@ -126,6 +129,7 @@ class Lowering {
   std::vector<Frame> frames_;
   Label break_label_ = 0;
   Label continue_label_ = 0;
+  uint32_t unroll_ = 0;  // For the loop that is lowered next.
   int depth_ = 0;
 };
 

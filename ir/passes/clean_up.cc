@@ -34,14 +34,14 @@ void final_exits_as_returns(Body& body) {
 
 }  // namespace
 
-Kernel clean_up(Kernel kernel) {
+Kernel clean_up(Kernel kernel, Folding folding) {
   final_exits_as_returns(kernel.body);
   if (!contains<Barrier>(kernel.body)) kernel.body = returns_as_exits(std::move(kernel.body));
   kernel.body = structure_exits(std::move(kernel.body));
   // Dropping the zeros that declarations assign leaves more variables with one definition.
   kernel = remove_dead_code(std::move(kernel));
   kernel = resolve_pointers(std::move(kernel));
-  kernel = simplify(std::move(kernel));
+  kernel = simplify(std::move(kernel), folding);
   kernel.body = structure_exits(std::move(kernel.body));
   return merge_stores(remove_dead_code(std::move(kernel)));
 }

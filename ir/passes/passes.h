@@ -5,8 +5,12 @@
 
 namespace sarek::ir {
 
+// A device may compute a float operation otherwise than the IR defines it, as Vulkan may divide. A
+// constant that only fusion brings to such an operation must therefore not be folded.
+enum class Folding : uint8_t { kEverything, kIntegersOnly };
+
 // Runs the next five passes. Provers and emitters are written for what it gives.
-Kernel clean_up(Kernel kernel);
+Kernel clean_up(Kernel kernel, Folding folding = Folding::kEverything);
 
 // Turns early exits into branches where that copies no code.
 Body structure_exits(Body body);
@@ -15,7 +19,7 @@ Body structure_exits(Body body);
 Kernel resolve_pointers(Kernel kernel);
 
 // Folds constants, propagates copies of invariants, and recognises the global id.
-Kernel simplify(Kernel kernel);
+Kernel simplify(Kernel kernel, Folding folding = Folding::kEverything);
 
 // Where both branches of an if end by storing to one address, stores once after it. The store then
 // depends on no condition, which is what the epilogue rule and a SIMD device want.

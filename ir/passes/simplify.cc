@@ -116,6 +116,11 @@ Expr simplify_node(const Expr& expr) {
   return expr;
 }
 
+bool computes_with_floats(const ExprNode& node) {
+  return (node.kind == ExprKind::kOperation || node.kind == ExprKind::kConvert) &&
+         (node.type.is_float() || node.operands[0]->type.is_float());
+}
+
 // Small enough to repeat at each use. The global id is not: its variable's name helps readers.
 bool is_copy(const Expr& value) {
   if (const ExprNode* id = as_position(value)) {
@@ -152,14 +157,15 @@ void simplify_statement(Stmt stmt, Body& out) {
 
 }  // namespace
 
-Kernel simplify(Kernel kernel) {
+Kernel simplify(Kernel kernel, Folding folding) {
   const Invariants invariants(kernel);
   std::vector<Expr> copies(kernel.variables.size());
   const auto rule = [&](const Expr& expr) {
     if (expr->kind == ExprKind::kVariable && copies[expr->variable()]) {
       return copies[expr->variable()];
     }
-    return simplify_node(expr);
+    return folding == Folding::kIntegersOnly && computes_with_floats(*expr) ? expr
+                                                                            : simplify_node(expr);
   };
   for (const VarId id : invariants.order) {
     Expr value = rewrite(invariants.definition[id], rule);

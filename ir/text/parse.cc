@@ -124,6 +124,8 @@ class KernelParser {
     in_.expect("kernel");
     kernel_.name = in_.string();
     in_.expect("{");
+    if (in_.accept("launch_bounds"))
+      kernel_.bounds = {in_.number<uint32_t>(), in_.number<uint32_t>()};
     while (in_.accept("file")) kernel_.files.push_back(in_.string());
     while (in_.accept("param")) {
       declare_variable();
@@ -300,9 +302,12 @@ class KernelParser {
     }
     if (in_.accept("while")) {
       const Expr condition = expression(0);
+      uint32_t unroll = 0;
+      if (in_.accept("unroll"))
+        unroll = in_.accept("all") ? While::kUnrollFully : in_.number<uint32_t>();
       const Location where = location();
       Body body = braced(depth);
-      return {While{condition, std::move(body)}, where};
+      return {While{condition, std::move(body), unroll}, where};
     }
     if (in_.accept("block")) {
       const Label own = label();

@@ -33,6 +33,8 @@ class Printer {
 
   void print(const Kernel& kernel) {
     write("\nkernel ", quoted(kernel.name), " {\n");
+    if (const auto [threads, groups] = kernel.bounds; threads != 0)
+      write("  launch_bounds ", threads, " ", groups, "\n");
     for (const std::string& file : kernel.files) write("  file ", quoted(file), "\n");
     for (VarId id = 0; id < kernel.variables.size(); ++id) {
       const Variable& declared = kernel.variables[id];
@@ -145,6 +147,11 @@ class Printer {
         [&](const While& s) {
           write("while ");
           print(*s.condition);
+          if (s.unroll == While::kUnrollFully) {
+            write(" unroll all");
+          } else if (s.unroll != 0) {
+            write(" unroll ", s.unroll);
+          }
           open(s.body);
         },
         [&](const Block& s) {

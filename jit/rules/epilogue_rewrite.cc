@@ -29,10 +29,11 @@ class Rewriter {
     for (size_t anchor = 0; anchor < plan_.anchors.size(); ++anchor) {
       shifts_.push_back(add_parameter("shift", ir::kI64, {Source::kShift, 0, anchor}));
     }
+    fused_.bounds = source_of(0).bounds;
     Copy head = start_copy(0, nullptr);
     fused_.body = copy_body(head, source_of(0).body);
 
-    FusedIr result{ir::clean_up(std::move(fused_)), {}};
+    FusedIr result{ir::clean_up(std::move(fused_), ir::Folding::kIntegersOnly), {}};
     for (const VarId id : ir::remove_unused_parameters(result.kernel))
       result.sources.push_back(sources_[id]);
     return result;

@@ -6,12 +6,14 @@
 #include <map>
 #include <memory>
 #include <nlohmann/json.hpp>
+#include <optional>
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "runtime/cli/failure.h"
 #include "runtime/cli/npy.h"
 #include "runtime/cli/program_run.h"
+#include "runtime/tooling.h"
 
 namespace sarek::cli {
 namespace {
@@ -30,6 +32,13 @@ std::string in_units(uint64_t bytes) {
                           : absl::StrCat(bytes, " bytes");
 }
 
+std::string emit(const Module& module, const std::vector<std::string>& names,
+                 const Options& options) {
+  return tooling::emit(module, names,
+                       {options.emit.empty() ? "ir" : options.emit, options.architecture,
+                        options.device_options.contraction == Contraction::kDriver});
+}
+
 // A program after its first pass through a queue that fuses.
 struct FirstPass {
   explicit FirstPass(const Options& options)
@@ -40,6 +49,10 @@ struct FirstPass {
     const auto decisions = std::make_shared<std::vector<Decision>>();
     if (options.explain)
       device.on_decision([decisions](const Decision& made) { decisions->push_back(made); });
+    const auto fused = std::make_shared<std::vector<std::string>>();
+    if (!options.emit.empty())
+      tooling::on_fused_kernel(device,
+                               [fused](std::string text) { fused->push_back(std::move(text)); });
     program.reset(queue);
     program.pass(queue);
     device.on_decision(nullptr);
@@ -48,8 +61,22 @@ struct FirstPass {
     report = {{"device", device.info().name},
               {"submitted", counts.submitted},
               {"issued", counts.issued},
-              {"temporary_bytes", temporary_bytes}};
+              {"temporary_bytes", temporary_bytes},
+              {"compilations", device.statistics().compilations},
+              {"cache_hits", device.statistics().cache_hits}};
     if (options.explain) explain(*decisions, options.json);
+    if (!options.emit.empty()) show_fused(*fused, options);
+  }
+
+  void show_fused(const std::vector<std::string>& texts, const Options& options) {
+    Json& list = report["fused_kernels"] = Json::array();
+    for (const std::string& text : texts) {
+      const Module module = Device::open("interpreter").load_source(text, Language::kIr);
+      const std::string code =
+          options.emit == "ir" ? text : emit(module, module.kernel_names(), options);
+      list.push_back({{"name", module.kernel_names().front()}, {"code", code}});
+      if (!options.json) std::cout << code << '\n';
+    }
   }
 
   void explain(const std::vector<Decision>& decisions, bool as_json) {
@@ -76,36 +103,42 @@ struct FirstPass {
   Json report;
 };
 
-double seconds_of_pass(const ProgramRun& program, Queue& queue) {
-  const auto start = std::chrono::steady_clock::now();
-  program.pass(queue);
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
+struct Contestant {
+  const ProgramRun* program;
+  Queue* queue;
+
+  double seconds_of_pass() const {
+    const auto start = std::chrono::steady_clock::now();
+    program->pass(*queue);
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+};
 
 double median(std::vector<double> values) {
   std::ranges::sort(values);
   return values[values.size() / 2];
 }
 
-// Taking turns in short runs spreads a noisy machine's moods over both queues.
-std::pair<double, double> time_in_turns(const ProgramRun& program, Queue& first, Queue& second,
-                                        int passes) {
+// Taking turns in short runs spreads a noisy machine's moods over all of them.
+std::vector<double> time_in_turns(const std::vector<Contestant>& contestants, int passes) {
   constexpr int kPassesPerTurn = 3;
   constexpr double kTargetSeconds = 1;
   if (passes == 0) {
-    const double both = seconds_of_pass(program, first) + seconds_of_pass(program, second);
+    double all = 0;
+    for (const Contestant& contestant : contestants) all += contestant.seconds_of_pass();
     passes = static_cast<int>(
-        std::clamp(kTargetSeconds / both, both > kTargetSeconds ? 3.0 : 15.0, 999.0));
+        std::clamp(kTargetSeconds / all, all > kTargetSeconds ? 3.0 : 15.0, 999.0));
   }
-  std::array<std::vector<double>, 2> times;
+  std::vector<std::vector<double>> times(contestants.size());
   for (int done = 0; done < passes; done += kPassesPerTurn) {
-    for (const int side : {0, 1}) {
-      for (int i = done; i < std::min(passes, done + kPassesPerTurn); ++i) {
-        times[side].push_back(seconds_of_pass(program, side == 0 ? first : second));
-      }
+    for (size_t who = 0; who < contestants.size(); ++who) {
+      for (int i = done; i < std::min(passes, done + kPassesPerTurn); ++i)
+        times[who].push_back(contestants[who].seconds_of_pass());
     }
   }
-  return {median(times[0]), median(times[1])};
+  std::vector<double> medians(times.size());
+  std::ranges::transform(times, medians.begin(), median);
+  return medians;
 }
 
 }  // namespace
@@ -115,6 +148,13 @@ void list_devices(const Options& options) {
   for (const DeviceInfo& info : Device::list()) {
     devices.push_back(
         {{"name", info.name}, {"available", info.available}, {"description", info.description}});
+    const auto& [group_threads, threads, groups, shared_bytes] = info.limits;
+    if (info.available) {
+      devices.back()["limits"] = {{"group_threads", group_threads},
+                                  {"threads", threads},
+                                  {"groups", groups},
+                                  {"shared_bytes", shared_bytes}};
+    }
     if (options.json) continue;
     std::cout << absl::StrFormat("%-12s %s%s\n", info.name,
                                  info.available ? "" : "unavailable: ", info.description);
@@ -122,18 +162,42 @@ void list_devices(const Options& options) {
   if (options.json) print({{"devices", devices}});
 }
 
+void show_cache(const Options& options, bool clears) {
+  const CacheInfo info = clears ? clear_cache() : cache_info();
+  if (options.json) {
+    return print({{"folder", info.folder.string()},
+                  {clears ? "removed_entries" : "entries", info.entries},
+                  {clears ? "removed_bytes" : "bytes", info.bytes},
+                  {"max_bytes", info.max_bytes}});
+  }
+  if (info.folder.empty()) {
+    std::cout
+        << "There is no cache, because none of SAREK_CACHE_DIR, XDG_CACHE_HOME and HOME is set.\n";
+    return;
+  }
+  std::cout << absl::StrFormat("%s: %s%d %s, %s; the limit is %s\n", info.folder.string(),
+                               clears ? "removed " : "", info.entries,
+                               info.entries == 1 ? "entry" : "entries", in_units(info.bytes),
+                               in_units(info.max_bytes));
+}
+
 void compile(const Options& options) {
   const Module module = Device::open("interpreter", options.device_options)
                             .load(options.file, options.module_options);
-  std::cout << module.ir_text();
+  std::vector<std::string> supported;
   std::vector<std::string> problems;
-  for (const std::string& name : module.kernel_names()) {
+  for (const std::string& name :
+       options.kernels.empty() ? module.kernel_names() : options.kernels) {
     try {
-      module[name];
+      supported.push_back(module[name].name());
     } catch (const Error& error) {
       problems.emplace_back(error.what());
     }
   }
+  // The IR of a kernel that exceeds the interpreter's limits may still suit another device.
+  const bool is_whole_ir =
+      options.kernels.empty() && (options.emit.empty() || options.emit == "ir");
+  std::cout << (is_whole_ir ? module.ir_text() : emit(module, supported, options));
   if (!problems.empty()) fail(absl::StrJoin(problems, "\n"));
 }
 
@@ -174,9 +238,20 @@ void bench(const Options& options) {
     compared += bytes.size();
   });
 
-  const auto [fused_seconds, unfused_seconds] =
-      time_in_turns(program, fused.queue, unfused, options.passes);
+  std::vector<Contestant> contestants = {{&program, &fused.queue}, {&program, &unfused}};
+  std::optional<ProgramRun> original;
+  if (options.with_original) {
+    ModuleOptions untouched = options.module_options;
+    untouched.pass_through = {"*"};
+    original.emplace(program.with_kernels(fused.device, untouched));
+    original->pass(unfused);
+    contestants.push_back({&*original, &unfused});
+  }
+  const std::vector<double> seconds = time_in_turns(contestants, options.passes);
+  const double fused_seconds = seconds[0];
+  const double unfused_seconds = seconds[1];
   if (options.json) {
+    if (original) fused.report["original_seconds"] = seconds[2];
     fused.report.update({{"fused_seconds", fused_seconds},
                          {"unfused_seconds", unfused_seconds},
                          {"equal", differing.empty()}});
@@ -186,6 +261,9 @@ void bench(const Options& options) {
   std::cout << absl::StrFormat("%s (%s)\n", fused.device.info().name,
                                fused.device.info().description)
             << absl::StrFormat("%17s %12s %14s\n", "launches", "temporaries", "median pass")
+            << (original ? absl::StrFormat(kRow, "original", fused.counts.submitted,
+                                           in_units(program.temporary_bytes()), 1e3 * seconds[2])
+                         : "")
             << absl::StrFormat(kRow, "unfused", fused.counts.submitted,
                                in_units(program.temporary_bytes()), 1e3 * unfused_seconds)
             << absl::StrFormat(kRow, "fused", fused.counts.issued, in_units(fused.temporary_bytes),

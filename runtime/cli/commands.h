@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "sarek/sarek.h"
 
@@ -16,12 +17,17 @@ struct Options {
   std::filesystem::path inputs;
   std::filesystem::path outputs;
   uint64_t seed = 1;
-  int passes = 0;  // 0 lets bench choose.
+  int passes = 0;    // 0 lets bench choose.
+  std::string emit;  // A format, or empty.
+  std::string architecture;
+  std::vector<std::string> kernels;
+  bool with_original = false;
   bool explain = false;
   bool json = false;
 };
 
 void list_devices(const Options& options);
+void show_cache(const Options& options, bool clears);
 void compile(const Options& options);
 void run(const Options& options);
 void bench(const Options& options);

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "runtime/cli/commands.h"
+#include "runtime/tooling.h"
 
 namespace sarek::cli {
 namespace {
@@ -15,6 +16,8 @@ constexpr const char* kFooter = R"(Environment:
   SAREK_DEVICE       The device to use when none is named.
   SAREK_EXPLAIN=1    Print each fusion decision once, on standard error.
   SAREK_OPT_DISABLE  Optimisations to switch off, such as window, epilogue or temporaries.
+  SAREK_CACHE_DIR    Where compiled kernels are kept (default: ~/.cache/sarek).
+  SAREK_CACHE_MIB    The most that is kept there (default: 256). 0 keeps nothing.
 
 Example:
   sarek bench docs/examples/layer.json --explain)";
@@ -61,6 +64,14 @@ void add_json_flag(CLI::App& command, Options& options) {
   command.add_flag("--json", options.json, "Print one JSON object");
 }
 
+void add_emit_options(CLI::App& command, Options& options, const char* help) {
+  CLI::Option* emit =
+      command.add_option("--emit", options.emit, help)->check(CLI::IsMember(tooling::formats()));
+  command.add_option("--arch", options.architecture, "The architecture for ptx, such as sm_90")
+      ->type_name("NAME")
+      ->needs(emit);
+}
+
 CLI::App& add_program_command(CLI::App& app, const char* name, const char* help, Options& options) {
   CLI::App& command = *app.add_subcommand(name, help)->footer(kProgramFooter);
   add_path(command, "program", options.file, "The program file")->type_name("FILE")->required();
@@ -72,6 +83,11 @@ CLI::App& add_program_command(CLI::App& app, const char* name, const char* help,
       ->type_name("DIR");
   command.add_option("--seed", options.seed, "The seed of random buffers (default: 1)");
   add_source_options(command, options);
+  command
+      .add_option("--pass-through", options.module_options.pass_through,
+                  "Give a kernel, or '*' for all, to the device's compiler untouched")
+      ->type_name("KERNEL")
+      ->allow_extra_args(false);
   add_json_flag(command, options);
   return command;
 }
@@ -100,20 +116,36 @@ int dispatch(int argc, char** argv) {
                   "Timed passes of each (default: about a second's worth)")
       ->check(CLI::Range(1, 1'000'000).description(""));
   benches.add_flag("--explain", options.explain, "Also show each fusion decision");
+  benches.add_flag("--original", options.with_original,
+                   "Also time the sources as they are, passed through to the driver");
   benches.callback([&] { bench(options); });
 
-  add_program_command(app, "explain", "Run a program once, and say what fused and why", options)
-      .callback([&] {
-        options.explain = true;
-        run(options);
-      });
+  CLI::App& explains = add_program_command(
+      app, "explain", "Run a program once, and say what fused and why", options);
+  add_emit_options(explains, options, "Also show each fused kernel");
+  explains.callback([&] {
+    options.explain = true;
+    run(options);
+  });
 
-  CLI::App& compiles = *app.add_subcommand("compile", "Print a source's kernels as IR text");
+  CLI::App& compiles = *app.add_subcommand(
+      "compile", "Print a source's kernels as IR text, or as a device gets them");
   add_path(compiles, "source", options.file, "A .cu, .cl or .sir file")
       ->type_name("FILE")
       ->required();
   add_source_options(compiles, options);
+  add_emit_options(compiles, options, "The form to print (default: ir)");
+  compiles.add_option("--kernel", options.kernels, "Print only this kernel")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
   compiles.callback([&] { compile(options); });
+
+  CLI::App& cache = *app.add_subcommand("cache", "Show the cache of compiled kernels, or clear it");
+  std::string action = "show";
+  cache.add_option("action", action, "What to do (default: show)")
+      ->check(CLI::IsMember({"show", "clear"}));
+  add_json_flag(cache, options);
+  cache.callback([&] { show_cache(options, action == "clear"); });
 
   try {
     app.parse(argc, argv);

@@ -35,6 +35,20 @@ Kernel find_kernel(const std::string& name, const std::vector<Module>& modules) 
   return (*owner)[name];
 }
 
+// A kernel that is to be passed through is in only one of a program's sources.
+ModuleOptions options_for(const std::filesystem::path& source, ModuleOptions options) {
+  const std::vector<std::string> wanted = std::exchange(options.pass_through, {});
+  if (wanted.empty() || source.extension() == ".sir") return options;
+  options.pass_through = {"*"};
+  const std::vector<std::string> names =
+      Device::open("interpreter").load(source, options).kernel_names();
+  options.pass_through = wanted;
+  std::erase_if(options.pass_through, [&](const std::string& name) {
+    return name != "*" && std::ranges::count(names, name) == 0;
+  });
+  return options;
+}
+
 // By name, so that adding a buffer does not change the others.
 uint64_t seed_for(const std::string& name, uint64_t seed) {
   for (const char letter : name) seed = seed * 1099511628211 + static_cast<unsigned char>(letter);
@@ -46,13 +60,27 @@ uint64_t seed_for(const std::string& name, uint64_t seed) {
 ProgramRun::ProgramRun(Program program, const Device& device, const ModuleOptions& options,
                        std::filesystem::path inputs, uint64_t seed)
     : program_(std::move(program)), inputs_(std::move(inputs)), seed_(seed) {
-  std::vector<Module> modules;
-  modules.reserve(program_.sources.size());
-  for (const std::filesystem::path& source : program_.sources)
-    modules.push_back(device.load(source, options));
   for (const Program::BufferSpec& spec : program_.buffers) {
     buffers_.push_back(device.alloc<std::byte>(spec.count * spec.type.size));
   }
+  load(device, options);
+}
+
+ProgramRun ProgramRun::with_kernels(const Device& device, const ModuleOptions& options) const {
+  ProgramRun copy = *this;
+  copy.load(device, options);
+  return copy;
+}
+
+void ProgramRun::load(const Device& device, const ModuleOptions& options) {
+  std::vector<Module> modules;
+  modules.reserve(program_.sources.size());
+  for (const std::filesystem::path& source : program_.sources)
+    modules.push_back(device.load(source, options_for(source, options)));
+  for (const std::string& name : options.pass_through) {
+    if (name != "*") at("--pass-through", [&] { return find_kernel(name, modules); });
+  }
+  actions_.clear();
   for (const Program::Step& step : program_.steps) {
     actions_.push_back(at(place_of(actions_.size()), [&] { return prepare(step, modules); }));
   }

@@ -15,6 +15,9 @@ class ProgramRun {
   ProgramRun(Program program, const Device& device, const ModuleOptions& options,
              std::filesystem::path inputs, uint64_t seed);
 
+  // The same program on the same buffers, with its sources loaded otherwise.
+  ProgramRun with_kernels(const Device& device, const ModuleOptions& options) const;
+
   // Gives every buffer its initial contents.
   void reset(Queue& queue);
 
@@ -30,6 +33,7 @@ class ProgramRun {
  private:
   using Action = std::function<void(Queue&)>;
 
+  void load(const Device& device, const ModuleOptions& options);
   Action prepare(const Program::Launch& launch, const std::vector<Module>& modules) const;
   Action prepare(const Program::Step& step, const std::vector<Module>& modules) const;
   std::string place_of(size_t step) const;

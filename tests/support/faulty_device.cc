@@ -3,6 +3,8 @@
 #include <utility>
 #include <vector>
 
+#include "backends/finished_token.h"
+#include "ir/rewrite.h"
 #include "runtime/state.h"
 
 namespace sarek::test {
@@ -16,6 +18,16 @@ bool injects(Faults& faults, Failure at, bool is_fused) {
   return fails;
 }
 
+ir::Kernel contracted(ir::Kernel kernel) {
+  ir::rewrite_expressions(kernel.body, [](const ir::Expr& sum) {
+    if (!sum->is(ir::Op::kAdd) || !sum->type.is_float() || !sum->operands[0]->is(ir::Op::kMul))
+      return sum;
+    const ir::Operands& factors = sum->operands[0]->operands;
+    return ir::operation(ir::Op::kFma, {factors[0], factors[1], sum->operands[1]});
+  });
+  return kernel;
+}
+
 struct MarkedCode : Code {
   std::unique_ptr<Code> real;
   bool is_fused = false;
@@ -26,27 +38,27 @@ class FaultyStream final : public Stream {
   FaultyStream(std::unique_ptr<Stream> real, Faults& faults)
       : real_(std::move(real)), faults_(faults) {}
 
-  absl::StatusOr<Token> submit(std::span<const Dispatch> batch) override {
-    std::vector<Dispatch> unwrapped(batch.begin(), batch.end());
-    for (Dispatch& dispatch : unwrapped) {
-      const auto& code = static_cast<const MarkedCode&>(*dispatch.code);
-      if (injects(faults_, Failure::kSubmit, code.is_fused))
-        return absl::ResourceExhaustedError("injected");
-      if (injects(faults_, Failure::kFault, code.is_fused)) fault_ = absl::AbortedError("injected");
-      dispatch.code = code.real.get();
-    }
-    return real_->submit(unwrapped);
+  absl::Status submit(const Dispatch& dispatch) override {
+    const auto& code = static_cast<const MarkedCode&>(*dispatch.code);
+    if (injects(faults_, Failure::kSubmit, code.is_fused))
+      return absl::ResourceExhaustedError("injected");
+    if (injects(faults_, Failure::kFault, code.is_fused)) fault_ = absl::AbortedError("injected");
+    return real_->submit(
+        {code.real.get(), dispatch.geometry, dispatch.parameters, dispatch.bindings});
   }
-  absl::StatusOr<Token> write(Memory& to, uint64_t offset,
-                              std::span<const std::byte> bytes) override {
-    return real_->write(to, offset, bytes);
+  absl::Status clear(Memory& memory, uint64_t bytes) override {
+    return real_->clear(memory, bytes);
   }
-  absl::Status read(Memory& from, uint64_t offset, std::span<std::byte> bytes) override {
-    return real_->read(from, offset, bytes);
+  absl::Status write(Memory& to, uint64_t offset, HostRange from) override {
+    return real_->write(to, offset, from);
   }
-  bool is_complete(Token token) override { return real_->is_complete(token); }
-  absl::Status wait(Token token) override {
-    return fault_.ok() ? real_->wait(token) : std::exchange(fault_, absl::OkStatus());
+  absl::Status read(Memory& from, uint64_t offset, HostRange to) override {
+    return real_->read(from, offset, to);
+  }
+  absl::Status follow(Token& token) override { return real_->follow(token); }
+  std::shared_ptr<Token> end_batch(bool timed) override {
+    if (fault_.ok()) return real_->end_batch(timed);
+    return std::make_shared<FinishedToken>(std::exchange(fault_, absl::OkStatus()));
   }
 
  private:
@@ -60,31 +72,41 @@ class FaultyDevice final : public backends::Device, Target {
  public:
   FaultyDevice(std::unique_ptr<backends::Device> real, std::shared_ptr<Faults> faults)
       : real_(std::move(real)), faults_(std::move(faults)), info_(real_->target().info()) {
-    info_.contracts_in_driver_mode = faults_->contracts;
+    info_.fingerprint.clear();  // Or the cache would stand in for a compiler that is to fail.
+    info_.has_driver = faults_->has_driver;
+    info_.gaps = faults_->gaps;
   }
 
   const TargetInfo& info() const override { return info_; }
   absl::Status admit(const ir::Kernel& kernel, const ir::Features& features) const override {
     return real_->target().admit(kernel, features);
   }
-  Variant variant_for(const ir::Geometry& geometry) const override {
-    return real_->target().variant_for(geometry);
+  Variant variant_for(const ir::Geometry& geometry, LaunchFacts facts) const override {
+    return real_->target().variant_for(geometry, facts);
   }
-  absl::StatusOr<Binary> compile(const ir::Kernel& kernel, const Variant& variant) const override {
+  absl::StatusOr<Binary> compile(const ir::Kernel& kernel,
+                                 const CompileOptions& options) const override {
     const bool is_fused = kernel.name.find('+') != std::string::npos;
     if (injects(*faults_, Failure::kCompile, is_fused)) return absl::InternalError("injected");
-    return real_->target().compile(kernel, variant).value() + (is_fused ? 'F' : 'S');
+    return real_->target()
+               .compile(faults_->contracts_anyway ? contracted(kernel) : kernel, options)
+               .value() +
+           (is_fused ? 'F' : 'S');
   }
 
   const Target& target() const override { return *this; }
-  absl::StatusOr<std::unique_ptr<Code>> load(const Binary& binary) override {
+  absl::StatusOr<std::unique_ptr<Code>> load(const Binary& binary,
+                                             const ir::Kernel& kernel) override {
     auto code = std::make_unique<MarkedCode>();
     code->is_fused = binary.back() == 'F';
     if (injects(*faults_, Failure::kLoad, code->is_fused)) return absl::InternalError("injected");
-    code->real = real_->load(binary.substr(0, binary.size() - 1)).value();
+    code->real = real_->load(binary.substr(0, binary.size() - 1), kernel).value();
     return code;
   }
-  absl::StatusOr<std::unique_ptr<Memory>> allocate(uint64_t bytes) override {
+  absl::StatusOr<std::unique_ptr<PinnedMemory>> allocate_pinned(uint64_t bytes) override {
+    return real_->allocate_pinned(bytes);
+  }
+  absl::StatusOr<std::shared_ptr<Memory>> allocate(uint64_t bytes) override {
     if (faults_->allocations_fail) return absl::ResourceExhaustedError("injected");
     return real_->allocate(bytes);
   }
@@ -102,11 +124,9 @@ class FaultyDevice final : public backends::Device, Target {
 
 sarek::Device open_faulty(const char* backend, std::shared_ptr<Faults> faults,
                           policy::Policy& policy) {
-  const DeviceOptions options{faults->contracts ? Contraction::kDriver : Contraction::kSource};
   auto device = std::make_unique<FaultyDevice>(detail::find_backend(backend).open(0).value(),
                                                std::move(faults));
-  return detail::Access::make<sarek::Device>(
-      std::make_shared<detail::DeviceState>(backend, std::move(device), options, policy));
+  return detail::make_device(backend, std::move(device), {}, policy);
 }
 
 }  // namespace sarek::test

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "backends/target.h"
 #include "policy/policy.h"
 #include "sarek/device.h"
 
@@ -13,7 +14,9 @@ enum class Failure : uint8_t { kNone, kCompile, kLoad, kSubmit, kFault };
 struct Faults {
   Failure of_fused_kernels = Failure::kNone;
   bool allocations_fail = false;
-  bool contracts = false;  // Claims to, in driver mode, which the device is then opened in.
+  bool has_driver = false;        // Claims to, and so gets probed.
+  bool contracts_anyway = false;  // Makes an fma of each sum of a product.
+  std::vector<backends::Gap> gaps = {};
   int injected = 0;
 };
 

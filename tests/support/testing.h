@@ -22,24 +22,6 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-// A suite that derives from this runs on every device.
-class OnEachDevice : public ::testing::TestWithParam<const char*> {
- protected:
-  Kernel cuda(const std::string& source, const std::string& name = "k") const {
-    return device.load_source(source, Language::kCuda)[name];
-  }
-  Kernel opencl(const std::string& source, const std::string& name = "k") const {
-    return device.load_source(source, Language::kOpenCl)[name];
-  }
-
-  Device device = Device::open(GetParam());
-  Queue queue{device};
-};
-
-#define SAREK_ON_EACH_DEVICE(suite)                                                 \
-  INSTANTIATE_TEST_SUITE_P(Devices, suite, ::testing::Values("cpu", "interpreter"), \
-                           [](const auto& named) { return std::string(named.param); })
-
 // The message of the error that `function` must throw.
 template <typename Function>
 std::string error_of(ErrorCode code, const Function& function) {

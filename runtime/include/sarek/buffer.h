@@ -86,4 +86,28 @@ class Buffer : public AnyBuffer {
   explicit Buffer(AnyBuffer any) : AnyBuffer(std::move(any)) {}
 };
 
+// Host memory that its device can copy to and from while the host goes on. Copies share it, and a
+// transfer keeps it alive. It converts to a std::span.
+template <typename T>
+class PinnedBuffer {
+  static_assert(std::is_trivially_copyable_v<T>, "a buffer's elements are copied as bytes");
+
+ public:
+  PinnedBuffer() = default;
+
+  T* data() const { return static_cast<T*>(bytes_.get()); }
+  std::size_t size() const { return bytes_ ? size_ : 0; }
+  T* begin() const { return data(); }
+  T* end() const { return data() + size(); }
+  T& operator[](std::size_t index) const { return data()[index]; }
+
+ private:
+  friend class Device;
+  PinnedBuffer(std::shared_ptr<void> bytes, std::size_t size)
+      : bytes_(std::move(bytes)), size_(size) {}
+
+  std::shared_ptr<void> bytes_;
+  std::size_t size_ = 0;
+};
+
 }  // namespace sarek

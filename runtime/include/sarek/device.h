@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -13,6 +14,7 @@
 
 #include "sarek/buffer.h"
 #include "sarek/module.h"
+#include "sarek/native.h"
 #include "sarek/policy.h"
 
 namespace sarek {
@@ -25,10 +27,18 @@ struct DeviceOptions {
   Contraction contraction = Contraction::kSource;
 };
 
+struct DeviceLimits {
+  std::uint32_t group_threads = 0;
+  std::array<std::uint32_t, 3> threads = {};  // Of a group, along each axis.
+  std::array<std::uint32_t, 3> groups = {};
+  std::uint64_t shared_bytes = 0;  // Of a group: static and dynamic.
+};
+
 struct DeviceInfo {
   std::string name;         // What Device::open takes.
   std::string description;  // Of the hardware, or why it is unavailable.
   bool available = false;
+  DeviceLimits limits = {};
 };
 
 // Totals since the device was opened.
@@ -36,17 +46,23 @@ struct DeviceStatistics {
   std::uint64_t compilations = 0;
   std::uint64_t proofs = 0;  // Verdicts that were not found in the cache.
   std::uint64_t allocated_bytes = 0;
+  std::uint64_t cache_hits = 0;  // Compilations that the disk cache saved.
 };
 
 // Copies share one device, and may be used from any thread. Whatever is made from a device keeps it
 // alive, and works only with other things from the same call to open().
 class SAREK_API Device {
  public:
-  // `name` is a back end with an optional index: "cpu", "interpreter:0". Without one, this opens
-  // the device that SAREK_DEVICE names, or else the best.
+  // `name` is a back end with an optional index: "cpu", "cuda:1". Without one, this opens
+  // the device that SAREK_DEVICE names, or else the best GPU, or else "cpu".
   static Device open(std::string_view name = {}, const DeviceOptions& options = {});
 
-  // Best first.
+  // Works in the caller's context of "cuda", "hip" or "opencl". A CUDA one must outlive the device.
+  static Device adopt(std::string_view backend, const NativeContext& context,
+                      const DeviceOptions& options = {});
+  NativeContext native_context() const;
+
+  // Best first, and then the back ends that are unavailable.
   static std::vector<DeviceInfo> list();
 
   const DeviceInfo& info() const;
@@ -70,6 +86,18 @@ class SAREK_API Device {
     return Buffer<T>(allocate(detail::Element::of<T>(), std::size(values), std::data(values)));
   }
 
+  // The caller's memory as a buffer. Behind a pointer, it must outlive the work that uses it.
+  template <typename T>
+  Buffer<T> adopt(NativeMemory memory, std::size_t count) const {
+    return Buffer<T>(adopt_bytes(detail::Element::of<T>(), alignof(T), memory, count));
+  }
+
+  // It holds zeros.
+  template <typename T>
+  PinnedBuffer<T> alloc_pinned(std::size_t count) const {
+    return {allocate_pinned(detail::Element::of<T>(), count), count};
+  }
+
   // Whether kernels can fuse here with no grant of their own.
   bool fusion_available() const;
 
@@ -82,6 +110,9 @@ class SAREK_API Device {
   Device() = default;
 
   AnyBuffer allocate(detail::Element element, std::size_t count, const void* contents) const;
+  AnyBuffer adopt_bytes(detail::Element element, std::size_t alignment, NativeMemory memory,
+                        std::size_t count) const;
+  std::shared_ptr<void> allocate_pinned(detail::Element element, std::size_t count) const;
 
   std::shared_ptr<detail::DeviceState> state_;
 };

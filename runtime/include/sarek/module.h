@@ -21,6 +21,8 @@ enum class Language { kCuda, kOpenCl, kIr };
 struct ModuleOptions {
   std::vector<std::string> defines = {};  // NAME or NAME=VALUE, as after -D.
   std::vector<std::filesystem::path> include_directories = {};
+  // Kernels that the device's own compiler gets untouched, and that never fuse. "*" stands for all.
+  std::vector<std::string> pass_through = {};
 };
 
 // A kernel on one device. It may outlive its module, and be used from any thread.
@@ -41,13 +43,15 @@ class SAREK_API Kernel {
 // The kernels of one source. Copies share them, and may be used from any thread.
 class SAREK_API Module {
  public:
-  // Throws if there is no such kernel, or if it uses something that Sarek or the device lacks.
+  // Throws if there is no such kernel, or if it uses something that Sarek lacks or exceeds the
+  // device's limits. A feature that the device lacks is reported by a launch.
   Kernel operator[](std::string_view name) const;
 
   // In source order, unsupported ones too.
   std::vector<std::string> kernel_names() const;
 
-  // The supported kernels as IR text, which any later release and any device can load.
+  // The supported kernels as IR text, which any later release and any device can load. Those that
+  // are passed through have none.
   std::string ir_text() const;
 
  private:

@@ -6,14 +6,17 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <memory>
 #include <span>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "sarek/buffer.h"
 #include "sarek/device.h"
 #include "sarek/module.h"
+#include "sarek/native.h"
 
 namespace sarek {
 
@@ -91,12 +94,17 @@ class SAREK_API Event {
   bool done() const;
   void wait() const;
 
+  // The device's time between two events from Queue::timestamp(), on one device. Waits for both.
+  std::chrono::duration<double> since(const Event& earlier) const;
+
  private:
   friend class Queue;
   Event() = default;
 
   std::shared_ptr<detail::QueueState> queue_;
   std::uint64_t position_ = 0;
+  std::shared_ptr<void> token_;  // Stands in for the position, once the work has been issued.
+  bool is_timed_ = false;
 };
 
 // While one lives, time alone issues nothing from its queue, so launch counts repeat.
@@ -118,6 +126,9 @@ class SAREK_API Batch {
 class SAREK_API Queue {
  public:
   explicit Queue(const Device& device, const QueueOptions& options = {});
+  // Works on the caller's CUstream, hipStream_t or in-order cl_command_queue, which belongs to the
+  // device's context. A stream must outlive the queue.
+  static Queue adopt(const Device& device, void* stream, const QueueOptions& options = {});
   // Finishes the work, but cannot report an error in it.
   ~Queue();
   Queue(Queue&& other) noexcept = default;
@@ -161,6 +172,26 @@ class SAREK_API Queue {
     return values;
   }
 
+  // The host's range is in use until the event has been waited for, or seen to be done. Unless it
+  // lies in a PinnedBuffer of this device, the driver may block for the copy.
+  template <typename T>
+  Event upload_async(const Buffer<T>& to, std::type_identity_t<std::span<const T>> from) {
+    return start_upload(to, std::as_bytes(from));
+  }
+  template <typename T>
+  Event read_async(const Buffer<T>& from, std::type_identity_t<std::span<T>> to) {
+    return start_read(from, std::as_writable_bytes(to));
+  }
+
+  // Issues what the step depends on, and calls `callback` on this thread to queue work on the
+  // native stream. Later work that touches the declared buffers follows that.
+  void external(const ExternalUses& uses, const std::function<void(const ExternalStep&)>& callback);
+
+  // Issues everything first. Later launches reach the stream only as they leave the window.
+  void* native_stream();
+  // Waits for every queue's work on the buffer. From then on no store to its memory is left out.
+  NativeMemory native_memory(const AnyBuffer& buffer);
+
   // Declares that the contents are not needed any more, so that stores to them can be left out.
   // They are unspecified until they are written again.
   void discard(const AnyBuffer& buffer);
@@ -170,10 +201,17 @@ class SAREK_API Queue {
   void finish();
 
   Event record();
+  // Issues everything, so nothing fuses across it.
+  Event timestamp();
   [[nodiscard]] Batch batch();
   QueueStatistics statistics() const;
 
  private:
+  explicit Queue(std::shared_ptr<detail::QueueState> state) : state_(std::move(state)) {}
+
+  Event start_upload(const AnyBuffer& to, std::span<const std::byte> from);
+  Event start_read(const AnyBuffer& from, std::span<std::byte> to);
+  Event event_for(std::shared_ptr<void> token) const;
   void fill_with(const AnyBuffer& buffer, std::uint64_t pattern);
   void copy_bytes(const AnyBuffer& from, const AnyBuffer& to);
   void upload_bytes(const AnyBuffer& to, std::span<const std::byte> from);

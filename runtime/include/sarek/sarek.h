@@ -2,8 +2,10 @@
 #pragma once
 
 #include "sarek/buffer.h"
+#include "sarek/cache.h"
 #include "sarek/device.h"
 #include "sarek/error.h"
 #include "sarek/module.h"
+#include "sarek/native.h"
 #include "sarek/policy.h"
 #include "sarek/queue.h"

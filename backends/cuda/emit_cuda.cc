@@ -1,0 +1,238 @@
+#include "backends/cuda/emit_cuda.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "backends/source/c_printer.h"
+#include "backends/source/lowering.h"
+
+namespace sarek::backends::cuda {
+namespace {
+
+using ir::AtomicOp;
+using ir::Type;
+using source::Function;
+using source::Text;
+
+constexpr Function kShared[] = {
+    {"bits", "f32", "__float_as_uint"},
+    {"bits", "f64", "($U)__double_as_longlong"},
+    {"from_bits", "f32", "__uint_as_float"},
+    {"from_bits", "f64", "__longlong_as_double"},
+    {"abs", "f32 f64", "fabs$[f|]"},
+    {"mul_high", "i32 i64", "__mul$[|64]hi"},
+    {"mul_high", "u32 u64", "__umul$[|64]hi"},
+    {"popcount", "i32 u32 i64 u64", "($T)__popc$[|ll]"},
+    {"leading_zeros", "i32 u32 i64 u64", "($T)__clz$[|ll]"},
+    {"fast_exp", "f32", "__expf"},
+    {"fast_exp10", "f32", "__exp10f"},
+    {"fast_log", "f32", "__logf"},
+    {"fast_log2", "f32", "__log2f"},
+    {"fast_log10", "f32", "__log10f"},
+    {"fast_sin", "f32", "__sinf"},
+    {"fast_cos", "f32", "__cosf"},
+    {"fast_tan", "f32", "__tanf"},
+    {"fast_pow", "f32", "__powf"},
+};
+
+// PTX defines these as the IR does, which C++ does not.
+constexpr Function kCudaOnly[] = {
+    {"min", "f32 f64", R"(
+$T @min($T a, $T b) {
+  asm("min.$[f32|f64] %0, %1, %2;" : "=$[f|d]"(a) : "$[f|d]"(a), "$[f|d]"(b));
+  return a;
+})"},
+    {"max", "f32 f64", R"(
+$T @max($T a, $T b) {
+  asm("max.$[f32|f64] %0, %1, %2;" : "=$[f|d]"(a) : "$[f|d]"(a), "$[f|d]"(b));
+  return a;
+})"},
+    {"to_i32", "f32", "__float2int_rz"},
+    {"to_u32", "f32", "__float2uint_rz"},
+    {"from_f16", "f32", R"(
+$T @from_f16($f16 bits) {
+  $T x;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
+  return x;
+})"},
+    {"to_f16", "f32", R"(
+$f16 @to_f16($T x) {
+  $f16 bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+  return bits;
+})"},
+};
+
+constexpr Function kHipOnly[] = {
+    // Older headers compare 64-bit numbers as ints.
+    {"min", "i32 u32 i64 u64", "$T @min($T a, $T b) { return b < a ? b : a; }"},
+    {"max", "i32 u32 i64 u64", "$T @max($T a, $T b) { return a < b ? b : a; }"},
+    {"from_f16", "f32", "$T @from_f16($f16 bits) { return __builtin_bit_cast(_Float16, bits); }"},
+    {"to_f16", "f32", "$f16 @to_f16($T x) { return __builtin_bit_cast($f16, (_Float16)x); }"},
+};
+
+// Null where a loop must stand in.
+const char* atomic_name(const ir::Atomic& atomic, Flavour flavour) {
+  const Type type = atomic.value->type;
+  const bool can_compare = type != ir::kI64 || flavour == Flavour::kCuda;
+  switch (atomic.op) {
+    case AtomicOp::kAdd: return "atomicAdd";
+    case AtomicOp::kSub: return type.size() == 4 ? "atomicSub" : nullptr;
+    case AtomicOp::kMin: return can_compare ? "atomicMin" : nullptr;
+    case AtomicOp::kMax: return can_compare ? "atomicMax" : nullptr;
+    case AtomicOp::kAnd: return "atomicAnd";
+    case AtomicOp::kOr: return "atomicOr";
+    case AtomicOp::kXor: return "atomicXor";
+    case AtomicOp::kExchange: return type != ir::kF64 ? "atomicExch" : nullptr;
+    case AtomicOp::kCompareExchange: return "atomicCAS";
+    case AtomicOp::kIncrementWrap: return "atomicInc";
+    case AtomicOp::kDecrementWrap: return "atomicDec";
+  }
+  return nullptr;
+}
+
+class CudaPrinter final : public source::CPrinter {
+ public:
+  CudaPrinter(const CompileOptions& options, Flavour flavour)
+      : CPrinter({.helper_prefix = "static __device__ inline ",
+                  .hides_division = flavour == Flavour::kHip,
+                  .hides_zeros = flavour == Flavour::kHip}),
+        options_(options),
+        flavour_(flavour) {}
+
+  // The hardware counts a thread that has returned as arrived, as the IR does.
+  std::string print(std::span<const ir::Kernel* const> kernels) {
+    std::string functions;
+    source::EntryNames entries;
+    for (const ir::Kernel* given : kernels) {
+      const ir::Kernel lowered = source::widen_operations(source::expand_atomics(
+          source::without_private_atomics(source::split_misaligned_accesses(source::tidy(*given))),
+          [&](const ir::Atomic& atomic) { return atomic_name(atomic, flavour_) != nullptr; }));
+      begin_c(lowered, options_.variant.facts);
+      absl::StrAppend(&functions, functions.empty() ? "" : "\n", heading(*given),
+                      kernel_function(entries.next(*given)));
+    }
+    return helpers() + functions;
+  }
+
+ private:
+  // The source's own bounds only guide the allocation of registers, so a larger group overrides
+  // them.
+  std::string launch_bounds() const {
+    const uint32_t threads =
+        options_.variant.max_threads != 0 ? options_.variant.max_threads : 1024;
+    const auto [most, groups] = kernel().bounds;
+    if (most >= threads) {
+      // HIP reads the second number as wavefronts for each execution unit.
+      const bool says_groups = groups != 0 && flavour_ == Flavour::kCuda;
+      return absl::StrCat("__launch_bounds__(", std::min(most, 1024U),
+                          says_groups ? absl::StrCat(", ", groups) : "", ") ");
+    }
+    // Up to 256 threads can have all the registers that a thread can name.
+    return threads <= 256 ? "" : absl::StrCat("__launch_bounds__(", threads, ") ");
+  }
+
+  std::string kernel_function(const std::string& entry) {
+    std::vector<std::string> parameters;
+    for (ir::VarId id = 0; id < kernel().parameters.size(); ++id) {
+      const Type type = kernel().variables[id].type;
+      const bool is_restrict =
+          options_.variant.facts.restrict_holds && kernel().parameters[id].is_restrict;
+      parameters.push_back(absl::StrCat(type.is_pointer() ? pointee_of(id) + "*" : type_name(type),
+                                        is_restrict ? " __restrict__ " : " ", variable_name(id)));
+    }
+    parameters.push_back(absl::StrCat("unsigned ", source::kOpaqueZero));
+
+    std::string locals;
+    for (ir::ArrayId id = 0; id < kernel().arrays.size(); ++id) {
+      const ir::Array& array = kernel().arrays[id];
+      if (array.is_dynamic()) {
+        add_helper("extern __shared__ char dynamic_shared[] __attribute__((aligned(16)));");
+        absl::StrAppend(&locals, "  ", element_of(id), "* ", array_name(id), " = (", element_of(id),
+                        "*)dynamic_shared;\n");
+      } else {
+        absl::StrAppend(&locals, array.space == ir::AddressSpace::kShared ? "  __shared__ " : "  ",
+                        array_declarator(id), ";\n");
+      }
+    }
+    return absl::StrCat("extern \"C\" __global__ void ", launch_bounds(), entry, "(\n    ",
+                        absl::StrJoin(parameters, ",\n    "), ") {\n", locals, body(), "}\n");
+  }
+
+  std::string type_name(Type type) const override {
+    if (type.is_pointer()) return "char*";
+    if (type.is_bool()) return "bool";
+    if (type.is_float() && type != ir::kF16) return type == ir::kF32 ? "float" : "double";
+    if (type.size() == 1) return type.is_signed() ? "signed char" : "unsigned char";
+    if (type.size() == 4) return type.is_signed() ? "int" : "unsigned";
+    return absl::StrCat(type.is_signed() ? "" : "unsigned ",
+                        type.size() == 2 ? "short" : "long long");
+  }
+
+  std::string literal_suffix(Type type) const override {
+    if (type.is_float()) return type == ir::kF32 ? "f" : "";
+    return absl::StrCat(!type.is_signed() && type.size() >= 4 ? "u" : "",
+                        type.size() == 8 ? "ll" : "");
+  }
+
+  std::vector<std::span<const Function>> function_tables() const override {
+    if (flavour_ == Flavour::kHip) return {kHipOnly, kShared};
+    return {kCudaOnly, kShared};
+  }
+
+  std::string default_function(absl::string_view name, Type type) const override {
+    return absl::StrCat(name, type == ir::kF32 ? "f" : "");
+  }
+
+  std::string qualifier(ir::AddressSpace /*space*/) const override { return ""; }
+
+  Text position(ir::Position which, int axis, Type type) override {
+    const auto along = [&](const char* name) {
+      return Text{absl::StrCat(name, ".", std::string(1, "xyz"[axis]))};
+    };
+    if (which != ir::Position::kGlobalId) {
+      // In the order of ir::Position.
+      static constexpr const char* kNames[] = {"threadIdx", "blockIdx", "blockDim", "gridDim"};
+      const Text value = along(kNames[static_cast<int>(which)]);
+      // HIP's are objects that merely convert to a number.
+      return type == ir::kU32 && flavour_ == Flavour::kCuda ? value : cast(type, value);
+    }
+    const Text group = type.size() == 8 ? cast(ir::kU64, along("blockIdx")) : along("blockIdx");
+    const Text id = infix(infix(group, "*", along("blockDim"), source::Binds::kProduct), "+",
+                          along("threadIdx"), source::Binds::kSum);
+    return type.is_signed() ? cast(type, id) : id;
+  }
+
+  Text atomic(const ir::Stmt& stmt) override {
+    const ir::Atomic& node = *stmt.as<ir::Atomic>();
+    // Of the 64-bit ones, only those that compare come with a sign.
+    const Type own = node.value->type;
+    const bool compares = node.op == AtomicOp::kMin || node.op == AtomicOp::kMax;
+    const Type type = own == ir::kI64 && !compares ? ir::kU64 : own;
+    std::vector<Text> arguments = {address_for(stmt, type)};
+    for (const ir::Expr& value : {node.expected, node.value}) {
+      if (value)
+        arguments.push_back(type == own ? expression(value) : cast(type, expression(value)));
+    }
+    const Text old = source::call(atomic_name(node, flavour_), arguments);
+    return type == own ? old : cast(own, old);
+  }
+
+  std::string barrier(const ir::Barrier& /*stmt*/) override { return "__syncthreads();"; }
+
+  std::string fence(const ir::Fence& stmt) override {
+    return stmt.device_wide ? "__threadfence();" : "__threadfence_block();";
+  }
+
+  const CompileOptions& options_;
+  const Flavour flavour_;
+};
+
+}  // namespace
+
+std::string emit(std::span<const ir::Kernel* const> kernels, const CompileOptions& options,
+                 Flavour flavour) {
+  return CudaPrinter(options, flavour).print(kernels);
+}
+
+}  // namespace sarek::backends::cuda

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "backends/target.h"
+
+namespace sarek::backends::cuda {
+
+// HIP is CUDA C++ but for a few functions.
+enum class Flavour : uint8_t { kCuda, kHip };
+
+// A kernel's arguments are its parameters, and then source::kOpaqueZero. The source includes no
+// header, so that users need only the run-time compiler and not its toolkit. It never asks how wide
+// a warp is, so it suits wavefronts of 32 and of 64.
+std::string emit(std::span<const ir::Kernel* const> kernels, const CompileOptions& options,
+                 Flavour flavour);
+
+}  // namespace sarek::backends::cuda

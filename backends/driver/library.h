@@ -1,0 +1,97 @@
+// Drivers are loaded at run time, so that one binary works with any of them, or none.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace sarek::backends::driver {
+
+// Never unloaded: drivers leave threads and exit handlers behind.
+class Library {
+ public:
+  // Turns a call's result, which is not 0, into an error that names the call.
+  using Explain = std::function<absl::Status(const std::string& call, int result)>;
+
+  // Takes the first of `names` that loads. `what` says in an error what they are.
+  static absl::StatusOr<Library> open(const std::vector<std::string>& names, const char* what);
+
+  // Null if the symbol is absent, which status() then reports.
+  void* find(const char* symbol);
+  absl::Status status() const;
+  std::string path() const;
+
+  Explain explain;
+
+ private:
+  explicit Library(void* handle) : handle_(handle) {}
+
+  void* handle_;
+  std::string missing_;
+};
+
+// A driver's function. The library must stay where it is.
+template <typename Signature>
+class Entry {
+ public:
+  Entry(Library& library, const char* symbol)
+      : raw(reinterpret_cast<Signature*>(library.find(symbol))),
+        library_(library),
+        symbol_(symbol) {}
+
+  // For a function whose result is 0 on success.
+  template <typename... Arguments>
+  absl::Status operator()(Arguments&&... arguments) const {
+    return check(raw(std::forward<Arguments>(arguments)...));
+  }
+
+  absl::Status check(int result) const {
+    if (result == 0) return absl::OkStatus();
+    const std::string symbol = symbol_;
+    return library_.explain(symbol.substr(0, symbol.find("_v2")), result);
+  }
+
+  Signature* const raw;
+
+ private:
+  const Library& library_;
+  const char* symbol_;
+};
+
+// Declares a member of a struct that starts with `Library library`. The type comes from the real
+// header, and so does the symbol, which that may rename.
+#define SAREK_QUOTE(name) #name
+#define SAREK_ENTRY(member, function) \
+  ::sarek::backends::driver::Entry<decltype(function)> member { library, SAREK_QUOTE(function) }
+
+// Builds the struct of entries once, and remembers the outcome. `names` is called for the first
+// time only.
+template <typename Api, typename Names>
+absl::StatusOr<const Api*> load_once(const Names& names, const char* what) {
+  static const auto* const loaded =
+      new absl::StatusOr<const Api*>([&]() -> absl::StatusOr<const Api*> {
+        absl::StatusOr<Library> library = Library::open(names(), what);
+        if (!library.ok()) return library.status();
+        auto api = std::unique_ptr<Api>(new Api{*std::move(library)});
+        if (absl::Status status = api->library.status(); !status.ok()) return status;
+        api->library.explain = [own = api.get()](const std::string& call, int result) {
+          return own->explain(call, result);
+        };
+        return api.release();
+      }());
+  return *loaded;
+}
+
+// The same message, as the reason why a whole back end cannot be used.
+inline absl::Status unavailable(const absl::Status& cause) {
+  return absl::UnavailableError(cause.message());
+}
+
+}  // namespace sarek::backends::driver
+
+#define SAREK_TRY(...) \
+  if (absl::Status tried = (__VA_ARGS__); !tried.ok()) return tried

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
+
+#include "absl/container/flat_hash_map.h"
+#include "backends/backend.h"
+
+namespace sarek::backends::driver {
+
+// Keeps released blocks for reuse, because a driver's allocation is slow and its release may wait
+// for the whole device. Thread-safe. It must outlive the memory that it hands out.
+class MemoryPool {
+ public:
+  using Allocate = std::function<absl::StatusOr<std::unique_ptr<Memory>>(uint64_t bytes)>;
+
+  // It keeps up to an eighth of the device's memory.
+  MemoryPool(uint64_t device_bytes, Allocate allocate)
+      : max_idle_bytes_(device_bytes / 8), allocate_(std::move(allocate)) {}
+
+  // The block's size is a multiple of 256, and at least `bytes`.
+  absl::StatusOr<std::shared_ptr<Memory>> acquire(uint64_t bytes);
+
+  // Gives all idle blocks back to the driver.
+  void trim() { trim_to(0); }
+
+ private:
+  struct Idle {
+    uint64_t size;
+    std::unique_ptr<Memory> memory;
+  };
+  using Position = std::list<Idle>::iterator;
+
+  std::unique_ptr<Memory> take(uint64_t size);
+  void give_back(uint64_t size, std::unique_ptr<Memory> memory);
+  void trim_to(uint64_t bytes);
+
+  const uint64_t max_idle_bytes_;
+  const Allocate allocate_;
+  std::mutex mutex_;      // Guards what follows.
+  std::list<Idle> idle_;  // Oldest first, as are the lists in the index.
+  absl::flat_hash_map<uint64_t, std::list<Position>> by_size_;
+  uint64_t idle_bytes_ = 0;
+};
+
+}  // namespace sarek::backends::driver

@@ -1,0 +1,189 @@
+// CUDA's Driver API and HIP's module API have the same calls under other names, so one stream and
+// one device serve both. `Context` says how they differ:
+//   api      a struct of the driver's entries, its handle types and its flags;
+//   Scope    makes the context current on this thread while it lives, and has a `status`.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "backends/backend.h"
+#include "backends/driver/library.h"
+#include "backends/finished_token.h"
+
+namespace sarek::backends::driver {
+
+template <typename Context>
+struct ModuleCode : Code {
+  typename Context::Api::Function function = nullptr;
+  bool takes_opaque_zero = true;
+};
+
+template <typename Context>
+class ModuleToken final : public Token {
+ public:
+  using Api = typename Context::Api;
+
+  explicit ModuleToken(const Context& context) : context_(context) {}
+  ModuleToken(const ModuleToken&) = delete;
+  ModuleToken& operator=(const ModuleToken&) = delete;
+
+  ~ModuleToken() override {
+    const typename Context::Scope scope(context_);
+    if (event != nullptr) context_.api.event_destroy(event).IgnoreError();
+  }
+
+  bool is_done() override {
+    const typename Context::Scope scope(context_);
+    return context_.api.event_query.raw(event) != Api::kNotReady;
+  }
+
+  absl::Status wait() override {
+    const typename Context::Scope scope(context_);
+    SAREK_TRY(scope.status);
+    return context_.api.event_synchronize(event);
+  }
+
+  absl::StatusOr<double> seconds_since(Token& earlier) override {
+    const typename Context::Scope scope(context_);
+    float milliseconds = 0;
+    SAREK_TRY(context_.api.event_elapsed_time(&milliseconds,
+                                              static_cast<ModuleToken&>(earlier).event, event));
+    return milliseconds / 1e3;
+  }
+
+  typename Api::Event event = nullptr;
+
+ private:
+  const Context& context_;
+};
+
+template <typename Context>
+class ModuleStream final : public Stream {
+ public:
+  using Api = typename Context::Api;
+
+  ModuleStream(const Context& context, typename Api::Stream stream, bool is_own)
+      : context_(context),
+        api_(context.api),
+        stream_(stream),
+        is_own_(is_own),
+        is_shared_(!is_own) {}
+  ModuleStream(const ModuleStream&) = delete;
+  ModuleStream& operator=(const ModuleStream&) = delete;
+
+  ~ModuleStream() override {
+    const typename Context::Scope scope(context_);
+    if (is_own_) api_.stream_destroy(stream_).IgnoreError();
+  }
+
+  absl::Status submit(const Dispatch& dispatch) override {
+    const auto& code = static_cast<const ModuleCode<Context>&>(*dispatch.code);
+    const ir::Geometry& shape = dispatch.geometry;
+    SAREK_TRY(Context::check(shape));
+    block_.assign(dispatch.parameters.begin(), dispatch.parameters.end());
+    if (code.takes_opaque_zero) block_.resize((block_.size() + 3) / 4 * 4 + 4);
+    size_t size = block_.size();
+    std::array<void*, 5> extra = Api::packed_arguments(block_.data(), &size);
+    return enqueue(api_.launch_kernel, code.function, shape.groups[0], shape.groups[1],
+                   shape.groups[2], shape.threads[0], shape.threads[1], shape.threads[2],
+                   shape.shared_bytes, stream_, nullptr, size != 0 ? extra.data() : nullptr);
+  }
+
+  absl::Status clear(Memory& memory, uint64_t bytes) override {
+    return enqueue(api_.memset_async, address(memory, 0), 0, bytes, stream_);
+  }
+
+  absl::Status write(Memory& to, uint64_t offset, HostRange from) override {
+    return enqueue(api_.copy_to_device_async, address(to, offset), from.bytes.data(),
+                   from.bytes.size(), stream_);
+  }
+
+  absl::Status read(Memory& from, uint64_t offset, HostRange to) override {
+    return enqueue(api_.copy_to_host_async, to.bytes.data(), address(from, offset), to.bytes.size(),
+                   stream_);
+  }
+
+  absl::Status follow(Token& token) override {
+    const auto* recorded = dynamic_cast<ModuleToken<Context>*>(&token);
+    return recorded != nullptr ? enqueue(api_.stream_wait_event, stream_, recorded->event, 0U)
+                               : absl::OkStatus();
+  }
+
+  // No event can be recorded once the stream's other users capture it, so one is kept ready.
+  void flush() override {
+    if (!is_shared_) return;
+    const typename Context::Scope scope(context_);
+    if (refuse_capture().ok()) settled_ = record(false).value_or(nullptr);
+  }
+
+  std::shared_ptr<Token> end_batch(bool timed) override {
+    const typename Context::Scope scope(context_);
+    absl::Status status = scope.status.ok() ? refuse_capture() : scope.status;
+    if (absl::IsFailedPrecondition(status) && settled_ != nullptr)
+      return timed ? std::make_shared<FinishedToken>(after(*settled_, status)) : settled_;
+    if (status.ok()) {
+      absl::StatusOr<std::shared_ptr<Token>> token = record(timed);
+      if (token.ok()) return settled_ = *std::move(token);
+      status = token.status();
+    }
+    const absl::Status fault = api_.synchronize_all();
+    return std::make_shared<FinishedToken>(absl::IsAborted(fault) ? fault : status);
+  }
+
+  absl::StatusOr<void*> share() override {
+    is_shared_ = true;
+    if (settled_ == nullptr) flush();
+    return static_cast<void*>(stream_);
+  }
+
+ private:
+  static typename Api::Address address(const Memory& memory, uint64_t offset) {
+    return std::bit_cast<typename Api::Address>(memory.start.offset + offset);
+  }
+
+  static absl::Status after(Token& token, const absl::Status& error) {
+    absl::Status status = token.wait();
+    status.Update(error);
+    return status;
+  }
+
+  // A graph would replay the work after its buffers have gone, and behind the back of the window.
+  absl::Status refuse_capture() const {
+    auto capture = Api::kNotCapturing;
+    if (is_shared_) SAREK_TRY(api_.stream_is_capturing(stream_, &capture));
+    if (capture == Api::kNotCapturing) return absl::OkStatus();
+    return absl::FailedPreconditionError(
+        "its stream is being captured into a graph, which Sarek does not join");
+  }
+
+  template <typename Call, typename... Arguments>
+  absl::Status enqueue(const Call& call, Arguments... arguments) {
+    const typename Context::Scope scope(context_);
+    SAREK_TRY(scope.status);
+    SAREK_TRY(refuse_capture());
+    settled_ = nullptr;
+    return call(arguments...);
+  }
+
+  absl::StatusOr<std::shared_ptr<Token>> record(bool timed) {
+    auto token = std::make_shared<ModuleToken<Context>>(context_);
+    SAREK_TRY(api_.event_create(&token->event, timed ? 0U : Api::kEventWithoutTiming));
+    SAREK_TRY(api_.event_record(token->event, stream_));
+    return token;
+  }
+
+  const Context& context_;
+  const Api& api_;
+  const typename Api::Stream stream_;
+  const bool is_own_;
+  bool is_shared_;
+  // Follows all of Sarek's work on the stream. Null if there is no such token.
+  std::shared_ptr<Token> settled_ = std::make_shared<FinishedToken>(absl::OkStatus());
+  std::vector<std::byte> block_;
+};
+
+}  // namespace sarek::backends::driver

@@ -1,0 +1,122 @@
+#include "backends/driver/rtc.h"
+
+#include <algorithm>
+#include <bit>
+#include <filesystem>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "backends/source/names.h"
+
+namespace sarek::backends::driver {
+namespace {
+
+constexpr const char* kStandInNames[] = {"cuda.h",
+                                         "cuda_runtime.h",
+                                         "cuda_runtime_api.h",
+                                         "device_launch_parameters.h",
+                                         "math.h",
+                                         "cmath",
+                                         "stdint.h",
+                                         "cstdint",
+                                         "stddef.h",
+                                         "cstddef",
+                                         "float.h",
+                                         "cfloat",
+                                         "limits.h",
+                                         "climits",
+                                         "stdio.h",
+                                         "cstdio",
+                                         "stdlib.h",
+                                         "cstdlib"};
+
+constexpr const char* kStandIn = R"(
+#ifndef SAREK_STAND_IN
+#define SAREK_STAND_IN
+typedef signed char int8_t;
+typedef unsigned char uint8_t;
+typedef short int16_t;
+typedef unsigned short uint16_t;
+#ifndef __HIPCC_RTC__
+typedef int int32_t;
+typedef unsigned uint32_t;
+typedef long int64_t;
+typedef unsigned long uint64_t;
+#endif
+#define INFINITY __int_as_float(0x7f800000)
+#define NAN __int_as_float(0x7fc00000)
+#define FLT_MAX 3.40282347e+38f
+#define FLT_MIN 1.17549435e-38f
+#define FLT_EPSILON 1.19209290e-7f
+#define DBL_MAX 1.7976931348623157e+308
+#define DBL_MIN 2.2250738585072014e-308
+#define DBL_EPSILON 2.2204460492503131e-16
+#define INT_MAX 2147483647
+#define INT_MIN (-INT_MAX - 1)
+#define UINT_MAX 4294967295U
+#define M_PI 3.14159265358979323846
+#endif
+)";
+
+void pack_list(const std::vector<std::string>& list, Binary& out) {
+  absl::StrAppend(&out, list.size(), " ");
+  for (const std::string& item : list) absl::StrAppend(&out, item.size(), " ", item);
+}
+
+bool unpack_list(absl::string_view& in, std::vector<std::string>& list) {
+  const auto take_size = [&](size_t& size) {
+    const size_t space = in.find(' ');
+    if (space == absl::string_view::npos || !absl::SimpleAtoi(in.substr(0, space), &size))
+      return false;
+    in.remove_prefix(space + 1);
+    return size <= in.size();
+  };
+  size_t count = 0;
+  if (!take_size(count)) return false;
+  for (size_t size = 0; list.size() < count && take_size(size); in.remove_prefix(size))
+    list.emplace_back(in.substr(0, size));
+  return count != 0 && list.size() == count;
+}
+
+}  // namespace
+
+Binary ModuleImages::pack() const {
+  Binary binary;
+  pack_list(images, binary);
+  pack_list(symbols, binary);
+  return binary;
+}
+
+absl::StatusOr<ModuleImages> ModuleImages::unpack(const Binary& binary) {
+  ModuleImages result;
+  absl::string_view rest = binary;
+  if (unpack_list(rest, result.images) && unpack_list(rest, result.symbols)) return result;
+  return absl::InternalError("a compiled module is malformed");
+}
+
+RtcSource::RtcSource(const ir::Kernel& kernel, absl::FunctionRef<std::string()> emit)
+    : is_native(kernel.native != nullptr) {
+  if (!is_native) {
+    text = emit();
+    symbols = {source::entry_name(kernel)};
+    name = symbols.front() + ".cu";
+    return;
+  }
+  const ir::Source& given = kernel.native->source;
+  const std::filesystem::path path = given.path;
+  text = given.text;
+  name = path.has_extension() ? path.filename() : "source.cu";
+  name_expressions = kernel.native->entries;
+  options.push_back("-I" + path.parent_path().string());
+  for (const std::string& folder : given.include_directories) options.push_back("-I" + folder);
+  for (const std::string& define : given.defines) options.push_back("-D" + define);
+  header_names.assign(std::begin(kStandInNames), std::end(kStandInNames));
+  header_texts.assign(header_names.size(), kStandIn);
+}
+
+Variant register_budget(const ir::Geometry& geometry, LaunchFacts facts) {
+  const auto threads = static_cast<uint32_t>(ir::product(geometry.threads));
+  return {.facts = facts, .max_threads = std::max(256U, std::bit_ceil(threads))};
+}
+
+}  // namespace sarek::backends::driver

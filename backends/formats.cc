@@ -1,0 +1,38 @@
+#include "backends/formats.h"
+
+#include "absl/strings/str_cat.h"
+#include "backends/cuda/cuda_device.h"
+#include "backends/cuda/emit_cuda.h"
+#include "backends/opencl/emit_opencl.h"
+#include "backends/vulkan/emit_glsl.h"
+#include "backends/vulkan/vulkan_device.h"
+#include "ir/text/text.h"
+
+namespace sarek::backends {
+
+std::vector<std::string> format_names() {
+  return {"ir", "cuda", "hip", "opencl", "glsl", "ptx", "spirv"};
+}
+
+absl::StatusOr<std::string> show(std::span<const ir::Kernel* const> kernels,
+                                 const std::string& format, const std::string& architecture,
+                                 bool may_contract) {
+  const CompileOptions options{{.facts = {true, true}, .max_threads = 256}, may_contract};
+  if (format == "ir") return ir::print(kernels);
+  if (format == "cuda") return cuda::emit(kernels, options, cuda::Flavour::kCuda);
+  if (format == "hip") return cuda::emit(kernels, options, cuda::Flavour::kHip);
+  if (format == "opencl") return opencl::emit(kernels, options);
+  if (format == "ptx") return cuda::compile_to_ptx(kernels, options, architecture);
+
+  // A shader holds one kernel.
+  std::string shaders;
+  for (const ir::Kernel* kernel : kernels) {
+    const absl::StatusOr<std::string> shader =
+        format == "glsl" ? vulkan::emit(*kernel, options) : vulkan::disassemble(*kernel, options);
+    if (!shader.ok()) return shader.status();
+    absl::StrAppend(&shaders, shaders.empty() ? "" : "\n", *shader);
+  }
+  return shaders;
+}
+
+}  // namespace sarek::backends

@@ -1,0 +1,211 @@
+#include "backends/opencl/emit_opencl.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "backends/source/c_printer.h"
+#include "backends/source/lowering.h"
+#include "ir/passes/returned_threads.h"
+#include "ir/requirements.h"
+
+namespace sarek::backends::opencl {
+namespace {
+
+using ir::AtomicOp;
+using ir::Type;
+using source::Function;
+using source::Text;
+
+constexpr Function kFunctions[] = {
+    {"bits", "f32 f64", "as_$U"},
+    {"from_bits", "f32 f64", "as_$T"},
+    {"abs", "f32 f64", "fabs"},
+    {"mul_high", "i32 u32 i64 u64", "mul_hi"},
+    {"leading_zeros", "i32 u32 i64 u64", "clz"},
+    // Storing a half needs no extension.
+    {"from_f16", "f32", "$T @from_f16($f16 bits) { return vload_half(0, (const half*)&bits); }"},
+    {"to_f16", "f32", R"(
+$f16 @to_f16($T x) {
+  $f16 bits;
+  vstore_half_rte(x, 0, (half*)&bits);
+  return bits;
+})"},
+    {"fast_exp", "f32", "native_exp"},
+    {"fast_exp2", "f32", "native_exp2"},
+    {"fast_exp10", "f32", "native_exp10"},
+    {"fast_log", "f32", "native_log"},
+    {"fast_log2", "f32", "native_log2"},
+    {"fast_log10", "f32", "native_log10"},
+    {"fast_sin", "f32", "native_sin"},
+    {"fast_cos", "f32", "native_cos"},
+    {"fast_tan", "f32", "native_tan"},
+    {"fast_pow", "f32", "native_powr"},
+    {"fast_rsqrt", "f32", "native_rsqrt"},
+};
+
+// Null where a loop must stand in. Of the 64-bit ones, only the base extension's are used.
+const char* atomic_name(const ir::Atomic& atomic) {
+  const Type type = atomic.value->type;
+  const bool is_basic = type.is_integer();
+  const bool is_extended = is_basic && type.size() == 4;
+  switch (atomic.op) {
+    case AtomicOp::kAdd: return is_basic ? "add" : nullptr;
+    case AtomicOp::kSub: return is_basic ? "sub" : nullptr;
+    case AtomicOp::kExchange: return type != ir::kF64 ? "xchg" : nullptr;
+    case AtomicOp::kCompareExchange: return "cmpxchg";
+    case AtomicOp::kMin: return is_extended ? "min" : nullptr;
+    case AtomicOp::kMax: return is_extended ? "max" : nullptr;
+    case AtomicOp::kAnd: return is_extended ? "and" : nullptr;
+    case AtomicOp::kOr: return is_extended ? "or" : nullptr;
+    case AtomicOp::kXor: return is_extended ? "xor" : nullptr;
+    case AtomicOp::kIncrementWrap:
+    case AtomicOp::kDecrementWrap: break;
+  }
+  return nullptr;
+}
+
+ir::Kernel lower(ir::Kernel kernel) {
+  kernel = source::flatten_pointers(source::split_misaligned_accesses(std::move(kernel)));
+  kernel = source::expand_atomics(
+      source::without_private_atomics(std::move(kernel)),
+      [](const ir::Atomic& atomic) { return atomic_name(atomic) != nullptr; });
+  return source::widen_operations(source::tidy(ir::keep_returned_threads(std::move(kernel))));
+}
+
+class OpenClPrinter final : public source::CPrinter {
+ public:
+  OpenClPrinter(const CompileOptions& options, const Traits& traits)
+      : CPrinter({.helper_prefix = "static inline ",
+                  .hides_division = !traits.divides_exactly,
+                  .hides_zeros = true,
+                  .hides_constants = !traits.keeps_denormals}),
+        options_(options),
+        traits_(traits) {}
+
+  std::string print(std::span<const ir::Kernel* const> kernels) {
+    std::set<std::string> pragmas = {
+        absl::StrCat("#pragma OPENCL FP_CONTRACT ", options_.may_contract ? "ON" : "OFF", "\n")};
+    std::string functions;
+    source::EntryNames entries;
+    for (const ir::Kernel* given : kernels) {
+      if (ir::uses(*given, ir::Width::kFloat64))
+        pragmas.insert("#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
+      if (ir::uses_64_bit_atomics(*given))
+        pragmas.insert("#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n");
+      const ir::Kernel lowered = lower(
+          traits_.is_processor && traits_.has_int64 ? source::version_interior(*given) : *given);
+      begin_c(lowered, options_.variant.facts);
+      const bool is_dynamic = std::ranges::any_of(given->arrays, &ir::Array::is_dynamic);
+      absl::StrAppend(&functions, functions.empty() ? "" : "\n", heading(*given),
+                      kernel_function(entries.next(*given), is_dynamic));
+    }
+    return absl::StrCat(absl::StrJoin(pragmas, ""), "\n", helpers(), functions);
+  }
+
+ private:
+  std::string kernel_function(const std::string& entry, bool has_dynamic_memory) {
+    std::vector<std::string> parameters;
+    std::string locals;
+    for (ir::VarId id = 0; id < kernel().parameters.size(); ++id) {
+      const std::string& name = variable_name(id);
+      const Type type = kernel().variables[id].type;
+      if (!type.is_pointer()) {
+        // A bool cannot be an argument.
+        parameters.push_back(absl::StrCat(type_name(type.is_bool() ? ir::kU8 : type), " ", name));
+        continue;
+      }
+      // A sub-buffer would need a far stricter alignment than a view has.
+      const bool is_restrict =
+          options_.variant.facts.restrict_holds && kernel().parameters[id].is_restrict;
+      parameters.push_back(absl::StrCat("__global char* ", is_restrict ? "restrict " : "", name,
+                                        "_buffer, ", traits_.has_int64 ? "ulong " : "uint ", name,
+                                        "_offset"));
+      const std::string pointer = pointee_of(id) + "*";
+      absl::StrAppend(&locals, "  ", pointer, " ", name, " = (", pointer, ")(", name, "_buffer + ",
+                      name, "_offset);\n");
+    }
+    if (has_dynamic_memory)
+      parameters.push_back(
+          absl::StrCat("__local ", traits_.has_int64 ? "ulong" : "uint", "* dynamic_shared"));
+    parameters.push_back(absl::StrCat("uint ", source::kOpaqueZero));
+
+    for (ir::ArrayId id = 0; id < kernel().arrays.size(); ++id) {
+      const ir::Array& array = kernel().arrays[id];
+      if (array.is_dynamic()) {
+        const std::string pointer = absl::StrCat("__local ", element_of(id), "*");
+        absl::StrAppend(&locals, "  ", pointer, " ", array_name(id), " = (", pointer,
+                        ")dynamic_shared;\n");
+      } else {
+        absl::StrAppend(&locals, "  ", qualifier(array.space), array_declarator(id), ";\n");
+      }
+    }
+    return absl::StrCat("__kernel void ", entry, "(\n    ", absl::StrJoin(parameters, ",\n    "),
+                        ") {\n", locals, body(), "}\n");
+  }
+
+  std::string type_name(Type type) const override {
+    if (type == ir::kF16) return "ushort";
+    if (type.is_bool()) return "bool";
+    if (type.is_float()) return type == ir::kF32 ? "float" : "double";
+    // Without int64, only an index can still ask for it.
+    if (type.size() == 8 && !traits_.has_int64) return type.is_signed() ? "ptrdiff_t" : "size_t";
+    const int size = type.size();
+    return absl::StrCat(type.is_signed() ? "" : "u", size == 1   ? "char"
+                                                     : size == 2 ? "short"
+                                                     : size == 4 ? "int"
+                                                                 : "long");
+  }
+
+  std::string literal_suffix(Type type) const override {
+    if (type.is_float()) return type == ir::kF32 ? "f" : "";
+    return absl::StrCat(!type.is_signed() && type.size() >= 4 ? "u" : "",
+                        type.size() == 8 ? "l" : "");
+  }
+
+  std::vector<std::span<const Function>> function_tables() const override { return {kFunctions}; }
+
+  std::string qualifier(ir::AddressSpace space) const override {
+    if (space == ir::AddressSpace::kPrivate) return "";
+    // __constant has limits of its own, which a fused kernel could exceed.
+    return space == ir::AddressSpace::kShared ? "__local " : "__global ";
+  }
+
+  Text position(ir::Position which, int axis, Type type) override {
+    // In the order of ir::Position.
+    static constexpr const char* kNames[] = {"get_local_id", "get_group_id", "get_local_size",
+                                             "get_num_groups", "get_global_id"};
+    return cast(type, source::call(kNames[static_cast<int>(which)], {{absl::StrCat(axis)}}));
+  }
+
+  Text atomic(const ir::Stmt& stmt) override {
+    const ir::Atomic& node = *stmt.as<ir::Atomic>();
+    std::vector<Text> arguments = {address_for(stmt, node.value->type)};
+    if (node.expected) arguments.push_back(expression(node.expected));
+    arguments.push_back(expression(node.value));
+    return source::call(
+        absl::StrCat(node.value->type.size() == 8 ? "atom_" : "atomic_", atomic_name(node)),
+        arguments);
+  }
+
+  std::string barrier(const ir::Barrier& stmt) override {
+    return absl::StrCat("barrier(CLK_LOCAL_MEM_FENCE",
+                        stmt.orders_global_memory ? " | CLK_GLOBAL_MEM_FENCE" : "", ");");
+  }
+
+  std::string fence(const ir::Fence& /*stmt*/) override {
+    return "mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);";
+  }
+
+  const CompileOptions& options_;
+  const Traits traits_;
+};
+
+}  // namespace
+
+std::string emit(std::span<const ir::Kernel* const> kernels, const CompileOptions& options,
+                 const Traits& traits) {
+  return OpenClPrinter(options, traits).print(kernels);
+}
+
+}  // namespace sarek::backends::opencl

@@ -1,0 +1,147 @@
+#include "backends/opencl/opencl_target.h"
+
+#include <filesystem>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+
+namespace sarek::backends::opencl {
+namespace {
+
+std::string option(const char* flag, const std::string& value) {
+  const char* quote = absl::StrContains(value, ' ') ? "\"" : "";
+  return absl::StrCat(" ", flag, " ", quote, value, quote);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<OpenClTarget>> OpenClTarget::make(const Context& context) {
+  const Api& api = context.api;
+  Reader read;
+  const auto get = [&]<typename T>(T /*type*/, cl_device_info key) {
+    return read.value<T>(api.device_info, context.device, key);
+  };
+  const auto text = [&](cl_device_info key) {
+    return read.text(api.device_info, context.device, key);
+  };
+  const std::string name = text(CL_DEVICE_NAME);
+  const std::string version = text(CL_DEVICE_VERSION);
+  SAREK_TRY(read.status);
+  if (absl::StartsWith(version, "OpenCL 1.0") || absl::StartsWith(version, "OpenCL 1.1"))
+    return absl::UnimplementedError(absl::StrCat(name, " has ", version, ", and Sarek needs 1.2"));
+  if (get(cl_bool{}, CL_DEVICE_COMPILER_AVAILABLE) == CL_FALSE ||
+      get(cl_bool{}, CL_DEVICE_ENDIAN_LITTLE) == CL_FALSE)
+    return absl::UnimplementedError(absl::StrCat(name, " has no compiler, or is big-endian"));
+
+  std::unique_ptr<OpenClTarget> target(new OpenClTarget(context));
+  const std::string extensions = absl::StrCat(" ", text(CL_DEVICE_EXTENSIONS), " ");
+  const auto has = [&](const char* extension) {
+    return absl::StrContains(extensions, absl::StrCat(" ", extension, " "));
+  };
+  const auto type = get(cl_device_type{}, CL_DEVICE_TYPE);
+  const auto single = get(cl_device_fp_config{}, CL_DEVICE_SINGLE_FP_CONFIG);
+  target->traits_ = {
+      .has_int64 = text(CL_DEVICE_PROFILE) == "FULL_PROFILE" || has("cles_khr_int64"),
+      .divides_exactly = (single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
+      .keeps_denormals = (single & CL_FP_DENORM) != 0,
+      .is_processor = (type & CL_DEVICE_TYPE_CPU) != 0};
+
+  constexpr size_t kMaxThreads = 1 << 16;
+  std::vector<size_t> sizes =
+      read.list<size_t>(api.device_info, context.device, CL_DEVICE_MAX_WORK_ITEM_SIZES);
+  sizes.resize(3, 1);
+  const auto threads = [&](size_t count) {
+    return static_cast<uint32_t>(std::min(count, kMaxThreads));
+  };
+  auto* const platform = get(cl_platform_id{}, CL_DEVICE_PLATFORM);
+  TargetInfo& info = target->info_;
+  info = {.backend = "opencl",
+          .description =
+              absl::StrCat(name, ", ", read.text(api.platform_info, platform, CL_PLATFORM_NAME),
+                           " ", text(CL_DRIVER_VERSION)),
+          .limits = {.group_threads = threads(get(size_t{}, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
+                     .threads = {threads(sizes[0]), threads(sizes[1]), threads(sizes[2])},
+                     .groups = {0xffffffff, 0xffffffff, 0xffffffff},
+                     .shared_bytes = get(cl_ulong{}, CL_DEVICE_LOCAL_MEM_SIZE),
+                     .private_bytes = 64 << 10,
+                     // Sarek adds two arguments of its own, and an offset to each pointer.
+                     .parameter_bytes = static_cast<uint32_t>(
+                         std::min<size_t>(get(size_t{}, CL_DEVICE_MAX_PARAMETER_SIZE), 4096) - 16),
+                     .pointer_bytes = 16},
+          .is_gpu = (type & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU)) == CL_DEVICE_TYPE_GPU,
+          .has_driver = true,
+          .contracts_in_driver_mode = true,
+          .native_dialect = ir::Dialect::kOpenCl};
+  info.fingerprint =
+      absl::StrCat(info.description, " ", version, " ",
+                   read.text(api.platform_info, platform, CL_PLATFORM_VERSION), extensions, single);
+  if (!has("cl_khr_fp64")) info.gaps.push_back({Capability::kFloat64, "cl_khr_fp64"});
+  if (!target->traits_.has_int64) info.gaps.push_back({Capability::kInt64, "cles_khr_int64"});
+  if (!has("cl_khr_int64_base_atomics"))
+    info.gaps.push_back({Capability::kInt64Atomics, "cl_khr_int64_base_atomics"});
+  SAREK_TRY(read.status);
+  return target;
+}
+
+absl::Status OpenClTarget::admit(const ir::Kernel& kernel, const ir::Features& features) const {
+  return info_.is_gpu ? absl::OkStatus() : refuse_waiting_loop(kernel, features, info_);
+}
+
+Variant OpenClTarget::variant_for(const ir::Geometry& /*geometry*/, LaunchFacts facts) const {
+  return {.facts = facts};
+}
+
+absl::Status OpenClTarget::build(cl_program program, const ir::Kernel& kernel) const {
+  // Some drivers print their count of warnings.
+  std::string options = "-w";
+  if (kernel.native) {
+    const ir::Source& given = kernel.native->source;
+    options += option("-I", std::filesystem::path(given.path).parent_path());
+    for (const std::string& folder : given.include_directories) options += option("-I", folder);
+    for (const std::string& define : given.defines) options += option("-D", define);
+  } else {
+    absl::StrAppend(&options, " -cl-std=CL1.2",
+                    traits_.divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
+  }
+  const Api& api = context_.api;
+  const absl::Status status =
+      api.build_program(program, 1U, &context_.device, options.c_str(), nullptr, nullptr);
+  if (status.ok()) return status;
+  return compile_error(
+      kernel.native != nullptr, status,
+      Reader().text(api.build_info, program, context_.device, CL_PROGRAM_BUILD_LOG));
+}
+
+absl::StatusOr<Binary> OpenClTarget::compile(const ir::Kernel& kernel,
+                                             const CompileOptions& options) const {
+  const Api& api = context_.api;
+  const std::string text =
+      kernel.native ? kernel.native->source.text : emit(std::array{&kernel}, options, traits_);
+  const char* start = text.c_str();
+  const auto program = create(api.program_from_source, api.release_program, context_.context.get(),
+                              1U, &start, nullptr);
+  SAREK_TRY(program.status());
+  SAREK_TRY(build(program->get(), kernel));
+
+  // An adopted context may have further devices, and each has a place in these lists.
+  Reader read;
+  const auto devices =
+      read.list<cl_device_id>(api.program_info, program->get(), CL_PROGRAM_DEVICES);
+  std::vector<size_t> sizes(devices.size());
+  SAREK_TRY(read.status);
+  SAREK_TRY(api.program_info(program->get(), CL_PROGRAM_BINARY_SIZES, sizes.size() * sizeof(size_t),
+                             sizes.data(), nullptr));
+  std::vector<Binary> binaries;
+  std::vector<char*> starts;
+  binaries.reserve(sizes.size());
+  starts.reserve(sizes.size());
+  for (const size_t size : sizes) starts.push_back(binaries.emplace_back(size, 0).data());
+  SAREK_TRY(api.program_info(program->get(), CL_PROGRAM_BINARIES, starts.size() * sizeof(char*),
+                             static_cast<void*>(starts.data()), nullptr));
+  const size_t own = std::ranges::find(devices, context_.device) - devices.begin();
+  if (own == devices.size() || binaries[own].empty())
+    return absl::InternalError("clGetProgramInfo gives no binary");
+  return std::move(binaries[own]);
+}
+
+}  // namespace sarek::backends::opencl

@@ -1,0 +1,150 @@
+#include "backends/source/c_printer.h"
+
+#include <algorithm>
+#include <set>
+
+#include "ir/accesses.h"
+#include "ir/fold.h"
+#include "ir/provenance.h"
+
+namespace sarek::backends::source {
+namespace {
+
+using ir::Expr;
+using ir::ExprKind;
+using ir::Type;
+
+// The offsets of an address, from its root outwards.
+std::vector<const ir::ExprNode*> steps_of(const Expr& address) {
+  if (&ir::root_of(address) == &address) return {};
+  std::vector<const ir::ExprNode*> steps = steps_of(address->operands[0]);
+  if (address->kind == ExprKind::kOffset) steps.push_back(address.get());
+  return steps;
+}
+
+}  // namespace
+
+// Memory has no types in the IR, and two parameters may be one buffer. C would assume that accesses
+// of different types are apart, unless one is of bytes or they differ only in sign.
+void CPrinter::begin_c(const ir::Kernel& kernel, LaunchFacts facts) {
+  begin(kernel, facts);
+  is_written_.assign(kernel.parameters.size(), false);
+  for (const ir::Access& access : ir::accesses_of(kernel)) {
+    if (access.writes) is_written_[access.parameter] = true;
+  }
+  const ir::ProvenanceAnalysis provenance(kernel);
+  absl::flat_hash_map<int64_t, std::set<std::pair<int, bool>>> types_by_object;
+  mixes_types_ = mixes_sizes_in_arrays_ = false;
+  ir::for_each<ir::Stmt>(kernel.body, [&](const ir::Stmt& stmt) {
+    const Expr* address = ir::parts_of(stmt).address;
+    if (address == nullptr || ir::accessed_type(stmt).size() == 1) return;
+    const Type type = ir::accessed_type(stmt);
+    for (const ir::Base base : provenance.of(*address).bases) {
+      const ir::Array* array = base.is_array ? &kernel.arrays[base.id] : nullptr;
+      auto& types = types_by_object[array == nullptr      ? -1
+                                    : array->is_dynamic() ? -2
+                                                          : int64_t{base.id}];
+      types.emplace(type.size(), type.is_float() && type != ir::kF16);
+      mixes_types_ |= types.size() > 1;
+      mixes_sizes_in_arrays_ |= array != nullptr && type.size() > array->element.size();
+    }
+  });
+}
+
+std::string CPrinter::stored_type(Type type) {
+  if (!mixes_types_ || type.size() == 1) return type_name(type);
+  std::string name = absl::StrCat("any_", ir::name_of(type));
+  add_helper(absl::StrCat("typedef ", type_name(type), " __attribute__((may_alias)) ", name, ";"));
+  return name;
+}
+
+std::optional<Type> CPrinter::element_type(const Expr& root) const {
+  if (root->kind == ExprKind::kArray) return kernel().arrays[root->array()].element;
+  if (root->kind != ExprKind::kVariable || !kernel().is_parameter(root->variable()))
+    return std::nullopt;
+  return kernel().parameters[root->variable()].pointee.value_or(ir::kU8);
+}
+
+std::string CPrinter::pointee_of(ir::VarId parameter) {
+  return absl::StrCat(qualifier(ir::AddressSpace::kGlobal), is_written_[parameter] ? "" : "const ",
+                      stored_type(kernel().parameters[parameter].pointee.value_or(ir::kU8)));
+}
+
+std::string CPrinter::element_of(ir::ArrayId array) {
+  return stored_type(kernel().arrays[array].element);
+}
+
+std::string CPrinter::array_declarator(ir::ArrayId array) {
+  return absl::StrCat(element_of(array), " ", array_name(array), "[", kernel().arrays[array].count,
+                      "]", mixes_sizes_in_arrays_ ? " __attribute__((aligned(8)))" : "");
+}
+
+Text CPrinter::root_name(const Expr& root) {
+  return {root->kind == ExprKind::kArray ? array_name(root->array())
+                                         : variable_name(root->variable())};
+}
+
+// The IR widens an index before it scales it.
+Text CPrinter::scaled(const Expr& index, int64_t factor) {
+  if (factor == 1) return expression(index);
+  const auto [low, high] = range_of(index);
+  const bool is_small = factor <= ir::kI32.max() && std::max(-low, high) * factor <= ir::kI32.max();
+  const Text value = expression(index);
+  return infix(is_small || index->type.size() == 8 ? value : cast(ir::kI64, value), "*",
+               {absl::StrCat(factor)}, Binds::kProduct);
+}
+
+// As a pointer to char.
+Text CPrinter::pointer(const Expr& expr) {
+  const ir::Operands& operands = expr->operands;
+  if (expr->kind == ExprKind::kConvert) return pointer(operands[0]);
+  if (expr->kind == ExprKind::kOffset)
+    return infix(pointer(operands[0]), "+", scaled(operands[1], expr->scale()), Binds::kSum);
+  if (expr->kind == ExprKind::kSelect)
+    return choice(expression(operands[0]), pointer(operands[1]), pointer(operands[2]));
+  if (!expr->is_constant() && !element_type(expr)) return root_name(expr);
+  return prefix(absl::StrCat("(", qualifier(expr->type.space), "char*)"),
+                expr->is_constant() ? Text{"0"} : root_name(expr));
+}
+
+Text CPrinter::place(const ir::Stmt& stmt) {
+  const Expr& address = *ir::parts_of(stmt).address;
+  const Expr& root = ir::root_of(address);
+  const Type type = ir::accessed_type(stmt);
+  const std::string typed =
+      absl::StrCat("(", qualifier(root->type.space), ir::is_volatile(stmt) ? "volatile " : "",
+                   stored_type(type), "*)");
+  const std::vector<const ir::ExprNode*> steps = steps_of(address);
+  if (!element_type(root) || !std::ranges::all_of(steps, [&](const ir::ExprNode* step) {
+        return step->scale() % type.size() == 0;
+      })) {
+    return prefix("*", prefix(typed, pointer(address)));
+  }
+  Text base = root_name(root);
+  if (element_type(root) != type || ir::is_volatile(stmt)) base = prefix(typed, base);
+  Text index{"0"};
+  for (const ir::ExprNode* step : steps) {
+    if (step != steps.front()) base = infix(base, "+", index, Binds::kSum);
+    index = scaled(step->operands[1], step->scale() / type.size());
+  }
+  return {absl::StrCat(base.within(Binds::kAtom), "[", index.code, "]")};
+}
+
+std::string CPrinter::store(const ir::Stmt& stmt) {
+  const std::string target = place(stmt).code;
+  return absl::StrCat(target, " = ", expression(stmt.as<ir::Store>()->value).code, ";");
+}
+
+std::string CPrinter::unroll_hint(uint32_t factor) const {
+  return factor == ir::While::kUnrollFully ? "#pragma unroll"
+                                           : absl::StrCat("#pragma unroll ", factor);
+}
+
+Text CPrinter::address_for(const ir::Stmt& atomic, Type type) {
+  const Expr& root = ir::root_of(*ir::parts_of(atomic).address);
+  Text address = prefix("&", place(atomic));
+  if (type == ir::accessed_type(atomic) && !mixes_types_) return address;
+  return prefix(absl::StrCat("(", qualifier(root->type.space), type_name(type), "*)"), address);
+}
+
+}  // namespace sarek::backends::source

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "backends/source/printer.h"
+
+namespace sarek::backends::source {
+
+// What the languages with pointers share: CUDA, HIP and OpenCL C.
+class CPrinter : public Printer {
+ protected:
+  using Printer::Printer;
+
+  // What goes before the type that a pointer into this space points to.
+  virtual std::string qualifier(ir::AddressSpace space) const = 0;
+
+  void begin_c(const ir::Kernel& kernel, LaunchFacts facts);
+
+  // Such as "const float" or "float", with its qualifier.
+  std::string pointee_of(ir::VarId parameter);
+  std::string element_of(ir::ArrayId array);
+  // "float tile[256]", aligned for whatever else it is accessed as.
+  std::string array_declarator(ir::ArrayId array);
+  // What an atomic function takes.
+  Text address_for(const ir::Stmt& atomic, ir::Type type);
+
+  Text pointer(const ir::Expr& expr) override;
+  Text load(const ir::Stmt& stmt) override { return place(stmt); }
+  std::string store(const ir::Stmt& stmt) override;
+  std::string unroll_hint(uint32_t factor) const override;
+
+ private:
+  std::string stored_type(ir::Type type);
+  std::optional<ir::Type> element_type(const ir::Expr& root) const;
+  Text root_name(const ir::Expr& root);
+  Text scaled(const ir::Expr& index, int64_t factor);
+  Text place(const ir::Stmt& stmt);
+
+  std::vector<bool> is_written_;  // By parameter.
+  bool mixes_types_ = false;
+  bool mixes_sizes_in_arrays_ = false;
+};
+
+}  // namespace sarek::backends::source

@@ -1,0 +1,140 @@
+// A pointer variable becomes a tag, which names its base, and a distance in bytes from that base.
+#include <utility>
+
+#include "backends/source/lowering.h"
+#include "ir/fold.h"
+#include "ir/provenance.h"
+#include "ir/rewrite.h"
+
+namespace sarek::backends::source {
+namespace {
+
+using ir::Base;
+using ir::Body;
+using ir::Expr;
+using ir::ExprKind;
+using ir::Op;
+using ir::Stmt;
+
+class Flattener {
+ public:
+  explicit Flattener(ir::Kernel& kernel)
+      : kernel_(kernel), provenance_(kernel), parts_(kernel.variables.size()) {
+    for (auto id = static_cast<ir::VarId>(kernel.parameters.size()); id < parts_.size(); ++id) {
+      const ir::Variable pointer = kernel.variables[id];
+      if (!pointer.type.is_pointer()) continue;
+      parts_[id] = {kernel.read(kernel.add_variable(pointer.name + "_base", ir::kU32)),
+                    kernel.read(kernel.add_variable(pointer.name + "_bytes", ir::kI64))};
+    }
+  }
+
+  void run() {
+    ir::rewrite_expressions(kernel_.body, [&](const Expr& expr) { return without_pointers(expr); });
+    ir::rewrite_statements(kernel_.body, [&](Stmt stmt, Body& out) {
+      if (const auto* assign = stmt.as<ir::Assign>(); assign && assign->value->type.is_pointer()) {
+        append_assignment(*assign, out);
+      } else if (ir::parts_of(stmt).address != nullptr) {
+        append_access(stmt, out);
+      } else {
+        out.push_back(std::move(stmt));
+      }
+    });
+  }
+
+ private:
+  struct Parts {
+    Expr tag;  // 0 for null.
+    Expr distance;
+  };
+
+  Expr tag_of(Base base) const {
+    return ir::constant(ir::kU32, 1 + base.id + (base.is_array ? kernel_.parameters.size() : 0));
+  }
+
+  Expr start_of(Base base) const {
+    return base.is_array ? ir::array_address(kernel_.arrays[base.id].space, base.id)
+                         : kernel_.read(base.id);
+  }
+
+  Parts split(const Expr& pointer) const {
+    const Expr& root = ir::root_of(pointer);
+    const Expr zero = ir::constant(ir::kI64, 0);
+    Parts parts{ir::constant(ir::kU32, 0), zero};
+    if (root->kind == ExprKind::kSelect) {
+      const Parts a = split(root->operands[1]);
+      const Parts b = split(root->operands[2]);
+      parts = {ir::select(root->operands[0], a.tag, b.tag),
+               ir::select(root->operands[0], a.distance, b.distance)};
+    } else if (root->kind == ExprKind::kVariable && !kernel_.is_parameter(root->variable())) {
+      parts = parts_[root->variable()];
+    } else if (!root->is_constant()) {
+      parts.tag = tag_of(provenance_.of(root).bases.front());
+    }
+    return {parts.tag, ir::binary(Op::kAdd, parts.distance, ir::distance_from_root(pointer, 1))};
+  }
+
+  // Two parameters may point into one buffer, so they need their real addresses. Arrays get made-up
+  // ones, far from those and from each other.
+  Expr number_of(const Expr& pointer) const {
+    const auto [tag, distance] = split(pointer);
+    Expr start = ir::constant(ir::kU64, 0);
+    for (const Base base : provenance_.of(pointer).bases) {
+      const uint64_t place =
+          base.is_array && !kernel_.arrays[base.id].is_dynamic() ? base.id + 1 : 0;
+      start = ir::select(ir::binary(Op::kEq, tag, tag_of(base)),
+                         base.is_array ? ir::constant(ir::kU64, uint64_t{1} << 62 | place << 40)
+                                       : ir::bitcast(ir::kU64, start_of(base)),
+                         start);
+    }
+    return ir::binary(Op::kAdd, start, ir::convert(ir::kU64, distance));
+  }
+
+  Expr without_pointers(const Expr& expr) const {
+    const ir::Operands& operands = expr->operands;
+    if (expr->type.is_pointer() || operands.empty() || !operands[0]->type.is_pointer()) return expr;
+    if (expr->kind == ExprKind::kBitcast) return ir::bitcast(expr->type, number_of(operands[0]));
+    return ir::binary(expr->op(), number_of(operands[0]), number_of(operands[1]));
+  }
+
+  // Either new part may be computed from both old ones.
+  void append_assignment(const ir::Assign& assign, Body& out) {
+    const Parts value = split(assign.value);
+    const ir::VarId held = kernel_.add_variable("base", ir::kU32);
+    out.push_back({ir::Assign{held, value.tag}});
+    out.push_back({ir::Assign{parts_[assign.target].distance->variable(), value.distance}});
+    out.push_back({ir::Assign{parts_[assign.target].tag->variable(), kernel_.read(held)}});
+  }
+
+  static Expr rebased(const Expr& address, const Expr& root) {
+    if (address->kind == ExprKind::kConvert) return rebased(address->operands[0], root);
+    if (address->kind != ExprKind::kOffset) return root;
+    return ir::offset(rebased(address->operands[0], root), address->operands[1], address->scale());
+  }
+
+  void append_access(const Stmt& stmt, Body& out) const {
+    const Expr& address = *ir::parts_of(stmt).address;
+    const auto [tag, distance] = split(ir::root_of(address));
+    Body chain;
+    for (const Base base : provenance_.of(address).bases) {
+      Stmt access = stmt;
+      *ir::parts_of(access).address = rebased(address, ir::offset(start_of(base), distance, 1));
+      if (!chain.empty())
+        access.node = ir::If{ir::binary(Op::kEq, tag, tag_of(base)), {access}, std::move(chain)};
+      chain = {std::move(access)};
+    }
+    ir::append(out, std::move(chain));
+  }
+
+  ir::Kernel& kernel_;
+  const ir::ProvenanceAnalysis provenance_;
+  std::vector<Parts> parts_;  // By variable.
+};
+
+}  // namespace
+
+ir::Kernel flatten_pointers(ir::Kernel kernel) {
+  Flattener(kernel).run();
+  return tidy(std::move(kernel));
+}
+
+}  // namespace sarek::backends::source

@@ -1,0 +1,162 @@
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_replace.h"
+#include "backends/source/printer.h"
+#include "ir/fold.h"
+#include "ir/liveness.h"
+#include "ir/requirements.h"
+
+namespace sarek::backends::source {
+namespace {
+
+using ir::Body;
+using ir::Stmt;
+
+// The bodies around a statement, outermost first, each with its statement that leads on.
+using Path = std::vector<std::pair<const Body*, const Stmt*>>;
+
+// Leaves each variable's path to its first mention, cut to the bodies that hold all mentions.
+void find_scopes(const Body& body, Path& path, std::vector<Path>& scopes) {
+  for (const Stmt& stmt : body) {
+    path.emplace_back(&body, &stmt);
+    const auto mention = [&](ir::VarId id) {
+      Path& scope = scopes[id];
+      if (scope.empty()) scope = path;
+      const auto same_body = [](const auto& a, const auto& b) { return a.first == b.first; };
+      scope.erase(std::ranges::mismatch(scope, path, same_body).in1, scope.end());
+    };
+    ir::for_each_operand(stmt,
+                         [&](const ir::Expr& operand) { ir::for_each_read(operand, mention); });
+    if (const ir::VarId* target = ir::parts_of(stmt).target) mention(*target);
+    ir::for_each_body(stmt, [&](const Body& inner) { find_scopes(inner, path, scopes); });
+    path.pop_back();
+  }
+}
+
+bool reads(const Stmt& stmt, ir::VarId id) {
+  bool found = false;
+  ir::for_each_read(stmt, [&](ir::VarId read) { found |= read == id; });
+  return found;
+}
+
+}  // namespace
+
+std::string Printer::heading(const ir::Kernel& kernel) {
+  const std::string needs = ir::describe_requirements(kernel);
+  // The full stop keeps a backslash from continuing the comment.
+  return absl::StrCat("// ", absl::StrReplaceAll(absl::CEscape(kernel.name), {{"+", " + "}}), ".",
+                      needs.empty() ? "" : absl::StrCat(" It uses ", needs, "."), "\n");
+}
+
+void Printer::begin(const ir::Kernel& kernel, LaunchFacts facts) {
+  kernel_ = &kernel;
+  ranges_.emplace(kernel, facts);
+  breaks_.emplace(kernel.body);
+  Names names;
+  variables_.clear();
+  arrays_.clear();
+  for (const ir::Variable& variable : kernel.variables)
+    variables_.push_back(names.fresh(variable.name));
+  for (const ir::Array& array : kernel.arrays) arrays_.push_back(names.fresh(array.name));
+  is_read_.assign(kernel.variables.size(), false);
+  ir::for_each_read(kernel.body, [&](ir::VarId id) { is_read_[id] = true; });
+  place_declarations();
+}
+
+// As late and as far inside as can be. One whose value survives from one visit of a body to the
+// next goes to the outermost.
+void Printer::place_declarations() {
+  std::vector<Path> scopes(kernel_->variables.size());
+  Path path;
+  find_scopes(kernel_->body, path, scopes);
+  const ir::Liveness liveness = ir::Liveness::of_effects(kernel_->body);
+  declared_before_.clear();
+  for (auto id = static_cast<ir::VarId>(kernel_->parameters.size()); id < scopes.size(); ++id) {
+    Path& scope = scopes[id];
+    while (scope.size() > 1 && liveness.live_into(*scope.back().first).contains(id))
+      scope.pop_back();
+    if (!scope.empty()) declared_before_[scope.back().second].push_back(id);
+  }
+}
+
+std::string Printer::body() {
+  print(kernel_->body, 1);
+  return std::exchange(out_, {});
+}
+
+void Printer::line(int depth, absl::string_view text) {
+  absl::StrAppend(&out_, std::string(size_t{2} * depth, ' '), text, "\n");
+}
+
+void Printer::print(const Body& body, int depth) {
+  for (const Stmt& stmt : body) {
+    const ir::VarId* target = ir::parts_of(stmt).target;
+    bool declares = false;
+    if (const auto due = declared_before_.find(&stmt); due != declared_before_.end()) {
+      for (const ir::VarId id : due->second) {
+        if (target != nullptr && *target == id && !reads(stmt, id)) {
+          declares = true;
+          continue;
+        }
+        const ir::Type type = kernel_->variables[id].type;
+        line(depth, absl::StrCat(declaration_of(type), " ", variables_[id], " = ",
+                                 expression(ir::constant(type, 0)).code, ";"));
+      }
+    }
+    print(stmt, depth, declares);
+  }
+}
+
+void Printer::print_branch(const ir::If& branch, int depth, absl::string_view opening) {
+  line(depth, absl::StrCat(opening, "if (", expression(branch.condition).code, ") {"));
+  print(branch.then_body, depth + 1);
+  const Body& rest = branch.else_body;
+  if (rest.size() == 1 && rest[0].is<ir::If>() && !declared_before_.contains(rest.data()))
+    return print_branch(*rest[0].as<ir::If>(), depth, "} else ");
+  if (!rest.empty()) line(depth, "} else {");
+  print(rest, depth + 1);
+  line(depth, "}");
+}
+
+void Printer::print(const Stmt& stmt, int depth, bool declares) {
+  const auto set = [&](ir::VarId id, const Text& value) {
+    const std::string type = declares ? declaration_of(kernel_->variables[id].type) + " " : "";
+    line(depth, absl::StrCat(type, variables_[id], " = ", value.code, ";"));
+  };
+  stmt.match(
+      [&](const ir::Assign& s) {
+        set(s.target,
+            ranges_->is_safe_step(stmt) ? arithmetic(s.value, false) : expression(s.value));
+      },
+      [&](const ir::Load& s) { set(s.target, load(stmt)); },
+      [&](const ir::Store& /*s*/) { line(depth, store(stmt)); },
+      [&](const ir::Atomic& s) {
+        if (is_read_[s.target] || !declares) return set(s.target, atomic(stmt));
+        line(depth, atomic(stmt).code + ";");
+      },
+      [&](const ir::If& s) { print_branch(s, depth, ""); },
+      [&](const ir::While& s) {
+        if (const std::string hint = s.unroll != 0 ? unroll_hint(s.unroll) : ""; !hint.empty())
+          line(depth, hint);
+        line(depth, absl::StrCat("while (", expression(s.condition).code, ") {"));
+        print(s.body, depth + 1);
+        line(depth, "}");
+      },
+      [&](const ir::Block& s) {
+        if (!breaks_->labels_for_goto().contains(s.label)) return print(s.body, depth);
+        // The braces keep a goto from jumping past declarations.
+        line(depth, "{");
+        print(s.body, depth + 1);
+        line(depth, absl::StrCat("} after", s.label, ":;"));
+      },
+      [&](const ir::Exit& s) {
+        line(depth, breaks_->is_break(stmt) ? "break;" : absl::StrCat("goto after", s.label, ";"));
+      },
+      [&](const ir::Return& /*s*/) { line(depth, "return;"); },
+      [&](const ir::Barrier& s) { line(depth, barrier(s)); },
+      [&](const ir::Fence& s) { line(depth, fence(s)); });
+}
+
+}  // namespace sarek::backends::source

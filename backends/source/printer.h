@@ -1,0 +1,140 @@
+// The printer that CUDA, HIP, OpenCL C and GLSL share. It knows statements, operators and the IR's
+// semantics. A language adds its types, functions, memory and frame.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "backends/source/breaks.h"
+#include "backends/source/names.h"
+#include "backends/source/ranges.h"
+#include "backends/source/text.h"
+#include "backends/target.h"
+
+namespace sarek::backends::source {
+
+// How a language computes a function of the IR's, or one that the printer or a helper needs.
+//
+// `text` is a built-in's name, or else the source of a helper, which is emitted where it is used:
+//   $T, $I, $U    the type, and the integers of its width. Before a parenthesis they convert.
+//   $f32, $u64    a particular type, likewise.
+//   $L            the suffix of the type's literals.
+//   $[a|b]        a for 32 bits, b for 64.
+//   @name         a function for the same type. @name.f32 is the one for f32.
+struct Function {
+  const char* name;
+  const char* types;  // Such as "f32 f64".
+  const char* text;
+};
+
+// A compiler must not find constants behind an operation that the hardware computes otherwise than
+// the compiler would: fusion changes what it finds. So values are hidden, by an exclusive or with
+// this last parameter of every kernel, which is always 0. Math functions' arguments always are.
+inline constexpr const char* kOpaqueZero = "opaque_zero";
+
+struct Style {
+  bool is_glsl = false;  // Conversions look like calls, and signed integers wrap.
+  const char* helper_prefix = "";
+  bool hides_division = false;   // The operands of f32 division and square root, or all in GLSL.
+  bool hides_zeros = false;      // LLVM mistakes -0 for +0 in selections that look like a minimum.
+  bool hides_constants = false;  // The hardware may flush denormals, which folding does not.
+};
+
+class Printer {
+ public:
+  explicit Printer(Style style) : style_(style) {}
+  virtual ~Printer() = default;
+
+ protected:
+  // Of values. An f16 is held as its bits.
+  virtual std::string type_name(ir::Type type) const = 0;
+  virtual std::string literal_suffix(ir::Type type) const = 0;
+  // The first that has a function wins. After them come those of common_functions.cc.
+  virtual std::vector<std::span<const Function>> function_tables() const = 0;
+  // For one that is in no table.
+  virtual std::string default_function(absl::string_view name, ir::Type /*type*/) const {
+    return std::string(name);
+  }
+  // A chance to expand more of a helper's text.
+  virtual std::string expand_more(std::string text, ir::Type /*type*/) const { return text; }
+
+  // `type` is an integer of 32 or 64 bits.
+  virtual Text position(ir::Position which, int axis, ir::Type type) = 0;
+  virtual Text pointer(const ir::Expr& expr) = 0;
+  virtual Text load(const ir::Stmt& stmt) = 0;
+  virtual std::string store(const ir::Stmt& stmt) = 0;
+  virtual Text atomic(const ir::Stmt& stmt) = 0;
+  virtual std::string barrier(const ir::Barrier& stmt) = 0;
+  virtual std::string fence(const ir::Fence& stmt) = 0;
+  virtual std::string unroll_hint(uint32_t factor) const = 0;
+  virtual std::string declaration_of(ir::Type type) const { return type_name(type); }
+
+  // Starts on a kernel whose operations are widened. It must outlive the printing.
+  void begin(const ir::Kernel& kernel, LaunchFacts facts);
+  const ir::Kernel& kernel() const { return *kernel_; }
+  const std::string& variable_name(ir::VarId id) const { return variables_[id]; }
+  const std::string& array_name(ir::ArrayId id) const { return arrays_[id]; }
+  ir::Range range_of(const ir::Expr& expr) { return ranges_->of(expr); }
+
+  // Indented by one level.
+  std::string body();
+  // All that have been used, each after those that it calls.
+  const std::string& helpers() const { return helpers_; }
+  void add_helper(const std::string& text);
+
+  Text expression(const ir::Expr& expr);
+  Text cast(ir::Type type, const Text& value) const;
+  Text integer(ir::Type type, ir::Bits bits) const;
+  std::string function(absl::string_view name, ir::Type type);
+
+  // A line for the top of a kernel, which says what it is and needs.
+  static std::string heading(const ir::Kernel& kernel);
+
+ private:
+  // print_expressions.cc
+  Text constant(const ir::ExprNode& node);
+  Text real(ir::Type type, ir::Bits bits);
+  Text conversion(ir::Type to, const ir::Expr& value);
+  Text reinterpretation(ir::Type to, const ir::Expr& value);
+  Text operation(const ir::Expr& expr);
+  Text arithmetic(const ir::Expr& expr, bool as_unsigned);
+  Text division(const ir::Expr& expr);
+  Text extreme(const ir::Expr& expr);
+  Text math(const ir::ExprNode& node);
+  Text hidden(const ir::Expr& expr);
+  Text operand(const ir::ExprNode& node, size_t index);
+  Text call_with_operands(absl::string_view name, const ir::ExprNode& node);
+  bool needs_unsigned(const ir::Expr& expr);
+
+  // print_statements.cc
+  void place_declarations();
+  void line(int depth, absl::string_view text);
+  void print(const ir::Body& body, int depth);
+  void print(const ir::Stmt& stmt, int depth, bool declares);
+  void print_branch(const ir::If& branch, int depth, absl::string_view opening);
+
+  // print_functions.cc
+  const Function* find(absl::string_view name, ir::Type type) const;
+  std::string expand(const Function& helper, ir::Type type);
+
+  const Style style_;
+  std::string helpers_;
+  absl::flat_hash_set<std::string> added_helpers_;
+
+  const ir::Kernel* kernel_ = nullptr;
+  std::optional<Ranges> ranges_;
+  std::optional<Breaks> breaks_;
+  std::vector<std::string> variables_;
+  std::vector<std::string> arrays_;
+  std::vector<bool> is_read_;  // By variable.
+  absl::flat_hash_map<const ir::Stmt*, std::vector<ir::VarId>> declared_before_;
+  std::string out_;
+};
+
+std::span<const Function> common_functions();
+
+}  // namespace sarek::backends::source

@@ -1,0 +1,57 @@
+#include "backends/target.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "ir/requirements.h"
+
+namespace sarek::backends {
+namespace {
+
+// Null if the kernel does not need it.
+const char* name_if_needed(const ir::Kernel& kernel, Capability capability) {
+  const auto width = [&](ir::Width which) {
+    return ir::uses(kernel, which) ? ir::name_of(which) : nullptr;
+  };
+  switch (capability) {
+    case Capability::kFloat64: return width(ir::Width::kFloat64);
+    case Capability::kFloat16: return width(ir::Width::kFloat16);
+    case Capability::kInt64: return width(ir::Width::kInt64);
+    case Capability::kInt64Atomics:
+      return ir::uses_64_bit_atomics(kernel) ? "64-bit atomics" : nullptr;
+    case Capability::kByteAccess:
+      return ir::accesses_buffers_by(kernel, 1) ? "8-bit access to buffers" : nullptr;
+    case Capability::kShortAccess:
+      return ir::accesses_buffers_by(kernel, 2) ? "16-bit access to buffers" : nullptr;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+absl::Status check_capabilities(const ir::Kernel& kernel, const TargetInfo& info) {
+  for (const Gap& gap : info.gaps) {
+    if (const char* name = name_if_needed(kernel, gap.capability)) {
+      return absl::UnimplementedError(absl::StrCat("it needs ", name, ", and this '", info.backend,
+                                                   "' device lacks ", gap.driver_name));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status compile_error(bool is_native, const absl::Status& failure, absl::string_view log) {
+  const bool is_malformed = is_native && absl::IsInternal(failure);
+  return {is_malformed ? absl::StatusCode::kDataLoss : failure.code(),
+          absl::StrCat(failure.message(), "\n", absl::StripAsciiWhitespace(log))};
+}
+
+absl::Status refuse_waiting_loop(const ir::Kernel& kernel, const ir::Features& features,
+                                 const TargetInfo& info) {
+  if (!features.waiting_loop) return absl::OkStatus();
+  return absl::UnimplementedError(
+      absl::StrCat(kernel.place(*features.waiting_loop), ": kernel '", kernel.name,
+                   "' spins until another thread acts. This ", info.backend,
+                   " device runs threads in lockstep or in turn, so that could hang; the ",
+                   "interpreter can run it"));
+}
+
+}  // namespace sarek::backends

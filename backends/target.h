@@ -1,0 +1,126 @@
+// The half of a back end that turns kernels into bytes. Thread-safe.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "ir/features.h"
+#include "ir/geometry.h"
+#include "ir/kernel.h"
+
+namespace sarek::backends {
+
+struct Limits {
+  uint32_t group_threads;
+  ir::Extents threads;  // Of a group, along each axis.
+  ir::Extents groups;
+  uint64_t shared_bytes;   // Of a group: static and dynamic.
+  uint64_t private_bytes;  // Of a thread's arrays.
+  uint32_t parameter_bytes;
+  uint32_t pointer_bytes = 8;  // What one takes of those.
+};
+
+// What a kernel may need, and a device may lack.
+enum class Capability : uint8_t {
+  kFloat64,
+  kFloat16,
+  kInt64,
+  kInt64Atomics,
+  kByteAccess,   // To buffers.
+  kShortAccess,  // The same, 16 bits at a time.
+};
+
+struct Gap {
+  Capability capability;
+  std::string driver_name;  // Such as "cl_khr_fp64".
+};
+
+struct TargetInfo {
+  std::string backend;  // As in device names: "cpu".
+  std::string description;
+  Limits limits;
+  // The device, and its driver's and compiler's versions. Empty if binaries are not worth keeping.
+  std::string fingerprint = {};
+  bool is_gpu = false;
+  bool has_driver = false;  // Somebody else's compiler has the last word, so it gets probed.
+  bool contracts_in_driver_mode = false;
+  std::optional<ir::Dialect> native_dialect = std::nullopt;  // What it can pass through.
+  std::vector<Gap> gaps = {};
+};
+
+// What holds for one launch's arguments.
+struct LaunchFacts {
+  // No view that is written overlaps another, so the source's `restrict` tells the truth.
+  bool restrict_holds = false;
+  // No i32 argument and no global size exceeds kSmallNumber in magnitude, so that a loop which
+  // counts up to one cannot wrap.
+  bool small_numbers = false;
+
+  static constexpr int64_t kSmallNumber = 1 << 30;
+
+  friend bool operator==(LaunchFacts, LaunchFacts) = default;
+};
+
+// What compiled code may assume about its launches. The default assumes nothing.
+struct Variant {
+  std::optional<ir::Extents> group_size = std::nullopt;
+  bool small_ids = false;  // Each global size is at most kSmallGlobalSize.
+  LaunchFacts facts = {};
+  uint32_t max_threads = 0;  // In a group. 0 for the device's limit.
+
+  static constexpr uint64_t kSmallGlobalSize = (uint64_t{1} << 31) - 1024;
+
+  friend bool operator==(const Variant&, const Variant&) = default;
+};
+
+// What the probe has caught a driver at.
+struct DriverDefects {
+  bool contracts = false;   // Although it is told not to.
+  bool splits_fma = false;  // Into a product and a sum, with two roundings.
+  bool cuts_loops = false;  // It ends them after so many iterations, and says nothing.
+};
+
+struct CompileOptions {
+  Variant variant = {};
+  bool may_contract = false;
+  DriverDefects defects = {};
+};
+
+// Position-independent bytes, which any device with the same fingerprint can load.
+using Binary = std::string;
+
+class Target {
+ public:
+  virtual ~Target() = default;
+
+  virtual const TargetInfo& info() const = 0;
+
+  // Refuses a kernel for a reason of this target's own. The caller checks limits and gaps.
+  virtual absl::Status admit(const ir::Kernel& /*kernel*/, const ir::Features& /*features*/) const {
+    return absl::OkStatus();
+  }
+
+  // The variant that is worth compiling for this launch. The caller bounds how many are.
+  virtual Variant variant_for(const ir::Geometry& /*geometry*/, LaunchFacts /*facts*/) const {
+    return {};
+  }
+
+  virtual absl::StatusOr<Binary> compile(const ir::Kernel& kernel,
+                                         const CompileOptions& options) const = 0;
+};
+
+// Names the first thing that the kernel needs and the device lacks.
+absl::Status check_capabilities(const ir::Kernel& kernel, const TargetInfo& info);
+
+// For a device's compiler that has failed. Where the source is the user's own, the code is
+// kDataLoss, which the API reports as a malformed source.
+absl::Status compile_error(bool is_native, const absl::Status& failure, absl::string_view log);
+
+// For a device that promises no progress to a thread while another one spins.
+absl::Status refuse_waiting_loop(const ir::Kernel& kernel, const ir::Features& features,
+                                 const TargetInfo& info);
+
+}  // namespace sarek::backends

@@ -1,0 +1,167 @@
+#include "backends/vulkan/context.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "backends/registry.h"
+#include "backends/vulkan/shader_interface.h"
+
+namespace sarek::backends::vulkan {
+
+absl::StatusOr<std::unique_ptr<Context>> Context::open(int index) {
+  const absl::StatusOr<const Api*> api = Api::load();
+  SAREK_TRY(api.status());
+  std::unique_ptr<Context> context(new Context(**api));
+  const absl::StatusOr<VkPhysicalDevice> physical = context->find_device(index);
+  SAREK_TRY(physical.status());
+  SAREK_TRY(context->examine(*physical));
+  SAREK_TRY(context->create_device(*physical));
+  return context;
+}
+
+Context::~Context() {
+  pipeline_layout.reset();
+  timeline_.reset();
+  if (device != VK_NULL_HANDLE) api.destroy_device.raw(device, nullptr);
+  if (instance_ != VK_NULL_HANDLE) api.destroy_instance.raw(instance_, nullptr);
+}
+
+absl::StatusOr<VkPhysicalDevice> Context::find_device(int index) {
+  auto application = make<VkApplicationInfo>(VK_STRUCTURE_TYPE_APPLICATION_INFO);
+  application.pEngineName = "Sarek";
+  application.apiVersion = VK_API_VERSION_1_2;
+  auto info = make<VkInstanceCreateInfo>(VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO);
+  info.pApplicationInfo = &application;
+  VkInstance instance = VK_NULL_HANDLE;
+  uint32_t count = 0;
+  absl::Status status = api.create_instance(&info, nullptr, &instance);
+  if (status.ok()) status = api.enumerate_devices(instance_ = instance, &count, nullptr);
+  std::vector<VkPhysicalDevice> devices(count);
+  if (status.ok() && count != 0) status = api.enumerate_devices(instance_, &count, devices.data());
+  if (!status.ok())
+    return absl::UnavailableError(absl::StrCat("no driver has a device (", status.message(), ")"));
+  SAREK_TRY(check_index(index, devices.size()));
+
+  std::ranges::stable_sort(devices, {}, [&](VkPhysicalDevice physical) {
+    VkPhysicalDeviceProperties properties = {};
+    api.get_basic_properties.raw(physical, &properties);
+    const VkPhysicalDeviceType type = properties.deviceType;
+    return type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 0
+           : type == VK_PHYSICAL_DEVICE_TYPE_CPU        ? 2
+                                                        : 1;
+  });
+  return devices[index];
+}
+
+absl::Status Context::examine(VkPhysicalDevice physical) {
+  api.get_basic_properties.raw(physical, &hardware.properties);
+  const auto lacks = [&](const char* what) {
+    return absl::UnimplementedError(absl::StrCat(hardware.properties.deviceName, " lacks ", what));
+  };
+  if (hardware.properties.apiVersion < VK_API_VERSION_1_2) return lacks("Vulkan 1.2");
+
+  hardware.properties_12 = make<VkPhysicalDeviceVulkan12Properties>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES);
+  hardware.properties_11 = make<VkPhysicalDeviceVulkan11Properties>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES, &hardware.properties_12);
+  auto properties = make<VkPhysicalDeviceProperties2>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &hardware.properties_11);
+  api.get_properties.raw(physical, &properties);
+  api.get_memory_properties.raw(physical, &hardware.memory);
+
+  hardware.features_12 =
+      make<VkPhysicalDeviceVulkan12Features>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES);
+  hardware.features_11 = make<VkPhysicalDeviceVulkan11Features>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, &hardware.features_12);
+  auto all_12 = hardware.features_12;
+  auto all_11 = hardware.features_11;
+  all_11.pNext = &all_12;
+  auto all = make<VkPhysicalDeviceFeatures2>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &all_11);
+  api.get_features.raw(physical, &all);
+  if (all_12.bufferDeviceAddress == VK_FALSE) return lacks("bufferDeviceAddress");
+  if (all.features.shaderInt64 == VK_FALSE) return lacks("shaderInt64, which addresses need");
+  hardware.features.shaderInt64 = VK_TRUE;
+  hardware.features.shaderFloat64 = all.features.shaderFloat64;
+  hardware.features_11.storageBuffer16BitAccess = all_11.storageBuffer16BitAccess;
+  hardware.features_12.storageBuffer8BitAccess = all_12.storageBuffer8BitAccess;
+  hardware.features_12.shaderBufferInt64Atomics = all_12.shaderBufferInt64Atomics;
+  hardware.features_12.shaderSharedInt64Atomics = all_12.shaderSharedInt64Atomics;
+  hardware.features_12.bufferDeviceAddress = VK_TRUE;
+  hardware.features_12.timelineSemaphore = VK_TRUE;  // Vulkan 1.2 requires it.
+
+  uint32_t count = 0;
+  api.get_queue_families.raw(physical, &count, nullptr);
+  std::vector<VkQueueFamilyProperties> families(count);
+  api.get_queue_families.raw(physical, &count, families.data());
+  const auto family = std::ranges::find_if(families, [](const VkQueueFamilyProperties& candidate) {
+    return (candidate.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0;
+  });
+  if (family == families.end()) return lacks("a compute queue");
+  hardware.queue_family = family - families.begin();
+  hardware.timestamp_bits = family->timestampValidBits;
+  return absl::OkStatus();
+}
+
+absl::Status Context::create_device(VkPhysicalDevice physical) {
+  const float priority = 1;
+  auto queue = make<VkDeviceQueueCreateInfo>(VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO);
+  queue.queueFamilyIndex = hardware.queue_family;
+  queue.queueCount = 1;
+  queue.pQueuePriorities = &priority;
+  auto info = make<VkDeviceCreateInfo>(VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, &hardware.features_11);
+  info.queueCreateInfoCount = 1;
+  info.pQueueCreateInfos = &queue;
+  info.pEnabledFeatures = &hardware.features;
+  VkDevice made = VK_NULL_HANDLE;
+  SAREK_TRY(api.create_device(physical, &info, nullptr, &made));
+  device = made;
+  api.get_queue.raw(device, hardware.queue_family, 0, &queue_);
+
+  auto kind = make<VkSemaphoreTypeCreateInfo>(VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO);
+  kind.semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE;
+  const auto semaphore =
+      make<VkSemaphoreCreateInfo>(VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &kind);
+  SAREK_TRY(
+      timeline_.emplace(device, api.destroy_semaphore).create(api.create_semaphore, &semaphore));
+
+  const VkPushConstantRange range = {VK_SHADER_STAGE_COMPUTE_BIT, 0, kPushConstantBytes};
+  auto layout = make<VkPipelineLayoutCreateInfo>(VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO);
+  layout.pushConstantRangeCount = 1;
+  layout.pPushConstantRanges = &range;
+  return pipeline_layout.emplace(device, api.destroy_pipeline_layout)
+      .create(api.create_pipeline_layout, &layout);
+}
+
+absl::StatusOr<uint64_t> Context::submit(VkCommandBuffer commands) const {
+  const std::scoped_lock lock(mutex_);
+  const uint64_t number = submissions_ + 1;
+  VkSemaphore timeline = timeline_->get();
+  auto values =
+      make<VkTimelineSemaphoreSubmitInfo>(VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO);
+  values.signalSemaphoreValueCount = 1;
+  values.pSignalSemaphoreValues = &number;
+  auto info = make<VkSubmitInfo>(VK_STRUCTURE_TYPE_SUBMIT_INFO, &values);
+  info.commandBufferCount = 1;
+  info.pCommandBuffers = &commands;
+  info.signalSemaphoreCount = 1;
+  info.pSignalSemaphores = &timeline;
+  SAREK_TRY(api.queue_submit(queue_, 1U, &info, VK_NULL_HANDLE));
+  return submissions_ = number;
+}
+
+bool Context::is_done(uint64_t submission) const {
+  uint64_t reached = 0;
+  return !api.get_semaphore_value(device, timeline_->get(), &reached).ok() || reached >= submission;
+}
+
+absl::Status Context::wait(uint64_t submission) const {
+  VkSemaphore timeline = timeline_->get();
+  auto info = make<VkSemaphoreWaitInfo>(VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO);
+  info.semaphoreCount = 1;
+  info.pSemaphores = &timeline;
+  info.pValues = &submission;
+  return api.wait_semaphores(device, &info, UINT64_MAX);
+}
+
+}  // namespace sarek::backends::vulkan

@@ -1,0 +1,323 @@
+#include "backends/vulkan/emit_glsl.h"
+
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "backends/source/lowering.h"
+#include "backends/vulkan/array_cells.h"
+#include "backends/vulkan/glsl_functions.h"
+#include "backends/vulkan/shader_interface.h"
+#include "ir/passes/returned_threads.h"
+#include "ir/requirements.h"
+
+namespace sarek::backends::vulkan {
+namespace {
+
+using ir::AtomicOp;
+using ir::Expr;
+using ir::Stmt;
+using ir::Type;
+using source::Binds;
+using source::Text;
+
+// The driver's count of iterations is one for all loops of a shader, and once it has run out, every
+// later loop ends after its first. So one more loop at the end tells whether any was cut.
+constexpr const char* kGuardedMain = R"(
+layout(buffer_reference) buffer Fault { uint is_set; };
+
+void main() {
+  run();
+  uint canary = 1u;
+  for (uint i = 0u; i < 2u + opaque_zero; ++i) canary = canary * 3u + i;
+  if (canary != 10u) Fault(fault_address).is_set = 1u;
+}
+)";
+
+// Null where a loop must stand in.
+const char* atomic_name(const ir::Atomic& atomic) {
+  if (atomic.value->type.is_float()) return nullptr;
+  switch (atomic.op) {
+    case AtomicOp::kAdd: return "atomicAdd";
+    case AtomicOp::kMin: return "atomicMin";
+    case AtomicOp::kMax: return "atomicMax";
+    case AtomicOp::kAnd: return "atomicAnd";
+    case AtomicOp::kOr: return "atomicOr";
+    case AtomicOp::kXor: return "atomicXor";
+    case AtomicOp::kExchange: return "atomicExchange";
+    case AtomicOp::kCompareExchange: return "atomicCompSwap";
+    case AtomicOp::kSub:
+    case AtomicOp::kIncrementWrap:
+    case AtomicOp::kDecrementWrap: break;
+  }
+  return nullptr;
+}
+
+absl::StatusOr<ir::Kernel> lower(ir::Kernel kernel) {
+  kernel = source::flatten_pointers(source::split_misaligned_accesses(std::move(kernel)));
+  kernel = source::expand_atomics(
+      source::without_private_atomics(std::move(kernel)),
+      [](const ir::Atomic& atomic) { return atomic_name(atomic) != nullptr; });
+  absl::StatusOr<ir::Kernel> typed = make_array_cells(ir::keep_returned_threads(std::move(kernel)));
+  if (!typed.ok()) return typed;
+  return source::widen_operations(source::flatten_exits(*std::move(typed)));
+}
+
+bool is_in_buffer(const Stmt& stmt) {
+  const Expr* address = ir::parts_of(stmt).address;
+  return address != nullptr && ir::root_of(*address)->kind != ir::ExprKind::kArray;
+}
+
+// Whether a barrier or a fence may publish a store to a buffer. Only `coherent` accesses take part
+// in that, and they bypass caches, so a kernel that merely stores its results last does without.
+bool publishes_stores(const ir::Kernel& kernel) {
+  const auto stores = [](const Stmt& stmt) { return is_in_buffer(stmt) && !stmt.is<ir::Load>(); };
+  const auto orders = [](const Stmt& stmt) {
+    return stmt.is<ir::Barrier>() && stmt.as<ir::Barrier>()->orders_global_memory;
+  };
+  bool has_stored = false;
+  return ir::any_of<Stmt>(kernel.body, [&](const Stmt& stmt) {
+    has_stored |= stmt.is<ir::While>() ? ir::any_of<Stmt>(stmt, stores) : stores(stmt);
+    return stmt.is<ir::Fence>() || (has_stored && orders(stmt));
+  });
+}
+
+class GlslPrinter final : public source::Printer {
+ public:
+  GlslPrinter(const CompileOptions& options, const Traits& traits)
+      : Printer({.is_glsl = true,
+                 .hides_division = true,
+                 .hides_zeros = true,
+                 .hides_constants = !traits.keeps_denormals}),
+        options_(options),
+        traits_(traits) {}
+
+  std::string print(const ir::Kernel& given, const ir::Kernel& lowered) {
+    begin(lowered, options_.variant.facts);
+    is_coherent_ = publishes_stores(lowered);
+    std::string locals;
+    const std::string interface = declare_interface(locals);
+    const std::string shared = declare_arrays(locals);
+    const std::string statements = body();
+    return absl::StrCat("#version 450\n", heading(given), extensions(), "\n", interface, shared,
+                        "\n", helpers(), "void ", kBodyFunction, "() {\n", locals, statements,
+                        "}\n",
+                        options_.defects.cuts_loops ? kGuardedMain : "\nvoid main() { run(); }\n");
+  }
+
+ private:
+  std::string extensions() const {
+    std::string text;
+    const auto require = [&](const char* name, bool is_needed) {
+      if (is_needed) absl::StrAppend(&text, "#extension GL_EXT_", name, " : require\n");
+    };
+    require("buffer_reference", true);
+    require("shader_explicit_arithmetic_types_int64", true);  // For addresses.
+    require("shader_8bit_storage", ir::accesses_buffers_by(kernel(), 1));
+    require("shader_16bit_storage", ir::accesses_buffers_by(kernel(), 2));
+    require("shader_atomic_int64", ir::uses_64_bit_atomics(kernel()));
+    require("control_flow_attributes", ir::any_of<Stmt>(kernel(), [&](const Stmt& stmt) {
+              return stmt.is<ir::While>() && !unroll_hint(stmt.as<ir::While>()->unroll).empty();
+            }));
+    return text;
+  }
+
+  std::string declare_interface(std::string& locals) const {
+    const bool is_pushed = ArgumentLayout(kernel()).is_pushed();
+    std::string members;
+    for (ir::VarId id = 0; id < kernel().parameters.size(); ++id) {
+      const Type type = kernel().variables[id].type;
+      const std::string& name = variable_name(id);
+      const std::string member = type.is_bool() ? name + "_bit" : name;
+      absl::StrAppend(&members, "  ", type_name(type.is_bool() ? ir::kU32 : type), " ", member,
+                      ";\n");
+      if (is_pushed && !type.is_bool()) continue;
+      absl::StrAppend(&locals, "  ", type_name(type), " ", name, " = ",
+                      is_pushed ? "" : "arguments.", member, type.is_bool() ? " != 0u;\n" : ";\n");
+    }
+    return absl::StrCat(
+        "layout(local_size_x_id = 0, local_size_y_id = 1, local_size_z_id = 2) in;\n\n",
+        is_pushed ? ""
+                  : absl::StrCat("layout(buffer_reference, buffer_reference_align = 8) readonly "
+                                 "buffer Arguments {\n",
+                                 members, "};\n\n"),
+        "layout(push_constant) uniform Launch {\n  uvec3 first_group;\n  uint ",
+        source::kOpaqueZero, ";\n  uvec3 group_count;\n  uint64_t fault_address;\n",
+        is_pushed ? members : "  Arguments arguments;\n", "};\n");
+  }
+
+  std::string declare_arrays(std::string& locals) const {
+    std::string shared;
+    for (ir::ArrayId id = 0; id < kernel().arrays.size(); ++id) {
+      const ir::Array& array = kernel().arrays[id];
+      std::string count = absl::StrCat(array.count);
+      if (array.is_dynamic()) {
+        absl::StrAppend(&shared, "layout(constant_id = ", kSharedBytesConstant,
+                        ") const uint dynamic_bytes = 8;\n");
+        count = absl::StrCat("dynamic_bytes / ", array.element.size());
+      }
+      const std::string declaration =
+          absl::StrCat(type_name(array.element), " ", array_name(id), "[", count, "];\n");
+      if (array.space == ir::AddressSpace::kShared) {
+        absl::StrAppend(&shared, "shared ", declaration);
+      } else {
+        absl::StrAppend(&locals, "  ", declaration);
+      }
+    }
+    return shared;
+  }
+
+  // A narrow number is held in 32 bits.
+  std::string type_name(Type type) const override {
+    if (type.is_bool()) return "bool";
+    if (type.is_float() && type != ir::kF16) return type == ir::kF32 ? "float" : "double";
+    return absl::StrCat(type.is_signed() ? "int" : "uint", type.size() == 8 ? "64_t" : "");
+  }
+
+  std::string declaration_of(Type type) const override {
+    const bool is_precise = !options_.may_contract && type.is_float() && type != ir::kF16;
+    return absl::StrCat(is_precise ? "precise " : "", type_name(type));
+  }
+
+  std::string stored_type(Type type) const {
+    if (type.size() >= 4) return type_name(type);
+    return absl::StrCat(type.is_signed() ? "int" : "uint", type.bits(), "_t");
+  }
+
+  std::string literal_suffix(Type type) const override {
+    if (type.is_float()) return type == ir::kF64 ? "lf" : "";
+    return absl::StrCat(type.is_signed() ? "" : "u", type.size() == 8 ? "l" : "");
+  }
+
+  std::vector<std::span<const source::Function>> function_tables() const override {
+    if (!options_.defects.splits_fma || !traits_.has_float64)
+      return {glsl_functions(), glsl_math_functions()};
+    return {exact_fma_functions(), glsl_functions(), glsl_math_functions()};
+  }
+
+  std::string expand_more(std::string text, Type type) const override {
+    return expand_glsl(std::move(text), type);
+  }
+
+  Text position(ir::Position which, int axis, Type type) override {
+    const auto along = [&](const char* name) {
+      return Text{absl::StrCat(name, ".", std::string(1, "xyz"[axis]))};
+    };
+    const auto as = [&](Type wanted, const Text& value) {
+      return wanted == ir::kU32 ? value : cast(wanted, value);
+    };
+    const Text group = infix(along("first_group"), "+", along("gl_WorkGroupID"), Binds::kSum);
+    switch (which) {
+      case ir::Position::kLocalId: return as(type, along("gl_LocalInvocationID"));
+      case ir::Position::kGroupId: return as(type, group);
+      case ir::Position::kGroupSize: return as(type, along("gl_WorkGroupSize"));
+      case ir::Position::kGroupCount: return as(type, along("group_count"));
+      case ir::Position::kGlobalId: break;
+    }
+    const Type bits = ir::integer_type(type.size(), false);
+    const Text id =
+        infix(infix(as(bits, group), "*", as(bits, along("gl_WorkGroupSize")), Binds::kProduct),
+              "+", as(bits, along("gl_LocalInvocationID")), Binds::kSum);
+    return type == bits ? id : cast(type, id);
+  }
+
+  // A parameter, or its offsets.
+  Text pointer(const Expr& expr) override {
+    if (expr->kind != ir::ExprKind::kOffset) return {variable_name(expr->variable())};
+    Text distance = cast(ir::kU64, expression(expr->operands[1]));
+    if (expr->operands[1]->type.is_signed() && expr->operands[1]->type.size() < 8)
+      distance = cast(ir::kU64, cast(ir::kI64, expression(expr->operands[1])));
+    if (expr->scale() != 1)
+      distance = infix(distance, "*", integer(ir::kU64, expr->scale()), Binds::kProduct);
+    return infix(pointer(expr->operands[0]), "+", distance, Binds::kSum);
+  }
+
+  // An array is small, so 32 bits suffice.
+  Text element_index(const Expr& address, int size) {
+    const auto divides = [&](const ir::ExprNode* step) { return step->scale() % size == 0; };
+    std::vector<const ir::ExprNode*> steps;
+    for (const ir::ExprNode* node = address.get(); node->kind == ir::ExprKind::kOffset;
+         node = node->operands[0].get())
+      steps.insert(steps.begin(), node);
+    const int unit = std::ranges::all_of(steps, divides) ? size : 1;
+    Text sum{"0"};
+    for (const ir::ExprNode* step : steps) {
+      Text term = expression(step->operands[1]);
+      if (step->operands[1]->type != ir::kI32) term = cast(ir::kI32, term);
+      if (step->scale() != unit)
+        term = infix(term, "*", integer(ir::kI32, ir::wrap(ir::kI32, step->scale() / unit)),
+                     Binds::kProduct);
+      sum = step == steps.front() ? term : infix(sum, "+", term, Binds::kSum);
+    }
+    return unit == size ? sum : infix(sum, "/", {absl::StrCat(size)}, Binds::kProduct);
+  }
+
+  Text place(const Stmt& stmt) {
+    const Expr& address = *ir::parts_of(stmt).address;
+    const Type type = ir::accessed_type(stmt);
+    if (!is_in_buffer(stmt)) {
+      return {absl::StrCat(array_name(ir::root_of(address)->array()), "[",
+                           element_index(address, type.size()).code, "]")};
+    }
+    const bool is_volatile = ir::is_volatile(stmt);
+    const std::string name =
+        absl::StrCat(is_volatile ? "Volatile" : "", absl::AsciiStrToUpper(ir::name_of(type)));
+    add_helper(absl::StrCat("layout(buffer_reference, buffer_reference_align = ", type.size(), ") ",
+                            is_volatile    ? "volatile "
+                            : is_coherent_ ? "coherent "
+                                           : "",
+                            "buffer ", name, " { ", stored_type(type), " value; };"));
+    return {absl::StrCat(name, "(", pointer(address).code, ").value")};
+  }
+
+  Text load(const Stmt& stmt) override {
+    const Type type = ir::accessed_type(stmt);
+    return is_in_buffer(stmt) && type.size() < 4 ? source::call(type_name(type), {place(stmt)})
+                                                 : place(stmt);
+  }
+
+  std::string store(const Stmt& stmt) override {
+    const Type type = ir::accessed_type(stmt);
+    const std::string target = place(stmt).code;
+    Text value = expression(stmt.as<ir::Store>()->value);
+    if (is_in_buffer(stmt) && type.size() < 4) value = source::call(stored_type(type), {value});
+    return absl::StrCat(target, " = ", value.code, ";");
+  }
+
+  Text atomic(const Stmt& stmt) override {
+    const ir::Atomic& node = *stmt.as<ir::Atomic>();
+    std::vector<Text> arguments = {place(stmt)};
+    if (node.expected) arguments.push_back(expression(node.expected));
+    arguments.push_back(expression(node.value));
+    return source::call(atomic_name(node), arguments);
+  }
+
+  std::string barrier(const ir::Barrier& stmt) override {
+    // Without that, there is no store to publish, and barrier() keeps later ones behind earlier
+    // loads.
+    return stmt.orders_global_memory && is_coherent_ ? "groupMemoryBarrier(); barrier();"
+                                                     : "barrier();";
+  }
+
+  std::string fence(const ir::Fence& stmt) override {
+    return stmt.device_wide ? "memoryBarrier();" : "groupMemoryBarrier();";
+  }
+
+  std::string unroll_hint(uint32_t factor) const override {
+    return factor == ir::While::kUnrollFully ? "[[unroll]]" : factor == 1 ? "[[dont_unroll]]" : "";
+  }
+
+  const CompileOptions& options_;
+  const Traits traits_;
+  bool is_coherent_ = false;
+};
+
+}  // namespace
+
+absl::StatusOr<std::string> emit(const ir::Kernel& kernel, const CompileOptions& options,
+                                 const Traits& traits) {
+  const absl::StatusOr<ir::Kernel> lowered = lower(kernel);
+  if (!lowered.ok()) return lowered.status();
+  return GlslPrinter(options, traits).print(kernel, *lowered);
+}
+
+}  // namespace sarek::backends::vulkan

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "backends/backend.h"
+#include "backends/vulkan/context.h"
+#include "backends/vulkan/shader_interface.h"
+
+namespace sarek::backends::vulkan {
+
+// A shader, and a pipeline for each shape of group that it has been launched with.
+class VulkanCode final : public Code {
+ public:
+  static absl::StatusOr<std::unique_ptr<Code>> load(const Context& context, const Binary& binary,
+                                                    const ir::Kernel& kernel);
+
+  absl::StatusOr<VkPipeline> pipeline_for(const ir::Geometry& geometry) const;
+  // Writes `layout.size` bytes.
+  void pack_arguments(std::span<const std::byte> parameters, std::byte* out) const;
+
+  const std::string name;
+  const ArgumentLayout layout;
+  const bool reports_cut_loops;
+
+ private:
+  using Constants = std::array<uint32_t, kSharedBytesConstant + 1>;
+
+  VulkanCode(const Context& context, const ir::Kernel& kernel, bool is_guarded);
+
+  const Context& context_;
+  const ir::ParameterLayout given_;
+  std::vector<ir::Type> types_;  // By parameter.
+  const bool has_dynamic_memory_;
+  const uint64_t static_shared_bytes_;
+  Owned<VkShaderModule> module_;
+  mutable std::mutex mutex_;  // Guards what follows.
+  mutable std::map<Constants, Owned<VkPipeline>> pipelines_;
+};
+
+}  // namespace sarek::backends::vulkan

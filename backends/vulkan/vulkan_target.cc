@@ -1,0 +1,84 @@
+#include "backends/vulkan/vulkan_target.h"
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "backends/vulkan/emit_glsl.h"
+
+namespace sarek::backends::vulkan {
+namespace {
+
+// Where the two widths cannot be set apart, both get what both can have.
+FloatRules float_rules(const VkPhysicalDeviceVulkan12Properties& has) {
+  const auto both = [](VkShaderFloatControlsIndependence independence, VkBool32 narrow,
+                       VkBool32 wide) {
+    if (independence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE)
+      return std::pair(narrow != VK_FALSE, wide != VK_FALSE);
+    return std::pair((narrow & wide) != VK_FALSE, (narrow & wide) != VK_FALSE);
+  };
+  const auto denormals = both(has.denormBehaviorIndependence, has.shaderDenormPreserveFloat32,
+                              has.shaderDenormPreserveFloat64);
+  const auto rounding = both(has.roundingModeIndependence, has.shaderRoundingModeRTEFloat32,
+                             has.shaderRoundingModeRTEFloat64);
+  return {
+      {denormals.first, has.shaderSignedZeroInfNanPreserveFloat32 != VK_FALSE, rounding.first},
+      {denormals.second, has.shaderSignedZeroInfNanPreserveFloat64 != VK_FALSE, rounding.second}};
+}
+
+}  // namespace
+
+VulkanTarget::VulkanTarget(const Hardware& hardware)
+    : rules_(float_rules(hardware.properties_12)),
+      has_float64_(hardware.features.shaderFloat64 != VK_FALSE) {
+  const VkPhysicalDeviceProperties& device = hardware.properties;
+  const uint32_t* threads = device.limits.maxComputeWorkGroupSize;
+  info_ = {.backend = "vulkan",
+           .description = absl::StrCat(device.deviceName, ", ", hardware.properties_12.driverName,
+                                       " ", hardware.properties_12.driverInfo),
+           .limits = {.group_threads = device.limits.maxComputeWorkGroupInvocations,
+                      .threads = {threads[0], threads[1], threads[2]},
+                      .groups = {0xffffffff, 0xffffffff, 0xffffffff},  // In several dispatches.
+                      .shared_bytes = device.limits.maxComputeSharedMemorySize,
+                      .private_bytes = 64 << 10,
+                      .parameter_bytes = 4096},
+           .is_gpu = device.deviceType != VK_PHYSICAL_DEVICE_TYPE_CPU,
+           .has_driver = true,
+           .contracts_in_driver_mode = true};
+  const absl::string_view build(reinterpret_cast<const char*>(device.pipelineCacheUUID),
+                                VK_UUID_SIZE);
+  info_.fingerprint = absl::StrCat(info_.description, " ", device.vendorID, " ", device.deviceID,
+                                   " ", device.driverVersion, " ", absl::BytesToHexString(build),
+                                   " ", compiler_version());
+
+  const auto need = [&](Capability capability, VkBool32 has, const char* feature) {
+    if (has == VK_FALSE) info_.gaps.push_back({capability, feature});
+  };
+  need(Capability::kFloat64, hardware.features.shaderFloat64, "shaderFloat64");
+  need(Capability::kFloat16, hardware.features_11.storageBuffer16BitAccess,
+       "storageBuffer16BitAccess");
+  need(Capability::kShortAccess, hardware.features_11.storageBuffer16BitAccess,
+       "storageBuffer16BitAccess");
+  need(Capability::kByteAccess, hardware.features_12.storageBuffer8BitAccess,
+       "storageBuffer8BitAccess");
+  need(Capability::kInt64Atomics, hardware.features_12.shaderBufferInt64Atomics,
+       "shaderBufferInt64Atomics");
+  need(Capability::kInt64Atomics, hardware.features_12.shaderSharedInt64Atomics,
+       "shaderSharedInt64Atomics");
+}
+
+absl::Status VulkanTarget::admit(const ir::Kernel& kernel, const ir::Features& features) const {
+  return info_.is_gpu ? absl::OkStatus() : refuse_waiting_loop(kernel, features, info_);
+}
+
+absl::StatusOr<Binary> VulkanTarget::compile(const ir::Kernel& kernel,
+                                             const CompileOptions& options) const {
+  const bool keeps_denormals =
+      rules_.of_f32.keeps_denormals && (!has_float64_ || rules_.of_f64.keeps_denormals);
+  const absl::StatusOr<std::string> glsl = emit(kernel, options, {has_float64_, keeps_denormals});
+  SAREK_TRY(glsl.status());
+  const auto words = compile_to_spirv(*glsl, {rules_.of_f32, rules_.of_f64, options.may_contract});
+  SAREK_TRY(words.status());
+  return Binary(reinterpret_cast<const char*>(words->data()), words->size() * sizeof(uint32_t)) +
+         static_cast<char>(options.defects.cuts_loops);
+}
+
+}  // namespace sarek::backends::vulkan

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "backends/target.h"
+#include "backends/vulkan/context.h"
+#include "backends/vulkan/spirv.h"
+
+namespace sarek::backends::vulkan {
+
+// Its binaries are SPIR-V, and then one byte: whether the shader reports loops that were cut.
+class VulkanTarget final : public Target {
+ public:
+  explicit VulkanTarget(const Hardware& hardware);
+
+  const TargetInfo& info() const override { return info_; }
+  absl::Status admit(const ir::Kernel& kernel, const ir::Features& features) const override;
+  absl::StatusOr<Binary> compile(const ir::Kernel& kernel,
+                                 const CompileOptions& options) const override;
+
+ private:
+  TargetInfo info_;
+  FloatRules rules_;
+  bool has_float64_;
+};
+
+}  // namespace sarek::backends::vulkan

@@ -1,0 +1,61 @@
+#include "ir/requirements.h"
+
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "ir/accesses.h"
+
+namespace sarek::ir {
+
+const char* name_of(Width width) {
+  switch (width) {
+    case Width::kFloat64: return "float64";
+    case Width::kFloat16: return "float16";
+    case Width::kInt64: return "int64";
+  }
+  return "";
+}
+
+bool has_width(Type type, Width width) {
+  switch (width) {
+    case Width::kFloat64: return type == kF64;
+    case Width::kFloat16: return type == kF16;
+    case Width::kInt64: return type == kI64 || type == kU64;
+  }
+  return false;
+}
+
+const char* intrinsic_name(const ExprNode& node) {
+  if (node.kind == ExprKind::kOperation) return name_of(node.op());
+  return node.kind == ExprKind::kMath ? name_of(node.math()) : nullptr;
+}
+
+bool accesses_buffers_by(const Kernel& kernel, int size) {
+  return std::ranges::any_of(accesses_of(kernel), [&](const Access& access) {
+    return (is_misaligned(*access.stmt) ? 1 : access.type.size()) == size;
+  });
+}
+
+bool uses_64_bit_atomics(const Kernel& kernel) {
+  return any_of<Stmt>(kernel, [](const Stmt& stmt) {
+    return stmt.is<Atomic>() && accessed_type(stmt).size() == 8;
+  });
+}
+
+std::string describe_requirements(const Kernel& kernel) {
+  std::vector<std::string> needs;
+  for (const Width width : kAllWidths) {
+    if (uses(kernel, width)) needs.emplace_back(name_of(width));
+  }
+  if (uses_atomics(kernel)) needs.emplace_back("atomics");
+  if (uses_remainder(kernel)) needs.emplace_back("integer remainder");
+  if (uses_copysign(kernel)) needs.emplace_back("copysign");
+  if (uses_nonfinite_float64(kernel)) needs.emplace_back("non-finite float64 constants");
+  for (const Math function : float64_intrinsics(kernel))
+    needs.push_back(absl::StrCat("float64 ", name_of(function)));
+  return absl::StrJoin(needs, ", ");
+}
+
+}  // namespace sarek::ir

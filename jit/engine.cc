@@ -1,0 +1,65 @@
+#include "jit/engine.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "jit/cache_key.h"
+#include "jit/probe.h"
+
+namespace sarek::jit {
+
+Engine::Engine(std::unique_ptr<backends::Device> opened, bool in_driver_mode,
+               const policy::CacheSettings& cache)
+    : device(std::move(opened)),
+      may_contract_(in_driver_mode && info().contracts_in_driver_mode),
+      cache_(cache.folder, cache.max_bytes) {}
+
+absl::StatusOr<std::shared_ptr<Engine>> Engine::start(std::unique_ptr<backends::Device> device,
+                                                      bool in_driver_mode,
+                                                      const policy::CacheSettings& cache) {
+  std::shared_ptr<Engine> engine(new Engine(std::move(device), in_driver_mode, cache));
+  if (const absl::Status status = engine->find_defects(); !status.ok())
+    return absl::Status(status.code(), absl::StrCat("its probe failed: ", status.message()));
+  return engine;
+}
+
+absl::Status Engine::find_defects() {
+  if (!info().has_driver) return absl::OkStatus();
+  auto& [contracts, splits_fma, cuts_loops] = defects_;
+  const std::optional<std::string> key = probe_key(info());
+  if (const auto known = key ? cache_.find(*key) : std::nullopt; known && known->size() == 3) {
+    ++cache_hits;
+    defects_ = {(*known)[0] == 'y', (*known)[1] == 'y', (*known)[2] == 'y'};
+    return absl::OkStatus();
+  }
+  ++compilations;
+  const absl::StatusOr<backends::DriverDefects> found = probe_driver(*device);
+  if (!found.ok()) return found.status();
+  defects_ = *found;
+  const auto letter = [](bool present) { return present ? 'y' : 'n'; };
+  if (key) cache_.store(*key, {letter(contracts), letter(splits_fma), letter(cuts_loops)});
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<backends::Code>> Engine::build(const ir::Kernel& kernel,
+                                                              const backends::Variant& variant) {
+  const backends::CompileOptions options{variant, may_contract_, defects_};
+  const std::optional<std::string> key = binary_key(info(), kernel, options);
+  if (const std::optional<backends::Binary> kept = key ? cache_.find(*key) : std::nullopt) {
+    // A binary that the driver no longer takes is a miss, too.
+    if (auto code = device->load(*kept, kernel); code.ok()) {
+      ++cache_hits;
+      return code;
+    }
+  }
+  ++compilations;
+  const absl::StatusOr<backends::Binary> binary = device->target().compile(kernel, options);
+  if (!binary.ok()) return binary.status();
+  auto code = device->load(*binary, kernel);
+  // The compiler reads native code's includes itself, and they may have changed meanwhile.
+  if (code.ok() && key && (!kernel.native || key == binary_key(info(), kernel, options)))
+    cache_.store(*key, *binary);
+  return code;
+}
+
+}  // namespace sarek::jit

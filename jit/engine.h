@@ -1,0 +1,44 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "backends/backend.h"
+#include "jit/disk_cache.h"
+#include "policy/environment.h"
+
+namespace sarek::jit {
+
+// A device, what is known of its driver, and the way from a kernel to its code. Thread-safe.
+class Engine {
+ public:
+  // Probes the driver, unless the cache has the answer.
+  static absl::StatusOr<std::shared_ptr<Engine>> start(std::unique_ptr<backends::Device> device,
+                                                       bool in_driver_mode,
+                                                       const policy::CacheSettings& cache);
+
+  const backends::TargetInfo& info() const { return device->target().info(); }
+  bool may_contract() const { return may_contract_; }
+  const backends::DriverDefects& defects() const { return defects_; }
+
+  absl::StatusOr<std::unique_ptr<backends::Code>> build(const ir::Kernel& kernel,
+                                                        const backends::Variant& variant);
+
+  const std::unique_ptr<backends::Device> device;
+  std::atomic<uint64_t> compilations = 0;
+  std::atomic<uint64_t> cache_hits = 0;
+  std::atomic<uint64_t> proofs = 0;
+  std::atomic<uint64_t> allocated_bytes = 0;
+
+ private:
+  Engine(std::unique_ptr<backends::Device> opened, bool in_driver_mode,
+         const policy::CacheSettings& cache);
+
+  absl::Status find_defects();
+
+  const bool may_contract_;
+  DiskCache cache_;
+  backends::DriverDefects defects_;
+};
+
+}  // namespace sarek::jit

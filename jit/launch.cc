@@ -1,0 +1,38 @@
+#include "jit/launch.h"
+
+#include <algorithm>
+
+namespace sarek::jit {
+namespace {
+
+bool restrict_holds(const Launch& launch) {
+  const Kernel& kernel = *launch.kernel;
+  for (size_t written = 0; written < launch.views.size(); ++written) {
+    for (size_t other = 0; kernel.uses[written].writes && other < launch.views.size(); ++other) {
+      if (other != written && launch.views[written].overlaps(launch.views[other])) return false;
+    }
+  }
+  return true;
+}
+
+bool has_small_numbers(const Launch& launch) {
+  constexpr int64_t kLimit = backends::LaunchFacts::kSmallNumber;
+  for (size_t id = 0; id < launch.scalars.size(); ++id) {
+    if (launch.kernel->ir.variables[id].type == ir::kI32 &&
+        ir::magnitude(ir::to_integer(ir::kI32, launch.scalars[id])) > kLimit) {
+      return false;
+    }
+  }
+  const ir::Geometry& geometry = launch.geometry;
+  return std::max({geometry.global_size(0), geometry.global_size(1), geometry.global_size(2)}) <=
+         kLimit;
+}
+
+}  // namespace
+
+backends::LaunchFacts facts_of(const Launch& launch) {
+  return {launch.kernel->has_restrict && restrict_holds(launch),
+          launch.kernel->features.loop && has_small_numbers(launch)};
+}
+
+}  // namespace sarek::jit

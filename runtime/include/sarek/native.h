@@ -1,0 +1,58 @@
+// The driver's own objects, for programs that use it beside Sarek. They are untyped here, so that
+// no SDK is needed. docs/interop.md is their manual.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "sarek/buffer.h"
+
+namespace sarek {
+
+struct NativeContext {
+  void* context = nullptr;  // A CUcontext or a cl_context.
+  void* device = nullptr;   // A cl_device_id. When adopting, null stands for the context's first.
+  int ordinal = 0;          // A CUdevice, or HIP's device number.
+};
+
+// A CUdeviceptr, a hipDeviceptr_t or a host pointer; or a cl_mem and an offset in it.
+struct NativeMemory {
+  NativeMemory(void* pointer_or_object, std::size_t offset = 0)
+      : handle(pointer_or_object), offset_bytes(offset) {}
+  NativeMemory(unsigned long long address)  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      : handle(reinterpret_cast<void*>(static_cast<std::uintptr_t>(address))) {}
+
+  // As a CUdeviceptr.
+  unsigned long long address() const {
+    return reinterpret_cast<std::uintptr_t>(handle) + offset_bytes;
+  }
+
+  void* handle;
+  std::size_t offset_bytes = 0;  // Sarek hands out 0 with every pointer.
+};
+
+// All the buffers that an external step touches. One that it writes, it may also read.
+struct ExternalUses {
+  std::vector<AnyBuffer> reads = {};
+  std::vector<AnyBuffer> writes = {};
+};
+
+// What an external step's callback is given. The handles are for work on `stream()` that is queued
+// before the callback returns.
+class SAREK_API ExternalStep {
+ public:
+  // A CUstream, a hipStream_t or a cl_command_queue. Null on the CPU.
+  void* stream() const { return stream_; }
+  // The buffer must lie within one that was declared.
+  NativeMemory memory(const AnyBuffer& buffer) const;
+
+ private:
+  friend class Queue;
+  ExternalStep(void* stream, const ExternalUses& uses) : stream_(stream), uses_(uses) {}
+
+  void* stream_;
+  const ExternalUses& uses_;
+};
+
+}  // namespace sarek

@@ -1,0 +1,131 @@
+// The calls that adopt and hand out the driver's own objects.
+#include "sarek/native.h"
+
+#include <algorithm>
+#include <bit>
+#include <exception>
+
+#include "runtime/queue_state.h"
+
+namespace sarek {
+namespace {
+
+using detail::Access;
+using detail::fail;
+using detail::QueueState;
+
+template <typename T>
+T value_or_explain(absl::StatusOr<T> result, const char* action,
+                   const detail::DeviceState& device) {
+  if (result.ok()) return *std::move(result);
+  fail(detail::code_of(result.status()), "cannot ", action, " on '", device.info.name,
+       "': ", result.status().message());
+}
+
+NativeMemory handle_of(backends::Place place) {
+  if (place.object != nullptr) return {place.object, place.offset};
+  return std::bit_cast<void*>(place.offset);
+}
+
+}  // namespace
+
+Device Device::adopt(std::string_view backend, const NativeContext& context,
+                     const DeviceOptions& options) {
+  const backends::Registration& found = detail::find_backend(backend);
+  if (found.adopt == nullptr)
+    fail(ErrorCode::kUnsupported, "'", found.name, "' has no context to adopt");
+  backends::Opened device = found.adopt({context.context, context.device, context.ordinal});
+  if (!device.ok()) {
+    fail(detail::code_of(device.status()), "cannot adopt the context for '", found.name,
+         "': ", device.status().message());
+  }
+  return detail::make_device(found.name, *std::move(device), options, policy::Policy::of_process());
+}
+
+NativeContext Device::native_context() const {
+  const detail::DeviceState& device = *Access::state(*this);
+  const backends::NativeContext native =
+      value_or_explain(device.engine->device->native_context(), "export the context", device);
+  return {native.context, native.device, native.ordinal};
+}
+
+AnyBuffer Device::adopt_bytes(detail::Element element, std::size_t alignment, NativeMemory memory,
+                              std::size_t count) const {
+  detail::DeviceState& device = *Access::state(*this);
+  const uint64_t bytes = detail::checked_bytes(element, count);
+  if (bytes == 0) return allocate(element, 0, nullptr);
+  if (memory.handle == nullptr) fail(ErrorCode::kInvalidArgument, "cannot adopt a null handle");
+  const char* const action = "adopt the memory";
+  backends::ForeignMemory foreign = value_or_explain(
+      device.engine->device->adopt_memory(memory.handle, memory.offset_bytes, bytes), action,
+      device);
+  if (foreign.offset % alignment != 0) {
+    fail(ErrorCode::kInvalidArgument, "cannot adopt memory that is not aligned to ", alignment,
+         " bytes");
+  }
+  return Access::make_buffer(
+      value_or_explain(device.natives.adopt(device.engine, std::move(foreign), bytes), action,
+                       device),
+      element);
+}
+
+Queue Queue::adopt(const Device& device, void* stream, const QueueOptions& options) {
+  const std::shared_ptr<detail::DeviceState>& owner = Access::state(device);
+  return Queue(std::make_shared<QueueState>(
+      owner,
+      value_or_explain(owner->engine->device->adopt_stream(stream), "adopt a stream", *owner),
+      options));
+}
+
+void* Queue::native_stream() {
+  return value_or_explain(state().share_stream(), "export a stream", state().device());
+}
+
+NativeMemory Queue::native_memory(const AnyBuffer& buffer) {
+  detail::DeviceState& device = state().device();
+  value_or_explain(device.engine->device->native_context(), "export memory", device);
+  const jit::View view = detail::view_for("export", buffer, device);
+  detail::Allocation::of(view).mark_exported();
+  detail::check(state().hand_out(view));
+  return handle_of(device.natives.publish(view));
+}
+
+void Queue::external(const ExternalUses& uses,
+                     const std::function<void(const ExternalStep&)>& callback) {
+  detail::DeviceState& device = state().device();
+  value_or_explain(device.engine->device->native_context(), "run an external step", device);
+  if (!callback) fail(ErrorCode::kInvalidArgument, "an external step needs a callback");
+  std::vector<QueueState::Use> views;
+  for (const bool writes : {false, true}) {
+    for (const AnyBuffer& buffer : writes ? uses.writes : uses.reads)
+      views.push_back({detail::view_for("run an external step", buffer, device), writes});
+  }
+
+  // The callback may have queued work before it threw, so the step counts either way.
+  std::exception_ptr thrown;
+  const Batch quiet = batch();
+  const absl::Status status = state().external(views, [&](void* stream) {
+    try {
+      for (const QueueState::Use& use : views) device.natives.publish(use.view);
+      callback(ExternalStep(stream, uses));
+    } catch (...) {
+      thrown = std::current_exception();
+    }
+  });
+  if (thrown) std::rethrow_exception(thrown);
+  detail::check(status);
+}
+
+NativeMemory ExternalStep::memory(const AnyBuffer& buffer) const {
+  const jit::View view = Access::view(buffer);
+  const auto holds = [&](const AnyBuffer& declared) {
+    const jit::View outer = Access::view(declared);
+    return outer.storage == view.storage && outer.bytes.contains(view.bytes);
+  };
+  if (std::ranges::none_of(uses_.reads, holds) && std::ranges::none_of(uses_.writes, holds))
+    fail(ErrorCode::kInvalidArgument, "the external step did not declare this buffer");
+  const backends::Place start = detail::Allocation::of(view).backing().memory->start;
+  return handle_of({start.object, start.offset + view.bytes.begin});
+}
+
+}  // namespace sarek

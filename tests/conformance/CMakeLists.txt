@@ -1,0 +1,46 @@
+# The one suite that every back end must pass. It uses only the public API, so it also runs against
+# the library of a build without Clang.
+add_executable(sarek_conformance
+  contraction_test.cc fusion_property_test.cc fusion_test.cc interop_test.cc language_test.cc
+  lowering_test.cc main.cc math_test.cc operations_test.cc pass_through_test.cc queue_test.cc)
+target_link_libraries(sarek_conformance PRIVATE sarek sarek_test_support)
+
+# sarek_conform(NAME [EXCEPT patterns] [FORBID regex] COMMAND assignments and wrapper...)
+# Each run starts with an empty cache, so that every kernel meets the compilers.
+function(sarek_conform name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXCEPT;FORBID" "COMMAND")
+  set(cache ${PROJECT_BINARY_DIR}/test-cache/${name})
+  add_test(NAME Conformance.${name} COMMAND
+    sh -c "rm -rf \"$0\" && exec env SAREK_CACHE_DIR=\"$0\" \"$@\"" ${cache}
+    ${arg_COMMAND} $<TARGET_FILE:sarek_conformance> --gtest_brief=1 --gtest_filter=*-${arg_EXCEPT})
+  set_tests_properties(Conformance.${name} PROPERTIES
+                       FAIL_REGULAR_EXPRESSION "${arg_FORBID}" TIMEOUT 1200 COST 100)
+endfunction()
+
+sarek_conform(cpu COMMAND SAREK_DEVICE=cpu)
+sarek_conform(interpreter COMMAND SAREK_DEVICE=interpreter)
+
+if(SAREK_HAS_OPENCL)
+  sarek_conform(opencl COMMAND SAREK_DEVICE=opencl)
+  # Oclgrind's sinpi is inexact, it runs one kernel at a time, it complains of errors that tests
+  # provoke, and it cannot interpret all that its optimiser emits.
+  sarek_conform(oclgrind FORBID "Kernel: |Oclgrind - |OCLGRIND FATAL"
+    EXCEPT "*WithinTheirBounds:*ThreadsShareQueues*:*CompilerReportsAnError:*AViewIsPassed*"
+    COMMAND SAREK_DEVICE=opencl SAREK_TEST_CHECKER=liboclgrind
+            oclgrind --check-api --data-races --build-options -cl-opt-disable)
+endif()
+
+if(SAREK_HAS_VULKAN)
+  sarek_conform(vulkan FORBID "Validation (Error|Warning)|SYNC-HAZARD"
+    COMMAND SAREK_DEVICE=vulkan SAREK_TEST_CHECKER=libVkLayer_khronos_validation
+            VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
+            VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
+endif()
+
+foreach(name cuda hip)
+  string(TOUPPER ${name} upper)
+  if(SAREK_HAS_${upper})
+    sarek_conform(${name}_double
+      COMMAND SAREK_DEVICE=${name} SAREK_TEST_CHECKER=/doubles/ LD_LIBRARY_PATH=${SAREK_DOUBLES})
+  endif()
+endforeach()

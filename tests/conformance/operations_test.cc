@@ -1,0 +1,228 @@
+// The IR's operations against the interpreter, which defines them.
+#include <bit>
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "ir/text/text.h"
+#include "tests/support/dice.h"
+#include "tests/support/random_runs.h"
+
+namespace sarek::test {
+namespace {
+
+class Operations : public AgainstInterpreter {};
+
+TEST_F(Operations, RandomKernelsAgreeWithTheInterpreter) {
+  for (unsigned seed = 0; seed < rounds(is_host() ? 80 : 16) && !HasFailure(); ++seed) {
+    Dice dice(seed);
+    const auto threads = dice.pick<Dim3>(
+        {32, 64, 64, 48, 100, 24, 1, 7, {16, 3}, {8, 4}, {3, 5, 2}, {32, 2}, {20, 2}});
+    expect_agreement(seed, {{{3, 2}, threads}}, dice.pick({0, 17, 64, 100, 150, 511}));
+  }
+}
+
+std::vector<ir::Bits> edge_values(ir::Type type) {
+  std::vector<ir::Bits> values;
+  if (type.is_float()) {
+    for (const double value :
+         {0.0, 0.5, 1.5, 2.5, 255.9, 1e-40, 0x1p31, 0x1p32, 0x1p63, 1e30, 0.49999997, HUGE_VAL}) {
+      values.insert(values.end(), {ir::from_double(type, value), ir::from_double(type, -value)});
+    }
+    values.push_back(ir::from_double(type, NAN));
+    return values;
+  }
+  for (const ir::Wide value :
+       {type.min(), type.max(), ir::Wide{0}, ir::Wide{1}, ir::Wide{-1}, ir::Wide{7}, ir::Wide{-7},
+        ir::Wide{33}, ir::Wide{65}, ir::Wide{0x1000001}, ir::Wide{0x20000020000001}}) {
+    values.push_back(ir::wrap(type, static_cast<ir::Bits>(value)));
+  }
+  return values;
+}
+
+bool is_tiny(ir::Type type, ir::Bits bits) {
+  return ir::to_double(type, bits) != 0 && std::fabs(ir::to_double(type, bits)) < 1e-30;
+}
+
+// Every exact operation and conversion, in lanes, on all pairs of edge values.
+TEST_F(Operations, AgreeWithTheirDefinitionOnEdgeValues) {
+  using ir::Op;
+  constexpr ir::Type kTypes[] = {ir::kI8,  ir::kU8,  ir::kI16, ir::kU16, ir::kI32, ir::kU32,
+                                 ir::kI64, ir::kU64, ir::kF16, ir::kF32, ir::kF64};
+  int failures = 0;
+  for (const ir::Type type : kTypes) {
+    ir::Kernel kernel;
+    kernel.name = "k";
+    const ir::Type pointer = ir::pointer_to(ir::AddressSpace::kGlobal);
+    const ir::Expr in = kernel.read(kernel.add_parameter("in", pointer));
+    const ir::Expr out = kernel.read(kernel.add_parameter("out", pointer));
+    const ir::Expr thread = ir::position(ir::Position::kGlobalId, 0);
+    ir::Operands operands;
+    for (const int side : {0, 1}) {
+      operands.push_back(kernel.read(kernel.add_variable("", type)));
+      const ir::Expr address =
+          ir::offset(ir::offset(in, thread, 16), ir::constant(ir::kI32, side), 8);
+      kernel.body.push_back({ir::Load{operands.back()->variable(), type, address, {8}}});
+    }
+    std::vector<ir::Expr> results;
+    for (auto op = Op::kNeg; op <= Op::kLeadingZeros;
+         op = static_cast<Op>(static_cast<int>(op) + 1)) {
+      if (!ir::accepts(op, type)) continue;
+      ir::Operands some = {operands[0], operands[1], operands[0]};
+      some.resize(ir::arity_of(op));
+      results.push_back(ir::operation(op, some));
+      if (op != Op::kMin && op != Op::kMax && op != Op::kDiv && op != Op::kRem) continue;
+      for (const ir::Bits known : {ir::Bits{0}, edge_values(type)[1], edge_values(type)[5]}) {
+        results.push_back(ir::binary(op, operands[0], ir::constant(type, known)));
+      }
+    }
+    for (const ir::Type to : kTypes) results.push_back(ir::convert(to, operands[0]));
+    for (size_t i = 0; i < results.size(); ++i) {
+      const ir::Expr row = ir::offset(out, thread, 8 * std::ssize(results));
+      const ir::Expr value =
+          results[i]->type.is_bool() ? ir::convert(ir::kU8, results[i]) : results[i];
+      kernel.body.push_back({ir::Store{ir::offset(row, ir::constant(ir::kI32, i), 8), value, {8}}});
+    }
+
+    std::vector<ir::Bits> pairs;
+    for (const ir::Bits a : edge_values(type)) {
+      for (const ir::Bits b : edge_values(type)) pairs.insert(pairs.end(), {a, b});
+    }
+    const auto run = [&](const Device& on) {
+      Queue own(on);
+      const auto stored = on.alloc<ir::Bits>(pairs.size() / 2 * results.size());
+      const size_t count = edge_values(type).size();
+      own.launch(on.load_source(ir::print(kernel), Language::kIr)["k"], {count, count},
+                 on.upload(pairs), stored);
+      return own.read(stored);
+    };
+    const std::vector<ir::Bits> got = run(device);
+    const std::vector<ir::Bits> wanted = run(reference);
+    for (size_t i = 0; i < got.size(); ++i) {
+      const ir::Type result = results[i % results.size()]->type;
+      const auto is_nan = [&](ir::Bits bits) {
+        return result.is_float() && std::isnan(ir::to_double(result, bits));
+      };
+      if (is_nan(got[i]) && is_nan(wanted[i])) continue;
+      // Vulkan lets a device flush denormals, and be a little off in a quotient or a root.
+      const ir::Expr& computed = results[i % results.size()];
+      const size_t pair = i / results.size();
+      if (backend() == "vulkan" && !is_described_as("llvmpipe") && type.is_float() &&
+          (computed->is(Op::kDiv) || computed->is(Op::kSqrt) || is_tiny(type, pairs[2 * pair]) ||
+           is_tiny(type, pairs[2 * pair + 1]))) {
+        continue;
+      }
+      // Oclgrind converts a wide integer to f32 by way of f64.
+      if (type.size() == 8 && type.is_integer() && result == ir::kF32 &&
+          is_described_as("Oclgrind"))
+        continue;
+      if (got[i] == wanted[i] || ++failures > 20) continue;
+      ADD_FAILURE() << ir::name_of(type) << " "
+                    << (computed->kind == ir::ExprKind::kOperation ? ir::name_of(computed->op())
+                                                                   : ir::name_of(result))
+                    << " (result " << i % results.size() << std::hex << ") of " << pairs[2 * pair]
+                    << " and " << pairs[2 * pair + 1] << " is " << got[i] << ", not " << wanted[i];
+    }
+  }
+}
+
+// Optimisers like to see a minimum or a maximum in these.
+TEST_F(Operations, ASelectionKeepsTheSignOfItsZero) {
+  std::string body;
+  int count = 0;
+  for (const char* test : {"<", "<=", ">", ">="}) {
+    for (const char* against : {"0.f", "-0.f", "y"}) {
+      for (const char* other : {"0.f", "-0.f", "y"}) {
+        for (const char* type : {"float", "double", "_Float16"}) {
+          const std::string choice = absl::StrCat("out[", count, " + 500 * t] = x ", test, " ",
+                                                  against, " ? (", type, ")");
+          absl::StrAppend(&body, choice, "x : (", type, ")", other, "; ++out;", choice, other,
+                          " : (", type, ")x; --out;\n");
+          count += 2;
+        }
+      }
+    }
+  }
+  for (const char* extreme :
+       {"fmin((double)x, 0.0)", "fmax((double)x, -0.0)", "fmin((double)x, (double)y)",
+        "(_Float16)fmaxf(x, 0)", "(_Float16)fminf(x, -0.f)", "(double)x < 0 ? (double)x : 0.0",
+        "fmaxf(x, -0.f)", "fminf(x, t - t)"}) {
+    absl::StrAppend(&body, "out[", count++, " + 500 * t] = ", extreme, ";\n");
+  }
+  const auto run = [&](const Device& on, int threads) {
+    Queue own(on);
+    const Buffer<double> out = on.alloc<double>(2000);
+    const std::string source =
+        "__global__ void k(const float* in, double* out) { int t = blockIdx.x * blockDim.x + "
+        "threadIdx.x; float x = in[t / 2], y = in[t % 2];" +
+        body + "}";
+    own.launch(load(on, source)["k"], {4 / threads, threads}, on.upload(std::array{0.0F, -0.0F}),
+               out);
+    return own.read(out);
+  };
+  for (const int threads : {1, 4})
+    EXPECT_TRUE(same_bytes(run(device, threads), run(reference, 4))) << threads;
+}
+
+// Half of the addends all but cancel the product.
+TEST_F(Operations, AFusedMultiplyAddRoundsOnce) {
+  const auto check = [&]<typename T>(const char* type, T /*zero*/) {
+    constexpr size_t kCount = 4096;
+    std::vector<T> values = random_values<T>(3 * kCount, -2, 2);
+    Dice dice(1);
+    for (size_t i = 0; i < values.size(); i += 3) {
+      const int reach = dice.pick({0, 3, 30, sizeof(T) == 8 ? 560 : 30});
+      for (const int j : {0, 1, 2})
+        values[i + j] = std::ldexp(values[i + j], dice.between(-reach, reach));
+      if (i % 2 == 0) values[i + 2] = -values[i] * values[i + 1];
+    }
+    const Buffer<T> data = device.upload(values);
+    queue.launch(
+        cuda(absl::StrCat(
+            "__global__ void k(", type,
+            "* p) { p += 3 * (blockIdx.x * 64 + threadIdx.x); *p = fma(p[0], p[1], p[2]); }")),
+        cover(kCount, 64), data);
+    for (size_t i = 0; i < values.size(); i += 3)
+      values[i] = std::fma(values[i], values[i + 1], values[i + 2]);
+    EXPECT_TRUE(same_bytes(queue.read(data), values)) << type;
+  };
+  check("float", 0.0F);
+  check("double", 0.0);
+}
+
+TEST_F(Operations, EveryHalfConvertsBothWays) {
+  const std::string source = R"(__global__ void k(const _Float16* in, float* wide, _Float16* back) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    float x = in[i], middle = (x + in[i + 1]) / 2;
+    wide[i] = x;
+    back[3 * i] = middle; back[3 * i + 1] = middle * 1.0000001f; back[3 * i + 2] = middle * (1 - 1e-12); })";
+  std::vector<uint16_t> halves(0x7c01);
+  for (size_t i = 0; i < halves.size(); ++i) halves[i] = i | (i & 0x400) << 5;
+  const auto run = [&](const Device& on) {
+    Queue own(on);
+    const auto wide = on.alloc<float>(0x7c00);
+    const auto back = on.alloc<uint16_t>(3 * wide.size());
+    own.launch(load(on, source)["k"], cover(wide.size()), on.upload(halves), wide, back);
+    return std::pair(own.read(wide), own.read(back));
+  };
+  const auto [wide, back] = run(device);
+  const auto [wanted_wide, wanted_back] = run(reference);
+  EXPECT_TRUE(same_bytes(wide, wanted_wide));
+  EXPECT_TRUE(same_bytes(back, wanted_back));
+}
+
+TEST_F(Operations, ConstantsKeepTheirBits) {
+  const Buffer<double> out = device.alloc<double>(8);
+  const Buffer<int64_t> whole = device.alloc<int64_t>(3);
+  queue.launch(cuda(R"(__global__ void k(double* p, long* q) {
+    p[0] = HUGE_VAL; p[1] = -HUGE_VAL; p[2] = -0.0; p[3] = 5e-324; p[4] = DBL_MAX; p[5] = 0.1;
+    ((float*)p)[12] = 7.038531e-26f; ((float*)p)[13] = -INFINITY; p[7] = __longlong_as_double(0x7ff8000000000000);
+    q[0] = LONG_MIN; q[1] = -1; ((int*)q)[4] = INT_MIN; })"),
+               {1, 1}, out, whole);
+  const auto floats = std::bit_cast<double>(std::array{7.038531e-26F, -HUGE_VALF});
+  EXPECT_TRUE(same_bytes(queue.read(out), {HUGE_VAL, -HUGE_VAL, -0.0, 5e-324,
+                                           1.7976931348623157e308, 0.1, floats, std::nan("")}));
+  EXPECT_THAT(queue.read(whole), ElementsAre(INT64_MIN, -1, 0x80000000));
+}
+
+}  // namespace
+}  // namespace sarek::test

@@ -1,0 +1,36 @@
+# Doubles of the drivers and compilers, under the real names. A test finds them through
+# LD_LIBRARY_PATH, so the library needs no hook for them.
+set(SAREK_DOUBLES ${PROJECT_BINARY_DIR}/doubles)
+set(SAREK_DOUBLES ${SAREK_DOUBLES} PARENT_SCOPE)
+set(CMAKE_CXX_VISIBILITY_PRESET default)
+
+add_library(sarek_gpu_model OBJECT gpu_model.cc grid_runner.cc)
+add_library(sarek_host_compiler OBJECT host_compiler.cc)
+target_link_libraries(sarek_gpu_model PUBLIC sarek_scratch ${CMAKE_DL_LIBS})
+target_link_libraries(sarek_host_compiler PUBLIC sarek_scratch sarek_absl ${CMAKE_DL_LIBS})
+target_compile_definitions(sarek_host_compiler PRIVATE
+  SAREK_HOST_COMPILER="${CMAKE_CXX_COMPILER}" SAREK_DOUBLES_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+
+function(sarek_double name major source)
+  add_library(double_${name} SHARED ${source})
+  target_link_libraries(double_${name} PRIVATE ${ARGN})
+  target_compile_options(double_${name} PRIVATE -O1)
+  set_target_properties(double_${name} PROPERTIES
+                        OUTPUT_NAME ${name} SOVERSION ${major} LIBRARY_OUTPUT_DIRECTORY ${SAREK_DOUBLES})
+endfunction()
+
+if(SAREK_HAS_CUDA AND SAREK_NVRTC)
+  file(STRINGS ${SAREK_CUDA_INCLUDE}/cuda.h version REGEX "^#define CUDA_VERSION ")
+  string(REGEX REPLACE ".* ([0-9]+)[0-9][0-9][0-9]$" "\\1" major "${version}")
+  sarek_double(cuda 1 cuda_driver.cc sarek_gpu_model sarek_cuda_headers)
+  sarek_double(nvrtc ${major} nvrtc.cc sarek_host_compiler sarek_cuda_headers)
+  target_compile_definitions(double_nvrtc PRIVATE SAREK_REAL_LIBRARY="${SAREK_NVRTC}")
+endif()
+
+if(SAREK_HAS_HIP AND SAREK_HIPRTC)
+  set(major 7)  # The one that the back end tries first.
+  sarek_double(amdhip64 ${major} hip_runtime.cc sarek_gpu_model sarek_hip_headers)
+  sarek_double(hiprtc ${major} hiprtc.cc sarek_host_compiler sarek_hip_headers)
+  target_compile_definitions(double_amdhip64 PRIVATE SAREK_DOUBLE_MAJOR=${major})
+  target_compile_definitions(double_hiprtc PRIVATE SAREK_REAL_LIBRARY="${SAREK_HIPRTC}")
+endif()

@@ -1,0 +1,154 @@
+// The GPUs behind the doubles of CUDA's and HIP's drivers. They are as lazy as the specifications
+// allow: work runs only when something waits for it, so a missing dependency gives a wrong result.
+// Fresh memory holds garbage. Misuse ends the process, and so does a leak.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "tests/doubles/shim_abi.h"
+
+namespace sarek::doubles {
+
+// Both drivers give these the same numbers.
+enum Result : int {
+  kSuccess = 0,
+  kOutOfMemory = 2,
+  kInvalidDevice = 101,
+  kNoBinaryForGpu = 209,
+  kNotFound = 500,
+  kNotReady = 600,
+  kLaunchOutOfResources = 701,
+};
+
+inline constexpr int kDeviceCount = 2;
+inline constexpr size_t kDeviceBytes = size_t{1} << 30;
+
+struct Launch {
+  void* function;
+  shim::Index groups;
+  shim::Index threads;
+  unsigned shared_bytes;
+  void* stream;
+  void** parameters;
+  void** extra;
+};
+
+class GpuModel {
+ public:
+  // The driver's double sets these two for the calling thread.
+  static inline thread_local int current_device = -1;
+  static inline thread_local bool is_capture_relaxed = false;
+
+  // Every entry of a driver goes through this, which locks, counts and injects.
+  template <typename Body>
+  static int call(const char* name, const Body& body) {
+    GpuModel& model = get();
+    const std::scoped_lock lock(model.mutex_);
+    const int injected = model.enter(name);
+    return injected != kSuccess ? injected : body(model);
+  }
+
+  ~GpuModel();
+
+  // `accepts` gets the architecture that an image was compiled for.
+  int load_module(void** module, const void* image,
+                  const std::function<bool(const std::string&)>& accepts);
+  int unload_module(void* module);
+  int get_function(void** function, void* module, const char* name, unsigned dynamic_bytes);
+  int allow_dynamic_bytes(void* function, unsigned bytes);
+
+  int allocate(void** address, size_t bytes, bool is_pinned);
+  int free(void* address, bool is_pinned);
+  int find_range(const void* address, void** base, size_t* size);
+
+  int create_stream(void** stream, bool is_non_blocking);
+  int destroy_stream(void* stream);
+  int device_of(void* stream);
+  bool is_capturing(void* stream);
+
+  int launch(const Launch& launch, const void* end_marker);
+  int fill(void* to, int value, size_t bytes, void* stream);
+  int copy(void* to, const void* from, size_t bytes, void* stream, bool is_to_device);
+
+  int create_event(void** event, bool is_timed);
+  int destroy_event(void* event);
+  int record(void* event, void* stream);
+  int wait_for(void* stream, void* event);
+  int query(void* event);
+  int synchronize(void* event);
+  int synchronize_device();
+  int elapsed(float* milliseconds, void* start, void* end);
+
+  void require_nothing_left(int device) const;
+
+  // For controls.h.
+  void inject(const std::string& name, int result) { injected_[name] = result; }
+  int count(const std::string& name) { return counts_[name]; }
+  void begin_capture(void* stream);
+  int end_capture(void* stream);
+
+ private:
+  struct Module {
+    int device;
+    void* library;
+  };
+  struct Function {
+    int device;
+    void* module;
+    const shim::Kernel* kernel;
+    unsigned dynamic_bytes;
+  };
+  struct Block {
+    int device;
+    bool is_pinned;
+    std::vector<char> bytes;
+    std::shared_ptr<int> pending_uses = std::make_shared<int>();  // Counted by its copies.
+  };
+  struct Stream {
+    int device = 0;
+    std::deque<std::function<void()>> pending;
+    size_t finished = 0;
+    int captured = -1;  // Operations, while it is being captured.
+  };
+  struct Event {
+    int device;
+    bool is_timed;
+    std::shared_ptr<Stream> stream = nullptr;
+    size_t position = 0;
+    std::shared_ptr<double> time = nullptr;
+  };
+
+  static GpuModel& get();
+  int enter(const std::string& name);
+  int take_injected(const std::string& name);
+  void* new_handle();
+  void note_unsafe_in_capture();
+  std::shared_ptr<Stream> stream_of(void* handle);
+  Block* block_at(const void* address, size_t bytes);
+  std::shared_ptr<int> use_device_memory(const void* address, size_t bytes);
+  int enqueue(void* stream, std::function<void()> operation);
+  static void run_through(Stream& stream, size_t position);
+
+  std::recursive_mutex mutex_;
+  std::map<std::string, int> injected_;
+  std::map<std::string, int> counts_;
+  uintptr_t handles_ = 0x1000;  // Never reused, so that a stale one is caught.
+  std::map<void*, std::shared_ptr<Module>> modules_;
+  std::map<void*, Function> functions_;
+  std::map<const char*, Block> blocks_;
+  std::map<void*, std::shared_ptr<Stream>> streams_;
+  std::map<int, std::shared_ptr<Stream>> default_streams_;
+  std::map<void*, Event> events_;
+  size_t allocated_bytes_ = 0;
+  int captures_ = 0;
+  bool is_capture_invalid_ = false;
+  int fault_ = kSuccess;  // It is sticky.
+};
+
+}  // namespace sarek::doubles

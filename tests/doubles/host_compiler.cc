@@ -1,0 +1,91 @@
+#include "tests/doubles/host_compiler.h"
+
+#include <cstdlib>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "tests/doubles/violation.h"
+#include "tests/support/scratch.h"
+
+namespace sarek::doubles {
+namespace {
+
+std::string between(const std::string& text, const std::string& opening, const char* closing,
+                    size_t from = 0) {
+  const size_t start = text.find(opening, from) + opening.size();
+  return text.substr(start, text.find(closing, start) - start);
+}
+
+// asm("max.f32 %0, %1, %2;" : "=f"(a) : "f"(b), "f"(c)); becomes a = ptx_max_f32(b, c);
+std::string call_for_assembly(const std::string& line) {
+  const size_t outputs = line.find(" : ");
+  const size_t inputs = line.rfind(" : ");
+  return absl::StrCat(
+      between(line, "(", ")", outputs), " = ptx_",
+      absl::StrReplaceAll(between(line, "\"", " "), {{".", "_"}}), "(",
+      absl::StrReplaceAll(line.substr(inputs + 3), {{"\"f\"", ""}, {"\"d\"", ""}, {"\"h\"", ""}}));
+}
+
+// extern __shared__ float tile[]; becomes a pointer.
+std::string pointer_for_dynamic_array(const std::string& line) {
+  const std::string declared = between(line, "extern __shared__ ", "[");
+  const std::string type = declared.substr(0, declared.rfind(' '));
+  return absl::StrCat("static ", type, "* const", declared.substr(type.size()), " = (", type,
+                      "*)shim_dynamic;");
+}
+
+std::string translate(const HostSource& source) {
+  std::string text = "#include \"thread_shim.cuh\"\n";
+  std::string exports;
+  const auto add_export = [&](const std::string& symbol, const std::string& function,
+                              const std::string& threads) {
+    absl::StrAppend(&exports, "extern \"C\" const sarek::shim::Kernel shim_", symbol,
+                    " = shim_export<", function, ">(", function, ", ",
+                    absl::StrContains(source.text, "__syncthreads") ? "true, " : "false, ", threads,
+                    ");\n");
+  };
+  for (const std::string& line : std::vector<std::string>(absl::StrSplit(source.text, '\n'))) {
+    absl::StrAppend(&text,
+                    absl::StrContains(line, " asm(\"")             ? call_for_assembly(line)
+                    : absl::StrContains(line, "extern __shared__") ? pointer_for_dynamic_array(line)
+                                                                   : line,
+                    "\n");
+    if (!source.name_expressions.empty() || !absl::StrContains(line, "__global__")) continue;
+    // As if each thread took all the registers that it may.
+    const std::string threads = absl::StrContains(line, "__launch_bounds__")
+                                    ? absl::StrCat(std::stoi(between(line, "(", ")")))
+                                    : "256";
+    const std::string name = between(line, " ", "(", line.rfind(' '));
+    add_export(name, name, threads);
+  }
+  for (size_t i = 0; i < source.name_expressions.size(); ++i)
+    add_export(absl::StrCat("lowered_", i), source.name_expressions[i], "1024");
+  return text + exports;
+}
+
+}  // namespace
+
+std::string compile_for_host(const HostSource& source) {
+  const test::Scratch folder;
+  folder.write("kernel.cc", translate(source));
+  for (const auto& [name, text] : source.headers) folder.write(name, text);
+  std::string command = absl::StrCat(
+      "cd '", folder.path().string(),
+      "' && '" SAREK_HOST_COMPILER "' -std=c++20 -O2 -w -shared -fPIC -fno-gnu-unique -pipe",
+      " -fsanitize=signed-integer-overflow,shift,integer-divide-by-zero,float-cast-overflow,"
+      "alignment,bool"
+      " -fsanitize-undefined-trap-on-error -I. -I'" SAREK_DOUBLES_DIR
+      "' kernel.cc -o kernel.so -lm",
+      source.contracts ? " -march=native -ffp-contract=fast" : " -ffp-contract=off");
+  for (const std::string& option : source.options) {
+    if (absl::StartsWith(option, "-D") || absl::StartsWith(option, "-I"))
+      absl::StrAppend(&command, " '", option, "'");
+  }
+  require(std::system(command.c_str()) == 0,
+          "the host's compiler rejects:\n" + folder.read("kernel.cc"));
+  return folder.read("kernel.so");
+}
+
+}  // namespace sarek::doubles

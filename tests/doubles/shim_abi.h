@@ -1,0 +1,29 @@
+// Between a kernel that was compiled for the host and the double that runs it.
+#pragma once
+
+namespace sarek::shim {
+
+struct Index {
+  unsigned x, y, z;
+};
+
+struct Thread {
+  Index thread, group, group_size, group_count;
+  void (*barrier)();
+};
+
+inline constexpr unsigned kMaxDynamicBytes = 256 << 10;
+inline constexpr int kMaxParameters = 1024;
+
+// Each kernel exports one of these, as shim_NAME.
+struct Kernel {
+  void (*run)(const char* arguments);  // As the thread that `current` describes.
+  Thread* current;
+  bool has_barriers;
+  unsigned max_threads;
+  unsigned argument_bytes;
+  int pointer_count;
+  unsigned pointer_offsets[kMaxParameters];
+};
+
+}  // namespace sarek::shim

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+
+namespace sarek::doubles {
+
+// A real driver might let it pass, or return an error that Sarek hides. A double ends the test.
+inline void require(bool holds, const std::string& rule) {
+  if (holds) return;
+  std::fprintf(stderr, "driver double: VIOLATION: %s\n", rule.c_str());
+  std::abort();
+}
+
+}  // namespace sarek::doubles

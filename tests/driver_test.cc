@@ -1,0 +1,199 @@
+// What only the doubles of CUDA's and HIP's drivers can show.
+#include <dlfcn.h>
+
+#include "tests/doubles/controls.h"
+#include "tests/support/device_test.h"
+
+namespace sarek::test {
+namespace {
+
+constexpr const char* kSource = "__global__ void k(int* x) { x[threadIdx.x] += 1; }";
+
+constexpr int kOutOfMemory = 2;
+constexpr int kNoDevice = 100;
+constexpr int kIllegalAddress = 700;
+constexpr int kUnknown = 999;
+
+struct Driver {
+  const char* backend;
+  const char* library;
+  const char* init;
+  const char* allocate;
+  const char* load;
+  const char* launch;
+  const char* record;
+  const char* wait;
+  const char* wait_on_device;
+};
+
+constexpr Driver kDrivers[] = {
+#if SAREK_HAS_CUDA
+    {"cuda", "libcuda.so.1", "cuInit", "cuMemAlloc", "cuModuleLoadData", "cuLaunchKernel",
+     "cuEventRecord", "cuEventSynchronize", "cuStreamWaitEvent"},
+#endif
+#if SAREK_HAS_HIP
+    {"hip", "libamdhip64.so.7", "hipInit", "hipMalloc", "hipModuleLoadData",
+     "hipModuleLaunchKernel", "hipEventRecord", "hipEventSynchronize", "hipStreamWaitEvent"},
+#endif
+};
+
+#define SAREK_CONTROL(function) reinterpret_cast<decltype(&(function))>(dlsym(library, #function))
+
+class Drivers : public ::testing::TestWithParam<Driver> {
+ protected:
+  void SetUp() override {
+    ASSERT_TRUE(library != nullptr && fail != nullptr)
+        << "LD_LIBRARY_PATH must lead to the doubles, as it does under ctest";
+  }
+
+  struct Opened {
+    explicit Opened(const std::string& name) : device(Device::open(name)) {}
+    void bump() { queue.launch(kernel, {1, 2}, x); }
+
+    Device device;
+    Kernel kernel = load(device, kSource)["k"];
+    Buffer<int> x = device.alloc<int>(2);
+    Queue queue{device, {.max_delay = std::chrono::hours(1)}};
+  };
+
+  const Driver& driver = GetParam();
+  void* const library = dlopen(driver.library, RTLD_NOW);
+  decltype(&sarek_double_fail) fail = SAREK_CONTROL(sarek_double_fail);
+  decltype(&sarek_double_count) count = SAREK_CONTROL(sarek_double_count);
+  decltype(&sarek_double_begin_capture) begin_capture = SAREK_CONTROL(sarek_double_begin_capture);
+  decltype(&sarek_double_end_capture) end_capture = SAREK_CONTROL(sarek_double_end_capture);
+};
+INSTANTIATE_TEST_SUITE_P(Doubles, Drivers, ::testing::ValuesIn(kDrivers),
+                         [](const auto& named) { return named.param.backend; });
+
+TEST_P(Drivers, AnUnavailableDriverSaysWhy) {
+  fail(driver.init, kNoDevice);
+  EXPECT_THAT(error_of(ErrorCode::kNotFound, [&] { Device::open(driver.backend); }),
+              AllOf(HasSubstr(driver.init), ::testing::ContainsRegex("NO_DEVICE|NoDevice")));
+  EXPECT_THAT(
+      error_of(ErrorCode::kNotFound, [&] { Device::open(std::string(driver.backend) + ":2"); }),
+      HasSubstr("its last index is 1"));
+}
+
+// The second device takes only PTX under CUDA, and has wavefronts of 32 under HIP.
+TEST_P(Drivers, TwoDevicesWorkInTurnsOnOneThread) {
+  Opened first(driver.backend);
+  Opened second(std::string(driver.backend) + ":1");
+  for (Opened* each : {&first, &second, &first}) {
+    each->bump();
+    each->queue.flush();
+  }
+  EXPECT_THAT(second.queue.read(second.x), Each(1));
+  EXPECT_THAT(first.queue.read(first.x), Each(2));
+  EXPECT_THAT(second.device.info().description,
+              ::testing::ContainsRegex("sm_990|wavefronts of 32"));
+}
+
+TEST_P(Drivers, AnImageThatDoesNotLoadGivesWayToPtxOrToACompilation) {
+  Opened(driver.backend).bump();
+  Opened opened(driver.backend);
+  fail(driver.load, kUnknown);
+  opened.bump();
+  EXPECT_THAT(opened.queue.read(opened.x), Each(1));
+  EXPECT_EQ(opened.device.statistics().compilations,
+            std::string(driver.backend) == "cuda" ? 0U : 1U);
+}
+
+TEST_P(Drivers, ARefusedLaunchNamesTheCallAndAFusedOneFallsBack) {
+  Opened opened(driver.backend);
+  fail(driver.launch, kUnknown);
+  opened.bump();
+  EXPECT_THAT(error_of(ErrorCode::kInternal, [&] { opened.queue.finish(); }),
+              HasSubstr(std::string("'k' did not run: ") + driver.launch));
+  fail(driver.launch, kUnknown);
+  opened.bump();
+  opened.bump();
+  EXPECT_THAT(opened.queue.read(opened.x), Each(2));
+  EXPECT_EQ(opened.queue.statistics().issued, 2U);
+  EXPECT_EQ(opened.queue.statistics().fallbacks, 1U);
+}
+
+TEST_P(Drivers, AFaultIsReportedAtTheWaitAndNeverRetried) {
+  Opened opened(driver.backend);
+  fail("kernel", kIllegalAddress);
+  const int launches = count(driver.launch);
+  opened.bump();
+  opened.bump();
+  EXPECT_THAT(error_of(ErrorCode::kFault, [&] { opened.queue.finish(); }),
+              ::testing::ContainsRegex("ILLEGAL_ADDRESS|IllegalAddress"));
+  EXPECT_EQ(count(driver.launch), launches + 1);
+}
+
+TEST_P(Drivers, WithoutAnEventTheWorkIsAwaitedAllTheSame) {
+  Opened opened(driver.backend);
+  opened.bump();
+  opened.queue.flush();
+  fail(driver.record, kUnknown);
+  EXPECT_THAT(error_of(ErrorCode::kInternal, [&] { opened.queue.finish(); }),
+              HasSubstr(driver.record));
+  EXPECT_THAT(opened.queue.read(opened.x), Each(1));
+}
+
+TEST_P(Drivers, ReleasedMemoryIsReusedAndGivenBackUnderPressure) {
+  Opened opened(driver.backend);
+  const auto touch = [&](size_t elements) {
+    opened.queue.launch(opened.kernel, {1, 2}, opened.device.alloc<int>(elements));
+    opened.queue.finish();
+  };
+  touch(1000);
+  const int allocations = count(driver.allocate);
+  for (const size_t elements : {1000, 990, 1020}) touch(elements);
+  EXPECT_EQ(count(driver.allocate), allocations);
+  fail(driver.allocate, kOutOfMemory);
+  touch(5000);
+  touch(1000);
+  EXPECT_EQ(count(driver.allocate), allocations + 3);
+}
+
+TEST_P(Drivers, QueuesWaitForEachOtherOnTheDevice) {
+  Opened opened(driver.backend);
+  Queue other(opened.device, {.window = 0});
+  opened.bump();
+  opened.queue.finish();
+  const int waits = count(driver.wait);
+  opened.bump();
+  other.launch(opened.kernel, {1, 2}, opened.x);
+  EXPECT_EQ(count(driver.wait), waits);
+  EXPECT_EQ(count(driver.wait_on_device), 1);
+  EXPECT_THAT(other.read(opened.x), Each(3));
+}
+
+TEST_P(Drivers, TheProgramsCaptureOfAnotherStreamSurvives) {
+  Opened opened(driver.backend);
+  Queue programs(opened.device);
+  begin_capture(programs.native_stream());
+  opened.bump();
+  EXPECT_THAT(opened.queue.read(opened.x), Each(1));
+  EXPECT_EQ(end_capture(programs.native_stream()), 0);
+}
+
+TEST_P(Drivers, ACapturedStreamTakesNoLaunch) {
+  Opened opened(driver.backend);
+  opened.bump();
+  void* const stream = opened.queue.native_stream();
+  begin_capture(stream);
+  opened.bump();
+  EXPECT_THAT(error_of(ErrorCode::kInvalidArgument, [&] { opened.queue.finish(); }),
+              HasSubstr("'k' did not run: its stream is being captured"));
+  EXPECT_EQ(end_capture(stream), 0);
+  opened.bump();
+  EXPECT_THAT(opened.queue.read(opened.x), Each(2));
+}
+
+TEST_P(Drivers, TheDefaultStreamCanBeAdoptedButNotHostMemory) {
+  Opened opened(driver.backend);
+  opened.queue = Queue::adopt(opened.device, nullptr);
+  opened.bump();
+  EXPECT_THAT(opened.queue.read(opened.x), Each(1));
+  int on_host = 0;
+  EXPECT_THAT(error_of(ErrorCode::kInvalidArgument, [&] { opened.device.adopt<int>(&on_host, 1); }),
+              HasSubstr("is not device memory"));
+}
+
+}  // namespace
+}  // namespace sarek::test

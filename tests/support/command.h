@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include "tests/support/scratch.h"
+
+namespace sarek::test {
+
+struct Finished {
+  int status;
+  std::string out;
+  std::string err;
+};
+
+// A folder in which to run commands. It is their home, so each test has a cache of its own.
+class Workplace : public Scratch {
+ public:
+  // Both strings are shell words. `prefix` holds assignments, and may end with a wrapper.
+  Finished sarek(const std::string& arguments, const std::string& prefix = "") const;
+  // The command is "$SAREK" here.
+  Finished shell(const std::string& script) const;
+};
+
+}  // namespace sarek::test

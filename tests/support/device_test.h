@@ -1,0 +1,44 @@
+// The fixture of the conformance suite, which runs on the device that SAREK_DEVICE names.
+#pragma once
+
+#include "tests/support/load.h"
+#include "tests/support/testing.h"
+
+namespace sarek::test {
+
+class DeviceTest : public ::testing::Test {
+ protected:
+  Kernel cuda(const std::string& source, const std::string& name = "k") const {
+    return load(device, source)[name];
+  }
+  Kernel opencl(const std::string& source, const std::string& name = "k") const {
+    return load(device, source, Language::kOpenCl)[name];
+  }
+
+  // Evaluates an OpenCL expression of `x` for each input.
+  template <typename T>
+  std::vector<T> map_opencl(const std::string& type, const std::string& expression,
+                            const std::vector<T>& inputs) {
+    const Buffer<T> data = device.upload(inputs);
+    queue.launch(opencl("#pragma OPENCL EXTENSION cl_khr_fp16 : enable\nkernel void k(global " +
+                        type + "* p) {" + type +
+                        " x = p[get_global_id(0)]; p[get_global_id(0)] = " + expression + "; }"),
+                 {1, inputs.size()}, data);
+    return queue.read(data);
+  }
+
+  std::string backend() const { return device.info().name.substr(0, device.info().name.find(':')); }
+  bool is_host() const { return backend() == "cpu" || backend() == "interpreter"; }
+  bool is_described_as(const char* words) const {
+    return device.info().description.find(words) != std::string::npos;
+  }
+  // Whether the code came from a compiler or from the disk.
+  uint64_t builds() const {
+    return device.statistics().compilations + device.statistics().cache_hits;
+  }
+
+  Device device = Device::open();
+  Queue queue{device};
+};
+
+}  // namespace sarek::test

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "sarek/sarek.h"
+
+namespace sarek::test {
+
+// Where SAREK_TEST_IR names a folder, each source's IR is kept there and read from there. That is
+// how the suite and the benchmarks run on a build without Clang.
+Module load(const Device& device, const std::string& source, Language language = Language::kCuda,
+            Contraction mode = Contraction::kSource);
+
+}  // namespace sarek::test
