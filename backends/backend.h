@@ -113,6 +113,8 @@ class Stream {
 
   // The driver's stream or queue. From now on, others may add work to it.
   virtual absl::StatusOr<void*> share() { return not_offered(); }
+  // Fails while those others have put it in a state in which work would not run.
+  virtual absl::Status check_open() { return absl::OkStatus(); }
 };
 
 // A driver's context and device, as far as it has such things.

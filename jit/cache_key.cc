@@ -44,10 +44,14 @@ class IncludeScan {
       if (absl::StartsWith(rest, "/*")) is_complete_ = false;
       if (!absl::ConsumePrefix(&rest, "include")) continue;
       rest = absl::StripLeadingAsciiWhitespace(rest);
-      if (absl::ConsumePrefix(&rest, "\"") || absl::ConsumePrefix(&rest, "<")) {
-        follow(std::string(rest.substr(0, rest.find_first_of("\">\n"))), path.parent_path());
+      const char closing = absl::ConsumePrefix(&rest, "<")    ? '>'
+                           : absl::ConsumePrefix(&rest, "\"") ? '"'
+                                                              : '\0';
+      if (const size_t end = rest.find(closing);
+          closing != '\0' && end != absl::string_view::npos) {
+        follow(std::string(rest.substr(0, end)), path.parent_path());
       } else {
-        is_complete_ = false;  // A macro names the file.
+        is_complete_ = false;  // A macro names the file, or its name has a '#'.
       }
     }
   }

@@ -138,7 +138,8 @@ bool DiskCache::make_room(uint64_t bytes) {
     std::ranges::sort(files, std::greater(), &File::used);
     uint64_t total = room_;
     for (const File& file : files) {
-      if ((total += file.bytes) > max_bytes_) unlink(file.path.c_str());
+      total += file.bytes;
+      if (total > max_bytes_) unlink(file.path.c_str());
     }
   }
   room_ -= bytes;

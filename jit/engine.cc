@@ -41,25 +41,25 @@ absl::Status Engine::find_defects() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::unique_ptr<backends::Code>> Engine::build(const ir::Kernel& kernel,
-                                                              const backends::Variant& variant) {
+Engine::Built Engine::build(const ir::Kernel& kernel, const backends::Variant& variant) {
   const backends::CompileOptions options{variant, may_contract_, defects_};
   const std::optional<std::string> key = binary_key(info(), kernel, options);
   if (const std::optional<backends::Binary> kept = key ? cache_.find(*key) : std::nullopt) {
     // A binary that the driver no longer takes is a miss, too.
     if (auto code = device->load(*kept, kernel); code.ok()) {
       ++cache_hits;
-      return code;
+      return {std::move(code)};
     }
   }
   ++compilations;
   const absl::StatusOr<backends::Binary> binary = device->target().compile(kernel, options);
-  if (!binary.ok()) return binary.status();
+  if (!binary.ok()) return {binary.status(), !absl::IsResourceExhausted(binary.status())};
   auto code = device->load(*binary, kernel);
+  if (!code.ok()) return {code.status(), false};
   // The compiler reads native code's includes itself, and they may have changed meanwhile.
-  if (code.ok() && key && (!kernel.native || key == binary_key(info(), kernel, options)))
+  if (key && (!kernel.native || key == binary_key(info(), kernel, options)))
     cache_.store(*key, *binary);
-  return code;
+  return {std::move(code)};
 }
 
 }  // namespace sarek::jit

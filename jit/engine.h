@@ -21,8 +21,11 @@ class Engine {
   bool may_contract() const { return may_contract_; }
   const backends::DriverDefects& defects() const { return defects_; }
 
-  absl::StatusOr<std::unique_ptr<backends::Code>> build(const ir::Kernel& kernel,
-                                                        const backends::Variant& variant);
+  struct Built {
+    absl::StatusOr<std::unique_ptr<backends::Code>> code;
+    bool is_final = true;  // A compiler's verdict is. A driver may fail to load only for now.
+  };
+  Built build(const ir::Kernel& kernel, const backends::Variant& variant);
 
   const std::unique_ptr<backends::Device> device;
   std::atomic<uint64_t> compilations = 0;

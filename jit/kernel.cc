@@ -85,11 +85,13 @@ Kernel::Kernel(std::shared_ptr<Engine> owner, ir::Kernel source,
       capabilities(backends::check_capabilities(ir, engine->info())),
       leader_(std::move(leader)) {}
 
-absl::StatusOr<std::unique_ptr<backends::Code>> Kernel::build(
-    const backends::Variant& variant) const {
+Engine::Built Kernel::build(const backends::Variant& variant) const {
   if (!leader_) return engine->build(ir, variant);
   const absl::StatusOr<const backends::Code*> shared = leader_->code_of(variant);
-  return shared.ok() ? (*shared)->sibling(ir) : shared.status();
+  absl::StatusOr<std::unique_ptr<backends::Code>> code =
+      shared.ok() ? (*shared)->sibling(ir) : shared.status();
+  const bool is_found = code.ok();
+  return {std::move(code), is_found};
 }
 
 absl::StatusOr<const backends::Code*> Kernel::code_for(const ir::Geometry& geometry,
@@ -108,9 +110,8 @@ absl::StatusOr<const backends::Code*> Kernel::code_of(backends::Variant variant)
     found = std::ranges::find(compiled_, variant, &Compiled::variant);
   }
   if (found == compiled_.end()) {
-    absl::StatusOr<std::unique_ptr<backends::Code>> code = build(variant);
-    // Memory may be free the next time.
-    if (absl::IsResourceExhausted(code.status())) return code.status();
+    auto [code, is_final] = build(variant);
+    if (!is_final) return code.status();
     found = compiled_.insert(found, {variant, std::move(code)});
   }
   if (!found->code.ok()) return found->code.status();

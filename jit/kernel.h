@@ -24,7 +24,8 @@ class Kernel {
   Kernel(std::shared_ptr<Engine> owner, ir::Kernel source,
          std::shared_ptr<const Kernel> leader = nullptr);
 
-  // Compiles on first use. A failure is remembered, too. The code lives as long as this does.
+  // Compiles on first use. A compiler's error is remembered, too. The code lives as long as this
+  // does.
   absl::StatusOr<const backends::Code*> code_for(const ir::Geometry& geometry,
                                                  backends::LaunchFacts facts) const;
 
@@ -49,7 +50,7 @@ class Kernel {
   };
 
   absl::StatusOr<const backends::Code*> code_of(backends::Variant variant) const;
-  absl::StatusOr<std::unique_ptr<backends::Code>> build(const backends::Variant& variant) const;
+  Engine::Built build(const backends::Variant& variant) const;
 
   const std::shared_ptr<const Kernel> leader_;
   mutable std::mutex mutex_;  // Guards what follows.

@@ -3,14 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/queue_state.h"
-
 namespace sarek::detail {
-namespace {
-
-constexpr size_t kUsesBeforePruning = 64;
-
-}  // namespace
 
 absl::Status Allocation::provide_storage(absl::FunctionRef<absl::StatusOr<Backing>()> make) {
   const std::scoped_lock lock(backing_mutex_);
@@ -23,35 +16,32 @@ absl::Status Allocation::provide_storage(absl::FunctionRef<absl::StatusOr<Backin
   return absl::OkStatus();
 }
 
-void Allocation::record_use(const std::shared_ptr<QueueState>& queue, uint64_t position,
-                            ir::affine::Interval bytes, bool writes) {
-  const auto is_own = [&](const Use& use) {
-    return !use.queue.owner_before(queue) && !queue.owner_before(use.queue);
-  };
+void Allocation::record_use(const Ledger::Point& at, ir::affine::Interval bytes, bool writes,
+                            bool waits) {
   const std::scoped_lock lock(mutex_);
   auto use = std::ranges::find_if(uses_, [&](const Use& candidate) {
-    return is_own(candidate) && (!is_foreign_ || candidate.bytes == bytes);
+    return candidate.ledger == at.ledger && (!is_foreign_ || candidate.bytes == bytes);
   });
   if (use == uses_.end()) {
-    const uint64_t over = uses_.size() > kUsesBeforePruning ? queue->complete_position() : 0;
-    std::erase_if(uses_, [&](const Use& old) {
-      return old.queue.expired() || (is_own(old) && old.last <= over);
-    });
-    use = uses_.insert(uses_.end(), {queue, bytes});
+    std::erase_if(uses_, [](const Use& old) { return old.ledger->is_settled(old.last.use); });
+    use = uses_.insert(uses_.end(), {at.ledger, bytes});
   }
-  use->last = position;
-  if (writes) use->last_write = position;
+  use->last = {at.position, writes ? at.position : use->last.write};
+  if (waits) use->last_in_window = {at.position, writes ? at.position : use->last_in_window.write};
 }
 
-absl::InlinedVector<Allocation::Dependency, 2> Allocation::dependencies(ir::affine::Interval bytes,
-                                                                        bool writes) {
-  absl::InlinedVector<Dependency, 2> result;
+Allocation::Dependencies Allocation::dependencies(const Ledger& asking, ir::affine::Interval bytes,
+                                                  bool writes) {
+  Dependencies result;
   const std::scoped_lock lock(mutex_);
   for (const Use& use : uses_) {
-    const uint64_t position = writes ? use.last : use.last_write;
-    if (position == 0 || (is_foreign_ && !use.bytes.overlaps(bytes))) continue;
-    if (std::shared_ptr<QueueState> queue = use.queue.lock())
-      result.push_back({std::move(queue), position});
+    if (is_foreign_ && !use.bytes.overlaps(bytes)) continue;
+    const uint64_t position = use.last.in_conflict_with(writes);
+    if (use.ledger.get() == &asking) {
+      result.own = std::max(result.own, use.last_in_window.in_conflict_with(writes));
+    } else if (position != 0 && !use.ledger->is_settled(position)) {
+      result.others.push_back({use.ledger, position});
+    }
   }
   return result;
 }

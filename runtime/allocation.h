@@ -7,18 +7,17 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 #include "jit/launch.h"
+#include "runtime/ledger.h"
 
 namespace sarek::detail {
-
-class QueueState;
 
 // The memory behind a buffer and its views, and the queues that use it. Thread-safe.
 class Allocation final : public jit::Storage {
  public:
-  // The position in a queue's work that something has to wait for.
-  struct Dependency {
-    std::shared_ptr<QueueState> queue;
-    uint64_t position;
+  // What a new use must follow.
+  struct Dependencies {
+    uint64_t own = 0;  // The position of a step that may still be in the queue's own window.
+    absl::InlinedVector<Ledger::Point, 2> others;
   };
 
   struct Backing {
@@ -57,17 +56,22 @@ class Allocation final : public jit::Storage {
   void mark_exported() { exported_ = true; }
   bool is_exported() const { return exported_; }
 
-  void record_use(const std::shared_ptr<QueueState>& queue, uint64_t position,
-                  ir::affine::Interval bytes, bool writes);
-  // For each queue, its last use that a new read or write must follow.
-  absl::InlinedVector<Dependency, 2> dependencies(ir::affine::Interval bytes, bool writes);
+  // `waits` tells a step that enters the window from one that went straight to the stream.
+  void record_use(const Ledger::Point& at, ir::affine::Interval bytes, bool writes, bool waits);
+  Dependencies dependencies(const Ledger& asking, ir::affine::Interval bytes, bool writes);
 
  private:
+  struct Last {
+    uint64_t use = 0;
+    uint64_t write = 0;
+
+    uint64_t in_conflict_with(bool writes) const { return writes ? use : write; }
+  };
   struct Use {
-    std::weak_ptr<QueueState> queue;
+    std::shared_ptr<Ledger> ledger;
     ir::affine::Interval bytes;
-    uint64_t last = 0;
-    uint64_t last_write = 0;
+    Last last = {};
+    Last last_in_window = {};
   };
 
   const std::shared_ptr<jit::Engine> engine_;

@@ -9,7 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
-#include "runtime/state.h"
+#include "runtime/queue_state.h"
 
 namespace sarek {
 namespace {
@@ -37,6 +37,15 @@ DeviceState::DeviceState(std::string name, std::shared_ptr<jit::Engine> started,
             {engine->info().backend, engine->may_contract(),
              engine->defects().contracts && !engine->may_contract()}),
       explainer(policy.environment().explains()) {}
+
+std::vector<std::shared_ptr<QueueState>> DeviceState::live_queues() {
+  std::vector<std::shared_ptr<QueueState>> live;
+  const std::scoped_lock lock(queues_mutex);
+  for (const std::weak_ptr<QueueState>& known : queues) {
+    if (std::shared_ptr<QueueState> queue = known.lock()) live.push_back(std::move(queue));
+  }
+  return live;
+}
 
 Device make_device(std::string name, std::unique_ptr<backends::Device> device,
                    const DeviceOptions& options, policy::Policy& policy) {
@@ -172,8 +181,11 @@ AnyBuffer Device::allocate(detail::Element element, std::size_t count, const voi
     if (!device.uploader) {
       device.uploader.emplace(*device.engine,
                               detail::value_or_throw(device.engine->device->create_stream()));
+      device.uploader->on_shortage = [&device] {
+        detail::QueueState::drain_queues(device, nullptr);
+      };
     }
-    absl::Status status = device.uploader->write(
+    absl::Status status = device.uploader->initialise(
         view, device.host_side({static_cast<const std::byte*>(contents), bytes}));
     device.uploader->drain();
     for (const detail::Issuer::Fault& fault : device.uploader->take_faults())

@@ -12,7 +12,7 @@ static_assert(std::endian::native == std::endian::little, "a scalar's low bytes 
 
 // Released buffers give their memory back only when their batch is done. These keep a host that
 // runs far ahead of the device from piling them up.
-constexpr size_t kLaunchesPerBatch = 64;
+constexpr size_t kStepsPerBatch = 64;
 constexpr size_t kMaxBatchesInFlight = 256;
 constexpr uint64_t kMaxFreshBytesInFlight = uint64_t{1} << 30;
 
@@ -29,7 +29,7 @@ absl::Status Issuer::issue(const jit::Launch& launch) {
   for (size_t id = 0; id < launch.views.size(); ++id) {
     ir::Bits value = launch.scalars[id];
     if (const jit::View& view = launch.views[id]; view.storage && kernel.uses[id].mentioned) {
-      const absl::StatusOr<backends::Memory*> memory = memory_of(view, false);
+      const absl::StatusOr<backends::Memory*> memory = memory_of(view);
       if (!memory.ok()) return memory.status();
       bindings_[id] = {*memory, static_cast<uint64_t>(view.bytes.begin),
                        static_cast<uint64_t>(view.bytes.end - view.bytes.begin)};
@@ -45,11 +45,19 @@ absl::Status Issuer::issue(const jit::Launch& launch) {
   for (const jit::View& view : launch.views) {
     if (view.storage) hold(view.storage);
   }
-  if (++open_launches_ >= kLaunchesPerBatch) {
-    end_batch();
-    retire();
-  }
   return status;
+}
+
+void Issuer::count_step() {
+  if (++open_steps_ < kStepsPerBatch) return;
+  end_batch();
+  retire();
+}
+
+// Where the device cannot be made to wait, the host does.
+void Issuer::follow(backends::Token& token) {
+  if (!stream_->follow(token).ok()) token.wait().IgnoreError();
+  needs_flush_ = true;
 }
 
 void Issuer::hold(std::shared_ptr<const void> used) {
@@ -57,33 +65,29 @@ void Issuer::hold(std::shared_ptr<const void> used) {
   if (!is_synchronous_) held_.push_back(std::move(used));
 }
 
-absl::StatusOr<backends::Memory*> Issuer::memory_of(const jit::View& view, bool overwrites_it) {
+absl::StatusOr<backends::Memory*> Issuer::memory_of(const jit::View& view) {
   Allocation& allocation = Allocation::of(view);
   if (!allocation.has_storage()) {
-    const absl::Status status =
-        allocation.provide_storage([&] { return make_backing(view, overwrites_it); });
+    absl::Status status = allocation.provide_storage([&] { return make_backing(view, true); });
     if (!status.ok()) return status;
   }
   const auto& [memory, cleared_on, cleared] = allocation.backing();
-  if (cleared && cleared_on != stream_.get() && !cleared->is_done()) {
-    if (absl::Status status = stream_->follow(*cleared); !status.ok()) return status;
-  }
+  if (cleared && cleared_on != stream_.get() && !cleared->is_done()) follow(*cleared);
   return memory.get();
 }
 
-absl::StatusOr<Allocation::Backing> Issuer::make_backing(const jit::View& view,
-                                                         bool overwrites_it) {
+absl::StatusOr<Allocation::Backing> Issuer::make_backing(const jit::View& view, bool needs_zeros) {
   const uint64_t bytes = Allocation::of(view).bytes();
   retire();
   if (fresh_bytes_ > kMaxFreshBytesInFlight) drain();
   absl::StatusOr<std::shared_ptr<backends::Memory>> memory = device_.allocate(bytes);
   if (absl::IsResourceExhausted(memory.status()) && !is_synchronous_) {
     drain();
+    on_shortage();
     memory = device_.allocate(bytes);
   }
   if (!memory.ok()) return memory.status();
-  const bool needs_zeros =
-      !overwrites_it || std::cmp_less(view.bytes.end - view.bytes.begin, bytes);
+
   if (is_synchronous_ || bytes == 0 || !needs_zeros) return Allocation::Backing{*std::move(memory)};
 
   if (absl::Status status = stream_->clear(**memory, bytes); !status.ok()) return status;
@@ -92,20 +96,26 @@ absl::StatusOr<Allocation::Backing> Issuer::make_backing(const jit::View& view,
   return Allocation::Backing{*std::move(memory), stream_.get(), end_batch()};
 }
 
-absl::StatusOr<backends::Memory*> Issuer::use(const jit::View& view, bool overwrites_it) {
-  absl::StatusOr<backends::Memory*> memory = memory_of(view, overwrites_it);
+absl::StatusOr<backends::Memory*> Issuer::use(const jit::View& view) {
+  absl::StatusOr<backends::Memory*> memory = memory_of(view);
   hold(view.storage);
   return memory;
 }
 
-absl::Status Issuer::write(const jit::View& to, HostSide from) {
-  const absl::StatusOr<backends::Memory*> memory = use(to, true);
+absl::Status Issuer::write(const jit::View& to, const HostSide& from) {
+  const absl::StatusOr<backends::Memory*> memory = use(to);
   if (!memory.ok() || from.bytes.empty()) return memory.status();
   hold(from.pinned);
   return stream_->write(**memory, to.bytes.begin, {from.bytes, from.pinned.get()});
 }
 
-absl::Status Issuer::read(const jit::View& from, HostSide to) {
+absl::Status Issuer::initialise(const jit::View& whole, const HostSide& from) {
+  absl::Status status =
+      Allocation::of(whole).provide_storage([&] { return make_backing(whole, false); });
+  return status.ok() ? write(whole, from) : status;
+}
+
+absl::Status Issuer::read(const jit::View& from, const HostSide& to) {
   const absl::StatusOr<backends::Memory*> memory = use(from);
   if (!memory.ok() || to.bytes.empty()) return memory.status();
   hold(to.pinned);
@@ -119,7 +129,7 @@ void Issuer::flush() {
 Issuer::Token Issuer::end_batch(bool timed) {
   if (in_flight_.size() >= kMaxBatchesInFlight) retire_oldest();
   in_flight_.push_back({stream_->end_batch(timed), position_, std::exchange(held_, {})});
-  open_launches_ = 0;
+  open_steps_ = 0;
   needs_flush_ = false;
   return in_flight_.back().token;
 }

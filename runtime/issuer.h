@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -34,10 +35,15 @@ class Issuer {
 
   // These compile and allocate what is missing. On an error nothing has run.
   absl::Status issue(const jit::Launch& launch);
-  absl::Status write(const jit::View& to, HostSide from);
-  absl::Status read(const jit::View& from, HostSide to);
+  absl::Status write(const jit::View& to, const HostSide& from);
+  absl::Status read(const jit::View& from, const HostSide& to);
+  // Writes all of an allocation that nobody has seen, and that is thrown away if this fails.
+  absl::Status initialise(const jit::View& whole, const HostSide& from);
   // Makes a view's memory ready for the stream's next work, and holds it with the open batch.
-  absl::StatusOr<backends::Memory*> use(const jit::View& view, bool overwrites_it = false);
+  absl::StatusOr<backends::Memory*> use(const jit::View& view);
+  void follow(backends::Token& token);
+  // Ends the batch after so many steps.
+  void count_step();
 
   // All of the queue's steps up to `position` have been issued.
   void advance_to(uint64_t position) { position_ = position; }
@@ -52,7 +58,11 @@ class Issuer {
   void retire(const backends::Token* awaited = nullptr);
   // Waits for everything, and lets go of it.
   void drain();
+  bool has_faults() const { return !faults_.empty(); }
   std::vector<Fault> take_faults() { return std::exchange(faults_, {}); }
+
+  // Called when the device is out of memory, before the last try.
+  std::function<void()> on_shortage;
 
  private:
   struct Batch {
@@ -61,8 +71,8 @@ class Issuer {
     std::vector<std::shared_ptr<const void>> held;
   };
 
-  absl::StatusOr<backends::Memory*> memory_of(const jit::View& view, bool overwrites_it);
-  absl::StatusOr<Allocation::Backing> make_backing(const jit::View& view, bool overwrites_it);
+  absl::StatusOr<backends::Memory*> memory_of(const jit::View& view);
+  absl::StatusOr<Allocation::Backing> make_backing(const jit::View& view, bool needs_zeros);
   void hold(std::shared_ptr<const void> used);
   void retire_oldest();
 
@@ -72,7 +82,7 @@ class Issuer {
   uint64_t position_ = 0;
   uint64_t complete_position_ = 0;
   std::vector<std::shared_ptr<const void>> held_;  // For the open batch.
-  size_t open_launches_ = 0;
+  size_t open_steps_ = 0;
   bool needs_flush_ = false;
   uint64_t fresh_bytes_ = 0;  // Allocated since nothing was in flight.
   std::deque<Batch> in_flight_;

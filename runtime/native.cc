@@ -71,7 +71,7 @@ AnyBuffer Device::adopt_bytes(detail::Element element, std::size_t alignment, Na
 
 Queue Queue::adopt(const Device& device, void* stream, const QueueOptions& options) {
   const std::shared_ptr<detail::DeviceState>& owner = Access::state(device);
-  return Queue(std::make_shared<QueueState>(
+  return Queue(QueueState::make(
       owner,
       value_or_explain(owner->engine->device->adopt_stream(stream), "adopt a stream", *owner),
       options));

@@ -66,8 +66,9 @@ std::shared_ptr<const backends::PinnedMemory> PinnedRegistry::find(
   const auto begin = reinterpret_cast<uintptr_t>(range.data());
   const std::scoped_lock lock(mutex_);
   auto block = blocks_.upper_bound(begin);
-  if (block == blocks_.begin() || (--block)->second.end < begin + range.size()) return nullptr;
-  return block->second.memory.lock();
+  if (block == blocks_.begin()) return nullptr;
+  --block;
+  return begin + range.size() <= block->second.end ? block->second.memory.lock() : nullptr;
 }
 
 }  // namespace sarek::detail

@@ -22,10 +22,6 @@ void check_sizes(const char* operation, const AnyBuffer& buffer, size_t from_byt
        " elements into a range of ", to_bytes / size);
 }
 
-QueueState::Token as_token(const std::shared_ptr<void>& token) {
-  return std::static_pointer_cast<backends::Token>(token);
-}
-
 }  // namespace
 
 Geometry cover(std::size_t count, std::size_t threads) {
@@ -34,27 +30,31 @@ Geometry cover(std::size_t count, std::size_t threads) {
   return {count / threads + (count % threads != 0 ? 1 : 0), threads};
 }
 
+Event::Event(detail::EventState state)
+    : state_(std::make_shared<detail::EventState>(std::move(state))) {}
+
 bool Event::done() const {
-  if (queue_ == nullptr) return true;
-  const QueueState::Token token = token_ ? as_token(token_) : queue_->token_through(position_);
-  return token == nullptr || token->is_done();
+  if (!state_) return true;
+  if (const QueueState::Token token = state_->issue(); token && !token->is_done()) return false;
+  if (state_->token) wait();  // The caller is about to trust a transfer's bytes.
+  return true;
 }
 
 void Event::wait() const {
-  if (queue_) check(queue_->wait(token_ ? as_token(token_) : queue_->token_through(position_)));
+  if (state_) check(state_->queue->wait(state_->issue()));
 }
 
 std::chrono::duration<double> Event::since(const Event& earlier) const {
-  if (!queue_ || !earlier.queue_ || !is_timed_ || !earlier.is_timed_)
+  if (!state_ || !earlier.state_ || !state_->is_timed || !earlier.state_->is_timed)
     fail(ErrorCode::kInvalidArgument, "only events from Queue::timestamp() have a time");
-  if (&queue_->device() != &earlier.queue_->device())
+  if (&state_->queue->device() != &earlier.state_->queue->device())
     fail(ErrorCode::kInvalidArgument, "the two events belong to different devices");
   for (const Event* event : {&earlier, this}) {
     event->wait();
-    check(as_token(event->token_)->wait());  // Its fault may have been reported already.
+    check(event->state_->token->wait());  // Its fault may have been reported already.
   }
   return std::chrono::duration<double>(
-      detail::value_or_throw(as_token(token_)->seconds_since(*as_token(earlier.token_))));
+      detail::value_or_throw(state_->token->seconds_since(*earlier.state_->token)));
 }
 
 Batch::Batch(std::shared_ptr<QueueState> queue) : queue_(std::move(queue)) {
@@ -63,7 +63,7 @@ Batch::Batch(std::shared_ptr<QueueState> queue) : queue_(std::move(queue)) {
 Batch::~Batch() { queue_->count_batch(-1); }
 
 Queue::Queue(const Device& device, const QueueOptions& options)
-    : state_(std::make_shared<QueueState>(
+    : state_(QueueState::make(
           Access::state(device),
           detail::value_or_throw(Access::state(device)->engine->device->create_stream()),
           options)) {}
@@ -110,30 +110,25 @@ void Queue::copy_bytes(const AnyBuffer& from, const AnyBuffer& to) {
                                                   static_cast<int>(multiples & -multiples)));
 }
 
-Event Queue::event_for(std::shared_ptr<void> token) const {
-  Event event;
-  event.queue_ = state_;
-  event.token_ = std::move(token);
-  return event;
-}
-
 Event Queue::start_upload(const AnyBuffer& to, std::span<const std::byte> from) {
   const jit::View view = view_for("upload", to, state().device());
   check_sizes("upload", to, from.size(), to.size_bytes());
-  return event_for(
-      detail::value_or_throw(state().transfer({view, true}, state().device().host_side(from))));
+  return Event(
+      {state_, 0,
+       detail::value_or_throw(state().transfer({view, true}, state().device().host_side(from)))});
 }
 
 Event Queue::start_read(const AnyBuffer& from, std::span<std::byte> to) {
   const jit::View view = view_for("read", from, state().device());
   check_sizes("read", from, from.size_bytes(), to.size());
-  return event_for(
-      detail::value_or_throw(state().transfer({view, false}, state().device().host_side(to))));
+  return Event(
+      {state_, 0,
+       detail::value_or_throw(state().transfer({view, false}, state().device().host_side(to)))});
 }
 
 void Queue::upload_bytes(const AnyBuffer& to, std::span<const std::byte> from) {
   // A fault in earlier work is left for the next read or wait to report.
-  as_token(start_upload(to, from).token_)->wait().IgnoreError();
+  state().await(start_upload(to, from).state_->token);
 }
 
 void Queue::read_bytes(const AnyBuffer& from, std::span<std::byte> to) {
@@ -146,18 +141,8 @@ void Queue::discard(const AnyBuffer& buffer) {
 void Queue::flush() { state().flush(); }
 void Queue::finish() { check(state().wait(state().end_batch(false))); }
 
-Event Queue::timestamp() {
-  Event event = event_for(state().end_batch(true));
-  event.is_timed_ = true;
-  return event;
-}
-
-Event Queue::record() {
-  Event event;
-  event.position_ = state().last_position();
-  event.queue_ = state_;
-  return event;
-}
+Event Queue::timestamp() { return Event({state_, 0, state().end_batch(true), true}); }
+Event Queue::record() { return Event({state_, state().last_position()}); }
 
 Batch Queue::batch() { return Batch(state().shared_from_this()); }
 QueueStatistics Queue::statistics() const { return state().statistics(); }

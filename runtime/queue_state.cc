@@ -39,9 +39,8 @@ class QueueState::Lock {
 
  private:
   void report(const char* what) {
-    const std::scoped_lock lock(queue_.mutex_);
-    queue_.errors_.add(absl::InternalError(absl::StrCat("the decision callback threw: ", what)),
-                       DeferredErrors::kNoStep);
+    queue_.ledger_->add_error(
+        absl::InternalError(absl::StrCat("the decision callback threw: ", what)), Ledger::kNoStep);
   }
 
   QueueState& queue_;
@@ -54,55 +53,55 @@ QueueState::QueueState(std::shared_ptr<DeviceState> device,
       max_delay_(std::min<std::chrono::microseconds>(options.max_delay, std::chrono::hours(24))),
       issuer_(*device_->engine, std::move(stream)) {}
 
-uint64_t QueueState::follow_earlier_uses(const jit::View& view, bool writes) {
-  uint64_t own = 0;
-  for (const auto& use : Allocation::of(view).dependencies(view.bytes, writes)) {
-    if (use.queue.get() == this) {
-      own = std::max(own, use.position);
-    } else if (use.queue->complete_position_ < use.position || use.queue->has_errors_) {
-      follow(use);
+std::shared_ptr<QueueState> QueueState::make(std::shared_ptr<DeviceState> device,
+                                             std::unique_ptr<backends::Stream> stream,
+                                             const QueueOptions& options) {
+  std::shared_ptr<QueueState> queue(new QueueState(std::move(device), std::move(stream), options));
+  queue->ledger_->queue = queue;
+  queue->issuer_.on_shortage = [own = queue.get()] { drain_queues(own->device(), own); };
+  DeviceState& owner = queue->device();
+  const std::scoped_lock lock(owner.queues_mutex);
+  std::erase_if(owner.queues, [](const auto& known) { return known.expired(); });
+  owner.queues.push_back(queue);
+  return queue;
+}
+
+void QueueState::drain_queues(DeviceState& device, const QueueState* asking) {
+  for (const std::shared_ptr<QueueState>& other : device.live_queues()) {
+    if (other.get() == asking) continue;
+    if (const std::unique_lock lock(other->mutex_, std::try_to_lock); lock && !other->closed_) {
+      other->issuer_.drain();
+      other->update_ledger();
     }
   }
+}
+
+uint64_t QueueState::follow_earlier_uses(const jit::View& view, bool writes) {
+  const auto [own, others] = Allocation::of(view).dependencies(*ledger_, view.bytes, writes);
+  for (const Ledger::Point& other : others) follow(other);
   return own;
 }
 
-void QueueState::follow(const Allocation::Dependency& other) {
-  const Token token = other.queue->token_through(other.position);
+void QueueState::follow(const Ledger::Point& other) {
+  const std::shared_ptr<QueueState> queue = other.ledger->queue.lock();
+  const Token token = queue ? queue->token_through(other.position) : nullptr;
   const Lock lock(*this);
-  // Where the device cannot be made to wait, the host does.
-  if (token && !issuer_.stream().follow(*token).ok()) token->wait().IgnoreError();
-  const auto known = std::ranges::find(followed_, other.queue, &Allocation::Dependency::queue);
-  if (known == followed_.end()) {
-    followed_.push_back(other);
-  } else {
-    known->position = std::max(known->position, other.position);
-  }
+  if (token) issuer_.follow(*token);
+  ledger_->build_on(other, window_.last_position() + 1);
 }
 
+// A fault becomes known only when its queue looks at its batches.
 void QueueState::inherit_errors() {
-  std::vector<Allocation::Dependency> followed;
-  {
-    const Lock lock(*this);
-    followed.swap(followed_);
+  for (const Ledger::Point& foundation : ledger_->foundations()) {
+    if (const std::shared_ptr<QueueState> queue = foundation.ledger->queue.lock())
+      queue->await(nullptr);
   }
-  for (const auto& [queue, position] : followed) {
-    absl::Status error;
-    bool is_over = false;
-    {
-      const Lock lock(*queue);
-      queue->retire(nullptr);
-      error = queue->errors_.through(position);
-      is_over = queue->complete_position_ >= position;
-    }
-    const Lock lock(*this);
-    if (!error.ok()) {
-      errors_.add(
-          {error.code(), absl::StrCat("this depends on another queue, where ", error.message())},
-          window_.last_position());
-    } else if (!is_over) {
-      followed_.push_back({queue, position});
-    }
-  }
+  ledger_->inherit_errors();
+}
+
+void QueueState::record_use(const jit::View& view, bool writes, bool waits) {
+  Allocation::of(view).record_use({ledger_, window_.last_position() + 1}, view.bytes, writes,
+                                  waits);
 }
 
 void QueueState::enqueue(jit::Launch launch) {
@@ -114,11 +113,8 @@ void QueueState::enqueue(jit::Launch launch) {
     }
   };
   for_each_use([&](const jit::View& view, bool writes) { follow_earlier_uses(view, writes); });
-  const std::shared_ptr<QueueState> self = shared_from_this();
   const Lock lock(*this);
-  for_each_use([&](const jit::View& view, bool writes) {
-    Allocation::of(view).record_use(self, window_.last_position() + 1, view.bytes, writes);
-  });
+  for_each_use([&](const jit::View& view, bool writes) { record_use(view, writes, true); });
   ++statistics_.submitted;
   add(std::move(launch));
 }
@@ -126,17 +122,15 @@ void QueueState::enqueue(jit::Launch launch) {
 void QueueState::discard(jit::View view) {
   follow_earlier_uses(view, true);
   const Lock lock(*this);
-  Allocation::of(view).record_use(shared_from_this(), window_.last_position() + 1, view.bytes,
-                                  true);
+  record_use(view, true, true);
   add(Window::Discard{std::move(view)});
 }
 
-absl::StatusOr<QueueState::Token> QueueState::transfer(const Use& use, HostSide host) {
+absl::StatusOr<QueueState::Token> QueueState::transfer(const Use& use, const HostSide& host) {
   const uint64_t position = follow_earlier_uses(use.view, use.writes);
   const Lock lock(*this);
   issue_through(position);
-  const absl::Status status = use.writes ? issuer_.write(use.view, std::move(host))
-                                         : issuer_.read(use.view, std::move(host));
+  absl::Status status = use.writes ? issuer_.write(use.view, host) : issuer_.read(use.view, host);
   if (!status.ok()) {
     issuer_.drain();  // A part of it may be under way, and the caller will take its range back.
     return status;
@@ -160,8 +154,9 @@ absl::Status QueueState::external(std::span<const Use> uses,
     const Lock lock(*this);
     issue_through(position);
     stream = issuer_.stream().share();
-    if (absl::Status status = stream.ok() ? hold_all() : stream.status(); !status.ok())
-      return status;
+    absl::Status status = stream.ok() ? issuer_.stream().check_open() : stream.status();
+    if (status.ok()) status = hold_all();
+    if (!status.ok()) return status;
   }
   absl::Status status = device_->engine->device->call_out([&] { callback(*stream); });
   const Lock lock(*this);
@@ -192,7 +187,8 @@ QueueState::Token QueueState::token_through(uint64_t position) {
 void QueueState::flush() {
   const Lock lock(*this);
   issue_through(kEverything);
-  retire(nullptr);
+  issuer_.retire();
+  update_ledger();
 }
 
 QueueState::Token QueueState::end_batch(bool timed) {
@@ -207,13 +203,17 @@ absl::StatusOr<void*> QueueState::share_stream() {
   return issuer_.stream().share();
 }
 
-absl::Status QueueState::wait(const Token& token) {
+void QueueState::await(const Token& token) {
   if (token) token->wait().IgnoreError();  // Retiring it reports the fault, once.
-  inherit_errors();
   const Lock lock(*this);
-  retire(token.get());
-  has_errors_ = false;
-  return errors_.take();
+  issuer_.retire(token.get());
+  update_ledger();
+}
+
+absl::Status QueueState::wait(const Token& token) {
+  await(token);
+  inherit_errors();
+  return ledger_->take_error();
 }
 
 uint64_t QueueState::last_position() {
@@ -240,11 +240,9 @@ void QueueState::close() {
     timer_wake_.notify_one();
   }
   if (timer_.joinable()) timer_.join();
-  const Token last = end_batch(false);
-  last->wait().IgnoreError();
-  const Lock lock(*this);
-  retire(last.get());
-  followed_.clear();  // Two queues may have followed each other.
+  await(end_batch(false));
+  inherit_errors();
+  ledger_->close();
 }
 
 void QueueState::add(Window::Step step) {
@@ -262,12 +260,11 @@ void QueueState::add(Window::Step step) {
 
 // The step is on the stream already. This gives it a position, for others to wait for.
 void QueueState::add_finished_step(std::span<const Use> uses) {
-  for (const auto& [view, writes] : uses) {
-    Allocation::of(view).record_use(shared_from_this(), window_.last_position() + 1, view.bytes,
-                                    writes);
-  }
+  for (const auto& [view, writes] : uses) record_use(view, writes, false);
   window_.push(Window::Discard{});
   issuer_.advance_to(window_.removed_position());
+  issuer_.count_step();
+  update_ledger();
 }
 
 void QueueState::issue_through(uint64_t position) {
@@ -286,16 +283,17 @@ void QueueState::issue_group() {
       if (status.ok()) {
         ++statistics_.issued;
       } else {
-        errors_.add({status.code(), absl::StrCat("'", launch->kernel->ir.name,
-                                                 "' did not run: ", status.message())},
-                    window_.removed_position() + 1);
-        has_errors_ = true;
+        ledger_->add_error({status.code(), absl::StrCat("'", launch->kernel->ir.name,
+                                                        "' did not run: ", status.message())},
+                           window_.removed_position() + 1);
       }
     }
   }
   if (group.refusal) unpublished_.push_back(*std::move(group.refusal));
   window_.remove_launches(group.members.size());
   issuer_.advance_to(window_.removed_position());
+  issuer_.count_step();
+  update_ledger();
 }
 
 // Returns false if nothing has run.
@@ -318,13 +316,10 @@ bool QueueState::issue_fused(const jit::Group& group, jit::Log log) {
   return true;
 }
 
-void QueueState::retire(const backends::Token* awaited) {
-  issuer_.retire(awaited);
-  for (const auto& [status, position] : issuer_.take_faults()) {
-    errors_.add(status, position);
-    has_errors_ = true;
-  }
-  complete_position_ = issuer_.complete_position();
+void QueueState::update_ledger() {
+  if (issuer_.complete_position() == ledger_->complete_position && !issuer_.has_faults()) return;
+  for (const auto& [status, position] : issuer_.take_faults()) ledger_->add_error(status, position);
+  ledger_->complete_position = issuer_.complete_position();
 }
 
 void QueueState::arm_timer() {

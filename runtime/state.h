@@ -21,6 +21,8 @@ struct DeviceState {
   DeviceState(std::string name, std::shared_ptr<jit::Engine> started, const DeviceOptions& chosen,
               policy::Policy& governing);
 
+  std::vector<std::shared_ptr<QueueState>> live_queues();
+
   // The source of an upload loses its const here, but is only read.
   HostSide host_side(std::span<const std::byte> bytes) {
     return {{const_cast<std::byte*>(bytes.data()), bytes.size()}, pinned.find(bytes)};
@@ -35,6 +37,8 @@ struct DeviceState {
   policy::Explainer explainer;
   NativeRegistry natives;
   PinnedRegistry pinned;
+  std::mutex queues_mutex;  // Guards the next.
+  std::vector<std::weak_ptr<QueueState>> queues;
   std::mutex upload_mutex;         // Guards what follows.
   std::optional<Issuer> uploader;  // For uploads that belong to no queue.
 };

@@ -150,6 +150,29 @@ TEST_P(Drivers, ReleasedMemoryIsReusedAndGivenBackUnderPressure) {
   EXPECT_EQ(count(driver.allocate), allocations + 3);
 }
 
+TEST_P(Drivers, MemoryThatAnotherQueueStillHoldsIsReclaimed) {
+  Opened opened(driver.backend);
+  constexpr size_t kMoreThanHalf = 140 << 20;
+  Queue other(opened.device, {.window = 0});
+  other.launch(opened.kernel, {1, 2}, opened.device.alloc<int>(kMoreThanHalf));
+  opened.x = opened.device.alloc<int>(kMoreThanHalf);
+  opened.bump();
+  EXPECT_THAT(opened.queue.read(opened.x.view(1, 2)), ElementsAre(1, 0));
+}
+
+TEST_P(Drivers, AFailureToLoadIsNotForever) {
+  setenv("SAREK_CACHE_MIB", "0", 1);  // From there, a failure would lead on to the compiler.
+  Opened opened(driver.backend);
+  unsetenv("SAREK_CACHE_MIB");
+  fail(std::string(driver.backend) == "cuda" ? "cuModuleGetFunction" : "hipModuleGetFunction",
+       kUnknown);
+  opened.bump();
+  EXPECT_THAT(error_of(ErrorCode::kInternal, [&] { opened.queue.finish(); }),
+              HasSubstr("ModuleGetFunction"));
+  opened.bump();
+  EXPECT_THAT(opened.queue.read(opened.x), Each(1));
+}
+
 TEST_P(Drivers, QueuesWaitForEachOtherOnTheDevice) {
   Opened opened(driver.backend);
   Queue other(opened.device, {.window = 0});
@@ -180,6 +203,13 @@ TEST_P(Drivers, ACapturedStreamTakesNoLaunch) {
   opened.bump();
   EXPECT_THAT(error_of(ErrorCode::kInvalidArgument, [&] { opened.queue.finish(); }),
               HasSubstr("'k' did not run: its stream is being captured"));
+  EXPECT_THAT(
+      error_of(ErrorCode::kInvalidArgument,
+               [&] { opened.queue.external({}, [](const ExternalStep&) { ADD_FAILURE(); }); }),
+      HasSubstr("being captured"));
+  const Buffer<int> fresh = opened.device.alloc<int>(2);
+  error_of(ErrorCode::kInvalidArgument, [&] { opened.queue.upload(fresh, std::array{1, 2}); });
+  EXPECT_THAT(Queue(opened.device).read(fresh), Each(0));
   EXPECT_EQ(end_capture(stream), 0);
   opened.bump();
   EXPECT_THAT(opened.queue.read(opened.x), Each(2));

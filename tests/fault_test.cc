@@ -78,7 +78,32 @@ TEST(Queues, AFaultReachesTheQueuesThatBuildOnIt) {
   EXPECT_THAT(error_of(ErrorCode::kFault, [&] { second.read(spoilt); }),
               AllOf(HasSubstr("depends on another queue"), HasSubstr("out of bounds")));
   EXPECT_THAT(second.read(sound), Each(1));
+  std::array<int, 2> host = {};
+  EXPECT_THAT(error_of(ErrorCode::kFault, [&] { second.read_async(spoilt, host).done(); }),
+              HasSubstr("out of bounds"));
   EXPECT_THAT(error_of(ErrorCode::kFault, [&] { first.finish(); }), HasSubstr("out of bounds"));
+}
+
+TEST(Queues, AFaultCrossesSeveralQueuesAndOutlivesItsOwn) {
+  const Device device = Device::open("interpreter");
+  const Kernel overrun = load(device, "__global__ void k(int* x) { x[threadIdx.x] = 1; }")["k"];
+  const Buffer<int> spoilt = device.alloc<int>(2);
+  const Buffer<int> copied = device.alloc<int>(2);
+  Queue first(device);
+  Queue second(device);
+  first.launch(overrun, {1, 3}, spoilt);
+  second.copy(spoilt, copied);
+  second.flush();
+  EXPECT_THAT(error_of(ErrorCode::kFault, [&] { Queue(device).read(copied); }),
+              HasSubstr("out of bounds"));
+
+  std::array<int, 2> host = {};
+  const Event of_a_closed_queue = Queue(device).read_async(spoilt, host);
+  EXPECT_THAT(error_of(ErrorCode::kFault, [&] { of_a_closed_queue.wait(); }),
+              HasSubstr("out of bounds"));
+  first = Queue(device);
+  EXPECT_THAT(error_of(ErrorCode::kFault, [&] { first.read(spoilt); }), HasSubstr("out of bounds"));
+  EXPECT_THAT(first.read(spoilt), Each(1));
 }
 
 TEST(Gate, ALaunchNamesWhatTheDeviceLacks) {

@@ -2,6 +2,7 @@
 #include "ir/requirements.h"
 
 #include "backends/formats.h"
+#include "backends/opencl/emit_opencl.h"
 #include "tests/support/lower.h"
 #include "tests/support/testing.h"
 
@@ -93,6 +94,23 @@ TEST(Emitters, PragmasExtensionsAndHelpersAppearOnlyWhereTheyAreUsed) {
     EXPECT_THAT(shown(format, with_body(body)), HasSubstr(sign));
     EXPECT_THAT(shown(format, plain), Not(HasSubstr(sign)));
   }
+}
+
+TEST(Emitters, OpenClSuitsADeviceThatLacksThings) {
+  const ir::Kernel kernel =
+      with_body("__shared__ float s[4][4]; s[n][i] = p[i] / 3 + 2; p[i] = s[i][n];");
+  const auto emitted = [&](const backends::opencl::Traits& traits) {
+    const std::string text = backends::opencl::emit(std::array{&kernel}, {}, traits);
+    EXPECT_TRUE(
+        ir::translate({.text = text, .path = "emitted", .dialect = ir::Dialect::kOpenCl}).ok())
+        << text;
+    return text;
+  };
+  EXPECT_THAT(emitted({}), AllOf(HasSubstr("long"), Not(HasSubstr("sarek_hide"))));
+  EXPECT_THAT(emitted({.has_int64 = false}), Not(HasSubstr("long")));
+  EXPECT_THAT(emitted({.divides_exactly = false}),
+              AllOf(HasSubstr("/ sarek_hide_f32(3.0f"), HasSubstr("+ 2.0f")));
+  EXPECT_THAT(emitted({.keeps_denormals = false}), HasSubstr("+ sarek_hide_f32(2.0f"));
 }
 
 TEST(Emitters, OnlyDriverModeLetsTheDriverContract) {

@@ -97,7 +97,9 @@ VectorProgram vectorise(ir::Kernel kernel, int lanes) {
     if (root.kind != ExprKind::kArray || !interleaved[root.array()]) return expr;
     return ir::offset(expr->operands[0], expr->operands[1], expr->scale() * lanes);
   });
-  return {split_into_regions(std::move(kernel)), std::move(strides)};
+  GroupProgram program = split_into_regions(std::move(kernel));
+  strides.resize(program.kernel.arrays.size());  // That may have added a shared array.
+  return {std::move(program), std::move(strides)};
 }
 
 }  // namespace

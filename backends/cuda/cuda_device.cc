@@ -15,6 +15,8 @@ struct CudaApi {
   using Module = CUmodule;
   using Stream = CUstream;
 
+  static constexpr CUresult kSuccess = CUDA_SUCCESS;
+  static constexpr CUresult kCaptureImplicit = CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
   static constexpr CUresult kNotReady = CUDA_ERROR_NOT_READY;
   static constexpr CUstreamCaptureStatus kNotCapturing = CU_STREAM_CAPTURE_STATUS_NONE;
   static constexpr unsigned kEventWithoutTiming = CU_EVENT_DISABLE_TIMING;

@@ -65,8 +65,10 @@ class Entry {
 // Declares a member of a struct that starts with `Library library`. The type comes from the real
 // header, and so does the symbol, which that may rename.
 #define SAREK_QUOTE(name) #name
+// NOLINTBEGIN(bugprone-macro-parentheses): `member` is a declarator.
 #define SAREK_ENTRY(member, function) \
   ::sarek::backends::driver::Entry<decltype(function)> member { library, SAREK_QUOTE(function) }
+// NOLINTEND(bugprone-macro-parentheses)
 
 // Builds the struct of entries once, and remembers the outcome. `names` is called for the first
 // time only.

@@ -35,9 +35,9 @@ class ModuleDevice final : public Device {
     SAREK_TRY(unpacked.status());
     const Scope scope(*context_);
     SAREK_TRY(scope.status);
-    const auto module = std::make_shared<Module>(*context_, std::move(unpacked->symbols));
+    const auto module = std::make_shared<Module>(*context_, *std::move(unpacked));
     absl::Status status;
-    for (const std::string& image : unpacked->images) {
+    for (const std::string& image : module->compiled.images) {
       status = api_.module_load(&module->handle, image.c_str());
       if (status.ok()) return Function::find(module, kernel);
       module->handle = nullptr;
@@ -105,8 +105,8 @@ class ModuleDevice final : public Device {
 
  private:
   struct Module {
-    Module(const Context& owner, std::vector<std::string> names)
-        : context(owner), symbols(std::move(names)) {}
+    Module(const Context& owner, ModuleImages unpacked)
+        : context(owner), compiled(std::move(unpacked)) {}
     Module(const Module&) = delete;
     Module& operator=(const Module&) = delete;
     ~Module() {
@@ -115,7 +115,7 @@ class ModuleDevice final : public Device {
     }
 
     const Context& context;
-    const std::vector<std::string> symbols;
+    const ModuleImages compiled;  // Some versions of HIP go on reading the image.
     typename Api::Module handle = nullptr;
   };
 
@@ -130,10 +130,10 @@ class ModuleDevice final : public Device {
       const size_t index = kernel.native ? std::ranges::find(kernel.native->entries, kernel.name) -
                                                kernel.native->entries.begin()
                                          : 0;
-      if (index >= module->symbols.size())
+      if (index >= module->compiled.symbols.size())
         return absl::InternalError("a compiled module lacks a kernel");
       SAREK_TRY(module->context.api.module_get_function(&code->function, module->handle,
-                                                        module->symbols[index].c_str()));
+                                                        module->compiled.symbols[index].c_str()));
       SAREK_TRY(module->context.prepare(code->function));
       return code;
     }

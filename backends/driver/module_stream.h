@@ -140,6 +140,11 @@ class ModuleStream final : public Stream {
     return static_cast<void*>(stream_);
   }
 
+  absl::Status check_open() override {
+    const typename Context::Scope scope(context_);
+    return scope.status.ok() ? refuse_capture() : scope.status;
+  }
+
  private:
   static typename Api::Address address(const Memory& memory, uint64_t offset) {
     return std::bit_cast<typename Api::Address>(memory.start.offset + offset);
@@ -154,8 +159,11 @@ class ModuleStream final : public Stream {
   // A graph would replay the work after its buffers have gone, and behind the back of the window.
   absl::Status refuse_capture() const {
     auto capture = Api::kNotCapturing;
-    if (is_shared_) SAREK_TRY(api_.stream_is_capturing(stream_, &capture));
-    if (capture == Api::kNotCapturing) return absl::OkStatus();
+    const auto result =
+        is_shared_ ? api_.stream_is_capturing.raw(stream_, &capture) : Api::kSuccess;
+    // The default stream would join the capture of any stream that waits for it.
+    if (result != Api::kCaptureImplicit && capture == Api::kNotCapturing)
+      return api_.stream_is_capturing.check(result);
     return absl::FailedPreconditionError(
         "its stream is being captured into a graph, which Sarek does not join");
   }

@@ -37,7 +37,7 @@ typedef signed char int8_t;
 typedef unsigned char uint8_t;
 typedef short int16_t;
 typedef unsigned short uint16_t;
-#ifndef __HIPCC_RTC__
+#if !defined(__HIPCC_RTC__) || HIP_VERSION_MAJOR >= 7
 typedef int int32_t;
 typedef unsigned uint32_t;
 typedef long int64_t;

@@ -17,6 +17,8 @@ struct HipApi {
   using Module = hipModule_t;
   using Stream = hipStream_t;
 
+  static constexpr hipError_t kSuccess = hipSuccess;
+  static constexpr hipError_t kCaptureImplicit = hipErrorStreamCaptureImplicit;
   static constexpr hipError_t kNotReady = hipErrorNotReady;
   static constexpr hipStreamCaptureStatus kNotCapturing = hipStreamCaptureStatusNone;
   static constexpr unsigned kEventWithoutTiming = hipEventDisableTiming;

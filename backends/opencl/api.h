@@ -50,6 +50,7 @@ struct Api {
   SAREK_ENTRY(enqueue_read, clEnqueueReadBuffer);
   SAREK_ENTRY(enqueue_map, clEnqueueMapBuffer);
   SAREK_ENTRY(enqueue_unmap, clEnqueueUnmapMemObject);
+  SAREK_ENTRY(enqueue_migrate, clEnqueueMigrateMemObjects);
   SAREK_ENTRY(enqueue_marker, clEnqueueMarkerWithWaitList);
   SAREK_ENTRY(enqueue_barrier, clEnqueueBarrierWithWaitList);
   SAREK_ENTRY(flush, clFlush);
@@ -80,9 +81,8 @@ class Reader {
   template <typename T, typename Function, typename... Keys>
   T value(const Function& function, Keys... keys) {
     T result = {};
-    status.Update(function(keys..., sizeof(T), &result,
-                           nullptr));  // NOLINT(bugprone-sizeof-expression,
-                                       // bugprone-multi-level-implicit-pointer-conversion)
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): handles are pointers.
+    status.Update(function(keys..., sizeof(T), static_cast<void*>(&result), nullptr));
     return result;
   }
 

@@ -57,11 +57,7 @@ class OpenClDevice final : public Device {
         target_(std::move(target)),
         pool_(
             Reader().value<cl_ulong>(api_.device_info, context_->device, CL_DEVICE_GLOBAL_MEM_SIZE),
-            [this](uint64_t bytes) -> absl::StatusOr<std::unique_ptr<Memory>> {
-              auto buffer = create_buffer(0, bytes);
-              SAREK_TRY(buffer.status());
-              return std::make_unique<Buffer>(*std::move(buffer));
-            }) {}
+            [this](uint64_t bytes) { return allocate_block(bytes); }) {}
 
   const Target& target() const override { return *target_; }
 
@@ -73,7 +69,7 @@ class OpenClDevice final : public Device {
                           &context_->device, &size, &bytes, nullptr);
     SAREK_TRY(program.status());
     SAREK_TRY(target_->build(program->get(), kernel));
-    return OpenClCode::make(api_, *std::move(program), kernel, target_->traits().has_int64 ? 8 : 4);
+    return OpenClCode::make(api_, *std::move(program), kernel, target_->traits());
   }
 
   absl::StatusOr<std::shared_ptr<Memory>> allocate(uint64_t bytes) override {
@@ -145,6 +141,20 @@ class OpenClDevice final : public Device {
   }
 
  private:
+  // Drivers allocate at the first use, which is too late for the pool to make room.
+  absl::StatusOr<std::unique_ptr<Memory>> allocate_block(uint64_t bytes) {
+    auto buffer = create_buffer(0, bytes);
+    SAREK_TRY(buffer.status());
+    const std::scoped_lock lock(mutex_);
+    if (!own_queue_.ok()) own_queue_ = create_queue();
+    SAREK_TRY(own_queue_.status());
+    cl_mem handle = buffer->get();
+    SAREK_TRY(api_.enqueue_migrate(own_queue_->get(), 1U, &handle,
+                                   CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0U, nullptr, nullptr));
+    SAREK_TRY(api_.finish(own_queue_->get()));
+    return std::make_unique<Buffer>(*std::move(buffer));
+  }
+
   cl_context context() const { return context_->context.get(); }
 
   absl::StatusOr<Owned<cl_command_queue>> create_queue() const {
@@ -164,6 +174,8 @@ class OpenClDevice final : public Device {
   const std::unique_ptr<Context> context_;
   const Api& api_;
   const std::unique_ptr<OpenClTarget> target_;
+  std::mutex mutex_;  // Guards the next.
+  absl::StatusOr<Owned<cl_command_queue>> own_queue_;
   driver::MemoryPool pool_;
 };
 
@@ -180,17 +192,18 @@ absl::StatusOr<std::vector<cl_device_id>> find_devices(const Api& api) {
   SAREK_TRY(api.get_platforms(count, platforms.data(), nullptr));
 
   std::vector<cl_device_id> devices;
+  int gpus = 0;
   for (cl_platform_id platform : platforms) {
     // A platform without its hardware fails here, and must not hide the others.
     if (!api.get_devices(platform, CL_DEVICE_TYPE_ALL, 0U, nullptr, &count).ok()) continue;
     std::vector<cl_device_id> own(count);
-    if (api.get_devices(platform, CL_DEVICE_TYPE_ALL, count, own.data(), nullptr).ok())
-      devices.insert(devices.end(), own.begin(), own.end());
+    if (!api.get_devices(platform, CL_DEVICE_TYPE_ALL, count, own.data(), nullptr).ok()) continue;
+    for (cl_device_id device : own) {
+      const bool is_gpu = (Reader().value<cl_device_type>(api.device_info, device, CL_DEVICE_TYPE) &
+                           CL_DEVICE_TYPE_GPU) != 0;
+      devices.insert(is_gpu ? devices.begin() + gpus++ : devices.end(), device);
+    }
   }
-  std::ranges::stable_partition(devices, [&](cl_device_id device) {
-    return (Reader().value<cl_device_type>(api.device_info, device, CL_DEVICE_TYPE) &
-            CL_DEVICE_TYPE_GPU) != 0;
-  });
   return devices;
 }
 

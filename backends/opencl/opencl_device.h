@@ -7,6 +7,6 @@ namespace sarek::backends::opencl {
 
 // Indices run over all platforms, GPUs first.
 Opened open_device(int index);
-Opened adopt_device(const NativeContext& context);
+Opened adopt_device(const NativeContext& native);
 
 }  // namespace sarek::backends::opencl

@@ -113,21 +113,22 @@ class OpenClStream final : public Stream {
 
 absl::StatusOr<std::unique_ptr<Code>> OpenClCode::make(const Api& api, Program program,
                                                        const ir::Kernel& kernel,
-                                                       size_t offset_size) {
+                                                       const Traits& traits) {
   const std::string name = kernel.native ? kernel.name : source::entry_name(kernel);
   auto function = create(api.create_kernel, api.release_kernel, program.get(), name.c_str());
   SAREK_TRY(function.status());
   return std::unique_ptr<Code>(
-      new OpenClCode(api, std::move(program), *std::move(function), kernel, offset_size));
+      new OpenClCode(api, std::move(program), *std::move(function), kernel, traits));
 }
 
 OpenClCode::OpenClCode(const Api& api, Program program, Owned<cl_kernel> function,
-                       const ir::Kernel& kernel, size_t offset_size)
+                       const ir::Kernel& kernel, const Traits& traits)
     : api_(api),
       program_(std::move(program)),
       function_(std::move(function)),
       layout_(kernel),
-      offset_size_(offset_size),
+      traits_(traits),
+      private_bytes_(kernel.static_bytes(ir::AddressSpace::kPrivate)),
       is_native_(kernel.native != nullptr),
       has_dynamic_memory_(std::ranges::any_of(kernel.arrays, &ir::Array::is_dynamic)) {
   for (ir::VarId id = 0; id < kernel.parameters.size(); ++id)
@@ -160,7 +161,7 @@ absl::Status OpenClCode::set_arguments(const Dispatch& dispatch,
       buffer = parts.emplace_back(*std::move(part)).get();
     }
     SAREK_TRY(set(sizeof(cl_mem), static_cast<const void*>(&buffer)));
-    if (!is_native_) SAREK_TRY(set(offset_size_, &offset));
+    if (!is_native_) SAREK_TRY(set(traits_.has_int64 ? 8 : 4, &offset));
   }
   if (has_dynamic_memory_) SAREK_TRY(set(dispatch.geometry.shared_bytes, nullptr));
   const cl_uint zero = 0;
@@ -169,6 +170,9 @@ absl::Status OpenClCode::set_arguments(const Dispatch& dispatch,
 
 absl::Status OpenClCode::enqueue(cl_command_queue queue, const Dispatch& dispatch) const {
   const ir::Geometry& geometry = dispatch.geometry;
+  // On a processor they lie on one thread's stack, and the driver does not check.
+  if (traits_.is_processor && private_bytes_ * ir::product(geometry.threads) > 4 << 20)
+    return absl::UnimplementedError("its group's private arrays together exceed 4 MiB");
   const std::array<size_t, 3> global = {geometry.global_size(0), geometry.global_size(1),
                                         geometry.global_size(2)};
   const std::array<size_t, 3> local = {geometry.threads[0], geometry.threads[1],

@@ -5,6 +5,7 @@
 
 #include "backends/backend.h"
 #include "backends/opencl/api.h"
+#include "backends/opencl/emit_opencl.h"
 
 namespace sarek::backends::opencl {
 
@@ -13,17 +14,17 @@ class OpenClCode final : public Code {
   using Program = std::shared_ptr<std::remove_pointer_t<cl_program>>;
 
   static absl::StatusOr<std::unique_ptr<Code>> make(const Api& api, Program program,
-                                                    const ir::Kernel& kernel, size_t offset_size);
+                                                    const ir::Kernel& kernel, const Traits& traits);
 
   absl::StatusOr<std::unique_ptr<Code>> sibling(const ir::Kernel& kernel) const override {
-    return make(api_, program_, kernel, offset_size_);
+    return make(api_, program_, kernel, traits_);
   }
 
   absl::Status enqueue(cl_command_queue queue, const Dispatch& dispatch) const;
 
  private:
   OpenClCode(const Api& api, Program program, Owned<cl_kernel> function, const ir::Kernel& kernel,
-             size_t offset_size);
+             const Traits& traits);
 
   absl::Status set_arguments(const Dispatch& dispatch, std::vector<Owned<cl_mem>>& parts) const;
 
@@ -32,7 +33,8 @@ class OpenClCode final : public Code {
   const Owned<cl_kernel> function_;
   const ir::ParameterLayout layout_;
   std::vector<ir::Type> types_;  // By parameter.
-  const size_t offset_size_;
+  const Traits traits_;
+  const uint64_t private_bytes_;
   const bool is_native_;
   const bool has_dynamic_memory_;
   mutable std::mutex mutex_;  // A kernel's arguments are state, from setting them until the launch.

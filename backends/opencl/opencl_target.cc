@@ -4,9 +4,18 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "ir/fold.h"
+#include "ir/passes/returned_threads.h"
 
 namespace sarek::backends::opencl {
 namespace {
+
+// PoCL 3.1's optimiser loses some threads' work around barriers that lie behind branches.
+bool has_conditional_barriers(const ir::Kernel& kernel) {
+  return ir::may_return_alone(kernel) || ir::any_of<ir::Stmt>(kernel, [](const ir::Stmt& stmt) {
+           return stmt.is<ir::If>() && ir::contains<ir::Barrier>(stmt);
+         });
+}
 
 std::string option(const char* flag, const std::string& value) {
   const char* quote = absl::StrContains(value, ' ') ? "\"" : "";
@@ -102,9 +111,12 @@ absl::Status OpenClTarget::build(cl_program program, const ir::Kernel& kernel) c
   } else {
     absl::StrAppend(&options, " -cl-std=CL1.2",
                     traits_.divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
+    const bool is_pocl =
+        traits_.is_processor && absl::StrContains(info_.description, "Portable Computing Language");
+    if (is_pocl && has_conditional_barriers(kernel)) options += " -cl-opt-disable";
   }
   const Api& api = context_.api;
-  const absl::Status status =
+  absl::Status status =
       api.build_program(program, 1U, &context_.device, options.c_str(), nullptr, nullptr);
   if (status.ok()) return status;
   return compile_error(

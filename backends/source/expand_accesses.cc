@@ -87,20 +87,26 @@ ir::Kernel without_private_atomics(ir::Kernel kernel) {
 }
 
 // The first guess is 0, since a plain load would race with the other threads' atomics.
-void append_expanded_atomic(ir::Kernel& kernel, const ir::Atomic& atomic, Body& out) {
-  const ir::Type type = atomic.value->type;
+Expr append_retry_loop(ir::Kernel& kernel, const Expr& address, ir::Type type,
+                       absl::FunctionRef<Expr(const Expr&)> update, Body& out) {
   const ir::Type bits = ir::integer_type(type.size(), false);
   const ir::VarId guess = kernel.add_variable("guess", bits);
   const ir::VarId seen = kernel.add_variable("seen", bits);
-  const Expr old = ir::bitcast(type, kernel.read(guess));
+  Expr old = ir::bitcast(type, kernel.read(guess));
   out.push_back({ir::Assign{guess, ir::constant(bits, 1)}});
   out.push_back({ir::Assign{seen, ir::constant(bits, 0)}});
-  out.push_back(
-      {ir::While{ir::binary(Op::kNe, kernel.read(seen), kernel.read(guess)),
-                 {{ir::Assign{guess, kernel.read(seen)}},
-                  {ir::Atomic{seen, AtomicOp::kCompareExchange, atomic.address,
-                              ir::bitcast(bits, updated(atomic, old)), kernel.read(guess)}}}}});
-  out.push_back({ir::Assign{atomic.target, old}});
+  out.push_back({ir::While{ir::binary(Op::kNe, kernel.read(seen), kernel.read(guess)),
+                           {{ir::Assign{guess, kernel.read(seen)}},
+                            {ir::Atomic{seen, AtomicOp::kCompareExchange, address,
+                                        ir::bitcast(bits, update(old)), kernel.read(guess)}}}}});
+  return old;
+}
+
+void append_expanded_atomic(ir::Kernel& kernel, const ir::Atomic& atomic, Body& out) {
+  Expr old = append_retry_loop(
+      kernel, atomic.address, atomic.value->type,
+      [&](const Expr& was) { return updated(atomic, was); }, out);
+  out.push_back({ir::Assign{atomic.target, std::move(old)}});
 }
 
 ir::Kernel expand_atomics(ir::Kernel kernel, absl::FunctionRef<bool(const ir::Atomic&)> is_native) {

@@ -23,6 +23,9 @@ ir::Kernel without_private_atomics(ir::Kernel kernel);
 // Turns the atomics that are not native into loops on an unsigned compare_exchange.
 ir::Kernel expand_atomics(ir::Kernel kernel, absl::FunctionRef<bool(const ir::Atomic&)> is_native);
 void append_expanded_atomic(ir::Kernel& kernel, const ir::Atomic& atomic, ir::Body& out);
+// Such a loop for any update. Returns the value that it replaced.
+ir::Expr append_retry_loop(ir::Kernel& kernel, const ir::Expr& address, ir::Type type,
+                           absl::FunctionRef<ir::Expr(const ir::Expr&)> update, ir::Body& out);
 
 // Gives the groups that lie within the kernel's bounds a copy of it without guards. On a processor,
 // where threads are SIMD lanes, a guard makes every access a masked one, which is several times as

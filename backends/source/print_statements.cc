@@ -60,8 +60,11 @@ void Printer::begin(const ir::Kernel& kernel, LaunchFacts facts) {
   for (const ir::Variable& variable : kernel.variables)
     variables_.push_back(names.fresh(variable.name));
   for (const ir::Array& array : kernel.arrays) arrays_.push_back(names.fresh(array.name));
-  is_read_.assign(kernel.variables.size(), false);
-  ir::for_each_read(kernel.body, [&](ir::VarId id) { is_read_[id] = true; });
+  is_needed_.assign(kernel.variables.size(), false);
+  ir::for_each_read(kernel.body, [&](ir::VarId id) { is_needed_[id] = true; });
+  ir::for_each<Stmt>(kernel.body, [&](const Stmt& stmt) {
+    if (stmt.is<ir::Assign>() || stmt.is<ir::Load>()) is_needed_[*ir::parts_of(stmt).target] = true;
+  });
   place_declarations();
 }
 
@@ -77,7 +80,7 @@ void Printer::place_declarations() {
     Path& scope = scopes[id];
     while (scope.size() > 1 && liveness.live_into(*scope.back().first).contains(id))
       scope.pop_back();
-    if (!scope.empty()) declared_before_[scope.back().second].push_back(id);
+    if (!scope.empty() && is_needed_[id]) declared_before_[scope.back().second].push_back(id);
   }
 }
 
@@ -133,7 +136,7 @@ void Printer::print(const Stmt& stmt, int depth, bool declares) {
       [&](const ir::Load& s) { set(s.target, load(stmt)); },
       [&](const ir::Store& /*s*/) { line(depth, store(stmt)); },
       [&](const ir::Atomic& s) {
-        if (is_read_[s.target] || !declares) return set(s.target, atomic(stmt));
+        if (is_needed_[s.target]) return set(s.target, atomic(stmt));
         line(depth, atomic(stmt).code + ";");
       },
       [&](const ir::If& s) { print_branch(s, depth, ""); },

@@ -130,7 +130,7 @@ class Printer {
   std::optional<Breaks> breaks_;
   std::vector<std::string> variables_;
   std::vector<std::string> arrays_;
-  std::vector<bool> is_read_;  // By variable.
+  std::vector<bool> is_needed_;  // By variable. An atomic's result may not be.
   absl::flat_hash_map<const ir::Stmt*, std::vector<ir::VarId>> declared_before_;
   std::string out_;
 };

@@ -143,12 +143,11 @@ class Rewriter {
     const Expr rest = ir::unary(Op::kNot, ir::binary(Op::kShl, word(bits.max()), shift));
     const Expr value =
         ir::binary(Op::kShl, ir::convert(ir::kU32, ir::bitcast(bits, store->value)), shift);
-    if (!is_shared)
-      return out.push_back({ir::Store{
-          address, ir::binary(Op::kOr, ir::binary(Op::kAnd, old, rest), value), kAligned}});
-    out.push_back({ir::Atomic{old->variable(), AtomicOp::kAnd, address, rest, nullptr}});
-    out.push_back(
-        {ir::Atomic{fresh(ir::kU32)->variable(), AtomicOp::kOr, address, value, nullptr}});
+    const auto merged = [&](const Expr& was) {
+      return ir::binary(Op::kOr, ir::binary(Op::kAnd, was, rest), value);
+    };
+    if (!is_shared) return out.push_back({ir::Store{address, merged(old), kAligned}});
+    source::append_retry_loop(kernel_, address, ir::kU32, merged, out);
   }
 
   ir::Kernel& kernel_;

@@ -1,6 +1,7 @@
 #include "backends/vulkan/context.h"
 
 #include <algorithm>
+#include <map>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -43,15 +44,17 @@ absl::StatusOr<VkPhysicalDevice> Context::find_device(int index) {
     return absl::UnavailableError(absl::StrCat("no driver has a device (", status.message(), ")"));
   SAREK_TRY(check_index(index, devices.size()));
 
-  std::ranges::stable_sort(devices, {}, [&](VkPhysicalDevice physical) {
+  std::multimap<int, VkPhysicalDevice> ranked;
+  for (VkPhysicalDevice physical : devices) {
     VkPhysicalDeviceProperties properties = {};
     api.get_basic_properties.raw(physical, &properties);
     const VkPhysicalDeviceType type = properties.deviceType;
-    return type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 0
-           : type == VK_PHYSICAL_DEVICE_TYPE_CPU        ? 2
-                                                        : 1;
-  });
-  return devices[index];
+    ranked.emplace(type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 0
+                   : type == VK_PHYSICAL_DEVICE_TYPE_CPU        ? 2
+                                                                : 1,
+                   physical);
+  }
+  return std::next(ranked.begin(), index)->second;
 }
 
 absl::Status Context::examine(VkPhysicalDevice physical) {

@@ -67,6 +67,17 @@ bool is_in_buffer(const Stmt& stmt) {
   return address != nullptr && ir::root_of(*address)->kind != ir::ExprKind::kArray;
 }
 
+bool is_known_to_miss(const Expr& address, const ir::Array& array) {
+  ir::Wide byte = 0;
+  for (const ir::ExprNode* step = address.get(); step->kind == ir::ExprKind::kOffset;
+       step = step->operands[0].get()) {
+    const Expr& index = step->operands[1];
+    if (!index->is_constant()) return false;
+    byte += ir::to_integer(index->type, index->bits()) * step->scale();
+  }
+  return byte < 0 || (!array.is_dynamic() && byte >= array.bytes());
+}
+
 // Whether a barrier or a fence may publish a store to a buffer. Only `coherent` accesses take part
 // in that, and they bypass caches, so a kernel that merely stores its results last does without.
 bool publishes_stores(const ir::Kernel& kernel) {
@@ -94,7 +105,8 @@ class GlslPrinter final : public source::Printer {
   std::string print(const ir::Kernel& given, const ir::Kernel& lowered) {
     begin(lowered, options_.variant.facts);
     is_coherent_ = publishes_stores(lowered);
-    std::string locals;
+    // glslang makes invalid code of && and || between specialisation constants.
+    std::string locals = "  uvec3 group_size = gl_WorkGroupSize;\n";
     const std::string interface = declare_interface(locals);
     const std::string shared = declare_arrays(locals);
     const std::string statements = body();
@@ -209,14 +221,14 @@ class GlslPrinter final : public source::Printer {
     switch (which) {
       case ir::Position::kLocalId: return as(type, along("gl_LocalInvocationID"));
       case ir::Position::kGroupId: return as(type, group);
-      case ir::Position::kGroupSize: return as(type, along("gl_WorkGroupSize"));
+      case ir::Position::kGroupSize: return as(type, along("group_size"));
       case ir::Position::kGroupCount: return as(type, along("group_count"));
       case ir::Position::kGlobalId: break;
     }
     const Type bits = ir::integer_type(type.size(), false);
     const Text id =
-        infix(infix(as(bits, group), "*", as(bits, along("gl_WorkGroupSize")), Binds::kProduct),
-              "+", as(bits, along("gl_LocalInvocationID")), Binds::kSum);
+        infix(infix(as(bits, group), "*", as(bits, along("group_size")), Binds::kProduct), "+",
+              as(bits, along("gl_LocalInvocationID")), Binds::kSum);
     return type == bits ? id : cast(type, id);
   }
 
@@ -255,8 +267,12 @@ class GlslPrinter final : public source::Printer {
     const Expr& address = *ir::parts_of(stmt).address;
     const Type type = ir::accessed_type(stmt);
     if (!is_in_buffer(stmt)) {
-      return {absl::StrCat(array_name(ir::root_of(address)->array()), "[",
-                           element_index(address, type.size()).code, "]")};
+      const ir::ArrayId array = ir::root_of(address)->array();
+      // glslang refuses a constant index that is out of range, even where it is never reached.
+      const bool is_refused = is_known_to_miss(address, kernel().arrays[array]);
+      return {absl::StrCat(
+          array_name(array), "[",
+          is_refused ? source::kOpaqueZero : element_index(address, type.size()).code, "]")};
     }
     const bool is_volatile = ir::is_volatile(stmt);
     const std::string name =

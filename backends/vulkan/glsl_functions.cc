@@ -31,6 +31,9 @@ $T @mul_high($T a, $T b) {
 // GLSL leaves % undefined for negative numbers.
 $T @rem($T a, $T b) { return a - @div(a, b) * b; })"},
 
+    {"abs", "f32 f64", R"(
+// Mesa drops abs() of what it takes for positive, such as the root of -0.
+$T @abs($T x) { return @from_bits(@bits(x) & $[0x7fffffffu|0x7ffffffffffffffful]); })"},
     {"copysign", "f32 f64", R"(
 $T @copysign($T x, $T y) {
   $U sign = $U(1) << $[31|63];

@@ -140,7 +140,7 @@ std::string compiler_version() {
 
 absl::StatusOr<std::string> disassemble(const ir::Kernel& kernel, const CompileOptions& options) {
   const absl::StatusOr<std::string> glsl = emit(kernel, options);
-  if (!glsl.ok()) return glsl;
+  if (!glsl.ok()) return glsl.status();
   const absl::StatusOr<Words> module = compile_to_spirv(*glsl, {{}, {}, options.may_contract});
   if (!module.ok()) return module.status();
   std::string text;

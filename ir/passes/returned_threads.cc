@@ -65,7 +65,14 @@ class Vote {
 // from it.
 class Spine {
  public:
-  explicit Spine(const Body& body) {
+  struct Allowed {
+    // Without a race, all threads load one value from one address. But a thread that has returned
+    // must not try: the address may be none.
+    bool loads = false;
+    bool returns_in_loops = false;
+  };
+
+  Spine(const Body& body, Allowed allowed) : allowed_(allowed) {
     for (bool grew = true; grew;) {
       grew = false;
       for (const Stmt& stmt : body) grew |= spread(stmt, !is_regular(stmt, false));
@@ -73,14 +80,17 @@ class Spine {
   }
 
   bool holds(const Stmt& stmt) const {
-    if (const auto* assignment = stmt.as<Assign>()) return !varying_.contains(assignment->target);
+    if (stmt.is<Assign>() || (allowed_.loads && stmt.is<Load>()))
+      return !varying_.contains(*parts_of(stmt).target);
     if (stmt.is<Exit>() || stmt.is<Return>() || contains<Barrier>(stmt)) return true;
     return stmt.is<If>() && is_uniform(stmt.as<If>()->condition);
   }
 
   // Whether no thread can leave the others, except by returning outside the spine's loops.
   bool is_regular(const Stmt& stmt, bool in_loop) const {
-    if (!holds(stmt)) return !is_left_by_exit(stmt) && !(in_loop && contains<Return>(stmt));
+    if (!holds(stmt))
+      return !is_left_by_exit(stmt) &&
+             !(in_loop && !allowed_.returns_in_loops && contains<Return>(stmt));
     if ((stmt.is<If>() || stmt.is<While>()) && !is_uniform(*parts_of(stmt).values[0])) return false;
     bool regular = true;
     for_each_body(stmt, [&](const Body& body) {
@@ -103,8 +113,15 @@ class Spine {
   bool is_uniform(const Expr& expr) const {
     return !any_of<ExprNode>(expr, [&](const ExprNode& node) {
       return node.is_thread_id() ||
+             (node.kind == ExprKind::kArray && node.type.space == AddressSpace::kPrivate) ||
              (node.kind == ExprKind::kVariable && varying_.contains(node.variable()));
     });
+  }
+
+  bool gives_varying_value(const Stmt& stmt) const {
+    if (const auto* assignment = stmt.as<Assign>()) return !is_uniform(assignment->value);
+    const auto* load = stmt.as<Load>();
+    return load != nullptr && (load->attributes.is_volatile || !is_uniform(load->address));
   }
 
   static bool is_left_by_exit(const Stmt& root) {
@@ -118,7 +135,7 @@ class Spine {
   // Returns whether another variable turned out to vary.
   bool spread(const Stmt& stmt, bool is_astray) {
     bool grew = false;
-    if (is_astray || !holds(stmt) || (stmt.is<Assign>() && !is_uniform(stmt.as<Assign>()->value))) {
+    if (is_astray || !holds(stmt) || gives_varying_value(stmt)) {
       for_each_write(stmt, [&](VarId id) { grew |= varying_.insert(id); });
       return grew;
     }
@@ -128,6 +145,7 @@ class Spine {
     return grew;
   }
 
+  const Allowed allowed_;
   VariableSet varying_;
 };
 
@@ -265,22 +283,25 @@ Kernel run_in_rounds(Kernel kernel) {
 bool may_return_past_a_barrier(const Kernel& kernel) {
   const Body head = through_last_barrier(kernel.body);
   if (!contains<Return>(head)) return false;
-  const Spine spine(head);
+  const Spine spine(head, {.loads = true, .returns_in_loops = true});
   const auto astray =
       std::ranges::find_if(head, [&](const Stmt& stmt) { return !spine.is_regular(stmt, false); });
   return std::any_of(astray, head.end(), contains<Return, Stmt>);
 }
 
-Kernel keep_returned_threads(Kernel kernel) {
+bool may_return_alone(const Kernel& kernel) {
   const Body head = through_last_barrier(kernel.body);
-  if (!contains<Return>(head)) return kernel;
+  if (!contains<Return>(head)) return false;
+  const Spine spine(head, {.loads = true, .returns_in_loops = true});
+  return may_return_past_a_barrier(kernel) ||
+         std::ranges::any_of(head, [&](const Stmt& stmt) { return spine.has_return_off_it(stmt); });
+}
 
-  const Spine spine(head);
+Kernel keep_returned_threads(Kernel kernel) {
+  if (!may_return_alone(kernel)) return kernel;
+  const Body head = through_last_barrier(kernel.body);
+  const Spine spine(head, {});
   const auto is_regular = [&](const Stmt& stmt) { return spine.is_regular(stmt, false); };
-  const auto splits_group = [&](const Stmt& stmt) { return spine.has_return_off_it(stmt); };
-  if (std::ranges::none_of(head, splits_group) && !may_return_past_a_barrier(kernel)) {
-    return kernel;
-  }
   if (!std::ranges::all_of(head, is_regular)) return run_in_rounds(std::move(kernel));
   Escort escort(kernel, spine, unused_label(kernel.body));
   Body body = escort.guard(head);

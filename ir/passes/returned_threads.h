@@ -11,6 +11,9 @@ Kernel keep_returned_threads(Kernel kernel);
 // The general, slow way to that end.
 Kernel run_in_rounds(Kernel kernel);
 
+// Whether a thread may return while others of its group go on to a barrier.
+bool may_return_alone(const Kernel& kernel);
+
 // Whether a thread may branch away from a barrier that others wait at, and work before it returns.
 bool may_return_past_a_barrier(const Kernel& kernel);
 

@@ -59,8 +59,9 @@ TEST_F(Interop, AnExternalStepRunsBetweenFusedKernels) {
 TEST_F(Interop, AnExternalStepIssuesOnlyWhatItDependsOnAndOtherQueuesFollowIt) {
   queue.launch(twice, four, x, y);
   bump_outside(t.view(0, 4));
+  bump_outside(t.view(0, 4));
   EXPECT_EQ(issued(), 0U);
-  EXPECT_THAT(Queue(device).read(t.view(3, 2)), ElementsAre(1, 0));
+  EXPECT_THAT(Queue(device).read(t.view(3, 2)), ElementsAre(2, 0));
 }
 
 TEST_F(Interop, AnExternalStepsMistakesReachItsCaller) {

@@ -61,6 +61,34 @@ TEST_F(Lowering, ThreadsReturnInsideBarrierLoops) {
     for (int k = 0; k < a[g] % 4; ++k) { __syncthreads(); if (k == 2) break; b[i] += k; })");
 }
 
+TEST_F(Lowering, BarriersLieBehindBranchesOnData) {
+  expect_as_interpreted("for (int k = 0; k < a[i] % 3; ++k) { __syncthreads(); b[i] += k; }", {0});
+  expect_as_interpreted("for (int k = 0; k < a[g] % 3 + n; ++k) { __syncthreads(); b[i] += k; }",
+                        {1});
+  expect_as_interpreted(R"(__shared__ int s[64];
+    __syncthreads();
+    int own = a[i] + 5;
+    if ((a[i + 2] + t & 7) == 7) { b[i] += own; return; }
+    for (int k = 0; k < n; ++k) for (int j = 0; j < (a[0] & 1) + 1; ++j) { s[t] = own; __syncthreads(); __syncthreads(); })",
+                        {3});
+}
+
+TEST_F(Lowering, WhatACompilerCanSeeThroughStillCompiles) {
+  expect_as_interpreted(R"(__shared__ int s[64];
+    if (blockDim.x != 64 || blockDim.y != 1) return;
+    s[t] = n; __syncthreads();
+    b[i] = s[63] + (blockDim.x > 64 ? s[64] : 0) + __float_as_int(fabsf(sqrtf(-(float)n)));)",
+                        {0});
+}
+
+TEST_F(Lowering, OneOfSeveralNarrowStoresWins) {
+  if (is_described_as("Oclgrind"))
+    GTEST_SKIP() << "the kernel has a race, which CUDA defines this far";
+  expect_as_interpreted(
+      "__shared__ unsigned char flag; flag = 1 << t % 8; __syncthreads(); b[i] = __popc(flag);",
+      {0});
+}
+
 TEST_F(Lowering, ABarrierPublishesStoresToBuffers) {
   expect_as_interpreted("b[i] = a[i] + n; __syncthreads(); a[i] = b[i ^ 63];");
 }
@@ -124,12 +152,14 @@ TEST_F(Lowering, AtomicsOfEveryWidthAndSpace) {
 
 TEST_F(Lowering, AMisalignedAccessGoesByteByByte) {
   const Buffer<uint8_t> bytes = device.upload(std::array<uint8_t, 8>{1, 2, 3, 4, 5, 6, 7, 8});
-  queue.launch(load(device, R"(sarek_ir 1 kernel "k" { param %0 "p" global_ptr var %1 "" u32
+  queue.launch(
+      load(device, R"(sarek_ir 1 kernel "k" { param %0 "p" global_ptr var %1 "" u32 var %2 "" u32
     %1 = load.u32(offset(%0, i32(1), 1)) align 1
-    store(offset(%0, i32(3), 1), add(%1, u32(16))) align 1 })",
-                    Language::kIr)["k"],
-               {1, 1}, bytes);
-  EXPECT_THAT(queue.read(bytes), ElementsAre(1, 2, 3, 18, 3, 4, 5, 8));
+    store(offset(%0, i32(3), 1), add(%1, u32(16))) align 1
+    %2 = atomic.add(%0, u32(1)) %2 = atomic.add(%0, u32(1)) })",
+           Language::kIr)["k"],
+      {1, 1}, bytes);
+  EXPECT_THAT(queue.read(bytes), ElementsAre(3, 2, 3, 18, 3, 4, 5, 8));
 }
 
 TEST_F(Lowering, ALoopCounterWrapsOnlyWhereItReallyDoes) {

@@ -10,7 +10,18 @@
 namespace sarek::test {
 namespace {
 
-class Operations : public AgainstInterpreter {};
+class Operations : public AgainstInterpreter {
+ protected:
+  // OpenCL and Vulkan leave these two to the device.
+  bool keeps_denormals() {
+    return (backend() != "opencl" && backend() != "vulkan") ||
+           map_opencl<float>("float", "x * x", {1e-20F})[0] != 0;
+  }
+  bool divides_exactly() const {
+    return (backend() != "opencl" && backend() != "vulkan") || is_described_as("llvmpipe") ||
+           is_described_as("Portable");
+  }
+};
 
 TEST_F(Operations, RandomKernelsAgreeWithTheInterpreter) {
   for (unsigned seed = 0; seed < rounds(is_host() ? 80 : 16) && !HasFailure(); ++seed) {
@@ -40,7 +51,8 @@ std::vector<ir::Bits> edge_values(ir::Type type) {
 }
 
 bool is_tiny(ir::Type type, ir::Bits bits) {
-  return ir::to_double(type, bits) != 0 && std::fabs(ir::to_double(type, bits)) < 1e-30;
+  return type.is_float() && ir::to_double(type, bits) != 0 &&
+         std::fabs(ir::to_double(type, bits)) < 1e-30;
 }
 
 // Every exact operation and conversion, in lanes, on all pairs of edge values.
@@ -49,6 +61,7 @@ TEST_F(Operations, AgreeWithTheirDefinitionOnEdgeValues) {
   constexpr ir::Type kTypes[] = {ir::kI8,  ir::kU8,  ir::kI16, ir::kU16, ir::kI32, ir::kU32,
                                  ir::kI64, ir::kU64, ir::kF16, ir::kF32, ir::kF64};
   int failures = 0;
+  const bool flushes = !keeps_denormals();
   for (const ir::Type type : kTypes) {
     ir::Kernel kernel;
     kernel.name = "k";
@@ -103,14 +116,14 @@ TEST_F(Operations, AgreeWithTheirDefinitionOnEdgeValues) {
         return result.is_float() && std::isnan(ir::to_double(result, bits));
       };
       if (is_nan(got[i]) && is_nan(wanted[i])) continue;
-      // Vulkan lets a device flush denormals, and be a little off in a quotient or a root.
       const ir::Expr& computed = results[i % results.size()];
       const size_t pair = i / results.size();
-      if (backend() == "vulkan" && !is_described_as("llvmpipe") && type.is_float() &&
-          (computed->is(Op::kDiv) || computed->is(Op::kSqrt) || is_tiny(type, pairs[2 * pair]) ||
-           is_tiny(type, pairs[2 * pair + 1]))) {
+      if (type.is_float() && !divides_exactly() &&
+          (computed->is(Op::kDiv) || computed->is(Op::kSqrt)))
         continue;
-      }
+      if (flushes && (is_tiny(type, pairs[2 * pair]) || is_tiny(type, pairs[2 * pair + 1]) ||
+                      is_tiny(result, wanted[i])))
+        continue;
       // Oclgrind converts a wide integer to f32 by way of f64.
       if (type.size() == 8 && type.is_integer() && result == ir::kF32 &&
           is_described_as("Oclgrind"))
@@ -165,12 +178,13 @@ TEST_F(Operations, ASelectionKeepsTheSignOfItsZero) {
 
 // Half of the addends all but cancel the product.
 TEST_F(Operations, AFusedMultiplyAddRoundsOnce) {
+  const int widest = keeps_denormals() ? 560 : 400;
   const auto check = [&]<typename T>(const char* type, T /*zero*/) {
     constexpr size_t kCount = 4096;
     std::vector<T> values = random_values<T>(3 * kCount, -2, 2);
     Dice dice(1);
     for (size_t i = 0; i < values.size(); i += 3) {
-      const int reach = dice.pick({0, 3, 30, sizeof(T) == 8 ? 560 : 30});
+      const int reach = dice.pick({0, 3, 30, sizeof(T) == 8 ? widest : 30});
       for (const int j : {0, 1, 2})
         values[i + j] = std::ldexp(values[i + j], dice.between(-reach, reach));
       if (i % 2 == 0) values[i + 2] = -values[i] * values[i + 1];

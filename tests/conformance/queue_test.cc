@@ -302,6 +302,13 @@ TEST_F(Queues, TimestampsAreOrderedAndNothingFusesAcrossThem) {
   EXPECT_THAT(queue.read(x), ElementsAre(3, 4, 5, 6));
 }
 
+TEST_F(Queues, AnEventMayBeTheLastOwnerOfItsDevice) {
+  const auto make = [] { return Queue(Device::open()).timestamp(); };
+  Event event = make();
+  event = make();
+  EXPECT_TRUE(event.done());
+}
+
 TEST_F(Queues, ABufferThatTheDeviceCannotHoldIsAnErrorAndNothingIsLost) {
   if (is_host() || is_described_as("Oclgrind"))
     GTEST_SKIP() << "the system may promise the host any amount";

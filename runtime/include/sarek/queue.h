@@ -22,7 +22,8 @@ namespace sarek {
 
 namespace detail {
 class QueueState;
-}
+struct EventState;
+}  // namespace detail
 
 // The fields are wide and signed so that a launch can refuse a bad extent instead of wrapping it.
 struct Dim3 {
@@ -90,7 +91,8 @@ struct QueueStatistics {
 // A point in a queue's work.
 class SAREK_API Event {
  public:
-  // Both issue the work before the event.
+  // Both issue the work before the event. For a transfer or a timestamp, done() throws what wait()
+  // would, in place of returning true.
   bool done() const;
   void wait() const;
 
@@ -99,12 +101,9 @@ class SAREK_API Event {
 
  private:
   friend class Queue;
-  Event() = default;
+  explicit Event(detail::EventState state);
 
-  std::shared_ptr<detail::QueueState> queue_;
-  std::uint64_t position_ = 0;
-  std::shared_ptr<void> token_;  // Stands in for the position, once the work has been issued.
-  bool is_timed_ = false;
+  std::shared_ptr<const detail::EventState> state_;
 };
 
 // While one lives, time alone issues nothing from its queue, so launch counts repeat.
@@ -211,7 +210,7 @@ class SAREK_API Queue {
 
   Event start_upload(const AnyBuffer& to, std::span<const std::byte> from);
   Event start_read(const AnyBuffer& from, std::span<std::byte> to);
-  Event event_for(std::shared_ptr<void> token) const;
+
   void fill_with(const AnyBuffer& buffer, std::uint64_t pattern);
   void copy_bytes(const AnyBuffer& from, const AnyBuffer& to);
   void upload_bytes(const AnyBuffer& to, std::span<const std::byte> from);
