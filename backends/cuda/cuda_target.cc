@@ -75,6 +75,7 @@ class Compiler {
     Compiler compiler(**nvrtc);
     int count = 0;
     SAREK_TRY((*nvrtc)->version(&compiler.major_, &compiler.minor_));
+    compiler.load_builtins();
     SAREK_TRY((*nvrtc)->count_architectures(&count));
     compiler.architectures_.resize(count);
     SAREK_TRY((*nvrtc)->get_architectures(compiler.architectures_.data()));
@@ -96,7 +97,7 @@ class Compiler {
       // The toolkit's headers lie beside its libraries.
       const std::filesystem::path library = nvrtc_->library.path();
       const std::string headers = library.parent_path().parent_path() / "include";
-      options.insert(options.end(), {"-I" + headers, "-I" + headers + "/cccl",
+      options.insert(options.end(), {"-w", "-I" + headers, "-I" + headers + "/cccl",
                                      major_ >= 12 ? "--std=c++20" : "--std=c++17"});
     } else {
       options.emplace_back(may_contract ? "--fmad=true" : "--fmad=false");
@@ -116,6 +117,14 @@ class Compiler {
 
  private:
   explicit Compiler(const Nvrtc& nvrtc) : nvrtc_(&nvrtc) {}
+
+  // NVRTC opens these by name alone, which fails in a folder that the loader does not search. If
+  // they are not beside it either, the first compilation says so.
+  void load_builtins() const {
+    std::filesystem::path file = nvrtc_->library.path();
+    file.replace_filename(absl::StrCat("libnvrtc-builtins.so.", major_, ".", minor_));
+    driver::Library::open({file}, "NVRTC's built-ins").IgnoreError();
+  }
 
   const Nvrtc* nvrtc_;
   int major_ = 0;

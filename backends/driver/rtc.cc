@@ -30,6 +30,7 @@ constexpr const char* kStandInNames[] = {"cuda.h",
                                          "stdlib.h",
                                          "cstdlib"};
 
+// The types are those of libcu++, which a source may include too.
 constexpr const char* kStandIn = R"(
 #ifndef SAREK_STAND_IN
 #define SAREK_STAND_IN
@@ -40,8 +41,8 @@ typedef unsigned short uint16_t;
 #if !defined(__HIPCC_RTC__) || HIP_VERSION_MAJOR >= 7
 typedef int int32_t;
 typedef unsigned uint32_t;
-typedef long int64_t;
-typedef unsigned long uint64_t;
+typedef long long int64_t;
+typedef unsigned long long uint64_t;
 #endif
 #define INFINITY __int_as_float(0x7f800000)
 #define NAN __int_as_float(0x7fc00000)

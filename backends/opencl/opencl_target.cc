@@ -130,8 +130,9 @@ absl::StatusOr<Binary> OpenClTarget::compile(const ir::Kernel& kernel,
   const std::string text =
       kernel.native ? kernel.native->source.text : emit(std::array{&kernel}, options, traits_);
   const char* start = text.c_str();
+  const size_t length = text.size();
   const auto program = create(api.program_from_source, api.release_program, context_.context.get(),
-                              1U, &start, nullptr);
+                              1U, &start, &length);
   SAREK_TRY(program.status());
   SAREK_TRY(build(program->get(), kernel));
 

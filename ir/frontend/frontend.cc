@@ -220,7 +220,8 @@ std::shared_ptr<NativeCode> native_code_of(Source source) {
 absl::StatusOr<std::vector<TranslatedKernel>> translate(const Source& source) {
   if (source.pass_through.empty()) return read(source, Reading::kWhole);
   absl::StatusOr<std::vector<TranslatedKernel>> kernels = read(source, Reading::kSignatures);
-  if (!kernels.ok()) return kernels;
+  // Only a reading that overlooks nothing can say why there is no kernel.
+  if (!kernels.ok() || kernels->empty()) return read(source, Reading::kWhole);
 
   const std::shared_ptr<NativeCode> native = native_code_of(source);
   std::optional<absl::StatusOr<std::vector<TranslatedKernel>>> whole;

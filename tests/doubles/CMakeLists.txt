@@ -25,6 +25,13 @@ if(SAREK_HAS_CUDA AND SAREK_NVRTC)
   sarek_double(cuda 1 cuda_driver.cc sarek_gpu_model sarek_cuda_headers)
   sarek_double(nvrtc ${major} nvrtc.cc sarek_host_compiler sarek_cuda_headers)
   target_compile_definitions(double_nvrtc PRIVATE SAREK_REAL_LIBRARY="${SAREK_NVRTC}")
+  # The back end looks for the built-ins beside what it takes for NVRTC.
+  cmake_path(GET SAREK_NVRTC PARENT_PATH folder)
+  file(GLOB builtins RELATIVE ${folder} ${folder}/libnvrtc-builtins.so.*)
+  file(MAKE_DIRECTORY ${SAREK_DOUBLES})
+  foreach(name IN LISTS builtins)
+    file(CREATE_LINK ${folder}/${name} ${SAREK_DOUBLES}/${name} SYMBOLIC)
+  endforeach()
 endif()
 
 if(SAREK_HAS_HIP AND SAREK_HIPRTC)
