@@ -54,9 +54,9 @@ sarek_gpu_backend(opencl
   PRIVATE sarek_opencl_headers)
 
 sarek_gpu_backend(vulkan
-  SOURCES vulkan/api.cc vulkan/context.cc vulkan/spirv.cc vulkan/vulkan_code.cc
-          vulkan/vulkan_device.cc vulkan/vulkan_memory.cc vulkan/vulkan_stream.cc
-          vulkan/vulkan_target.cc
+  SOURCES vulkan/api.cc vulkan/commands.cc vulkan/context.cc vulkan/spirv.cc vulkan/vulkan_code.cc
+          vulkan/vulkan_device.cc vulkan/vulkan_memory.cc vulkan/vulkan_recording.cc
+          vulkan/vulkan_stream.cc vulkan/vulkan_target.cc
   PRIVATE glslang::glslang glslang::SPIRV glslang::glslang-default-resource-limits
           SPIRV-Tools-static)
 if(SAREK_HAS_VULKAN)

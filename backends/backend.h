@@ -23,6 +23,9 @@ class Code {
  public:
   virtual ~Code() = default;
 
+  // The driver's own handle of the function. 0 if it has none.
+  virtual uint64_t native_handle() const { return 0; }
+
   // Another kernel of the same native code, which shares its variables with this one.
   virtual absl::StatusOr<std::unique_ptr<Code>> sibling(const ir::Kernel& /*kernel*/) const {
     return not_offered();
@@ -74,6 +77,13 @@ struct Dispatch {
   std::span<const Binding> bindings;  // By parameter.
 };
 
+// A sequence of launches, in a form that the device starts faster than it would one by one. It
+// suits any stream of the device, and one thread at a time.
+class Recording {
+ public:
+  virtual ~Recording() = default;
+};
+
 // The end of a batch of a stream's work. It may outlive the stream.
 class Token {
  public:
@@ -91,13 +101,25 @@ class Token {
 // until a flush or the end of the batch. If a call fails the device has accepted nothing of it, so
 // the caller may run something else in its place. A later fault is reported by the batch's token.
 //
-// The caller keeps code, memory and host ranges alive until their batch is done, and ends and
-// awaits the last batch before it destroys the stream.
+// The caller keeps code, recordings, memory and host ranges alive until their batch is done, and
+// ends and awaits the last batch before it destroys the stream.
 class Stream {
  public:
   virtual ~Stream() = default;
 
   virtual absl::Status submit(const Dispatch& dispatch) = 0;
+  // Runs nothing. Null where a recording would not pay, or cannot be made.
+  virtual std::unique_ptr<Recording> record(std::span<const Dispatch> /*dispatches*/) {
+    return nullptr;
+  }
+  // Submits as many launches as were recorded, of the same kernels, with today's values. Returns
+  // how many of the first ones the device accepted. If that is not all, the recording is of no more
+  // use. After an error, any of them may run.
+  virtual absl::StatusOr<size_t> replay(Recording& /*recording*/,
+                                        std::span<const Dispatch> /*dispatches*/) {
+    return 0;
+  }
+
   // Makes fresh memory hold zeros.
   virtual absl::Status clear(Memory& memory, uint64_t bytes) = 0;
   virtual absl::Status write(Memory& to, uint64_t offset, HostRange from) = 0;

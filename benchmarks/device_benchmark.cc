@@ -25,6 +25,7 @@ __global__ void by_hand(const float* a, const float* b, const float* c, float* o
 })";
 
 constexpr int kCount = 1 << 24;
+constexpr int kLaunches = 256;
 
 class Chain {
  public:
@@ -85,7 +86,6 @@ void on_the_clock(benchmark::internal::Benchmark* benchmark) {
 
 // What one launch costs, from the call until the device has finished, if it has next to no work.
 void launch_cost(benchmark::State& state) {
-  constexpr int kLaunches = 256;
   const Device device = Device::open();
   const Kernel add = test::load(device, kSource)["add"];
   const Buffer<float> data = device.alloc<float>(32);
@@ -98,6 +98,29 @@ void launch_cost(benchmark::State& state) {
   while (state.KeepRunningBatch(kLaunches)) pass();
 }
 
+// The same in a submission, where one launch in eight has a value that changes.
+void replay_cost(benchmark::State& state) {
+  const Device device = Device::open();
+  const Kernel add = test::load(device, kSource)["add"];
+  const Buffer<float> input = device.alloc<float>(32);
+  const Buffer<float> output = device.alloc<float>(32);
+  SubmissionBuilder builder(device);
+  for (int i = 0; i < kLaunches; ++i) builder.launch(add, {1, 32}, input, input, output, 32);
+  const Submission submission = builder.finish();
+  const RunGuard run(submission);
+  Queue queue(device);
+  int passes = 0;
+  const auto pass = [&] {
+    for (int i = 0; i < kLaunches; i += 8) run.set(submission.blocks()[i], "n", 31 + passes % 2);
+    queue.submit(run);
+    queue.finish();
+    ++passes;
+  };
+  while (passes < 3) pass();
+  while (state.KeepRunningBatch(kLaunches)) pass();
+}
+
+BENCHMARK(replay_cost)->UseRealTime()->Unit(benchmark::kMicrosecond);
 BENCHMARK(launch_cost)->UseRealTime()->Unit(benchmark::kMicrosecond);
 BENCHMARK_CAPTURE(chain, unfused, &Chain::as_steps, 0)->Apply(on_the_clock);
 BENCHMARK_CAPTURE(chain, fused, &Chain::as_steps, QueueOptions().window)->Apply(on_the_clock);

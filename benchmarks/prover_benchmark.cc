@@ -25,10 +25,10 @@ void prove(benchmark::State& state, const char* source) {
   const Slice slice(kernel, std::array{Target{&accesses.at(0)}});
   const uint32_t threads = 1U << state.range(0);
   const std::array<Bits, 2> scalars = {0, threads / 32 - 1};
-  const Launch launch{{{threads / 256, 1, 1}, {256, 1, 1}}, scalars};
   while (state.KeepRunning()) {
-    VariableSet read;
-    if (!Prover().coverage(slice, launch, read).value) state.SkipWithError("not proved");
+    Tracker tracker;
+    const Launch launch{{{threads / 256, 1, 1}, {256, 1, 1}}, scalars, &tracker};
+    if (!Prover().coverage(slice, launch).value) state.SkipWithError("not proved");
   }
 }
 

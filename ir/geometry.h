@@ -26,6 +26,8 @@ struct Geometry {
   Extents threads = {1, 1, 1};  // In each group.
   uint32_t shared_bytes = 0;    // Dynamic shared memory.
 
+  friend bool operator==(const Geometry&, const Geometry&) = default;
+
   constexpr Wide thread_count() const { return product(groups) * product(threads); }
   constexpr uint64_t global_size(int axis) const { return uint64_t{groups[axis]} * threads[axis]; }
 

@@ -48,24 +48,42 @@ void log_fusion(const Group& group, const RemovedStores& removed, Log log) {
   }
 }
 
-void bind_parameter(const ParameterSource& source, Members members, const EpiloguePlan& plan,
-                    Launch& fused) {
-  const Launch& member = *members[source.member];
-  ir::Bits& scalar = fused.scalars.emplace_back();
-  View& view = fused.views.emplace_back();
+ir::Bits scalar_of(const ParameterSource& source, const Group& group) {
+  const Launch& member = *group.members[source.member];
   switch (source.kind) {
-    case ParameterSource::Kind::kArgument:
-      scalar = member.scalars[source.index];
-      view = member.views[source.index];
-      break;
-    case ParameterSource::Kind::kShift: scalar = plan.anchors[source.index].shift; break;
-    case ParameterSource::Kind::kGroupSize: scalar = member.geometry.threads[0]; break;
-    case ParameterSource::Kind::kGroupCount: scalar = member.geometry.groups[0]; break;
-    case ParameterSource::Kind::kThreadCount: scalar = member.geometry.global_size(0); break;
+    case ParameterSource::Kind::kArgument: return member.scalars[source.index];
+    case ParameterSource::Kind::kShift:
+      return static_cast<ir::Bits>(plan_of(*group.verdicts.back())
+                                       .anchors[source.index]
+                                       .shift.evaluate(InputsOf{group.members}));
+    case ParameterSource::Kind::kGroupSize: return member.geometry.threads[0];
+    case ParameterSource::Kind::kGroupCount: return member.geometry.groups[0];
+    case ParameterSource::Kind::kThreadCount: return member.geometry.global_size(0);
   }
+  return 0;
 }
 
 }  // namespace
+
+bool Group::holds(Members launches) const {
+  for (size_t i = 0; i < verdicts.size(); ++i) {
+    if (!verdicts[i]->holds(launches.first(i + 2))) return false;
+  }
+  return !boundary || boundary->holds(launches.first(members.size() + 1));
+}
+
+void FusedKernel::bind(const Group& group, Launch& launch) const {
+  if (launch.kernel != kernel) launch.kernel = kernel;
+  launch.geometry = group.members.front()->geometry;
+  launch.scalars.resize(sources.size());
+  launch.views.resize(sources.size());
+  for (size_t id = 0; id < sources.size(); ++id) {
+    const ParameterSource& source = sources[id];
+    launch.scalars[id] = scalar_of(source, group);
+    if (source.kind == ParameterSource::Kind::kArgument)
+      launch.views[id] = group.members[source.member]->views[source.index];
+  }
+}
 
 Fuser::Fuser(std::shared_ptr<Engine> engine, policy::Policy& policy, policy::Backend backend)
     : engine_(std::move(engine)), policy_(policy), backend_(std::move(backend)) {}
@@ -96,8 +114,10 @@ bool Fuser::fits(Members members, const EpiloguePlan& plan) const {
 }
 
 Group Fuser::next_group(Members launches, bool explains) {
-  Group group{{launches.front()}, {}, {}, std::nullopt};
-  std::vector<ir::affine::Prover> provers;  // Kept while the chain grows, for what they remember.
+  Group group{{launches.front()}, {}, {}, nullptr, std::nullopt};
+  // Both are kept while the chain grows, for what they remember.
+  std::optional<ir::affine::Tracker> tracker;
+  std::vector<ir::affine::Prover> provers;
   for (size_t count = 2; count <= launches.size(); ++count) {
     const Members members = launches.first(count);
     const Launch& previous = *members[count - 2];
@@ -114,22 +134,26 @@ Group Fuser::next_group(Members launches, bool explains) {
     if (const std::string why = obstacle(*previous.kernel, *next.kernel); !why.empty())
       return refuse(why);
 
-    const Verdict* chain = group.verdicts.empty() ? nullptr : group.verdicts.back().get();
-    std::shared_ptr<const Verdict> verdict = verdicts_.find(chain, members);
+    std::shared_ptr<const Verdict> verdict = verdicts_.find(group.verdicts, members);
     if (!verdict) {
+      if (!tracker) tracker.emplace();
       for (const Launch* member : members.subspan(provers.size())) {
-        provers.emplace_back(member->kernel->ir,
-                             ir::affine::Launch{member->geometry, member->scalars});
+        provers.emplace_back(
+            member->kernel->ir,
+            ir::affine::Launch(member->geometry, member->scalars, &*tracker, provers.size()));
       }
       ++engine_->proofs;
-      EpilogueVerdict proved = prove_epilogue(members, provers);
+      EpilogueVerdict proved = prove_epilogue(members, provers, *tracker);
       if (proved.plan && !fits(members, *proved.plan)) {
         proved = {std::nullopt,
                   "the fused kernel would have too many members, statements or parameters"};
       }
-      verdict = verdicts_.insert(chain, members, provers, std::move(proved));
+      verdict = verdicts_.insert(group.verdicts, members, std::move(proved), tracker->condition());
     }
-    if (!verdict->plan) return refuse(verdict->reason);
+    if (!verdict->plan) {
+      group.boundary = std::move(verdict);
+      return refuse(group.boundary->reason);
+    }
     group.members.push_back(&next);
     group.verdicts.push_back(std::move(verdict));
     group.grants.push_back(std::move(permission.reason));
@@ -137,27 +161,28 @@ Group Fuser::next_group(Members launches, bool explains) {
   return group;
 }
 
-std::shared_ptr<const Fuser::Fused> Fuser::fused_kernel(Members members, const EpiloguePlan& plan,
-                                                        const RemovedStores& removed) {
+std::shared_ptr<const FusedKernel> Fuser::fused_kernel(Members members, const EpiloguePlan& plan,
+                                                       const RemovedStores& removed) {
   const CacheKey key = epilogue_key(members, plan, removed);
   const std::scoped_lock lock(mutex_);
   if (const auto* cached = kernels_.find(key)) return *cached;
   FusedIr fused = fuse_epilogue(members, plan, removed);
   if (observer_) observer_(fused.kernel);
-  return kernels_.insert(key, std::make_shared<const Fused>(
-                                  Fused{std::make_shared<Kernel>(engine_, std::move(fused.kernel)),
-                                        std::move(fused.sources)}));
+  return kernels_.insert(key, std::make_shared<const FusedKernel>(FusedKernel{
+                                  std::make_shared<Kernel>(engine_, std::move(fused.kernel)),
+                                  std::move(fused.sources)}));
 }
 
-std::optional<Launch> Fuser::fuse(const Group& group,
-                                  absl::FunctionRef<bool(size_t, ir::VarId)> is_dead, Log log) {
+std::shared_ptr<const FusedKernel> Fuser::fuse(const Group& group,
+                                               absl::FunctionRef<bool(size_t, ir::VarId)> is_dead,
+                                               Log log) {
   const Members members = group.members;
   {
     const std::scoped_lock lock(mutex_);
     if (const std::string* cause =
             failures_.empty() ? nullptr : failures_.find(kernel_ids(members))) {
       log_failure(members, *cause, log);
-      return std::nullopt;
+      return nullptr;
     }
   }
 
@@ -174,12 +199,8 @@ std::optional<Launch> Fuser::fuse(const Group& group,
     }
   }
 
-  const std::shared_ptr<const Fused> fused = fused_kernel(members, plan, removed);
-  Launch launch{fused->kernel, members.front()->geometry};
-  for (const ParameterSource& source : fused->sources)
-    bind_parameter(source, members, plan, launch);
   log_fusion(group, removed, log);
-  return launch;
+  return fused_kernel(members, plan, removed);
 }
 
 void Fuser::observe(std::function<void(const ir::Kernel&)> observer) {

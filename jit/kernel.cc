@@ -13,11 +13,6 @@ namespace {
 // Beyond this, a kernel gets code that suits any launch, so no program compiles without end.
 constexpr size_t kMaxSpecialisedVariants = 8;
 
-uint64_t next_id() {
-  static std::atomic<uint64_t> count = 0;
-  return ++count;
-}
-
 std::vector<Kernel::Use> find_uses(const ir::Kernel& kernel,
                                    const std::vector<ir::Access>& accesses) {
   // Native code may do anything with its views.
@@ -69,6 +64,11 @@ absl::Status admit(const Kernel& analysed) {
 
 }  // namespace
 
+uint64_t next_id() {
+  static std::atomic<uint64_t> count = 0;
+  return ++count;
+}
+
 Kernel::Kernel(std::shared_ptr<Engine> owner, ir::Kernel source,
                std::shared_ptr<const Kernel> leader)
     : engine(std::move(owner)),
@@ -100,6 +100,14 @@ absl::StatusOr<const backends::Code*> Kernel::code_for(const ir::Geometry& geome
   if (!capabilities.ok()) return capabilities;
   if (ir.native) return code_of({});
   return code_of(engine->device->target().variant_for(geometry, facts));
+}
+
+absl::StatusOr<uint64_t> Kernel::entry_value() const {
+  if (!engine->info().native_dialect) return id;
+  if (!capabilities.ok()) return capabilities;
+  const absl::StatusOr<const backends::Code*> code = code_of({});
+  if (!code.ok()) return code.status();
+  return (*code)->native_handle();
 }
 
 absl::StatusOr<const backends::Code*> Kernel::code_of(backends::Variant variant) const {

@@ -10,6 +10,9 @@
 
 namespace sarek::jit {
 
+// Positive, and never the same twice in a process.
+uint64_t next_id();
+
 // A kernel on one device: its IR, what is known of it whatever the launch, and its code.
 // Thread-safe.
 class Kernel {
@@ -28,6 +31,9 @@ class Kernel {
   // does.
   absl::StatusOr<const backends::Code*> code_for(const ir::Geometry& geometry,
                                                  backends::LaunchFacts facts) const;
+
+  // The driver's handle of code that suits any launch, or else the id.
+  absl::StatusOr<uint64_t> entry_value() const;
 
   const std::shared_ptr<Engine> engine;
   const uint64_t id;  // Never reused in the process.

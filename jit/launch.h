@@ -4,7 +4,8 @@
 #include <span>
 
 #include "absl/container/inlined_vector.h"
-#include "ir/affine/questions.h"
+#include "ir/affine/formula.h"
+#include "ir/affine/interval.h"
 #include "jit/kernel.h"
 
 namespace sarek::jit {
@@ -18,6 +19,9 @@ class Storage {
 struct View {
   std::shared_ptr<Storage> storage;  // Null for a scalar or a null pointer.
   ir::affine::Interval bytes;
+
+  // The same, but it does not keep the storage alive.
+  View unowned() const { return {{std::shared_ptr<void>(), storage.get()}, bytes}; }
 
   bool overlaps(const View& other) const {
     return storage != nullptr && storage == other.storage && bytes.overlaps(other.bytes);
@@ -38,5 +42,22 @@ backends::LaunchFacts facts_of(const Launch& launch);
 
 // Consecutive launches.
 using Members = std::span<const Launch* const>;
+
+// The values that a proof's condition speaks of.
+struct InputsOf {
+  Members members;
+
+  int64_t operator()(ir::affine::Input input) const {
+    using Kind = ir::affine::Input::Kind;
+    const Launch& launch = *members[input.member];
+    switch (input.kind) {
+      case Kind::kScalar: return static_cast<int64_t>(launch.scalars[input.index]);
+      case Kind::kGroups: return launch.geometry.groups[input.index];
+      case Kind::kViewBegin: return launch.views[input.index].bytes.begin;
+      case Kind::kViewEnd: return launch.views[input.index].bytes.end;
+    }
+    return 0;
+  }
+};
 
 }  // namespace sarek::jit

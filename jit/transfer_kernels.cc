@@ -58,7 +58,10 @@ Launch TransferKernels::fill(const View& to, ir::Bits pattern, int width) const 
   return make_launch(fills_[index_of(width)], {}, pattern, to, width);
 }
 
-Launch TransferKernels::copy(const View& from, const View& to, int width) const {
+// One thread per element where that can be, so that the copy fuses with its neighbours.
+Launch TransferKernels::copy(const View& from, const View& to, uint64_t element_bytes) const {
+  const uint64_t multiples = element_bytes | from.bytes.begin | to.bytes.begin | 8;
+  const auto width = static_cast<int>(multiples & -multiples);
   return make_launch(copies_[index_of(width)], from, 0, to, width);
 }
 

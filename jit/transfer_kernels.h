@@ -12,9 +12,9 @@ class TransferKernels {
  public:
   explicit TransferKernels(const std::shared_ptr<Engine>& engine);
 
-  // `width` is 1, 2, 4 or 8, and divides the views' offsets and sizes. The views are not empty.
+  // The views are not empty. `width` is 1, 2, 4 or 8, and divides the offset and the size.
   Launch fill(const View& to, ir::Bits pattern, int width) const;
-  Launch copy(const View& from, const View& to, int width) const;
+  Launch copy(const View& from, const View& to, uint64_t element_bytes) const;
 
  private:
   std::array<std::shared_ptr<const Kernel>, 4> fills_;

@@ -3,82 +3,183 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+
 namespace sarek::jit {
 namespace {
 
-constexpr size_t kMaxListsPerShape = 8;
+using ir::affine::Bound;
+using ir::affine::Condition;
+using ir::affine::Input;
+
+constexpr size_t kMaxListsPerShape = 16;
+constexpr size_t kMaxVerdictsPerKey = 32;
+// How far a pinned value may count. Giving up on a fusion costs more than on a refusal.
+constexpr int kStepsOfRefusals = 3;
+constexpr int kStepsOfFusions = 64;
+
+// Names the first view of the same allocation, and has a bit for each of them that overlaps.
+template <typename Sink>
+void describe_view(Members members, size_t member, size_t own, const Sink& sink) {
+  const View& view = members[member]->views[own];
+  uint64_t word = view.storage ? 1 : 0;
+  bool is_first = true;
+  for (size_t earlier = 0; view.storage && earlier <= member; ++earlier) {
+    const auto& views = members[earlier]->views;
+    for (size_t other = 0; other < (earlier == member ? own : views.size()); ++other) {
+      if (views[other].storage != view.storage) continue;
+      if (std::exchange(is_first, false)) word = uint64_t{1} << 40 | earlier << 20 | other;
+      if (word >> 63 != 0) sink(std::exchange(word, 1));
+      word = word << 1 | (view.bytes.overlaps(views[other].bytes) ? 1 : 0);
+    }
+  }
+  sink(word);
+}
+
+// The head has no verdict of its own, so the second member's covers it.
+template <typename Sink>
+void describe_shape(Members members, const Sink& sink) {
+  for (size_t member = members.size() == 2 ? 0 : members.size() - 1; member < members.size();
+       ++member) {
+    const Launch& launch = *members[member];
+    sink(launch.kernel->id);
+    uint64_t geometry = 0;
+    for (int axis = 0; axis < 3; ++axis) {
+      geometry = geometry << 21 | uint64_t{launch.geometry.threads[axis]} << 1 |
+                 (launch.geometry.groups[axis] > 1 ? 1 : 0);
+    }
+    sink(geometry);
+    for (size_t own = 0; own < launch.views.size(); ++own) {
+      if (launch.kernel->ir.variables[own].type.is_pointer())
+        describe_view(members, member, own, sink);
+    }
+  }
+}
+
+CacheKey key_of(VerdictCache::Chain chain, Members members) {
+  CacheKey key = {chain.empty() ? 0 : chain.back()->id};
+  describe_shape(members, [&](uint64_t word) { key.push_back(word); });
+  return key;
+}
+
+CacheKey with_values(CacheKey key, const std::vector<Input>& inputs, Members members) {
+  for (const Input input : inputs) key.push_back(InputsOf{members}(input));
+  return key;
+}
+
+void remove_implied(Condition& condition, VerdictCache::Chain chain) {
+  std::erase_if(condition, [&](const Bound& bound) {
+    return std::ranges::any_of(chain, [&](const auto& earlier) {
+      return std::ranges::any_of(earlier->condition,
+                                 [&](const Bound& known) { return known.implies(bound); });
+    });
+  });
+}
+
+std::string name_of(const ir::affine::Formula& formula, Members members) {
+  std::string name;
+  formula.for_each_input([&](Input input) {
+    const ir::Kernel& kernel = members[input.member]->kernel->ir;
+    if (!name.empty()) return;
+    name = input.kind == Input::Kind::kGroups
+               ? absl::StrCat(kernel.name, "'s grid")
+               : absl::StrCat(kernel.name, "'s '", kernel.variables[input.index].name, "'");
+  });
+  return name;
+}
+
+template <typename T>
+void add_recent(std::vector<T>& list, T item, size_t limit) {
+  if (list.size() == limit) list.pop_back();
+  list.insert(list.begin(), std::move(item));
+}
 
 }  // namespace
 
-// A view that overlaps no other adds nothing, so moving it does not call for a new proof.
-CacheKey VerdictCache::shape_of(const Verdict* chain, Members members) {
-  CacheKey key = {chain != nullptr ? chain->id : 0};
-  for (size_t member = chain != nullptr ? members.size() - 1 : 0; member < members.size();
-       ++member) {
-    const Launch& launch = *members[member];
-    key.push_back(launch.kernel->id);
-    for (int axis = 0; axis < 3; ++axis) {
-      key.push_back(uint64_t{launch.geometry.groups[axis]} << 32 | launch.geometry.threads[axis]);
-    }
-    const size_t count_at = key.size();
-    key.push_back(0);
-    for (size_t own = 0; own < launch.views.size(); ++own) {
-      const View& view = launch.views[own];
-      for (size_t earlier = 0; view.storage && earlier <= member; ++earlier) {
-        const auto& views = members[earlier]->views;
-        for (size_t other = 0; other < (earlier == member ? own : views.size()); ++other) {
-          if (!view.overlaps(views[other])) continue;
-          const ir::affine::Interval relative = views[other].bytes.shifted(-view.bytes.begin);
-          key.push_back(own << 40 | earlier << 20 | other);
-          key.push_back(relative.begin);
-          key.push_back(relative.end);
-          key.push_back(view.bytes.end - view.bytes.begin);
-          ++key[count_at];
-        }
-      }
-    }
-  }
-  return key;
+bool Verdict::holds(Members members) const {
+  size_t next = 1;  // After the chain's id.
+  bool is_same = true;
+  describe_shape(members,
+                 [&](uint64_t word) { is_same &= next < shape.size() && shape[next++] == word; });
+  return is_same && next == shape.size() && ir::affine::holds(condition, InputsOf{members});
 }
 
-CacheKey VerdictCache::with_values(CacheKey key, const ScalarList& scalars, Members members) {
-  for (const auto& [member, parameter] : scalars) {
-    key.push_back(member << 32 | parameter);
-    key.push_back(members[member]->scalars[parameter]);
-  }
-  return key;
-}
-
-std::shared_ptr<const Verdict> VerdictCache::find(const Verdict* chain, Members members) {
-  const CacheKey shape = shape_of(chain, members);
+std::shared_ptr<const Verdict> VerdictCache::find(Chain chain, Members members) {
+  const CacheKey key = key_of(chain, members);
+  const auto holds = [&](const std::shared_ptr<const Verdict>& verdict) {
+    return verdict && ir::affine::holds(verdict->condition, InputsOf{members});
+  };
   const std::scoped_lock lock(mutex_);
-  if (const std::vector<ScalarList>* lists = scalars_.find(shape)) {
-    for (const ScalarList& scalars : *lists) {
-      if (const auto* verdict = verdicts_.find(with_values(shape, scalars, members)))
-        return *verdict;
-    }
+  Shape* shape = shapes_.find(key);
+  if (shape == nullptr) return nullptr;
+  if (holds(shape->recent)) return shape->recent;
+  for (const InputList& inputs : shape->pinned) {
+    const auto* verdicts = verdicts_.find(with_values(key, inputs, members));
+    if (verdicts == nullptr) continue;
+    if (const auto found = std::ranges::find_if(*verdicts, holds); found != verdicts->end())
+      return shape->recent = *found;
   }
-  return nullptr;
+  return holds(shape->surrender) ? shape->surrender : nullptr;
 }
 
-std::shared_ptr<const Verdict> VerdictCache::insert(const Verdict* chain, Members members,
-                                                    std::span<const ir::affine::Prover> provers,
-                                                    EpilogueVerdict verdict) {
-  ScalarList scalars;
-  for (size_t member = 0; member < members.size(); ++member) {
-    provers[member].scalars_read().for_each(
-        [&](ir::VarId id) { scalars.emplace_back(member, id); });
+std::shared_ptr<const Verdict> VerdictCache::insert(Chain chain, Members members,
+                                                    EpilogueVerdict verdict, Condition condition) {
+  remove_implied(condition, chain);
+  InputList inputs;
+  for (const Bound& bound : condition) {
+    const auto& terms = bound.formula.terms;
+    if (bound.is_pinned() && terms.size() == 1 && !terms[0].derived)
+      inputs.push_back(terms[0].input);
   }
-  const CacheKey shape = shape_of(chain, members);
+  const CacheKey key = key_of(chain, members);
+  const CacheKey exact = with_values(key, inputs, members);
+
   const std::scoped_lock lock(mutex_);
-  std::vector<ScalarList>* lists = scalars_.find(shape);
-  if (lists == nullptr) lists = &scalars_.insert(shape, {});
-  if (std::ranges::find(*lists, scalars) == lists->end()) {
-    if (lists->size() == kMaxListsPerShape) lists->erase(lists->begin());
-    lists->push_back(scalars);
+  Shape* shape = shapes_.find(key);
+  if (shape == nullptr) shape = &shapes_.insert(key, {});
+  if (std::ranges::find(shape->pinned, inputs) == shape->pinned.end())
+    add_recent(shape->pinned, std::move(inputs), kMaxListsPerShape);
+  shape->recent = std::make_shared<const Verdict>(
+      Verdict{std::move(verdict), ++last_id_, key, std::move(condition)});
+  auto* verdicts = verdicts_.find(exact);
+  add_recent(verdicts != nullptr ? *verdicts : verdicts_.insert(exact, {}), shape->recent,
+             kMaxVerdictsPerKey);
+  watch_for_counters(*shape, *shape->recent, members);
+  return shape->recent;
+}
+
+// A token's position never comes back soon enough to pay for a proof that pins it.
+void VerdictCache::watch_for_counters(Shape& shape, const Verdict& verdict, Members members) {
+  std::vector<Trend> trends;
+  for (const Bound& bound : verdict.condition) {
+    if (!bound.is_pinned()) continue;
+    const auto known = std::ranges::find(shape.trends, bound.formula, &Trend::formula);
+    Trend& trend = trends.emplace_back(
+        known != shape.trends.end() ? *known : Trend{bound.formula, bound.range.low});
+    if (const ir::Wide step = bound.range.low - trend.last; step != 0)
+      trend = {bound.formula, bound.range.low, step, step == trend.step ? trend.repeats + 1 : 1};
   }
-  return verdicts_.insert(with_values(shape, scalars, members),
-                          std::make_shared<const Verdict>(Verdict{std::move(verdict), ++last_id_}));
+  shape.trends = std::move(trends);
+
+  const auto counter = std::ranges::max_element(shape.trends, {}, &Trend::repeats);
+  if (counter == shape.trends.end() ||
+      counter->repeats < (verdict.plan ? kStepsOfFusions : kStepsOfRefusals))
+    return;
+  Condition condition = {{counter->formula}};
+  (counter->step > 0 ? condition[0].range.low : condition[0].range.high) =
+      counter->last - counter->step * counter->repeats;
+  for (const Trend& trend : shape.trends) {
+    bool may_grow = false;  // A grid keeps up with a count, in rare steps.
+    trend.formula.for_each_input(
+        [&](Input input) { may_grow |= input.kind == Input::Kind::kGroups; });
+    if (trend.step == 0 && !may_grow)
+      condition.push_back({trend.formula, {trend.last, trend.last}});
+  }
+  std::string reason = absl::StrCat("each value of ", name_of(counter->formula, members),
+                                    " needs a proof of its own, and it keeps counting",
+                                    verdict.plan ? "" : "; for the last, " + verdict.reason);
+  shape.surrender = std::make_shared<const Verdict>(
+      Verdict{{std::nullopt, std::move(reason)}, ++last_id_, verdict.shape, std::move(condition)});
 }
 
 }  // namespace sarek::jit

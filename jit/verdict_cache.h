@@ -1,9 +1,11 @@
-// Remembers whether a launch may join a chain: under the chain's own verdict, the launch's kernel
-// and geometry, how its views overlap the others, and just the scalars that the proof read.
+// Remembers whether a launch may join a chain. A verdict is kept under the chain's own verdict and
+// the launch's shape: its kernel, its group size, along which axes it has several groups, and which
+// views share an allocation or overlap. It carries the condition under which its proof holds.
 #pragma once
 
 #include <memory>
 #include <mutex>
+#include <span>
 #include <vector>
 
 #include "jit/bounded_cache.h"
@@ -13,30 +15,50 @@ namespace sarek::jit {
 
 struct Verdict : EpilogueVerdict {
   uint64_t id;  // Stands for the whole chain in the next member's key.
+  CacheKey shape;
+  ir::affine::Condition condition;  // Beyond those of the earlier members.
+
+  // Whether it is true of `members`, given that the earlier members' verdicts are. Allocates
+  // nothing.
+  bool holds(Members members) const;
 };
 
 // Thread-safe.
 class VerdictCache {
  public:
-  // `chain` is the verdict on all but the last member, or null if that is only the head.
-  std::shared_ptr<const Verdict> find(const Verdict* chain, Members members);
+  // The verdicts on each member but the head and the last.
+  using Chain = std::span<const std::shared_ptr<const Verdict>>;
 
-  std::shared_ptr<const Verdict> insert(const Verdict* chain, Members members,
-                                        std::span<const ir::affine::Prover> provers,
-                                        EpilogueVerdict verdict);
+  std::shared_ptr<const Verdict> find(Chain chain, Members members);
+  std::shared_ptr<const Verdict> insert(Chain chain, Members members, EpilogueVerdict verdict,
+                                        ir::affine::Condition condition);
 
  private:
-  using ScalarList = std::vector<std::pair<size_t, ir::VarId>>;  // Members and parameters.
+  using InputList = std::vector<ir::affine::Input>;
 
-  static CacheKey shape_of(const Verdict* chain, Members members);
-  static CacheKey with_values(CacheKey key, const ScalarList& scalars, Members members);
+  // A value that a shape's proofs have pinned, from one to the next.
+  struct Trend {
+    ir::affine::Formula formula;
+    ir::Wide last;
+    ir::Wide step = 0;
+    int repeats = 0;  // Of that step.
+  };
+
+  struct Shape {
+    std::shared_ptr<const Verdict> recent;
+    // Verdicts that pin inputs are found by those values. Which they pin can vary.
+    std::vector<InputList> pinned;
+    std::vector<Trend> trends;
+    std::shared_ptr<const Verdict> surrender;  // For a counter that would need a proof each time.
+  };
+
+  void watch_for_counters(Shape& shape, const Verdict& verdict, Members members);
 
   static constexpr size_t kGenerationSize = 4096;
 
   std::mutex mutex_;  // Guards what follows.
-  // Which scalars a proof reads can depend on their values, so a shape may have several lists.
-  BoundedCache<std::vector<ScalarList>> scalars_{kGenerationSize};
-  BoundedCache<std::shared_ptr<const Verdict>> verdicts_{kGenerationSize};
+  BoundedCache<Shape> shapes_{kGenerationSize};
+  BoundedCache<std::vector<std::shared_ptr<const Verdict>>> verdicts_{kGenerationSize};
   uint64_t last_id_ = 0;
 };
 

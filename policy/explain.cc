@@ -27,6 +27,7 @@ void Explainer::set_callback(Callback callback) {
   has_callback_ = static_cast<bool>(callback);
   callback_ = callback ? std::make_shared<const Callback>(std::move(callback)) : nullptr;
   called_back_.clear();
+  ++generation_;
 }
 
 void Explainer::publish(const Decision& decision) {

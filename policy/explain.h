@@ -34,12 +34,16 @@ class Explainer {
   // While this is false, decisions need not be put into words.
   bool has_audience() const { return prints_ || has_callback_.load(std::memory_order_relaxed); }
 
+  // Changes with the callback.
+  uint64_t generation() const { return generation_; }
+
   // Runs the callback, so the caller must hold no lock.
   void publish(const Decision& decision);
 
  private:
   const bool prints_;
   std::atomic<bool> has_callback_ = false;
+  std::atomic<uint64_t> generation_ = 0;
   std::mutex mutex_;  // Guards what follows.
   std::shared_ptr<const Callback> callback_;
   absl::flat_hash_set<std::string> printed_;

@@ -20,15 +20,20 @@ absl::Status Policy::grant(uint64_t scope, Deviation deviation, absl::string_vie
     return absl::InvalidArgumentError("a grant needs a reason, which explanations will quote");
   }
   const std::scoped_lock lock(mutex_);
-  if (grants_.try_emplace({scope, deviation}, reason).second) pairs_.clear();
+  if (grants_.try_emplace({scope, deviation}, reason).second) forget_pairs();
   return absl::OkStatus();
 }
 
 void Policy::set_backend_enabled(const std::string& backend, bool enabled) {
   const std::scoped_lock lock(mutex_);
   if (enabled ? switched_off_.erase(backend) != 0 : switched_off_.insert(backend).second) {
-    pairs_.clear();
+    forget_pairs();
   }
+}
+
+void Policy::forget_pairs() {
+  pairs_.clear();
+  ++generation_;
 }
 
 Permission Policy::decide(const Backend& backend, KernelRef producer, KernelRef consumer) const {

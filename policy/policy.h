@@ -2,6 +2,7 @@
 // nothing withdraws a grant; switches and the environment only restrict.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <mutex>
 #include <shared_mutex>
@@ -56,15 +57,20 @@ class Policy {
   // The same for any two kernels, which only the process's grants can allow.
   bool available(const Backend& backend) const;
 
+  // Changes whenever an answer may.
+  uint64_t generation() const { return generation_; }
+
   // How many pairs were decided and not found in the cache.
   uint64_t pairs_decided() const;
 
  private:
   using PairKey = std::tuple<std::string, bool, bool, uint64_t, uint64_t>;
 
+  void forget_pairs();
   Permission decide(const Backend& backend, KernelRef producer, KernelRef consumer) const;
 
   const Environment environment_;
+  std::atomic<uint64_t> generation_ = 0;
   mutable std::shared_mutex mutex_;  // Guards what follows.
   absl::flat_hash_map<std::pair<uint64_t, Deviation>, std::string> grants_;
   absl::flat_hash_set<std::string> switched_off_;

@@ -16,18 +16,18 @@ absl::Status Allocation::provide_storage(absl::FunctionRef<absl::StatusOr<Backin
   return absl::OkStatus();
 }
 
-void Allocation::record_use(const Ledger::Point& at, ir::affine::Interval bytes, bool writes,
-                            bool waits) {
+void Allocation::record_use(const std::shared_ptr<Ledger>& ledger, uint64_t position,
+                            ir::affine::Interval bytes, bool writes, bool waits) {
   const std::scoped_lock lock(mutex_);
   auto use = std::ranges::find_if(uses_, [&](const Use& candidate) {
-    return candidate.ledger == at.ledger && (!is_foreign_ || candidate.bytes == bytes);
+    return candidate.ledger == ledger && (!is_foreign_ || candidate.bytes == bytes);
   });
   if (use == uses_.end()) {
     std::erase_if(uses_, [](const Use& old) { return old.ledger->is_settled(old.last.use); });
-    use = uses_.insert(uses_.end(), {at.ledger, bytes});
+    use = uses_.insert(uses_.end(), {ledger, bytes});
   }
-  use->last = {at.position, writes ? at.position : use->last.write};
-  if (waits) use->last_in_window = {at.position, writes ? at.position : use->last_in_window.write};
+  use->last = {position, writes ? position : use->last.write};
+  if (waits) use->last_in_window = {position, writes ? position : use->last_in_window.write};
 }
 
 Allocation::Dependencies Allocation::dependencies(const Ledger& asking, ir::affine::Interval bytes,

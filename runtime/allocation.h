@@ -57,8 +57,11 @@ class Allocation final : public jit::Storage {
   bool is_exported() const { return exported_; }
 
   // `waits` tells a step that enters the window from one that went straight to the stream.
-  void record_use(const Ledger::Point& at, ir::affine::Interval bytes, bool writes, bool waits);
+  void record_use(const std::shared_ptr<Ledger>& ledger, uint64_t position,
+                  ir::affine::Interval bytes, bool writes, bool waits);
   Dependencies dependencies(const Ledger& asking, ir::affine::Interval bytes, bool writes);
+
+  const uint64_t id = jit::next_id();  // Unlike its address, this is never reused.
 
  private:
   struct Last {

@@ -47,6 +47,24 @@ absl::StatusOr<ir::Bits> integer_argument(ir::Bits bits, ir::Type from, ir::Type
                  " is out of range for ", ir::name_of(type));
 }
 
+std::string signature_of(const ir::Kernel& kernel) {
+  std::string text;
+  for (ir::VarId id = 0; id < kernel.parameters.size(); ++id) {
+    absl::StrAppend(&text, id == 0 ? "" : ", ", kernel.variables[id].name);
+  }
+  return text;
+}
+
+absl::StatusOr<ir::Bits> entry_argument(const jit::Kernel& entry, ir::Type type,
+                                        const jit::Engine& engine) {
+  if (type != ir::kI64 && type != ir::kU64)
+    return invalid("only a 64-bit integer takes a kernel, and not ", ir::name_of(type));
+  if (entry.engine.get() != &engine) return invalid("that kernel was loaded on another device");
+  return entry.entry_value();
+}
+
+}  // namespace
+
 absl::StatusOr<ir::Geometry> check_geometry(const Geometry& geometry, const jit::Kernel& kernel) {
   const backends::Limits& limits = kernel.engine->info().limits;
   const std::array groups = {geometry.groups.x, geometry.groups.y, geometry.groups.z};
@@ -92,15 +110,16 @@ absl::StatusOr<ir::Geometry> check_geometry(const Geometry& geometry, const jit:
   return result;
 }
 
-std::string signature_of(const ir::Kernel& kernel) {
-  std::string text;
-  for (ir::VarId id = 0; id < kernel.parameters.size(); ++id) {
-    absl::StrAppend(&text, id == 0 ? "" : ", ", kernel.variables[id].name);
+absl::StatusOr<ir::Bits> Access::number(const Argument& argument, ir::Type type) {
+  switch (argument.kind_) {
+    case Argument::Kind::kSigned: return integer_argument(argument.integer_, ir::kI64, type);
+    case Argument::Kind::kUnsigned: return integer_argument(argument.integer_, ir::kU64, type);
+    case Argument::Kind::kReal: return real_argument(argument.real_, type);
+    case Argument::Kind::kBuffer:
+    case Argument::Kind::kEntry: break;
   }
-  return text;
+  return invalid("it takes a number (", ir::name_of(type), ")");
 }
-
-}  // namespace
 
 absl::Status Access::bind(const Argument& argument, jit::Launch& launch) {
   const ir::Kernel& kernel = launch.kernel->ir;
@@ -119,12 +138,12 @@ absl::Status Access::bind(const Argument& argument, jit::Launch& launch) {
     const std::optional<ir::Type> pointee = kernel.parameters[id].pointee;
     return pointee ? check_elements(element(*argument.buffer_), view, *pointee) : absl::OkStatus();
   }
-  if (type.is_pointer()) return invalid("it takes a buffer, not a number");
+  if (type.is_pointer())
+    return invalid("it takes a buffer, not a ", argument.entry_ != nullptr ? "kernel" : "number");
   const absl::StatusOr<ir::Bits> bits =
-      argument.kind_ == Argument::Kind::kReal
-          ? real_argument(argument.real_, type)
-          : integer_argument(argument.integer_,
-                             argument.kind_ == Argument::Kind::kSigned ? ir::kI64 : ir::kU64, type);
+      argument.kind_ == Argument::Kind::kEntry
+          ? entry_argument(*state(*argument.entry_)->kernel, type, *launch.kernel->engine)
+          : number(argument, type);
   scalar = bits.value_or(0);
   return bits.status();
 }

@@ -32,6 +32,10 @@ AnyBuffer AnyBuffer::retyped(detail::Element element, std::size_t alignment) con
 
 namespace detail {
 
+void Access::refuse_moved_handle() {
+  fail(ErrorCode::kInvalidArgument, "a handle was used after it was moved from");
+}
+
 AnyBuffer Access::make_buffer(const jit::View& view, Element element) {
   AnyBuffer buffer;
   buffer.owner_ = std::make_shared<BufferOwner>(std::static_pointer_cast<Allocation>(view.storage));

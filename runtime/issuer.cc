@@ -18,26 +18,35 @@ constexpr uint64_t kMaxFreshBytesInFlight = uint64_t{1} << 30;
 
 }  // namespace
 
+void pack(const jit::Launch& launch, std::span<std::byte> parameters,
+          std::span<backends::Binding> bindings) {
+  const jit::Kernel& kernel = *launch.kernel;
+  for (size_t id = 0; id < launch.views.size(); ++id) {
+    ir::Bits value = launch.scalars[id];
+    if (const jit::View& view = launch.views[id]; view.storage && kernel.uses[id].mentioned) {
+      backends::Memory* memory = Allocation::of(view).backing().memory.get();
+      bindings[id] = {memory, static_cast<uint64_t>(view.bytes.begin),
+                      static_cast<uint64_t>(view.bytes.end - view.bytes.begin)};
+      value = memory->start.offset + view.bytes.begin;
+    }
+    std::memcpy(&parameters[kernel.layout.offsets[id]], &value,
+                kernel.ir.variables[id].type.size());
+  }
+}
+
 absl::Status Issuer::issue(const jit::Launch& launch) {
   const jit::Kernel& kernel = *launch.kernel;
   const absl::StatusOr<const backends::Code*> code =
       kernel.code_for(launch.geometry, jit::facts_of(launch));
   if (!code.ok()) return code.status();
 
+  for (size_t id = 0; id < launch.views.size(); ++id) {
+    if (!launch.views[id].storage || !kernel.uses[id].mentioned) continue;
+    if (absl::Status status = provide(launch.views[id]); !status.ok()) return status;
+  }
   parameters_.assign(kernel.layout.size, {});
   bindings_.assign(launch.views.size(), {});
-  for (size_t id = 0; id < launch.views.size(); ++id) {
-    ir::Bits value = launch.scalars[id];
-    if (const jit::View& view = launch.views[id]; view.storage && kernel.uses[id].mentioned) {
-      const absl::StatusOr<backends::Memory*> memory = memory_of(view);
-      if (!memory.ok()) return memory.status();
-      bindings_[id] = {*memory, static_cast<uint64_t>(view.bytes.begin),
-                       static_cast<uint64_t>(view.bytes.end - view.bytes.begin)};
-      value = (*memory)->start.offset + view.bytes.begin;
-    }
-    std::memcpy(&parameters_[kernel.layout.offsets[id]], &value,
-                kernel.ir.variables[id].type.size());
-  }
+  pack(launch, parameters_, bindings_);
 
   absl::Status status = stream_->submit({*code, launch.geometry, parameters_, bindings_});
   if (!status.ok() || is_synchronous_) return status;
@@ -48,8 +57,9 @@ absl::Status Issuer::issue(const jit::Launch& launch) {
   return status;
 }
 
-void Issuer::count_step() {
-  if (++open_steps_ < kStepsPerBatch) return;
+void Issuer::count_step(size_t count) {
+  open_steps_ += count;
+  if (open_steps_ < kStepsPerBatch) return;
   end_batch();
   retire();
 }
@@ -65,7 +75,7 @@ void Issuer::hold(std::shared_ptr<const void> used) {
   if (!is_synchronous_) held_.push_back(std::move(used));
 }
 
-absl::StatusOr<backends::Memory*> Issuer::memory_of(const jit::View& view) {
+absl::Status Issuer::provide(const jit::View& view) {
   Allocation& allocation = Allocation::of(view);
   if (!allocation.has_storage()) {
     absl::Status status = allocation.provide_storage([&] { return make_backing(view, true); });
@@ -73,7 +83,7 @@ absl::StatusOr<backends::Memory*> Issuer::memory_of(const jit::View& view) {
   }
   const auto& [memory, cleared_on, cleared] = allocation.backing();
   if (cleared && cleared_on != stream_.get() && !cleared->is_done()) follow(*cleared);
-  return memory.get();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Allocation::Backing> Issuer::make_backing(const jit::View& view, bool needs_zeros) {
@@ -97,9 +107,10 @@ absl::StatusOr<Allocation::Backing> Issuer::make_backing(const jit::View& view, 
 }
 
 absl::StatusOr<backends::Memory*> Issuer::use(const jit::View& view) {
-  absl::StatusOr<backends::Memory*> memory = memory_of(view);
+  const absl::Status status = provide(view);
   hold(view.storage);
-  return memory;
+  if (!status.ok()) return status;
+  return Allocation::of(view).backing().memory.get();
 }
 
 absl::Status Issuer::write(const jit::View& to, const HostSide& from) {
@@ -144,7 +155,7 @@ void Issuer::retire_oldest() {
   if (absl::Status status = in_flight_.front().token->wait(); !status.ok())
     faults_.push_back({std::move(status), complete_position_ + 1});
   complete_position_ = in_flight_.front().position;
-  in_flight_.pop_front();
+  in_flight_.erase(in_flight_.begin());
   if (in_flight_.empty() && held_.empty()) fresh_bytes_ = 0;
 }
 

@@ -1,7 +1,6 @@
 // Hands work to a device's stream in batches, and keeps what each uses alive until it is done.
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -15,6 +14,10 @@ struct HostSide {
   std::span<std::byte> bytes;
   std::shared_ptr<const backends::PinnedMemory> pinned = nullptr;
 };
+
+// Writes a launch's parameter block and bindings. The views that its kernel mentions have storage.
+void pack(const jit::Launch& launch, std::span<std::byte> parameters,
+          std::span<backends::Binding> bindings);
 
 // Not thread-safe.
 class Issuer {
@@ -39,11 +42,15 @@ class Issuer {
   absl::Status read(const jit::View& from, const HostSide& to);
   // Writes all of an allocation that nobody has seen, and that is thrown away if this fails.
   absl::Status initialise(const jit::View& whole, const HostSide& from);
-  // Makes a view's memory ready for the stream's next work, and holds it with the open batch.
+  // Makes a view's memory ready for the stream's next work. That may end the open batch.
+  absl::Status provide(const jit::View& view);
+  // Keeps something alive until the open batch is done.
+  void hold(std::shared_ptr<const void> used);
+  // Does both.
   absl::StatusOr<backends::Memory*> use(const jit::View& view);
   void follow(backends::Token& token);
   // Ends the batch after so many steps.
-  void count_step();
+  void count_step(size_t count = 1);
 
   // All of the queue's steps up to `position` have been issued.
   void advance_to(uint64_t position) { position_ = position; }
@@ -71,9 +78,7 @@ class Issuer {
     std::vector<std::shared_ptr<const void>> held;
   };
 
-  absl::StatusOr<backends::Memory*> memory_of(const jit::View& view);
   absl::StatusOr<Allocation::Backing> make_backing(const jit::View& view, bool needs_zeros);
-  void hold(std::shared_ptr<const void> used);
   void retire_oldest();
 
   backends::Device& device_;
@@ -84,8 +89,8 @@ class Issuer {
   std::vector<std::shared_ptr<const void>> held_;  // For the open batch.
   size_t open_steps_ = 0;
   bool needs_flush_ = false;
-  uint64_t fresh_bytes_ = 0;  // Allocated since nothing was in flight.
-  std::deque<Batch> in_flight_;
+  uint64_t fresh_bytes_ = 0;      // Allocated since nothing was in flight.
+  std::vector<Batch> in_flight_;  // A deque would allocate as it moves on.
   std::vector<Fault> faults_;
   // Reused from launch to launch.
   std::vector<std::byte> parameters_;

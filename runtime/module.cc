@@ -135,4 +135,8 @@ std::string Module::ir_text() const {
 
 const std::string& Kernel::name() const { return Access::state(*this)->kernel->ir.name; }
 
+std::uint64_t Kernel::entry_value() const {
+  return detail::value_or_throw(Access::state(*this)->kernel->entry_value());
+}
+
 }  // namespace sarek

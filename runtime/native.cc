@@ -5,7 +5,9 @@
 #include <bit>
 #include <exception>
 
-#include "runtime/queue_state.h"
+#include "absl/cleanup/cleanup.h"
+#include "runtime/external.h"
+#include "runtime/submission/recorder.h"
 
 namespace sarek {
 namespace {
@@ -78,11 +80,12 @@ Queue Queue::adopt(const Device& device, void* stream, const QueueOptions& optio
 }
 
 void* Queue::native_stream() {
-  return value_or_explain(state().share_stream(), "export a stream", state().device());
+  return value_or_explain(uncaptured("export a stream").share_stream(), "export a stream",
+                          state().device());
 }
 
 NativeMemory Queue::native_memory(const AnyBuffer& buffer) {
-  detail::DeviceState& device = state().device();
+  detail::DeviceState& device = uncaptured("export memory").device();
   value_or_explain(device.engine->device->native_context(), "export memory", device);
   const jit::View view = detail::view_for("export", buffer, device);
   detail::Allocation::of(view).mark_exported();
@@ -90,42 +93,66 @@ NativeMemory Queue::native_memory(const AnyBuffer& buffer) {
   return handle_of(device.natives.publish(view));
 }
 
-void Queue::external(const ExternalUses& uses,
-                     const std::function<void(const ExternalStep&)>& callback) {
-  detail::DeviceState& device = state().device();
+void detail::check_external(const DeviceState& device, const ExternalUses& uses,
+                            const std::function<void(const ExternalStep&)>& callback) {
   value_or_explain(device.engine->device->native_context(), "run an external step", device);
   if (!callback) fail(ErrorCode::kInvalidArgument, "an external step needs a callback");
-  std::vector<QueueState::Use> views;
-  for (const bool writes : {false, true}) {
-    for (const AnyBuffer& buffer : writes ? uses.writes : uses.reads)
-      views.push_back({detail::view_for("run an external step", buffer, device), writes});
+  for (const std::vector<AnyBuffer>* list : {&uses.reads, &uses.writes}) {
+    for (const AnyBuffer& buffer : *list) view_for("run an external step", buffer, device);
   }
+}
 
+void detail::run_external(QueueState& queue, const ExternalViews& views,
+                          const std::function<void(const ExternalStep&)>& callback) {
   // The callback may have queued work before it threw, so the step counts either way.
   std::exception_ptr thrown;
-  const Batch quiet = batch();
-  const absl::Status status = state().external(views, [&](void* stream) {
+  queue.count_batch(1);
+  const absl::Cleanup ending = [&] { queue.count_batch(-1); };
+  const absl::Status status = queue.external(views.uses, [&](void* stream) {
     try {
-      for (const QueueState::Use& use : views) device.natives.publish(use.view);
-      callback(ExternalStep(stream, uses));
+      for (const QueueState::Use& use : views.uses) queue.device().natives.publish(use.view);
+      callback(Access::external_step(stream, views));
     } catch (...) {
       thrown = std::current_exception();
     }
   });
   if (thrown) std::rethrow_exception(thrown);
-  detail::check(status);
+  check(status);
+}
+
+void Queue::external(const ExternalUses& uses,
+                     const std::function<void(const ExternalStep&)>& callback) {
+  if (const auto recorder = state().recorder()) {
+    recorder->external(uses, callback);
+    return;
+  }
+  const std::shared_ptr<QueueState> queue = state_;
+  detail::check_external(queue->device(), uses, callback);
+  std::vector<QueueState::Use> views;
+  for (const bool writes : {false, true}) {
+    for (const AnyBuffer& buffer : writes ? uses.writes : uses.reads)
+      views.push_back({Access::view(buffer), writes});
+  }
+  detail::run_external(*queue, {uses, views}, callback);
 }
 
 NativeMemory ExternalStep::memory(const AnyBuffer& buffer) const {
   const jit::View view = Access::view(buffer);
-  const auto holds = [&](const AnyBuffer& declared) {
-    const jit::View outer = Access::view(declared);
-    return outer.storage == view.storage && outer.bytes.contains(view.bytes);
-  };
-  if (std::ranges::none_of(uses_.reads, holds) && std::ranges::none_of(uses_.writes, holds))
+  const auto& [reads, writes] = views_.declared;
+  const jit::View* actual = nullptr;
+  int64_t offset = 0;
+  // A declaration of just this view wins, since each has an offset of its own.
+  for (size_t i = 0; i < views_.uses.size(); ++i) {
+    const jit::View outer = Access::view(i < reads.size() ? reads[i] : writes[i - reads.size()]);
+    if (outer.storage != view.storage || !outer.bytes.contains(view.bytes)) continue;
+    if (actual != nullptr && outer.bytes != view.bytes) continue;
+    actual = &views_.uses[i].view;
+    offset = view.bytes.begin - outer.bytes.begin;
+  }
+  if (actual == nullptr)
     fail(ErrorCode::kInvalidArgument, "the external step did not declare this buffer");
-  const backends::Place start = detail::Allocation::of(view).backing().memory->start;
-  return handle_of({start.object, start.offset + view.bytes.begin});
+  const backends::Place start = detail::Allocation::of(*actual).backing().memory->start;
+  return handle_of({start.object, start.offset + actual->bytes.begin + offset});
 }
 
 }  // namespace sarek

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "runtime/queue_state.h"
+#include "runtime/submission/recorder.h"
 
 namespace sarek {
 namespace {
@@ -23,6 +24,14 @@ void check_sizes(const char* operation, const AnyBuffer& buffer, size_t from_byt
 }
 
 }  // namespace
+
+void detail::check_copy(const DeviceState& device, const AnyBuffer& from, const AnyBuffer& to) {
+  const jit::View source = view_for("copy", from, device);
+  const jit::View destination = view_for("copy", to, device);
+  check_sizes("copy", from, from.size_bytes(), to.size_bytes());
+  if (source.overlaps(destination))
+    fail(ErrorCode::kInvalidArgument, "cannot copy between overlapping views");
+}
 
 Geometry cover(std::size_t count, std::size_t threads) {
   if (threads == 0)
@@ -83,13 +92,27 @@ QueueState& Queue::state() const {
   return *state_;
 }
 
+QueueState& Queue::uncaptured(const char* action) const {
+  if (state().recorder())
+    fail(ErrorCode::kInvalidArgument, "cannot ", action, " while the queue is being captured");
+  return *state_;
+}
+
 void Queue::launch(const Kernel& kernel, const Geometry& geometry,
                    std::span<const Argument> arguments) {
+  if (const auto recorder = state().recorder()) {
+    recorder->launch(kernel, geometry, arguments);
+    return;
+  }
   jit::Launch launch = check_launch(state().device(), kernel, geometry, arguments);
   if (launch.geometry.thread_count() != 0) state().enqueue(std::move(launch));
 }
 
 void Queue::fill_with(const AnyBuffer& buffer, std::uint64_t pattern) {
+  if (const auto recorder = state().recorder()) {
+    recorder->fill(buffer, pattern);
+    return;
+  }
   const jit::View view = view_for("fill", buffer, state().device());
   if (view.bytes.empty()) return;
   state().enqueue(state().device().transfers.fill(view, pattern,
@@ -97,21 +120,18 @@ void Queue::fill_with(const AnyBuffer& buffer, std::uint64_t pattern) {
 }
 
 void Queue::copy_bytes(const AnyBuffer& from, const AnyBuffer& to) {
-  const jit::View source = view_for("copy", from, state().device());
-  const jit::View destination = view_for("copy", to, state().device());
-  check_sizes("copy", from, from.size_bytes(), to.size_bytes());
-  if (source.overlaps(destination))
-    fail(ErrorCode::kInvalidArgument, "cannot copy between overlapping views");
-  if (source.bytes.empty()) return;
-  // One thread per element where that can be, so that the copy fuses with its neighbours.
-  const uint64_t multiples =
-      Access::element(from).size | source.bytes.begin | destination.bytes.begin | 8;
-  state().enqueue(state().device().transfers.copy(source, destination,
-                                                  static_cast<int>(multiples & -multiples)));
+  if (const auto recorder = state().recorder()) {
+    recorder->copy(from, to);
+    return;
+  }
+  check_copy(state().device(), from, to);
+  if (from.size_bytes() == 0) return;
+  state().enqueue(state().device().transfers.copy(Access::view(from), Access::view(to),
+                                                  Access::element(from).size));
 }
 
 Event Queue::start_upload(const AnyBuffer& to, std::span<const std::byte> from) {
-  const jit::View view = view_for("upload", to, state().device());
+  const jit::View view = view_for("upload", to, uncaptured("upload").device());
   check_sizes("upload", to, from.size(), to.size_bytes());
   return Event(
       {state_, 0,
@@ -119,7 +139,7 @@ Event Queue::start_upload(const AnyBuffer& to, std::span<const std::byte> from) 
 }
 
 Event Queue::start_read(const AnyBuffer& from, std::span<std::byte> to) {
-  const jit::View view = view_for("read", from, state().device());
+  const jit::View view = view_for("read", from, uncaptured("read").device());
   check_sizes("read", from, from.size_bytes(), to.size());
   return Event(
       {state_, 0,
@@ -136,13 +156,16 @@ void Queue::read_bytes(const AnyBuffer& from, std::span<std::byte> to) {
 }
 
 void Queue::discard(const AnyBuffer& buffer) {
+  if (const auto recorder = state().recorder()) return recorder->discard(buffer);
   state().discard(view_for("discard", buffer, state().device()));
 }
 void Queue::flush() { state().flush(); }
-void Queue::finish() { check(state().wait(state().end_batch(false))); }
+void Queue::finish() { check(state().wait(uncaptured("finish").end_batch(false))); }
 
-Event Queue::timestamp() { return Event({state_, 0, state().end_batch(true), true}); }
-Event Queue::record() { return Event({state_, state().last_position()}); }
+Event Queue::timestamp() {
+  return Event({state_, 0, uncaptured("take a timestamp").end_batch(true), true});
+}
+Event Queue::record() { return Event({state_, uncaptured("record an event").last_position()}); }
 
 Batch Queue::batch() { return Batch(state().shared_from_this()); }
 QueueStatistics Queue::statistics() const { return state().statistics(); }

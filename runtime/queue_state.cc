@@ -100,8 +100,7 @@ void QueueState::inherit_errors() {
 }
 
 void QueueState::record_use(const jit::View& view, bool writes, bool waits) {
-  Allocation::of(view).record_use({ledger_, window_.last_position() + 1}, view.bytes, writes,
-                                  waits);
+  Allocation::of(view).record_use(ledger_, window_.last_position() + 1, view.bytes, writes, waits);
 }
 
 void QueueState::enqueue(jit::Launch launch) {
@@ -164,6 +163,46 @@ absl::Status QueueState::external(std::span<const Use> uses,
   add_finished_step(uses);
   issuer_.flush();
   return status;
+}
+
+absl::Status QueueState::take_turn(std::span<const Use> uses,
+                                   absl::FunctionRef<absl::Status(Turn&)> work) {
+  for (const Use& use : uses) follow_earlier_uses(use.view, use.writes);
+  const Lock lock(*this);
+  while (!window_.empty()) issue_group();
+  Turn turn(*this);
+  absl::Status status = work(turn);
+  if (status.ok()) add_finished_step(uses);
+  issuer_.flush();
+  return status;
+}
+
+void QueueState::publish(std::vector<policy::Decision> decisions) {
+  const Lock lock(*this);
+  unpublished_ = std::move(decisions);
+}
+
+void QueueState::count_fallback() {
+  const Lock lock(*this);
+  ++statistics_.fallbacks;
+}
+
+std::shared_ptr<Recorder> QueueState::locked_recorder() {
+  const Lock lock(*this);
+  return recorder_;
+}
+
+bool QueueState::begin_capture(std::shared_ptr<Recorder> recorder) {
+  const Lock lock(*this);
+  if (is_captured_.exchange(true)) return false;
+  recorder_ = std::move(recorder);
+  return true;
+}
+
+void QueueState::end_capture() {
+  const Lock lock(*this);
+  is_captured_ = false;
+  recorder_ = nullptr;
 }
 
 absl::Status QueueState::hand_out(const jit::View& view) {
@@ -261,7 +300,7 @@ void QueueState::add(Window::Step step) {
 // The step is on the stream already. This gives it a position, for others to wait for.
 void QueueState::add_finished_step(std::span<const Use> uses) {
   for (const auto& [view, writes] : uses) record_use(view, writes, false);
-  window_.push(Window::Discard{});
+  window_.keep_place();
   issuer_.advance_to(window_.removed_position());
   issuer_.count_step();
   update_ledger();
@@ -273,27 +312,32 @@ void QueueState::issue_through(uint64_t position) {
 }
 
 void QueueState::issue_group() {
-  const jit::Log log = device_->explainer.has_audience() ? &unpublished_ : nullptr;
-  // One more than fits, so that there is a reason for the end of a chain.
-  const Window::Launches launches = window_.first_launches(jit::Fuser::kMaxMembers + 1);
+  const jit::Log log = this->log();
+  const Window::Launches launches = window_.first_launches(jit::Fuser::kLookahead);
   jit::Group group = device_->fuser.next_group(launches, log != nullptr);
   if (group.members.size() == 1 || !issue_fused(group, log)) {
-    for (const jit::Launch* launch : group.members) {
-      const absl::Status status = issuer_.issue(*launch);
-      if (status.ok()) {
-        ++statistics_.issued;
-      } else {
-        ledger_->add_error({status.code(), absl::StrCat("'", launch->kernel->ir.name,
-                                                        "' did not run: ", status.message())},
-                           window_.removed_position() + 1);
-      }
-    }
+    for (const jit::Launch* launch : group.members) issue_alone(*launch);
   }
   if (group.refusal) unpublished_.push_back(*std::move(group.refusal));
   window_.remove_launches(group.members.size());
   issuer_.advance_to(window_.removed_position());
   issuer_.count_step();
   update_ledger();
+}
+
+void QueueState::issue_alone(const jit::Launch& launch) {
+  if (const absl::Status status = issuer_.issue(launch); !status.ok())
+    return report_refusal(launch, status);
+  ++statistics_.issued;
+}
+
+void QueueState::report_refusal(const jit::Launch& launch, const absl::Status& cause) {
+  report(absl::StrCat("'", launch.kernel->ir.name, "' did not run"), cause);
+}
+
+void QueueState::report(absl::string_view what, const absl::Status& cause) {
+  ledger_->add_error({cause.code(), absl::StrCat(what, ": ", cause.message())},
+                     window_.removed_position() + 1);
 }
 
 // Returns false if nothing has run.
@@ -303,9 +347,11 @@ bool QueueState::issue_fused(const jit::Group& group, jit::Log log) {
   };
   const size_t logged = unpublished_.size();
   const backends::DefaultFloatMode mode;  // For folding constants.
-  const std::optional<jit::Launch> fused = device_->fuser.fuse(group, is_dead, log);
+  const std::shared_ptr<const jit::FusedKernel> fused = device_->fuser.fuse(group, is_dead, log);
   if (!fused) return false;
-  if (const absl::Status status = issuer_.issue(*fused); !status.ok()) {
+  jit::Launch launch;
+  fused->bind(group, launch);
+  if (const absl::Status status = issuer_.issue(launch); !status.ok()) {
     unpublished_.resize(logged);
     device_->fuser.record_failure(group, status, log);
     ++statistics_.fallbacks;

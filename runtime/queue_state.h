@@ -12,6 +12,8 @@
 
 namespace sarek::detail {
 
+class Recorder;
+
 // Thread-safe. A thread never waits for a second queue's lock, so queues may wait for each other.
 // It holds none while it waits for the device, except to keep from running too far ahead of it.
 class QueueState : public std::enable_shared_from_this<QueueState> {
@@ -21,6 +23,27 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
   struct Use {
     jit::View view;
     bool writes;
+  };
+
+  // The stream, for launches that were grouped elsewhere and are one step of the queue.
+  class Turn {
+   public:
+    Issuer& issuer() { return queue_.issuer_; }
+    QueueStatistics& statistics() { return queue_.statistics_; }
+    jit::Log log() { return queue_.log(); }
+
+    void issue(const jit::Launch& launch) { queue_.issue_alone(launch); }
+    // For the next wait to throw.
+    void report_refusal(const jit::Launch& launch, const absl::Status& cause) {
+      queue_.report_refusal(launch, cause);
+    }
+    void report(absl::string_view what, const absl::Status& cause) { queue_.report(what, cause); }
+
+   private:
+    friend class QueueState;
+    explicit Turn(QueueState& queue) : queue_(queue) {}
+
+    QueueState& queue_;
   };
 
   static std::shared_ptr<QueueState> make(std::shared_ptr<DeviceState> device,
@@ -41,6 +64,17 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
   absl::Status external(std::span<const Use> uses, absl::FunctionRef<void(void*)> callback);
   // Returns once every queue is done with the view, and it has storage.
   absl::Status hand_out(const jit::View& view);
+
+  // Issues everything, and calls `work` under the lock. If that fails, it has issued nothing.
+  absl::Status take_turn(std::span<const Use> uses, absl::FunctionRef<absl::Status(Turn&)> work);
+  void publish(std::vector<policy::Decision> decisions);
+  void count_fallback();
+
+  // Who gets the calls in place of the queue. Null unless it is being captured.
+  std::shared_ptr<Recorder> recorder() { return is_captured_ ? locked_recorder() : nullptr; }
+  // Returns false if it is already.
+  bool begin_capture(std::shared_ptr<Recorder> recorder);
+  void end_capture();
 
   // Issues the steps up to `position`. The token is null if they are over.
   Token token_through(uint64_t position);
@@ -73,6 +107,7 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
   uint64_t follow_earlier_uses(const jit::View& view, bool writes);
   void follow(const Ledger::Point& other);
   void inherit_errors();
+  std::shared_ptr<Recorder> locked_recorder();
 
   // These need the lock.
   void record_use(const jit::View& view, bool writes, bool waits);
@@ -82,6 +117,10 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
   void issue_through(uint64_t position);
   void issue_group();
   bool issue_fused(const jit::Group& group, jit::Log log);
+  void issue_alone(const jit::Launch& launch);
+  void report_refusal(const jit::Launch& launch, const absl::Status& cause);
+  void report(absl::string_view what, const absl::Status& cause);
+  jit::Log log() { return device_->explainer.has_audience() ? &unpublished_ : nullptr; }
   void update_ledger();
 
   void run_timer();
@@ -91,7 +130,10 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
   const std::chrono::microseconds max_delay_;
   const std::shared_ptr<Ledger> ledger_ = std::make_shared<Ledger>();
 
+  std::atomic<bool> is_captured_ = false;
+
   std::mutex mutex_;
+  std::shared_ptr<Recorder> recorder_;
   Window window_;
   Issuer issuer_;
   QueueStatistics statistics_;

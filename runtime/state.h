@@ -13,7 +13,7 @@
 #include "runtime/errors.h"
 #include "runtime/issuer.h"
 #include "runtime/native_registry.h"
-#include "sarek/queue.h"
+#include "sarek/submission.h"
 
 namespace sarek::detail {
 
@@ -68,10 +68,10 @@ struct Access {
 
   template <typename Handle>
   static const auto& state(const Handle& handle) {
-    if (!handle.state_)
-      fail(ErrorCode::kInvalidArgument, "a handle was used after it was moved from");
+    if (!handle.state_) refuse_moved_handle();
     return handle.state_;
   }
+  [[noreturn]] static void refuse_moved_handle();
 
   static AnyBuffer make_buffer(const jit::View& view, Element element);
   static Element element(const AnyBuffer& buffer) { return buffer.element_; }
@@ -82,6 +82,21 @@ struct Access {
 
   // Adds an argument to a launch, or says why it does not suit the next parameter.
   static absl::Status bind(const Argument& argument, jit::Launch& launch);
+  // Fails unless it is a number that a parameter of this type takes.
+  static absl::StatusOr<ir::Bits> number(const Argument& argument, ir::Type type);
+  static bool is_negative(const Argument& argument) {
+    return argument.kind_ == Argument::Kind::kSigned && static_cast<int64_t>(argument.integer_) < 0;
+  }
+  // Null if it is something else.
+  static const AnyBuffer* buffer(const Argument& argument) { return argument.buffer_; }
+  static const Kernel* entry(const Argument& argument) { return argument.entry_; }
+
+  static std::pair<SlotId, const AnyBuffer*> parts(const Binding& binding) {
+    return {binding.slot_, binding.buffer_};
+  }
+  static ExternalStep external_step(void* stream, const ExternalViews& views) {
+    return {stream, views};
+  }
 };
 
 // Throws if this build has none of that name.
@@ -92,6 +107,11 @@ Device make_device(std::string name, std::unique_ptr<backends::Device> device,
                    const DeviceOptions& options, policy::Policy& policy);
 uint64_t checked_bytes(Element element, size_t count);
 jit::View view_for(const char* operation, const AnyBuffer& buffer, const DeviceState& device);
+void check_copy(const DeviceState& device, const AnyBuffer& from, const AnyBuffer& to);
+void check_external(const DeviceState& device, const ExternalUses& uses,
+                    const std::function<void(const ExternalStep&)>& callback);
+
+absl::StatusOr<ir::Geometry> check_geometry(const Geometry& geometry, const jit::Kernel& kernel);
 
 // Throws unless the geometry and the arguments suit the kernel, and all belong to `device`.
 jit::Launch check_launch(const DeviceState& device, const Kernel& kernel, const Geometry& geometry,

@@ -22,6 +22,11 @@ void Window::push(Step step) {
   remove_launches(0);
 }
 
+void Window::keep_place() {
+  if (!empty()) return push(Discard{});
+  ++removed_;
+}
+
 Window::Launches Window::first_launches(size_t count) const {
   Launches launches;
   for (auto step = steps_.begin(); step != steps_.end() && launches.size() < count; ++step) {

@@ -10,7 +10,7 @@ namespace sarek::detail {
 
 class Window {
  public:
-  // With no view, it only keeps the place of a step that went straight to the device.
+  // With no view, it only keeps a place.
   struct Discard {
     jit::View view;
   };
@@ -25,6 +25,8 @@ class Window {
   uint64_t removed_position() const { return removed_; }
 
   void push(Step step);
+  // For a step that went straight to the device.
+  void keep_place();
 
   // The first launches, at most `count` of them. They stay where they are until they are removed.
   Launches first_launches(size_t count) const;

@@ -19,7 +19,7 @@ add_executable(sarek_tests
   support/command.cc support/faulty_device.cc
   affine_property_test.cc affine_test.cc cache_test.cc cli_test.cc cpu_test.cc fault_test.cc
   frontend_test.cc host_math_test.cc interpreter_test.cc ir_test.cc policy_test.cc
-  requirements_test.cc)
+  requirements_test.cc run_test.cc)
 target_link_libraries(sarek_tests PRIVATE
   sarek_runtime sarek_test_support GTest::gtest_main nlohmann_json::nlohmann_json)
 target_compile_definitions(sarek_tests PRIVATE
@@ -44,6 +44,11 @@ set(with_doubles "Doubles/*:Devices/Processes.*")
 sarek_discover_tests(sarek_tests -${with_doubles} SAREK_DEVICE=cpu ${cache})
 sarek_discover_tests(sarek_tests ${with_doubles} ${cache} LD_LIBRARY_PATH=${SAREK_DOUBLES})
 
+# It replaces malloc, so it stands alone.
+add_executable(sarek_allocations allocations_test.cc)
+target_link_libraries(sarek_allocations PRIVATE sarek sarek_test_support GTest::gtest_main)
+sarek_discover_tests(sarek_allocations * SAREK_DEVICE=cpu ${cache})
+
 if(SAREK_HAS_CUDA AND SAREK_NVRTC)
   add_executable(sarek_registers registers_test.cc)
   target_link_libraries(sarek_registers PRIVATE
@@ -61,6 +66,8 @@ function(sarek_example_test name expected)
 endfunction()
 
 sarek_example_test(FusesTheLayer "3 launches submitted, 1 issued\ny\\[0\\] = 1\\.7615" sarek_example)
+sarek_example_test(ReplaysADecodeLoop
+  "the bytes agree\nafter warm-up: 0 compilations, 0 proofs" sarek_decode)
 if(TARGET sarek_clblast)
   sarek_example_test(RunsCLBlastBetweenFusedKernels
     "4 launches submitted, 2 issued\nx runs from 25 to 25" sarek_clblast)

@@ -22,6 +22,11 @@ class Sample {
     n_ = convert(type_, kernel.read(kernel.add_parameter("n", kI32)));
     scalars = {0, wrap(kI32, dice_.one_in(10) ? dice_.pick({-3, INT32_MAX, 1 << 29})
                                               : dice_.between(0, 70))};
+    if (dice_.one_in(3)) {
+      const Op op =
+          dice_.pick({Op::kMul, Op::kDiv, Op::kRem, Op::kShl, Op::kAnd, Op::kMin, Op::kSub});
+      n_ = binary(op, n_, dice_.one_in(4) ? n_ : number(dice_.between(1, 7)));
+    }
     const Expr index = integer(2);
     Body body = store(dice_.one_in(3) ? integer(2) : index);
     append(body, store(index));
@@ -131,7 +136,6 @@ TEST(AffineProperty, DigitProverAgreesWithEnumeration) {
   Tally threads;
   Tally origin;
   Tally precedence;
-  VariableSet read;
   for (unsigned seed = 0; seed < test::rounds(6000) && !HasFailure(); ++seed) {
     const Sample sample(seed);
     Enumerator oracle;
@@ -145,8 +149,8 @@ TEST(AffineProperty, DigitProverAgreesWithEnumeration) {
     SCOPED_TRACE(::testing::Message() << "seed " << seed << print(sample.kernel));
 
     const auto check = [&](Tally& tally, auto question, const Slice& slice, const auto& compare) {
-      const auto answer = (digits.*question)(slice, launch, read);
-      const auto truth = (oracle.*question)(slice, launch, read);
+      const auto answer = (digits.*question)(slice, launch);
+      const auto truth = (oracle.*question)(slice, launch);
       if (tally.count(answer, truth))
         compare(answer.value.value(), truth.value.value(), answer.settled);
     };
@@ -162,12 +166,11 @@ TEST(AffineProperty, DigitProverAgreesWithEnumeration) {
       EXPECT_TRUE(b.certain.contains(a.certain));
     });
     // An access that no thread reaches has any origin.
-    if (!oracle.threads(guards, launch, read).value.value_or(Threads{}).possible.empty()) {
-      check(origin, &Method::origin, last, [](int64_t a, int64_t b, bool) { EXPECT_EQ(a, b); });
+    if (!oracle.threads(guards, launch).value.value_or(Threads{}).possible.empty()) {
+      check(origin, &Method::origin, last, [](Number a, Number b, bool) { EXPECT_EQ(a, b); });
     }
-    if (oracle.coverage(last, launch, read).value) {
-      precedence.count(digits.precedence(both, 1, launch, read),
-                       oracle.precedence(both, 1, launch, read));
+    if (oracle.coverage(last, launch).value) {
+      precedence.count(digits.precedence(both, 1, launch), oracle.precedence(both, 1, launch));
     }
   }
   EXPECT_GT(coverage.yes, coverage.asked / 8);
@@ -177,6 +180,81 @@ TEST(AffineProperty, DigitProverAgreesWithEnumeration) {
   EXPECT_GT(threads.yes, threads.asked / 2);
   EXPECT_GT(origin.yes, origin.asked / 20);
   EXPECT_GT(precedence.yes, precedence.asked / 10);
+}
+
+// What a prover says to every question: the words, and the numbers.
+struct Answers {
+  Answers(Method&& method, const Kernel& kernel, const Launch& launch) {
+    const std::vector<Access> accesses = accesses_of(kernel);
+    const std::array<Target, 2> targets = {Target{&accesses[1]}, Target{&accesses[0]}};
+    const Slice both(kernel, targets);
+    const Slice last(kernel, std::span(targets).first(1));
+    for (const Stretch run : note(method.coverage(both, launch))) add(run);
+    const Reach reach = note(method.reach(last, launch));
+    add(reach.bytes);
+    const Threads threads = note(method.threads(last, launch));
+    add(threads.possible);
+    add(threads.certain);
+    const Number origin = note(method.origin(last, launch));
+    add({origin, reach.attained ? 1 : 0});
+    note(method.precedence(both, 1, launch));
+  }
+
+  template <typename T>
+  T note(const Answer<T>& answer) {
+    words +=
+        (answer.settled ? "settled " : "open ") + (answer.value ? "yes" : answer.reason) + "\n";
+    return answer.value.value_or(T{});
+  }
+  void add(Stretch stretch) {
+    numbers.insert(numbers.end(), {stretch.begin.formula(), stretch.end.formula()});
+  }
+
+  std::string words;
+  std::vector<Formula> numbers;
+};
+
+// Returns for how many other launches the condition held.
+template <typename Prover>
+int check_condition(unsigned seed) {
+  const Sample sample(seed);
+  if (accesses_of(sample.kernel).size() != 2) return 0;
+  Tracker tracker;
+  const Answers first(Prover(), sample.kernel, {sample.geometry, sample.scalars, &tracker});
+  const Condition condition = tracker.condition();
+  test::Dice dice(seed);
+  int held = 0;
+  for (int attempt = 0; attempt < 12; ++attempt) {
+    Sample other = sample;
+    const int step =
+        dice.one_in(3) ? dice.pick({-64, 32, 1 << 27, INT32_MAX}) : dice.between(-9, 9);
+    other.scalars[1] = wrap(kI32, other.scalars[1] + step);
+    uint32_t& groups = other.geometry.groups[dice.between(0, 1)];
+    if (groups > 1 && dice.one_in(2)) groups = dice.pick({2U, 3U, 5U, 8U, 16U, 1U << 26});
+    const auto inputs = [&](Input input) {
+      return static_cast<int64_t>(input.kind == Input::Kind::kGroups
+                                      ? other.geometry.groups[input.index]
+                                      : other.scalars[input.index]);
+    };
+    if (!holds(condition, inputs)) continue;
+    held += step != 0 ? 1 : 0;
+    const Answers fresh(Prover(), sample.kernel, {other.geometry, other.scalars});
+    const auto value = [&](const Formula& formula) { return formula.evaluate(inputs); };
+    EXPECT_EQ(first.words, fresh.words) << "seed " << seed << print(sample.kernel);
+    EXPECT_TRUE(std::ranges::equal(first.numbers, fresh.numbers, {}, value, value))
+        << "seed " << seed << print(sample.kernel);
+  }
+  return held;
+}
+
+TEST(AffineProperty, WithinItsConditionAnAnswerIsWhatAFreshOneWouldBe) {
+  const unsigned count = test::rounds(3000);
+  unsigned held = 0;
+  for (unsigned seed = 0; seed < count && !HasFailure(); ++seed) {
+    held += check_condition<DigitProver>(seed);
+    check_condition<Enumerator>(seed);
+  }
+  EXPECT_GT(held, 3 * count);
 }
 
 }  // namespace

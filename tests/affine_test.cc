@@ -7,7 +7,6 @@
 namespace sarek::ir::affine {
 namespace {
 
-using test::ElementsAre;
 using test::HasSubstr;
 
 // A kernel's stores to `out`, under one launch.
@@ -19,24 +18,20 @@ class Stores {
                             body + "}")),
         accesses_(accesses_of(kernel_)),
         scalars_{0, 0, n, m},
-        launch_{geometry, scalars_} {
+        launch_(geometry, scalars_, &tracker) {
     for (const Access& access : accesses_) {
       if (access.parameter == 0) targets_.push_back({&access});
     }
   }
 
-  Answer<Runs> by_digits() {
-    return DigitProver().coverage(Slice(kernel_, targets_), launch_, read);
-  }
-  Answer<Runs> by_enumeration() {
-    return Enumerator().coverage(Slice(kernel_, targets_), launch_, read);
-  }
+  Answer<Runs> by_digits() { return DigitProver().coverage(Slice(kernel_, targets_), launch_); }
+  Answer<Runs> by_enumeration() { return Enumerator().coverage(Slice(kernel_, targets_), launch_); }
   Answer<Threads> threads_by_digits() {
-    return DigitProver().threads(Slice(kernel_, targets_), launch_, read);
+    return DigitProver().threads(Slice(kernel_, targets_), launch_);
   }
   Answer<Runs> by_any() { return Prover(kernel_, launch_).coverage(targets_); }
 
-  VariableSet read;
+  Tracker tracker;
 
  private:
   Kernel kernel_;
@@ -117,21 +112,31 @@ TEST(DigitProver, DoesNotTrustAValueThatWraps) {
   EXPECT_THAT(Stores("if (i - 1u < 10) out[i] = 1;", line(2, 64)).by_any(), covers_run(1, 11));
 }
 
-TEST(DigitProver, ReadsOnlyTheScalarsOfTheSlice) {
+TEST(DigitProver, AnAnswerHoldsForOtherValuesWithinItsCondition) {
   Stores stores(
       "int sum = 0; for (int j = 0; j < m; ++j) sum += in[j]; if (i < n) out[i] = sum * m;",
       line(2, 64), 9, 9);
-  EXPECT_THAT(stores.by_digits(), covers_run(0, 9));
-  std::vector<VarId> read;
-  stores.read.for_each([&](VarId id) { read.push_back(id); });
-  EXPECT_THAT(read, ElementsAre(2));
+  const Answer<Runs> answer = stores.by_digits();
+  const Condition condition = stores.tracker.condition();
+  EXPECT_THAT(answer, covers_run(0, 9));
+  const auto holds_for = [&](int64_t groups, int64_t n, int64_t m) {
+    return holds(condition, [&](Input input) {
+      return input.kind == Input::Kind::kGroups ? groups : input.index == 2 ? n : m;
+    });
+  };
+  EXPECT_TRUE(holds_for(2, 9, 1 << 20));
+  EXPECT_TRUE(holds_for(1000, 50, 9));
+  EXPECT_FALSE(holds_for(2, 129, 9));
+  EXPECT_FALSE(holds_for(2, 0, 9));
+  EXPECT_FALSE(holds_for(1 << 26, 9, 9));  // The index would wrap.
 }
 
 TEST(DigitProver, KeepsABoundThatStandsBesideData) {
   for (const char* body :
        {"if (i < n && in[i] > 0) out[i] = 1;", "if (i >= n || in[i] > 0) return; out[i] = 1;"}) {
-    const Answer<Threads> threads = Stores(body, line(1 << 20, 256), 1000).threads_by_digits();
-    EXPECT_TRUE(threads.settled && threads.value->possible == (Interval{0, 1000})) << body;
+    Stores stores(body, line(1 << 20, 256), 1000);
+    const Answer<Threads> threads = stores.threads_by_digits();
+    EXPECT_TRUE(threads.settled && threads.value->possible == (Stretch{0, 1000})) << body;
     EXPECT_TRUE(threads.value->certain.empty()) << body;
   }
 }

@@ -24,16 +24,18 @@ struct Driver {
   const char* record;
   const char* wait;
   const char* wait_on_device;
+  const char* graph;  // What the names of those calls start with.
 };
 
 constexpr Driver kDrivers[] = {
 #if SAREK_HAS_CUDA
     {"cuda", "libcuda.so.1", "cuInit", "cuMemAlloc", "cuModuleLoadData", "cuLaunchKernel",
-     "cuEventRecord", "cuEventSynchronize", "cuStreamWaitEvent"},
+     "cuEventRecord", "cuEventSynchronize", "cuStreamWaitEvent", "cuGraph"},
 #endif
 #if SAREK_HAS_HIP
     {"hip", "libamdhip64.so.7", "hipInit", "hipMalloc", "hipModuleLoadData",
-     "hipModuleLaunchKernel", "hipEventRecord", "hipEventSynchronize", "hipStreamWaitEvent"},
+     "hipModuleLaunchKernel", "hipEventRecord", "hipEventSynchronize", "hipStreamWaitEvent",
+     "hipGraph"},
 #endif
 };
 
@@ -65,6 +67,82 @@ class Drivers : public ::testing::TestWithParam<Driver> {
 };
 INSTANTIATE_TEST_SUITE_P(Doubles, Drivers, ::testing::ValuesIn(kDrivers),
                          [](const auto& named) { return named.param.backend; });
+
+class Graphs : public Drivers {
+ protected:
+  static constexpr int kLaunches = 5;
+
+  // No launch reads what another writes, so they do not fuse.
+  Submission record() const {
+    const Kernel kernel = load(device, "__global__ void k(int* x, int by) { *x += by; }")["k"];
+    SubmissionBuilder builder(device);
+    for (int i = 0; i < kLaunches; ++i) builder.launch(kernel, {1, 1}, x.view(i, 1), 1);
+    return builder.finish();
+  }
+  std::string call(const char* name) const { return driver.graph + std::string(name); }
+  int calls(const char* name) const { return count(call(name).c_str()); }
+
+  const Device device = Device::open(driver.backend);
+  const Buffer<int> x = device.alloc<int>(kLaunches);
+  Queue queue{device};
+  const Submission submission = record();
+  const RunGuard run{submission};
+};
+INSTANTIATE_TEST_SUITE_P(Doubles, Graphs, ::testing::ValuesIn(kDrivers),
+                         [](const auto& named) { return named.param.backend; });
+
+TEST_P(Graphs, OneServesAllSubmitsAndOnlyAChangedNodeIsUpdated) {
+  queue.prepare(run);
+  const int launches = count(driver.launch);
+  for (int by = 1; by <= 10; ++by) {
+    run.set(submission.blocks()[2], "by", by);
+    queue.submit(run);
+  }
+  EXPECT_THAT(queue.read(x), ElementsAre(10, 10, 55, 10, 10));
+  EXPECT_EQ(count(driver.launch), launches);
+  EXPECT_EQ(calls("InstantiateWithFlags"), 1);
+  EXPECT_EQ(calls("Launch"), 10);
+  EXPECT_EQ(calls("ExecKernelNodeSetParams"), 9);
+}
+
+TEST_P(Graphs, WhereOneCannotBeMadeOrUpdatedTheLaunchesRunOneByOne) {
+  int total = 0;
+  for (const char* name :
+       {"Create", "AddKernelNode", "InstantiateWithFlags", "ExecKernelNodeSetParams"}) {
+    fail(call(name).c_str(), kUnknown);
+    queue.prepare(run);
+    run.set(submission.blocks()[0], "by", total + 2);
+    total += total + 2;
+    queue.submit(run);
+  }
+  EXPECT_THAT(queue.read(x), ElementsAre(total, 4, 4, 4, 4));
+  EXPECT_EQ(calls("Launch"), 0);
+  for (int i = 0; i < 100; ++i) queue.submit(run);
+  EXPECT_EQ(queue.read(x)[1], 104);
+  EXPECT_GT(calls("Launch"), 0);
+}
+
+TEST_P(Graphs, ALaunchThatFailsIsReportedAndNeverRetried) {
+  queue.prepare(run);
+  fail(call("Launch").c_str(), kUnknown);
+  queue.submit(run);
+  EXPECT_THAT(error_of(ErrorCode::kInternal, [&] { queue.finish(); }),
+              HasSubstr("a submission may not have run: " + call("Launch")));
+  EXPECT_THAT(queue.read(x), Each(0));
+  queue.submit(run);
+  EXPECT_THAT(queue.read(x), Each(1));
+}
+
+TEST_P(Graphs, OneOutlivesItsSubmissionUntilItHasRun) {
+  {
+    const RunGuard brief(record());
+    queue.prepare(brief);
+    queue.submit(brief);
+  }
+  EXPECT_EQ(calls("ExecDestroy"), 0);
+  EXPECT_THAT(queue.read(x), Each(1));
+  EXPECT_EQ(calls("ExecDestroy"), 1);
+}
 
 TEST_P(Drivers, AnUnavailableDriverSaysWhy) {
   fail(driver.init, kNoDevice);

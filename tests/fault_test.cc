@@ -26,6 +26,48 @@ TEST_F(Fusion, MembersRunOnceWhenTheFusedKernelFails) {
   }
 }
 
+TEST_F(Fusion, InASubmitTooMembersRunOnceWhenTheFusedKernelFails) {
+  for (const Failure failure : {Failure::kCompile, Failure::kLoad, Failure::kSubmit}) {
+    policy::Policy policy({});
+    const auto faults = std::make_shared<Faults>(Faults{.of_fused_kernels = failure});
+    use(open_faulty("cpu", faults, policy));
+    queue = Queue(device);
+    out = device.upload(std::vector<float>(kN, 1));
+    t = device.alloc<float>(kN);
+    SubmissionBuilder builder(device);
+    builder.temporary(t);
+    builder.capture(queue, [&] {
+      map("scale", out, t, 2, kN);
+      map("add", t, out, out, kN);
+      map("mirrored", out, out, kN / 64 * 64);
+    });
+    const RunGuard run(builder.finish());
+    for (int pass = 0; pass < 3; ++pass) queue.submit(run);
+    EXPECT_THAT(queue.read(out), Each(27));
+    EXPECT_THAT(decisions, HasSubstr("its members run as submitted: injected"));
+    EXPECT_EQ(queue.statistics().issued, 9U);
+    EXPECT_EQ(queue.statistics().fused, 0U);
+    EXPECT_EQ(queue.statistics().fallbacks, 1U);
+    EXPECT_EQ(faults->injected, 1);
+  }
+}
+
+TEST_F(Fusion, ASubmitThatGetsNoMemoryThrowsAndCanBeRepeated) {
+  policy::Policy policy({});
+  const auto faults = std::make_shared<Faults>(Faults{.allocations_fail = true});
+  use(open_faulty("cpu", faults, policy));
+  queue = Queue(device);
+  out = device.alloc<float>(4);
+  SubmissionBuilder builder(device);
+  builder.fill(out, 1);
+  const RunGuard run(builder.finish());
+  EXPECT_THAT(error_of(ErrorCode::kOutOfMemory, [&] { queue.submit(run); }), HasSubstr("injected"));
+  EXPECT_EQ(queue.statistics().submitted, 0U);
+  faults->allocations_fail = false;
+  queue.submit(run);
+  EXPECT_THAT(queue.read(out), Each(1));
+}
+
 TEST_F(Fusion, AFaultAfterAcceptanceIsAnErrorAndIsNotRetried) {
   policy::Policy policy({});
   use(open_faulty("cpu", std::make_shared<Faults>(Faults{.of_fused_kernels = Failure::kFault}),

@@ -84,7 +84,6 @@ class CpuCode final : public HostCode {
                   starved = true;
                   return;
                 }
-                const DefaultFloatMode mode;
                 kernel_.entry(dispatch.parameters.data(), &geometry, first, last, scratch);
               });
     if (!starved) return absl::OkStatus();
@@ -109,6 +108,8 @@ class CpuDevice final : public HostDevice {
     if (!kernel.ok()) return kernel.status();
     return std::make_unique<CpuCode>(*std::move(kernel), pool_);
   }
+
+  void in_one_burst(absl::FunctionRef<void()> launches) override { pool_.keep_awake(launches); }
 
  private:
   CpuTarget target_;

@@ -6,6 +6,9 @@
 #include <chrono>
 #include <system_error>
 
+#include "absl/cleanup/cleanup.h"
+#include "backends/host/host_device.h"
+
 namespace sarek::backends::cpu {
 namespace {
 
@@ -18,14 +21,6 @@ void relax() {
 #else
   asm volatile("yield");
 #endif
-}
-
-void await_change(const std::atomic<uint32_t>& value, uint32_t old) {
-  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-  while (value.load() == old) {
-    if (std::chrono::steady_clock::now() > deadline) return value.wait(old);
-    relax();
-  }
 }
 
 }  // namespace
@@ -63,7 +58,27 @@ void ThreadPool::drain(Job& job) const {
   }
 }
 
+void ThreadPool::await_change(const std::atomic<uint32_t>& value, uint32_t old) const {
+  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  while (value.load() == old) {
+    if (std::chrono::steady_clock::now() <= deadline) {
+      relax();
+    } else if (bursts_.load(std::memory_order_relaxed) != 0) {
+      std::this_thread::yield();
+    } else {
+      return value.wait(old);
+    }
+  }
+}
+
+void ThreadPool::keep_awake(absl::FunctionRef<void()> function) {
+  ++bursts_;
+  const absl::Cleanup ending = [this] { --bursts_; };
+  function();
+}
+
 void ThreadPool::serve() {
+  const DefaultFloatMode mode;
   while (true) {
     const uint32_t seen = posts_.load();
     if (stopping_) return;

@@ -13,7 +13,8 @@ namespace sarek::backends::cpu {
 // The CPUs that this process may run on.
 int available_cpus();
 
-// Persistent workers that help the calling thread through a range. Thread-safe.
+// Persistent workers that help the calling thread through a range, in the default float mode.
+// Thread-safe.
 class ThreadPool {
  public:
   using Work = absl::FunctionRef<void(uint64_t first, uint64_t last)>;
@@ -28,6 +29,9 @@ class ThreadPool {
   // is busy with another caller's range, this one runs on its own thread.
   void run(uint64_t count, uint64_t grain, Work work);
 
+  // While `function` runs, a worker that is awake does not go back to sleep.
+  void keep_awake(absl::FunctionRef<void()> function);
+
  private:
   struct Job {
     Work work;
@@ -37,6 +41,7 @@ class ThreadPool {
   };
 
   void start_workers();
+  void await_change(const std::atomic<uint32_t>& value, uint32_t old) const;
   void serve();
   void drain(Job& job) const;
 
@@ -46,6 +51,7 @@ class ThreadPool {
   std::atomic<Job*> job_ = nullptr;
   std::atomic<uint32_t> posts_ = 0;
   std::atomic<uint32_t> helpers_ = 0;  // Workers that may be looking at the job.
+  std::atomic<uint32_t> bursts_ = 0;
   std::atomic<bool> stopping_ = false;
 };
 

@@ -2,6 +2,8 @@
 
 #include <cuda.h>
 
+#include <tuple>
+
 #include "backends/cuda/cuda_target.h"
 #include "backends/driver/module_device.h"
 
@@ -11,8 +13,11 @@ namespace {
 struct CudaApi {
   using Address = CUdeviceptr;
   using Event = CUevent;
+  using Executable = CUgraphExec;
   using Function = CUfunction;
+  using Graph = CUgraph;
   using Module = CUmodule;
+  using Node = CUgraphNode;
   using Stream = CUstream;
 
   static constexpr CUresult kSuccess = CUDA_SUCCESS;
@@ -26,6 +31,17 @@ struct CudaApi {
   static std::array<void*, 5> packed_arguments(void* block, size_t* size) {
     return {CU_LAUNCH_PARAM_BUFFER_POINTER, block, CU_LAUNCH_PARAM_BUFFER_SIZE, size,
             CU_LAUNCH_PARAM_END};
+  }
+
+  static CUDA_KERNEL_NODE_PARAMS kernel_node(Function function, const ir::Geometry& geometry,
+                                             void** extra) {
+    CUDA_KERNEL_NODE_PARAMS node = {};
+    node.func = function;
+    std::tie(node.gridDimX, node.gridDimY, node.gridDimZ) = std::tuple_cat(geometry.groups);
+    std::tie(node.blockDimX, node.blockDimY, node.blockDimZ) = std::tuple_cat(geometry.threads);
+    node.sharedMemBytes = geometry.shared_bytes;
+    node.extra = extra;
+    return node;
   }
 
   absl::Status explain(const std::string& call, int number) const {
@@ -86,7 +102,15 @@ struct CudaApi {
   SAREK_ENTRY(event_record, cuEventRecord);
   SAREK_ENTRY(event_query, cuEventQuery);
   SAREK_ENTRY(event_synchronize, cuEventSynchronize);
-  // New headers rename this to a symbol that drivers before 12.8 lack.
+  SAREK_ENTRY(graph_create, cuGraphCreate);
+  SAREK_ENTRY(graph_destroy, cuGraphDestroy);
+  SAREK_ENTRY(graph_instantiate, cuGraphInstantiateWithFlags);
+  SAREK_ENTRY(graph_launch, cuGraphLaunch);
+  SAREK_ENTRY(executable_destroy, cuGraphExecDestroy);
+  // New headers rename these to symbols that older drivers lack. A node's struct has only grown.
+  driver::Entry<decltype(cuGraphAddKernelNode)> graph_add_kernel{library, "cuGraphAddKernelNode"};
+  driver::Entry<decltype(cuGraphExecKernelNodeSetParams)> executable_set_kernel{
+      library, "cuGraphExecKernelNodeSetParams"};
   driver::Entry<decltype(cuEventElapsedTime)> event_elapsed_time{library, "cuEventElapsedTime"};
 };
 
@@ -149,6 +173,7 @@ struct CudaContext {
   bool is_retained = false;
   size_t total_bytes = 0;
   int shared_bytes = 0;
+  bool has_graphs = true;
 };
 
 absl::StatusOr<std::unique_ptr<CudaContext>> start_driver() {

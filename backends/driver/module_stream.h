@@ -1,26 +1,18 @@
 // CUDA's Driver API and HIP's module API have the same calls under other names, so one stream and
 // one device serve both. `Context` says how they differ:
 //   api      a struct of the driver's entries, its handle types and its flags;
-//   Scope    makes the context current on this thread while it lives, and has a `status`.
+//   Scope    makes the context current on this thread while it lives, and has a `status`;
+//   has_graphs  whether the driver takes a module's functions in a graph.
 #pragma once
 
-#include <array>
 #include <bit>
 #include <memory>
 #include <utility>
-#include <vector>
 
-#include "backends/backend.h"
-#include "backends/driver/library.h"
+#include "backends/driver/module_launch.h"
 #include "backends/finished_token.h"
 
 namespace sarek::backends::driver {
-
-template <typename Context>
-struct ModuleCode : Code {
-  typename Context::Api::Function function = nullptr;
-  bool takes_opaque_zero = true;
-};
 
 template <typename Context>
 class ModuleToken final : public Token {
@@ -81,16 +73,31 @@ class ModuleStream final : public Stream {
   }
 
   absl::Status submit(const Dispatch& dispatch) override {
-    const auto& code = static_cast<const ModuleCode<Context>&>(*dispatch.code);
     const ir::Geometry& shape = dispatch.geometry;
     SAREK_TRY(Context::check(shape));
-    block_.assign(dispatch.parameters.begin(), dispatch.parameters.end());
-    if (code.takes_opaque_zero) block_.resize((block_.size() + 3) / 4 * 4 + 4);
-    size_t size = block_.size();
-    std::array<void*, 5> extra = Api::packed_arguments(block_.data(), &size);
-    return enqueue(api_.launch_kernel, code.function, shape.groups[0], shape.groups[1],
-                   shape.groups[2], shape.threads[0], shape.threads[1], shape.threads[2],
-                   shape.shared_bytes, stream_, nullptr, size != 0 ? extra.data() : nullptr);
+    return enqueue(api_.launch_kernel, ModuleCode<Context>::of(dispatch).function, shape.groups[0],
+                   shape.groups[1], shape.groups[2], shape.threads[0], shape.threads[1],
+                   shape.threads[2], shape.shared_bytes, stream_, nullptr,
+                   arguments_.pack(dispatch));
+  }
+
+  std::unique_ptr<Recording> record(std::span<const Dispatch> dispatches) override {
+    constexpr size_t kFewestLaunches = 4;  // A graph costs more to start than one launch.
+    if (!context_.has_graphs || dispatches.size() < kFewestLaunches) return nullptr;
+    const typename Context::Scope scope(context_);
+    auto graph = std::make_unique<ModuleGraph<Context>>(context_);
+    return scope.status.ok() && graph->build(dispatches).ok() ? std::move(graph) : nullptr;
+  }
+
+  // HIP may start a graph node by node, so a failure does not mean that nothing runs.
+  absl::StatusOr<size_t> replay(Recording& recording,
+                                std::span<const Dispatch> dispatches) override {
+    auto& graph = static_cast<ModuleGraph<Context>&>(recording);
+    const typename Context::Scope scope(context_);
+    if (!scope.status.ok() || !refuse_capture().ok() || !graph.update(dispatches)) return 0;
+    settled_ = nullptr;
+    SAREK_TRY(api_.graph_launch(graph.executable(), stream_));
+    return dispatches.size();
   }
 
   absl::Status clear(Memory& memory, uint64_t bytes) override {
@@ -117,7 +124,7 @@ class ModuleStream final : public Stream {
   void flush() override {
     if (!is_shared_) return;
     const typename Context::Scope scope(context_);
-    if (refuse_capture().ok()) settled_ = record(false).value_or(nullptr);
+    if (refuse_capture().ok()) settled_ = mark(false).value_or(nullptr);
   }
 
   std::shared_ptr<Token> end_batch(bool timed) override {
@@ -126,7 +133,7 @@ class ModuleStream final : public Stream {
     if (absl::IsFailedPrecondition(status) && settled_ != nullptr)
       return timed ? std::make_shared<FinishedToken>(after(*settled_, status)) : settled_;
     if (status.ok()) {
-      absl::StatusOr<std::shared_ptr<Token>> token = record(timed);
+      absl::StatusOr<std::shared_ptr<Token>> token = mark(timed);
       if (token.ok()) return settled_ = *std::move(token);
       status = token.status();
     }
@@ -177,7 +184,7 @@ class ModuleStream final : public Stream {
     return call(arguments...);
   }
 
-  absl::StatusOr<std::shared_ptr<Token>> record(bool timed) {
+  absl::StatusOr<std::shared_ptr<Token>> mark(bool timed) {
     auto token = std::make_shared<ModuleToken<Context>>(context_);
     SAREK_TRY(api_.event_create(&token->event, timed ? 0U : Api::kEventWithoutTiming));
     SAREK_TRY(api_.event_record(token->event, stream_));
@@ -191,7 +198,7 @@ class ModuleStream final : public Stream {
   bool is_shared_;
   // Follows all of Sarek's work on the stream. Null if there is no such token.
   std::shared_ptr<Token> settled_ = std::make_shared<FinishedToken>(absl::OkStatus());
-  std::vector<std::byte> block_;
+  PackedArguments<Context> arguments_;
 };
 
 }  // namespace sarek::backends::driver

@@ -9,12 +9,17 @@ namespace sarek::backends::hip {
 namespace {
 
 constexpr int kNewestMajor = 7;
+// HIP 5.2 refuses a module's function as a graph's node.
+constexpr int kFirstWithGraphs = 60'000'000;
 
 struct HipApi {
   using Address = hipDeviceptr_t;
   using Event = hipEvent_t;
+  using Executable = hipGraphExec_t;
   using Function = hipFunction_t;
+  using Graph = hipGraph_t;
   using Module = hipModule_t;
+  using Node = hipGraphNode_t;
   using Stream = hipStream_t;
 
   static constexpr hipError_t kSuccess = hipSuccess;
@@ -28,6 +33,17 @@ struct HipApi {
   static std::array<void*, 5> packed_arguments(void* block, size_t* size) {
     return {HIP_LAUNCH_PARAM_BUFFER_POINTER, block, HIP_LAUNCH_PARAM_BUFFER_SIZE, size,
             HIP_LAUNCH_PARAM_END};
+  }
+
+  static hipKernelNodeParams kernel_node(Function function, const ir::Geometry& geometry,
+                                         void** extra) {
+    const auto& [groups, threads, shared_bytes] = geometry;
+    return {.blockDim = {threads[0], threads[1], threads[2]},
+            .extra = extra,
+            .func = function,
+            .gridDim = {groups[0], groups[1], groups[2]},
+            .kernelParams = nullptr,
+            .sharedMemBytes = shared_bytes};
   }
 
   absl::Status explain(const std::string& call, int number) const {
@@ -73,6 +89,13 @@ struct HipApi {
   SAREK_ENTRY(event_query, hipEventQuery);
   SAREK_ENTRY(event_synchronize, hipEventSynchronize);
   SAREK_ENTRY(event_elapsed_time, hipEventElapsedTime);
+  SAREK_ENTRY(graph_create, hipGraphCreate);
+  SAREK_ENTRY(graph_destroy, hipGraphDestroy);
+  SAREK_ENTRY(graph_add_kernel, hipGraphAddKernelNode);
+  SAREK_ENTRY(graph_instantiate, hipGraphInstantiateWithFlags);
+  SAREK_ENTRY(graph_launch, hipGraphLaunch);
+  SAREK_ENTRY(executable_set_kernel, hipGraphExecKernelNodeSetParams);
+  SAREK_ENTRY(executable_destroy, hipGraphExecDestroy);
 };
 
 struct HipContext {
@@ -119,6 +142,7 @@ struct HipContext {
   const Api& api;
   int device;
   size_t total_bytes;
+  bool has_graphs;
 };
 
 std::vector<std::string> runtime_names() {
@@ -172,7 +196,8 @@ Opened open_device(int index) {
                   device.gcnArchName, version);
   SAREK_TRY(target.status());
   return std::make_unique<driver::ModuleDevice<HipContext>>(
-      std::make_unique<HipContext>(HipContext{api, index, device.totalGlobalMem}),
+      std::make_unique<HipContext>(
+          HipContext{api, index, device.totalGlobalMem, version >= kFirstWithGraphs}),
       *std::move(target));
 }
 

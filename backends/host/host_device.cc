@@ -36,10 +36,26 @@ std::byte* bytes_of(const Memory& memory, uint64_t offset) {
 
 class HostStream final : public Stream {
  public:
+  explicit HostStream(HostDevice& device) : device_(device) {}
+
   absl::Status submit(const Dispatch& dispatch) override {
     const DefaultFloatMode mode;
-    fault_.Update(static_cast<const HostCode*>(dispatch.code)->run(dispatch));
+    run(dispatch);
     return absl::OkStatus();
+  }
+
+  // There is nothing to keep. What a replay gains here is the burst.
+  std::unique_ptr<Recording> record(std::span<const Dispatch> /*dispatches*/) override {
+    return std::make_unique<Recording>();
+  }
+
+  absl::StatusOr<size_t> replay(Recording& /*recording*/,
+                                std::span<const Dispatch> dispatches) override {
+    const DefaultFloatMode mode;
+    device_.in_one_burst([&] {
+      for (const Dispatch& dispatch : dispatches) run(dispatch);
+    });
+    return dispatches.size();
   }
 
   // Host memory comes as zeros.
@@ -66,6 +82,11 @@ class HostStream final : public Stream {
   absl::StatusOr<void*> share() override { return static_cast<void*>(nullptr); }
 
  private:
+  void run(const Dispatch& dispatch) {
+    fault_.Update(static_cast<const HostCode*>(dispatch.code)->run(dispatch));
+  }
+
+  HostDevice& device_;
   const std::shared_ptr<Token> success_ = std::make_shared<FinishedToken>(absl::OkStatus());
   absl::Status fault_;
 };
@@ -92,7 +113,7 @@ absl::StatusOr<std::unique_ptr<PinnedMemory>> HostDevice::allocate_pinned(uint64
 }
 
 absl::StatusOr<std::unique_ptr<Stream>> HostDevice::create_stream() {
-  return std::make_unique<HostStream>();
+  return std::make_unique<HostStream>(*this);
 }
 
 absl::StatusOr<ForeignMemory> HostDevice::adopt_memory(void* handle, uint64_t offset,

@@ -14,7 +14,8 @@ inline constexpr Limits kHostLimits = {.group_threads = 1024,
 
 class HostCode : public Code {
  public:
-  // An error is a fault: the launch may have had some of its effects.
+  // This thread is in the default float mode. An error is a fault: the launch may have had some of
+  // its effects.
   virtual absl::Status run(const Dispatch& dispatch) const = 0;
 };
 
@@ -27,6 +28,9 @@ class HostDevice : public Device {
   absl::StatusOr<std::unique_ptr<Stream>> create_stream() final;
   absl::StatusOr<NativeContext> native_context() const final { return NativeContext{}; }
   absl::StatusOr<ForeignMemory> adopt_memory(void* handle, uint64_t offset, uint64_t bytes) final;
+
+  // Calls `launches`, which runs many. Threads that one of them wakes stay awake for the rest.
+  virtual void in_one_burst(absl::FunctionRef<void()> launches) { launches(); }
 };
 
 // While it lives, this thread rounds to nearest, keeps denormals and traps nothing. A program that

@@ -20,6 +20,8 @@ class OpenClCode final : public Code {
     return make(api_, program_, kernel, traits_);
   }
 
+  uint64_t native_handle() const override { return reinterpret_cast<uintptr_t>(function_.get()); }
+
   absl::Status enqueue(cl_command_queue queue, const Dispatch& dispatch) const;
 
  private:

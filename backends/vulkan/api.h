@@ -54,6 +54,7 @@ struct Api {
   SAREK_ENTRY(cmd_bind_pipeline, vkCmdBindPipeline);
   SAREK_ENTRY(cmd_push_constants, vkCmdPushConstants);
   SAREK_ENTRY(cmd_dispatch, vkCmdDispatch);
+  SAREK_ENTRY(cmd_execute, vkCmdExecuteCommands);
   SAREK_ENTRY(cmd_copy_buffer, vkCmdCopyBuffer);
   SAREK_ENTRY(cmd_fill_buffer, vkCmdFillBuffer);
   SAREK_ENTRY(cmd_reset_queries, vkCmdResetQueryPool);

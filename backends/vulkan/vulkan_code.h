@@ -15,6 +15,10 @@ class VulkanCode final : public Code {
   static absl::StatusOr<std::unique_ptr<Code>> load(const Context& context, const Binary& binary,
                                                     const ir::Kernel& kernel);
 
+  static const VulkanCode& of(const Dispatch& dispatch) {
+    return static_cast<const VulkanCode&>(*dispatch.code);
+  }
+
   absl::StatusOr<VkPipeline> pipeline_for(const ir::Geometry& geometry) const;
   // Writes `layout.size` bytes.
   void pack_arguments(std::span<const std::byte> parameters, std::byte* out) const;

@@ -8,24 +8,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "backends/vulkan/vulkan_code.h"
+#include "backends/vulkan/vulkan_recording.h"
 
 namespace sarek::backends::vulkan {
 namespace {
 
 constexpr uint64_t kStagingBytes = 16 << 20;
 constexpr uint64_t kMaxStagedBytes = 4 * kStagingBytes;
-constexpr uint64_t kScratchBytes = 16 << 10;
-
-constexpr VkPipelineStageFlags kStages =
-    VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
-constexpr VkAccessFlags kWrites = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
-constexpr VkAccessFlags kReads = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT;
-
-// Host memory that a shader can reach.
-struct Scratch {
-  std::byte* mapped;
-  uint64_t address;
-};
 
 // Filled in while its batch is open, and constant afterwards.
 class VulkanToken final : public Token {
@@ -65,7 +54,7 @@ class VulkanToken final : public Token {
 
   uint64_t submission = 0;  // The last one of the batch.
   absl::Status fault;
-  std::vector<std::shared_ptr<Memory>> scratch;
+  ScratchSpace scratch;
   std::vector<std::pair<const std::byte*, std::string>> loop_reports;
   Owned<VkQueryPool> clock;
 
@@ -76,59 +65,45 @@ class VulkanToken final : public Token {
 class VulkanStream final : public Stream {
  public:
   VulkanStream(const Context& context, Heap& host)
-      : context_(context),
-        api_(context.api),
-        host_(host),
-        pool_(context.device, api_.destroy_command_pool) {}
+      : context_(context), api_(context.api), host_(host), pool_(context) {}
 
-  absl::Status start() {
-    auto info = make<VkCommandPoolCreateInfo>(VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO);
-    info.flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT;
-    info.queueFamilyIndex = context_.hardware.queue_family;
-    return pool_.create(api_.create_command_pool, &info);
-  }
+  absl::Status start() { return pool_.create(); }
 
   absl::Status submit(const Dispatch& dispatch) override {
-    const auto& code = static_cast<const VulkanCode&>(*dispatch.code);
-    const absl::StatusOr<VkPipeline> pipeline = code.pipeline_for(dispatch.geometry);
-    SAREK_TRY(pipeline.status());
-    struct {
-      LaunchHeader header;
-      std::array<std::byte, kPushConstantBytes - sizeof(LaunchHeader)> rest;
-    } pushed = {{{}, 0, dispatch.geometry.groups, 0}, {}};
-    if (code.layout.is_pushed()) {
-      code.pack_arguments(dispatch.parameters, pushed.rest.data());
-    } else {
-      const absl::StatusOr<Scratch> block = take_scratch(code.layout.size);
-      SAREK_TRY(block.status());
-      code.pack_arguments(dispatch.parameters, block->mapped);
-      std::memcpy(pushed.rest.data(), &block->address, sizeof(block->address));
-    }
+    const VulkanCode& code = VulkanCode::of(dispatch);
+    uint64_t fault_address = 0;
     if (code.reports_cut_loops) {
-      const absl::StatusOr<Scratch> word = take_scratch(sizeof(uint32_t));
+      const absl::StatusOr<ScratchSpace::Piece> word =
+          batch_->scratch.take(host_, sizeof(uint32_t));
       SAREK_TRY(word.status());
-      pushed.header.fault_address = word->address;
+      fault_address = word->address;
       batch_->loop_reports.emplace_back(word->mapped, code.name);
     }
+    SAREK_TRY(open_commands());
+    return add_launch(context_, open_.commands, dispatch, host_, batch_->scratch, fault_address);
+  }
 
-    SAREK_TRY(begin_command());
-    api_.cmd_bind_pipeline.raw(open_.commands, VK_PIPELINE_BIND_POINT_COMPUTE, *pipeline);
-    const uint32_t* most = context_.hardware.properties.limits.maxComputeWorkGroupCount;
-    const ir::Extents& groups = dispatch.geometry.groups;
-    ir::Extents pieces = {};
-    for (const int axis : {0, 1, 2}) pieces[axis] = (groups[axis] - 1) / most[axis] + 1;
-    for (uint64_t piece = 0; piece < ir::product(pieces); ++piece) {
-      ir::Extents& first = pushed.header.first_group = ir::coordinates(piece, pieces);
-      ir::Extents counts = {};
-      for (const int axis : {0, 1, 2}) {
-        first[axis] *= most[axis];
-        counts[axis] = std::min(most[axis], groups[axis] - first[axis]);
+  std::unique_ptr<Recording> record(std::span<const Dispatch> dispatches) override {
+    auto recording = std::make_unique<VulkanRecording>(context_, host_, dispatches);
+    return recording->reel_for(dispatches) ? std::move(recording) : nullptr;
+  }
+
+  absl::StatusOr<size_t> replay(Recording& recording,
+                                std::span<const Dispatch> dispatches) override {
+    const std::shared_ptr<const Reel> reel =
+        static_cast<VulkanRecording&>(recording).reel_for(dispatches);
+    if (!reel || !open_commands().ok()) return 0;
+    open_.held.push_back(reel);
+    size_t done = 0;
+    for (const auto& [commands, count] : reel->clips) {
+      if (commands != VK_NULL_HANDLE) {
+        api_.cmd_execute.raw(open_.commands, 1, &commands);
+      } else if (!submit(dispatches[done]).ok()) {
+        break;
       }
-      api_.cmd_push_constants.raw(open_.commands, context_.pipeline_layout->get(),
-                                  VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(pushed), &pushed);
-      api_.cmd_dispatch.raw(open_.commands, counts[0], counts[1], counts[2]);
+      done += count;
     }
-    return absl::OkStatus();
+    return done;
   }
 
   // The pool's blocks are long enough for the rounding.
@@ -149,7 +124,7 @@ class VulkanStream final : public Stream {
       SAREK_TRY(staging.status());
       std::memcpy(Block::of(**staging).mapped(), &from.bytes[done], size);
       SAREK_TRY(copy({&Block::of(**staging), 0}, {&Block::of(to), offset + done}, size));
-      open_.staging.push_back(*std::move(staging));
+      open_.held.push_back(*std::move(staging));
       open_.staged_bytes += size;
       staged_bytes_ += size;
     }
@@ -176,7 +151,7 @@ class VulkanStream final : public Stream {
 
   void flush() override {
     if (open_.commands == VK_NULL_HANDLE) return;
-    barrier(VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
+    add_host_barrier(context_, open_.commands);
     const absl::Status status = api_.end_commands(open_.commands);
     const absl::StatusOr<uint64_t> number = status.ok() ? context_.submit(open_.commands) : status;
     if (!number.ok()) batch_->fault.Update(absl::AbortedError(number.status().message()));
@@ -188,15 +163,14 @@ class VulkanStream final : public Stream {
     if (timed && context_.hardware.timestamp_bits != 0) batch_->fault.Update(read_clock());
     flush();
     batch_->submission = last_submission_;
-    scratch_left_ = 0;
     return std::exchange(batch_, std::make_shared<VulkanToken>(context_));
   }
 
  private:
-  struct Recording {
+  struct Commands {
     VkCommandBuffer commands = VK_NULL_HANDLE;
     uint64_t submission = 0;
-    std::vector<std::shared_ptr<Memory>> staging;
+    std::vector<std::shared_ptr<const void>> held;
     uint64_t staged_bytes = 0;
   };
 
@@ -225,29 +199,25 @@ class VulkanStream final : public Stream {
     return batch_->fault;
   }
 
-  void barrier(VkPipelineStageFlags stages, VkAccessFlags accesses) const {
-    const VkMemoryBarrier memory = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, kWrites, accesses};
-    api_.cmd_barrier.raw(open_.commands, kStages, stages, 0, 1, &memory, 0, nullptr, 0, nullptr);
+  absl::Status open_commands() {
+    if (open_.commands != VK_NULL_HANDLE) return absl::OkStatus();
+    reclaim();
+    if (idle_.empty()) {
+      const absl::StatusOr<VkCommandBuffer> fresh = pool_.allocate(VK_COMMAND_BUFFER_LEVEL_PRIMARY);
+      SAREK_TRY(fresh.status());
+      idle_.push_back(*fresh);
+    }
+    auto info = make<VkCommandBufferBeginInfo>(VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO);
+    info.flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT;
+    SAREK_TRY(api_.begin_commands(idle_.back(), &info));
+    open_.commands = idle_.back();
+    idle_.pop_back();
+    return absl::OkStatus();
   }
 
   absl::Status begin_command() {
-    if (open_.commands == VK_NULL_HANDLE) {
-      reclaim();
-      if (idle_.empty()) {
-        const VkCommandBufferAllocateInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
-                                                  nullptr, pool_.get(),
-                                                  VK_COMMAND_BUFFER_LEVEL_PRIMARY, 1};
-        VkCommandBuffer fresh = VK_NULL_HANDLE;
-        SAREK_TRY(api_.allocate_commands(context_.device, &info, &fresh));
-        idle_.push_back(fresh);
-      }
-      auto info = make<VkCommandBufferBeginInfo>(VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO);
-      info.flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT;
-      SAREK_TRY(api_.begin_commands(idle_.back(), &info));
-      open_.commands = idle_.back();
-      idle_.pop_back();
-    }
-    barrier(kStages, kReads | kWrites);
+    SAREK_TRY(open_commands());
+    add_barrier(context_, open_.commands);
     return absl::OkStatus();
   }
 
@@ -257,21 +227,6 @@ class VulkanStream final : public Stream {
                                  size};
     api_.cmd_copy_buffer.raw(open_.commands, from.block->buffer(), to.block->buffer(), 1, &region);
     return absl::OkStatus();
-  }
-
-  // Zeros that last as long as the batch's token.
-  absl::StatusOr<Scratch> take_scratch(uint64_t bytes) {
-    bytes = (bytes + 7) / 8 * 8;
-    if (scratch_left_ < bytes) {
-      absl::StatusOr<std::shared_ptr<Memory>> fresh = host_.allocate(kScratchBytes);
-      SAREK_TRY(fresh.status());
-      batch_->scratch.push_back(*std::move(fresh));
-      scratch_left_ = kScratchBytes;
-    }
-    scratch_left_ -= bytes;
-    const Block& block = Block::of(*batch_->scratch.back());
-    std::memset(block.mapped() + scratch_left_, 0, bytes);
-    return Scratch{block.mapped() + scratch_left_, block.start.offset + scratch_left_};
   }
 
   absl::Status read_clock() {
@@ -289,11 +244,10 @@ class VulkanStream final : public Stream {
   const Context& context_;
   const Api& api_;
   Heap& host_;
-  Owned<VkCommandPool> pool_;
+  CommandPool pool_;
   std::shared_ptr<VulkanToken> batch_ = std::make_shared<VulkanToken>(context_);
-  uint64_t scratch_left_ = 0;
-  Recording open_;
-  std::deque<Recording> submitted_;
+  Commands open_;
+  std::deque<Commands> submitted_;
   std::vector<VkCommandBuffer> idle_;
   uint64_t last_submission_ = 0;
   uint64_t staged_bytes_ = 0;

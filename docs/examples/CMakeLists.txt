@@ -1,6 +1,9 @@
 add_executable(sarek_example layer.cc)
 target_link_libraries(sarek_example PRIVATE sarek::sarek)
 
+add_executable(sarek_decode decode.cc)
+target_link_libraries(sarek_decode PRIVATE sarek::sarek)
+
 find_library(SAREK_CLBLAST clblast)
 find_package(OpenCL QUIET)
 if(SAREK_HAS_OPENCL AND SAREK_CLBLAST AND OpenCL_FOUND)

@@ -12,12 +12,12 @@ bool mentions(const Terms& terms, Digit digit) {
 // One independent coordinate of a box: it takes `count` values, and moves a form by `stride`.
 struct Unit {
   Wide stride;
-  Wide count;
+  Number count;
 };
 
 Image::Kind classify(std::span<Unit> units, Wide step) {
   std::ranges::sort(units, {}, &Unit::stride);
-  Wide span = step;  // Of the values that the smaller units reach.
+  Number span = step;  // Of the values that the smaller units reach.
   bool dense = true;
   for (const auto& [stride, count] : units) {
     if (count == 1) continue;
@@ -26,7 +26,7 @@ Image::Kind classify(std::span<Unit> units, Wide step) {
       return dense && stride % step == 0 ? Image::Kind::kRepeats : Image::Kind::kUnknown;
     }
     dense = dense && stride == span;
-    span += stride * (count - 1);
+    span += (count - 1) * stride;
   }
   return dense ? Image::Kind::kDense : Image::Kind::kSparse;
 }
@@ -63,14 +63,14 @@ void Box::constrain(const Form& constraint) {
   Terms weights = constraint.terms;
   std::ranges::sort(weights, {}, [](const Term& term) { return magnitude(term.coefficient); });
   const Wide scale = weights.front().coefficient;
-  Wide size = 1;
+  Number size = 1;
   for (Term& term : weights) {
-    if (term.coefficient != scale * size) {
+    if (size * scale != term.coefficient) {
       exact_ = false;
       return;
     }
-    term.coefficient = size;
-    size *= space_.extent(term.digit);
+    term.coefficient = size.pin();
+    size = space_.extent(term.digit) * term.coefficient;
   }
 
   auto composite = std::ranges::find_if(composites_, [&](const Composite& other) {
@@ -83,10 +83,10 @@ void Box::constrain(const Form& constraint) {
     exact_ = false;
     return;
   }
-  Range& range = composite->range;
-  const Wide bound = floor_divide(constraint.constant, magnitude(scale));
+  Extremes& range = composite->range;
+  const Number bound = constraint.constant.divided_by(magnitude(scale));
   if (scale > 0) {
-    range.low = std::max(range.low, -bound);
+    range.low = std::max(range.low, bound * -1);
   } else {
     range.high = std::min(range.high, bound);
   }
@@ -98,9 +98,10 @@ bool Box::fix_single_values() {
   for (const auto& [weights, range] : composites_) {
     // From the most significant digit down, as long as both ends of the range agree.
     for (auto term = weights.rbegin(); term != weights.rend(); ++term) {
-      const Wide upper = range.low / term->coefficient;
-      if (upper != range.high / term->coefficient) break;
-      fixed_.push_back({term->digit, upper % space_.extent(term->digit)});
+      const Number upper = range.low.divided_by(term->coefficient);
+      if (range.high >= (upper + 1) * term->coefficient) break;
+      const Number extent = space_.extent(term->digit);
+      fixed_.push_back({term->digit, upper < extent ? upper.pin() : upper.pin() % extent.pin()});
     }
   }
   return fixed_.size() > before;
@@ -110,9 +111,9 @@ Image Box::image(const Form& form, Wide step) const {
   const Form free = substitute(form);
   Image result{{free.constant, free.constant}, true, Image::Kind::kUnknown};
   absl::InlinedVector<Unit, 8> units;
-  const auto add_unit = [&](Wide stride, Range values) {
-    result.range.low += stride * (stride < 0 ? values.high : values.low);
-    result.range.high += stride * (stride < 0 ? values.low : values.high);
+  const auto add_unit = [&](Wide stride, Extremes values) {
+    result.range.low += (stride < 0 ? values.high : values.low) * stride;
+    result.range.high += (stride < 0 ? values.low : values.high) * stride;
     units.push_back({magnitude(stride), values.high - values.low + 1});
   };
 

@@ -19,7 +19,7 @@ struct Image {
     kUnknown,
   };
 
-  Range range;
+  Extremes range;
   bool attained;  // Both ends of the range are taken.
   Kind kind;
 };
@@ -42,7 +42,7 @@ class Box {
  private:
   struct Composite {
     Terms weights;  // By ascending weight: 1, then the product of the extents before.
-    Range range;
+    Extremes range;
   };
 
   void constrain(const Form& constraint);

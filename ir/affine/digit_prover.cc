@@ -13,8 +13,8 @@ constexpr const char* kGuardNotAffine = "it is in a loop, or its guard is not af
 
 // The sites of a slice that some thread may reach, each with the box of those threads.
 struct Sites {
-  Sites(const Slice& slice, const Launch& launch, VariableSet& read) : space(launch.geometry) {
-    for (Site& site : find_sites(slice, launch, space, read)) {
+  Sites(const Slice& slice, const Launch& launch) : space(launch) {
+    for (Site& site : find_sites(slice, launch, space)) {
       const Box box(space, site.guard.constraints);
       if (!box.empty()) all.emplace_back(std::move(site), box);
     }
@@ -31,14 +31,12 @@ Answer<T> without_offset(const Site& site) {
   return site.offset_is_data ? Answer<T>::no(kIndexIsData) : Answer<T>::unknown(kIndexNotAffine);
 }
 
-Interval interval_of(Range range, int64_t width) {
-  return {static_cast<int64_t>(range.low), static_cast<int64_t>(range.high) + width};
-}
+Stretch stretch_of(Extremes range, int64_t width) { return {range.low, range.high + width}; }
 
 // The offset in elements. Nothing if it may fall between two.
 std::optional<Form> element_of(Form offset, int size) {
-  if (offset.constant % size != 0) return std::nullopt;
-  offset.constant /= size;
+  if (!offset.constant.is_multiple_of(size)) return std::nullopt;
+  offset.constant = offset.constant.divided_by(size);
   for (Term& term : offset.terms) {
     if (term.coefficient % size != 0) return std::nullopt;
     term.coefficient /= size;
@@ -48,43 +46,42 @@ std::optional<Form> element_of(Form offset, int size) {
 
 }  // namespace
 
-Answer<Threads> DigitProver::threads(const Slice& access, const Launch& launch, VariableSet& read) {
-  const Sites sites(access, launch, read);
+Answer<Threads> DigitProver::threads(const Slice& access, const Launch& launch) {
+  const Sites sites(access, launch);
   if (sites.all.empty()) return Answer<Threads>::yes({});
   const auto& [site, box] = sites.all.front();
   const Image image = box.image(sites.space.position(Position::kGlobalId, 0), 1);
-  const Interval possible = interval_of(image.range, 1);
+  const Stretch possible = stretch_of(image.range, 1);
   const bool certain = site.guard.exact() && image.kind == Image::Kind::kDense;
-  return {Threads{possible, certain ? possible : Interval{}},
+  return {Threads{possible, certain ? possible : Stretch{}},
           image.attained && !site.guard.has_other_form};
 }
 
-Answer<Reach> DigitProver::reach(const Slice& access, const Launch& launch, VariableSet& read) {
-  const Sites sites(access, launch, read);
+Answer<Reach> DigitProver::reach(const Slice& access, const Launch& launch) {
+  const Sites sites(access, launch);
   if (sites.all.empty()) return Answer<Reach>::yes({});
   const auto& [site, box] = sites.all.front();
   if (!site.offset) return without_offset<Reach>(site);
   const Image image = box.image(*site.offset, 1);
-  return {Reach{interval_of(image.range, access.targets[0].size()),
+  return {Reach{stretch_of(image.range, access.targets[0].size()),
                 image.attained && site.guard.exact()},
           image.attained && !site.guard.has_other_form};
 }
 
-Answer<int64_t> DigitProver::origin(const Slice& access, const Launch& launch, VariableSet& read) {
-  const Sites sites(access, launch, read);
-  if (sites.all.empty()) return Answer<int64_t>::yes(0);
+Answer<Number> DigitProver::origin(const Slice& access, const Launch& launch) {
+  const Sites sites(access, launch);
+  if (sites.all.empty()) return Answer<Number>::yes(0);
   const auto& [site, box] = sites.all.front();
-  if (!site.offset) return without_offset<int64_t>(site);
+  if (!site.offset) return without_offset<Number>(site);
   const Form own = sites.space.position(Position::kGlobalId, 0) * access.targets[0].size();
   const Image image = box.image(*site.offset - own, 1);
-  if (image.range.low == image.range.high && magnitude(image.range.low) <= kMaxOffset) {
-    return Answer<int64_t>::yes(static_cast<int64_t>(image.range.low));
-  }
+  const auto [low, high] = image.range;
+  if (low == high && low >= -kMaxOffset && low <= kMaxOffset) return Answer<Number>::yes(low);
   return {std::nullopt, image.attained && !site.guard.has_other_form, kNotOwnIndex};
 }
 
-Answer<Runs> DigitProver::coverage(const Slice& stores, const Launch& launch, VariableSet& read) {
-  const Sites sites(stores, launch, read);
+Answer<Runs> DigitProver::coverage(const Slice& stores, const Launch& launch) {
+  const Sites sites(stores, launch);
   Runs runs;
   for (const auto& [site, box] : sites.all) {
     if (site.guard.depends_on_data) return Answer<Runs>::no(kGuardIsData);
@@ -98,11 +95,11 @@ Answer<Runs> DigitProver::coverage(const Slice& stores, const Launch& launch, Va
     if (image.kind != Image::Kind::kDense) {
       return Answer<Runs>::unknown("its stores are not one contiguous run");
     }
-    runs.push_back(interval_of(image.range, 1));
+    runs.push_back(stretch_of(image.range, 1));
   }
-  std::ranges::sort(runs, {}, &Interval::begin);
+  std::ranges::sort(runs, {}, &Stretch::begin);
   Runs merged;
-  for (const Interval run : runs) {
+  for (const Stretch run : runs) {
     if (merged.empty() || merged.back().end < run.begin) {
       merged.push_back(run);
     } else if (merged.back().end == run.begin) {
@@ -115,8 +112,8 @@ Answer<Runs> DigitProver::coverage(const Slice& stores, const Launch& launch, Va
 }
 
 Answer<Precedence> DigitProver::precedence(const Slice& accesses, size_t anchors,
-                                           const Launch& launch, VariableSet& read) {
-  const Sites sites(accesses, launch, read);
+                                           const Launch& launch) {
+  const Sites sites(accesses, launch);
   const auto is_anchor = [&](const auto& entry) {
     return std::cmp_less(entry.first.target, anchors);
   };

@@ -28,22 +28,22 @@ Form operator+(const Form& a, const Form& b) {
 Form operator*(Form form, Wide factor) {
   if (factor == 0) return {};
   for (Term& term : form.terms) term.coefficient *= factor;
-  form.constant *= factor;
+  form.constant = form.constant * factor;
   return form;
 }
 
-DigitSpace::DigitSpace(const Geometry& geometry) : geometry_(geometry) {
-  for (const uint32_t extent : geometry.threads) digits_.push_back({extent});
-  for (const uint32_t extent : geometry.groups) digits_.push_back({extent});
+DigitSpace::DigitSpace(const Launch& launch) : launch_(launch) {
+  for (const uint32_t extent : launch.threads()) digits_.push_back({extent});
+  for (const int axis : {0, 1, 2}) digits_.push_back({launch.groups(axis)});
 }
 
 Form DigitSpace::position(Position which, int axis) const {
-  const Wide size = geometry_.threads[axis];
+  const Wide size = launch_.threads()[axis];
   switch (which) {
     case Position::kLocalId: return refresh({{{axis, 1}}});
     case Position::kGroupId: return refresh({{{3 + axis, 1}}});
     case Position::kGroupSize: return {{}, size};
-    case Position::kGroupCount: return {{}, geometry_.groups[axis]};
+    case Position::kGroupCount: return {{}, launch_.groups(axis)};
     case Position::kGlobalId: return refresh({{{axis, 1}, {3 + axis, size}}});
   }
   return {};
@@ -62,7 +62,7 @@ Form DigitSpace::refresh(const Form& form) const {
   Form split;
   for (const auto& [digit, coefficient] : form.terms) {
     if (const Digit low = digits_[digit].low; low >= 0) {
-      split = split + refresh({{{low, coefficient}, {low + 1, coefficient * extent(low)}}});
+      split = split + refresh({{{low, coefficient}, {low + 1, coefficient * extent(low).pin()}}});
     } else if (extent(digit) > 1) {
       result.terms.push_back({digit, coefficient});
     }
@@ -70,10 +70,10 @@ Form DigitSpace::refresh(const Form& form) const {
   return split.is_constant() ? result : result + split;
 }
 
-Range DigitSpace::range(const Form& form) const {
-  Range result{form.constant, form.constant};
+Extremes DigitSpace::range(const Form& form) const {
+  Extremes result{form.constant, form.constant};
   for (const auto& [digit, coefficient] : form.terms) {
-    (coefficient < 0 ? result.low : result.high) += coefficient * (extent(digit) - 1);
+    (coefficient < 0 ? result.low : result.high) += (extent(digit) - 1) * coefficient;
   }
   return result;
 }
@@ -83,7 +83,7 @@ Form DigitSpace::reduce(const Form& form, Type type) {
   const auto smallest = [&](Wide value) {
     return to_integer(centred, wrap(centred, static_cast<uint64_t>(value)));
   };
-  Form result{{}, smallest(form.constant)};
+  Form result{{}, form.constant.wrapped(centred)};
   for (const auto& [digit, coefficient] : form.terms) {
     if (smallest(coefficient) != 0) result.terms.push_back({digit, smallest(coefficient)});
   }
@@ -93,7 +93,7 @@ Form DigitSpace::reduce(const Form& form, Type type) {
 std::optional<Form> DigitSpace::fit(const Form& form, Type type) const {
   const Form fresh = reduce(refresh(form), type);
   const auto [low, high] = range(fresh);
-  const Wide shift = to_integer(type, wrap(type, static_cast<uint64_t>(low))) - low;
+  const Number shift = low.wrapped(type) - low;
   if (high + shift > type.max()) return std::nullopt;
   return fresh + shift;
 }
@@ -111,9 +111,9 @@ std::optional<std::pair<Form, Form>> DigitSpace::divide(Form form, Wide divisor)
       }
     }
     const auto [low, high] = range(remainder);
-    quotient.constant = floor_divide(low, divisor);
-    if (floor_divide(high, divisor) == quotient.constant) {
-      return std::pair{quotient, remainder + -quotient.constant * divisor};
+    quotient.constant = low.divided_by(divisor);
+    if (high < (quotient.constant + 1) * divisor) {
+      return std::pair{quotient, remainder + quotient.constant * -divisor};
     }
 
     // Split a digit whose upper part steps by exactly the divisor. Extents shrink, so this ends.
@@ -121,10 +121,10 @@ std::optional<std::pair<Form, Form>> DigitSpace::divide(Form form, Wide divisor)
     const auto* term = std::ranges::find_if(remainder.terms, [&](const Term& candidate) {
       return divisor % candidate.coefficient == 0 &&
              extent(candidate.digit) > radix_of(candidate) &&
-             extent(candidate.digit) % radix_of(candidate) == 0;
+             extent(candidate.digit).is_multiple_of(radix_of(candidate));
     });
     if (term == remainder.terms.end()) return std::nullopt;
-    const Wide upper = extent(term->digit) / radix_of(*term);
+    const Number upper = extent(term->digit).divided_by(radix_of(*term));
     digits_[term->digit].low = static_cast<Digit>(digits_.size());
     digits_.push_back({radix_of(*term)});
     digits_.push_back({upper});

@@ -6,8 +6,7 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
-#include "ir/geometry.h"
-#include "ir/operations.h"
+#include "ir/affine/launch.h"
 
 namespace sarek::ir::affine {
 
@@ -23,7 +22,7 @@ using Terms = absl::InlinedVector<Term, 4>;
 
 struct Form {
   Terms terms = {};  // By ascending digit, with no zero coefficient.
-  Wide constant = 0;
+  Number constant = 0;
 
   bool is_constant() const { return terms.empty(); }
   Wide coefficient_of(Digit digit) const;
@@ -34,31 +33,32 @@ struct Form {
 Form operator+(const Form& a, const Form& b);
 Form operator*(Form form, Wide factor);
 inline Form operator-(const Form& a, const Form& b) { return a + b * -1; }
-inline Form operator+(Form form, Wide constant) {
+inline Form operator+(Form form, Number constant) {
   form.constant += constant;
   return form;
 }
 
-// `divisor` is positive.
-constexpr Wide floor_divide(Wide value, Wide divisor) {
-  return value / divisor - (value % divisor < 0 ? 1 : 0);
-}
+// Both ends are included.
+struct Extremes {
+  Number low;
+  Number high;
+};
 
 // Coefficients stay below 2^64 and extents below 2^32, so no sum or product here overflows Wide.
 class DigitSpace {
  public:
   // The launch has at least one thread, and groups of fewer than 2^31.
-  explicit DigitSpace(const Geometry& geometry);
+  explicit DigitSpace(const Launch& launch);
 
   Form position(Position which, int axis) const;
 
-  Wide extent(Digit digit) const { return digits_[digit].extent; }
+  Number extent(Digit digit) const { return digits_[digit].extent; }
   // The digits that are not split and have more than one value. They identify a thread.
   absl::InlinedVector<Digit, 8> live_digits() const;
 
   // The same value in live digits. A form can be older than a split.
   Form refresh(const Form& form) const;
-  Range range(const Form& form) const;
+  Extremes range(const Form& form) const;
 
   // A form that is congruent to `form` modulo the type's 2^bits, and as small as can be.
   static Form reduce(const Form& form, Type type);
@@ -70,11 +70,11 @@ class DigitSpace {
 
  private:
   struct Entry {
-    Wide extent;
+    Number extent;
     Digit low = -1;  // Once split, its low part. The high part is the next digit.
   };
 
-  Geometry geometry_;
+  const Launch& launch_;
   absl::InlinedVector<Entry, 12> digits_;
 };
 

@@ -11,10 +11,10 @@ namespace {
 // `visitor` returns the reason for a definite no, or null to go on. `result` gives the answer once
 // every thread has run.
 template <typename T, typename Visitor, typename Result>
-Answer<T> enumerate(const Slice& slice, const Launch& launch, VariableSet& read, int64_t& allowance,
+Answer<T> enumerate(const Slice& slice, const Launch& launch, int64_t& allowance,
                     const Visitor& visitor, const Result& result) {
   const char* refusal = nullptr;
-  const bool finished = run_slice(slice, launch, read, allowance, [&](const Visit& visit) {
+  const bool finished = run_slice(slice, launch, allowance, [&](const Visit& visit) {
     refusal = visit.offset ? visitor(visit, *visit.offset) : kIndexIsData;
     return refusal == nullptr;
   });
@@ -39,53 +39,57 @@ Runs runs_of(std::vector<int64_t>& values) {
 
 }  // namespace
 
-Answer<Threads> Enumerator::threads(const Slice& access, const Launch& launch, VariableSet& read) {
-  Threads result;
+Answer<Threads> Enumerator::threads(const Slice& access, const Launch& launch) {
+  Interval possible;
   std::vector<int64_t> certain;
   return enumerate<Threads>(
-      access, launch, read, allowance_,
+      access, launch, allowance_,
       [&](const Visit& visit, int64_t /*offset*/) {
-        result.possible = result.possible.hull({visit.global_id, visit.global_id + 1});
+        possible = possible.hull({visit.global_id, visit.global_id + 1});
         if (visit.certain) certain.push_back(visit.global_id);
         return kGoOn;
       },
       [&] {
-        for (const Interval run : runs_of(certain)) {
+        Threads result{{possible.begin, possible.end}, {}};
+        for (const Stretch run : runs_of(certain)) {
           if (run.end - run.begin > result.certain.end - result.certain.begin) result.certain = run;
         }
         return Answer<Threads>::yes(result);
       });
 }
 
-Answer<Reach> Enumerator::reach(const Slice& access, const Launch& launch, VariableSet& read) {
+Answer<Reach> Enumerator::reach(const Slice& access, const Launch& launch) {
   Interval possible;
   Interval certain;
   return enumerate<Reach>(
-      access, launch, read, allowance_,
+      access, launch, allowance_,
       [&](const Visit& visit, int64_t offset) {
         const Interval bytes{offset, offset + access.targets[0].size()};
         possible = possible.hull(bytes);
         if (visit.certain) certain = certain.hull(bytes);
         return kGoOn;
       },
-      [&] { return Answer<Reach>::yes({possible, !possible.empty() && certain == possible}); });
+      [&] {
+        return Answer<Reach>::yes(
+            {{possible.begin, possible.end}, !possible.empty() && certain == possible});
+      });
 }
 
-Answer<int64_t> Enumerator::origin(const Slice& access, const Launch& launch, VariableSet& read) {
+Answer<Number> Enumerator::origin(const Slice& access, const Launch& launch) {
   std::optional<int64_t> found;
-  return enumerate<int64_t>(
-      access, launch, read, allowance_,
+  return enumerate<Number>(
+      access, launch, allowance_,
       [&](const Visit& visit, int64_t offset) {
         const int64_t own = offset - visit.global_id * access.targets[0].size();
         return std::exchange(found, own).value_or(own) == own ? kGoOn : kNotOwnIndex;
       },
-      [&] { return Answer<int64_t>::yes(found.value_or(0)); });
+      [&] { return Answer<Number>::yes(found.value_or(0)); });
 }
 
-Answer<Runs> Enumerator::coverage(const Slice& stores, const Launch& launch, VariableSet& read) {
+Answer<Runs> Enumerator::coverage(const Slice& stores, const Launch& launch) {
   std::vector<int64_t> elements;
   return enumerate<Runs>(
-      stores, launch, read, allowance_,
+      stores, launch, allowance_,
       [&](const Visit& visit, int64_t offset) {
         const int size = stores.targets[visit.target].size();
         if (!visit.certain) return kGuardIsData;
@@ -103,7 +107,7 @@ Answer<Runs> Enumerator::coverage(const Slice& stores, const Launch& launch, Var
 }
 
 Answer<Precedence> Enumerator::precedence(const Slice& accesses, size_t anchors,
-                                          const Launch& launch, VariableSet& read) {
+                                          const Launch& launch) {
   constexpr const char* kOtherThread = "another thread touches the element";
   struct Element {
     int64_t thread;  // The first to touch it.
@@ -115,7 +119,7 @@ Answer<Precedence> Enumerator::precedence(const Slice& accesses, size_t anchors,
   std::optional<int64_t> last_stored;
   Precedence result{.immediate = true};
   return enumerate<Precedence>(
-      accesses, launch, read, allowance_,
+      accesses, launch, allowance_,
       [&](const Visit& visit, int64_t offset) {
         const Target& target = accesses.targets[visit.target];
         if (offset % target.size() != 0) return kStraddles;

@@ -15,8 +15,8 @@ constexpr auto kAddresses = Slice::Goal::kGuardsAndAddresses;
 template <typename T, typename Question>
 Answer<T> Prover::ask(Memo<T>& memo, std::span<const Target> targets, Slice::Goal goal,
                       const Question& question, int64_t variant) {
-  Key key = {{nullptr, variant}};
-  for (const Target& target : targets) key.emplace_back(target.access, target.origin);
+  Key key = {{nullptr, Number(variant).identity()}};
+  for (const Target& target : targets) key.emplace_back(target.access, target.origin.identity());
   const auto [entry, is_new] = memo.try_emplace(std::move(key));
   Answer<T>& answer = entry->second;
   if (!is_new) return answer;
@@ -37,29 +37,25 @@ Answer<T> Prover::ask(Memo<T>& memo, std::span<const Target> targets, Slice::Goa
 }
 
 Threads Prover::threads(const Access& access) {
-  const Answer<Threads> answer = ask(
-      threads_, std::array{Target{&access}}, Slice::Goal::kGuards,
-      [&](Method& method, const Slice& slice) { return method.threads(slice, launch_, read_); });
-  return answer.value.value_or(
-      Threads{{0, static_cast<int64_t>(launch_.geometry.global_size(0))}, {}});
+  const Answer<Threads> answer =
+      ask(threads_, std::array{Target{&access}}, Slice::Goal::kGuards,
+          [&](Method& method, const Slice& slice) { return method.threads(slice, launch_); });
+  return answer.value.value_or(Threads{{0, launch_.global_size(0)}, {}});
 }
 
 Answer<Reach> Prover::reach(const Access& access) {
-  return ask(
-      reaches_, std::array{Target{&access}}, kAddresses,
-      [&](Method& method, const Slice& slice) { return method.reach(slice, launch_, read_); });
+  return ask(reaches_, std::array{Target{&access}}, kAddresses,
+             [&](Method& method, const Slice& slice) { return method.reach(slice, launch_); });
 }
 
-Answer<int64_t> Prover::origin(const Access& access) {
-  return ask(
-      origins_, std::array{Target{&access}}, kAddresses,
-      [&](Method& method, const Slice& slice) { return method.origin(slice, launch_, read_); });
+Answer<Number> Prover::origin(const Access& access) {
+  return ask(origins_, std::array{Target{&access}}, kAddresses,
+             [&](Method& method, const Slice& slice) { return method.origin(slice, launch_); });
 }
 
 Answer<Runs> Prover::coverage(std::span<const Target> stores) {
-  return ask(coverages_, stores, kAddresses, [&](Method& method, const Slice& slice) {
-    return method.coverage(slice, launch_, read_);
-  });
+  return ask(coverages_, stores, kAddresses,
+             [&](Method& method, const Slice& slice) { return method.coverage(slice, launch_); });
 }
 
 Answer<Precedence> Prover::precedence(std::span<const Target> anchors,
@@ -69,7 +65,7 @@ Answer<Precedence> Prover::precedence(std::span<const Target> anchors,
   return ask(
       precedences_, targets, kAddresses,
       [&](Method& method, const Slice& slice) {
-        return method.precedence(slice, anchors.size(), launch_, read_);
+        return method.precedence(slice, anchors.size(), launch_);
       },
       std::ssize(anchors));
 }

@@ -10,22 +10,21 @@ namespace sarek::ir::affine {
 
 class Prover {
  public:
-  // The kernel and the launch's scalars must outlive the prover.
+  // The kernel must outlive the prover.
   Prover(const Kernel& kernel, Launch launch) : kernel_(&kernel), launch_(launch) {}
 
   // Always has an answer, if only that any thread may get there.
   Threads threads(const Access& access);
   // These need direct accesses.
   Answer<Reach> reach(const Access& access);
-  Answer<int64_t> origin(const Access& access);
+  Answer<Number> origin(const Access& access);
   Answer<Runs> coverage(std::span<const Target> stores);
   Answer<Precedence> precedence(std::span<const Target> anchors, std::span<const Target> others);
 
-  // The answers so far hold for any launch with this geometry and these scalars' values.
-  const VariableSet& scalars_read() const { return read_; }
+  const Launch& launch() const { return launch_; }
 
  private:
-  using Key = std::vector<std::pair<const Access*, int64_t>>;
+  using Key = std::vector<std::pair<const Access*, Number::Identity>>;
   template <typename T>
   using Memo = absl::flat_hash_map<Key, Answer<T>>;
 
@@ -35,11 +34,10 @@ class Prover {
 
   const Kernel* kernel_;
   Launch launch_;
-  VariableSet read_;
   Enumerator enumerator_;
   Memo<Threads> threads_;
   Memo<Reach> reaches_;
-  Memo<int64_t> origins_;
+  Memo<Number> origins_;
   Memo<Runs> coverages_;
   Memo<Precedence> precedences_;
 };

@@ -8,41 +8,13 @@
 #include <string>
 #include <vector>
 
+#include "ir/affine/interval.h"
+#include "ir/affine/launch.h"
 #include "ir/affine/slice.h"
-#include "ir/geometry.h"
-#include "ir/variable_set.h"
 
 namespace sarek::ir::affine {
 
-// The integers from `begin` up to, and without, `end`.
-struct Interval {
-  int64_t begin = 0;
-  int64_t end = 0;
-
-  bool empty() const { return begin >= end; }
-  bool contains(Interval other) const {
-    return other.empty() || (begin <= other.begin && other.end <= end);
-  }
-  bool overlaps(Interval other) const { return !intersect(other).empty(); }
-  Interval intersect(Interval other) const {
-    return {std::max(begin, other.begin), std::min(end, other.end)};
-  }
-  Interval hull(Interval other) const {
-    if (empty() || other.empty()) return empty() ? other : *this;
-    return {std::min(begin, other.begin), std::max(end, other.end)};
-  }
-  Interval shifted(int64_t by) const { return {begin + by, end + by}; }
-
-  friend bool operator==(Interval a, Interval b) { return a.contains(b) && b.contains(a); }
-};
-
-// Provers give up on offsets beyond this, so that sums of their answers cannot overflow.
-inline constexpr int64_t kMaxOffset = int64_t{1} << 56;
-
-struct Launch {
-  Geometry geometry;
-  std::span<const Bits> scalars;  // By parameter. Those of pointers are ignored.
-};
+using Stretch = IntervalOf<Number>;
 
 template <typename T>
 struct Answer {
@@ -59,22 +31,22 @@ struct Answer {
 
 // Which threads reach an access, by global id along x.
 struct Threads {
-  Interval possible;  // Contains all that may.
-  Interval certain;   // Each of these does.
+  Stretch possible;  // Contains all that may.
+  Stretch certain;   // Each of these does.
 };
 
 // The bytes that an access touches, counted from its pointer.
 struct Reach {
-  Interval bytes;
+  Stretch bytes;
   bool attained = false;  // Both ends are certainly touched.
 };
 
 // The elements that some stores write, as ascending runs with gaps between them.
-using Runs = std::vector<Interval>;
+using Runs = std::vector<Stretch>;
 
-inline bool covers(const Runs& runs, Interval needed) {
+inline bool covers(const Runs& runs, Stretch needed) {
   return needed.empty() ||
-         std::ranges::any_of(runs, [&](Interval run) { return run.contains(needed); });
+         std::ranges::any_of(runs, [&](Stretch run) { return run.contains(needed); });
 }
 
 struct Precedence {
@@ -82,24 +54,24 @@ struct Precedence {
   bool immediate = false;
 };
 
-// Each question is about the targets of a slice, and adds the scalars that it read to `read`.
+// Each question is about the targets of a slice.
 class Method {
  public:
   virtual ~Method() = default;
 
-  virtual Answer<Threads> threads(const Slice& access, const Launch& launch, VariableSet& read) = 0;
-  virtual Answer<Reach> reach(const Slice& access, const Launch& launch, VariableSet& read) = 0;
+  virtual Answer<Threads> threads(const Slice& access, const Launch& launch) = 0;
+  virtual Answer<Reach> reach(const Slice& access, const Launch& launch) = 0;
 
   // The `origin` such that thread i touches only the element at `origin + i * size`.
-  virtual Answer<int64_t> origin(const Slice& access, const Launch& launch, VariableSet& read) = 0;
+  virtual Answer<Number> origin(const Slice& access, const Launch& launch) = 0;
 
   // The elements that are stored, provided that none is stored twice and data decides nothing.
-  virtual Answer<Runs> coverage(const Slice& stores, const Launch& launch, VariableSet& read) = 0;
+  virtual Answer<Runs> coverage(const Slice& stores, const Launch& launch) = 0;
 
   // The first `anchors` targets store each element at most once. Holds if the other targets touch
   // an element that is so stored only in the thread that stores it, and only before it does.
-  virtual Answer<Precedence> precedence(const Slice& accesses, size_t anchors, const Launch& launch,
-                                        VariableSet& read) = 0;
+  virtual Answer<Precedence> precedence(const Slice& accesses, size_t anchors,
+                                        const Launch& launch) = 0;
 };
 
 // The reasons that both provers give.

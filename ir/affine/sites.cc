@@ -22,14 +22,17 @@ struct Value {
   std::shared_ptr<const Branches> branches = nullptr;
 
   bool is_constant() const { return form && form->is_constant(); }
-  Bits bits(Type type) const { return wrap(type, static_cast<uint64_t>(form->constant)); }
+  bool is_fixed() const { return is_constant() && !form->constant.moves(); }
+  Bits bits(Type type) const { return wrap(type, static_cast<uint64_t>(form->constant.pin())); }
 };
 
-Value known(Type type, Bits bits) {
+Value known(Number number) {
   Value value;
-  value.form.emplace().constant = to_integer(type, bits);
+  value.form.emplace().constant = number;
   return value;
 }
+
+Value known(Type type, Bits bits) { return known(to_integer(type, bits)); }
 
 Guard unexplained(bool is_data) { return {{}, is_data, !is_data}; }
 
@@ -70,8 +73,8 @@ Value conjoin(const Value& a, const Value& b) {
 
 class SiteFinder {
  public:
-  SiteFinder(const Slice& slice, const Launch& launch, DigitSpace& space, VariableSet& read)
-      : kernel_(*slice.kernel), launch_(launch), space_(space), read_(read) {}
+  SiteFinder(const Slice& slice, const Launch& launch, DigitSpace& space)
+      : slice_(slice), launch_(launch), space_(space) {}
 
   // Returns whether control can reach the end of `nodes`, under what `path` then holds.
   bool walk(const std::vector<Slice::Node>& nodes, Guard& path) {
@@ -116,10 +119,11 @@ class SiteFinder {
     if (op == Op::kNot) return a * -1 + -1;
     if (op == Op::kAdd) return a + b;
     if (op == Op::kSub) return a - b;
-    if (op == Op::kMul && a.is_constant()) return b * a.constant;
-    if (op == Op::kMul && b.is_constant()) return a * b.constant;
+    if (op == Op::kMul && b.is_constant() && !b.constant.moves()) return a * b.constant.pin();
+    if (op == Op::kMul && a.is_constant()) return b * a.constant.pin();
+    if (op == Op::kMul && b.is_constant()) return a * b.constant.pin();
     if (op == Op::kShl && b.is_constant()) {
-      return a * (Wide{1} << (static_cast<int>(b.constant) & (type.bits() - 1)));
+      return a * (Wide{1} << (static_cast<int>(b.constant.pin()) & (type.bits() - 1)));
     }
     return std::nullopt;
   }
@@ -140,7 +144,14 @@ class SiteFinder {
     if (op == Op::kAnd && left->is_constant()) std::swap(left, right);
     const bool divides = op == Op::kDiv || op == Op::kRem || op == Op::kShr || op == Op::kAnd;
     if (!divides || !right->is_constant()) return {};
-    return {divide(op, type, *left, right->constant)};
+    return {divide(op, type, *left, right->constant.pin())};
+  }
+
+  // Whether the result moves in step with two constants, of which at least one moves.
+  static bool is_linear(Op op, const Value& a, const Value& b) {
+    if (op == Op::kMul) return a.is_fixed() || b.is_fixed();
+    return op == Op::kAdd || op == Op::kSub || op == Op::kNeg || op == Op::kNot ||
+           (op == Op::kShl && b.is_fixed());
   }
 
   Value operate(const ExprNode& node) {
@@ -148,7 +159,13 @@ class SiteFinder {
     if (type.is_float() || type.is_pointer()) return {std::nullopt, true};
     const Value a = value_of(*node.operands[0]);
     const Value b = node.operands.size() > 1 ? value_of(*node.operands[1]) : known(type, 0);
-    if (a.is_constant() && b.is_constant()) {
+    if (a.is_fixed() && b.is_fixed()) {
+      return known(node.type, evaluate(node.op(), type, a.bits(type), b.bits(type)));
+    }
+    if (a.is_constant() && b.is_constant() && !is_comparison(node.op()) &&
+        !is_linear(node.op(), a, b)) {
+      if (node.type == type)
+        return known(Number::evaluate(node.op(), type, a.form->constant, b.form->constant));
       return known(node.type, evaluate(node.op(), type, a.bits(type), b.bits(type)));
     }
     if (type.is_bool()) {
@@ -164,7 +181,7 @@ class SiteFinder {
     const Type from = node.operands[0]->type;
     if (from.is_float() || from.is_pointer()) return {std::nullopt, true};
     const Value value = value_of(*node.operands[0]);
-    if (value.is_constant()) {
+    if (value.is_fixed()) {
       return known(node.type, evaluate_conversion(from, node.type, value.bits(from)));
     }
     if (!value.form) return {std::nullopt, value.is_data};
@@ -194,9 +211,9 @@ class SiteFinder {
   }
 
   Value lookup(VarId id, Type type) {
-    if (kernel_.is_parameter(id)) {
-      read_.insert(id);
-      return known(type, launch_.scalars[id]);
+    if (slice_.kernel->is_parameter(id)) {
+      const Number argument = launch_.scalar(id);
+      return known(type.is_bool() ? argument.pin() : argument);
     }
     for (auto binding = bindings_.rbegin(); binding != bindings_.rend(); ++binding) {
       if (binding->first == id) return binding->second;
@@ -287,9 +304,10 @@ class SiteFinder {
   bool access(const Slice::Node& node, const Guard& path) {
     if (node.target >= 0) {
       const Value offset = value_of(*node.offset);
+      const Form origin{{}, slice_.targets[node.target].origin};
       sites.push_back({node.target, path,
-                       offset.form ? space_.fit(*offset.form, kI64) : std::nullopt, offset.is_data,
-                       loop_depth_ > 0});
+                       offset.form ? space_.fit(*offset.form - origin, kI64) : std::nullopt,
+                       offset.is_data, loop_depth_ > 0});
     }
     for (const VarId id : node.written) bindings_.emplace_back(id, Value{std::nullopt, true});
     return true;
@@ -318,10 +336,9 @@ class SiteFinder {
   };
   using Bindings = std::vector<std::pair<VarId, Value>>;  // The last one of a variable counts.
 
-  const Kernel& kernel_;
+  const Slice& slice_;
   const Launch& launch_;
   DigitSpace& space_;
-  VariableSet& read_;
   Bindings bindings_;
   std::vector<Jump> jumps_;  // Those whose targets lie ahead.
   int loop_depth_ = 0;
@@ -329,10 +346,11 @@ class SiteFinder {
 
 }  // namespace
 
-std::vector<Site> find_sites(const Slice& slice, const Launch& launch, DigitSpace& space,
-                             VariableSet& read) {
-  if (launch.geometry.thread_count() == 0) return {};
-  SiteFinder finder(slice, launch, space, read);
+std::vector<Site> find_sites(const Slice& slice, const Launch& launch, DigitSpace& space) {
+  for (const int axis : {0, 1, 2}) {
+    if (launch.global_size(axis) == 0) return {};
+  }
+  SiteFinder finder(slice, launch, space);
   Guard everywhere;
   finder.walk(slice.body, everywhere);
   for (Site& site : finder.sites) {

@@ -27,7 +27,6 @@ struct Site {
 };
 
 // In program order, without the targets that no thread can reach. All forms are in live digits.
-std::vector<Site> find_sites(const Slice& slice, const Launch& launch, DigitSpace& space,
-                             VariableSet& read);
+std::vector<Site> find_sites(const Slice& slice, const Launch& launch, DigitSpace& space);
 
 }  // namespace sarek::ir::affine

@@ -19,10 +19,8 @@ std::vector<Slice::Node> cut(const Body& body, const Liveness& liveness,
         std::ranges::find(targets, &stmt, [](const Target& t) { return t.access->stmt; });
     if (target != targets.end()) {
       node.target = static_cast<int>(target - targets.begin());
-      node.offset = goal == Slice::Goal::kGuards
-                        ? constant(kI64, 0)
-                        : binary(Op::kSub, distance_from_root(*parts.address, 1),
-                                 constant(kI64, target->origin));
+      node.offset =
+          goal == Slice::Goal::kGuards ? constant(kI64, 0) : distance_from_root(*parts.address, 1);
     }
     if (parts.target != nullptr) node.written.push_back(*parts.target);
     for (const int side : {0, 1}) {

@@ -5,13 +5,14 @@
 #include <vector>
 
 #include "ir/accesses.h"
+#include "ir/affine/number.h"
 
 namespace sarek::ir::affine {
 
 // A direct access, whose elements are numbered from the byte `origin` of its pointer.
 struct Target {
   const Access* access;
-  int64_t origin = 0;
+  Number origin = 0;
 
   int size() const { return access->type.size(); }
 };
@@ -23,7 +24,7 @@ struct Slice {
   struct Node {
     const Stmt* stmt;
     int target = -1;        // Indexes `targets`.
-    Expr offset = nullptr;  // A target's distance from its origin, in bytes.
+    Expr offset = nullptr;  // A target's distance from its pointer, in bytes.
     std::vector<Node> bodies[2] = {};
     std::vector<VarId> written = {};  // By this statement and those within it.
   };

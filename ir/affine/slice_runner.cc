@@ -23,22 +23,24 @@ constexpr Jump kGoOn = kReturnLabel - 1;
 
 class Runner {
  public:
-  Runner(const Slice& slice, const Launch& launch, VariableSet& read,
-         absl::FunctionRef<bool(const Visit&)> visitor)
+  Runner(const Slice& slice, const Launch& launch, absl::FunctionRef<bool(const Visit&)> visitor)
       : slice_(slice),
         launch_(launch),
-        read_(read),
+        geometry_(launch.pin_geometry()),
         visitor_(visitor),
-        values_(slice.kernel->variables.size(), Bits{0}) {}
+        values_(slice.kernel->variables.size(), Bits{0}) {
+    std::fill_n(values_.begin(), slice.kernel->parameters.size(), Known());
+    origins_.reserve(slice.targets.size());
+    for (const Target& target : slice.targets)
+      origins_.push_back(static_cast<Bits>(target.origin.pin()));
+  }
 
   bool run() {
-    const Geometry& geometry = launch_.geometry;
-    if (geometry.thread_count() > kMaxEnumeratedThreads) return false;
-    for (const Wide count = geometry.thread_count(); thread_ < count && !stopped_; ++thread_) {
+    for (const Wide count = geometry_.thread_count(); thread_ < count && !stopped_; ++thread_) {
       for (const Slice::Node& node : slice_.body) set_written(node, Bits{0});
       possible_jumps_.clear();
       walk(slice_.body);
-      if (advance(local_, geometry.threads)) advance(group_, geometry.groups);
+      if (advance(local_, geometry_.threads)) advance(group_, geometry_.groups);
     }
     return steps_ <= kMaxEnumeratedSteps;
   }
@@ -56,7 +58,7 @@ class Runner {
   }
 
   Bits position_of(Position which, int axis) const {
-    return launch_.geometry.position(which, axis, group_, local_);
+    return geometry_.position(which, axis, group_, local_);
   }
 
   Known operate(const ExprNode& node) {
@@ -70,14 +72,18 @@ class Runner {
     return is_logical && (a.is(decisive) || b.is(decisive)) ? Known(decisive) : Known();
   }
 
+  // An argument is pinned only once a thread needs it.
+  Known read(VarId id) {
+    if (!values_[id].is_known && slice_.kernel->is_parameter(id))
+      values_[id] = static_cast<Bits>(launch_.scalar(id).pin());
+    return values_[id];
+  }
+
   Known value_of(const ExprNode& node) {
     if (node.type.is_float() || node.type.is_pointer()) return {};
     switch (node.kind) {
       case ExprKind::kConstant: return node.bits();
-      case ExprKind::kVariable:
-        if (!slice_.kernel->is_parameter(node.variable())) return values_[node.variable()];
-        read_.insert(node.variable());
-        return launch_.scalars[node.variable()];
+      case ExprKind::kVariable: return read(node.variable());
       case ExprKind::kPosition: return position_of(node.position(), node.axis());
       case ExprKind::kConvert:
       case ExprKind::kBitcast: {
@@ -147,7 +153,7 @@ class Runner {
   Jump access(const Slice::Node& node) {
     if (node.target >= 0 && !stopped_) {
       const Known value = value_of(*node.offset);
-      const auto bytes = static_cast<int64_t>(value.bits);
+      const auto bytes = static_cast<int64_t>(value.bits - origins_[node.target]);
       std::optional<int64_t> offset;
       if (value.is_known && bytes >= -kMaxOffset && bytes <= kMaxOffset) offset = bytes;
       stopped_ = !visitor_({node.target, thread_,
@@ -180,9 +186,10 @@ class Runner {
 
   const Slice& slice_;
   const Launch& launch_;
-  VariableSet& read_;
+  const Geometry geometry_;
   absl::FunctionRef<bool(const Visit&)> visitor_;
   std::vector<Known> values_;
+  std::vector<Bits> origins_;
   Extents local_ = {};
   Extents group_ = {};
   int64_t thread_ = 0;
@@ -194,10 +201,12 @@ class Runner {
 
 }  // namespace
 
-bool run_slice(const Slice& slice, const Launch& launch, VariableSet& read, int64_t& allowance,
+bool run_slice(const Slice& slice, const Launch& launch, int64_t& allowance,
                absl::FunctionRef<bool(const Visit&)> visitor) {
-  if (allowance <= 0) return false;
-  Runner runner(slice, launch, read, visitor);
+  const Wide rows = launch.global_size(1).pin() * launch.global_size(2).pin();
+  if (allowance <= 0 || (rows != 0 && launch.global_size(0) > kMaxEnumeratedThreads / rows))
+    return false;
+  Runner runner(slice, launch, visitor);
   const bool finished = runner.run();
   allowance -= runner.work();
   return finished;

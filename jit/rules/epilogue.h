@@ -33,7 +33,9 @@ struct EpiloguePlan {
   // A store of the head that the others follow. It stores element `index - shift`.
   struct Anchor {
     size_t access;
-    int64_t shift;
+    ir::affine::Formula shift;
+
+    bool is_shifted() const { return shift != ir::affine::Formula{}; }
   };
 
   std::vector<Member> members;
@@ -47,8 +49,9 @@ struct EpilogueVerdict {
 };
 
 // Whether the last of `members` may join the others, which are an epilogue chain already. The
-// answer depends on the geometries, on how the views overlap, and on what `provers` read.
-EpilogueVerdict prove_epilogue(Members members, std::span<ir::affine::Prover> provers);
+// answer depends on their shape, as verdict_cache.h has it, and on what `tracker` has recorded.
+EpilogueVerdict prove_epilogue(Members members, std::span<ir::affine::Prover> provers,
+                               ir::affine::Tracker& tracker);
 
 // Where a parameter of a fused kernel gets its value.
 struct ParameterSource {

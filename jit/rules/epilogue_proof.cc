@@ -12,14 +12,15 @@
 namespace sarek::jit {
 namespace {
 
-using ir::affine::Interval;
+using ir::affine::Number;
 using ir::affine::Runs;
+using ir::affine::Stretch;
 using ir::affine::Target;
 
 struct Stream {
   const Storage* storage;
-  int64_t origin;  // Of element 0, in the allocation.
   int size;
+  Number origin;  // Of element 0, in the allocation.
 
   friend bool operator==(const Stream&, const Stream&) = default;
 };
@@ -29,7 +30,7 @@ struct Site {
   AccessRef ref;
   const ir::Access* access;
   const View* view;
-  std::optional<Interval> bytes = std::nullopt;  // In the allocation, once it is needed.
+  std::optional<Stretch> bytes = std::nullopt;  // In the allocation, once it is needed.
 
   bool in_head() const { return ref.member == 0; }
 };
@@ -45,8 +46,8 @@ struct HeadStream {
 
 class Proof {
  public:
-  Proof(Members members, std::span<ir::affine::Prover> provers)
-      : members_(members), provers_(provers) {
+  Proof(Members members, std::span<ir::affine::Prover> provers, ir::affine::Tracker& tracker)
+      : members_(members), provers_(provers), tracker_(tracker) {
     for (size_t member = 0; member < members.size(); ++member) {
       const std::vector<ir::Access>& accesses = kernel_of(member).accesses;
       plan_.members.push_back({std::vector<EpiloguePlan::Access>(accesses.size())});
@@ -135,16 +136,24 @@ class Proof {
                    " is not element-wise: its launch has more than one dimension"));
   }
 
-  Interval bytes_of(Site& site) {
+  // Only their distances count, so the views of an allocation may move together.
+  Number edge_of(const Site& site, ir::affine::Input::Kind edge) {
+    const ir::affine::Input input{edge, static_cast<uint16_t>(site.ref.member),
+                                  site.access->parameter};
+    return tracker_.read(input, InputsOf{members_}(input), site.view->storage.get());
+  }
+  Number start_of(const Site& site) { return edge_of(site, ir::affine::Input::Kind::kViewBegin); }
+
+  Stretch bytes_of(Site& site) {
     if (site.bytes) return *site.bytes;
-    site.bytes = site.view->bytes;
+    const Stretch view{start_of(site), edge_of(site, ir::affine::Input::Kind::kViewEnd)};
+    site.bytes = view;
     if (!site.access->is_direct) return *site.bytes;
     if (const auto reach = prover_of(site).reach(*site.access).value) {
-      const Interval bytes = reach->bytes.shifted(site.view->bytes.begin);
+      const Stretch bytes = reach->bytes.shifted(view.begin);
       // Fusing could hide the fault from the interpreter.
-      if (reach->attained && !site.view->bytes.contains(bytes))
-        refuse(describe(site), " leaves its buffer");
-      site.bytes = bytes.intersect(site.view->bytes);
+      if (reach->attained && !view.contains(bytes)) refuse(describe(site), " leaves its buffer");
+      site.bytes = bytes.intersect(view);
     }
     return *site.bytes;
   }
@@ -160,11 +169,11 @@ class Proof {
   // Puts a site of an element-wise member into its stream.
   bool join_own_stream(const Site& site, const Site& other) {
     if (plan_of(site).stream) return true;
-    const ir::affine::Answer<int64_t> origin = prover_of(site).origin(*site.access);
+    const ir::affine::Answer<Number> origin = prover_of(site).origin(*site.access);
     if (!origin.value)
       return refuse(describe(site), " meets ", describe(other), ", but ", origin.reason);
-    const Stream stream{site.view->storage.get(), site.view->bytes.begin + *origin.value,
-                        site.access->type.size()};
+    const Stream stream{site.view->storage.get(), site.access->type.size(),
+                        start_of(site) + *origin.value};
     const auto found = std::ranges::find(streams_, stream);
     plan_of(site).stream = found - streams_.begin();
     if (found == streams_.end()) streams_.push_back(stream);
@@ -204,20 +213,20 @@ class Proof {
     return !reason_.empty() || refuse_independent();
   }
 
-  Interval threads_of(const Site& site) const {
+  Stretch threads_of(const Site& site) const {
     return prover_of(site).threads(*site.access).possible;
   }
 
   // Each thread with an effect must run exactly once, and find its elements stored.
   bool head_covers() {
-    Interval needed;
+    Stretch needed;
     for (const Site& site : sites_) {
       if (!site.in_head()) {
         if (site.access->writes) needed = needed.hull(threads_of(site));
       } else if (const std::optional<uint32_t> stream = plan_of(site).stream) {
         HeadStream& part = head_[*stream];
-        const Target target{site.access, streams_[*stream].origin - site.view->bytes.begin};
-        if (target.origin % target.size() != 0) {
+        const Target target{site.access, streams_[*stream].origin - start_of(site)};
+        if (!target.origin.is_multiple_of(target.size())) {
           return refuse(describe(site), " is shifted against its readers by part of an element");
         }
         (site.access->writes ? part.stores : part.loads).push_back(target);
@@ -229,9 +238,8 @@ class Proof {
       ir::affine::Answer<Runs> runs = provers_[0].coverage(part.stores);
       if (!runs.value) return refuse(describe(*part.last_store), " cannot lead: ", runs.reason);
       if (!ir::affine::covers(*runs.value, needed)) {
-        return refuse(describe(*part.last_store), " does not cover all of the elements ",
-                      needed.begin, " to ", needed.end - 1, " that ", kernel_of(last()).ir.name,
-                      " may work on");
+        return refuse(describe(*part.last_store), " does not cover all of the elements that ",
+                      kernel_of(last()).ir.name, " may work on");
       }
       part.stored = *std::move(runs.value);
     }
@@ -258,8 +266,8 @@ class Proof {
     return std::nullopt;
   }
 
-  static Interval hull_of(const Runs& runs) {
-    return runs.empty() ? Interval{} : runs.front().hull(runs.back());
+  static Stretch hull_of(const Runs& runs) {
+    return runs.empty() ? Stretch{} : runs.front().hull(runs.back());
   }
 
   bool choose_anchor() {
@@ -277,10 +285,10 @@ class Proof {
       }
       for (const Target& store : anchor->stores) {
         plan_.anchors.push_back({static_cast<size_t>(store.access - kernel_of(0).accesses.data()),
-                                 store.origin / store.size()});
+                                 store.origin.divided_by(store.size()).formula()});
       }
       for (size_t member = 1; member < members_.size(); ++member) {
-        const Interval threads{0, static_cast<int64_t>(members_[member]->geometry.global_size(0))};
+        const Stretch threads{0, provers_[member].launch().global_size(0)};
         plan_.members[member].needs_guard = !threads.contains(hull_of(anchor->stored));
       }
       return true;
@@ -289,7 +297,7 @@ class Proof {
   }
 
   // The first element-wise member in [first, end) that certainly stores all of `elements`.
-  std::optional<size_t> find_writer(uint32_t stream, Interval elements, size_t first, size_t end) {
+  std::optional<size_t> find_writer(uint32_t stream, Stretch elements, size_t first, size_t end) {
     for (const Site& site : sites_) {
       if (site.ref.member >= first && site.ref.member < end && site.access->writes &&
           plan_of(site).stream == stream &&
@@ -306,7 +314,7 @@ class Proof {
     for (const Site& site : sites_) {
       const std::optional<uint32_t> stream = plan_of(site).stream;
       if (site.in_head() || site.access->writes || !stream) continue;
-      const Interval elements = threads_of(site);
+      const Stretch elements = threads_of(site);
       const auto part = head_.find(*stream);
       plan_of(site).forwarded = (part != head_.end() && part->second.value_is_at_hand &&
                                  ir::affine::covers(part->second.stored, elements)) ||
@@ -327,7 +335,7 @@ class Proof {
       EpiloguePlan::Access& plan = plan_of(store);
       plan.unread = first_reader == members_.size();
       if (!plan.stream) continue;
-      const Interval elements =
+      const Stretch elements =
           store.in_head() ? hull_of(head_[*plan.stream].stored) : threads_of(store);
       plan.overwritten =
           find_writer(*plan.stream, elements, store.ref.member + 1, first_reader).has_value();
@@ -336,6 +344,7 @@ class Proof {
 
   Members members_;
   std::span<ir::affine::Prover> provers_;
+  ir::affine::Tracker& tracker_;
   std::vector<Site> sites_;  // By member, then in program order.
   std::vector<Stream> streams_;
   std::map<uint32_t, HeadStream> head_;
@@ -346,8 +355,9 @@ class Proof {
 
 }  // namespace
 
-EpilogueVerdict prove_epilogue(Members members, std::span<ir::affine::Prover> provers) {
-  return Proof(members, provers).run();
+EpilogueVerdict prove_epilogue(Members members, std::span<ir::affine::Prover> provers,
+                               ir::affine::Tracker& tracker) {
+  return Proof(members, provers, tracker).run();
 }
 
 }  // namespace sarek::jit

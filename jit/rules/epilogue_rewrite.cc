@@ -140,7 +140,7 @@ class Rewriter {
   // Runs thread `element` of each other member.
   void append_followers(const ir::Store& store, size_t anchor, ir::Location where, Body& out) {
     Expr index = ir::distance_from_root(store.address, store.value->type.size());
-    if (plan_.anchors[anchor].shift != 0) index = ir::binary(Op::kSub, index, shifts_[anchor]);
+    if (plan_.anchors[anchor].is_shifted()) index = ir::binary(Op::kSub, index, shifts_[anchor]);
     // In the index's own type, a follower's conversion back to that type cancels.
     if (index->kind == ir::ExprKind::kConvert) index = Expr(index->operands[0]);
     const VarId element = fused_.add_variable("element", index->type);
@@ -238,7 +238,7 @@ CacheKey epilogue_key(Members members, const EpiloguePlan& plan, const RemovedSt
     }
   }
   for (const EpiloguePlan::Anchor& anchor : plan.anchors)
-    key.push_back(anchor.access << 1 | flag(anchor.shift != 0));
+    key.push_back(anchor.access << 1 | flag(anchor.is_shifted()));
   return key;
 }
 

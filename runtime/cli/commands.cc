@@ -53,6 +53,7 @@ struct FirstPass {
     if (!options.emit.empty())
       tooling::on_fused_kernel(device,
                                [fused](std::string text) { fused->push_back(std::move(text)); });
+    if (options.replays) program.record(device);
     program.reset(queue);
     program.pass(queue);
     device.on_decision(nullptr);
@@ -228,9 +229,10 @@ void bench(const Options& options) {
     outputs[spec.name] = std::move(bytes);
   });
 
+  const ProgramRun queued = program.without_replay();
   Queue unfused(fused.device, {.window = 0});
   program.reset(unfused);
-  program.pass(unfused);
+  queued.pass(unfused);
   std::vector<std::string> differing;
   uint64_t compared = 0;
   program.for_each_output(unfused, [&](const Program::BufferSpec& spec, const Bytes& bytes) {
@@ -238,7 +240,7 @@ void bench(const Options& options) {
     compared += bytes.size();
   });
 
-  std::vector<Contestant> contestants = {{&program, &fused.queue}, {&program, &unfused}};
+  std::vector<Contestant> contestants = {{&program, &fused.queue}, {&queued, &unfused}};
   std::optional<ProgramRun> original;
   if (options.with_original) {
     ModuleOptions untouched = options.module_options;
@@ -247,28 +249,32 @@ void bench(const Options& options) {
     original->pass(unfused);
     contestants.push_back({&*original, &unfused});
   }
+  if (options.replays) contestants.push_back({&queued, &fused.queue});
   const std::vector<double> seconds = time_in_turns(contestants, options.passes);
   const double fused_seconds = seconds[0];
   const double unfused_seconds = seconds[1];
   if (options.json) {
     if (original) fused.report["original_seconds"] = seconds[2];
+    if (options.replays) fused.report["queued_seconds"] = seconds.back();
     fused.report.update({{"fused_seconds", fused_seconds},
                          {"unfused_seconds", unfused_seconds},
                          {"equal", differing.empty()}});
     return print(fused.report);
   }
-  constexpr absl::string_view kRow = "%-8s %8d %12s %11.3f ms\n";
+  const auto row = [&](const char* name, bool is_fused, double time) {
+    return absl::StrFormat(
+        "%-8s %8d %12s %11.3f ms\n", name, is_fused ? fused.counts.issued : fused.counts.submitted,
+        in_units(is_fused ? fused.temporary_bytes : program.temporary_bytes()), 1e3 * time);
+  };
   std::cout << absl::StrFormat("%s (%s)\n", fused.device.info().name,
                                fused.device.info().description)
             << absl::StrFormat("%17s %12s %14s\n", "launches", "temporaries", "median pass")
-            << (original ? absl::StrFormat(kRow, "original", fused.counts.submitted,
-                                           in_units(program.temporary_bytes()), 1e3 * seconds[2])
-                         : "")
-            << absl::StrFormat(kRow, "unfused", fused.counts.submitted,
-                               in_units(program.temporary_bytes()), 1e3 * unfused_seconds)
-            << absl::StrFormat(kRow, "fused", fused.counts.issued, in_units(fused.temporary_bytes),
-                               1e3 * fused_seconds)
-            << absl::StrFormat("Fused is %.2f times as fast. ", unfused_seconds / fused_seconds);
+            << (original ? row("original", false, seconds[2]) : "")
+            << row("unfused", false, unfused_seconds)
+            << row("fused", true, options.replays ? seconds.back() : fused_seconds)
+            << (options.replays ? row("replayed", true, fused_seconds) : "")
+            << absl::StrFormat("%s is %.2f times as fast. ", options.replays ? "Replayed" : "Fused",
+                               unfused_seconds / fused_seconds);
   if (differing.empty()) {
     std::cout << "All " << in_units(compared) << " of results are equal, byte for byte.\n";
   } else {

@@ -21,6 +21,7 @@ struct Options {
   std::string emit;  // A format, or empty.
   std::string architecture;
   std::vector<std::string> kernels;
+  bool replays = false;
   bool with_original = false;
   bool explain = false;
   bool json = false;

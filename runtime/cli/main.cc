@@ -88,6 +88,8 @@ CLI::App& add_program_command(CLI::App& app, const char* name, const char* help,
                   "Give a kernel, or '*' for all, to the device's compiler untouched")
       ->type_name("KERNEL")
       ->allow_extra_args(false);
+  command.add_flag("--replay", options.replays,
+                   "Record the steps as submissions, and submit those");
   add_json_flag(command, options);
   return command;
 }

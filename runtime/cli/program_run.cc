@@ -67,8 +67,14 @@ ProgramRun::ProgramRun(Program program, const Device& device, const ModuleOption
 }
 
 ProgramRun ProgramRun::with_kernels(const Device& device, const ModuleOptions& options) const {
-  ProgramRun copy = *this;
+  ProgramRun copy = without_replay();
   copy.load(device, options);
+  return copy;
+}
+
+ProgramRun ProgramRun::without_replay() const {
+  ProgramRun copy = *this;
+  copy.submissions_.clear();
   return copy;
 }
 
@@ -146,19 +152,41 @@ void ProgramRun::reset(Queue& queue) {
   }
 }
 
-void ProgramRun::pass(Queue& queue) const {
-  const Batch batch = queue.batch();
-  size_t step = 0;
+// The temporaries are discarded after the last step.
+void ProgramRun::call(Queue& queue, size_t first, size_t end) const {
+  size_t step = first;
   try {
-    for (; step < actions_.size(); ++step) actions_[step](queue);
+    for (; step < end; ++step) actions_[step](queue);
   } catch (const Error& error) {
     // Any other error is an earlier launch's, and names that itself.
     if (error.code() != ErrorCode::kInvalidArgument) throw;
     fail(place_of(step), ": ", error.what());
   }
-  for (size_t i = 0; i < buffers_.size(); ++i) {
+  for (size_t i = 0; end == actions_.size() && i < buffers_.size(); ++i) {
     if (program_.buffers[i].is_temporary()) queue.discard(buffers_[i]);
   }
+}
+
+void ProgramRun::record(const Device& device) {
+  Queue queue(device);
+  for (size_t first = 0, end = 0; end <= actions_.size(); ++end) {
+    if (end < actions_.size() && !std::holds_alternative<Program::Sync>(program_.steps[end]))
+      continue;
+    SubmissionBuilder builder(device);
+    builder.capture(queue, [&] { call(queue, first, end); });
+    submissions_.push_back(builder.finish());
+    first = end + 1;
+  }
+}
+
+void ProgramRun::pass(Queue& queue) const {
+  for (const Submission& submission : submissions_) {
+    queue.submit(RunGuard(submission));
+    queue.finish();
+  }
+  if (!submissions_.empty()) return;
+  const Batch batch = queue.batch();
+  call(queue, 0, actions_.size());
   queue.finish();
 }
 

@@ -18,6 +18,10 @@ class ProgramRun {
   // The same program on the same buffers, with its sources loaded otherwise.
   ProgramRun with_kernels(const Device& device, const ModuleOptions& options) const;
 
+  // From now on, a pass submits what this records: one submission for the steps up to each sync.
+  void record(const Device& device);
+  ProgramRun without_replay() const;
+
   // Gives every buffer its initial contents.
   void reset(Queue& queue);
 
@@ -36,6 +40,7 @@ class ProgramRun {
   void load(const Device& device, const ModuleOptions& options);
   Action prepare(const Program::Launch& launch, const std::vector<Module>& modules) const;
   Action prepare(const Program::Step& step, const std::vector<Module>& modules) const;
+  void call(Queue& queue, size_t first, size_t end) const;
   std::string place_of(size_t step) const;
 
   const Program program_;
@@ -43,6 +48,7 @@ class ProgramRun {
   const uint64_t seed_;
   std::vector<Buffer<std::byte>> buffers_;
   std::vector<Action> actions_;  // One per step.
+  std::vector<Submission> submissions_;
 };
 
 }  // namespace sarek::cli

@@ -2,7 +2,8 @@
 # the library of a build without Clang.
 add_executable(sarek_conformance
   contraction_test.cc fusion_property_test.cc fusion_test.cc interop_test.cc language_test.cc
-  lowering_test.cc main.cc math_test.cc operations_test.cc pass_through_test.cc queue_test.cc)
+  lowering_test.cc main.cc math_test.cc operations_test.cc pass_through_test.cc queue_test.cc
+  replay_test.cc submission_test.cc)
 target_link_libraries(sarek_conformance PRIVATE sarek sarek_test_support)
 
 # sarek_conform(NAME [EXCEPT patterns] [FORBID regex] COMMAND assignments and wrapper...)
@@ -25,7 +26,7 @@ if(SAREK_HAS_OPENCL)
   # Oclgrind's sinpi is inexact, it runs one kernel at a time, it complains of errors that tests
   # provoke, and it cannot interpret all that its optimiser emits.
   sarek_conform(oclgrind FORBID "Kernel: |Oclgrind - |OCLGRIND FATAL"
-    EXCEPT "*WithinTheirBounds:*ThreadsShareQueues*:*CompilerReportsAnError:*AViewIsPassed*"
+    EXCEPT "*WithinTheirBounds:*ThreadsShareQueues*:*ManyThreadsTake*:*CompilerReportsAnError:*AViewIsPassed*"
     COMMAND SAREK_DEVICE=opencl SAREK_TEST_CHECKER=liboclgrind
             oclgrind --check-api --data-races --build-options -cl-opt-disable)
 endif()

@@ -18,12 +18,42 @@ class Sequence {
       arenas_.push_back(device.upload(random_values(kArenaSize, -1.0F, 1.0F, i)));
   }
 
+  // Records its steps with the arenas as slots. Then it submits them several times, each with other
+  // counts and bindings.
+  std::vector<float> replay(const Device& device) {
+    SubmissionBuilder builder(device);
+    std::vector<Slot<float>> slots;
+    slots.reserve(arenas_.size());
+    for (const Buffer<float>& arena : arenas_) slots.push_back(builder.slot(arena));
+    const std::vector<Block> blocks = builder.capture(queue_, [&] {
+      for (int steps = dice_.between(2, 6); steps > 0; --steps) step();
+    });
+    const RunGuard run(builder.finish());
+    for (int round = 0; round < 4; ++round) {
+      for (const Block& block : blocks) {
+        if (!dice_.one_in(3)) continue;
+        const bool is_launch = block.parameters().back().name == "n";
+        run.set(block, is_launch ? "n" : "count", dice_.pick({96, 90, 50, 0}));
+      }
+      const int turn = dice_.between(0, 2);
+      queue_.submit(run, {{slots[0], arenas_[turn]},
+                          {slots[1], arenas_[(turn + 1) % 3]},
+                          {slots[2], arenas_[(turn + 2) % 3]}});
+    }
+    return contents();
+  }
+
   // The bytes of the arenas that are not discarded.
   std::vector<float> run() {
     const Batch batch = queue_.batch();
     for (int steps = dice_.between(2, 5); steps > 0; --steps) step();
     if (dice_.one_in(2)) queue_.discard(arenas_.back());
     arenas_.pop_back();
+    return contents();
+  }
+
+ private:
+  std::vector<float> contents() {
     queue_.finish();
     std::vector<float> results;
     for (const Buffer<float>& arena : arenas_)
@@ -31,7 +61,6 @@ class Sequence {
     return results;
   }
 
- private:
   struct Place {
     int arena;
     size_t offset;
@@ -78,9 +107,9 @@ class Sequence {
       case 4: {
         const int from_step = dice_.pick({1, 1, -1, 2});
         const int to_step = dice_.pick({1, 1, -1, 2});
-        const int from = from_step < 0 ? n - 1 : dice_.between(0, 1);
+        const int from = from_step < 0 ? 95 : dice_.between(0, 1);
         return queue_.launch(module_["strided"], geometry, view(in), output({in}, false), from_step,
-                             from, to_step, to_step < 0 ? n - 1 : 0, n);
+                             from, to_step, to_step < 0 ? 95 : 0, n);
       }
       case 5: {
         const Place first = place_for_output({in}, false);
@@ -127,6 +156,21 @@ TEST_F(FusionProperty, RandomSequencesKeepTheirBytes) {
   EXPECT_LT(counts.issued, counts.submitted * 19 / 20);
   EXPECT_GT(counts.fused, count / 6);
   EXPECT_EQ(counts.fallbacks, 0U);
+}
+
+TEST_F(FusionProperty, RandomSubmissionsKeepTheirBytesAsTheirValuesChange) {
+  const Module module = load(device, kFusionKernels);
+  Queue unfused(device);
+  const unsigned count = rounds(backend() == "interpreter" ? 2000 : backend() == "cpu" ? 100 : 12);
+  for (unsigned seed = 0; seed < count; ++seed) {
+    const std::vector<float> fused = Sequence(seed, device, module, queue).replay(device);
+    set_fusion_enabled(backend(), false);
+    const std::vector<float> plain = Sequence(seed, device, module, unfused).replay(device);
+    set_fusion_enabled(backend(), true);
+    ASSERT_TRUE(same_bytes(fused, plain)) << "seed " << seed;
+  }
+  EXPECT_EQ(queue.statistics().submitted, unfused.statistics().issued);
+  EXPECT_GT(queue.statistics().fused, count / 3);
 }
 
 }  // namespace

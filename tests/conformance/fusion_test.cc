@@ -120,7 +120,7 @@ TEST_F(Fusion, SeveralIntermediatesMustComeFromOneThread) {
 }
 
 TEST_F(Fusion, RefusesAProducerThatDoesNotStoreEachElementOnce) {
-  expect_after(2, "does not cover all of the elements 0 to 999",
+  expect_after(2, "does not cover all of the elements that scale may work on",
                [&] { map("mul", a, b, t, kN - 1); });
   expect_after(2, "thirds's store to 'out' (<source>:18) does not cover",
                [&] { map("thirds", a, t, kN); });
@@ -190,14 +190,36 @@ TEST_F(Fusion, OnlyAChangeThatTheProofReadIsProvedAgain) {
   EXPECT_EQ(device.statistics().proofs, warm.proofs);
   EXPECT_EQ(builds(), warm_builds);
 
-  // Another count needs a proof but no code.
-  expect(1, "", [&] {
-    map("strided", a, t, 1, 0, 1, 0, kN - 1);
-    map("scale", t, u, 2, kN - 1);
-    map("strided", u, out, 1, 0, 1, 0, kN - 1);
-  });
+  const auto with_counts = [&](int first, int rest) {
+    map("strided", a, t, 1, 0, 1, 0, first);
+    map("scale", t, u, 2, rest);
+    map("strided", u, out, 1, 0, 1, 0, rest);
+  };
+  expect(1, "", [&] { with_counts(kN - 1, kN - 1); });
+  EXPECT_EQ(device.statistics().proofs, warm.proofs);
+  // Counts that differ need a proof but no code.
+  expect(1, "", [&] { with_counts(kN, kN - 1); });
   EXPECT_GT(device.statistics().proofs, warm.proofs);
   EXPECT_EQ(builds(), warm_builds);
+}
+
+TEST_F(Fusion, ACounterThatNeedsAProofForEachValueIsGivenUp) {
+  const auto step = [&](int n) {
+    launch("looped", {2, 20}, a, t, n);
+    map("scale", t, out, 2, n);
+    queue.flush();
+  };
+  const uint64_t before = device.statistics().proofs;
+  expect(65 + 2 * 35, "each value of looped's 'n' needs a proof of its own, and it keeps counting",
+         [&] {
+           for (int n = 101; n <= 200; ++n) step(n);
+         });
+  EXPECT_EQ(device.statistics().proofs, before + 65);
+  // What was proved stays so, and what lies behind the counter still gets its proof.
+  expect(2, "", [&] {
+    step(120);
+    step(50);
+  });
 }
 
 TEST_F(Fusion, KernelsOfOneNameAreNotConfused) {

@@ -14,8 +14,9 @@ class Operations : public AgainstInterpreter {
  protected:
   // OpenCL and Vulkan leave these two to the device.
   bool keeps_denormals() {
-    return (backend() != "opencl" && backend() != "vulkan") ||
-           map_opencl<float>("float", "x * x", {1e-20F})[0] != 0;
+    // It runs everywhere, because a kit has the IR of only what the interpreter ran.
+    return map_opencl<float>("float", "x * x", {1e-20F})[0] != 0 ||
+           (backend() != "opencl" && backend() != "vulkan");
   }
   bool divides_exactly() const {
     return (backend() != "opencl" && backend() != "vulkan") || is_described_as("llvmpipe") ||

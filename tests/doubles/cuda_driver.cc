@@ -77,6 +77,16 @@ int attribute_of(CUdevice_attribute which, CUdevice device) {
   return values.at(which);
 }
 
+sarek::doubles::Launch launch_of(const CUDA_KERNEL_NODE_PARAMS& node) {
+  return {node.func,
+          {node.gridDimX, node.gridDimY, node.gridDimZ},
+          {node.blockDimX, node.blockDimY, node.blockDimZ},
+          node.sharedMemBytes,
+          nullptr,
+          node.kernelParams,
+          node.extra};
+}
+
 // A CUBIN suits only its own architecture, and PTX all later ones too.
 bool runs_here(const std::string& architecture) {
   const int number = std::stoi(architecture.substr(architecture.find('_') + 1));
@@ -248,10 +258,38 @@ CUresult cuEventRecord(CUevent event, CUstream stream) { SAREK_CALL(model.record
 CUresult cuEventQuery(CUevent event) { SAREK_CALL(model.query(event)); }
 CUresult cuEventSynchronize(CUevent event) { SAREK_CALL(model.synchronize(event)); }
 
-// Like a driver before 12.8, this has only the first version.
+CUresult cuGraphCreate(CUgraph* graph, unsigned flags) {
+  SAREK_CALL(flags == 0 ? model.create_graph(out(graph)) : CUDA_ERROR_INVALID_VALUE);
+}
+CUresult cuGraphDestroy(CUgraph graph) { SAREK_CALL(model.destroy_graph(graph, false)); }
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
+                                     unsigned long long /*flags*/) {
+  SAREK_CALL(model.instantiate(out(executable), graph));
+}
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
+  SAREK_CALL(model.launch_graph(executable, stream));
+}
+CUresult cuGraphExecDestroy(CUgraphExec executable) {
+  SAREK_CALL(model.destroy_graph(executable, true));
+}
+
+// Like an old driver, this has only the first versions of these.
+// NOLINTBEGIN(readability-identifier-naming)
+#undef cuGraphAddKernelNode
+extern "C" CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph,
+                                         const CUgraphNode* dependencies, size_t count,
+                                         const CUDA_KERNEL_NODE_PARAMS* kernel) {
+  SAREK_CALL(model.add_node(out(node), graph, {reinterpret_cast<void* const*>(dependencies), count},
+                            launch_of(*kernel), CU_LAUNCH_PARAM_END));
+}
+#undef cuGraphExecKernelNodeSetParams
+extern "C" CUresult cuGraphExecKernelNodeSetParams(CUgraphExec executable, CUgraphNode node,
+                                                   const CUDA_KERNEL_NODE_PARAMS* kernel) {
+  SAREK_CALL(model.set_node(executable, node, launch_of(*kernel), CU_LAUNCH_PARAM_END));
+}
 #undef cuEventElapsedTime
-extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start,
-                                       CUevent end) {  // NOLINT(readability-identifier-naming)
+extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
   SAREK_CALL(model.elapsed(milliseconds, start, end));
 }
+// NOLINTEND(readability-identifier-naming)
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

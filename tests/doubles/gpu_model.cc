@@ -65,6 +65,7 @@ void GpuModel::require_nothing_left(int device) const {
   none(blocks_, "memory");
   none(streams_, "a stream");
   none(events_, "an event");
+  none(graphs_, "a graph");
 }
 
 int GpuModel::take_injected(const std::string& name) {
@@ -225,7 +226,26 @@ void GpuModel::run_through(Stream& stream, size_t position) {
   }
 }
 
+GpuModel::Node GpuModel::copy_arguments(const Launch& launch, const void* end_marker) {
+  require(launch.parameters == nullptr, "the double takes packed arguments only");
+  std::vector<char> arguments;
+  if (void** extra = launch.extra) {
+    require(std::bit_cast<uintptr_t>(extra[0]) == 1 && std::bit_cast<uintptr_t>(extra[2]) == 2 &&
+                extra[4] == end_marker,
+            "the list of extra options is malformed");
+    arguments.assign(static_cast<char*>(extra[1]),
+                     static_cast<char*>(extra[1]) + *static_cast<size_t*>(extra[3]));
+  }
+  return {launch, arguments};
+}
+
 int GpuModel::launch(const Launch& launch, const void* end_marker) {
+  return start(copy_arguments(launch, end_marker), launch.stream);
+}
+
+int GpuModel::start(const Node& node, void* stream, const std::shared_ptr<int>& graph) {
+  const Launch& launch = node.launch;
+  const std::vector<char>& arguments = node.arguments;
   const Function& function = live(functions_, launch.function, "function");
   const shim::Kernel& kernel = *function.kernel;
   const auto [x, y, z] = launch.threads;
@@ -236,24 +256,15 @@ int GpuModel::launch(const Launch& launch, const void* end_marker) {
           "a launch takes more shared memory than its function may");
   if (x * y * z > kernel.max_threads) return kLaunchOutOfResources;
 
-  require(launch.parameters == nullptr, "the double takes packed arguments only");
-  std::vector<char> arguments;
-  if (void** extra = launch.extra) {
-    require(std::bit_cast<uintptr_t>(extra[0]) == 1 && std::bit_cast<uintptr_t>(extra[2]) == 2 &&
-                extra[4] == end_marker,
-            "the list of extra options is malformed");
-    arguments.assign(static_cast<char*>(extra[1]),
-                     static_cast<char*>(extra[1]) + *static_cast<size_t*>(extra[3]));
-  }
   require(arguments.size() == kernel.argument_bytes, "the arguments' size is not the kernel's");
-  std::vector<std::shared_ptr<int>> uses;
+  std::vector<std::shared_ptr<int>> uses = {graph};
   for (int i = 0; i < kernel.pointer_count; ++i) {
     void* pointer = nullptr;
     std::memcpy(static_cast<void*>(&pointer), &arguments[kernel.pointer_offsets[i]],
                 sizeof(pointer));
     if (pointer != nullptr) uses.push_back(use_device_memory(pointer, 0));
   }
-  return enqueue(launch.stream,
+  return enqueue(stream,
                  [this, &kernel, launch, arguments, uses, module = modules_.at(function.module)] {
                    if (fault_ == kSuccess) fault_ = take_injected("kernel");
                    if (fault_ == kSuccess)
@@ -285,6 +296,59 @@ int GpuModel::copy(void* to, const void* from, size_t bytes, void* stream, bool 
   run_through(own, own.finished + own.pending.size());
   std::memcpy(to, from, bytes);
   return fault_;
+}
+
+GpuModel::Graph& GpuModel::graph_of(void* handle, bool is_executable) {
+  Graph& graph = live(graphs_, handle, "graph");
+  require((graph.source != nullptr) == is_executable, "a graph and its executable are confused");
+  return graph;
+}
+
+int GpuModel::create_graph(void** graph) {
+  graphs_[*graph = new_handle()] = {current()};
+  return kSuccess;
+}
+
+int GpuModel::add_node(void** node, void* graph, std::span<void* const> dependencies,
+                       const Launch& launch, const void* end_marker) {
+  std::map<void*, Node>& nodes = graph_of(graph, false).nodes;
+  require(nodes.empty() ? dependencies.empty()
+                        : dependencies.size() == 1 && dependencies[0] == nodes.rbegin()->first,
+          "a node does not wait for the one before it");
+  live(functions_, launch.function, "function");
+  nodes[*node = new_handle()] = copy_arguments(launch, end_marker);
+  return kSuccess;
+}
+
+int GpuModel::instantiate(void** executable, void* graph) {
+  note_unsafe_in_capture();
+  graphs_[*executable = new_handle()] = {current(), graph, graph_of(graph, false).nodes};
+  return kSuccess;
+}
+
+int GpuModel::set_node(void* executable, void* node, const Launch& launch, const void* end_marker) {
+  Graph& own = graph_of(executable, true);
+  require(graph_of(own.source, false).nodes.contains(node), "a node is another graph's");
+  require(own.nodes[node].launch.function == launch.function, "a node's function is changed");
+  own.nodes[node] = copy_arguments(launch, end_marker);
+  return kSuccess;
+}
+
+int GpuModel::launch_graph(void* executable, void* stream) {
+  const Graph& own = graph_of(executable, true);
+  for (const auto& [handle, node] : own.nodes) {
+    if (const int result = start(node, stream, own.pending_uses); result != kSuccess) return result;
+  }
+  return kSuccess;
+}
+
+int GpuModel::destroy_graph(void* graph, bool is_executable) {
+  const Graph& own = graph_of(graph, is_executable);
+  require(own.pending_uses.use_count() == 1,
+          "a graph is destroyed while a launch of it is pending");
+  for (const auto& [handle, node] : own.nodes) live(functions_, node.launch.function, "function");
+  graphs_.erase(graph);
+  return kSuccess;
 }
 
 int GpuModel::create_event(void** event, bool is_timed) {

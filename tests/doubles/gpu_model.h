@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -76,6 +77,15 @@ class GpuModel {
   int fill(void* to, int value, size_t bytes, void* stream);
   int copy(void* to, const void* from, size_t bytes, void* stream, bool is_to_device);
 
+  // A graph is a chain of kernel nodes. Their streams are ignored.
+  int create_graph(void** graph);
+  int add_node(void** node, void* graph, std::span<void* const> dependencies, const Launch& launch,
+               const void* end_marker);
+  int instantiate(void** executable, void* graph);
+  int set_node(void* executable, void* node, const Launch& launch, const void* end_marker);
+  int launch_graph(void* executable, void* stream);
+  int destroy_graph(void* graph, bool is_executable);
+
   int create_event(void** event, bool is_timed);
   int destroy_event(void* event);
   int record(void* event, void* stream);
@@ -124,6 +134,22 @@ class GpuModel {
     std::shared_ptr<double> time = nullptr;
   };
 
+  // A launch whose arguments have been copied.
+  struct Node {
+    Launch launch;
+    std::vector<char> arguments;
+  };
+  struct Graph {
+    int device;
+    void* source = nullptr;            // Of an executable one.
+    std::map<void*, Node> nodes = {};  // Handles grow, so these are in order.
+    std::shared_ptr<int> pending_uses = std::make_shared<int>();
+  };
+
+  static Node copy_arguments(const Launch& launch, const void* end_marker);
+  int start(const Node& node, void* stream, const std::shared_ptr<int>& graph = nullptr);
+  Graph& graph_of(void* handle, bool is_executable);
+
   static GpuModel& get();
   int enter(const std::string& name);
   int take_injected(const std::string& name);
@@ -145,6 +171,7 @@ class GpuModel {
   std::map<void*, std::shared_ptr<Stream>> streams_;
   std::map<int, std::shared_ptr<Stream>> default_streams_;
   std::map<void*, Event> events_;
+  std::map<void*, Graph> graphs_;
   size_t allocated_bytes_ = 0;
   int captures_ = 0;
   bool is_capture_invalid_ = false;

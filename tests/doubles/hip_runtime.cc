@@ -51,6 +51,16 @@ hipDeviceProp_t properties_of(int device) {
   return properties;
 }
 
+sarek::doubles::Launch launch_of(const hipKernelNodeParams& node) {
+  return {node.func,
+          {node.gridDim.x, node.gridDim.y, node.gridDim.z},
+          {node.blockDim.x, node.blockDim.y, node.blockDim.z},
+          node.sharedMemBytes,
+          nullptr,
+          node.kernelParams,
+          node.extra};
+}
+
 bool runs_here(const std::string& architecture) {
   return architecture == kArchitectures.at(chosen_device);
 }
@@ -154,5 +164,29 @@ hipError_t hipEventQuery(hipEvent_t event) { SAREK_CALL(model.query(event)); }
 hipError_t hipEventSynchronize(hipEvent_t event) { SAREK_CALL(model.synchronize(event)); }
 hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t end) {
   SAREK_CALL(model.elapsed(milliseconds, start, end));
+}
+hipError_t hipGraphCreate(hipGraph_t* graph, unsigned flags) {
+  SAREK_CALL(flags == 0 ? model.create_graph(out(graph)) : hipErrorInvalidValue);
+}
+hipError_t hipGraphDestroy(hipGraph_t graph) { SAREK_CALL(model.destroy_graph(graph, false)); }
+hipError_t hipGraphAddKernelNode(hipGraphNode_t* node, hipGraph_t graph,
+                                 const hipGraphNode_t* dependencies, size_t count,
+                                 const hipKernelNodeParams* kernel) {
+  SAREK_CALL(model.add_node(out(node), graph, {reinterpret_cast<void* const*>(dependencies), count},
+                            launch_of(*kernel), HIP_LAUNCH_PARAM_END));
+}
+hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* executable, hipGraph_t graph,
+                                        unsigned long long /*flags*/) {
+  SAREK_CALL(model.instantiate(out(executable), graph));
+}
+hipError_t hipGraphExecKernelNodeSetParams(hipGraphExec_t executable, hipGraphNode_t node,
+                                           const hipKernelNodeParams* kernel) {
+  SAREK_CALL(model.set_node(executable, node, launch_of(*kernel), HIP_LAUNCH_PARAM_END));
+}
+hipError_t hipGraphLaunch(hipGraphExec_t executable, hipStream_t stream) {
+  SAREK_CALL(model.launch_graph(executable, stream));
+}
+hipError_t hipGraphExecDestroy(hipGraphExec_t executable) {
+  SAREK_CALL(model.destroy_graph(executable, true));
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

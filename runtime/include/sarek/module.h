@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <string>
@@ -32,6 +33,10 @@ class SAREK_API Kernel {
 
   // Grants a deviation to this kernel, for good. A pair holds what both of its kernels hold.
   void grant(Deviation deviation, std::string_view reason) const;
+
+  // What an argument that names this kernel passes: its CUfunction, hipFunction_t or cl_kernel, or
+  // else a number that no other kernel in the process has. It is valid while the kernel lives.
+  std::uint64_t entry_value() const;
 
  private:
   friend struct detail::Access;

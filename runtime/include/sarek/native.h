@@ -10,6 +10,10 @@
 
 namespace sarek {
 
+namespace detail {
+struct ExternalViews;
+}
+
 struct NativeContext {
   void* context = nullptr;  // A CUcontext or a cl_context.
   void* device = nullptr;   // A cl_device_id. When adopting, null stands for the context's first.
@@ -44,15 +48,16 @@ class SAREK_API ExternalStep {
  public:
   // A CUstream, a hipStream_t or a cl_command_queue. Null on the CPU.
   void* stream() const { return stream_; }
-  // The buffer must lie within one that was declared.
+  // The buffer must lie within one that was declared. In a submission, it stands for what that one
+  // is bound to.
   NativeMemory memory(const AnyBuffer& buffer) const;
 
  private:
-  friend class Queue;
-  ExternalStep(void* stream, const ExternalUses& uses) : stream_(stream), uses_(uses) {}
+  friend struct detail::Access;
+  ExternalStep(void* stream, const detail::ExternalViews& views) : stream_(stream), views_(views) {}
 
   void* stream_;
-  const ExternalUses& uses_;
+  const detail::ExternalViews& views_;
 };
 
 }  // namespace sarek

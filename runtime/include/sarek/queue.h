@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
+#include <initializer_list>
 #include <memory>
 #include <span>
 #include <type_traits>
@@ -20,9 +21,20 @@
 
 namespace sarek {
 
+class Binding;
+class Run;
+
 namespace detail {
 class QueueState;
 struct EventState;
+
+template <typename T>
+std::uint64_t fill_pattern(const T& value) {
+  static_assert(sizeof(T) <= 8 && sizeof(T) == alignof(T), "fill takes scalars");
+  std::uint64_t pattern = 0;
+  std::memcpy(&pattern, &value, sizeof(T));
+  return pattern;
+}
 }  // namespace detail
 
 // The fields are wide and signed so that a launch can refuse a bad extent instead of wrapping it.
@@ -47,12 +59,13 @@ struct Geometry {
 // The fewest groups of `threads` that give each of `count` elements a thread.
 SAREK_API Geometry cover(std::size_t count, std::size_t threads = 256);
 
-// One argument of a launch: a buffer, nullptr or a number. It refers to its buffer, so it must not
-// outlive that.
+// One argument of a launch: a buffer, nullptr, a number or a kernel. It refers to its buffer or
+// kernel, so it must not outlive that.
 class Argument {
  public:
   Argument(const AnyBuffer& buffer) : kind_(Kind::kBuffer), buffer_(&buffer) {}
   Argument(std::nullptr_t) : kind_(Kind::kBuffer) {}
+  Argument(const Kernel& entry) : kind_(Kind::kEntry), entry_(&entry) {}
   template <std::integral T>
   Argument(T value)
       : kind_(std::is_signed_v<T> ? Kind::kSigned : Kind::kUnsigned),
@@ -65,10 +78,11 @@ class Argument {
 
  private:
   friend struct detail::Access;
-  enum class Kind : std::uint8_t { kBuffer, kSigned, kUnsigned, kReal };
+  enum class Kind : std::uint8_t { kBuffer, kSigned, kUnsigned, kReal, kEntry };
 
   Kind kind_;
   const AnyBuffer* buffer_ = nullptr;
+  const Kernel* entry_ = nullptr;
   std::uint64_t integer_ = 0;
   double real_ = 0;
 };
@@ -143,10 +157,7 @@ class SAREK_API Queue {
 
   template <typename T>
   void fill(const Buffer<T>& buffer, const std::type_identity_t<T>& value) {
-    static_assert(sizeof(T) <= 8 && sizeof(T) == alignof(T), "fill takes scalars");
-    std::uint64_t pattern = 0;
-    std::memcpy(&pattern, &value, sizeof(T));
-    fill_with(buffer, pattern);
+    fill_with(buffer, detail::fill_pattern(value));
   }
 
   // The two are equally long, and do not overlap.
@@ -186,6 +197,14 @@ class SAREK_API Queue {
   // native stream. Later work that touches the declared buffers follows that.
   void external(const ExternalUses& uses, const std::function<void(const ExternalStep&)>& callback);
 
+  // Issues everything, and then a run that this thread has taken. A slot that is not bound has the
+  // buffer that it was declared with. The run may be changed as soon as this returns.
+  void submit(const Run& run, std::span<const Binding> bindings = {});
+  void submit(const Run& run, std::initializer_list<Binding> bindings);
+  // Proves, compiles and allocates what such a submit would, and runs none of it.
+  void prepare(const Run& run, std::span<const Binding> bindings = {});
+  void prepare(const Run& run, std::initializer_list<Binding> bindings);
+
   // Issues everything first. Later launches reach the stream only as they leave the window.
   void* native_stream();
   // Waits for every queue's work on the buffer. From then on no store to its memory is left out.
@@ -206,6 +225,7 @@ class SAREK_API Queue {
   QueueStatistics statistics() const;
 
  private:
+  friend struct detail::Access;
   explicit Queue(std::shared_ptr<detail::QueueState> state) : state_(std::move(state)) {}
 
   Event start_upload(const AnyBuffer& to, std::span<const std::byte> from);
@@ -216,6 +236,7 @@ class SAREK_API Queue {
   void upload_bytes(const AnyBuffer& to, std::span<const std::byte> from);
   void read_bytes(const AnyBuffer& from, std::span<std::byte> to);
   detail::QueueState& state() const;
+  detail::QueueState& uncaptured(const char* action) const;
 
   std::shared_ptr<detail::QueueState> state_;
 };

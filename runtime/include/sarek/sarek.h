@@ -9,3 +9,4 @@
 #include "sarek/native.h"
 #include "sarek/policy.h"
 #include "sarek/queue.h"
+#include "sarek/submission.h"

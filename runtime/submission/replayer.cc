@@ -1,0 +1,130 @@
+#include "runtime/submission/replayer.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "runtime/external.h"
+#include "runtime/submission/run_state.h"
+
+namespace sarek {
+namespace detail {
+namespace {
+
+constexpr size_t kMaxPlans = 8;
+
+void replay(Replayer::Goal goal, QueueState& queue, const Run& handle,
+            std::span<const Binding> bindings) {
+  // A callback may drop the caller's handle.
+  const std::shared_ptr<RunState> run = Access::state(handle);
+  const uint64_t thread = run->holder.load(std::memory_order_relaxed);
+  if (thread != RunState::this_thread()) RunState::refuse_holder(thread, "submit");
+  const Blueprint& blueprint = run->submission.blueprint;
+  if (blueprint.device.get() != &queue.device())
+    fail(ErrorCode::kInvalidArgument, "cannot submit: the submission belongs to another device");
+
+  run->holder = thread | RunState::kSubmitting;
+  const absl::Cleanup ending = [&] {
+    const bool is_released = (run->holder & RunState::kToBeReleased) != 0;
+    run->holder.store(is_released ? RunState::kFree : thread, std::memory_order_release);
+  };
+  for (const Blueprint::Entry& entry : blueprint.entries)
+    std::memcpy(run->bytes() + entry.at, &entry.value, sizeof(entry.value));
+  if (!run->replayer) run->replayer = std::make_unique<Replayer>(blueprint);
+  run->replayer->replay(goal, queue, run->bytes(), bindings);
+}
+
+}  // namespace
+
+Replayer::Plan& Replayer::find_plan(jit::Log log) {
+  const DeviceState& device = *sequence_.blueprint.device;
+  // A new callback is to hear of every decision.
+  const uint64_t generation = device.policy.generation() + device.explainer.generation();
+  if (std::exchange(generation_, generation) != generation) plans_.clear();
+
+  const auto first_that = [&](size_t among, const auto& suits) {
+    const auto end = plans_.begin() + std::min(among, plans_.size());
+    const auto found = std::find_if(plans_.begin(), end, [&](const std::unique_ptr<Plan>& plan) {
+      return plan->aliasing == sequence_.aliasing() && std::ranges::all_of(plan->segments, suits);
+    });
+    if (found != end) std::rotate(plans_.begin(), found, found + 1);
+    return found != end;
+  };
+  if (first_that(kMaxPlans, [](const Segment& segment) { return segment.holds(); }) ||
+      first_that(1, [&](Segment& segment) { return segment.mend(log); }))
+    return *plans_.front();
+
+  auto plan = std::make_unique<Plan>();
+  plan->aliasing = sequence_.aliasing();
+  const std::vector<Blueprint::Step>& steps = sequence_.blueprint.steps;
+  for (size_t first = 0, end = 0; end <= steps.size(); ++end) {
+    if (end < steps.size() && steps[end].layout->kind != BlockKind::kExternal) continue;
+    plan->segments.emplace_back(sequence_, std::exchange(first, end + 1), end, log);
+  }
+  if (plans_.size() == kMaxPlans) plans_.pop_back();
+  return **plans_.insert(plans_.begin(), std::move(plan));
+}
+
+// Each round that fails rules out one fusion.
+Replayer::Plan& Replayer::compiled_plan(QueueState& queue) {
+  std::vector<policy::Decision> decisions;
+  const jit::Log log = queue.device().explainer.has_audience() ? &decisions : nullptr;
+  while (true) {
+    Plan& plan = find_plan(log);
+    std::vector<policy::Decision> planned = std::exchange(decisions, {});
+    if (std::ranges::all_of(plan.segments,
+                            [&](Segment& segment) { return segment.compile(log); })) {
+      if (!planned.empty()) queue.publish(std::move(planned));
+      return plan;
+    }
+    plans_.erase(plans_.begin());
+    queue.count_fallback();
+  }
+}
+
+void Replayer::run_external(QueueState& queue, size_t block) {
+  const Blueprint::Step& step = sequence_.blueprint.steps[block];
+  const absl::Cleanup ending = [&] { external_uses_.clear(); };
+  for (size_t id = 0; id < step.uses.size(); ++id) {
+    external_uses_.push_back(
+        {{sequence_.slot(step.uses[id].slot).storage, sequence_[block].launch.views[id].bytes},
+         step.uses[id].writes});
+  }
+  detail::run_external(queue, {step.declared, external_uses_}, step.callback);
+}
+
+void Replayer::replay(Goal goal, QueueState& queue, const std::byte* bytes,
+                      std::span<const Binding> bindings) {
+  const absl::Cleanup ending = [&] { sequence_.let_go(); };
+  sequence_.update(bytes, bindings);
+  for (Segment& segment : compiled_plan(queue).segments) {
+    if (goal == Goal::kPrepare) {
+      segment.compile_members();
+      check(segment.prepare(queue));
+      continue;
+    }
+    check(segment.submit(queue));
+    if (segment.end() < sequence_.blueprint.steps.size()) run_external(queue, segment.end());
+  }
+}
+
+}  // namespace detail
+
+void Queue::submit(const Run& run, std::span<const Binding> bindings) {
+  detail::replay(detail::Replayer::Goal::kSubmit, uncaptured("submit"), run, bindings);
+}
+
+void Queue::prepare(const Run& run, std::span<const Binding> bindings) {
+  detail::replay(detail::Replayer::Goal::kPrepare, uncaptured("prepare"), run, bindings);
+}
+
+void Queue::submit(const Run& run, std::initializer_list<Binding> bindings) {
+  submit(run, std::span(bindings));
+}
+
+void Queue::prepare(const Run& run, std::initializer_list<Binding> bindings) {
+  prepare(run, std::span(bindings));
+}
+
+}  // namespace sarek

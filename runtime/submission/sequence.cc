@@ -1,0 +1,222 @@
+#include "runtime/submission/sequence.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+namespace sarek::detail {
+namespace {
+
+template <typename T>
+T load(const std::byte* bytes) {
+  T value;
+  std::memcpy(&value, bytes, sizeof(T));
+  return value;
+}
+
+ir::Bits load_number(const std::byte* bytes, ir::Type type) {
+  switch (type.size()) {
+    case 1:
+      return type.is_bool() ? load<uint8_t>(bytes) != 0 : ir::wrap(type, load<uint8_t>(bytes));
+    case 2: return ir::wrap(type, load<uint16_t>(bytes));
+    case 4: return ir::wrap(type, load<uint32_t>(bytes));
+    default: return load<uint64_t>(bytes);
+  }
+}
+
+}  // namespace
+
+Sequence::Sequence(const Blueprint& recorded)
+    : blueprint(recorded),
+      bound_(recorded.declared_slots),
+      steps_(recorded.steps.size()),
+      decoded_(recorded.bytes.size()) {
+  std::vector<std::shared_ptr<jit::Storage>> temporaries;
+  temporaries.reserve(blueprint.temporaries.size());
+  for (const uint64_t bytes : blueprint.temporaries)
+    temporaries.push_back(std::make_shared<Allocation>(blueprint.device->engine, bytes));
+  slots_.reserve(blueprint.slots.size());
+  for (const Blueprint::Slot& slot : blueprint.slots) {
+    slots_.push_back(slot.temporary ? jit::View{temporaries[*slot.temporary], slot.bytes}
+                                    : Access::view(slot.buffer));
+  }
+  for (size_t block = 0; block < steps_.size(); ++block) {
+    const BlockLayout& layout = *blueprint.steps[block].layout;
+    jit::Launch& launch = steps_[block].launch;
+    launch.kernel = layout.kernel;
+    launch.scalars.resize(layout.parameters.size());
+    launch.views.resize(layout.parameters.size());
+  }
+}
+
+void Sequence::let_go() { std::fill_n(slots_.begin(), bound_.size(), jit::View()); }
+
+void Sequence::bind(std::span<const Binding> bindings) {
+  let_go();
+  for (const Binding& binding : bindings) {
+    const auto [id, buffer] = Access::parts(binding);
+    if (id.submission != blueprint.id)
+      fail(ErrorCode::kInvalidArgument, "cannot submit: a slot belongs to another submission");
+    if (slots_[id.index].storage)
+      fail(ErrorCode::kInvalidArgument, "cannot submit: slot ", id.index, " is bound twice");
+    slots_[id.index] = view_for("submit", *buffer, *blueprint.device);
+  }
+  for (size_t index = 0; index < bound_.size(); ++index) {
+    jit::View& view = slots_[index];
+    if (!view.storage) view = Access::view(blueprint.slots[index].buffer);
+    const Identity now{Allocation::of(view).id, view.bytes};
+    const Identity before = std::exchange(bound_[index], now);
+    if (before.allocation == now.allocation && before.bytes.begin == now.bytes.begin &&
+        before.bytes.end == now.bytes.end)
+      continue;
+    for (const uint32_t block : blueprint.slots[index].users) steps_[block].is_stale = true;
+    has_stale_steps_ = aliasing_is_stale_ = true;
+  }
+}
+
+void Sequence::update(const std::byte* bytes, std::span<const Binding> bindings) {
+  bind(bindings);
+  const size_t exported = std::ranges::count_if(blueprint.discarded, [&](uint32_t slot) {
+    return Allocation::of(slots_[slot]).is_exported();
+  });
+  if (std::exchange(exported_, exported) != exported || aliasing_is_stale_) describe_aliasing();
+
+  if (!has_stale_steps_ && std::ranges::equal(decoded_, std::span(bytes, decoded_.size()))) return;
+  has_stale_steps_ = true;
+  ++clock_;
+  for (size_t block = 0; block < steps_.size(); ++block) {
+    const BlockLayout& layout = *blueprint.steps[block].layout;
+    const size_t first = layout.start - BlockLayout::kGeometryBytes;
+    const size_t size = BlockLayout::kGeometryBytes + layout.parameter_bytes;
+    Step& step = steps_[block];
+    if (!step.is_stale && std::memcmp(&decoded_[first], bytes + first, size) == 0) continue;
+    step.is_stale = true;
+    step.changed_at = clock_;
+    if (const absl::Status status = decode(block, bytes + layout.start); !status.ok())
+      fail(ErrorCode::kInvalidArgument, "cannot submit ", layout.describe(), ": ",
+           status.message());
+    std::memcpy(&decoded_[first], bytes + first, size);
+    step.is_stale = false;
+  }
+  has_stale_steps_ = false;
+}
+
+absl::Status Sequence::decode_view(size_t block, size_t id, int64_t offset, jit::View& view) const {
+  const Blueprint::Step& step = blueprint.steps[block];
+  const jit::View& whole = slots_[step.uses[id].slot];
+  const int64_t size = whole.bytes.end - whole.bytes.begin;
+  const int alignment = step.layout->details[id].alignment;
+  const auto refuse = [&](const auto&... pieces) {
+    return absl::InvalidArgumentError(absl::StrCat("'", step.layout->parameters[id].name,
+                                                   "' starts at byte ", offset, pieces...));
+  };
+  if (offset < 0 || offset > size) return refuse(", outside its buffer of ", size, " bytes");
+  if (((whole.bytes.begin + offset) & (alignment - 1)) != 0)
+    return refuse(" of its buffer, which is not aligned to ", alignment, " bytes");
+  view = whole.unowned();
+  view.bytes.begin += offset;
+  return absl::OkStatus();
+}
+
+absl::Status Sequence::decode(size_t block, const std::byte* parameters) {
+  const Blueprint::Step& recorded = blueprint.steps[block];
+  const BlockLayout& layout = *recorded.layout;
+  Step& step = steps_[block];
+  jit::Launch& launch = step.launch;
+  for (size_t id = 0; id < layout.parameters.size(); ++id) {
+    const Parameter& parameter = layout.parameters[id];
+    const ir::Bits value = load_number(parameters + parameter.offset, layout.details[id].type);
+    if (parameter.kind != Parameter::Kind::kBufferRef) {
+      launch.scalars[id] = value;
+    } else if (recorded.uses[id].slot != Blueprint::kNoSlot) {
+      absl::Status status = decode_view(block, id, static_cast<int64_t>(value), launch.views[id]);
+      if (!status.ok()) return status;
+    }
+  }
+  if (layout.kind == BlockKind::kExternal) return absl::OkStatus();
+  if (layout.kind != BlockKind::kLaunch) return decode_transfer(block);
+
+  const auto geometry = load<ir::Geometry>(parameters - BlockLayout::kGeometryBytes);
+  if (step.kernel == nullptr || geometry != launch.geometry) {
+    const auto dim3 = [](const ir::Extents& along) { return Dim3(along[0], along[1], along[2]); };
+    const absl::StatusOr<ir::Geometry> checked = check_geometry(
+        {dim3(geometry.groups), dim3(geometry.threads), geometry.shared_bytes}, *layout.kernel);
+    if (!checked.ok()) return checked.status();
+    launch.geometry = geometry;
+    step.kernel = geometry.thread_count() != 0 ? layout.kernel.get() : nullptr;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Sequence::decode_transfer(size_t block) {
+  const BlockLayout& layout = *blueprint.steps[block].layout;
+  Step& step = steps_[block];
+  const uint64_t count = step.launch.scalars[kTransferCount];
+  const size_t element = layout.details[kTransferDestination].element_bytes;
+  for (const size_t id : {kTransferSource, kTransferDestination}) {
+    jit::View& view = step.launch.views[id];
+    if (!view.storage) continue;
+    const uint64_t room = (view.bytes.end - view.bytes.begin) / element;
+    if (count > room) {
+      return absl::InvalidArgumentError(absl::StrCat("its count is ", static_cast<int64_t>(count),
+                                                     ", but '", layout.parameters[id].name,
+                                                     "' has only ", room, " elements"));
+    }
+    view.bytes.end = view.bytes.begin + static_cast<int64_t>(count * element);
+  }
+  const jit::View& from = step.launch.views[kTransferSource];
+  const jit::View& to = step.launch.views[kTransferDestination];
+  if (from.overlaps(to)) return absl::InvalidArgumentError("it copies between overlapping views");
+  step.kernel = nullptr;
+  if (count == 0) return absl::OkStatus();
+  const jit::TransferKernels& transfers = blueprint.device->transfers;
+  step.launch =
+      layout.kind == BlockKind::kFill
+          ? transfers.fill(to, step.launch.scalars[kTransferSource], static_cast<int>(element))
+          : transfers.copy(from, to, element);
+  step.kernel = step.launch.kernel.get();
+  return absl::OkStatus();
+}
+
+// Whole slots are compared, so that no offset or count can change the answer.
+bool Sequence::is_dead(size_t block, size_t parameter, size_t end) const {
+  const uint32_t slot = blueprint.steps[block].uses[parameter].slot;
+  if (slot == Blueprint::kNoSlot || blueprint.discarded.empty()) return false;
+  const jit::View& view = slots_[slot];
+  if (Allocation::of(view).is_exported()) return false;
+  const auto reads = [&](const Blueprint::Use& use) {
+    return use.reads && slots_[use.slot].overlaps(view);
+  };
+  const auto covers = [&](uint32_t discarded) {
+    return slots_[discarded].storage == view.storage &&
+           slots_[discarded].bytes.contains(view.bytes);
+  };
+  for (; block < steps_.size(); ++block) {
+    const Blueprint::Step& step = blueprint.steps[block];
+    if (block >= end && std::ranges::any_of(step.uses, reads)) return false;
+    if (std::ranges::any_of(step.discards, covers)) return true;
+  }
+  return false;
+}
+
+void Sequence::describe_aliasing() {
+  aliasing_is_stale_ = false;
+  aliasing_.clear();
+  if (blueprint.discarded.empty()) return;
+  for (const uint32_t slot : blueprint.discarded) {
+    if (Allocation::of(slots_[slot]).is_exported()) aliasing_.push_back(uint64_t{slot} << 3);
+  }
+  for (uint64_t bound = 0; bound < bound_.size(); ++bound) {
+    const jit::View& view = slots_[bound];
+    for (uint64_t other = bound + 1; other < slots_.size(); ++other) {
+      if (view.storage != slots_[other].storage) continue;
+      const ir::affine::Interval bytes = slots_[other].bytes;
+      const uint64_t relation = (view.bytes.overlaps(bytes) ? 1 : 0) |
+                                (view.bytes.contains(bytes) ? 2 : 0) |
+                                (bytes.contains(view.bytes) ? 4 : 0);
+      if (relation != 0) aliasing_.push_back(bound << 36 | other << 3 | relation);
+    }
+  }
+}
+
+}  // namespace sarek::detail
