@@ -65,18 +65,20 @@ ir::Bits scalar_of(const ParameterSource& source, const Group& group) {
 
 }  // namespace
 
-bool Group::holds(Members launches) const {
+bool Group::holds(Members launches, bool have_views_changed) const {
   for (size_t i = 0; i < verdicts.size(); ++i) {
-    if (!verdicts[i]->holds(launches.first(i + 2))) return false;
+    if (!verdicts[i]->holds(launches.first(i + 2), have_views_changed)) return false;
   }
-  return !boundary || boundary->holds(launches.first(members.size() + 1));
+  return !boundary || boundary->holds(launches.first(members.size() + 1), have_views_changed);
 }
 
 void FusedKernel::bind(const Group& group, Launch& launch) const {
   if (launch.kernel != kernel) launch.kernel = kernel;
   launch.geometry = group.members.front()->geometry;
-  launch.scalars.resize(sources.size());
-  launch.views.resize(sources.size());
+  if (launch.views.size() != sources.size()) {
+    launch.scalars.resize(sources.size());
+    launch.views.resize(sources.size());
+  }
   for (size_t id = 0; id < sources.size(); ++id) {
     const ParameterSource& source = sources[id];
     launch.scalars[id] = scalar_of(source, group);

@@ -29,7 +29,7 @@ struct Group {
 
   // Whether its launches, whose values have changed, would still be grouped so under the same
   // policy. `launches` starts with the members. Allocates nothing.
-  bool holds(Members launches) const;
+  bool holds(Members launches, bool have_views_changed) const;
 };
 
 // Where a fused kernel's arguments come from.

@@ -38,17 +38,19 @@ void describe_view(Members members, size_t member, size_t own, const Sink& sink)
 
 // The head has no verdict of its own, so the second member's covers it.
 template <typename Sink>
-void describe_shape(Members members, const Sink& sink) {
-  for (size_t member = members.size() == 2 ? 0 : members.size() - 1; member < members.size();
-       ++member) {
-    const Launch& launch = *members[member];
-    sink(launch.kernel->id);
+void describe_shape(Members members, bool with_views, const Sink& sink) {
+  const size_t first = members.size() == 2 ? 0 : members.size() - 1;
+  for (const Launch* launch : members.subspan(first)) {
+    sink(launch->kernel->id);
     uint64_t geometry = 0;
     for (int axis = 0; axis < 3; ++axis) {
-      geometry = geometry << 21 | uint64_t{launch.geometry.threads[axis]} << 1 |
-                 (launch.geometry.groups[axis] > 1 ? 1 : 0);
+      geometry = geometry << 21 | uint64_t{launch->geometry.threads[axis]} << 1 |
+                 (launch->geometry.groups[axis] > 1 ? 1 : 0);
     }
     sink(geometry);
+  }
+  for (size_t member = first; with_views && member < members.size(); ++member) {
+    const Launch& launch = *members[member];
     for (size_t own = 0; own < launch.views.size(); ++own) {
       if (launch.kernel->ir.variables[own].type.is_pointer())
         describe_view(members, member, own, sink);
@@ -58,7 +60,7 @@ void describe_shape(Members members, const Sink& sink) {
 
 CacheKey key_of(VerdictCache::Chain chain, Members members) {
   CacheKey key = {chain.empty() ? 0 : chain.back()->id};
-  describe_shape(members, [&](uint64_t word) { key.push_back(word); });
+  describe_shape(members, true, [&](uint64_t word) { key.push_back(word); });
   return key;
 }
 
@@ -88,6 +90,20 @@ std::string name_of(const ir::affine::Formula& formula, Members members) {
   return name;
 }
 
+std::shared_ptr<const Verdict> make_verdict(EpilogueVerdict verdict, CacheKey shape,
+                                            Condition condition) {
+  const auto on_views = std::ranges::stable_partition(condition, [](const Bound& bound) {
+    bool has_value = false;
+    bound.formula.for_each_input([&](Input input) {
+      has_value |= input.kind == Input::Kind::kScalar || input.kind == Input::Kind::kGroups;
+    });
+    return has_value;
+  });
+  const size_t on_values = condition.size() - on_views.size();
+  return std::make_shared<const Verdict>(
+      Verdict{std::move(verdict), next_id(), std::move(shape), std::move(condition), on_values});
+}
+
 template <typename T>
 void add_recent(std::vector<T>& list, T item, size_t limit) {
   if (list.size() == limit) list.pop_back();
@@ -96,12 +112,17 @@ void add_recent(std::vector<T>& list, T item, size_t limit) {
 
 }  // namespace
 
-bool Verdict::holds(Members members) const {
-  size_t next = 1;  // After the chain's id.
+bool Verdict::holds(Members members, bool have_views_changed) const {
+  std::span<const uint64_t> rest = std::span(shape).subspan(1);  // After the chain's id.
   bool is_same = true;
-  describe_shape(members,
-                 [&](uint64_t word) { is_same &= next < shape.size() && shape[next++] == word; });
-  return is_same && next == shape.size() && ir::affine::holds(condition, InputsOf{members});
+  describe_shape(members, have_views_changed, [&](uint64_t word) {
+    is_same = is_same && !rest.empty() && rest.front() == word;
+    if (is_same) rest = rest.subspan(1);
+  });
+  if (!is_same || (have_views_changed && !rest.empty())) return false;
+  return ir::affine::holds(
+      std::span(condition).first(have_views_changed ? condition.size() : bounds_on_values),
+      InputsOf{members});
 }
 
 std::shared_ptr<const Verdict> VerdictCache::find(Chain chain, Members members) {
@@ -139,8 +160,7 @@ std::shared_ptr<const Verdict> VerdictCache::insert(Chain chain, Members members
   if (shape == nullptr) shape = &shapes_.insert(key, {});
   if (std::ranges::find(shape->pinned, inputs) == shape->pinned.end())
     add_recent(shape->pinned, std::move(inputs), kMaxListsPerShape);
-  shape->recent = std::make_shared<const Verdict>(
-      Verdict{std::move(verdict), ++last_id_, key, std::move(condition)});
+  shape->recent = make_verdict(std::move(verdict), key, std::move(condition));
   auto* verdicts = verdicts_.find(exact);
   add_recent(verdicts != nullptr ? *verdicts : verdicts_.insert(exact, {}), shape->recent,
              kMaxVerdictsPerKey);
@@ -178,8 +198,8 @@ void VerdictCache::watch_for_counters(Shape& shape, const Verdict& verdict, Memb
   std::string reason = absl::StrCat("each value of ", name_of(counter->formula, members),
                                     " needs a proof of its own, and it keeps counting",
                                     verdict.plan ? "" : "; for the last, " + verdict.reason);
-  shape.surrender = std::make_shared<const Verdict>(
-      Verdict{{std::nullopt, std::move(reason)}, ++last_id_, verdict.shape, std::move(condition)});
+  shape.surrender =
+      make_verdict({std::nullopt, std::move(reason)}, verdict.shape, std::move(condition));
 }
 
 }  // namespace sarek::jit

@@ -17,10 +17,11 @@ struct Verdict : EpilogueVerdict {
   uint64_t id;  // Stands for the whole chain in the next member's key.
   CacheKey shape;
   ir::affine::Condition condition;  // Beyond those of the earlier members.
+  size_t bounds_on_values = 0;      // These come first. The rest speak only of views.
 
-  // Whether it is true of `members`, given that the earlier members' verdicts are. Allocates
+  // Whether it is still true of `members`, given that the earlier members' verdicts are. Allocates
   // nothing.
-  bool holds(Members members) const;
+  bool holds(Members members, bool have_views_changed) const;
 };
 
 // Thread-safe.
@@ -52,14 +53,13 @@ class VerdictCache {
     std::shared_ptr<const Verdict> surrender;  // For a counter that would need a proof each time.
   };
 
-  void watch_for_counters(Shape& shape, const Verdict& verdict, Members members);
+  static void watch_for_counters(Shape& shape, const Verdict& verdict, Members members);
 
   static constexpr size_t kGenerationSize = 4096;
 
   std::mutex mutex_;  // Guards what follows.
   BoundedCache<Shape> shapes_{kGenerationSize};
   BoundedCache<std::vector<std::shared_ptr<const Verdict>>> verdicts_{kGenerationSize};
-  uint64_t last_id_ = 0;
 };
 
 }  // namespace sarek::jit

@@ -29,8 +29,13 @@ void pack(const jit::Launch& launch, std::span<std::byte> parameters,
                       static_cast<uint64_t>(view.bytes.end - view.bytes.begin)};
       value = memory->start.offset + view.bytes.begin;
     }
-    std::memcpy(&parameters[kernel.layout.offsets[id]], &value,
-                kernel.ir.variables[id].type.size());
+    // Copies of a fixed size need no call.
+    std::byte* const to = &parameters[kernel.layout.offsets[id]];
+    switch (const int size = kernel.ir.variables[id].type.size()) {
+      case 4: std::memcpy(to, &value, 4); break;
+      case 8: std::memcpy(to, &value, 8); break;
+      default: std::memcpy(to, &value, size);
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
@@ -27,8 +28,6 @@ struct Input {
   friend bool operator==(Input, Input) = default;
 };
 
-using Inputs = absl::FunctionRef<int64_t(Input)>;
-
 struct Derived;
 
 // A sum of multiples of inputs, and of values that are derived from such sums.
@@ -44,8 +43,9 @@ struct Formula {
   absl::InlinedVector<Term, 2> terms = {};
   Wide constant = 0;
 
-  // Allocates nothing.
-  Wide evaluate(Inputs inputs) const;
+  // `inputs` gives an Input's value. Allocates nothing.
+  template <typename Inputs>
+  Wide evaluate(const Inputs& inputs) const;
   void for_each_input(absl::FunctionRef<void(Input)> function) const;
 
   bool operator==(const Formula&) const = default;
@@ -75,6 +75,24 @@ struct Bound {
 
 using Condition = std::vector<Bound>;
 
-bool holds(const Condition& condition, Inputs inputs);
+template <typename Inputs>
+Wide Formula::evaluate(const Inputs& inputs) const {
+  Wide sum = constant;
+  for (const auto& [coefficient, input, derived] : terms) {
+    sum += derived ? coefficient * derived->apply(derived->left.evaluate(inputs),
+                                                  derived->right.evaluate(inputs))
+                   : Wide{coefficient} * int64_t{inputs(input)};
+  }
+  return sum;
+}
+
+template <typename Inputs>
+bool holds(std::span<const Bound> condition, const Inputs& inputs) {
+  for (const Bound& bound : condition) {
+    const Wide value = bound.formula.evaluate(inputs);
+    if (value < bound.range.low || value > bound.range.high) return false;
+  }
+  return true;
+}
 
 }  // namespace sarek::ir::affine

@@ -29,6 +29,7 @@ struct BlockLayout {
     int alignment = 1;         // That a buffer ref's address must have.
   };
 
+  size_t padded_bytes() const { return (parameter_bytes + 7) / 8 * 8; }
   std::string describe() const;
   // Throws if there is none.
   size_t find(std::string_view parameter) const;

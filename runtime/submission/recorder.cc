@@ -67,8 +67,8 @@ Block Recorder::add(Draft draft) {
   layout.submission = id_;
   layout.index = drafts_.size();
   const size_t end =
-      drafts_.empty() ? 0 : drafts_.back().layout->start + drafts_.back().bytes.size();
-  layout.start = (end + 7) / 8 * 8 + BlockLayout::kGeometryBytes;
+      drafts_.empty() ? 0 : drafts_.back().layout->start + drafts_.back().layout->padded_bytes();
+  layout.start = end + BlockLayout::kGeometryBytes;
   return Access::make<Block>(drafts_.emplace_back(std::move(draft)).step.layout);
 }
 
@@ -193,10 +193,10 @@ Blueprint Recorder::finish() {
   for (const Draft& draft : drafts_) {
     const BlockLayout& layout = *draft.layout;
     Blueprint::Step& step = blueprint.steps.emplace_back(draft.step);
-    blueprint.bytes.resize(layout.start);
+    blueprint.bytes.resize(layout.start + layout.padded_bytes());
     std::memcpy(&blueprint.bytes[layout.start - BlockLayout::kGeometryBytes], &draft.geometry,
                 sizeof(draft.geometry));
-    blueprint.bytes.insert(blueprint.bytes.end(), draft.bytes.begin(), draft.bytes.end());
+    std::ranges::copy(draft.bytes, blueprint.bytes.data() + layout.start);
     for (size_t id = 0; id < draft.buffers.size(); ++id) {
       if (!draft.buffers[id]) continue;
       const std::optional<SlotSorter::Place> place = sorter.place(*draft.buffers[id]);

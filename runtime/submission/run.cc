@@ -42,19 +42,23 @@ struct Opened {
     std::memcpy(parameters + at, &value, sizeof(T));
   }
 
-  template <typename T>
-  void store_geometry(size_t field, const T& value) const {
+  // One word at a time: a wider load of words that were just stored would stall.
+  void store_geometry(size_t field, int64_t value) const {
     if (layout.kind != detail::BlockKind::kLaunch) refuse("only a launch has a geometry");
-    std::memcpy(parameters - BlockLayout::kGeometryBytes + field, &value, sizeof(T));
+    const auto word = static_cast<uint32_t>(value);
+    std::memcpy(parameters - BlockLayout::kGeometryBytes + field, &word, sizeof(word));
+  }
+  void store_geometry(size_t field, Dim3 along) const {
+    store_geometry(field, along.x);
+    store_geometry(field + sizeof(uint32_t), along.y);
+    store_geometry(field + 2 * sizeof(uint32_t), along.z);
   }
 
-  ir::Extents extents(const Dim3& along, const char* what) const {
+  void check_extents(const Dim3& along, const char* what) const {
     if (static_cast<uint64_t>(along.x | along.y | along.z) > kMaxExtent) {
       refuse("an extent is negative or above 2^32 - 1 in ", along.x, " x ", along.y, " x ", along.z,
              what);
     }
-    return {static_cast<uint32_t>(along.x), static_cast<uint32_t>(along.y),
-            static_cast<uint32_t>(along.z)};
   }
 
   const BlockLayout& layout;
@@ -86,17 +90,19 @@ void Run::release() const noexcept {
 
 void Run::set_groups(const Block& block, const Dim3& groups) const {
   const Opened opened(*this, block);
-  opened.store_geometry(offsetof(ir::Geometry, groups), opened.extents(groups, " groups"));
+  opened.check_extents(groups, " groups");
+  opened.store_geometry(offsetof(ir::Geometry, groups), groups);
 }
 
 void Run::set_threads(const Block& block, const Dim3& threads) const {
   const Opened opened(*this, block);
-  const ir::Extents extents = opened.extents(threads, " threads");
-  if (ir::product(extents) > opened.layout.max_threads && opened.layout.kernel) {
+  opened.check_extents(threads, " threads");
+  if (ir::Wide{threads.x} * threads.y * threads.z > opened.layout.max_threads &&
+      opened.layout.kernel) {
     opened.refuse("a group of ", threads.x, " x ", threads.y, " x ", threads.z,
                   " threads exceeds its kernel's limit of ", opened.layout.max_threads);
   }
-  opened.store_geometry(offsetof(ir::Geometry, threads), extents);
+  opened.store_geometry(offsetof(ir::Geometry, threads), threads);
 }
 
 void Run::set_shared_bytes(const Block& block, std::size_t bytes) const {
@@ -105,7 +111,7 @@ void Run::set_shared_bytes(const Block& block, std::size_t bytes) const {
     opened.refuse(static_cast<int64_t>(bytes),
                   " bytes of shared memory are negative or above 2^32 - 1");
   }
-  opened.store_geometry(offsetof(ir::Geometry, shared_bytes), static_cast<uint32_t>(bytes));
+  opened.store_geometry(offsetof(ir::Geometry, shared_bytes), static_cast<int64_t>(bytes));
 }
 
 void Run::set_int32(const Block& block, std::size_t at, std::int64_t value) const {

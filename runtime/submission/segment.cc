@@ -111,15 +111,17 @@ bool Segment::keeps_its_kernels() const {
   return true;
 }
 
-bool Segment::has_changed(const Part& part, size_t count) const {
+bool Segment::has_changed(const Part& part, size_t count, uint64_t Sequence::Step::* stamp) const {
   return std::ranges::any_of(std::span(blocks_).subspan(part.first, count), [&](uint32_t block) {
-    return sequence_[block].changed_at > compiled_at_;
+    return sequence_[block].*stamp > compiled_at_;
   });
 }
 
 bool Segment::holds(const Part& part) const {
   const size_t count = part.group.members.size() + (part.group.boundary ? 1 : 0);
-  return !has_changed(part, count) || part.group.holds(launches_from(part.first));
+  return !has_changed(part, count) ||
+         part.group.holds(launches_from(part.first),
+                          has_changed(part, count, &Sequence::Step::views_changed_at));
 }
 
 bool Segment::holds() const {

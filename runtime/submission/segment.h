@@ -61,7 +61,8 @@ class Segment {
   void add_steps(Part& part);
   void list_uses();
   bool keeps_its_kernels() const;
-  bool has_changed(const Part& part, size_t count) const;
+  bool has_changed(const Part& part, size_t count,
+                   uint64_t Sequence::Step::* stamp = &Sequence::Step::changed_at) const;
   bool holds(const Part& part) const;
   jit::Members launches_from(size_t first) const;
 

@@ -14,6 +14,14 @@ T load(const std::byte* bytes) {
   return value;
 }
 
+// A block is a few words, for which a call to memcmp costs more than the work.
+bool are_equal(const std::byte* a, const std::byte* b, size_t size) {
+  uint64_t difference = 0;
+  for (size_t at = 0; at < size; at += 8)
+    difference |= load<uint64_t>(a + at) ^ load<uint64_t>(b + at);
+  return difference == 0;
+}
+
 ir::Bits load_number(const std::byte* bytes, ir::Type type) {
   switch (type.size()) {
     case 1:
@@ -87,12 +95,12 @@ void Sequence::update(const std::byte* bytes, std::span<const Binding> bindings)
   for (size_t block = 0; block < steps_.size(); ++block) {
     const BlockLayout& layout = *blueprint.steps[block].layout;
     const size_t first = layout.start - BlockLayout::kGeometryBytes;
-    const size_t size = BlockLayout::kGeometryBytes + layout.parameter_bytes;
+    const size_t size = BlockLayout::kGeometryBytes + layout.padded_bytes();
     Step& step = steps_[block];
-    if (!step.is_stale && std::memcmp(&decoded_[first], bytes + first, size) == 0) continue;
-    step.is_stale = true;
+    if (!step.is_stale && are_equal(&decoded_[first], bytes + first, size)) continue;
+    const bool from_scratch = std::exchange(step.is_stale, true);
     step.changed_at = clock_;
-    if (const absl::Status status = decode(block, bytes + layout.start); !status.ok())
+    if (const absl::Status status = decode(block, bytes + layout.start, from_scratch); !status.ok())
       fail(ErrorCode::kInvalidArgument, "cannot submit ", layout.describe(), ": ",
            status.message());
     std::memcpy(&decoded_[first], bytes + first, size);
@@ -118,17 +126,21 @@ absl::Status Sequence::decode_view(size_t block, size_t id, int64_t offset, jit:
   return absl::OkStatus();
 }
 
-absl::Status Sequence::decode(size_t block, const std::byte* parameters) {
+absl::Status Sequence::decode(size_t block, const std::byte* parameters, bool from_scratch) {
   const Blueprint::Step& recorded = blueprint.steps[block];
   const BlockLayout& layout = *recorded.layout;
   Step& step = steps_[block];
   jit::Launch& launch = step.launch;
+  from_scratch |= layout.kind != BlockKind::kLaunch;  // A count is part of a transfer's views.
   for (size_t id = 0; id < layout.parameters.size(); ++id) {
     const Parameter& parameter = layout.parameters[id];
     const ir::Bits value = load_number(parameters + parameter.offset, layout.details[id].type);
     if (parameter.kind != Parameter::Kind::kBufferRef) {
       launch.scalars[id] = value;
-    } else if (recorded.uses[id].slot != Blueprint::kNoSlot) {
+    } else if (recorded.uses[id].slot != Blueprint::kNoSlot &&
+               (from_scratch ||
+                value != load<ir::Bits>(&decoded_[layout.start + parameter.offset]))) {
+      step.views_changed_at = clock_;
       absl::Status status = decode_view(block, id, static_cast<int64_t>(value), launch.views[id]);
       if (!status.ok()) return status;
     }

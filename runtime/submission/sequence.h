@@ -19,6 +19,7 @@ class Sequence {
     // Null for an external block, and for one with no threads.
     const jit::Kernel* kernel = nullptr;
     uint64_t changed_at = 0;
+    uint64_t views_changed_at = 0;
     bool is_stale = true;
   };
 
@@ -49,7 +50,7 @@ class Sequence {
 
   void bind(std::span<const Binding> bindings);
   void describe_aliasing();
-  absl::Status decode(size_t block, const std::byte* parameters);
+  absl::Status decode(size_t block, const std::byte* parameters, bool from_scratch);
   absl::Status decode_view(size_t block, size_t id, int64_t offset, jit::View& view) const;
   absl::Status decode_transfer(size_t block);
 
