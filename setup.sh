@@ -11,6 +11,7 @@ usage: ./setup.sh COMMAND
   test    build everything, and run the tests
   gpu     run the conformance suite and the benchmarks on the best GPU, or on SAREK_DEVICE
   kit     pack the same for a machine without Clang or Debian's packages, as build/kit
+  threads run the tests of queues and submissions under ThreadSanitizer
   lint    run clang-format and clang-tidy on all code, and shellcheck on the scripts
 Each first installs the Debian packages that it needs, through sudo unless you are root.
 END
@@ -97,6 +98,19 @@ pack_kit() {
   echo "==> Copy $kit ($(du -sh $kit | cut -f1)) to the machine with the GPU, and start ./run there"
 }
 
+# The ordinary build leaves the tests' kernels as IR, so that this one needs no front end.
+check_threads() {
+  local tests='--gtest_filter=Queues.*:Submissions.*:Replay.*:Interop.*' fixed_addresses=(setarch -R)
+  cmake --preset threads --log-level=WARNING
+  cmake --build --preset threads --parallel "$(nproc)" --target sarek_conformance
+  export SAREK_DEVICE=cpu SAREK_CACHE_MIB=0 SAREK_TEST_IR=build/threads/ir
+  rm -rf $SAREK_TEST_IR && mkdir $SAREK_TEST_IR
+  build/bin/sarek_conformance --gtest_brief=1 "$tests"
+  # GCC 12's sanitizer cannot start on kernels that randomise addresses widely.
+  setarch -R true 2>/dev/null || fixed_addresses=()
+  "${fixed_addresses[@]}" build/threads/bin/sarek_conformance --gtest_brief=1 "$tests"
+}
+
 sources() {
   find backends benchmarks docs ir jit policy runtime tests -name "$1" | sort
 }
@@ -126,6 +140,11 @@ case "${1:-}" in
     configure
     build sarek_conformance sarek_device_benchmarks
     pack_kit
+    ;;
+  threads)
+    configure
+    build sarek_conformance
+    check_threads
     ;;
   lint)
     configure "${test_packages[@]}" "${lint_packages[@]}"

@@ -12,6 +12,10 @@ sarek_library(sarek_test_support SOURCES support/random_kernel.cc
               PUBLIC GTest::gmock sarek_ir sarek_scratch sarek_test_load)
 
 add_subdirectory(conformance)
+# The rest needs Clang. The suite can take its kernels from SAREK_TEST_IR.
+if(NOT SAREK_FRONTEND)
+  return()
+endif()
 
 # One executable, because each link of the static LLVM takes seconds. ctest runs each test in a
 # process of its own, so grants and switches do not leak between them.

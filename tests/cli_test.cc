@@ -87,6 +87,23 @@ TEST_F(Command, FillsCopiesAndSyncsAreSteps) {
   EXPECT_THAT(output<float>("y"), Each(4));
 }
 
+TEST_F(Command, AReplayGivesTheQueuesBytesAndCounts) {
+  edit(
+      R"("steps": [)",
+      R"("steps": [{"sync": true}, {"fill": "y", "value": 4}, {"sync": true}, {"copy": "y", "to": "x"},)");
+  const Json queued = report("run p.json --outputs out");
+  const std::vector<float> y = output<float>("y");
+  std::filesystem::remove_all(folder.path() / "out");
+  const Json replayed = report("run p.json --outputs out --replay");
+  for (const char* key : {"submitted", "issued", "temporary_bytes"})
+    EXPECT_EQ(replayed[key], queued[key]) << key;
+  EXPECT_EQ(output<float>("y"), y);
+  const Json timed = report("bench p.json --replay --passes 1");
+  EXPECT_TRUE(timed["equal"] == true && timed.contains("queued_seconds"));
+  edit("0.5, 5", "0.5, 5.5");
+  EXPECT_THAT(failure("run p.json --replay"), HasSubstr("p.json: steps[1]: cannot launch 'scale'"));
+}
+
 TEST_F(Command, InputsComeInAnyShapeAndOrder) {
   folder.write(
       "in put/x.npy",

@@ -6,6 +6,10 @@ add_executable(sarek_conformance
   replay_test.cc submission_test.cc)
 target_link_libraries(sarek_conformance PRIVATE sarek sarek_test_support)
 
+if(NOT SAREK_FRONTEND)
+  return()
+endif()
+
 # sarek_conform(NAME [EXCEPT patterns] [FORBID regex] COMMAND assignments and wrapper...)
 # Each run starts with an empty cache, so that every kernel meets the compilers.
 function(sarek_conform name)
