@@ -6,7 +6,25 @@ namespace {
 constexpr source::Function kFunctions[] = {
     {"bits", "f32 f64", "$[floatBitsToUint|doubleBitsToUint64]"},
     {"from_bits", "f32 f64", "$[uintBitsToFloat|uint64BitsToDouble]"},
-    {"rint", "f32 f64", "roundEven"},
+    {"rint", "f32", "roundEven"},
+    {"trunc", "f32", "trunc"},
+    {"trunc", "f64", R"(
+// Without AVX-512, lavapipe 22 does not round doubles above 2^24, and loses the sign of 0.
+double @trunc(double x) {
+  $u64 bits = @bits(x);
+  int exponent = int(bits >> 52 & 0x7fful) - 1023;
+  return @from_bits(bits & ~(exponent < 0 ? 0x7ffffffffffffffful : 0xffffffffffffful >> min(exponent, 52)));
+})"},
+    {"floor", "f64",
+     "double @floor(double x) { double t = @trunc(x); return t > x ? t - 1.0lf : t; }"},
+    {"ceil", "f64",
+     "double @ceil(double x) { double t = @trunc(x); return t < x ? t + 1.0lf : t; }"},
+    {"rint", "f64", R"(
+double @rint(double x) {
+  double whole = @trunc(x), rest = abs(x - whole);
+  bool goes_up = rest > 0.5lf || (rest == 0.5lf && @trunc(0.5lf * whole) != 0.5lf * whole);
+  return @copysign(abs(whole) + (goes_up ? 1.0lf : 0.0lf), x);
+})"},
     {"popcount", "i32 u32", "$T @popcount($T x) { return $T(bitCount(x)); }"},
     {"popcount", "i64 u64",
      "$T @popcount($T x) { return $T(bitCount(uint(x)) + bitCount(uint(x >> 32))); }"},
@@ -44,7 +62,7 @@ $T @copysign($T x, $T y) {
     {"round", "f32 f64", R"(
 // Halves go away from zero.
 $T @round($T x) {
-  $T whole = trunc(x);
+  $T whole = @trunc(x);
   return @copysign(abs(whole) + (abs(x - whole) >= 0.5$L ? 1.0$L : 0.0$L), x);
 })"},
 

@@ -85,7 +85,7 @@ $V @pair_product($V a, $V b) {
 // e^x is (1 + the result) * 2^k.
 $T @expm1_parts($V x, out int k) {
   if (abs(x.x) > $[110.0|760.0lf]) x = $V(sign(x.x) * $[110.0|760.0lf], 0);
-  $T whole = roundEven(x.x * 1.4426950408889634$L);
+  $T whole = @rint(x.x * 1.4426950408889634$L);
   $T r = x.x - whole * $[0.693145752|0.6931471805601177lf] + (x.y - whole * $[1.42860677e-6|-1.7239444525614835e-13lf]);
   k = int(whole);
   return r + r * r * #exp(r);
@@ -158,7 +158,7 @@ $T @log1p($T x) {
     {"pow", "f32 f64", R"(
 $T @pow($T x, $T y) {
   if (y == 0.0$L || x == 1.0$L || (x == -1.0$L && isinf(y))) return 1.0$L;
-  bool is_whole = trunc(y) == y, is_odd = is_whole && trunc(0.5$L * y) != 0.5$L * y;
+  bool is_whole = @trunc(y) == y, is_odd = is_whole && @trunc(0.5$L * y) != 0.5$L * y;
   if (isnan(x) || isnan(y) || (x < 0.0$L && !isinf(x) && !is_whole)) return $nan;
   $T size = abs(x);
   size = @exp_times(y, size == 0.0$L || isinf(size) ? $V(@or_log_limit(size, size), 0) : @log_pair(size));
@@ -206,7 +206,7 @@ $T @reduce_large($T x, out int quarters) {
 $T @reduce($T x, out int quarters) {
   x = abs(x);
   if (x > $[400.0|1e6lf]) return @reduce_large(x, quarters) + (x - x);
-  $T k = roundEven(x * 0.63661977236758134$L);
+  $T k = @rint(x * 0.63661977236758134$L);
   quarters = int(k);
   x = x - k * $[1.57080078|1.5707963267341256lf] - k * $[-4.45439946e-6|6.077100506303966e-11lf];
   return x - (k * $[-5.5644378e-11|2.0222662487111665e-21lf] + k * $[6.12323426e-17|8.4784276603689e-32lf]);
@@ -240,8 +240,8 @@ $T @tan($T x) {
 })"},
     {"sinpi_turned", "f32 f64", R"(
 $T @sinpi_turned($T x, int quarters) {
-  x -= 2.0$L * roundEven(0.5$L * x);
-  $T k = roundEven(2.0$L * x);
+  x -= 2.0$L * @rint(0.5$L * x);
+  $T k = @rint(2.0$L * x);
   return @sin_turned((x - 0.5$L * k) * 3.1415926535897932$L, int(k) + quarters);
 })"},
     {"sinpi", "f32 f64", R"(
@@ -348,14 +348,14 @@ $V @log_gamma_pair($T x) {
 })"},
     {"lgamma", "f32 f64", R"(
 $T @lgamma($T x) {
-  if (isinf(x) || (x <= 0.0$L && trunc(x) == x)) return $inf;
+  if (isinf(x) || (x <= 0.0$L && @trunc(x) == x)) return $inf;
   if (x == 1.0$L || x == 2.0$L) return 0.0$L;
   return x > 1e18$L ? x * (@log(x) - 1.0$L) : isnan(x) ? x : @log_gamma_pair(x).x;
 })"},
     {"tgamma", "f32 f64", R"(
 $T @tgamma($T x) {
   if (x == 0.0$L) return @copysign($inf, x);
-  if (isnan(x) || (x < 0.0$L && trunc(x) == x)) return $nan;
+  if (isnan(x) || (x < 0.0$L && @trunc(x) == x)) return $nan;
   if (x > 200.0$L) return $inf;
   return @copysign(@exp_pair(@log_gamma_pair(x), 0), x > 0.0$L ? x : @sinpi(x));
 })"},
