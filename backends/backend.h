@@ -26,6 +26,11 @@ class Code {
   // The driver's own handle of the function. 0 if it has none.
   virtual uint64_t native_handle() const { return 0; }
 
+  // Finishes what the driver builds for each shape of group, so that no launch has to.
+  virtual absl::Status make_ready(const ir::Geometry& /*geometry*/) const {
+    return absl::OkStatus();
+  }
+
   // Another kernel of the same native code, which shares its variables with this one.
   virtual absl::StatusOr<std::unique_ptr<Code>> sibling(const ir::Kernel& /*kernel*/) const {
     return not_offered();
@@ -82,6 +87,9 @@ struct Dispatch {
 class Recording {
  public:
   virtual ~Recording() = default;
+
+  // Whether a fresh one should take its place.
+  virtual bool is_worn_out() const { return false; }
 };
 
 // The end of a batch of a stream's work. It may outlive the stream.

@@ -99,7 +99,11 @@ absl::StatusOr<const backends::Code*> Kernel::code_for(const ir::Geometry& geome
   if (!admission.ok()) return admission;
   if (!capabilities.ok()) return capabilities;
   if (ir.native) return code_of({});
-  return code_of(engine->device->target().variant_for(geometry, facts));
+  absl::StatusOr<const backends::Code*> code =
+      code_of(engine->device->target().variant_for(geometry, facts));
+  if (!code.ok()) return code;
+  if (absl::Status status = (*code)->make_ready(geometry); !status.ok()) return status;
+  return code;
 }
 
 absl::StatusOr<uint64_t> Kernel::entry_value() const {

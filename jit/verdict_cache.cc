@@ -92,7 +92,7 @@ std::string name_of(const ir::affine::Formula& formula, Members members) {
 
 std::shared_ptr<const Verdict> make_verdict(EpilogueVerdict verdict, CacheKey shape,
                                             Condition condition) {
-  const auto on_views = std::ranges::stable_partition(condition, [](const Bound& bound) {
+  const auto on_views = std::ranges::partition(condition, [](const Bound& bound) {
     bool has_value = false;
     bound.formula.for_each_input([&](Input input) {
       has_value |= input.kind == Input::Kind::kScalar || input.kind == Input::Kind::kGroups;

@@ -112,7 +112,7 @@ absl::StatusOr<Allocation::Backing> Issuer::make_backing(const jit::View& view, 
 }
 
 absl::StatusOr<backends::Memory*> Issuer::use(const jit::View& view) {
-  const absl::Status status = provide(view);
+  absl::Status status = provide(view);
   hold(view.storage);
   if (!status.ok()) return status;
   return Allocation::of(view).backing().memory.get();

@@ -141,13 +141,19 @@ NativeMemory ExternalStep::memory(const AnyBuffer& buffer) const {
   const auto& [reads, writes] = views_.declared;
   const jit::View* actual = nullptr;
   int64_t offset = 0;
+  bool is_exact = false;
   // A declaration of just this view wins, since each has an offset of its own.
   for (size_t i = 0; i < views_.uses.size(); ++i) {
     const jit::View outer = Access::view(i < reads.size() ? reads[i] : writes[i - reads.size()]);
     if (outer.storage != view.storage || !outer.bytes.contains(view.bytes)) continue;
     if (actual != nullptr && outer.bytes != view.bytes) continue;
+    if (is_exact && actual->bytes.begin != views_.uses[i].view.bytes.begin) {
+      fail(ErrorCode::kInvalidArgument,
+           "the external block declared this buffer twice, and the two now differ in their offset");
+    }
     actual = &views_.uses[i].view;
     offset = view.bytes.begin - outer.bytes.begin;
+    is_exact = outer.bytes == view.bytes;
   }
   if (actual == nullptr)
     fail(ErrorCode::kInvalidArgument, "the external step did not declare this buffer");

@@ -162,6 +162,7 @@ absl::Status QueueState::external(std::span<const Use> uses,
   status.Update(hold_all());  // The callback may have ended the batch that held them.
   add_finished_step(uses);
   issuer_.flush();
+  if (closed_) issuer_.drain();  // The callback has destroyed the queue, so nobody else will wait.
   return status;
 }
 
@@ -169,6 +170,7 @@ absl::Status QueueState::take_turn(std::span<const Use> uses,
                                    absl::FunctionRef<absl::Status(Turn&)> work) {
   for (const Use& use : uses) follow_earlier_uses(use.view, use.writes);
   const Lock lock(*this);
+  if (closed_) return absl::FailedPreconditionError("the queue was destroyed during the submit");
   while (!window_.empty()) issue_group();
   Turn turn(*this);
   absl::Status status = work(turn);

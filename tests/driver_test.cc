@@ -105,6 +105,18 @@ TEST_P(Graphs, OneServesAllSubmitsAndOnlyAChangedNodeIsUpdated) {
   EXPECT_EQ(calls("ExecKernelNodeSetParams"), 9);
 }
 
+TEST_P(Graphs, HipsIsMadeAnewBeforeItsUpdatesPileUp) {
+  constexpr int kSubmits = 1030;
+  queue.prepare(run);
+  for (int submit = 0; submit < kSubmits; ++submit) {
+    for (const Block& block : submission.blocks()) run.set(block, "by", submit % 2);
+    queue.submit(run);
+  }
+  EXPECT_THAT(queue.read(x), Each(kSubmits / 2));
+  EXPECT_EQ(calls("Launch"), kSubmits);
+  EXPECT_EQ(calls("InstantiateWithFlags"), device.info().name.starts_with("hip") ? 2 : 1);
+}
+
 TEST_P(Graphs, WhereOneCannotBeMadeOrUpdatedTheLaunchesRunOneByOne) {
   int total = 0;
   for (const char* name :

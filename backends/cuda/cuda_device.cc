@@ -174,6 +174,7 @@ struct CudaContext {
   size_t total_bytes = 0;
   int shared_bytes = 0;
   bool has_graphs = true;
+  static constexpr bool kUpdatesLeak = false;
 };
 
 absl::StatusOr<std::unique_ptr<CudaContext>> start_driver() {

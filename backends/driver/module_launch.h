@@ -86,8 +86,14 @@ class ModuleGraph final : public Recording {
       const auto parameters = describe(dispatch);
       if (!api_.executable_set_kernel(executable_, nodes_[i], &parameters).ok()) return false;
       copies_[i].update(dispatch);
+      ++updates_;
     }
     return true;
+  }
+
+  bool is_worn_out() const override {
+    constexpr size_t kUpdatesPerNode = 1024;
+    return Context::kUpdatesLeak && updates_ > kUpdatesPerNode * nodes_.size();
   }
 
   typename Api::Executable executable() const { return executable_; }
@@ -104,6 +110,7 @@ class ModuleGraph final : public Recording {
   typename Api::Executable executable_ = nullptr;
   std::vector<typename Api::Node> nodes_;
   std::vector<DispatchCopy> copies_;
+  size_t updates_ = 0;
   PackedArguments<Context> arguments_;
 };
 

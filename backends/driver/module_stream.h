@@ -2,7 +2,8 @@
 // one device serve both. `Context` says how they differ:
 //   api      a struct of the driver's entries, its handle types and its flags;
 //   Scope    makes the context current on this thread while it lives, and has a `status`;
-//   has_graphs  whether the driver takes a module's functions in a graph.
+//   has_graphs  whether the driver takes a module's functions in a graph;
+//   kUpdatesLeak  whether each update of a graph's node takes memory until the graph is destroyed.
 #pragma once
 
 #include <bit>

@@ -143,6 +143,7 @@ struct HipContext {
   int device;
   size_t total_bytes;
   bool has_graphs;
+  static constexpr bool kUpdatesLeak = true;
 };
 
 std::vector<std::string> runtime_names() {

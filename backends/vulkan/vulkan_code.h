@@ -20,6 +20,9 @@ class VulkanCode final : public Code {
   }
 
   absl::StatusOr<VkPipeline> pipeline_for(const ir::Geometry& geometry) const;
+  absl::Status make_ready(const ir::Geometry& geometry) const override {
+    return pipeline_for(geometry).status();
+  }
   // Writes `layout.size` bytes.
   void pack_arguments(std::span<const std::byte> parameters, std::byte* out) const;
 

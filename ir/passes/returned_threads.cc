@@ -88,9 +88,8 @@ class Spine {
 
   // Whether no thread can leave the others, except by returning outside the spine's loops.
   bool is_regular(const Stmt& stmt, bool in_loop) const {
-    if (!holds(stmt))
-      return !is_left_by_exit(stmt) &&
-             !(in_loop && !allowed_.returns_in_loops && contains<Return>(stmt));
+    const bool may_return = !in_loop || allowed_.returns_in_loops;
+    if (!holds(stmt)) return !is_left_by_exit(stmt) && (may_return || !contains<Return>(stmt));
     if ((stmt.is<If>() || stmt.is<While>()) && !is_uniform(*parts_of(stmt).values[0])) return false;
     bool regular = true;
     for_each_body(stmt, [&](const Body& body) {

@@ -16,7 +16,8 @@ constexpr size_t kMaxPlans = 8;
 
 void replay(Replayer::Goal goal, QueueState& queue, const Run& handle,
             std::span<const Binding> bindings) {
-  // A callback may drop the caller's handle.
+  // A callback may drop the caller's handles.
+  const std::shared_ptr<QueueState> kept = queue.shared_from_this();
   const std::shared_ptr<RunState> run = Access::state(handle);
   const uint64_t thread = run->holder.load(std::memory_order_relaxed);
   if (thread != RunState::this_thread()) RunState::refuse_holder(thread, "submit");

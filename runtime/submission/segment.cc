@@ -188,6 +188,7 @@ absl::Status Segment::make_ready(Issuer& issuer) {
 
 void Segment::record(Issuer& issuer) {
   submits_until_recording_ = kSubmitsBetweenRecordings;
+  recording_ = nullptr;
   if (std::unique_ptr<backends::Recording> made = issuer.stream().record(dispatches_)) {
     // Its code and its device must outlive it.
     recording_ = {made.release(), [kept = necessities_](backends::Recording* old) { delete old; }};
@@ -210,7 +211,7 @@ absl::Status Segment::submit(QueueState& queue) {
   return queue.take_turn(uses_, [&](QueueState::Turn& turn) {
     Issuer& issuer = turn.issuer();
     if (absl::Status status = make_ready(issuer); !status.ok()) return status;
-    if (!recording_ && submits_until_recording_-- == 0) record(issuer);
+    if (recording_ ? recording_->is_worn_out() : submits_until_recording_-- == 0) record(issuer);
     issue(turn);
     // Only now, because making storage can end a batch.
     issuer.hold(necessities_);

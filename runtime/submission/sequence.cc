@@ -197,7 +197,8 @@ bool Sequence::is_dead(size_t block, size_t parameter, size_t end) const {
   const jit::View& view = slots_[slot];
   if (Allocation::of(view).is_exported()) return false;
   const auto reads = [&](const Blueprint::Use& use) {
-    return use.reads && slots_[use.slot].overlaps(view);
+    // An empty view does not overlap itself, but the plan will serve a larger one.
+    return use.reads && (use.slot == slot || slots_[use.slot].overlaps(view));
   };
   const auto covers = [&](uint32_t discarded) {
     return slots_[discarded].storage == view.storage &&

@@ -137,6 +137,32 @@ TEST_F(Replay, AStoreComesBackWhenABindingGivesItAReader) {
   EXPECT_TRUE(same_bytes(replayed, contents()));
 }
 
+TEST_F(Replay, APlanForAnEmptyBindingKeepsTheStoresThatALargerOneNeeds) {
+  if (backend() == "vulkan") GTEST_SKIP() << "the Vulkan back end has no external steps";
+  // Its index is data, so no proof depends on the size of its output.
+  const Kernel scatter = cuda(R"(__global__ void k(const float* x, float* out, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) out[i + (int)(x[i] / 100)] = x[i];
+  })");
+  const Slot<float> slot = builder.slot(temporary);
+  const auto program = [&] {
+    map("scale", a, t, 2, kN);
+    queue.launch(scatter, cover(kN, 64), t, temporary, kN);
+    queue.external({}, [](const ExternalStep&) {});
+    map("mirrored", temporary, out, kN);
+    queue.discard(temporary);
+  };
+  builder.capture(queue, program);
+  const RunGuard run(builder.finish());
+  queue.prepare(run, {{slot, temporary.view(0, 0)}});
+  queue.submit(run);
+  const std::vector<float> replayed = contents();
+  EXPECT_EQ(queue.statistics().issued, 2U) << decisions;
+  queue = Queue(device, {.window = 0});
+  program();
+  EXPECT_TRUE(same_bytes(replayed, contents()));
+}
+
 TEST_F(Replay, AStoreComesBackOnceAHandleIsOut) {
   if (backend() == "vulkan") GTEST_SKIP() << "the Vulkan back end shares no handles";
   builder.capture(queue, [&] {

@@ -183,6 +183,28 @@ TEST_F(Submissions, AnExternalBlockSeesWhatItsRefsAreBoundTo) {
   EXPECT_EQ(queue.statistics().issued, 2U);
 }
 
+TEST_F(Submissions, ACallbackMayDestroyTheQueue) {
+  if (backend() == "vulkan") GTEST_SKIP() << "the Vulkan back end shares no handles";
+  builder.launch(add, four, x, t, 10);
+  builder.external({{t}, {}}, [&](const ExternalStep&) { queue = Queue(device); });
+  builder.launch(add, four, x, y, 10);
+  const RunGuard run(builder.finish());
+  EXPECT_THAT([&] { queue.submit(run); },
+              ::testing::ThrowsMessage<Error>(HasSubstr("destroyed during the submit")));
+  EXPECT_THAT(queue.read(t), ElementsAre(11, 12, 13, 14));
+  EXPECT_THAT(queue.read(y), Each(0));
+}
+
+TEST_F(Submissions, AnExternalBlockRefusesABufferThatStandsForTwoViews) {
+  if (backend() == "vulkan") GTEST_SKIP() << "the Vulkan back end shares no handles";
+  const Block block =
+      builder.external({{t}, {t}}, [&](const ExternalStep& step) { step.memory(t); });
+  const RunGuard run(builder.finish());
+  queue.submit(run);
+  run.set_offset(block, "writes[0]", 1);
+  EXPECT_THAT(refusal([&] { queue.submit(run); }), HasSubstr("differ in their offset"));
+}
+
 TEST_F(Submissions, ManyThreadsTakeSubmitAndRelease) {
   constexpr int kThreads = 4;
   const int rounds = is_host() ? 400 : 20;
