@@ -8,7 +8,8 @@ sarek_library(sarek_host
 
 sarek_library(sarek_interpreter
   SOURCES interpreter/group_runner.cc interpreter/interpreter_device.cc interpreter/program.cc
-  PUBLIC sarek_host)
+  PUBLIC sarek_host
+  PRIVATE sarek_policy)
 
 sarek_library(sarek_cpu
   SOURCES cpu/arithmetic.cc cpu/compile.cc cpu/cpu_device.cc cpu/emit_expressions.cc

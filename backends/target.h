@@ -47,6 +47,7 @@ struct TargetInfo {
   bool is_gpu = false;
   bool has_driver = false;  // Somebody else's compiler has the last word, so it gets probed.
   bool contracts_in_driver_mode = false;
+  bool has_slow_conditional_barriers = false;
   std::optional<ir::Dialect> native_dialect = std::nullopt;  // What it can pass through.
   std::vector<Gap> gaps = {};
 };

@@ -58,7 +58,7 @@ class Chain {
     queue.finish();
   }
 
-  const Device device = Device::open();
+  const Device device = Device::open({}, {.compilation = Compilation::kSynchronous});
   const Buffer<float> out = device.alloc<float>(kCount);
 
  private:
@@ -86,7 +86,7 @@ void on_the_clock(benchmark::internal::Benchmark* benchmark) {
 
 // What one launch costs, from the call until the device has finished, if it has next to no work.
 void launch_cost(benchmark::State& state) {
-  const Device device = Device::open();
+  const Device device = Device::open({}, {.compilation = Compilation::kSynchronous});
   const Kernel add = test::load(device, kSource)["add"];
   const Buffer<float> data = device.alloc<float>(32);
   Queue queue(device, {.window = 0});
@@ -100,7 +100,7 @@ void launch_cost(benchmark::State& state) {
 
 // The same in a submission, where one launch in eight has a value that changes.
 void replay_cost(benchmark::State& state) {
-  const Device device = Device::open();
+  const Device device = Device::open({}, {.compilation = Compilation::kSynchronous});
   const Kernel add = test::load(device, kSource)["add"];
   const Buffer<float> input = device.alloc<float>(32);
   const Buffer<float> output = device.alloc<float>(32);

@@ -37,7 +37,7 @@ struct Work {
   }
 
   const int chain;
-  const Device device = Device::open("opencl");
+  const Device device = Device::open("opencl", {.compilation = Compilation::kSynchronous});
   Queue queue{device};
   std::vector<Buffer<int>> buffers;
 };

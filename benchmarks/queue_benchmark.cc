@@ -12,7 +12,7 @@ constexpr const char* kLayer = SAREK_SOURCE_DIR "/docs/examples/layer.cu";
 
 // Chains of range(0) launches that do next to nothing, through a window of range(1).
 void tiny_launches(benchmark::State& state) {
-  const Device device = Device::open("cpu");
+  const Device device = Device::open("cpu", {.compilation = Compilation::kSynchronous});
   const Kernel add = device.load(kLayer)["add"];
   const Buffer<float> input = device.alloc<float>(16);
   std::vector<Buffer<float>> sums(16);
@@ -36,7 +36,7 @@ BENCHMARK(tiny_launches)
     ->Args({8, 256});
 
 void load_source(benchmark::State& state) {
-  const Device device = Device::open("cpu");
+  const Device device = Device::open("cpu", {.compilation = Compilation::kSynchronous});
   while (state.KeepRunning()) benchmark::DoNotOptimize(device.load(kLayer));
 }
 BENCHMARK(load_source)->Unit(benchmark::kMillisecond);
@@ -44,7 +44,7 @@ BENCHMARK(load_source)->Unit(benchmark::kMillisecond);
 // Proves, fuses, compiles and runs a chain of range(0) kernels that the device has not seen.
 void first_launch(benchmark::State& state) {
   setenv("SAREK_CACHE_MIB", state.range(1) != 0 ? "256" : "0", 1);
-  const Device device = Device::open("cpu");
+  const Device device = Device::open("cpu", {.compilation = Compilation::kSynchronous});
   const std::string text = device.load(kLayer).ir_text();
   const Buffer<float> data = device.alloc<float>(256);
   Queue queue(device);

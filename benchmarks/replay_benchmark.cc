@@ -33,9 +33,10 @@ constexpr int kLaunches = kLayers * Decoder::kLaunches;
 // Each layer has buffers of its own.
 struct Model {
   explicit Model(bool is_idle)
-      : device(is_idle ? detail::make_device("cpu", std::make_unique<IdleDevice>(), {},
+      : device(is_idle ? detail::make_device("cpu", std::make_unique<IdleDevice>(),
+                                             {.compilation = Compilation::kSynchronous},
                                              policy::Policy::of_process())
-                       : Device::open("cpu")) {
+                       : Device::open("cpu", {.compilation = Compilation::kSynchronous})) {
     const Module kernels = Decoder::load_kernels(device);
     layers.reserve(kLayers);
     for (int i = 0; i < kLayers; ++i) {

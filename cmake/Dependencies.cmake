@@ -11,6 +11,7 @@ target_link_libraries(sarek_absl INTERFACE
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SLEEF REQUIRED sleef)
+pkg_check_modules(ISL REQUIRED IMPORTED_TARGET isl)
 
 # Clang and LLVM are linked statically and kept out of the library's exports: GPU drivers load
 # LLVMs of their own, and some load orders crash if two are visible.

@@ -6,7 +6,7 @@
 namespace sarek::ir {
 namespace {
 
-enum Operands : uint8_t { kBools = 1, kIntegers = 2, kFloats = 4, kPointers = 8 };
+enum Accepted : uint8_t { kBools = 1, kIntegers = 2, kFloats = 4, kPointers = 8 };
 constexpr int kNumbers = kIntegers | kFloats;
 
 struct Row {

@@ -5,19 +5,21 @@
 #include "absl/strings/str_cat.h"
 #include "jit/cache_key.h"
 #include "jit/probe.h"
+#include "policy/trace.h"
 
 namespace sarek::jit {
 
-Engine::Engine(std::unique_ptr<backends::Device> opened, bool in_driver_mode,
+Engine::Engine(std::unique_ptr<backends::Device> opened, bool in_driver_mode, bool is_frozen,
                const policy::CacheSettings& cache)
     : device(std::move(opened)),
       may_contract_(in_driver_mode && info().contracts_in_driver_mode),
+      is_frozen_(is_frozen),
       cache_(cache.folder, cache.max_bytes) {}
 
 absl::StatusOr<std::shared_ptr<Engine>> Engine::start(std::unique_ptr<backends::Device> device,
-                                                      bool in_driver_mode,
+                                                      bool in_driver_mode, bool is_frozen,
                                                       const policy::CacheSettings& cache) {
-  std::shared_ptr<Engine> engine(new Engine(std::move(device), in_driver_mode, cache));
+  std::shared_ptr<Engine> engine(new Engine(std::move(device), in_driver_mode, is_frozen, cache));
   if (const absl::Status status = engine->find_defects(); !status.ok())
     return absl::Status(status.code(), absl::StrCat("its probe failed: ", status.message()));
   return engine;
@@ -37,11 +39,14 @@ absl::Status Engine::find_defects() {
   if (!found.ok()) return found.status();
   defects_ = *found;
   const auto letter = [](bool present) { return present ? 'y' : 'n'; };
-  if (key) cache_.store(*key, {letter(contracts), letter(splits_fma), letter(cuts_loops)});
+  if (key && !is_frozen_)
+    cache_.store(*key, {letter(contracts), letter(splits_fma), letter(cuts_loops)});
   return absl::OkStatus();
 }
 
-Engine::Built Engine::build(const ir::Kernel& kernel, const backends::Variant& variant) {
+Engine::Built Engine::build(const ir::Kernel& kernel, const backends::Variant& variant,
+                            bool is_optional) {
+  const policy::Span span("compile", kernel.name);
   const backends::CompileOptions options{variant, may_contract_, defects_};
   const std::optional<std::string> key = binary_key(info(), kernel, options);
   if (const std::optional<backends::Binary> kept = key ? cache_.find(*key) : std::nullopt) {
@@ -51,13 +56,14 @@ Engine::Built Engine::build(const ir::Kernel& kernel, const backends::Variant& v
       return {std::move(code)};
     }
   }
+  if (is_frozen_ && is_optional) return {absl::NotFoundError("the frozen cache does not hold it")};
   ++compilations;
   const absl::StatusOr<backends::Binary> binary = device->target().compile(kernel, options);
   if (!binary.ok()) return {binary.status(), !absl::IsResourceExhausted(binary.status())};
   auto code = device->load(*binary, kernel);
   if (!code.ok()) return {code.status(), false};
   // The compiler reads native code's includes itself, and they may have changed meanwhile.
-  if (key && (!kernel.native || key == binary_key(info(), kernel, options)))
+  if (key && !is_frozen_ && (!kernel.native || key == binary_key(info(), kernel, options)))
     cache_.store(*key, *binary);
   return {std::move(code)};
 }

@@ -12,9 +12,9 @@ namespace sarek::jit {
 // A device, what is known of its driver, and the way from a kernel to its code. Thread-safe.
 class Engine {
  public:
-  // Probes the driver, unless the cache has the answer.
+  // Probes the driver, unless the cache has the answer. A frozen engine never adds to the cache.
   static absl::StatusOr<std::shared_ptr<Engine>> start(std::unique_ptr<backends::Device> device,
-                                                       bool in_driver_mode,
+                                                       bool in_driver_mode, bool is_frozen,
                                                        const policy::CacheSettings& cache);
 
   const backends::TargetInfo& info() const { return device->target().info(); }
@@ -25,7 +25,8 @@ class Engine {
     absl::StatusOr<std::unique_ptr<backends::Code>> code;
     bool is_final = true;  // A compiler's verdict is. A driver may fail to load only for now.
   };
-  Built build(const ir::Kernel& kernel, const backends::Variant& variant);
+  // When frozen, an optional kernel that the cache lacks is not found.
+  Built build(const ir::Kernel& kernel, const backends::Variant& variant, bool is_optional);
 
   const std::unique_ptr<backends::Device> device;
   std::atomic<uint64_t> compilations = 0;
@@ -34,12 +35,13 @@ class Engine {
   std::atomic<uint64_t> allocated_bytes = 0;
 
  private:
-  Engine(std::unique_ptr<backends::Device> opened, bool in_driver_mode,
+  Engine(std::unique_ptr<backends::Device> opened, bool in_driver_mode, bool is_frozen,
          const policy::CacheSettings& cache);
 
   absl::Status find_defects();
 
   const bool may_contract_;
+  const bool is_frozen_;
   DiskCache cache_;
   backends::DriverDefects defects_;
 };

@@ -1,89 +1,82 @@
-// Decides which launches become one, and makes that one: policy first, then the prover.
+// Groups launches, and gets each group's fused kernel ready, in the background if it may.
 #pragma once
 
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
-#include "jit/verdict_cache.h"
-#include "policy/explain.h"
-#include "policy/policy.h"
+#include "jit/fusion.h"
 
 namespace sarek::jit {
 
 // Collects decisions for the caller to publish. Null when nobody listens.
 using Log = std::vector<policy::Decision>*;
 
-// The first launches of a sequence, which may run as one.
-struct Group {
-  absl::InlinedVector<const Launch*, 8> members;
-  // For each member after the first: its verdict, and the grants that its joining rests on.
-  absl::InlinedVector<std::shared_ptr<const Verdict>, 8> verdicts;
-  absl::InlinedVector<std::string, 8> grants;
-  // Against the next launch. Null if there is none, or if no proof was needed to keep it out.
-  std::shared_ptr<const Verdict> boundary;
-  std::optional<policy::Decision> refusal;  // Of the next launch. Only for a log.
-
-  // Whether its launches, whose values have changed, would still be grouped so under the same
-  // policy. `launches` starts with the members. Allocates nothing.
-  bool holds(Members launches, bool have_views_changed) const;
-};
-
-// Where a fused kernel's arguments come from.
-struct FusedKernel {
-  std::shared_ptr<const Kernel> kernel;
-  std::vector<ParameterSource> sources;
-
-  // Makes `launch` the one that replaces the group. A second time, that allocates nothing.
-  void bind(const Group& group, Launch& launch) const;
-};
-
 // One per device. Thread-safe.
 class Fuser {
  public:
-  // Longer chains gain little, and take long to compile.
-  static constexpr size_t kMaxMembers = 32;
-  // One more than fits, so that there is a reason for the end of a chain.
-  static constexpr size_t kLookahead = kMaxMembers + 1;
+  // Whether a caller would rather wait for proofs and code than run launches unfused.
+  enum class Patience : uint8_t { kAsConfigured, kWaits };
 
-  Fuser(std::shared_ptr<Engine> engine, policy::Policy& policy, policy::Backend backend);
+  struct Offer {
+    std::shared_ptr<const Fusion> fusion = nullptr;  // With code for the launch. Otherwise null.
+    bool is_pending = false;                         // Asking again may give one, after progress.
+    bool has_just_failed = false;
+  };
 
-  const policy::Backend& backend() const { return backend_; }
+  Fuser(std::shared_ptr<Engine> engine, policy::Policy& policy, policy::Backend backend,
+        policy::Compilation compilation);
+
+  const policy::Backend& backend() const { return grouper_.backend(); }
+  bool waits(Patience patience) const { return patience == Patience::kWaits || !is_in_background_; }
 
   // `launches` is not empty.
-  Group next_group(Members launches, bool explains);
+  Group next_group(Members launches, bool explains, Patience patience = Patience::kAsConfigured) {
+    return grouper_.next_group(launches, explains, waits(patience) ? nullptr : &worker_);
+  }
 
-  // The kernel that replaces a group of several. Null if that combination has failed before.
-  // `is_dead(member, parameter)` tells whether nothing after the group can see what is stored
-  // there.
-  std::shared_ptr<const FusedKernel> fuse(const Group& group,
-                                          absl::FunctionRef<bool(size_t, ir::VarId)> is_dead,
-                                          Log log);
+  // Faster, for a group that is issued at once and that nobody asks about.
+  Group recall_group(Members launches) {
+    return grouper_.recall_group(launches, is_in_background_ ? &worker_ : nullptr);
+  }
+
+  // For a group that can fuse. With a fusion, `launch` becomes the one that replaces the members.
+  Offer fuse(const Group& group, IsDead is_dead, Launch& launch, Log log,
+             Patience patience = Patience::kAsConfigured);
 
   // The group's fused launch could not be built, or was not accepted. It is not tried again.
-  void record_failure(const Group& group, const absl::Status& cause, Log log);
+  // Returns false if it only is not in a frozen cache, which may hold it for other launches.
+  bool record_failure(const Group& group, const absl::Status& cause, Log log);
+
+  uint64_t progress() const { return worker_.progress(); }
+  void wait_for_background() { worker_.wait(); }
 
   // Has `observer` called with each fused kernel that is made from now on, under a lock.
-  void observe(std::function<void(const ir::Kernel&)> observer);
+  void observe(std::function<void(const Kernel&)> observer);
 
  private:
-  // Why no proof can join these two. Empty if one may.
-  std::string obstacle(const Kernel& previous, const Kernel& next) const;
-  bool fits(Members members, const EpiloguePlan& plan) const;
-  std::shared_ptr<const FusedKernel> fused_kernel(Members members, const EpiloguePlan& plan,
-                                                  const RemovedStores& removed);
+  struct Failure {
+    std::string cause;
+    bool is_known;  // To some caller of fuse(), or found by one.
+  };
 
-  const std::shared_ptr<Engine> engine_;
-  policy::Policy& policy_;
-  const policy::Backend backend_;
-  VerdictCache verdicts_;
-  std::mutex mutex_;  // Guards what follows.
-  BoundedCache<std::shared_ptr<const FusedKernel>> kernels_{512};
-  BoundedCache<std::string> failures_{4096};
-  std::function<void(const ir::Kernel&)> observer_;
+  std::optional<Offer> earlier_failure(const Group& group, Log log);
+  std::shared_ptr<const Fusion> find(const CacheKey& key);
+  std::shared_ptr<const Fusion> make(const CacheKey& key, const Verdict& verdict, Members members);
+  void keep(const CacheKey& key, const std::shared_ptr<const Fusion>& fusion);
+  void compile_in_background(const CacheKey& key, const Group& group);
+
+  const bool is_frozen_;
+  const bool is_in_background_;
+  const bool keeps_stores_;
+  Recipes recipes_;
+  Grouper grouper_;
+  std::mutex mutex_;  // Guards the next three.
+  BoundedCache<std::shared_ptr<const Fusion>> fusions_{1024};
+  BoundedCache<Failure> failures_{4096};
+  std::function<void(const Kernel&)> observer_;
+  Worker worker_;  // Its jobs use all the rest.
 };
 
 }  // namespace sarek::jit

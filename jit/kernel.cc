@@ -70,7 +70,7 @@ uint64_t next_id() {
 }
 
 Kernel::Kernel(std::shared_ptr<Engine> owner, ir::Kernel source,
-               std::shared_ptr<const Kernel> leader)
+               std::shared_ptr<const Kernel> leader, Origin origin)
     : engine(std::move(owner)),
       id(next_id()),
       ir(std::move(source)),
@@ -83,10 +83,11 @@ Kernel::Kernel(std::shared_ptr<Engine> owner, ir::Kernel source,
       has_restrict(std::ranges::any_of(ir.parameters, &ir::Parameter::is_restrict)),
       admission(admit(*this)),
       capabilities(backends::check_capabilities(ir, engine->info())),
-      leader_(std::move(leader)) {}
+      leader_(std::move(leader)),
+      origin_(origin) {}
 
 Engine::Built Kernel::build(const backends::Variant& variant) const {
-  if (!leader_) return engine->build(ir, variant);
+  if (!leader_) return engine->build(ir, variant, origin_ == Origin::kFusion);
   const absl::StatusOr<const backends::Code*> shared = leader_->code_of(variant);
   absl::StatusOr<std::unique_ptr<backends::Code>> code =
       shared.ok() ? (*shared)->sibling(ir) : shared.status();
@@ -114,17 +115,36 @@ absl::StatusOr<uint64_t> Kernel::entry_value() const {
   return (*code)->native_handle();
 }
 
-absl::StatusOr<const backends::Code*> Kernel::code_of(backends::Variant variant) const {
+bool Kernel::has_code_for(const ir::Geometry& geometry, backends::LaunchFacts facts) const {
+  backends::Variant variant = engine->device->target().variant_for(geometry, facts);
   const std::scoped_lock lock(mutex_);
+  return find(variant) != nullptr;
+}
+
+const Kernel::Compiled* Kernel::find(backends::Variant& variant) const {
   auto found = std::ranges::find(compiled_, variant, &Compiled::variant);
   if (found == compiled_.end() && compiled_.size() >= kMaxSpecialisedVariants) {
     variant = {};
     found = std::ranges::find(compiled_, variant, &Compiled::variant);
   }
-  if (found == compiled_.end()) {
-    auto [code, is_final] = build(variant);
-    if (!is_final) return code.status();
-    found = compiled_.insert(found, {variant, std::move(code)});
+  return found != compiled_.end() ? &*found : nullptr;
+}
+
+absl::StatusOr<const backends::Code*> Kernel::code_of(backends::Variant variant) const {
+  std::unique_lock lock(mutex_);
+  const Compiled* found = find(variant);
+  if (found == nullptr) {
+    lock.unlock();
+    const std::scoped_lock building(build_mutex_);
+    lock.lock();
+    found = find(variant);
+    if (found == nullptr) {
+      lock.unlock();
+      auto [code, is_final] = build(variant);
+      if (!is_final) return code.status();
+      lock.lock();
+      found = &compiled_.emplace_back(Compiled{variant, std::move(code)});
+    }
   }
   if (!found->code.ok()) return found->code.status();
   return found->code->get();

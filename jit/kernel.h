@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -23,14 +24,22 @@ class Kernel {
     bool writes = false;
   };
 
+  // A fused kernel can be done without, so a frozen engine does not compile it.
+  enum class Origin : uint8_t { kSource, kFusion };
+
   // Kernels of one native code share what was loaded for the first of them, the `leader`.
   Kernel(std::shared_ptr<Engine> owner, ir::Kernel source,
-         std::shared_ptr<const Kernel> leader = nullptr);
+         std::shared_ptr<const Kernel> leader = nullptr, Origin origin = Origin::kSource);
 
   // Compiles on first use. A compiler's error is remembered, too. The code lives as long as this
   // does.
   absl::StatusOr<const backends::Code*> code_for(const ir::Geometry& geometry,
                                                  backends::LaunchFacts facts) const;
+
+  // Whether code_for() would run no compiler. It never waits for one.
+  bool has_code_for(const ir::Geometry& geometry, backends::LaunchFacts facts) const;
+
+  bool has_dynamic_memory() const { return std::ranges::any_of(ir.arrays, &ir::Array::is_dynamic); }
 
   // The driver's handle of code that suits any launch, or else the id.
   absl::StatusOr<uint64_t> entry_value() const;
@@ -56,10 +65,14 @@ class Kernel {
   };
 
   absl::StatusOr<const backends::Code*> code_of(backends::Variant variant) const;
+  // Needs the lock. Changes `variant` to the one that suits any launch if there are too many.
+  const Compiled* find(backends::Variant& variant) const;
   Engine::Built build(const backends::Variant& variant) const;
 
   const std::shared_ptr<const Kernel> leader_;
-  mutable std::mutex mutex_;  // Guards what follows.
+  const Origin origin_;
+  mutable std::mutex build_mutex_;  // Held while a compiler runs, and taken first.
+  mutable std::mutex mutex_;        // Guards what follows.
   mutable std::vector<Compiled> compiled_;
 };
 

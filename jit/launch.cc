@@ -30,6 +30,18 @@ bool has_small_numbers(const Launch& launch) {
 
 }  // namespace
 
+bool may_conflict(const Launch& a, const Launch& b) {
+  for (size_t own = 0; own < a.views.size(); ++own) {
+    const Kernel::Use use = a.kernel->uses[own];
+    for (size_t other = 0; (use.reads || use.writes) && other < b.views.size(); ++other) {
+      const Kernel::Use theirs = b.kernel->uses[other];
+      if ((theirs.writes || (use.writes && theirs.reads)) && a.views[own].overlaps(b.views[other]))
+        return true;
+    }
+  }
+  return false;
+}
+
 backends::LaunchFacts facts_of(const Launch& launch) {
   return {launch.kernel->has_restrict && restrict_holds(launch),
           launch.kernel->features.loop && has_small_numbers(launch)};

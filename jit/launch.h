@@ -40,7 +40,10 @@ struct Launch {
 // Only those that the kernel's code can profit from, so that it gets no needless variants.
 backends::LaunchFacts facts_of(const Launch& launch);
 
-// Consecutive launches.
+// Whether one writes through a view that overlaps one that the other uses.
+bool may_conflict(const Launch& a, const Launch& b);
+
+// Launches, in their order.
 using Members = std::span<const Launch* const>;
 
 // The values that a proof's condition speaks of.

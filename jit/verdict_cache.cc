@@ -17,6 +17,7 @@ constexpr size_t kMaxVerdictsPerKey = 32;
 // How far a pinned value may count. Giving up on a fusion costs more than on a refusal.
 constexpr int kStepsOfRefusals = 3;
 constexpr int kStepsOfFusions = 64;
+constexpr int kMaxRefusalsInARow = 32;
 
 // Names the first view of the same allocation, and has a bit for each of them that overlaps.
 template <typename Sink>
@@ -58,8 +59,8 @@ void describe_shape(Members members, bool with_views, const Sink& sink) {
   }
 }
 
-CacheKey key_of(VerdictCache::Chain chain, Members members) {
-  CacheKey key = {chain.empty() ? 0 : chain.back()->id};
+CacheKey key_of(VerdictCache::Chain chain, Members members, bool may_share) {
+  CacheKey key = {(chain.empty() ? 0 : chain.back()->id) << 1 | (may_share ? 1 : 0)};
   describe_shape(members, true, [&](uint64_t word) { key.push_back(word); });
   return key;
 }
@@ -67,6 +68,21 @@ CacheKey key_of(VerdictCache::Chain chain, Members members) {
 CacheKey with_values(CacheKey key, const std::vector<Input>& inputs, Members members) {
   for (const Input input : inputs) key.push_back(InputsOf{members}(input));
   return key;
+}
+
+// Several attempts may have bounded one formula.
+void merge_bounds(Condition& condition) {
+  Condition merged;
+  for (Bound& bound : condition) {
+    const auto known = std::ranges::find(merged, bound.formula, &Bound::formula);
+    if (known == merged.end()) {
+      merged.push_back(std::move(bound));
+    } else {
+      known->range = {std::max(known->range.low, bound.range.low),
+                      std::min(known->range.high, bound.range.high)};
+    }
+  }
+  condition = std::move(merged);
 }
 
 void remove_implied(Condition& condition, VerdictCache::Chain chain) {
@@ -90,8 +106,7 @@ std::string name_of(const ir::affine::Formula& formula, Members members) {
   return name;
 }
 
-std::shared_ptr<const Verdict> make_verdict(EpilogueVerdict verdict, CacheKey shape,
-                                            Condition condition) {
+std::shared_ptr<const Verdict> make_verdict(Finding finding, CacheKey shape, Condition condition) {
   const auto on_views = std::ranges::partition(condition, [](const Bound& bound) {
     bool has_value = false;
     bound.formula.for_each_input([&](Input input) {
@@ -101,7 +116,7 @@ std::shared_ptr<const Verdict> make_verdict(EpilogueVerdict verdict, CacheKey sh
   });
   const size_t on_values = condition.size() - on_views.size();
   return std::make_shared<const Verdict>(
-      Verdict{std::move(verdict), next_id(), std::move(shape), std::move(condition), on_values});
+      Verdict{std::move(finding), next_id(), std::move(shape), std::move(condition), on_values});
 }
 
 template <typename T>
@@ -111,6 +126,12 @@ void add_recent(std::vector<T>& list, T item, size_t limit) {
 }
 
 }  // namespace
+
+CacheKey kernel_ids(Members members) {
+  CacheKey ids;
+  for (const Launch* member : members) ids.push_back(member->kernel->id);
+  return ids;
+}
 
 bool Verdict::holds(Members members, bool have_views_changed) const {
   std::span<const uint64_t> rest = std::span(shape).subspan(1);  // After the chain's id.
@@ -125,8 +146,8 @@ bool Verdict::holds(Members members, bool have_views_changed) const {
       InputsOf{members});
 }
 
-std::shared_ptr<const Verdict> VerdictCache::find(Chain chain, Members members) {
-  const CacheKey key = key_of(chain, members);
+std::shared_ptr<const Verdict> VerdictCache::find(Chain chain, Members members, bool may_share) {
+  const CacheKey key = key_of(chain, members, may_share);
   const auto holds = [&](const std::shared_ptr<const Verdict>& verdict) {
     return verdict && ir::affine::holds(verdict->condition, InputsOf{members});
   };
@@ -143,8 +164,9 @@ std::shared_ptr<const Verdict> VerdictCache::find(Chain chain, Members members) 
   return holds(shape->surrender) ? shape->surrender : nullptr;
 }
 
-std::shared_ptr<const Verdict> VerdictCache::insert(Chain chain, Members members,
-                                                    EpilogueVerdict verdict, Condition condition) {
+std::shared_ptr<const Verdict> VerdictCache::insert(Chain chain, Members members, bool may_share,
+                                                    Finding finding, Condition condition) {
+  merge_bounds(condition);
   remove_implied(condition, chain);
   InputList inputs;
   for (const Bound& bound : condition) {
@@ -152,7 +174,7 @@ std::shared_ptr<const Verdict> VerdictCache::insert(Chain chain, Members members
     if (bound.is_pinned() && terms.size() == 1 && !terms[0].derived)
       inputs.push_back(terms[0].input);
   }
-  const CacheKey key = key_of(chain, members);
+  const CacheKey key = key_of(chain, members, may_share);
   const CacheKey exact = with_values(key, inputs, members);
 
   const std::scoped_lock lock(mutex_);
@@ -160,16 +182,28 @@ std::shared_ptr<const Verdict> VerdictCache::insert(Chain chain, Members members
   if (shape == nullptr) shape = &shapes_.insert(key, {});
   if (std::ranges::find(shape->pinned, inputs) == shape->pinned.end())
     add_recent(shape->pinned, std::move(inputs), kMaxListsPerShape);
-  shape->recent = make_verdict(std::move(verdict), key, std::move(condition));
+  shape->recent = make_verdict(std::move(finding), key, std::move(condition));
   auto* verdicts = verdicts_.find(exact);
   add_recent(verdicts != nullptr ? *verdicts : verdicts_.insert(exact, {}), shape->recent,
              kMaxVerdictsPerKey);
-  watch_for_counters(*shape, *shape->recent, members);
+  if (watch_for_counters(*shape, *shape->recent, members)) {
+    counters_.insert(kernel_ids(members), shape->surrender);
+  } else if (const auto* known =
+                 shape->recent->joins() ? nullptr : counters_.find(kernel_ids(members));
+             known != nullptr && ir::affine::holds((*known)->condition, InputsOf{members})) {
+    shape->surrender = make_verdict(**known, key, (*known)->condition);
+  }
+  shape->refusals_in_a_row = shape->recent->joins() ? 0 : shape->refusals_in_a_row + 1;
+  if (shape->refusals_in_a_row >= kMaxRefusalsInARow) {
+    const std::string reason = "new values keep coming, and keep being refused; for the last, ";
+    shape->surrender =
+        make_verdict({{}, shape->recent->rule, reason + shape->recent->reason}, key, {});
+  }
   return shape->recent;
 }
 
 // A token's position never comes back soon enough to pay for a proof that pins it.
-void VerdictCache::watch_for_counters(Shape& shape, const Verdict& verdict, Members members) {
+bool VerdictCache::watch_for_counters(Shape& shape, const Verdict& verdict, Members members) {
   std::vector<Trend> trends;
   for (const Bound& bound : verdict.condition) {
     if (!bound.is_pinned()) continue;
@@ -183,8 +217,8 @@ void VerdictCache::watch_for_counters(Shape& shape, const Verdict& verdict, Memb
 
   const auto counter = std::ranges::max_element(shape.trends, {}, &Trend::repeats);
   if (counter == shape.trends.end() ||
-      counter->repeats < (verdict.plan ? kStepsOfFusions : kStepsOfRefusals))
-    return;
+      counter->repeats < (verdict.joins() ? kStepsOfFusions : kStepsOfRefusals))
+    return false;
   Condition condition = {{counter->formula}};
   (counter->step > 0 ? condition[0].range.low : condition[0].range.high) =
       counter->last - counter->step * counter->repeats;
@@ -197,9 +231,10 @@ void VerdictCache::watch_for_counters(Shape& shape, const Verdict& verdict, Memb
   }
   std::string reason = absl::StrCat("each value of ", name_of(counter->formula, members),
                                     " needs a proof of its own, and it keeps counting",
-                                    verdict.plan ? "" : "; for the last, " + verdict.reason);
+                                    verdict.joins() ? "" : "; for the last, " + verdict.reason);
   shape.surrender =
-      make_verdict({std::nullopt, std::move(reason)}, verdict.shape, std::move(condition));
+      make_verdict({{}, verdict.rule, std::move(reason)}, verdict.shape, std::move(condition));
+  return true;
 }
 
 }  // namespace sarek::jit

@@ -9,11 +9,13 @@
 #include <vector>
 
 #include "jit/bounded_cache.h"
-#include "jit/rules/epilogue.h"
+#include "jit/rules/joiner.h"
 
 namespace sarek::jit {
 
-struct Verdict : EpilogueVerdict {
+CacheKey kernel_ids(Members members);
+
+struct Verdict : Finding {
   uint64_t id;  // Stands for the whole chain in the next member's key.
   CacheKey shape;
   ir::affine::Condition condition;  // Beyond those of the earlier members.
@@ -30,9 +32,9 @@ class VerdictCache {
   // The verdicts on each member but the head and the last.
   using Chain = std::span<const std::shared_ptr<const Verdict>>;
 
-  std::shared_ptr<const Verdict> find(Chain chain, Members members);
-  std::shared_ptr<const Verdict> insert(Chain chain, Members members, EpilogueVerdict verdict,
-                                        ir::affine::Condition condition);
+  std::shared_ptr<const Verdict> find(Chain chain, Members members, bool may_share);
+  std::shared_ptr<const Verdict> insert(Chain chain, Members members, bool may_share,
+                                        Finding finding, ir::affine::Condition condition);
 
  private:
   using InputList = std::vector<ir::affine::Input>;
@@ -50,15 +52,19 @@ class VerdictCache {
     // Verdicts that pin inputs are found by those values. Which they pin can vary.
     std::vector<InputList> pinned;
     std::vector<Trend> trends;
-    std::shared_ptr<const Verdict> surrender;  // For a counter that would need a proof each time.
+    int refusals_in_a_row = 0;
+    std::shared_ptr<const Verdict> surrender;  // For values that would need a proof each time.
   };
 
-  static void watch_for_counters(Shape& shape, const Verdict& verdict, Members members);
+  // Returns whether it gave up.
+  static bool watch_for_counters(Shape& shape, const Verdict& verdict, Members members);
 
   static constexpr size_t kGenerationSize = 4096;
 
   std::mutex mutex_;  // Guards what follows.
   BoundedCache<Shape> shapes_{kGenerationSize};
+  // By the members' kernels, for their other shapes: the last counter that was given up on.
+  BoundedCache<std::shared_ptr<const Verdict>> counters_{kGenerationSize};
   BoundedCache<std::vector<std::shared_ptr<const Verdict>>> verdicts_{kGenerationSize};
 };
 

@@ -1,1 +1,1 @@
-sarek_library(sarek_policy SOURCES environment.cc explain.cc policy.cc PUBLIC sarek_absl)
+sarek_library(sarek_policy SOURCES environment.cc explain.cc policy.cc trace.cc PUBLIC sarek_absl)

@@ -23,10 +23,6 @@ constexpr std::array<absl::string_view, 8> kItemNames = {
 
 absl::string_view variable(const char* name) { return absl::NullSafeStringView(std::getenv(name)); }
 
-void warn(const std::string& warning) {
-  std::fprintf(stderr, "sarek: warning: %s\n", warning.c_str());
-}
-
 std::filesystem::path cache_folder() {
   const std::filesystem::path chosen = std::string(variable("SAREK_CACHE_DIR"));
   if (std::error_code ignored; !chosen.empty()) return std::filesystem::absolute(chosen, ignored);
@@ -54,6 +50,39 @@ uint64_t cache_bytes() {
 }
 
 }  // namespace
+
+void warn(const std::string& warning) {
+  std::fprintf(stderr, "sarek: warning: %s\n", warning.c_str());
+}
+
+Compilation compilation_from_environment() {
+  const std::string given =
+      absl::AsciiStrToLower(absl::StripAsciiWhitespace(variable("SAREK_COMPILE")));
+  if (given == "synchronous") return Compilation::kSynchronous;
+  if (given == "frozen") return Compilation::kFrozen;
+  if (static std::once_flag warned; !given.empty() && given != "background") {
+    std::call_once(warned, warn,
+                   absl::StrCat("SAREK_COMPILE: ignoring '", given,
+                                "'; use background, synchronous or frozen"));
+  }
+  return Compilation::kBackground;
+}
+
+InterpreterSettings InterpreterSettings::from_environment() {
+  InterpreterSettings settings;
+  const absl::string_view races = absl::StripAsciiWhitespace(variable("SAREK_RACES"));
+  const absl::string_view seed = absl::StripAsciiWhitespace(variable("SAREK_SHUFFLE"));
+  if (static std::once_flag warned;
+      !races.empty() && !absl::SimpleAtob(races, &settings.finds_races))
+    std::call_once(warned, warn, absl::StrCat("SAREK_RACES: ignoring '", races, "'; use 1 or 0"));
+  if (static std::once_flag warned;
+      !seed.empty() && !absl::SimpleAtoi(seed, &settings.shuffle_seed)) {
+    settings.shuffle_seed = 0;
+    std::call_once(warned, warn,
+                   absl::StrCat("SAREK_SHUFFLE: ignoring '", seed, "'; use a seed, or 0 for none"));
+  }
+  return settings;
+}
 
 CacheSettings CacheSettings::from_environment() { return {cache_folder(), cache_bytes()}; }
 

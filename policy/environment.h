@@ -23,6 +23,12 @@ enum class Item : uint8_t {
   kCrossKernelContraction,
 };
 
+// When fused kernels are compiled.
+enum class Compilation : uint8_t { kBackground, kSynchronous, kFrozen };
+
+// Reads SAREK_COMPILE anew. Warns, once in a process, of a value that it does not understand.
+Compilation compilation_from_environment();
+
 // Where compiled kernels are kept.
 struct CacheSettings {
   // Reads the variables anew. Warns, once in a process, of a size that it does not understand.
@@ -31,6 +37,17 @@ struct CacheSettings {
   std::filesystem::path folder;  // Empty if there is none.
   uint64_t max_bytes = 0;
 };
+
+// What the interpreter does beyond checking bounds.
+struct InterpreterSettings {
+  // Reads the variables anew. Warns, once in a process, of a value that it does not understand.
+  static InterpreterSettings from_environment();
+
+  bool finds_races = false;
+  uint64_t shuffle_seed = 0;  // With 0, groups and threads run in order.
+};
+
+void warn(const std::string& warning);
 
 class Environment {
  public:

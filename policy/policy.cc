@@ -37,11 +37,12 @@ void Policy::forget_pairs() {
 }
 
 Permission Policy::decide(const Backend& backend, KernelRef producer, KernelRef consumer) const {
-  if (environment_.disables(Item::kWindow)) return {false, "SAREK_OPT_DISABLE lists 'window'"};
-  if (environment_.disables(Item::kEpilogue)) return {false, "SAREK_OPT_DISABLE lists 'epilogue'"};
+  if (environment_.disables(Item::kWindow))
+    return {false, "SAREK_OPT_DISABLE lists 'window'", false};
   if (switched_off_.contains(backend.name)) {
-    return {false, absl::StrCat("the program switched fusion off for '", backend.name, "'")};
+    return {false, absl::StrCat("the program switched fusion off for '", backend.name, "'"), false};
   }
+  if (environment_.disables(Item::kEpilogue)) return {false, "SAREK_OPT_DISABLE lists 'epilogue'"};
   if (backend.inexact) {
     return {false, absl::StrCat("'", backend.name, "' does not obey its floating-point mode")};
   }

@@ -33,6 +33,8 @@ struct KernelRef {
 struct Permission {
   bool allowed = true;
   std::string reason = {};  // Why not, or which grants it rests on. Empty if it needs none.
+  // Even if not allowed, they may take ranges of one launch's groups, which changes no rounding.
+  bool may_lie_side_by_side = true;
 };
 
 // Thread-safe.

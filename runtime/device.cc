@@ -22,12 +22,23 @@ DeviceInfo public_info(std::string name, const backends::TargetInfo& target) {
           {limits.group_threads, limits.threads, limits.groups, limits.shared_bytes}};
 }
 
+policy::Compilation resolve(Compilation chosen) {
+  switch (chosen) {
+    case Compilation::kAutomatic: return policy::compilation_from_environment();
+    case Compilation::kBackground: return policy::Compilation::kBackground;
+    case Compilation::kSynchronous: return policy::Compilation::kSynchronous;
+    case Compilation::kFrozen: return policy::Compilation::kFrozen;
+  }
+  detail::fail(ErrorCode::kInvalidArgument, "there is no such mode of compilation");
+}
+
 }  // namespace
 
 namespace detail {
 
 DeviceState::DeviceState(std::string name, std::shared_ptr<jit::Engine> started,
-                         const DeviceOptions& chosen, policy::Policy& governing)
+                         const DeviceOptions& chosen, policy::Policy& governing,
+                         policy::Compilation compilation)
     : engine(std::move(started)),
       info(public_info(std::move(name), engine->info())),
       options(chosen),
@@ -35,7 +46,8 @@ DeviceState::DeviceState(std::string name, std::shared_ptr<jit::Engine> started,
       transfers(engine),
       fuser(engine, policy,
             {engine->info().backend, engine->may_contract(),
-             engine->defects().contracts && !engine->may_contract()}),
+             engine->defects().contracts && !engine->may_contract()},
+            compilation),
       explainer(policy.environment().explains()) {}
 
 std::vector<std::shared_ptr<QueueState>> DeviceState::live_queues() {
@@ -49,13 +61,14 @@ std::vector<std::shared_ptr<QueueState>> DeviceState::live_queues() {
 
 Device make_device(std::string name, std::unique_ptr<backends::Device> device,
                    const DeviceOptions& options, policy::Policy& policy) {
-  absl::StatusOr<std::shared_ptr<jit::Engine>> engine =
-      jit::Engine::start(std::move(device), options.contraction == Contraction::kDriver,
-                         policy::CacheSettings::from_environment());
+  const policy::Compilation compilation = resolve(options.compilation);
+  absl::StatusOr<std::shared_ptr<jit::Engine>> engine = jit::Engine::start(
+      std::move(device), options.contraction == Contraction::kDriver,
+      compilation == policy::Compilation::kFrozen, policy::CacheSettings::from_environment());
   if (!engine.ok())
     fail(ErrorCode::kNotFound, "cannot open the device '", name, "': ", engine.status().message());
-  return Access::make<Device>(
-      std::make_shared<DeviceState>(std::move(name), *std::move(engine), options, policy));
+  return Access::make<Device>(std::make_shared<DeviceState>(std::move(name), *std::move(engine),
+                                                            options, policy, compilation));
 }
 
 const backends::Registration& find_backend(std::string_view name) {

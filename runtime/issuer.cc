@@ -5,6 +5,8 @@
 #include <cstring>
 #include <utility>
 
+#include "policy/trace.h"
+
 namespace sarek::detail {
 namespace {
 
@@ -53,6 +55,7 @@ absl::Status Issuer::issue(const jit::Launch& launch) {
   bindings_.assign(launch.views.size(), {});
   pack(launch, parameters_, bindings_);
 
+  const policy::Span span("launch", kernel.ir.name);
   absl::Status status = stream_->submit({*code, launch.geometry, parameters_, bindings_});
   if (!status.ok() || is_synchronous_) return status;
   hold(launch.kernel);
@@ -164,10 +167,15 @@ void Issuer::retire_oldest() {
   if (in_flight_.empty() && held_.empty()) fresh_bytes_ = 0;
 }
 
+bool Issuer::is_in_flight(const backends::Token& token) const {
+  return std::ranges::any_of(in_flight_,
+                             [&](const Batch& batch) { return batch.token.get() == &token; });
+}
+
 void Issuer::retire(const backends::Token* awaited) {
-  const auto is_awaited = [&](const Batch& batch) { return batch.token.get() == awaited; };
-  if (awaited != nullptr && std::ranges::any_of(in_flight_, is_awaited)) {
-    for (bool reached = false; !reached; retire_oldest()) reached = is_awaited(in_flight_.front());
+  if (awaited != nullptr && is_in_flight(*awaited)) {
+    for (bool reached = false; !reached; retire_oldest())
+      reached = in_flight_.front().token.get() == awaited;
   }
   while (!in_flight_.empty() && in_flight_.front().token->is_done()) retire_oldest();
 }

@@ -63,6 +63,7 @@ class Issuer {
 
   // Lets go of the batches that are done, and of all up to `awaited`, which is done.
   void retire(const backends::Token* awaited = nullptr);
+  bool is_in_flight(const backends::Token& token) const;
   // Waits for everything, and lets go of it.
   void drain();
   bool has_faults() const { return !faults_.empty(); }

@@ -38,6 +38,10 @@ bool Device::fusion_available() const {
   return device.policy.available(device.fuser.backend());
 }
 
+void Device::wait_for_background() const {
+  detail::Access::state(*this)->fuser.wait_for_background();
+}
+
 void Device::on_decision(std::function<void(const Decision&)> callback) const {
   policy::Explainer& explainer = detail::Access::state(*this)->explainer;
   if (!callback) return explainer.set_callback(nullptr);

@@ -4,8 +4,6 @@
 #include <system_error>
 #include <utility>
 
-#include "backends/host/host_device.h"
-
 namespace sarek::detail {
 namespace {
 
@@ -184,9 +182,9 @@ void QueueState::publish(std::vector<policy::Decision> decisions) {
   unpublished_ = std::move(decisions);
 }
 
-void QueueState::count_fallback() {
+void QueueState::count_fallbacks(int count) {
   const Lock lock(*this);
-  ++statistics_.fallbacks;
+  statistics_.fallbacks += count;
 }
 
 std::shared_ptr<Recorder> QueueState::locked_recorder() {
@@ -315,16 +313,58 @@ void QueueState::issue_through(uint64_t position) {
 
 void QueueState::issue_group() {
   const jit::Log log = this->log();
-  const Window::Launches launches = window_.first_launches(jit::Fuser::kLookahead);
-  jit::Group group = device_->fuser.next_group(launches, log != nullptr);
-  if (group.members.size() == 1 || !issue_fused(group, log)) {
-    for (const jit::Launch* launch : group.members) issue_alone(*launch);
+  const Window::Launches launches = window_.first_launches(jit::Group::kLookahead);
+  jit::Group group = log != nullptr ? device_->fuser.next_group(launches, true)
+                                    : device_->fuser.recall_group(launches);
+  const auto is_dead = [&](size_t member, ir::VarId parameter) {
+    return window_.is_dead(group.members[member]->views[parameter], member, group.places);
+  };
+  const size_t logged = unpublished_.size();
+  jit::Launch fused;
+  const jit::Fuser::Offer offer =
+      group.can_fuse() ? device_->fuser.fuse(group, is_dead, fused, log) : jit::Fuser::Offer();
+  statistics_.fallbacks += offer.has_just_failed ? 1 : 0;
+  if (!offer.fusion) {
+    issue_members(group);
+  } else if (!issue_as_tried(group, *offer.fusion, fused) && log != nullptr) {
+    log->erase(log->begin() + logged, log->end() - 1);  // Only the failure is true.
   }
+  if (device_->on_group) device_->on_group(group, offer.fusion != nullptr);
   if (group.refusal) unpublished_.push_back(*std::move(group.refusal));
-  window_.remove_launches(group.members.size());
+  window_.remove_launches(group.places);
   issuer_.advance_to(window_.removed_position());
   issuer_.count_step();
   update_ledger();
+}
+
+bool QueueState::issue_as_tried(const jit::Group& group, const jit::Fusion& fusion,
+                                const jit::Launch& fused) {
+  const jit::Trial::Turn turn = fusion.trial ? fusion.trial->next(fused.geometry.thread_count())
+                                             : jit::Trial::Turn{true, false};
+  absl::Status status;
+  const auto issue = [&] {
+    if (turn.is_fused) status = issuer_.issue(fused);
+    if (turn.is_fused && status.ok()) {
+      ++statistics_.issued;
+      ++statistics_.fused;
+      return true;
+    }
+    issue_members(group);
+    return false;
+  };
+  if (turn.is_timed) {
+    stopwatch_.time(fusion.trial, issue);
+  } else {
+    issue();
+  }
+  if (status.ok()) return true;
+  device_->fuser.record_failure(group, status, log());
+  ++statistics_.fallbacks;
+  return false;
+}
+
+void QueueState::issue_members(const jit::Group& group) {
+  for (const jit::Launch* launch : group.members) issue_alone(*launch);
 }
 
 void QueueState::issue_alone(const jit::Launch& launch) {
@@ -342,29 +382,8 @@ void QueueState::report(absl::string_view what, const absl::Status& cause) {
                      window_.removed_position() + 1);
 }
 
-// Returns false if nothing has run.
-bool QueueState::issue_fused(const jit::Group& group, jit::Log log) {
-  const auto is_dead = [&](size_t member, ir::VarId parameter) {
-    return window_.is_dead(group.members[member]->views[parameter], member, group.members.size());
-  };
-  const size_t logged = unpublished_.size();
-  const backends::DefaultFloatMode mode;  // For folding constants.
-  const std::shared_ptr<const jit::FusedKernel> fused = device_->fuser.fuse(group, is_dead, log);
-  if (!fused) return false;
-  jit::Launch launch;
-  fused->bind(group, launch);
-  if (const absl::Status status = issuer_.issue(launch); !status.ok()) {
-    unpublished_.resize(logged);
-    device_->fuser.record_failure(group, status, log);
-    ++statistics_.fallbacks;
-    return false;
-  }
-  ++statistics_.issued;
-  ++statistics_.fused;
-  return true;
-}
-
 void QueueState::update_ledger() {
+  stopwatch_.collect();
   if (issuer_.complete_position() == ledger_->complete_position && !issuer_.has_faults()) return;
   for (const auto& [status, position] : issuer_.take_faults()) ledger_->add_error(status, position);
   ledger_->complete_position = issuer_.complete_position();

@@ -8,6 +8,7 @@
 
 #include "runtime/issuer.h"
 #include "runtime/state.h"
+#include "runtime/stopwatch.h"
 #include "runtime/window.h"
 
 namespace sarek::detail {
@@ -33,6 +34,9 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
     jit::Log log() { return queue_.log(); }
 
     void issue(const jit::Launch& launch) { queue_.issue_alone(launch); }
+    bool issue(const jit::Group& group, const jit::Fusion& fusion, const jit::Launch& fused) {
+      return queue_.issue_as_tried(group, fusion, fused);
+    }
     // For the next wait to throw.
     void report_refusal(const jit::Launch& launch, const absl::Status& cause) {
       queue_.report_refusal(launch, cause);
@@ -68,7 +72,7 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
   // Issues everything, and calls `work` under the lock. If that fails, it has issued nothing.
   absl::Status take_turn(std::span<const Use> uses, absl::FunctionRef<absl::Status(Turn&)> work);
   void publish(std::vector<policy::Decision> decisions);
-  void count_fallback();
+  void count_fallbacks(int count);
 
   // Who gets the calls in place of the queue. Null unless it is being captured.
   std::shared_ptr<Recorder> recorder() { return is_captured_ ? locked_recorder() : nullptr; }
@@ -116,7 +120,9 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
   void arm_timer();
   void issue_through(uint64_t position);
   void issue_group();
-  bool issue_fused(const jit::Group& group, jit::Log log);
+  // Fused or not, as the fusion's trial says. Returns false if the fused launch has failed.
+  bool issue_as_tried(const jit::Group& group, const jit::Fusion& fusion, const jit::Launch& fused);
+  void issue_members(const jit::Group& group);
   void issue_alone(const jit::Launch& launch);
   void report_refusal(const jit::Launch& launch, const absl::Status& cause);
   void report(absl::string_view what, const absl::Status& cause);
@@ -136,6 +142,7 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
   std::shared_ptr<Recorder> recorder_;
   Window window_;
   Issuer issuer_;
+  Stopwatch stopwatch_{issuer_};
   QueueStatistics statistics_;
   std::vector<policy::Decision> unpublished_;
   int batches_ = 0;

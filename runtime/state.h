@@ -19,7 +19,7 @@ namespace sarek::detail {
 
 struct DeviceState {
   DeviceState(std::string name, std::shared_ptr<jit::Engine> started, const DeviceOptions& chosen,
-              policy::Policy& governing);
+              policy::Policy& governing, policy::Compilation compilation);
 
   std::vector<std::shared_ptr<QueueState>> live_queues();
 
@@ -35,6 +35,8 @@ struct DeviceState {
   const jit::TransferKernels transfers;
   jit::Fuser fuser;
   policy::Explainer explainer;
+  // For the command, which sets it while no queue has work. Told whether the group is fused.
+  std::function<void(const jit::Group&, bool)> on_group;
   NativeRegistry natives;
   PinnedRegistry pinned;
   std::mutex queues_mutex;  // Guards the next.

@@ -25,4 +25,26 @@ SAREK_API std::string emit(const Module& module, const std::vector<std::string>&
 // not use the API.
 SAREK_API void on_fused_kernel(const Device& device, std::function<void(std::string)> callback);
 
+// Launches that were issued together.
+struct IssuedGroup {
+  struct Use {
+    std::string parameter;
+    const void* allocation;
+    int64_t begin;
+    int64_t end;
+    bool reads;
+    bool writes;
+  };
+  struct Launch {
+    std::string kernel;
+    std::vector<Use> uses;
+  };
+
+  std::vector<Launch> launches;
+  std::vector<std::string> rules;  // None if they ran unfused.
+};
+
+// The same for each group that a queue issues or a submit plans. No queue may have work yet.
+SAREK_API void on_group(const Device& device, std::function<void(IssuedGroup)> callback);
+
 }  // namespace sarek::tooling

@@ -35,30 +35,38 @@ Window::Launches Window::first_launches(size_t count) const {
   return launches;
 }
 
-void Window::remove_launches(size_t count) {
-  for (; !steps_.empty(); ++removed_) {
-    if (std::holds_alternative<Discard>(steps_.front())) {
-      --discards_;
-    } else if (count-- == 0) {
-      return;
+void Window::remove_launches(uint64_t places) {
+  // A launch that has moved past others keeps its place until they have left.
+  for (auto step = steps_.begin(); places != 0; ++step) {
+    if (std::holds_alternative<Discard>(*step)) continue;
+    if ((places & 1) != 0) {
+      *step = Discard{};
+      ++discards_;
     }
+    places >>= 1;
+  }
+  for (; !steps_.empty() && std::holds_alternative<Discard>(steps_.front()); ++removed_) {
+    --discards_;
     steps_.pop_front();
   }
 }
 
 // Another queue cannot have a reader pending: before it accepts one, it makes this queue issue.
-bool Window::is_dead(const jit::View& view, size_t member, size_t group_size) const {
+bool Window::is_dead(const jit::View& view, size_t member, uint64_t places) const {
   if (!view.storage || Allocation::of(view).is_exported()) return false;
   const bool released = Allocation::of(view).is_released();
   if (!released && discards_ == 0) return false;
-  size_t launches = 0;
+  size_t members = 0;
   for (const Step& step : steps_) {
     if (const auto* launch = std::get_if<jit::Launch>(&step)) {
-      if (launches++ >= group_size && reads(*launch, view)) return false;
+      const bool is_member = (places & 1) != 0;
+      places >>= 1;
+      members += is_member ? 1 : 0;
+      if (!is_member && reads(*launch, view)) return false;
       continue;
     }
     const jit::View& discarded = std::get<Discard>(step).view;
-    if (launches > member && discarded.storage == view.storage &&
+    if (members > member && discarded.storage == view.storage &&
         discarded.bytes.contains(view.bytes))
       return true;
   }

@@ -31,12 +31,13 @@ class Window {
   // The first launches, at most `count` of them. They stay where they are until they are removed.
   Launches first_launches(size_t count) const;
 
-  // Removes the first `count` launches, and the discards that no launch is left in front of.
-  void remove_launches(size_t count);
+  // `places` has a bit for each of the first launches that is in a group.
 
-  // The first `group_size` launches are a group. Tells whether nothing after it can see what its
-  // member number `member` stores to `view`.
-  bool is_dead(const jit::View& view, size_t member, size_t group_size) const;
+  // Removes the group, and the discards that no launch is left in front of.
+  void remove_launches(uint64_t places);
+
+  // Whether nothing after the group can see what its member number `member` stores to `view`.
+  bool is_dead(const jit::View& view, size_t member, uint64_t places) const;
 
  private:
   std::deque<Step> steps_;  // Never starts with a discard.

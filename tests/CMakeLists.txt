@@ -20,9 +20,10 @@ endif()
 # One executable, because each link of the static LLVM takes seconds. ctest runs each test in a
 # process of its own, so grants and switches do not leak between them.
 add_executable(sarek_tests
-  support/command.cc support/faulty_device.cc
-  affine_property_test.cc affine_test.cc cache_test.cc cli_test.cc cpu_test.cc fault_test.cc
-  frontend_test.cc host_math_test.cc interpreter_test.cc ir_test.cc policy_test.cc
+  support/command.cc support/faulty_device.cc support/random_launches.cc
+  affine_property_test.cc affine_test.cc background_test.cc cache_test.cc cli_test.cc cpu_test.cc
+  dependence_test.cc epilogue_test.cc fault_test.cc frontend_test.cc fusion_search_test.cc
+  host_math_test.cc interpreter_test.cc ir_test.cc legality_test.cc policy_test.cc
   requirements_test.cc run_test.cc)
 target_link_libraries(sarek_tests PRIVATE
   sarek_runtime sarek_test_support GTest::gtest_main nlohmann_json::nlohmann_json)
@@ -44,14 +45,15 @@ endfunction()
 
 # These run on the CPU unless they say otherwise.
 set(cache SAREK_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
+set(counted ${cache} SAREK_COMPILE=synchronous)
 set(with_doubles "Doubles/*:Devices/Processes.*")
-sarek_discover_tests(sarek_tests -${with_doubles} SAREK_DEVICE=cpu ${cache})
-sarek_discover_tests(sarek_tests ${with_doubles} ${cache} LD_LIBRARY_PATH=${SAREK_DOUBLES})
+sarek_discover_tests(sarek_tests -${with_doubles} SAREK_DEVICE=cpu ${counted})
+sarek_discover_tests(sarek_tests ${with_doubles} ${counted} LD_LIBRARY_PATH=${SAREK_DOUBLES})
 
 # It replaces malloc, so it stands alone.
 add_executable(sarek_allocations allocations_test.cc)
 target_link_libraries(sarek_allocations PRIVATE sarek sarek_test_support GTest::gtest_main)
-sarek_discover_tests(sarek_allocations * SAREK_DEVICE=cpu ${cache})
+sarek_discover_tests(sarek_allocations * SAREK_DEVICE=cpu ${counted})
 
 if(SAREK_HAS_CUDA AND SAREK_NVRTC)
   add_executable(sarek_registers registers_test.cc)

@@ -78,7 +78,7 @@ TEST_F(Allocations, NoneInAWarmSubmitAtANewPosition) {
   decode(0, 200);
   const uint64_t warm = queue.statistics().issued;
   EXPECT_EQ(allocations_in([&] { decode(200, 1200); }), 0);
-  EXPECT_EQ(queue.statistics().issued - warm, 4000U);
+  EXPECT_EQ(queue.statistics().issued - warm, 3000U);
 }
 
 TEST_F(Allocations, NoneInAWarmSubmitThatSwapsBuffersAndWakesThePool) {

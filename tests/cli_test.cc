@@ -82,7 +82,7 @@ TEST_F(Command, FillsCopiesAndSyncsAreSteps) {
       R"("steps": [{"fill": "r", "value": -7}, {"fill": "y", "value": 4}, {"sync": true}, {"copy": "y", "to": "x"},)");
   const Json counts = report("run p.json --outputs out");
   EXPECT_EQ(counts["submitted"], 5);
-  EXPECT_EQ(counts["issued"], 4);
+  EXPECT_EQ(counts["issued"], 2);
   EXPECT_THAT(output<int8_t>("r"), Each(-7));
   EXPECT_THAT(output<float>("y"), Each(4));
 }
@@ -276,6 +276,99 @@ TEST_F(Command, OptDisableRestrictsAndKeepsTheBytes) {
     EXPECT_EQ(counts["temporary_bytes"], temporary_bytes) << items;
     EXPECT_THAT(output<float>("y"), ElementsAre(0, 1.5, 1.5, 1.5, 1.5, 1.5));
   }
+}
+
+TEST_F(Command, EachRuleHasAnItemThatSwitchesItOff) {
+  folder.write("k.cl", R"(#define I get_global_id(0)
+    kernel void copy(global const float* x, global float* out) { out[I] = x[I] + I; }
+    kernel void some(global const float* x, global float* out) { if (x[I] > 1) out[I] = 2; }
+    kernel void swap(global const float* x, global float* out) { out[I] = x[I ^ 1]; }
+    kernel void turn(global const float* x, global float* out) { out[I] = x[(I + 1) % 6]; })");
+  const auto check = [&](const char* first, const char* second, const char* input,
+                         const std::string& rule, const std::string& items) {
+    SCOPED_TRACE(items);
+    folder.write(
+        "p.json",
+        absl::StrReplaceAll(
+            R"({"sources": ["k.cl"], "buffers": {"x": {"type": "f32", "count": 6, "random": [0, 2]},
+      "t": {"type": "f32", "count": 6}, "y": {"type": "f32", "count": 6}},
+      "steps": [{"launch": "$1", "groups": 3, "threads": 2, "args": ["x", "t"]},
+                {"launch": "$2", "groups": 3, "threads": 2, "args": ["$3", "y"]}]})",
+            {{"$1", first}, {"$2", second}, {"$3", input}}));
+    const Json fused = report("explain p.json");
+    EXPECT_EQ(fused["issued"], 1);
+    EXPECT_EQ(fused["decisions"].at(0)["rule"], rule);
+    report("run p.json --outputs out");
+    const std::vector<float> y = output<float>("y");
+    EXPECT_EQ(report("run p.json --outputs out", "SAREK_OPT_DISABLE=" + items)["issued"], 2);
+    EXPECT_EQ(output<float>("y"), y);
+  };
+  check("some", "copy", "t", "thread", "thread,group");
+  EXPECT_EQ(report("explain p.json", "SAREK_OPT_DISABLE=thread")["decisions"].at(0)["rule"],
+            "group");
+  check("some", "swap", "t", "group", "group");
+  check("copy", "turn", "t", "prologue", "prologue");
+  check("copy", "turn", "t", "prologue", "epilogue");
+  check("copy", "swap", "x", "horizontal", "horizontal");
+  EXPECT_EQ(report("run p.json", "SAREK_OPT_DISABLE=epilogue")["issued"], 1);
+}
+
+#if SAREK_HAS_OPENCL
+TEST_F(Command, OptDisableRevokesTheGrant) {
+  const Json result = report("explain p.json --device opencl --contraction driver",
+                             "SAREK_OPT_DISABLE=cross-kernel-contraction");
+  EXPECT_EQ(result["issued"], 2);
+  EXPECT_THAT(result["decisions"].at(0)["reason"], HasSubstr("SAREK_OPT_DISABLE revokes it"));
+}
+#endif
+
+TEST_F(Command, AFrozenCacheIsUsedAndNeverWritten) {
+  const Json cold = report("explain p.json --compile frozen");
+  EXPECT_EQ(cold["issued"], 2);
+  EXPECT_THAT(cold["decisions"].at(0)["reason"], HasSubstr("the frozen cache does not hold it"));
+  EXPECT_EQ(report("run p.json --compile frozen --replay")["issued"], 2);
+  EXPECT_EQ(report("cache")["entries"], 0);
+  report("run p.json");
+  const Json warm = report("run p.json --compile frozen --outputs out");
+  EXPECT_EQ(warm["issued"], 1);
+  EXPECT_EQ(warm["compilations"], 0);
+  EXPECT_THAT(output<float>("y"), ElementsAre(0, 1.5, 1.5, 1.5, 1.5, 1.5));
+}
+
+TEST_F(Command, InTheBackgroundAFirstPassIsUnfused) {
+  EXPECT_EQ(report("run p.json --compile background --outputs out")["issued"], 2);
+  EXPECT_THAT(output<float>("y"), ElementsAre(0, 1.5, 1.5, 1.5, 1.5, 1.5));
+  EXPECT_EQ(report("bench p.json --compile background --passes 1")["equal"], true);
+}
+
+TEST_F(Command, ExplainDrawsTheLaunchGraph) {
+  edit(R"("steps": [)", R"("steps": [{"fill": "y", "value": 4}, {"sync": true},)");
+  for (const char* mode : {"", " --replay"}) {
+    EXPECT_EQ(folder.sarek(std::string("explain p.json --dot") + mode).out, R"dot(digraph launches {
+  n0 [label="fill"];
+  subgraph cluster_1 {
+    label="epilogue";
+    n1 [label="scale"];
+    n2 [label="scale"];
+  }
+  n0 -> n2 [label="out (output)"];
+  n1 -> n2 [label="x"];
+}
+)dot");
+  }
+}
+
+TEST_F(Command, ATraceHasProofsCompilationsAndLaunches) {
+  report("run p.json", "SAREK_TRACE=trace.json");
+  std::vector<std::string> events;
+  for (const Json& event : Json::parse(folder.read("trace.json"))) {
+    if (event["ph"] == "X" && event["dur"] > 0)
+      events.push_back(event["cat"].get<std::string>() + " " + event["name"].get<std::string>());
+  }
+  EXPECT_THAT(events, ElementsAre("prove scale", "fuse scale", "compile scale+scale",
+                                  "launch scale+scale"));
+  EXPECT_THAT(folder.sarek("run p.json", "SAREK_TRACE=no/folder").err,
+              HasSubstr("SAREK_TRACE: cannot write 'no/folder'"));
 }
 
 TEST_F(Command, TheEnvironmentPrintsEachThingOnce) {

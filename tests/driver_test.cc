@@ -72,9 +72,10 @@ class Graphs : public Drivers {
  protected:
   static constexpr int kLaunches = 5;
 
-  // No launch reads what another writes, so they do not fuse.
+  // A fence keeps them from fusing.
   Submission record() const {
-    const Kernel kernel = load(device, "__global__ void k(int* x, int by) { *x += by; }")["k"];
+    const Kernel kernel =
+        load(device, "__global__ void k(int* x, int by) { *x += by; __threadfence(); }")["k"];
     SubmissionBuilder builder(device);
     for (int i = 0; i < kLaunches; ++i) builder.launch(kernel, {1, 1}, x.view(i, 1), 1);
     return builder.finish();

@@ -10,7 +10,6 @@ TEST_F(Fusion, MembersRunOnceWhenTheFusedKernelFails) {
     policy::Policy policy({});
     const auto faults = std::make_shared<Faults>(Faults{.of_fused_kernels = failure});
     use(open_faulty("cpu", faults, policy));
-    decisions.clear();
     expect(6, "the fused kernel failed, so its members run as submitted: injected", [&] {
       for (int pass = 0; pass < 3; ++pass) {
         map("mul", out, b, temporary, kN);

@@ -22,6 +22,41 @@ class Interpreter : public ::testing::Test {
   Buffer<int> data = device.alloc<int>(10);
 };
 
+TEST_F(Interpreter, FindsRacesWhenAskedTo) {
+  setenv("SAREK_RACES", "1", 1);
+  queue = Queue(device = Device::open("interpreter"));
+  data = device.alloc<int>(10);
+  EXPECT_EQ(fault_of("p[t] = p[0];", {1, 2}, data),
+            "<source>:3: kernel 'k', thread (1, 0, 0) of group (0, 0, 0): data race on 'p' with "
+            "thread (0, 0, 0) of group (0, 0, 0) at <source>:3");
+  const std::pair<const char*, Geometry> racy[] = {
+      {"int v = p[0]; __syncthreads(); if (blockIdx.x == 1 && t == 0) p[0] = v;", {2, 2}},
+      {"int v = p[0]; if (t == 2) p[0] = v;", {1, 3}},
+      {"if (t == 0) ((char*)p)[3] = 1; else atomicAdd(p, 1);", {1, 2}},
+      {"__shared__ int s[2]; s[t] = t; p[t] = s[1 - t];", {1, 2}}};
+  for (const auto& [body, geometry] : racy)
+    EXPECT_THAT(fault_of(body, geometry, data), HasSubstr("data race")) << body;
+  queue.fill(data, 0);
+  launch("atomicAdd(p + 9, 1); p[t] = t; __syncthreads(); p[t + 2] = p[1 - t];", {1, 2}, data);
+  EXPECT_THAT(queue.read(data), ElementsAre(0, 1, 1, 0, 0, 0, 0, 0, 0, 2));
+}
+
+TEST_F(Interpreter, ShufflesGroupsAndThreadsBySeed) {
+  const auto order = [&](const char* seed, const Geometry& geometry) {
+    setenv("SAREK_SHUFFLE", seed, 1);
+    queue = Queue(device = Device::open("interpreter"));
+    data = device.alloc<int>(10);
+    launch("p[1 + t + blockIdx.x] = atomicAdd(p, 1);", geometry, data);
+    return queue.read(data.view(1));
+  };
+  for (const Geometry& geometry : {Geometry{9, 1}, Geometry{1, 9}}) {
+    const std::vector<int> plain = order("0", geometry);
+    EXPECT_TRUE(std::ranges::is_sorted(plain));
+    EXPECT_THAT(order("5", geometry), AllOf(::testing::UnorderedElementsAreArray(plain), Not(plain),
+                                            order("5", geometry)));
+  }
+}
+
 TEST_F(Interpreter, ReportsAnAccessOutsideItsBuffer) {
   EXPECT_EQ(fault_of("p[blockIdx.x * 8 + t] = 1;", {2, 8}, data),
             "<source>:3: kernel 'k', thread (2, 0, 0) of group (1, 0, 0): out of bounds: writes "

@@ -6,7 +6,7 @@
 namespace sarek::test {
 namespace {
 
-constexpr const char* kSource = R"(
+constexpr const char* kRunKernels = R"(
   __global__ void __launch_bounds__(64) k(int* out, char small, double real, int whole, float part) {
     out[blockIdx.x * blockDim.x + threadIdx.x] = small + real + whole + part;
   })";
@@ -45,7 +45,7 @@ class Runs : public DeviceTest {
     EXPECT_THAT(queue.read(out.view(60)), Each(-1));
   }
 
-  const Kernel kernel = cuda(kSource);
+  const Kernel kernel = cuda(kRunKernels);
   const Buffer<int> out = device.alloc<int>(64);
   std::function<void()> during_submit = [] {};
   const Submission submission = record();

@@ -13,20 +13,27 @@ namespace {
 // runs groups, too, and its stack may be small.
 constexpr uint64_t kMaxStackBytes = 48 << 10;
 
-uint64_t estimate_work(const ir::Body& body) {
+uint64_t estimate_work(const ir::Kernel& kernel, const ir::Body& body) {
   constexpr uint64_t kAssumedTrips = 16;
   constexpr uint64_t kMathCost = 20;
   uint64_t work = 1;
   for (const ir::Stmt& stmt : body) {
     ir::for_each_operand(stmt, [&](const ir::Expr& operand) {
+      const auto may_vary = [&](const ir::ExprNode& node) {
+        return node.is_thread_id() ||
+               (node.kind == ir::ExprKind::kVariable && !kernel.is_parameter(node.variable()));
+      };
+      if (!ir::any_of<ir::ExprNode>(operand, may_vary)) return;  // Once for a group.
       ir::for_each<ir::ExprNode>(operand, [&](const ir::ExprNode& node) {
         if (node.kind == ir::ExprKind::kMath) work += kMathCost;
         if (node.kind == ir::ExprKind::kOperation || node.kind == ir::ExprKind::kOffset) ++work;
       });
     });
+    uint64_t heaviest = 0;  // A thread takes one branch.
     ir::for_each_body(stmt, [&](const ir::Body& inner) {
-      work += estimate_work(inner) * (stmt.is<ir::While>() ? kAssumedTrips : 1);
+      heaviest = std::max(heaviest, estimate_work(kernel, inner));
     });
+    work += heaviest * (stmt.is<ir::While>() ? kAssumedTrips : 1);
   }
   return std::min<uint64_t>(work, 1 << 20);
 }
@@ -45,8 +52,8 @@ void Emitter::emit(const Plan& plan, VectorIsa isa, llvm::Module& module) {
   Emitter emitter(plan, isa, module);
   emitter.emit_entry();
   static_assert(sizeof(Needs) == 2 * sizeof(uint64_t));
-  const std::array<uint64_t, 2> needs = {emitter.scratch_bytes_,
-                                         estimate_work(plan.general.kernel.body)};
+  const std::array<uint64_t, 2> needs = {
+      emitter.scratch_bytes_, estimate_work(plan.general.kernel, plan.general.kernel.body)};
   llvm::Constant* value = llvm::ConstantDataArray::get(module.getContext(), needs);
   auto* global =
       llvm::cast<llvm::GlobalVariable>(module.getOrInsertGlobal(kNeedsSymbol, value->getType()));

@@ -2,10 +2,14 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
+#include <random>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "backends/interpreter/race_detector.h"
+#include "ir/fold.h"
 
 namespace sarek::backends::interpreter {
 namespace {
@@ -35,14 +39,19 @@ struct Thread {
 
 class GroupRunner {
  public:
-  GroupRunner(const Program& program, const Dispatch& dispatch)
+  GroupRunner(const Program& program, const Dispatch& dispatch, bool finds_races,
+              std::mt19937_64* shuffler)
       : program_(program),
         kernel_(program.kernel),
         dispatch_(dispatch),
         initial_(kernel_.variables.size()),
         shared_(kernel_.arrays.size()),
         dynamic_shared_(dispatch.geometry.shared_bytes),
-        threads_(static_cast<size_t>(ir::product(dispatch.geometry.threads))) {
+        threads_(static_cast<size_t>(ir::product(dispatch.geometry.threads))),
+        order_(threads_.size()),
+        finds_races_(finds_races),
+        shuffler_(shuffler) {
+    std::iota(order_.begin(), order_.end(), 0);
     const ir::ParameterLayout layout(kernel_);
     for (ir::VarId id = 0; id < kernel_.parameters.size(); ++id) {
       const ir::Type type = kernel_.variables[id].type;
@@ -51,11 +60,13 @@ class GroupRunner {
     }
   }
 
-  absl::Status run(const ir::Extents& group) {
+  absl::Status run(uint64_t group) {
     start(group);
     while (fault_.ok()) {
       bool any_running = false;
-      for (Thread& thread : threads_) {
+      if (shuffler_ != nullptr) std::ranges::shuffle(order_, *shuffler_);
+      for (const uint32_t index : order_) {
+        Thread& thread = threads_[index];
         if (thread.state == Thread::State::kRunning) take_turn(thread);
         any_running |= thread.state == Thread::State::kRunning;
       }
@@ -76,8 +87,10 @@ class GroupRunner {
     std::memcpy(to, &bits, type.size());
   }
 
-  void start(const ir::Extents& group) {
-    group_ = group;
+  void start(uint64_t group) {
+    group_index_ = group;
+    group_ = ir::coordinates(group, dispatch_.geometry.groups);
+    shared_races_.forget();
     idle_turns_ = 0;
     std::ranges::fill(dynamic_shared_, std::byte{0});
     const auto clear = [&](std::vector<std::vector<std::byte>>& arrays, ir::AddressSpace space) {
@@ -113,6 +126,23 @@ class GroupRunner {
     return array.is_dynamic() ? dynamic_shared_ : shared_[id];
   }
 
+  void look_for_race(RaceDetector& detector, const Thread& thread, const ir::Stmt& stmt,
+                     const std::byte* at, const std::string& name) {
+    using Kind = RaceDetector::Kind;
+    const Kind kind = stmt.is<ir::Load>()    ? Kind::kRead
+                      : stmt.is<ir::Store>() ? Kind::kWrite
+                                             : Kind::kAtomic;
+    const auto other =
+        detector.record(at, ir::accessed_type(stmt).size(), kind,
+                        {group_index_, static_cast<uint32_t>(&thread - threads_.data()), &stmt});
+    if (!other) return;
+    fail(thread, stmt.location,
+         absl::StrCat("data race on '", name, "' with thread ",
+                      describe(threads_[other->thread].id), " of group ",
+                      describe(ir::coordinates(other->group, dispatch_.geometry.groups)), " at ",
+                      kernel_.place(other->stmt->location)));
+  }
+
   // Null after a fault.
   std::byte* locate(Thread& thread, const ir::Stmt& stmt, const ir::Expr& address, ir::Type type) {
     const Bits pointer = value_of(thread, *address);
@@ -131,10 +161,18 @@ class GroupRunner {
                      : array_of(thread, array);
     const Bits distance = pointer - std::bit_cast<Bits>(object.data());
     const int64_t offset = static_cast<int64_t>(distance << (64 - kTagShift)) >> (64 - kTagShift);
-    if (offset >= 0 && offset + type.size() <= std::ssize(object)) return &object[offset];
+    const std::string& name =
+        is_parameter ? kernel_.variables[id].name : kernel_.arrays[array].name;
+    if (offset >= 0 && offset + type.size() <= std::ssize(object)) {
+      const bool is_private =
+          !is_parameter && kernel_.arrays[array].space == ir::AddressSpace::kPrivate;
+      if (finds_races_ && !is_private && !ir::is_volatile(stmt))
+        look_for_race(is_parameter ? global_races_ : shared_races_, thread, stmt, &object[offset],
+                      name);
+      return &object[offset];
+    }
     fail(thread, stmt.location,
-         absl::StrCat("out of bounds: ", verb, "element ", offset / type.size(), " of '",
-                      is_parameter ? kernel_.variables[id].name : kernel_.arrays[array].name,
+         absl::StrCat("out of bounds: ", verb, "element ", offset / type.size(), " of '", name,
                       "', which holds ", object.size() / type.size(), " ", ir::name_of(type),
                       " elements"));
     return nullptr;
@@ -220,9 +258,9 @@ class GroupRunner {
   }
 
   void take_turn(Thread& thread) {
-    if (program_.waiting_loop && ++idle_turns_ > kMaxIdleTurns) {
+    if (program_.features.waiting_loop && ++idle_turns_ > kMaxIdleTurns) {
       fail(
-          thread, *program_.waiting_loop,
+          thread, *program_.features.waiting_loop,
           "waits for ever: groups run in order, so it can wait only for its own or an earlier one");
     }
     while (fault_.ok()) {
@@ -241,6 +279,9 @@ class GroupRunner {
     const auto barrier_of = [&](const Thread& thread) {
       return program_.steps[thread.step - 1].stmt->location;
     };
+    shared_races_.pass_barrier();
+    if (program_.steps[first->step - 1].stmt->as<ir::Barrier>()->orders_global_memory)
+      global_races_.pass_barrier();
     for (Thread& thread : threads_) {
       if (thread.state == Thread::State::kReturned) continue;
       if (thread.state == Thread::State::kAtEnd || thread.step != first->step) {
@@ -263,6 +304,12 @@ class GroupRunner {
   std::vector<std::vector<std::byte>> shared_;
   std::vector<std::byte> dynamic_shared_;
   std::vector<Thread> threads_;
+  std::vector<uint32_t> order_;  // In which the threads take their turns.
+  const bool finds_races_;
+  std::mt19937_64* const shuffler_;
+  RaceDetector global_races_;
+  RaceDetector shared_races_;
+  uint64_t group_index_ = 0;
   ir::Extents group_ = {};
   uint64_t idle_turns_ = 0;
   absl::Status fault_;
@@ -270,12 +317,24 @@ class GroupRunner {
 
 }  // namespace
 
-absl::Status run_groups(const Program& program, const Dispatch& dispatch) {
-  GroupRunner runner(program, dispatch);
-  const ir::Extents& groups = dispatch.geometry.groups;
-  for (uint64_t index = 0; index < ir::product(groups); ++index) {
-    if (absl::Status status = runner.run(ir::coordinates(index, groups)); !status.ok())
-      return status;
+absl::Status run_groups(const Program& program, const Dispatch& dispatch,
+                        const policy::InterpreterSettings& settings) {
+  // Groups that talk order their accesses in ways of their own, and may wait for earlier ones.
+  const bool talks = program.features.talk_between_groups.has_value();
+  std::optional<std::mt19937_64> shuffler;
+  if (settings.shuffle_seed != 0) shuffler.emplace(settings.shuffle_seed);
+  GroupRunner runner(program, dispatch, settings.finds_races && !talks,
+                     shuffler ? &*shuffler : nullptr);
+  // A step that is coprime to the count visits each group once.
+  const auto count = static_cast<uint64_t>(ir::product(dispatch.geometry.groups));
+  uint64_t group = 0;
+  uint64_t step = 1;
+  if (shuffler && !talks) {
+    group = (*shuffler)() % count;
+    for (step = (*shuffler)() % count; std::gcd(step, count) != 1;) ++step;
+  }
+  for (uint64_t done = 0; done < count; ++done, group = (group + step) % count) {
+    if (absl::Status status = runner.run(group); !status.ok()) return status;
   }
   return absl::OkStatus();
 }

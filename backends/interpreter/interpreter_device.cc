@@ -25,13 +25,15 @@ class InterpreterTarget final : public Target {
 
 class InterpreterCode final : public HostCode {
  public:
-  explicit InterpreterCode(ir::Kernel kernel) : program(std::move(kernel)) {}
+  InterpreterCode(ir::Kernel kernel, const policy::InterpreterSettings& chosen)
+      : program(std::move(kernel)), settings(chosen) {}
 
   absl::Status run(const Dispatch& dispatch) const override {
-    return run_groups(program, dispatch);
+    return run_groups(program, dispatch, settings);
   }
 
   Program program;
+  const policy::InterpreterSettings settings;
 };
 
 class InterpreterDevice final : public HostDevice {
@@ -43,13 +45,14 @@ class InterpreterDevice final : public HostDevice {
     absl::StatusOr<std::vector<ir::Kernel>> kernels = ir::parse(binary, "interpreter binary");
     if (!kernels.ok()) return kernels.status();
     if (kernels->size() != 1) return absl::InvalidArgumentError("a binary holds one kernel");
-    auto code = std::make_unique<InterpreterCode>(std::move(kernels->front()));
+    auto code = std::make_unique<InterpreterCode>(std::move(kernels->front()), settings_);
     if (absl::Status status = code->program.link(); !status.ok()) return status;
     return code;
   }
 
  private:
   InterpreterTarget target_;
+  const policy::InterpreterSettings settings_ = policy::InterpreterSettings::from_environment();
 };
 
 }  // namespace

@@ -4,7 +4,6 @@
 
 #include "backends/host/math_library.h"
 #include "backends/host/math_ranges.h"
-#include "ir/features.h"
 #include "ir/fold.h"
 
 namespace sarek::backends::interpreter {
@@ -20,8 +19,7 @@ Float invoke(void* function, int arity, double a, double b) {
 }  // namespace
 
 Program::Program(ir::Kernel source)
-    : kernel(extend_math_ranges(std::move(source))),
-      waiting_loop(ir::Features(kernel).waiting_loop) {
+    : kernel(extend_math_ranges(std::move(source))), features(kernel) {
   flatten(kernel.body);
 }
 

@@ -4,7 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
-#include "ir/kernel.h"
+#include "ir/features.h"
 
 namespace sarek::backends::interpreter {
 
@@ -26,7 +26,7 @@ class Program {
   ir::Bits call(ir::Math function, ir::Type type, ir::Bits a, ir::Bits b) const;
 
   const ir::Kernel kernel;
-  const std::optional<ir::Location> waiting_loop;
+  const ir::Features features;
   std::vector<Step> steps;
 
  private:

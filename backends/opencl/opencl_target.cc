@@ -81,6 +81,9 @@ absl::StatusOr<std::unique_ptr<OpenClTarget>> OpenClTarget::make(const Context& 
           .has_driver = true,
           .contracts_in_driver_mode = true,
           .native_dialect = ir::Dialect::kOpenCl};
+  info.has_slow_conditional_barriers =
+      target->traits_.is_processor &&
+      absl::StrContains(info.description, "Portable Computing Language");
   info.fingerprint =
       absl::StrCat(info.description, " ", version, " ",
                    read.text(api.platform_info, platform, CL_PLATFORM_VERSION), extensions, single);
@@ -111,9 +114,8 @@ absl::Status OpenClTarget::build(cl_program program, const ir::Kernel& kernel) c
   } else {
     absl::StrAppend(&options, " -cl-std=CL1.2",
                     traits_.divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
-    const bool is_pocl =
-        traits_.is_processor && absl::StrContains(info_.description, "Portable Computing Language");
-    if (is_pocl && has_conditional_barriers(kernel)) options += " -cl-opt-disable";
+    if (info_.has_slow_conditional_barriers && has_conditional_barriers(kernel))
+      options += " -cl-opt-disable";
   }
   const Api& api = context_.api;
   absl::Status status =

@@ -16,9 +16,9 @@ using ir::ExprKind;
 using ir::Op;
 using ir::Stmt;
 
-class Flattener {
+class PointerFlattener {
  public:
-  explicit Flattener(ir::Kernel& kernel)
+  explicit PointerFlattener(ir::Kernel& kernel)
       : kernel_(kernel), provenance_(kernel), parts_(kernel.variables.size()) {
     for (auto id = static_cast<ir::VarId>(kernel.parameters.size()); id < parts_.size(); ++id) {
       const ir::Variable pointer = kernel.variables[id];
@@ -133,7 +133,7 @@ class Flattener {
 }  // namespace
 
 ir::Kernel flatten_pointers(ir::Kernel kernel) {
-  Flattener(kernel).run();
+  PointerFlattener(kernel).run();
   return tidy(std::move(kernel));
 }
 

@@ -61,7 +61,7 @@ std::string sum_of(const Series& series, const std::string& x, bool is_wide) {
   return text + std::string(terms - 1, ')');
 }
 
-constexpr source::Function kFunctions[] = {
+constexpr source::Function kMathFunctions[] = {
     {"two_product", "f32 f64", R"(
 // The rounded product, and what the rounding lost.
 $V @two_product($T a, $T b) {
@@ -375,7 +375,7 @@ void replace_calls(std::string& text, const std::string& name, const Expand& exp
 
 }  // namespace
 
-std::span<const source::Function> glsl_math_functions() { return kFunctions; }
+std::span<const source::Function> glsl_math_functions() { return kMathFunctions; }
 
 std::string expand_glsl(std::string text, ir::Type type) {
   const bool is_wide = type.size() == 8;

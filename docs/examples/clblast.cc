@@ -56,7 +56,8 @@ struct Program {
 
 void run() {
   const Program program;
-  const auto device = sarek::Device::adopt("opencl", {.context = program.context});
+  const auto device = sarek::Device::adopt("opencl", {.context = program.context},
+                                           {.compilation = sarek::Compilation::kSynchronous});
   sarek::Queue queue = sarek::Queue::adopt(device, program.queue);
   const sarek::Module module = device.load_source(kKernels, sarek::Language::kOpenCl);
   const auto w = device.adopt<float>(program.weights, kSide * kSide);

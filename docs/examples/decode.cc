@@ -41,7 +41,8 @@ struct Decoder {
 };
 
 void run(const char* source) {
-  const sarek::Device device = sarek::Device::open();
+  const sarek::Device device =
+      sarek::Device::open({}, {.compilation = sarek::Compilation::kSynchronous});
   const sarek::Module module = device.load(source);
   sarek::Queue queue(device);
 
@@ -68,7 +69,8 @@ void run(const char* source) {
   const sarek::QueueStatistics counts = queue.statistics();
 
   const Decoder twin(device, module);
-  for (int position = 0; position < kTokens; ++position) twin.step(queue, position);
+  sarek::Queue unfused(device, {.window = 0});
+  for (int position = 0; position < kTokens; ++position) twin.step(unfused, position);
 
   std::cout << counts.submitted << " launches submitted, " << counts.issued << " issued\n"
             << (queue.read(twin.cache) == replayed ? "the bytes agree\n" : "the bytes DIFFER\n")

@@ -37,7 +37,8 @@ sarek::Device open_device(const std::string& backend, int rank) {
       std::ranges::count_if(sarek::Device::list(), [&](const sarek::DeviceInfo& info) {
         return info.available && info.name.starts_with(backend);
       });
-  return sarek::Device::open(backend + ":" + std::to_string(count > 0 ? rank % count : 0));
+  return sarek::Device::open(backend + ":" + std::to_string(count > 0 ? rank % count : 0),
+                             {.compilation = sarek::Compilation::kSynchronous});
 }
 
 // With MPI_COMM_SELF, one rank is its own neighbour and holds the whole ring.

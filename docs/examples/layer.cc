@@ -10,7 +10,10 @@ constexpr int kRows = 512;
 constexpr int kColumns = 1024;
 
 void run(const char* source) {
-  const sarek::Device device = sarek::Device::open();
+  // By default, a first pass runs unfused while the fused kernel compiles. This program has only
+  // one.
+  const sarek::Device device =
+      sarek::Device::open({}, {.compilation = sarek::Compilation::kSynchronous});
   device.on_decision(
       [](const sarek::Decision& decision) { std::cout << decision.to_string() << '\n'; });
   const sarek::Module module = device.load(source);

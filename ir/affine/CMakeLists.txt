@@ -1,4 +1,5 @@
 sarek_library(sarek_affine
-  SOURCES box.cc digit_prover.cc digits.cc enumerator.cc formula.cc number.cc prover.cc sites.cc
-          slice.cc slice_runner.cc
-  PUBLIC sarek_ir)
+  SOURCES box.cc dependence.cc digit_prover.cc digits.cc enumerator.cc footprints.cc formula.cc
+          integer_problem.cc number.cc prover.cc sites.cc slice.cc slice_runner.cc values.cc
+  PUBLIC sarek_ir
+  PRIVATE PkgConfig::ISL)

@@ -32,9 +32,22 @@ Form operator*(Form form, Wide factor) {
   return form;
 }
 
-DigitSpace::DigitSpace(const Launch& launch) : launch_(launch) {
+DigitSpace::DigitSpace(const Launch& launch, bool is_open) : launch_(launch), is_open_(is_open) {
   for (const uint32_t extent : launch.threads()) digits_.push_back({extent});
   for (const int axis : {0, 1, 2}) digits_.push_back({launch.groups(axis)});
+}
+
+std::optional<Form> DigitSpace::add_auxiliary(Auxiliary definition, Extremes range) {
+  if (!is_open_ || range.high - range.low >= Wide{1} << 32) return std::nullopt;
+  for (const Auxiliary& known : auxiliaries_) {
+    if (known.kind == definition.kind && known.kind != Auxiliary::Kind::kLoopCounter &&
+        refresh(known.left) == refresh(definition.left) &&
+        refresh(known.right) == refresh(definition.right))
+      return refresh(known.value);
+  }
+  definition.value = {{{static_cast<Digit>(digits_.size()), 1}}, range.low};
+  digits_.push_back({range.high - range.low + 1, true});
+  return refresh(auxiliaries_.emplace_back(std::move(definition)).value);
 }
 
 Form DigitSpace::position(Position which, int axis) const {
@@ -70,12 +83,54 @@ Form DigitSpace::refresh(const Form& form) const {
   return split.is_constant() ? result : result + split;
 }
 
-Extremes DigitSpace::range(const Form& form) const {
-  Extremes result{form.constant, form.constant};
-  for (const auto& [digit, coefficient] : form.terms) {
-    (coefficient < 0 ? result.low : result.high) += (extent(digit) - 1) * coefficient;
+// A remainder is a difference of two wide forms, and yet lies below its divisor.
+Extremes DigitSpace::range(const Form& form, std::span<const Form> known) const {
+  const Extremes plain = range_of_terms(form, known);
+  if (auxiliaries_.empty()) return plain;
+  Form rest = form;
+  Extremes remainders{0, 0};
+  for (auto quotient = auxiliaries_.rbegin(); quotient != auxiliaries_.rend(); ++quotient) {
+    if (quotient->kind != Auxiliary::Kind::kQuotient) continue;
+    const Form value = refresh(quotient->value);
+    const Form dividend = refresh(quotient->left);
+    if (value.is_constant() || dividend.is_constant() ||
+        rest.coefficient_of(value.terms[0].digit) == 0)
+      continue;
+    const Wide divisor = quotient->right.constant.pin();
+    const Wide times =
+        rest.coefficient_of(dividend.terms.back().digit) / dividend.terms.back().coefficient;
+    const Form remainder = dividend - value * divisor;
+    const auto is_modest = [&](const Term& term) {
+      return magnitude(term.coefficient) < Wide{1} << 32;
+    };
+    if (!is_modest({0, times}) || !std::ranges::all_of(remainder.terms, is_modest)) continue;
+    rest = rest - remainder * times;
+    (times < 0 ? remainders.low : remainders.high) += (divisor - 1) * times;
   }
-  return result;
+  const Extremes other = range_of_terms(rest, known);
+  return {std::max(plain.low, other.low + remainders.low),
+          std::min(plain.high, other.high + remainders.high)};
+}
+
+Extremes DigitSpace::range_of_terms(const Form& form, std::span<const Form> known) const {
+  // Only a constraint on the very same terms narrows them.
+  const auto narrowed = [&](const Terms& terms, Extremes values) {
+    for (const Form& stale : known) {
+      const Form constraint = refresh(stale);
+      if (constraint.terms == terms) values.low = std::max(values.low, constraint.constant * -1);
+      if ((constraint * -1).terms == terms)
+        values.high = std::min(values.high, constraint.constant);
+    }
+    return values;
+  };
+  Extremes sum{0, 0};
+  for (const auto& [digit, coefficient] : form.terms) {
+    const auto [low, high] = narrowed({{digit, 1}}, {0, extent(digit) - 1});
+    sum.low += (coefficient < 0 ? high : low) * coefficient;
+    sum.high += (coefficient < 0 ? low : high) * coefficient;
+  }
+  sum = narrowed(form.terms, sum);
+  return {sum.low + form.constant, sum.high + form.constant};
 }
 
 Form DigitSpace::reduce(const Form& form, Type type) {
@@ -90,12 +145,16 @@ Form DigitSpace::reduce(const Form& form, Type type) {
   return result;
 }
 
-std::optional<Form> DigitSpace::fit(const Form& form, Type type) const {
+std::optional<Form> DigitSpace::fit(const Form& form, Type type,
+                                    std::span<const Form> known) const {
   const Form fresh = reduce(refresh(form), type);
-  const auto [low, high] = range(fresh);
-  const Number shift = low.wrapped(type) - low;
-  if (high + shift > type.max()) return std::nullopt;
-  return fresh + shift;
+  const auto within = [&](Extremes values) {
+    const Number shift = values.low.wrapped(type) - values.low;
+    return values.high + shift > type.max() ? std::nullopt : std::optional(fresh + shift);
+  };
+  // What holds everywhere makes a weaker condition.
+  const std::optional<Form> everywhere = within(range(fresh));
+  return everywhere || known.empty() ? everywhere : within(range(fresh, known));
 }
 
 std::optional<std::pair<Form, Form>> DigitSpace::divide(Form form, Wide divisor) {
@@ -126,8 +185,8 @@ std::optional<std::pair<Form, Form>> DigitSpace::divide(Form form, Wide divisor)
     if (term == remainder.terms.end()) return std::nullopt;
     const Number upper = extent(term->digit).divided_by(radix_of(*term));
     digits_[term->digit].low = static_cast<Digit>(digits_.size());
-    digits_.push_back({radix_of(*term)});
-    digits_.push_back({upper});
+    digits_.push_back({radix_of(*term), is_auxiliary(term->digit)});
+    digits_.push_back({upper, is_auxiliary(term->digit)});
   }
 }
 

@@ -3,7 +3,9 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "ir/affine/launch.h"
@@ -44,26 +46,45 @@ struct Extremes {
   Number high;
 };
 
+// A value that is not affine in the indices, and so has a digit of its own.
+struct Auxiliary {
+  enum class Kind : uint8_t { kLoopCounter, kQuotient, kMin, kMax };
+
+  Kind kind;
+  Form left = {};
+  Form right = {};  // A quotient's is a positive constant.
+  Form value = {};
+};
+
 // Coefficients stay below 2^64 and extents below 2^32, so no sum or product here overflows Wide.
 class DigitSpace {
  public:
   // The launch has at least one thread, and groups of fewer than 2^31.
-  explicit DigitSpace(const Launch& launch);
+  // Only an open space takes auxiliary digits. Not every point of such a space occurs.
+  explicit DigitSpace(const Launch& launch, bool is_open = false);
+
+  bool is_open() const { return is_open_; }
+  // The form of a value that stays in `range`. Nothing if that is too wide, or the space is closed.
+  std::optional<Form> add_auxiliary(Auxiliary definition, Extremes range);
+  std::span<const Auxiliary> auxiliaries() const { return auxiliaries_; }
+  bool is_auxiliary(Digit digit) const { return digits_[digit].is_auxiliary; }
 
   Form position(Position which, int axis) const;
 
   Number extent(Digit digit) const { return digits_[digit].extent; }
-  // The digits that are not split and have more than one value. They identify a thread.
+  // The digits that are not split and have more than one value. In a closed space they identify a
+  // thread.
   absl::InlinedVector<Digit, 8> live_digits() const;
 
   // The same value in live digits. A form can be older than a split.
   Form refresh(const Form& form) const;
-  Extremes range(const Form& form) const;
+  // `known` forms are at least zero where the answer matters.
+  Extremes range(const Form& form, std::span<const Form> known = {}) const;
 
   // A form that is congruent to `form` modulo the type's 2^bits, and as small as can be.
   static Form reduce(const Form& form, Type type);
   // The value that a form has when it is read in `type`. Nothing if it wraps within the launch.
-  std::optional<Form> fit(const Form& form, Type type) const;
+  std::optional<Form> fit(const Form& form, Type type, std::span<const Form> known = {}) const;
 
   // The quotient, rounded down, and the remainder. `divisor` is positive.
   std::optional<std::pair<Form, Form>> divide(Form form, Wide divisor);
@@ -71,11 +92,16 @@ class DigitSpace {
  private:
   struct Entry {
     Number extent;
+    bool is_auxiliary = false;
     Digit low = -1;  // Once split, its low part. The high part is the next digit.
   };
 
+  Extremes range_of_terms(const Form& form, std::span<const Form> known) const;
+
   const Launch& launch_;
+  const bool is_open_;
   absl::InlinedVector<Entry, 12> digits_;
+  std::vector<Auxiliary> auxiliaries_;
 };
 
 }  // namespace sarek::ir::affine

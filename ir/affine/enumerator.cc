@@ -23,7 +23,7 @@ Answer<T> enumerate(const Slice& slice, const Launch& launch, int64_t& allowance
   return result();
 }
 
-constexpr const char* kGoOn = nullptr;
+constexpr const char* kNoObjection = nullptr;
 constexpr const char* kStraddles = "it straddles two elements";
 
 // Sorts `values`, which may repeat.
@@ -47,7 +47,7 @@ Answer<Threads> Enumerator::threads(const Slice& access, const Launch& launch) {
       [&](const Visit& visit, int64_t /*offset*/) {
         possible = possible.hull({visit.global_id, visit.global_id + 1});
         if (visit.certain) certain.push_back(visit.global_id);
-        return kGoOn;
+        return kNoObjection;
       },
       [&] {
         Threads result{{possible.begin, possible.end}, {}};
@@ -67,7 +67,7 @@ Answer<Reach> Enumerator::reach(const Slice& access, const Launch& launch) {
         const Interval bytes{offset, offset + access.targets[0].size()};
         possible = possible.hull(bytes);
         if (visit.certain) certain = certain.hull(bytes);
-        return kGoOn;
+        return kNoObjection;
       },
       [&] {
         return Answer<Reach>::yes(
@@ -81,7 +81,7 @@ Answer<Number> Enumerator::origin(const Slice& access, const Launch& launch) {
       access, launch, allowance_,
       [&](const Visit& visit, int64_t offset) {
         const int64_t own = offset - visit.global_id * access.targets[0].size();
-        return std::exchange(found, own).value_or(own) == own ? kGoOn : kNotOwnIndex;
+        return std::exchange(found, own).value_or(own) == own ? kNoObjection : kNotOwnIndex;
       },
       [&] { return Answer<Number>::yes(found.value_or(0)); });
 }
@@ -95,7 +95,7 @@ Answer<Runs> Enumerator::coverage(const Slice& stores, const Launch& launch) {
         if (!visit.certain) return kGuardIsData;
         if (offset % size != 0) return kStraddles;
         elements.push_back(offset / size);
-        return kGoOn;
+        return kNoObjection;
       },
       [&] {
         Runs runs = runs_of(elements);
@@ -130,14 +130,14 @@ Answer<Precedence> Enumerator::precedence(const Slice& accesses, size_t anchors,
         if (std::cmp_less(visit.target, anchors)) {
           element.anchored = true;
           result.immediate &= !element.stored || last_stored == index;
-          return element.shared ? kOtherThread : kGoOn;
+          return element.shared ? kOtherThread : kNoObjection;
         }
         if (target.access->writes) {
           element.stored = true;
           last_stored = index;
           result.immediate &= visit.certain;
         }
-        return kGoOn;
+        return kNoObjection;
       },
       [&] { return Answer<Precedence>::yes(result); });
 }

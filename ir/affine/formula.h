@@ -48,8 +48,13 @@ struct Formula {
   Wide evaluate(const Inputs& inputs) const;
   void for_each_input(absl::FunctionRef<void(Input)> function) const;
 
+  bool is(Wide value) const { return terms.empty() && constant == value; }
   bool operator==(const Formula&) const = default;
 };
+
+Formula operator+(Formula a, const Formula& b);
+// Both are counts, and so is their product.
+Formula operator*(const Formula& a, const Formula& b);
 
 struct Derived {
   std::optional<Op> op;  // As the IR computes it in `type`. With none, a quotient, rounded down.

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <span>
+#include <utility>
 
 #include "ir/affine/number.h"
 #include "ir/expr.h"
@@ -13,36 +15,36 @@ namespace sarek::ir::affine {
 // where they are above 1. The rest of its geometry is part of every answer's premise.
 class Launch {
  public:
-  // `scalars` are by parameter, and outlive this. With no tracker, nothing moves.
-  Launch(const Geometry& geometry, std::span<const Bits> scalars, Tracker* tracker = nullptr,
-         uint16_t member = 0)
-      : geometry_(geometry), scalars_(scalars), tracker_(tracker), member_(member) {}
+  // Gives the scalar of a parameter, or the group count along an axis.
+  using Reader = std::function<Number(Input::Kind, uint32_t)>;
 
-  const Extents& threads() const { return geometry_.threads; }
-  Number groups(int axis) const {
-    const uint32_t count = geometry_.groups[axis];
-    return count > 1 ? read(Input::Kind::kGroups, axis, count) : Number(count);
-  }
+  Launch(const Extents& threads, Reader read) : threads_(threads), read_(std::move(read)) {}
+
+  // `scalars` are by parameter, and outlive this. With no tracker, nothing moves.
+  Launch(const Geometry& geometry, std::span<const Bits> scalars, Tracker* tracker = nullptr)
+      : Launch(geometry.threads, [=](Input::Kind kind, uint32_t index) {
+          const bool is_scalar = kind == Input::Kind::kScalar;
+          const auto value =
+              static_cast<int64_t>(is_scalar ? scalars[index] : geometry.groups[index]);
+          const bool moves = tracker != nullptr && (is_scalar || value > 1);
+          return moves ? tracker->read({kind, 0, index}, value) : Number(value);
+        }) {}
+
+  const Extents& threads() const { return threads_; }
+  Number groups(int axis) const { return read_(Input::Kind::kGroups, axis); }
   Number global_size(int axis) const { return groups(axis) * threads()[axis]; }
-  const Geometry& pin_geometry() const {
-    for (const int axis : {0, 1, 2}) groups(axis).pin();
-    return geometry_;
+  bool is_one_dimensional() const { return global_size(1) == 1 && global_size(2) == 1; }
+  Geometry pin_geometry() const {
+    const auto count = [&](int axis) { return static_cast<uint32_t>(groups(axis).pin()); };
+    return {{count(0), count(1), count(2)}, threads_};
   }
 
   // Congruent to the argument, modulo the width of its type.
-  Number scalar(VarId parameter) const {
-    return read(Input::Kind::kScalar, parameter, static_cast<int64_t>(scalars_[parameter]));
-  }
+  Number scalar(VarId parameter) const { return read_(Input::Kind::kScalar, parameter); }
 
  private:
-  Number read(Input::Kind kind, uint32_t index, int64_t value) const {
-    return tracker_ != nullptr ? tracker_->read({kind, member_, index}, value) : Number(value);
-  }
-
-  Geometry geometry_;
-  std::span<const Bits> scalars_;
-  Tracker* tracker_;
-  uint16_t member_;
+  Extents threads_;
+  Reader read_;
 };
 
 }  // namespace sarek::ir::affine

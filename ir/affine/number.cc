@@ -84,6 +84,17 @@ Number Number::evaluate(Op op, Type type, Number left, Number right) {
   return derive(op, type, left, right);
 }
 
+Number Number::of(const Formula& formula, absl::FunctionRef<Number(Input)> read) {
+  Number sum = formula.constant;
+  for (const auto& [coefficient, input, derived] : formula.terms) {
+    const Number value = derived ? derive(derived->op, derived->type, of(derived->left, read),
+                                          of(derived->right, read))
+                                 : read(input);
+    sum += value * coefficient;
+  }
+  return sum;
+}
+
 Number Number::derive(std::optional<Op> op, Type type, Number left, Number right) {
   Derived derived{op, type, left.formula(), right.formula()};
   const Wide value = derived.apply(left.value_, right.value_);

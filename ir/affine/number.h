@@ -42,11 +42,17 @@ class Number {
 
   // `divisor` is positive. The quotient is rounded down.
   Number divided_by(Wide divisor) const;
+  Number divided_upwards_by(Wide divisor) const {
+    return (*this + (divisor - 1)).divided_by(divisor);
+  }
   bool is_multiple_of(Wide divisor) const { return divided_by(divisor) * divisor == *this; }
   // The value of an integer type that is congruent to this.
   Number wrapped(Type type) const;
   // What an operation whose result is of the operands' integer type gives.
   static Number evaluate(Op op, Type type, Number left, Number right);
+
+  // What a formula comes to, given its inputs.
+  static Number of(const Formula& formula, absl::FunctionRef<Number(Input)> read);
 
   // Equal for two that move alike and have one value. It narrows nothing.
   using Identity = std::tuple<const Slope*, uint64_t, uint64_t>;

@@ -24,7 +24,7 @@ Answer<T> Prover::ask(Memo<T>& memo, std::span<const Target> targets, Slice::Goa
   const Slice slice(*kernel_, targets, goal);
   DigitProver digits;
   answer = question(digits, slice);
-  if (answer.settled) return answer;
+  if (answer.settled || !may_enumerate_) return answer;
   if (Answer<T> enumerated = question(enumerator_, slice); enumerated.value) {
     answer = std::move(enumerated);
   } else if (enumerated.settled) {

@@ -11,7 +11,8 @@ namespace sarek::ir::affine {
 class Prover {
  public:
   // The kernel must outlive the prover.
-  Prover(const Kernel& kernel, Launch launch) : kernel_(&kernel), launch_(launch) {}
+  Prover(const Kernel& kernel, Launch launch, bool may_enumerate = true)
+      : kernel_(&kernel), launch_(std::move(launch)), may_enumerate_(may_enumerate) {}
 
   // Always has an answer, if only that any thread may get there.
   Threads threads(const Access& access);
@@ -34,6 +35,7 @@ class Prover {
 
   const Kernel* kernel_;
   Launch launch_;
+  bool may_enumerate_;
   Enumerator enumerator_;
   Memo<Threads> threads_;
   Memo<Reach> reaches_;

@@ -1,6 +1,7 @@
 #include "ir/passes/interior.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "ir/fold.h"
@@ -11,7 +12,7 @@
 namespace sarek::ir {
 namespace {
 
-constexpr int kMaxGuardNodes = 64;
+constexpr int kMaxGuardNodes = 256;
 
 Expr wide(int64_t value) { return constant(kI64, value); }
 
@@ -105,6 +106,36 @@ class GuardRemover {
  public:
   explicit GuardRemover(const Kernel& kernel) : kernel_(kernel), invariants_(kernel) {}
 
+  void remove_guards(Body& body) {
+    for (Stmt& stmt : body) {
+      auto* branch = stmt.as<If>();
+      const Expr choice = branch != nullptr ? as_choice_of_groups(branch->condition) : nullptr;
+      for_each_body(stmt, [&](Body& inner) {
+        const size_t first = conditions.size();
+        remove_guards(inner);
+        if (!choice) return;
+        // A group need not meet the conditions of a branch that it does not take.
+        const Expr is_elsewhere = &inner == &branch->then_body ? unary(Op::kNot, choice) : choice;
+        for (Expr& condition : std::span(conditions).subspan(first))
+          condition = binary(Op::kOr, is_elsewhere, condition);
+      });
+      if (const std::optional<bool> outcome =
+              branch != nullptr ? likely_outcome(*branch) : std::nullopt)
+        branch->condition = assume(branch->condition, *outcome);
+    }
+  }
+
+  std::vector<Expr> conditions;
+
+ private:
+  // Null unless whole groups, and only some, take one side.
+  Expr as_choice_of_groups(const Expr& condition) const {
+    int budget = kMaxGuardNodes;
+    Expr expanded = expand(condition, budget);
+    return budget >= 0 && !Bounder::varies(expanded) && depends_on_group(expanded) ? expanded
+                                                                                   : nullptr;
+  }
+
   // Returns `condition` without the comparisons that `conditions` now decide.
   Expr assume(const Expr& condition, bool outcome) {
     const Operands& operands = condition->operands;
@@ -129,9 +160,6 @@ class GuardRemover {
     return boolean(outcome);
   }
 
-  std::vector<Expr> conditions;
-
- private:
   static bool depends_on_group(const Expr& expr) {
     return any_of<ExprNode>(expr, [](const ExprNode& node) {
       return node.is(Position::kGroupId) || node.is(Position::kGlobalId);
@@ -162,14 +190,7 @@ class GuardRemover {
 std::optional<Interior> find_interior(const Kernel& kernel) {
   GuardRemover remover(kernel);
   Kernel interior = kernel;
-  rewrite_statements(interior.body, [&](Stmt stmt, Body& out) {
-    if (auto* branch = stmt.as<If>()) {
-      if (const std::optional<bool> outcome = likely_outcome(*branch)) {
-        branch->condition = remover.assume(branch->condition, *outcome);
-      }
-    }
-    out.push_back(std::move(stmt));
-  });
+  remover.remove_guards(interior.body);
   if (remover.conditions.empty()) return std::nullopt;
   // The two versions must round alike, and the original's own constants are folded already.
   constexpr Folding kFolding = Folding::kIntegersOnly;

@@ -296,6 +296,14 @@ bool may_return_alone(const Kernel& kernel) {
          std::ranges::any_of(head, [&](const Stmt& stmt) { return spine.has_return_off_it(stmt); });
 }
 
+bool may_miss_a_barrier(const Kernel& kernel) {
+  const Body head = through_last_barrier(kernel.body);
+  const Spine spine(head, {.loads = true, .returns_in_loops = true});
+  return may_return_alone(kernel) || !std::ranges::all_of(head, [&](const Stmt& stmt) {
+           return spine.is_regular(stmt, false);
+         });
+}
+
 Kernel keep_returned_threads(Kernel kernel) {
   if (!may_return_alone(kernel)) return kernel;
   const Body head = through_last_barrier(kernel.body);

@@ -14,6 +14,10 @@ Kernel run_in_rounds(Kernel kernel);
 // Whether a thread may return while others of its group go on to a barrier.
 bool may_return_alone(const Kernel& kernel);
 
+// Whether a thread may return alone, or branch around a barrier that others wait at. Otherwise a
+// group's threads meet all of their barriers together.
+bool may_miss_a_barrier(const Kernel& kernel);
+
 // Whether a thread may branch away from a barrier that others wait at, and work before it returns.
 bool may_return_past_a_barrier(const Kernel& kernel);
 

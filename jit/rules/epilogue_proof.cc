@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "jit/rules/epilogue.h"
+#include "jit/rules/rules.h"
 
 namespace sarek::jit {
 namespace {
@@ -23,6 +24,12 @@ struct Stream {
   Number origin;  // Of element 0, in the allocation.
 
   friend bool operator==(const Stream&, const Stream&) = default;
+};
+
+// Which access of which member. `access` indexes Kernel::accesses.
+struct AccessRef {
+  size_t member;
+  size_t access;
 };
 
 // One access of one member.
@@ -46,32 +53,33 @@ struct HeadStream {
 
 class Proof {
  public:
-  Proof(Members members, std::span<ir::affine::Prover> provers, ir::affine::Tracker& tracker)
-      : members_(members), provers_(provers), tracker_(tracker) {
-    for (size_t member = 0; member < members.size(); ++member) {
-      const std::vector<ir::Access>& accesses = kernel_of(member).accesses;
+  Proof(Inquiry& inquiry, std::vector<StagePtr> stages)
+      : inquiry_(inquiry), stages_(std::move(stages)) {
+    for (size_t member = 0; member < stages_.size(); ++member) {
+      const Operand& operand = *members_.emplace_back(&inquiry.operand(stages_[member]));
+      const std::vector<ir::Access>& accesses = operand.kernel.accesses;
       plan_.members.push_back({std::vector<EpiloguePlan::Access>(accesses.size())});
-      for (size_t i = 0; i < accesses.size(); ++i) {
-        sites_.push_back(
-            {{member, i}, &accesses[i], &members[member]->views[accesses[i].parameter]});
-      }
+      for (size_t i = 0; i < accesses.size(); ++i)
+        sites_.push_back({{member, i}, &accesses[i], &operand.view(accesses[i])});
     }
   }
 
-  EpilogueVerdict run() && {
+  Joint run() && {
     const bool holds =
         shares_data() && kernels_qualify() && find_streams() && head_covers() && choose_anchor();
-    if (holds) {
-      forward_loads();
-      find_unread_stores();
-    }
-    if (!refusal_.empty()) return {std::nullopt, std::move(refusal_)};
-    return {std::move(plan_), std::move(reason_)};
+    if (holds) forward_loads();
+    if (holds && !inquiry_.keeps_stores) find_overwritten_stores();
+    if (!refusal_.empty()) return {nullptr, Rule::kEpilogue, std::move(refusal_)};
+    const Argument link = stages_[source_->ref.member]->arguments[source_->access->parameter];
+    return {write_epilogue(inquiry_.recipes, std::move(stages_), std::move(plan_)), Rule::kEpilogue,
+            std::move(reason_), link};
   }
 
  private:
-  const Kernel& kernel_of(size_t member) const { return *members_[member]->kernel; }
-  ir::affine::Prover& prover_of(const Site& site) const { return provers_[site.ref.member]; }
+  const Kernel& kernel_of(size_t member) const { return members_[member]->kernel; }
+  ir::affine::Prover& prover_of(const Site& site) const {
+    return members_[site.ref.member]->prover;
+  }
   EpiloguePlan::Access& plan_of(const Site& site) {
     return plan_.members[site.ref.member].accesses[site.ref.access];
   }
@@ -83,20 +91,8 @@ class Proof {
     return false;
   }
 
-  std::string at(size_t member, ir::Location location) const {
-    return location.line == 0 ? "" : absl::StrCat(" (", kernel_of(member).ir.place(location), ")");
-  }
-
-  // "scale's store to 'out' (file:line)"
   std::string describe(const Site& site) const {
-    const ir::Kernel& kernel = kernel_of(site.ref.member).ir;
-    const ir::Access& access = *site.access;
-    return absl::StrCat(kernel.name, "'s ",
-                        !access.writes ? "load of"
-                        : access.reads ? "atomic on"
-                                       : "store to",
-                        " '", kernel.variables[access.parameter].name, "'",
-                        at(site.ref.member, access.stmt->location));
+    return members_[site.ref.member]->describe(*site.access);
   }
 
   bool refuse_independent() {
@@ -118,35 +114,31 @@ class Proof {
   }
 
   bool kernels_qualify() {
-    const auto lacks = [&](size_t member, const std::optional<ir::Location>& feature,
-                           const char* problem) {
-      return !feature || refuse(kernel_of(member).ir.name, problem, at(member, *feature));
+    const Operand& consumer = *members_.back();
+    const auto lacks = [&](const std::optional<ir::Location>& feature, const char* problem) {
+      return !feature || refuse(consumer.kernel.ir.name, " is not element-wise: ", problem,
+                                consumer.at(*feature));
     };
-    const char* const talks =
-        " lets its groups talk, through a fence, a volatile access or a loop on an atomic";
-    const ir::Features& features = kernel_of(last()).features;
-    const ir::Geometry& geometry = members_[last()]->geometry;
-    return lacks(0, kernel_of(0).features.talk_between_groups, talks) &&
-           lacks(last(), features.talk_between_groups, talks) &&
-           lacks(last(), features.barrier, " is not element-wise: it has a barrier") &&
-           lacks(last(), features.shared_memory, " is not element-wise: it uses shared memory") &&
-           lacks(last(), features.atomic, " is not element-wise: it has an atomic") &&
-           (geometry.thread_count() == geometry.global_size(0) ||
-            refuse(kernel_of(last()).ir.name,
-                   " is not element-wise: its launch has more than one dimension"));
+    const ir::Features& features = consumer.kernel.features;
+    // A thread of the head may run many of the consumer's.
+    const bool limits_loops = inquiry_.recipes.engine->defects().cuts_loops;
+    return lacks(features.barrier, "it has a barrier") &&
+           lacks(features.shared_memory, "it uses shared memory") &&
+           lacks(features.atomic, "it has an atomic") &&
+           (!limits_loops ||
+            lacks(features.loop, "this driver limits a kernel's iterations, and it has a loop")) &&
+           (consumer.launch().is_one_dimensional() ||
+            lacks(ir::Location{}, "its launch has more than one dimension"));
   }
 
-  // Only their distances count, so the views of an allocation may move together.
-  Number edge_of(const Site& site, ir::affine::Input::Kind edge) {
-    const ir::affine::Input input{edge, static_cast<uint16_t>(site.ref.member),
-                                  site.access->parameter};
-    return tracker_.read(input, InputsOf{members_}(input), site.view->storage.get());
+  Stretch view_of(const Site& site) {
+    return members_[site.ref.member]->bytes(site.access->parameter);
   }
-  Number start_of(const Site& site) { return edge_of(site, ir::affine::Input::Kind::kViewBegin); }
+  Number start_of(const Site& site) { return view_of(site).begin; }
 
   Stretch bytes_of(Site& site) {
     if (site.bytes) return *site.bytes;
-    const Stretch view{start_of(site), edge_of(site, ir::affine::Input::Kind::kViewEnd)};
+    const Stretch view = view_of(site);
     site.bytes = view;
     if (!site.access->is_direct) return *site.bytes;
     if (const auto reach = prover_of(site).reach(*site.access).value) {
@@ -204,8 +196,7 @@ class Proof {
         if (!(earlier.access->writes || later.access->writes) || !overlap(earlier, later)) continue;
         if (!align(earlier, later)) return false;
         if (later.ref.member != last() || !later.access->reads) continue;
-        if (!reason_.empty() && plan_.source.member > earlier.ref.member) continue;
-        plan_.source = earlier.ref;
+        source_ = &earlier;
         reason_ =
             absl::StrCat(describe(later), " takes only its own element of ", describe(earlier));
       }
@@ -235,7 +226,7 @@ class Proof {
     }
     for (auto& [stream, part] : head_) {
       if (part.stores.empty()) continue;
-      ir::affine::Answer<Runs> runs = provers_[0].coverage(part.stores);
+      ir::affine::Answer<Runs> runs = members_[0]->prover.coverage(part.stores);
       if (!runs.value) return refuse(describe(*part.last_store), " cannot lead: ", runs.reason);
       if (!ir::affine::covers(*runs.value, needed)) {
         return refuse(describe(*part.last_store), " does not cover all of the elements that ",
@@ -254,7 +245,7 @@ class Proof {
       part.value_is_at_hand = &part == &anchor;
       if (others.empty()) continue;
       const ir::affine::Answer<ir::affine::Precedence> order =
-          provers_[0].precedence(anchor.stores, others);
+          members_[0]->prover.precedence(anchor.stores, others);
       if (!order.value) {
         const auto site = std::ranges::find(sites_, others.back().access, &Site::access);
         return absl::StrCat(kernel_of(last()).ir.name, " would run at ",
@@ -288,7 +279,7 @@ class Proof {
                                  store.origin.divided_by(store.size()).formula()});
       }
       for (size_t member = 1; member < members_.size(); ++member) {
-        const Stretch threads{0, provers_[member].launch().global_size(0)};
+        const Stretch threads{0, members_[member]->launch().global_size(0)};
         plan_.members[member].needs_guard = !threads.contains(hull_of(anchor->stored));
       }
       return true;
@@ -322,9 +313,9 @@ class Proof {
     }
   }
 
-  void find_unread_stores() {
+  void find_overwritten_stores() {
     for (Site& store : sites_) {
-      if (!store.access->writes || !store.access->is_plain()) continue;
+      if (!store.access->writes || !store.access->is_plain() || !plan_of(store).stream) continue;
       size_t first_reader = members_.size();
       for (Site& load : sites_) {
         const bool reads_memory = load.access->reads && !plan_of(load).forwarded;
@@ -333,8 +324,7 @@ class Proof {
         break;
       }
       EpiloguePlan::Access& plan = plan_of(store);
-      plan.unread = first_reader == members_.size();
-      if (!plan.stream) continue;
+
       const Stretch elements =
           store.in_head() ? hull_of(head_[*plan.stream].stored) : threads_of(store);
       plan.overwritten =
@@ -342,22 +332,25 @@ class Proof {
     }
   }
 
-  Members members_;
-  std::span<ir::affine::Prover> provers_;
-  ir::affine::Tracker& tracker_;
+  Inquiry& inquiry_;
+  std::vector<StagePtr> stages_;
+  std::vector<Operand*> members_;
   std::vector<Site> sites_;  // By member, then in program order.
   std::vector<Stream> streams_;
   std::map<uint32_t, HeadStream> head_;
   EpiloguePlan plan_ = {};
+  const Site* source_ = nullptr;  // A store whose value the last member reads.
   std::string reason_;
   std::string refusal_;
 };
 
 }  // namespace
 
-EpilogueVerdict prove_epilogue(Members members, std::span<ir::affine::Prover> provers,
-                               ir::affine::Tracker& tracker) {
-  return Proof(members, provers, tracker).run();
+Joint join_as_epilogue(Inquiry& inquiry, const StagePtr& producer, const StagePtr& consumer) {
+  std::vector<StagePtr> stages =
+      producer->epilogue.empty() ? std::vector{producer} : producer->epilogue;
+  stages.push_back(consumer);
+  return Proof(inquiry, std::move(stages)).run();
 }
 
 }  // namespace sarek::jit

@@ -11,6 +11,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "runtime/cli/failure.h"
+#include "runtime/cli/graph.h"
 #include "runtime/cli/npy.h"
 #include "runtime/cli/program_run.h"
 #include "runtime/tooling.h"
@@ -18,11 +19,11 @@
 namespace sarek::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Report = nlohmann::ordered_json;
 
-void print(const Json& report) {
+void print(const Report& report) {
   // Paths and names need not be UTF-8.
-  std::cout << report.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+  std::cout << report.dump(2, ' ', false, Report::error_handler_t::replace) << '\n';
 }
 
 std::string in_units(uint64_t bytes) {
@@ -39,13 +40,23 @@ std::string emit(const Module& module, const std::vector<std::string>& names,
                         options.device_options.contraction == Contraction::kDriver});
 }
 
-// A program after its first pass through a queue that fuses.
+// A program after its first pass through a queue that fuses, or the first that follows a warm-up.
 struct FirstPass {
-  explicit FirstPass(const Options& options)
+  explicit FirstPass(const Options& options, int warm_up_passes = 0)
       : device(Device::open(options.device, options.device_options)),
         program(Program::read(options.file), device, options.module_options, options.inputs,
                 options.seed),
         queue(device) {
+    if (options.replays) program.record(device);
+    for (int pass = 0; pass < warm_up_passes; ++pass) {
+      Queue early(device);
+      if (pass == 0) program.reset(early);
+      program.pass(early);
+      device.wait_for_background();
+    }
+    if (options.draws)
+      tooling::on_group(
+          device, [to = groups](tooling::IssuedGroup group) { to->push_back(std::move(group)); });
     const auto decisions = std::make_shared<std::vector<Decision>>();
     if (options.explain)
       device.on_decision([decisions](const Decision& made) { decisions->push_back(made); });
@@ -53,7 +64,6 @@ struct FirstPass {
     if (!options.emit.empty())
       tooling::on_fused_kernel(device,
                                [fused](std::string text) { fused->push_back(std::move(text)); });
-    if (options.replays) program.record(device);
     program.reset(queue);
     program.pass(queue);
     device.on_decision(nullptr);
@@ -70,7 +80,7 @@ struct FirstPass {
   }
 
   void show_fused(const std::vector<std::string>& texts, const Options& options) {
-    Json& list = report["fused_kernels"] = Json::array();
+    Report& list = report["fused_kernels"] = Report::array();
     for (const std::string& text : texts) {
       const Module module = Device::open("interpreter").load_source(text, Language::kIr);
       const std::string code =
@@ -81,7 +91,7 @@ struct FirstPass {
   }
 
   void explain(const std::vector<Decision>& decisions, bool as_json) {
-    Json& list = report["decisions"] = Json::array();
+    Report& list = report["decisions"] = Report::array();
     for (const Decision& made : decisions) {
       list.push_back({{"kernels", made.kernels},
                       {"fused", made.fused},
@@ -99,9 +109,11 @@ struct FirstPass {
   Device device;
   ProgramRun program;
   Queue queue;
+  std::shared_ptr<std::vector<tooling::IssuedGroup>> groups =
+      std::make_shared<std::vector<tooling::IssuedGroup>>();
   QueueStatistics counts;
   uint64_t temporary_bytes = 0;
-  Json report;
+  Report report;
 };
 
 struct Contestant {
@@ -145,7 +157,7 @@ std::vector<double> time_in_turns(const std::vector<Contestant>& contestants, in
 }  // namespace
 
 void list_devices(const Options& options) {
-  Json devices = Json::array();
+  Report devices = Report::array();
   for (const DeviceInfo& info : Device::list()) {
     devices.push_back(
         {{"name", info.name}, {"available", info.available}, {"description", info.description}});
@@ -216,13 +228,20 @@ void run(const Options& options) {
         });
   }
   if (options.json) return print(pass.report);
+  if (options.draws) {
+    std::cout << draw_graph(*pass.groups);
+    return;
+  }
   std::cout << absl::StrFormat("%s: %d launches submitted, %d issued; temporaries took %s\n",
                                pass.device.info().name, pass.counts.submitted, pass.counts.issued,
                                in_units(pass.temporary_bytes));
 }
 
 void bench(const Options& options) {
-  FirstPass fused(options);
+  // For the proofs, the compilations and the timed trials of a program's groups.
+  constexpr int kWarmUpPasses = 24;
+  FirstPass fused(
+      options, options.device_options.compilation == Compilation::kBackground ? kWarmUpPasses : 0);
   ProgramRun& program = fused.program;
   std::map<std::string, Bytes> outputs;
   program.for_each_output(fused.queue, [&](const Program::BufferSpec& spec, Bytes bytes) {

@@ -12,7 +12,7 @@ namespace sarek::cli {
 struct Options {
   std::filesystem::path file;
   std::string device;
-  DeviceOptions device_options;
+  DeviceOptions device_options = {.compilation = Compilation::kSynchronous};
   ModuleOptions module_options;
   std::filesystem::path inputs;
   std::filesystem::path outputs;
@@ -24,6 +24,7 @@ struct Options {
   bool replays = false;
   bool with_original = false;
   bool explain = false;
+  bool draws = false;
   bool json = false;
 };
 

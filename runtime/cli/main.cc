@@ -16,6 +16,7 @@ constexpr const char* kFooter = R"(Environment:
   SAREK_DEVICE       The device to use when none is named.
   SAREK_EXPLAIN=1    Print each fusion decision once, on standard error.
   SAREK_OPT_DISABLE  Optimisations to switch off, such as window, epilogue or temporaries.
+  SAREK_TRACE=FILE   Write a timeline that Perfetto opens.
   SAREK_CACHE_DIR    Where compiled kernels are kept (default: ~/.cache/sarek).
   SAREK_CACHE_MIB    The most that is kept there (default: 256). 0 keeps nothing.
 
@@ -88,6 +89,16 @@ CLI::App& add_program_command(CLI::App& app, const char* name, const char* help,
                   "Give a kernel, or '*' for all, to the device's compiler untouched")
       ->type_name("KERNEL")
       ->allow_extra_args(false);
+  static const std::map<std::string, Compilation> modes = {
+      {"synchronous", Compilation::kSynchronous},
+      {"background", Compilation::kBackground},
+      {"frozen", Compilation::kFrozen}};
+  command
+      .add_option_function<std::string>(
+          "--compile",
+          [&](const std::string& mode) { options.device_options.compilation = modes.at(mode); },
+          "How fused kernels come to be (default: synchronous)")
+      ->check(CLI::IsMember(modes));
   command.add_flag("--replay", options.replays,
                    "Record the steps as submissions, and submit those");
   add_json_flag(command, options);
@@ -125,8 +136,12 @@ int dispatch(int argc, char** argv) {
   CLI::App& explains = add_program_command(
       app, "explain", "Run a program once, and say what fused and why", options);
   add_emit_options(explains, options, "Also show each fused kernel");
+  explains
+      .add_flag("--dot", options.draws,
+                "Print the graph of launches for Graphviz, with fused groups boxed")
+      ->excludes("--json", "--emit");
   explains.callback([&] {
-    options.explain = true;
+    options.explain = !options.draws;
     run(options);
   });
 

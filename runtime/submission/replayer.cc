@@ -38,7 +38,7 @@ void replay(Replayer::Goal goal, QueueState& queue, const Run& handle,
 
 }  // namespace
 
-Replayer::Plan& Replayer::find_plan(jit::Log log) {
+Replayer::Plan& Replayer::find_plan(jit::Log log, Segment::Patience patience) {
   const DeviceState& device = *sequence_.blueprint.device;
   // A new callback is to hear of every decision.
   const uint64_t generation = device.policy.generation() + device.explainer.generation();
@@ -52,8 +52,8 @@ Replayer::Plan& Replayer::find_plan(jit::Log log) {
     if (found != end) std::rotate(plans_.begin(), found, found + 1);
     return found != end;
   };
-  if (first_that(kMaxPlans, [](const Segment& segment) { return segment.holds(); }) ||
-      first_that(1, [&](Segment& segment) { return segment.mend(log); }))
+  if (first_that(kMaxPlans, [&](const Segment& segment) { return segment.holds(patience); }) ||
+      first_that(1, [&](Segment& segment) { return segment.mend(log, patience); }))
     return *plans_.front();
 
   auto plan = std::make_unique<Plan>();
@@ -61,26 +61,30 @@ Replayer::Plan& Replayer::find_plan(jit::Log log) {
   const std::vector<Blueprint::Step>& steps = sequence_.blueprint.steps;
   for (size_t first = 0, end = 0; end <= steps.size(); ++end) {
     if (end < steps.size() && steps[end].layout->kind != BlockKind::kExternal) continue;
-    plan->segments.emplace_back(sequence_, std::exchange(first, end + 1), end, log);
+    plan->segments.emplace_back(sequence_, std::exchange(first, end + 1), end, log, patience);
   }
   if (plans_.size() == kMaxPlans) plans_.pop_back();
   return **plans_.insert(plans_.begin(), std::move(plan));
 }
 
 // Each round that fails rules out one fusion.
-Replayer::Plan& Replayer::compiled_plan(QueueState& queue) {
+Replayer::Plan& Replayer::compiled_plan(QueueState& queue, Segment::Patience patience) {
   std::vector<policy::Decision> decisions;
   const jit::Log log = queue.device().explainer.has_audience() ? &decisions : nullptr;
   while (true) {
-    Plan& plan = find_plan(log);
-    std::vector<policy::Decision> planned = std::exchange(decisions, {});
-    if (std::ranges::all_of(plan.segments,
-                            [&](Segment& segment) { return segment.compile(log); })) {
-      if (!planned.empty()) queue.publish(std::move(planned));
+    Plan& plan = find_plan(log, patience);
+    const bool is_compiled = std::ranges::all_of(
+        plan.segments, [&](Segment& segment) { return segment.compile(patience); });
+    for (Segment& segment : plan.segments) {
+      if (const int failures = segment.take_failures(); failures != 0)
+        queue.count_fallbacks(failures);
+    }
+    if (is_compiled) {
+      if (!decisions.empty()) queue.publish(std::move(decisions));
       return plan;
     }
+    decisions.clear();
     plans_.erase(plans_.begin());
-    queue.count_fallback();
   }
 }
 
@@ -99,7 +103,9 @@ void Replayer::replay(Goal goal, QueueState& queue, const std::byte* bytes,
                       std::span<const Binding> bindings) {
   const absl::Cleanup ending = [&] { sequence_.let_go(); };
   sequence_.update(bytes, bindings);
-  for (Segment& segment : compiled_plan(queue).segments) {
+  const auto patience =
+      goal == Goal::kPrepare ? Segment::Patience::kWaits : Segment::Patience::kAsConfigured;
+  for (Segment& segment : compiled_plan(queue, patience).segments) {
     if (goal == Goal::kPrepare) {
       segment.compile_members();
       check(segment.prepare(queue));

@@ -25,8 +25,8 @@ class Replayer {
     std::vector<uint64_t> aliasing;
   };
 
-  Plan& find_plan(jit::Log log);
-  Plan& compiled_plan(QueueState& queue);
+  Plan& find_plan(jit::Log log, Segment::Patience patience);
+  Plan& compiled_plan(QueueState& queue, Segment::Patience patience);
   void run_external(QueueState& queue, size_t block);
 
   Sequence sequence_;

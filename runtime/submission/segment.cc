@@ -1,11 +1,12 @@
 #include "runtime/submission/segment.h"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <set>
 #include <utility>
 
-#include "backends/host/host_device.h"
+#include "policy/trace.h"
 
 namespace sarek::detail {
 namespace {
@@ -15,22 +16,29 @@ constexpr int kSubmitsBetweenRecordings = 64;
 
 }  // namespace
 
-Segment::Segment(const Sequence& sequence, size_t first, size_t end, jit::Log log)
+Segment::Segment(const Sequence& sequence, size_t first, size_t end, jit::Log log,
+                 Patience patience)
     : sequence_(sequence),
       fuser_(sequence.blueprint.device->fuser),
       first_(first),
       end_(end),
+      planned_at_(fuser_.progress()),
       // A driver's recording pays only for a plan that comes back.
       submits_until_recording_(sequence.blueprint.device->engine->device->is_synchronous() ? 0
                                                                                            : 1) {
   for (size_t block = first; block < end; ++block) {
     if (kernels_.emplace_back(sequence[block].kernel) == nullptr) continue;
-    launches_.push_back(&sequence[block].launch);
     blocks_.push_back(block);
     necessities_->push_back(sequence[block].launch.kernel);
   }
-  for (size_t next = 0; next < launches_.size(); next += parts_.back().group.members.size())
-    add_steps(parts_.emplace_back(group_from(next, log)));
+  for (std::deque<uint32_t> rest(blocks_.begin(), blocks_.end()); !rest.empty();) {
+    const auto seen = static_cast<ptrdiff_t>(std::min(jit::Group::kLookahead, rest.size()));
+    Part& part = parts_.emplace_back(make_part({rest.begin(), rest.begin() + seen}, log, patience));
+    for (const uint32_t block : part.members()) rest.erase(std::ranges::find(rest, block));
+    add_steps(part);
+    if (const auto& on_group = sequence.blueprint.device->on_group)
+      on_group(part.group, part.fusion != nullptr);
+  }
   for (Step& step : steps_) {
     step.parameters.resize(step.launch->kernel->layout.size);
     step.bindings.resize(step.launch->views.size());
@@ -39,19 +47,27 @@ Segment::Segment(const Sequence& sequence, size_t first, size_t end, jit::Log lo
   list_uses();
 }
 
-jit::Members Segment::launches_from(size_t first) const {
-  return jit::Members(launches_).subspan(
-      first, std::min(jit::Fuser::kLookahead, launches_.size() - first));
-}
-
-Segment::Part Segment::group_from(size_t first, jit::Log log) const {
-  Part part{first, fuser_.next_group(launches_from(first), log != nullptr), nullptr};
-  if (const size_t count = part.group.members.size(); count > 1) {
+Segment::Part Segment::make_part(Blocks offered, jit::Log log, Patience patience) {
+  Window::Launches launches(offered.size());
+  std::ranges::transform(offered, launches.begin(),
+                         [&](uint32_t block) { return &sequence_[block].launch; });
+  Part part{std::move(offered), {}, fuser_.next_group(launches, log != nullptr, patience)};
+  const auto watch = [&](const jit::Launch* launch) {
+    part.watched.push_back(part.offered[std::ranges::find(launches, launch) - launches.begin()]);
+  };
+  std::ranges::for_each(part.group.members, watch);
+  std::ranges::for_each(part.group.outsiders, watch, &jit::Group::Outsider::launch);
+  is_pending_ |= part.group.is_pending;
+  if (part.group.can_fuse()) {
     const auto is_dead = [&](size_t member, ir::VarId parameter) {
-      return sequence_.is_dead(blocks_[first + member], parameter, blocks_[first + count - 1] + 1);
+      return sequence_.is_dead(part.watched[member], parameter, part.members());
     };
-    const backends::DefaultFloatMode mode;  // For folding constants.
-    part.fused = fuser_.fuse(part.group, is_dead, log);
+    const jit::Fuser::Offer offer = fuser_.fuse(part.group, is_dead, scratch_, log, patience);
+    part.fusion = offer.fusion;
+    if (part.has_lost()) part.fusion = nullptr;
+    is_pending_ |= offer.is_pending;
+    is_on_trial_ |= part.is_on_trial();
+    failures_ += offer.has_just_failed ? 1 : 0;
   }
   if (part.group.refusal) log->push_back(*part.group.refusal);
   return part;
@@ -60,20 +76,19 @@ Segment::Part Segment::group_from(size_t first, jit::Log log) const {
 void Segment::add_steps(Part& part) {
   part.first_step = steps_.size();
   const auto needs_storage = [&](size_t member, size_t parameter) {
-    const uint32_t slot =
-        sequence_.blueprint.steps[blocks_[part.first + member]].uses[parameter].slot;
+    const uint32_t slot = sequence_.blueprint.steps[part.watched[member]].uses[parameter].slot;
     if (slot != Blueprint::kNoSlot) stored_slots_.push_back(slot);
   };
-  if (part.fused) {
+  if (part.fusion) {
     part.fused_launch = std::make_unique<jit::Launch>();
-    part.fused->bind(part.group, *part.fused_launch);
+    part.fusion->bind(part.group.members, *part.fused_launch);
     steps_.push_back({part.fused_launch.get(), parts_.size() - 1});
-    necessities_->push_back(part.fused->kernel);
+    necessities_->push_back(part.fusion->kernel);
     ++fused_count_;
-    for (size_t id = 0; id < part.fused->sources.size(); ++id) {
-      const auto [kind, member, index] = part.fused->sources[id];
-      if (kind == jit::ParameterSource::Kind::kArgument && part.fused->kernel->uses[id].mentioned)
-        needs_storage(member, index);
+    const std::vector<jit::Argument>& arguments = part.fusion->stage->arguments;
+    for (size_t id = 0; id < arguments.size(); ++id) {
+      if (!arguments[id].formula && part.fusion->kernel->uses[id].mentioned)
+        needs_storage(arguments[id].member, arguments[id].index);
     }
     return;
   }
@@ -111,49 +126,58 @@ bool Segment::keeps_its_kernels() const {
   return true;
 }
 
-bool Segment::has_changed(const Part& part, size_t count, uint64_t Sequence::Step::* stamp) const {
-  return std::ranges::any_of(std::span(blocks_).subspan(part.first, count), [&](uint32_t block) {
-    return sequence_[block].*stamp > compiled_at_;
-  });
+bool Segment::has_changed(const Part& part, uint64_t Sequence::Step::* stamp) const {
+  return std::ranges::any_of(
+      part.watched, [&](uint32_t block) { return sequence_[block].*stamp > compiled_at_; });
+}
+
+bool Segment::is_outdated(Patience patience) const {
+  return is_spoilt_ ||
+         (is_pending_ && (fuser_.waits(patience) || fuser_.progress() != planned_at_));
 }
 
 bool Segment::holds(const Part& part) const {
-  const size_t count = part.group.members.size() + (part.group.boundary ? 1 : 0);
-  return !has_changed(part, count) ||
-         part.group.holds(launches_from(part.first),
-                          has_changed(part, count, &Sequence::Step::views_changed_at));
+  return !has_changed(part) ||
+         part.group.holds(has_changed(part, &Sequence::Step::views_changed_at));
 }
 
-bool Segment::holds() const {
-  if (is_spoilt_) return false;
+bool Segment::holds(Patience patience) const {
+  if (is_outdated(patience)) return false;
   return compiled_at_ == sequence_.clock() ||
          (keeps_its_kernels() &&
           std::ranges::all_of(parts_, [&](const Part& part) { return holds(part); }));
 }
 
-bool Segment::mend(jit::Log log) {
-  if (is_spoilt_ || !keeps_its_kernels()) return false;
+bool Segment::mend(jit::Log log, Patience patience) {
+  if (is_outdated(patience) || !keeps_its_kernels()) return false;
   for (Part& part : parts_) {
     if (holds(part)) continue;
-    Part fresh = group_from(part.first, log);
-    if (fresh.group.members != part.group.members || fresh.fused != part.fused) return false;
+    Part fresh = make_part(part.offered, log, patience);
+    const bool is_like = fresh.fusion && part.fusion ? fresh.fusion->is_like(*part.fusion)
+                                                     : fresh.fusion == part.fusion;
+    if (fresh.group.members != part.group.members || !is_like) return false;
+    part.watched = std::move(fresh.watched);
     part.group = std::move(fresh.group);
+    part.fusion = std::move(fresh.fusion);
   }
   return true;
 }
 
-bool Segment::compile(jit::Log log) {
+bool Segment::compile(Patience patience) {
   if (compiled_at_ == sequence_.clock()) return true;
   for (const Part& part : parts_) {
-    const size_t count = part.group.members.size();
-    if (!has_changed(part, count)) continue;
-    if (part.fused) part.fused->bind(part.group, *part.fused_launch);
-    for (size_t i = part.first_step; i < part.first_step + (part.fused ? 1 : count); ++i) {
+    if (!has_changed(part)) continue;
+    if (part.fusion) part.fusion->bind(part.group.members, *part.fused_launch);
+    for (size_t i = part.first_step; i < part.first_step + part.step_count(); ++i) {
       const jit::Launch& launch = *steps_[i].launch;
+      const backends::LaunchFacts facts = jit::facts_of(launch);
+      is_spoilt_ = part.fusion && !fuser_.waits(patience) &&
+                   !launch.kernel->has_code_for(launch.geometry, facts);
+      if (is_spoilt_) return false;
       const absl::StatusOr<const backends::Code*> code =
-          launch.kernel->code_for(launch.geometry, jit::facts_of(launch));
-      if (!code.ok() && part.fused) {
-        fuser_.record_failure(part.group, code.status(), log);
+          launch.kernel->code_for(launch.geometry, facts);
+      if (!code.ok() && part.fusion) {
+        failures_ += fuser_.record_failure(part.group, code.status(), nullptr) ? 1 : 0;
         is_spoilt_ = true;
         return false;
       }
@@ -171,8 +195,10 @@ bool Segment::compile(jit::Log log) {
 }
 
 void Segment::compile_members() const {
-  for (const jit::Launch* launch : launches_)
-    launch->kernel->code_for(launch->geometry, jit::facts_of(*launch)).IgnoreError();
+  for (const uint32_t block : blocks_) {
+    const jit::Launch& launch = sequence_[block].launch;
+    launch.kernel->code_for(launch.geometry, jit::facts_of(launch)).IgnoreError();
+  }
 }
 
 absl::Status Segment::make_ready(Issuer& issuer) {
@@ -196,6 +222,7 @@ void Segment::record(Issuer& issuer) {
 }
 
 absl::Status Segment::prepare(QueueState& queue) {
+  is_on_trial_ = false;  // Its caller wants steady latency.
   if (steps_.empty()) return absl::OkStatus();
   return queue.take_turn({}, [&](QueueState::Turn& turn) {
     absl::Status status = make_ready(turn.issuer());
@@ -211,7 +238,8 @@ absl::Status Segment::submit(QueueState& queue) {
   return queue.take_turn(uses_, [&](QueueState::Turn& turn) {
     Issuer& issuer = turn.issuer();
     if (absl::Status status = make_ready(issuer); !status.ok()) return status;
-    if (recording_ ? recording_->is_worn_out() : submits_until_recording_-- == 0) record(issuer);
+    if (!is_on_trial_ && (recording_ ? recording_->is_worn_out() : submits_until_recording_-- == 0))
+      record(issuer);
     issue(turn);
     // Only now, because making storage can end a batch.
     issuer.hold(necessities_);
@@ -223,7 +251,9 @@ absl::Status Segment::submit(QueueState& queue) {
 
 void Segment::issue(QueueState::Turn& turn) {
   QueueStatistics& counts = turn.statistics();
-  counts.submitted += launches_.size();
+  counts.submitted += blocks_.size();
+  if (is_on_trial_) return issue_on_trial(turn);
+  const policy::Span span("submit", "submission");
   counts.issued += steps_.size();
   counts.fused += fused_count_;
   size_t done = 0;
@@ -237,13 +267,28 @@ void Segment::issue(QueueState::Turn& turn) {
   for (; done < steps_.size(); ++done) issue_alone(done, turn);
 }
 
+void Segment::issue_on_trial(QueueState::Turn& turn) {
+  is_on_trial_ = false;
+  for (const Part& part : parts_) {
+    if (part.fusion) {
+      is_spoilt_ |= !turn.issue(part.group, *part.fusion, *part.fused_launch);
+      // In this order, so that a verdict that another queue has just brought in is not missed.
+      is_on_trial_ |= part.is_on_trial();
+      is_spoilt_ |= part.has_lost();
+      continue;
+    }
+    turn.statistics().issued += part.step_count();
+    for (size_t i = 0; i < part.step_count(); ++i) issue_alone(part.first_step + i, turn);
+  }
+}
+
 void Segment::issue_alone(size_t step, QueueState::Turn& turn) {
   const absl::Status status = turn.issuer().stream().submit(dispatches_[step]);
   if (status.ok()) return;
   QueueStatistics& counts = turn.statistics();
   --counts.issued;
   const Part& part = parts_[steps_[step].part];
-  if (!part.fused) return turn.report_refusal(*steps_[step].launch, status);
+  if (!part.fusion) return turn.report_refusal(*steps_[step].launch, status);
   --counts.fused;
   ++counts.fallbacks;
   is_spoilt_ = true;

@@ -191,7 +191,7 @@ absl::Status Sequence::decode_transfer(size_t block) {
 }
 
 // Whole slots are compared, so that no offset or count can change the answer.
-bool Sequence::is_dead(size_t block, size_t parameter, size_t end) const {
+bool Sequence::is_dead(size_t block, size_t parameter, std::span<const uint32_t> group) const {
   const uint32_t slot = blueprint.steps[block].uses[parameter].slot;
   if (slot == Blueprint::kNoSlot || blueprint.discarded.empty()) return false;
   const jit::View& view = slots_[slot];
@@ -206,7 +206,8 @@ bool Sequence::is_dead(size_t block, size_t parameter, size_t end) const {
   };
   for (; block < steps_.size(); ++block) {
     const Blueprint::Step& step = blueprint.steps[block];
-    if (block >= end && std::ranges::any_of(step.uses, reads)) return false;
+    if (std::ranges::any_of(step.uses, reads) && std::ranges::count(group, block) == 0)
+      return false;
     if (std::ranges::any_of(step.discards, covers)) return true;
   }
   return false;

@@ -35,8 +35,8 @@ class Sequence {
   // This one owns its storage.
   const jit::View& slot(uint32_t index) const { return slots_[index]; }
 
-  // Whether nothing from block `end` on can see what an earlier `block` stores to a parameter.
-  bool is_dead(size_t block, size_t parameter, size_t end) const;
+  // Whether no block outside `group` can see what `block`, which is in it, stores to a parameter.
+  bool is_dead(size_t block, size_t parameter, std::span<const uint32_t> group) const;
   // Those answers are the same whenever this is.
   const std::vector<uint64_t>& aliasing() const { return aliasing_; }
 

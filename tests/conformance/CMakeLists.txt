@@ -3,7 +3,7 @@
 add_executable(sarek_conformance
   contraction_test.cc fusion_property_test.cc fusion_test.cc interop_test.cc language_test.cc
   lowering_test.cc main.cc math_test.cc operations_test.cc pass_through_test.cc queue_test.cc
-  replay_test.cc submission_test.cc)
+  replay_test.cc rules_test.cc submission_test.cc)
 target_link_libraries(sarek_conformance PRIVATE sarek sarek_test_support)
 
 if(NOT SAREK_FRONTEND)

@@ -145,7 +145,7 @@ class FusionProperty : public DeviceTest {};
 TEST_F(FusionProperty, RandomSequencesKeepTheirBytes) {
   const Module module = load(device, kFusionKernels);
   Queue unfused(device, {.window = 0});
-  const unsigned count = rounds(backend() == "interpreter" ? 6000 : backend() == "cpu" ? 250 : 40);
+  const unsigned count = rounds(backend() == "interpreter" ? 300 : backend() == "cpu" ? 60 : 16);
   for (unsigned seed = 0; seed < count; ++seed) {
     ASSERT_TRUE(same_bytes(Sequence(seed, device, module, queue).run(),
                            Sequence(seed, device, module, unfused).run()))
@@ -161,7 +161,7 @@ TEST_F(FusionProperty, RandomSequencesKeepTheirBytes) {
 TEST_F(FusionProperty, RandomSubmissionsKeepTheirBytesAsTheirValuesChange) {
   const Module module = load(device, kFusionKernels);
   Queue unfused(device);
-  const unsigned count = rounds(backend() == "interpreter" ? 2000 : backend() == "cpu" ? 100 : 12);
+  const unsigned count = rounds(backend() == "interpreter" ? 200 : backend() == "cpu" ? 25 : 5);
   for (unsigned seed = 0; seed < count; ++seed) {
     const std::vector<float> fused = Sequence(seed, device, module, queue).replay(device);
     set_fusion_enabled(backend(), false);

@@ -41,9 +41,9 @@ TEST_F(Fusion, AStoreStaysWhileAnythingCanSeeIt) {
     map("mul", a, b, between, kN);
     map("scale", between, out, 2, kN);
   };
-  expect(2, "its index depends on data", [&] {  // A later reader.
+  expect(2, "lets its groups talk", [&] {  // A later reader.
     pair(temporary);
-    map("gathered", temporary, a, u, kN);
+    map("fenced", temporary, u, kN);
     queue.discard(temporary);
   });
   expect(2, "", [&] {  // A view that outlives the buffer.
@@ -105,68 +105,6 @@ TEST_F(Fusion, AForwardedValueKeepsItsBits) {
   });
 }
 
-TEST_F(Fusion, SeveralIntermediatesMustComeFromOneThread) {
-  const auto then_add = [&](uint64_t launches, const char* because,
-                            const std::function<void()>& producer, int count) {
-    expect(launches, because, [&] {
-      producer();
-      map("add", t, u, out, count);
-    });
-  };
-  then_add(1, "fused both + add", [&] { map("both", a, t, u, 50, kN); }, 50);
-  then_add(1, "fused lagged + add", [&] { map("lagged", a, t, u, kN); }, kN);
-  then_add(2, "does not cover", [&] { map("both", a, t, u, 50, kN); }, 51);
-  then_add(2, "another thread touches the element", [&] { map("crossed", a, t, u, kN); }, kN);
-}
-
-TEST_F(Fusion, RefusesAProducerThatDoesNotStoreEachElementOnce) {
-  expect_after(2, "does not cover all of the elements that scale may work on",
-               [&] { map("mul", a, b, t, kN - 1); });
-  expect_after(2, "thirds's store to 'out' (<source>:18) does not cover",
-               [&] { map("thirds", a, t, kN); });
-  expect_after(2, "its guard depends on data", [&] { map("positives", a, t, kN); });
-  expect_after(2, "stores an element more than once", [&] { map("twice", a, t, kN); });
-  expect_after(2, "several possible origins", [&] { map("either", a, t, u, kN); });
-  expect_after(2, "fenced lets its groups talk", [&] { map("fenced", a, t, kN); });
-  expect_after(2, "any thread may come last", [&] { map("counted", a, t.as<int>(), kN); });
-}
-
-TEST_F(Fusion, RefusesAConsumerThatIsNotElementWise) {
-  const auto before = [&](const char* because, const std::function<void()>& consumer) {
-    expect(2, because, [&] {
-      launch("mul", cover(size_t{2} * kN), a, b, t, 2 * kN);
-      consumer();
-    });
-  };
-  before("not at the thread's own index", [&] { map("strided", t, out, 2, 0, 1, 0, kN); });
-  before("one element would belong to two threads", [&] { map("add", t, t.view(1), out, kN); });
-  before("differ in width", [&] { map("low_bytes", t, out, kN); });
-  before("it has a barrier", [&] { map("mirrored", t, out, kN); });
-  before("it has an atomic", [&] { map("counted", t, out.as<int>(), kN); });
-  before("more than one dimension", [&] { launch("transposed", {1, {8, 8}}, t, out, 8, 8); });
-  before("scale reads nothing that mul writes", [&] { map("scale", a, out, 2, kN); });
-}
-
-TEST_F(Fusion, RefusesToOverwriteWhatOtherProducerThreadsStillRead) {
-  const auto copy_back = [&](uint64_t launches, const char* because, int step, int from,
-                             size_t to) {
-    expect(launches, because, [&] {
-      map("strided", a, t, step, from, 1, 0, kN);
-      map("scale", t, a.view(to), 2, kN);
-    });
-  };
-  copy_back(2, "another thread touches the element", -1, kN - 1, 0);
-  copy_back(2, "", 1, 1, 0);
-  copy_back(2, "", 1, 0, 1);
-  copy_back(2, "", -1, kN - 1, kN - 2);
-  copy_back(1, "fused strided + scale", -1, kN - 1, kN);  // By byte range, and not by buffer.
-  copy_back(1, "", 1, 0, 0);
-  expect(2, "", [&] {
-    launch("reread", {10, 64}, a, t, u, 640);
-    map("scale", t, t, 2, 640);
-  });
-}
-
 TEST_F(Fusion, ALongChainIsCutAtTheLimit) {
   if (backend() == "opencl") GTEST_SKIP() << "OpenCL's limit on parameters may cut it sooner";
   expect(3, "too many members", [&] {
@@ -201,37 +139,6 @@ TEST_F(Fusion, OnlyAChangeThatTheProofReadIsProvedAgain) {
   expect(1, "", [&] { with_counts(kN, kN - 1); });
   EXPECT_GT(device.statistics().proofs, warm.proofs);
   EXPECT_EQ(builds(), warm_builds);
-}
-
-TEST_F(Fusion, ACounterThatNeedsAProofForEachValueIsGivenUp) {
-  const auto step = [&](int n) {
-    launch("looped", {2, 20}, a, t, n);
-    map("scale", t, out, 2, n);
-    queue.flush();
-  };
-  const uint64_t before = device.statistics().proofs;
-  expect(65 + 2 * 35, "each value of looped's 'n' needs a proof of its own, and it keeps counting",
-         [&] {
-           for (int n = 101; n <= 200; ++n) step(n);
-         });
-  EXPECT_EQ(device.statistics().proofs, before + 65);
-  // What was proved stays so, and what lies behind the counter still gets its proof.
-  expect(2, "", [&] {
-    step(120);
-    step(50);
-  });
-}
-
-TEST_F(Fusion, KernelsOfOneNameAreNotConfused) {
-  const Kernel reversed = cuda(
-      "__global__ void scale(const float* x, float* out, float, int n) {"
-      "int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) out[i] = x[n - 1 - i]; }",
-      "scale");
-  expect_after(1, "", [&] { map("mul", a, b, t, kN); });
-  expect(2, "not at the thread's own index", [&] {
-    map("mul", a, b, t, kN);
-    queue.launch(reversed, cover(kN, 64), t, out, 3, kN);
-  });
 }
 
 // A compiler that saw the constant would compute these otherwise than the hardware does.

@@ -5,9 +5,9 @@
 namespace sarek::test {
 namespace {
 
-constexpr const char* kSource = R"(
-  __global__ void twice(const int* x, int* out) { out[threadIdx.x] = 2 * x[threadIdx.x]; }
-  __global__ void bump(int* x) { x[threadIdx.x] += 1; })";
+constexpr const char* kGuestKernels = R"(
+  __global__ void twice(const int* x, int* out) { out[blockIdx.x] = 2 * x[blockIdx.x]; }
+  __global__ void bump(int* x) { x[blockIdx.x] += 1; })";
 
 class Interop : public DeviceTest {
  protected:
@@ -25,7 +25,7 @@ class Interop : public DeviceTest {
   void bump_outside(const Buffer<int>& buffer) {
     queue.external({.writes = {buffer}}, [&](const ExternalStep& step) {
       Queue& outside = outside_queues.emplace_back(guest_queue(step.stream()));
-      outside.launch(load(*guest, kSource)["bump"], four,
+      outside.launch(load(*guest, kGuestKernels)["bump"], four,
                      guest->adopt<int>(step.memory(buffer), 4));
       outside.flush();
     });
@@ -33,9 +33,9 @@ class Interop : public DeviceTest {
 
   uint64_t issued() const { return queue.statistics().issued; }
 
-  const Module module = load(device, kSource);
+  const Module module = load(device, kGuestKernels);
   const Kernel twice = module["twice"];
-  const Geometry four{1, 4};
+  const Geometry four{4, 1};
   const Buffer<int> x = device.upload(std::array{1, 2, 3, 4, 5, 6, 7, 8});
   const Buffer<int> t = device.alloc<int>(8);
   const Buffer<int> y = device.alloc<int>(4);
@@ -96,10 +96,10 @@ TEST_F(Interop, AStreamComesWithAllEarlierWorkOnIt) {
   EXPECT_THAT(guest_queue(queue.native_stream()).read(seen), ElementsAre(2, 4, 6, 8));
 }
 
-// If the prover took these for two allocations, it would fuse, and thread 0 would overwrite what
-// thread 1 has yet to read.
+// If the prover took these for two allocations, it would fuse, and group 0 would overwrite what
+// group 1 has yet to read.
 TEST_F(Interop, OverlappingAdoptionsAreOneAllocation) {
-  const Kernel own = load(*guest, kSource)["twice"];
+  const Kernel own = load(*guest, kGuestKernels)["twice"];
   const Buffer<int> early = guest->adopt<int>(queue.native_memory(x), 4);
   const Buffer<int> late = guest->adopt<int>(queue.native_memory(x.view(1)), 4);
   const Buffer<int> apart = guest->adopt<int>(queue.native_memory(x.view(4)), 4);

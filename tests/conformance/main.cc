@@ -24,6 +24,7 @@ class CheckerIsLoaded : public ::testing::Environment {
 }  // namespace sarek::test
 
 int main(int argc, char** argv) {
+  setenv("SAREK_COMPILE", "synchronous", 1);  // The tests count launches.
   ::testing::InitGoogleMock(&argc, argv);
   ::testing::AddGlobalTestEnvironment(new sarek::test::CheckerIsLoaded);
   return RUN_ALL_TESTS();

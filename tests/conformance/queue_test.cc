@@ -6,9 +6,10 @@
 namespace sarek::test {
 namespace {
 
-constexpr const char* kSource = R"(
+constexpr const char* kQueueKernels = R"(
   __global__ void bump(int* x, int by) { x[threadIdx.x] += by; }
-  __global__ void reverse(const int* x, int* out) { out[threadIdx.x] = x[3 - threadIdx.x]; }
+  // Its fence keeps it from fusing.
+  __global__ void reverse(const int* x, int* out) { out[threadIdx.x] = x[3 - threadIdx.x]; __threadfence(); }
   __global__ void scalars(double* out, const float* maybe, signed char a, unsigned long b, float c, bool d) {
     out[0] = a; out[1] = b; out[2] = c; out[3] = d; out[4] = maybe ? *maybe : -1;
   }
@@ -23,7 +24,7 @@ class Queues : public DeviceTest {
   Buffer<int> counting() const { return device.upload(std::array{1, 2, 3, 4}); }
   uint64_t issued() const { return queue.statistics().issued; }
 
-  Module module = load(device, kSource);
+  Module module = load(device, kQueueKernels);
   Kernel bump = module["bump"];
   Kernel reverse = module["reverse"];
   Buffer<int> x = counting();
@@ -92,6 +93,31 @@ TEST_F(Queues, TimeIssuesAHalfFullWindowButNotWithinABatch) {
   EXPECT_THAT(queue.read(x), ElementsAre(3, 4, 5, 6));
 }
 
+TEST_F(Queues, LaunchesGoOnWhileTheBackgroundFusesAndTimesThem) {
+  const Device own = Device::open({}, {.compilation = Compilation::kBackground});
+  const Kernel kernel = load(own, kQueueKernels)["bump"];
+  const auto work = [&] {
+    constexpr int kPasses = 24;
+    Queue mine(own);
+    const Buffer<int> data = own.alloc<int>(4);
+    for (int pass = 0; pass < kPasses; ++pass) {
+      const Batch batch = mine.batch();
+      for (int by = 1; by <= 4; ++by) mine.launch(kernel, four, data, by);
+      mine.finish();
+      if (pass % 3 == 2) own.wait_for_background();
+    }
+    EXPECT_THAT(mine.read(data), Each(10 * kPasses));
+    const QueueStatistics counts = mine.statistics();
+    EXPECT_EQ(counts.issued, counts.submitted - 3 * counts.fused);
+    return counts.fused;
+  };
+  std::future<uint64_t> other = is_described_as("Oclgrind")
+                                    ? std::async(std::launch::deferred, work)
+                                    : std::async(std::launch::async, work);
+  const uint64_t fused = work();
+  EXPECT_GT(fused + other.get(), 0U);
+}
+
 TEST_F(Queues, AnEventIssuesTheWorkBeforeIt) {
   queue.launch(reverse, four, x, y);
   const Event first = queue.record();
@@ -107,7 +133,7 @@ TEST_F(Queues, PendingLaunchesKeepWhatTheyUseAlive) {
   std::optional<Event> event;
   {
     Queue scoped(device, {.max_delay = kNever});
-    scoped.launch(load(device, kSource)["reverse"], four, counting(), y);
+    scoped.launch(load(device, kQueueKernels)["reverse"], four, counting(), y);
     event = scoped.record();
   }
   EXPECT_TRUE(event->done());
@@ -199,7 +225,7 @@ TEST_F(Queues, AWrongLaunchIsRefusedInTheCallAndChangesNothing) {
   EXPECT_THAT(refusal(bump, four, x.as<std::byte>().view(2), 1), HasSubstr("not aligned for i32"));
   EXPECT_THAT(refusal(bump, four, Buffer<int>(), 1), HasSubstr("never allocated"));
   EXPECT_THAT(refusal(bump, four, other.alloc<int>(4), 1), HasSubstr("belongs to another device"));
-  EXPECT_THAT(refusal(load(other, kSource)["bump"], four, x, 1),
+  EXPECT_THAT(refusal(load(other, kQueueKernels)["bump"], four, x, 1),
               HasSubstr("loaded on another device"));
   EXPECT_THAT(refusal(bump, {1, {128, 1025}}, x, 1),
               HasSubstr("128 x 1025 x 1 threads exceeds the device's limit of "));

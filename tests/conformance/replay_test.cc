@@ -49,33 +49,36 @@ class Replay : public Fusion {
   SubmissionBuilder builder{device};
 };
 
+// The consumer reads the even elements, and overwrites the input. That is legal while all that the
+// producer touches lies in one group.
 TEST_F(Replay, AChangedSizeTurnsAFusionIllegalAndBack) {
-  const Block producer = builder.capture(queue, [&] { pair(t, t, out); })[0];
+  const auto program = [&](int groups, int n) {
+    launch("positives", {groups, 64}, a, t, n);
+    launch("strided", {1, 64}, t, a, 2, 0, 1, 0, 64);
+  };
+  const Block producer = builder.capture(queue, [&] { program(16, 64); })[0];
   const RunGuard run(builder.finish());
   uint64_t proofs = 0;
   for (const int round : {0, 1}) {
-    for (const int n : {kN, kN - 1, kN + 9, 5, kN}) {
+    for (const int n : {64, 65, kN, 50, 64}) {
       run.set(producer, "n", n);
-      expect_like(n < kN ? 2 : 1, [&] { queue.submit(run); }, [&] { pair(t, t, out, n); });
+      expect_like(n > 64 ? 2 : 1, [&] { queue.submit(run); }, [&] { program(16, n); });
     }
     if (round == 0) proofs = device.statistics().proofs;
   }
   EXPECT_EQ(device.statistics().proofs, proofs);
-  EXPECT_THAT(decisions, AllOf(HasSubstr("fused mul + scale"), HasSubstr("does not cover")));
+  EXPECT_THAT(decisions,
+              AllOf(HasSubstr("fused positives + strided (group)"), HasSubstr("flow dependence")));
 
-  for (const int groups : {3, 16}) {
+  run.set(producer, "n", kN);
+  for (const int groups : {1, 16}) {
     run.set_groups(producer, groups);
-    expect_like(
-        groups == 3 ? 2 : 1, [&] { queue.submit(run); },
-        [&] {
-          launch("mul", {groups, 64}, a, b, t, kN);
-          map("scale", t, out, 3, kN);
-        });
+    expect_like(groups == 1 ? 1 : 2, [&] { queue.submit(run); }, [&] { program(groups, kN); });
   }
 }
 
 TEST_F(Replay, AChangedOffsetTurnsAFusionIllegalAndBack) {
-  const std::vector<Block> blocks = builder.capture(queue, [&] { pair(t, t, out); });
+  const std::vector<Block> blocks = builder.capture(queue, [&] { pair(t, t, a); });
   const RunGuard run(builder.finish());
   for (const std::array<size_t, 2> at :
        {std::array<size_t, 2>{0, 0}, {0, 1}, {7, 7}, {8, 7}, {0, 0}}) {
@@ -83,7 +86,7 @@ TEST_F(Replay, AChangedOffsetTurnsAFusionIllegalAndBack) {
     run.set_offset(blocks[1], "x", at[1]);
     expect_like(
         at[0] == at[1] ? 1 : 2, [&] { queue.submit(run); },
-        [&] { pair(t.view(at[0]), t.view(at[1]), out); });
+        [&] { pair(t.view(at[0]), t.view(at[1]), a); });
   }
 }
 
@@ -123,7 +126,7 @@ TEST_F(Replay, AStoreComesBackWhenABindingGivesItAReader) {
   const auto program = [&](const Buffer<float>& later) {
     map("scale", a, temporary, 2, kN);
     map("scale", temporary, t, 3, kN);
-    map("mirrored", later, out, kN);
+    map("fenced", later, out, kN);
     queue.discard(temporary);
   };
   builder.capture(queue, [&] { program(b); });
@@ -189,7 +192,7 @@ TEST_F(Replay, ASwitchCountsAtTheNextSubmit) {
 }
 
 TEST_F(Replay, PrepareRunsNothingAndLeavesNothingToCompile) {
-  const Block producer = builder.capture(queue, [&] { pair(temporary, temporary, out); })[0];
+  const Block consumer = builder.capture(queue, [&] { pair(temporary, temporary, a); })[1];
   const RunGuard run(builder.finish());
   const std::vector<float> before = contents();
   queue.prepare(run);
@@ -198,7 +201,7 @@ TEST_F(Replay, PrepareRunsNothingAndLeavesNothingToCompile) {
   const uint64_t prepared_builds = builds();
   queue.submit(run);
   EXPECT_EQ(device.statistics().proofs, prepared.proofs);
-  run.set(producer, "n", 5);
+  run.set_offset(consumer, "out", 1);
   queue.submit(run);
   EXPECT_EQ(queue.statistics().issued, 3U);
   EXPECT_EQ(builds(), prepared_builds);
@@ -228,7 +231,9 @@ TEST_F(Replay, AThousandNewPositionsNeedNoProofAndNoCode) {
     Decoder::move_to(run, submission.blocks(), position);
     queue.submit(run);
   });
-  EXPECT_NEAR(by_replay.first, 4.0 * end, 4) << decisions;
+  // While the scores fit one group, a step takes one launch, or two on some drivers.
+  EXPECT_NEAR(by_replay.first, 3.0 * end - 1.5 * Decoder::kGroupSize,
+              0.5 * Decoder::kGroupSize + 4);
 
   for (const size_t window : {size_t{256}, size_t{0}}) {
     queue = Queue(device, {.window = window});

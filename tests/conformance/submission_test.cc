@@ -6,9 +6,10 @@
 namespace sarek::test {
 namespace {
 
-constexpr const char* kSource = R"(
+constexpr const char* kRecordedKernels = R"(
   __global__ void add(const int* x, int* out, int by) { out[threadIdx.x] = x[threadIdx.x] + by; }
-  __global__ void flip(const int* x, int* out) { out[threadIdx.x] = x[blockDim.x - 1 - threadIdx.x]; }
+  // Its fence keeps it from fusing.
+  __global__ void flip(const int* x, int* out) { out[threadIdx.x] = x[blockDim.x - 1 - threadIdx.x]; __threadfence(); }
   __global__ void keep(unsigned long long* out, unsigned long long value, const int* unused) { *out = value; }
   __global__ void many(int* out, long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k, long l) {
     *out += a + b + c + d + e + f + g + h + i + j + k + l;
@@ -20,7 +21,7 @@ class Submissions : public DeviceTest {
     return error_of(ErrorCode::kInvalidArgument, call);
   }
 
-  const Module module = load(device, kSource);
+  const Module module = load(device, kRecordedKernels);
   const Kernel add = module["add"];
   const Kernel flip = module["flip"];
   const Geometry four{1, 4};
@@ -47,9 +48,9 @@ TEST_F(Submissions, ARunCanBeReusedWithoutWaiting) {
   const Buffer<int> rows = device.alloc<int>(200);
   const Buffer<int> sum = device.alloc<int>(1);
   builder.launch(flip, four, x, t);
-  builder.launch(module["many"], {1, 1}, sum, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1);
   const Block moving = builder.launch(add, four, t, rows, 0);
   builder.launch(flip, four, t, y);
+  builder.launch(module["many"], {1, 1}, sum, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1);
   const RunGuard run(builder.finish());
   std::vector<int> expected;
   for (int row = 0; row < 50; ++row) {
@@ -164,7 +165,7 @@ TEST_F(Submissions, AnExternalBlockSeesWhatItsRefsAreBoundTo) {
   if (backend() == "vulkan") GTEST_SKIP() << "the Vulkan back end shares no handles";
   const Device guest =
       is_host() ? Device::open() : Device::adopt(backend(), device.native_context());
-  const Kernel guest_add = load(guest, kSource)["add"];
+  const Kernel guest_add = load(guest, kRecordedKernels)["add"];
   const Slot<int> slot = builder.slot(y);
   builder.temporary(t);
   builder.launch(add, four, x, t, 10);

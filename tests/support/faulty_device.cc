@@ -40,6 +40,7 @@ class FaultyStream final : public Stream {
 
   absl::Status submit(const Dispatch& dispatch) override {
     const auto& code = static_cast<const MarkedCode&>(*dispatch.code);
+    if (code.is_fused && faults_.on_submit) faults_.on_submit();
     if (injects(faults_, Failure::kSubmit, code.is_fused))
       return absl::ResourceExhaustedError("injected");
     if (injects(faults_, Failure::kFault, code.is_fused)) fault_ = absl::AbortedError("injected");
@@ -87,6 +88,7 @@ class FaultyDevice final : public backends::Device, Target {
   absl::StatusOr<Binary> compile(const ir::Kernel& kernel,
                                  const CompileOptions& options) const override {
     const bool is_fused = kernel.name.find('+') != std::string::npos;
+    if (is_fused && faults_->on_compile) faults_->on_compile();
     if (injects(*faults_, Failure::kCompile, is_fused)) return absl::InternalError("injected");
     return real_->target()
                .compile(faults_->contracts_anyway ? contracted(kernel) : kernel, options)
@@ -123,10 +125,10 @@ class FaultyDevice final : public backends::Device, Target {
 }  // namespace
 
 sarek::Device open_faulty(const char* backend, std::shared_ptr<Faults> faults,
-                          policy::Policy& policy) {
+                          policy::Policy& policy, const DeviceOptions& options) {
   auto device = std::make_unique<FaultyDevice>(detail::find_backend(backend).open(0).value(),
                                                std::move(faults));
-  return detail::make_device(backend, std::move(device), {}, policy);
+  return detail::make_device(backend, std::move(device), options, policy);
 }
 
 }  // namespace sarek::test

@@ -2,7 +2,7 @@
 
 namespace sarek::test {
 
-// Producers and consumers in the shapes that the epilogue rule must take or refuse.
+// Producers and consumers in the shapes that the rules must take or refuse.
 inline constexpr const char* kFusionKernels = R"(
 #define ID (int)(blockIdx.x * blockDim.x + threadIdx.x)
 #define KERNEL extern "C" __global__ void
@@ -79,6 +79,8 @@ KERNEL leaky(const float* x, float* out, int n) {
 }
 KERNEL rectified(const float* x, float* out, int n) { if (ID < n && x[ID] < 0) out[ID] = 0; }
 KERNEL either(const float* x, float* a, float* b, int n) { if (ID < n) (ID & 1 ? a : b)[ID] = x[ID]; }
+KERNEL smoothed(const float* x, float* out, int n) { if (ID < n) out[ID] = x[max(ID - 1, 0)] + x[ID] + x[min(ID + 1, n - 1)]; }
+KERNEL swapped(const float* x, float* out, int n) { if (ID < n) out[ID] = x[ID ^ 1]; }
 )";
 
 }  // namespace sarek::test

@@ -18,6 +18,11 @@ class Fusion : public DeviceTest {
   void use(const Device& chosen, Contraction mode = Contraction::kSource) {
     device = chosen;
     module.emplace(load(device, kFusionKernels, Language::kCuda, mode));
+    hear_decisions_afresh();
+  }
+
+  void hear_decisions_afresh() {
+    decisions.clear();
     device.on_decision([this](const Decision& made) { decisions += made.to_string() + "\n"; });
   }
 
@@ -34,6 +39,7 @@ class Fusion : public DeviceTest {
   // the temporaries, in `launches` launches, and for a reason that mentions `because`.
   void expect(uint64_t launches, const std::string& because, const std::function<void()>& program) {
     std::array<std::vector<float>, 2> results;
+    hear_decisions_afresh();
     for (const bool fuses : {false, true}) {
       queue = Queue(device, {.window = fuses ? size_t{256} : 0});
       unsigned seed = 0;

@@ -23,8 +23,17 @@ namespace detail {
 struct DeviceState;
 }
 
+// How fused kernels come to be. docs/fusion.md has the details.
+enum class Compilation {
+  kAutomatic,    // As SAREK_COMPILE says, or else in the background.
+  kBackground,   // Launches run unfused until then, and a fusion that proves slower is dropped.
+  kSynchronous,  // The thread that issues the launches waits, so launch counts repeat.
+  kFrozen,       // Only what the disk cache holds is fused, and nothing is added to it.
+};
+
 struct DeviceOptions {
   Contraction contraction = Contraction::kSource;
+  Compilation compilation = Compilation::kAutomatic;
 };
 
 struct DeviceLimits {
@@ -100,6 +109,9 @@ class SAREK_API Device {
 
   // Whether kernels can fuse here with no grant of their own.
   bool fusion_available() const;
+
+  // Returns once the proofs and compilations that launches have set off in the background are done.
+  void wait_for_background() const;
 
   // Calls `callback` once with each distinct decision. It runs on whichever thread issues launches,
   // possibly a queue's own, and may use the API but must not destroy that queue.

@@ -1,0 +1,50 @@
+#include "ir/affine/footprints.h"
+
+#include <algorithm>
+
+namespace sarek::ir::affine {
+
+Stretch Footprint::bytes() const {
+  if (!site.offset) return view;
+  const auto [low, high] = box.image(*site.offset, 1).range;
+  return Stretch{low, high + size()}.intersect(view);
+}
+
+bool Footprint::certainly_leaves_its_view() const {
+  const auto is_free = [&](const Form& form) {
+    return std::ranges::none_of(
+        form.terms, [&](const Term& term) { return owner->space.is_auxiliary(term.digit); });
+  };
+  if (!site.offset || !site.guard.exact() || !is_free(*site.offset) ||
+      !std::ranges::all_of(site.guard.constraints, is_free))
+    return false;
+  const Image image = box.image(*site.offset, 1);
+  return image.attained && !view.contains({image.range.low, image.range.high + size()});
+}
+
+Footprints::Footprints(const Kernel& source, const Launch& launched,
+                       std::span<const Access* const> accesses,
+                       absl::FunctionRef<Stretch(VarId)> view_of)
+    : kernel(source), launch(launched), space(launched, true) {
+  std::vector<Target> targets;
+  for (const Access* access : accesses) {
+    if (access->is_direct) targets.push_back({access});
+  }
+  const std::vector<Site> sites = find_sites(Slice(kernel, targets), launch, space);
+  for (const Access* access : accesses) {
+    Site site{-1, {{}, true}, std::nullopt, true, false};
+    if (access->is_direct) {
+      const auto found = std::ranges::find(
+          sites, access, [&](const Site& candidate) { return targets[candidate.target].access; });
+      if (found == sites.end()) continue;
+      site = *found;
+    }
+    const Box box(space, site.guard.constraints);
+    if (box.empty()) continue;
+    const Stretch view = view_of(access->parameter);
+    if (site.offset) site.offset = *site.offset + view.begin;
+    all.push_back({this, access, view, std::move(site), box});
+  }
+}
+
+}  // namespace sarek::ir::affine

@@ -1,0 +1,31 @@
+// The kernel that replaces a group, and what users are told of it.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "jit/grouper.h"
+#include "jit/trial.h"
+
+namespace sarek::jit {
+
+// Whether nothing after the group can see what a member stores through a parameter.
+using IsDead = absl::FunctionRef<bool(size_t member, ir::VarId parameter)>;
+
+struct Fusion {
+  std::shared_ptr<const Kernel> kernel;
+  StagePtr stage;
+  std::shared_ptr<Trial> trial = nullptr;  // Null if it is not to be timed.
+
+  // Makes `launch` the one that replaces the members. A second time, that allocates nothing.
+  void bind(Members members, Launch& launch) const;
+  // Whether both have the same kernel, with the same members' arguments.
+  bool is_like(const Fusion& other) const;
+  // One decision for each member after the first.
+  void explain(const Group& group, std::vector<policy::Decision>& log) const;
+};
+
+// Leaves out the stores that nobody can see, and puts the clusters side by side.
+Fusion make_fusion(Recipes& recipes, const Finding& finding, Members members, IsDead is_dead);
+
+}  // namespace sarek::jit

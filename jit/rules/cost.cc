@@ -1,0 +1,148 @@
+#include "jit/rules/cost.h"
+
+#include <algorithm>
+
+#include "ir/fold.h"
+
+namespace sarek::jit {
+namespace {
+
+using ir::affine::Number;
+
+// A GPU runs about so many light threads in the time that a launch takes.
+constexpr ir::Wide kSmallLaunch = 1 << 19;
+// Beyond this, compilation is slow and registers spill.
+constexpr size_t kMaxStatements = 4000;
+// A store and its load, both from memory, take about as long as these.
+constexpr size_t kOperationsPerRoundTrip = 80;
+constexpr size_t kCachedLoadsPerRoundTrip = 12;
+
+constexpr const char* kTooLarge =
+    "the fused kernel would have too many members, statements or parameters";
+constexpr const char* kSlowBarriers =
+    "a barrier would lie behind a branch, which this driver runs slowly";
+
+Number thread_count(Inquiry& inquiry, const Stage& stage) {
+  return inquiry.group_count(stage.groups) * ir::product(stage.threads);
+}
+
+std::string object_to_loops(const Engine& engine, const Demands& demands) {
+  if (!engine.defects().cuts_loops || demands.with_loops < 2) return "";
+  return "both have loops, and this driver limits the iterations of all loops in a kernel together";
+}
+
+}  // namespace
+
+bool is_small(Inquiry& inquiry, const Stage& stage) {
+  return thread_count(inquiry, stage) <= kSmallLaunch;
+}
+
+std::string object_to_demands(const Engine& engine, const Demands& demands) {
+  const backends::Limits& limits = engine.info().limits;
+  if (demands.statements > kMaxStatements || demands.parameter_bytes > limits.parameter_bytes)
+    return kTooLarge;
+  if (demands.private_bytes > limits.private_bytes)
+    return "together they need too much private memory";
+  // Dynamic arrays share one address, and their size is no part of a verdict.
+  if (demands.with_dynamic_memory > 0 && demands.with_shared_memory > 1)
+    return "both use shared memory, and one of them dynamic shared memory";
+  return demands.shared_bytes > limits.shared_bytes ? "together they need too much shared memory"
+                                                    : "";
+}
+
+std::string object_to_sharing(Inquiry& inquiry, const Stage& both, const Stage& first,
+                              const Stage& second, bool guards_barrier) {
+  const Engine& engine = *inquiry.recipes.engine;
+  const backends::TargetInfo& target = engine.info();
+  if (std::string why = object_to_demands(engine, both.demands); !why.empty()) return why;
+  if (std::string why = object_to_loops(engine, both.demands); !why.empty()) return why;
+  if (guards_barrier && target.has_slow_conditional_barriers) return kSlowBarriers;
+  for (const int axis : {0, 1, 2}) {
+    if (inquiry.number_of(both.groups[axis]) > target.limits.groups[axis])
+      return "the fused launch would have too many groups";
+  }
+  if (both.groups != first.groups || both.threads != first.threads) {
+    const Number needed = thread_count(inquiry, first) + thread_count(inquiry, second);
+    if (thread_count(inquiry, both) > needed * 2 + ir::product(both.threads) * 4)
+      return "most threads of the fused launch would be idle";
+  }
+  // Fewer groups would fit a multiprocessor.
+  const bool crowds =
+      both.demands.shared_bytes > target.limits.shared_bytes / 2 &&
+      both.demands.shared_bytes > std::max(first.demands.shared_bytes, second.demands.shared_bytes);
+  return target.is_gpu && crowds && !is_small(inquiry, both)
+             ? "their shared memory together would cost parallelism"
+             : "";
+}
+
+bool is_worth_pairing(Inquiry& inquiry, const Stage& first, const Stage& second) {
+  const auto is_light = [](const Stage& stage) {
+    return stage.demands.with_loops + stage.demands.with_barriers == 0;
+  };
+  bool are_alike = first.threads == second.threads && (is_light(first) || is_light(second));
+  for (const int axis : {0, 1, 2})
+    are_alike = are_alike &&
+                inquiry.number_of(first.groups[axis]) == inquiry.number_of(second.groups[axis]);
+  return are_alike;
+}
+
+std::string object_to_ranges(Inquiry& inquiry, std::span<const StagePtr> stages) {
+  const Engine& engine = *inquiry.recipes.engine;
+  const ir::Extents shape = common_group_shape(stages);
+  const backends::Limits& limits = engine.info().limits;
+  if (shape[0] > limits.threads[0]) return "their groups do not fit one shape";
+  Demands bodies;
+  size_t parameter_bytes = 0;
+  const std::vector<std::vector<StagePtr>> sorted = sort_by_body(stages);
+  for (const std::vector<StagePtr>& alike : sorted) bodies += alike.front()->demands;
+  for (const StagePtr& stage : stages) {
+    if (inquiry.group_count(stage->groups) * ir::product(shape) > kSmallLaunch)
+      return "a launch this large gains nothing from the company of an independent one";
+    constexpr size_t kGeometryBytes = 16;
+    parameter_bytes += stage->demands.parameter_bytes + kGeometryBytes +
+                       (stage->threads == shape ? 0 : kGeometryBytes);
+  }
+  bodies.parameter_bytes = parameter_bytes;
+  // A group runs one body, so they can all start their dynamic arrays at one address.
+  if (bodies.shared_bytes == 0) bodies.with_dynamic_memory = 0;
+  if (std::string why = object_to_demands(engine, bodies); !why.empty()) return why;
+  if (sorted.size() == 1) return "";
+  if (bodies.with_barriers > 0 && engine.info().has_slow_conditional_barriers) return kSlowBarriers;
+  return object_to_loops(engine, bodies);
+}
+
+bool is_cheap_to_recompute(const Kernel& producer, size_t times) {
+  const auto operations =
+      ir::fold(producer.ir.body, size_t{0}, [](size_t& count, const ir::ExprNode& node) {
+        const bool is_slow = node.kind == ir::ExprKind::kMath || node.is(ir::Op::kDiv) ||
+                             node.is(ir::Op::kRem) || node.is(ir::Op::kSqrt);
+        count += is_slow ? 24 : node.kind == ir::ExprKind::kOperation ? 1 : 0;
+      });
+  const auto loads =
+      static_cast<size_t>(std::ranges::count_if(producer.accesses, &ir::Access::reads));
+  return !producer.features.loop && operations * times <= kOperationsPerRoundTrip &&
+         loads * times <= kCachedLoadsPerRoundTrip;
+}
+
+std::vector<std::vector<StagePtr>> sort_by_body(std::span<const StagePtr> stages) {
+  std::vector<std::vector<StagePtr>> bodies;
+  for (const StagePtr& stage : stages) {
+    const auto body = std::ranges::find_if(bodies, [&](const std::vector<StagePtr>& alike) {
+      return alike.front()->recipe->id == stage->recipe->id &&
+             alike.front()->threads == stage->threads;
+    });
+    (body != bodies.end() ? *body : bodies.emplace_back()).push_back(stage);
+  }
+  return bodies;
+}
+
+ir::Extents common_group_shape(std::span<const StagePtr> stages) {
+  const ir::Extents& first = stages.front()->threads;
+  if (std::ranges::all_of(stages, [&](const StagePtr& stage) { return stage->threads == first; }))
+    return first;
+  ir::Wide largest = 1;
+  for (const StagePtr& stage : stages) largest = std::max(largest, ir::product(stage->threads));
+  return {static_cast<uint32_t>(largest), 1, 1};
+}
+
+}  // namespace sarek::jit

@@ -1,0 +1,234 @@
+#include "jit/rules/joiner.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "jit/rules/cost.h"
+#include "jit/rules/rules.h"
+
+namespace sarek::jit {
+namespace {
+
+using policy::Item;
+
+void append(ir::affine::Condition& to, const ir::affine::Condition& more) {
+  to.insert(to.end(), more.begin(), more.end());
+}
+
+template <typename Predicate>
+bool any_member(const Stage& stage, const Predicate& holds) {
+  for (uint64_t rest = stage.members; rest != 0; rest &= rest - 1) {
+    if (holds(static_cast<uint32_t>(std::countr_zero(rest)))) return true;
+  }
+  return false;
+}
+
+bool reads_as_constant(const Launch& reader, const Launch& writer) {
+  for (size_t read = 0; read < reader.views.size(); ++read) {
+    if (reader.kernel->ir.variables[read].type.space != ir::AddressSpace::kConstant) continue;
+    for (size_t written = 0; written < writer.views.size(); ++written) {
+      if (writer.kernel->uses[written].writes && writer.views[written].overlaps(reader.views[read]))
+        return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+// A fusion is right whatever other rules would have said, so it takes only its own condition.
+std::pair<Finding, ir::affine::Condition> Joiner::join(const Finding* earlier, Members members,
+                                                       bool may_share) {
+  members_ = members;
+  may_share_ = may_share;
+  next_ = stage_of(members, members.size() - 1);
+  needed_.clear();
+  others_.clear();
+  dependence_.clear();
+  placement_reason_.clear();
+  premise_.clear();
+  failures_.clear();
+  for (const StagePtr& cluster :
+       earlier != nullptr ? earlier->clusters : std::vector{stage_of(members, 0)}) {
+    const auto conflicts = [&](uint32_t member) {
+      return may_conflict(*members[member], *members.back());
+    };
+    (any_member(*cluster, conflicts) ? needed_ : others_).push_back(cluster);
+  }
+  Finding finding = decide();
+  append(premise_, finding.joins() ? inquiry_->condition() : failures_);
+  return {std::move(finding), std::move(premise_)};
+}
+
+// `rule` gives the cluster that replaces those that are needed.
+bool Joiner::attempt(Attempt rule) {
+  if (!inquiry_)
+    inquiry_ = std::make_unique<Inquiry>(recipes_, members_, !allows(Item::kTemporaries));
+  inquiry_->members = members_;
+  last_ = rule(*inquiry_);
+  if (last_.stage) {
+    std::vector<StagePtr> clusters = others_;
+    clusters.push_back(last_.stage);
+    std::string why = object_to_demands(*recipes_.engine, last_.stage->demands);
+    if (why.empty() && clusters.size() > 1) why = object_to_ranges(*inquiry_, clusters);
+    if (why.empty()) return true;
+    last_ = {nullptr, last_.rule, std::move(why)};
+  }
+  append(failures_, inquiry_->condition());
+  inquiry_.reset();
+  return false;
+}
+
+Finding Joiner::decide() {
+  const auto joined = [&] {
+    others_.push_back(last_.stage);
+    return Finding{std::move(others_), last_.rule, std::move(last_.reason), last_.link};
+  };
+  // Views are often enough, and the epilogue's questions are the cheapest. Asking isl whether there
+  // is a dependence at all comes last, since it is slow and pins what it reads.
+  const auto may_follow = [&] { return !needed_.empty() && may_share_ && !is_read_as_constant(); };
+  const auto names_threads = [&] { return absl::StrContains(placement_reason_, " dependence: "); };
+  for (const Rigour rigour : {Rigour::kViews, Rigour::kQuickTests, Rigour::kExact}) {
+    if (needed_.size() == 1 && names_threads()) break;
+    const bool is_new = rigour == Rigour::kViews || drop_independent_clusters(rigour);
+    if (needed_.empty())
+      return stand_apart() ? joined() : Finding{{}, Rule::kHorizontal, std::move(last_.reason)};
+    if (!may_follow()) continue;
+    if (is_new) {
+      if (follow(join_as_epilogue)) return joined();
+      epilogue_reason_ = "; as an epilogue, " + last_.reason;
+    }
+    if ((rigour == Rigour::kQuickTests || (rigour == Rigour::kExact && is_new)) &&
+        follow_otherwise())
+      return joined();
+  }
+  if (!may_share_) return {{}, Rule::kEpilogue, ""};
+  if (!may_follow())
+    return {{}, Rule::kThread, dependence_ + ", and one of them takes it for constant memory"};
+  return {{},
+          Rule::kThread,
+          absl::StrCat(names_threads() ? "" : dependence_,
+                       names_threads() || placement_reason_.empty() ? "" : ", but ",
+                       placement_reason_, epilogue_reason_, prologue_reason_)};
+}
+
+bool Joiner::follow_otherwise() {
+  placement_reason_.clear();
+  prologue_reason_.clear();
+  if (allows(Item::kThread) || allows(Item::kGroup)) {
+    if (follow_by_placement()) return true;
+    placement_reason_ = last_.reason;
+  }
+  if (!allows(Item::kPrologue)) return false;
+  if (follow(recompute_producer)) return true;
+  if (!last_.reason.empty()) prologue_reason_ = "; as a prologue, " + last_.reason;
+  return false;
+}
+
+// Returns whether there were any.
+bool Joiner::drop_independent_clusters(Rigour rigour) {
+  const size_t before = others_.size();
+  std::erase_if(needed_, [&](const StagePtr& cluster) {
+    Inquiry inquiry = fresh_inquiry();
+    const bool depends = any_member(*cluster, [&](uint32_t member) {
+      if (!may_conflict(*members_[member], *members_.back())) return false;
+      if (rigour == Rigour::kQuickTests)
+        return may_depend(inquiry, stage_of(members_, member), next_);
+      const std::optional<std::string> found =
+          find_dependence(inquiry, stage_of(members_, member), next_);
+      if (found) dependence_ = *found;
+      return found.has_value();
+    });
+    append(depends ? failures_ : premise_, inquiry.condition());
+    if (!depends) others_.push_back(cluster);
+    return !depends;
+  });
+  return others_.size() > before;
+}
+
+StagePtr Joiner::flattened(Inquiry& inquiry, const StagePtr& stage) const {
+  return may_share_ && allows(Item::kThread) ? flatten_grid_stride(inquiry, stage) : stage;
+}
+
+bool Joiner::stand_apart() {
+  last_ = {nullptr, Rule::kHorizontal,
+           "they are independent, and SAREK_OPT_DISABLE lists 'horizontal'"};
+  if (!allows(Item::kHorizontal)) return false;
+  const bool is_beside = attempt([&](Inquiry& inquiry) {
+    // A grid-stride launch has few threads, however much work it has.
+    const auto is_large = [&](const StagePtr& stage) {
+      return !is_small(inquiry, *flattened(inquiry, stage));
+    };
+    if (is_large(next_) || (members_.size() == 2 && is_large(others_.front())))
+      return Joint{nullptr, Rule::kHorizontal,
+                   "they are independent, but a launch this large gains nothing from company"};
+    return Joint{next_, Rule::kHorizontal,
+                 "no dependence joins them, and each keeps its own groups"};
+  });
+  if (is_beside || others_.size() > 1 || !may_share_) return is_beside;
+
+  Joint refusal = last_;
+  const StagePtr only = others_.front();
+  others_.clear();
+  return attempt([&](Inquiry& inquiry) {
+    const StagePtr first = flattened(inquiry, only);
+    const StagePtr second = flattened(inquiry, next_);
+    if (!is_worth_pairing(inquiry, *first, *second)) return refusal;
+    Joint joint = share_threads(inquiry, first, second, {.by_group = false});
+    return joint.stage ? Joint{joint.stage, Rule::kHorizontal,
+                               "no dependence joins them, and they share threads"}
+                       : refusal;
+  });
+}
+
+// Independent clusters first share threads, so that the next launch has one producer.
+bool Joiner::follow(absl::FunctionRef<Joint(Inquiry&, const StagePtr&, const StagePtr&)> rule) {
+  return attempt([&](Inquiry& inquiry) {
+    StagePtr producer = flattened(inquiry, needed_.front());
+    for (const StagePtr& cluster : std::span(needed_).subspan(1)) {
+      Joint merged =
+          share_threads(inquiry, producer, flattened(inquiry, cluster), {.by_group = false});
+      if (!merged.stage) return merged;
+      producer = merged.stage;
+    }
+    return rule(inquiry, producer, flattened(inquiry, next_));
+  });
+}
+
+bool Joiner::follow_by_placement() {
+  Sharing sharing{allows(Item::kThread), allows(Item::kGroup)};
+  if (follow([&](Inquiry& inquiry, const StagePtr& first, const StagePtr& second) {
+        return share_threads(inquiry, first, second, sharing);
+      }))
+    return true;
+  const Joint plain = last_;
+  for (const bool second_hosts : {false, true}) {
+    if (!sharing.by_thread) break;
+    // The partition is only a guess, so what it pins is no part of a fusion's condition.
+    sharing.second_hosts = second_hosts;
+    follow([&](Inquiry& inquiry, const StagePtr& first, const StagePtr& second) {
+      sharing.partition =
+          find_partition(inquiry, second_hosts ? second : first, second_hosts ? first : second);
+      return Joint{nullptr, Rule::kThread, ""};
+    });
+    if (sharing.partition &&
+        follow([&](Inquiry& inquiry, const StagePtr& first, const StagePtr& second) {
+          return share_threads(inquiry, first, second, sharing);
+        }))
+      return true;
+  }
+  last_ = plain;
+  return false;
+}
+
+// A device may cache constant memory for the whole of a launch.
+bool Joiner::is_read_as_constant() const {
+  return std::ranges::any_of(members_.first(members_.size() - 1), [&](const Launch* member) {
+    return reads_as_constant(*member, *members_.back()) ||
+           reads_as_constant(*members_.back(), *member);
+  });
+}
+
+}  // namespace sarek::jit

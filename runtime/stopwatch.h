@@ -1,0 +1,51 @@
+// Times work on a stream for the trials of fusions, without ever waiting for it.
+#pragma once
+
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "jit/trial.h"
+#include "runtime/issuer.h"
+
+namespace sarek::detail {
+
+// Not thread-safe.
+class Stopwatch {
+ public:
+  explicit Stopwatch(Issuer& issuer) : issuer_(issuer) {}
+
+  // `work` returns whether it ran fused.
+  void time(std::shared_ptr<jit::Trial> trial, absl::FunctionRef<bool()> work) {
+    // Somebody may be capturing the stream.
+    Issuer::Token start = issuer_.stream().check_open().ok() ? issuer_.end_batch(true) : nullptr;
+    const bool is_fused = work();
+    if (start)
+      laps_.push_back({std::move(trial), is_fused, std::move(start), issuer_.end_batch(true)});
+  }
+
+  // Hands in the laps that the issuer has seen end.
+  void collect() {
+    if (laps_.empty()) return;
+    std::erase_if(laps_, [&](const Lap& lap) {
+      if (issuer_.is_in_flight(*lap.end)) return false;
+      if (!lap.start->wait().ok() || !lap.end->wait().ok()) return true;
+      if (const absl::StatusOr<double> seconds = lap.end->seconds_since(*lap.start); seconds.ok())
+        lap.trial->record(lap.is_fused, *seconds);
+      return true;
+    });
+  }
+
+ private:
+  struct Lap {
+    std::shared_ptr<jit::Trial> trial;
+    bool is_fused;
+    Issuer::Token start;
+    Issuer::Token end;
+  };
+
+  Issuer& issuer_;
+  std::vector<Lap> laps_;
+};
+
+}  // namespace sarek::detail

@@ -1,0 +1,180 @@
+// Random kernels, in random sequences, fused against unfused. The interpreter shuffles its threads
+// and looks for races, so a fusion that is wrong shows even where the order happens to hide it.
+#include <iostream>
+#include <map>
+#include <set>
+
+#include "tests/support/random_launches.h"
+#include "tests/support/testing.h"
+
+namespace sarek::test {
+namespace {
+
+using Steps = std::vector<RandomStep>;
+constexpr size_t kKernelsPerModule = 24;
+constexpr unsigned kSequencesPerModule = 100;
+
+struct Outcome {
+  std::vector<uint32_t> words;
+  std::string fault;
+  QueueStatistics counts;
+};
+
+class Runner {
+ public:
+  Runner(const char* name, const std::vector<LaunchableKernel>& kernels)
+      : device(Device::open(name)) {
+    std::string source;
+    for (const LaunchableKernel& kernel : kernels) source += kernel.source;
+    const Module module = device.load_source(source, Language::kCuda);
+    for (const LaunchableKernel& kernel : kernels) kernels_.push_back(module[kernel.name]);
+  }
+
+  // The last `discarded` arenas are no part of the outcome.
+  Outcome run(const Steps& steps, int discarded, bool fuses) const {
+    static const std::vector<uint32_t> initial =
+        random_values<uint32_t>(kArenas + kArenaWords, 0, ~0U);
+    std::vector<Buffer<uint32_t>> arenas;
+    arenas.reserve(kArenas);
+    for (int i = 0; i < kArenas; ++i)
+      arenas.push_back(device.upload(std::span(initial).subspan(i, kArenaWords)));
+    Queue queue(device, {.window = fuses ? size_t{256} : 0});
+    const Batch batch = queue.batch();
+    Outcome outcome;
+    try {
+      for (const RandomStep& step : steps) issue(step, arenas, queue);
+      for (; discarded > 0; --discarded, arenas.pop_back()) queue.discard(arenas.back());
+      queue.finish();
+      for (const Buffer<uint32_t>& arena : arenas)
+        std::ranges::copy(queue.read(arena), std::back_inserter(outcome.words));
+    } catch (const Error& error) {
+      outcome.fault = error.what();
+    }
+    outcome.counts = queue.statistics();
+    return outcome;
+  }
+
+  const Device device;
+
+ private:
+  void issue(const RandomStep& step, const std::vector<Buffer<uint32_t>>& arenas,
+             Queue& queue) const {
+    const auto view = [&](int which) {
+      const auto [arena, offset, count] = step.places[which];
+      return arenas[arena].view(offset, count);
+    };
+    if (step.kind == RandomStep::Kind::kFill) return queue.fill(view(2), step.m);
+    if (step.kind == RandomStep::Kind::kCopy) return queue.copy(view(0), view(2));
+    queue.launch(kernels_[step.kernel], step.geometry, view(0).as<std::byte>(),
+                 view(1).as<std::byte>(), view(2).as<std::byte>(), step.n, step.m);
+  }
+
+  std::vector<Kernel> kernels_;
+};
+
+class Search {
+ public:
+  Search(const char* device, unsigned seed)
+      : dice_(seed),
+        kernels_(make_kernels()),
+        reference_("interpreter", kernels_),
+        tested_(device, kernels_) {}
+
+  void run(unsigned sequences, std::map<std::string, unsigned>& fired) {
+    while (sequences > 0 && !::testing::Test::HasFailure()) {
+      StepMaker maker(kernels_, dice_);
+      Steps steps;
+      for (const size_t length = dice_.between(2, 7); steps.size() < length;) {
+        const RandomStep step = maker.next(steps);
+        if (reference_.run({step}, kArenas, false).fault.empty()) steps.push_back(step);
+      }
+      const int discarded = dice_.between(0, 3);
+      for (int variant = dice_.between(1, 3); variant > 0 && sequences > 0;
+           --variant, maker.disturb(steps)) {
+        std::set<std::string> rules;
+        tested_.device.on_decision([&](const Decision& made) {
+          if (made.fused) rules.insert(made.rule);
+        });
+        const std::optional<std::string> problem = check(steps, discarded);
+        tested_.device.on_decision(nullptr);
+        if (!problem) continue;
+        --sequences;
+        for (const std::string& rule : rules) ++fired[rule];
+        if (!problem->empty()) return report(steps, discarded);
+      }
+    }
+  }
+
+ private:
+  std::vector<LaunchableKernel> make_kernels() {
+    std::vector<LaunchableKernel> kernels;
+    kernels.reserve(kKernelsPerModule);
+    for (size_t i = 0; i < kKernelsPerModule; ++i)
+      kernels.push_back(random_launchable_kernel("k" + std::to_string(i), dice_));
+    return kernels;
+  }
+
+  // Nothing if the members themselves race or fault. Empty if all is well.
+  std::optional<std::string> check(const Steps& steps, int discarded) const {
+    const Outcome expected = reference_.run(steps, discarded, false);
+    if (!expected.fault.empty()) return std::nullopt;
+    const Outcome fused = tested_.run(steps, discarded, true);
+    if (!fused.fault.empty()) return fused.fault;
+    if (fused.counts.fallbacks != 0) return "a fused kernel failed";
+    return same_bytes(expected.words, fused.words).message();
+  }
+
+  void report(Steps steps, int discarded) const {
+    for (size_t i = steps.size(); i-- > 0;) {
+      Steps fewer = steps;
+      fewer.erase(fewer.begin() + i);
+      if (!check(fewer, discarded).value_or("").empty()) steps = std::move(fewer);
+    }
+    std::string text;
+    tested_.device.on_decision([&](const Decision& made) { text += made.to_string() + "\n"; });
+    const std::string problem = check(steps, discarded).value_or("");
+    for (const RandomStep& step : steps)
+      text += (step.kind == RandomStep::Kind::kLaunch ? kernels_[step.kernel].source : "") +
+              step.to_string() + "\n";
+    tested_.device.on_decision(nullptr);
+    ADD_FAILURE() << problem << ", with " << discarded << " arenas discarded\n" << text;
+  }
+
+  Dice dice_;
+  const std::vector<LaunchableKernel> kernels_;
+  const Runner reference_;
+  const Runner tested_;
+};
+
+// Returns in how many of the sequences each rule fired.
+std::map<std::string, unsigned> search(const char* device, unsigned sequences) {
+  setenv("SAREK_RACES", "1", 1);
+  setenv("SAREK_CACHE_MIB", "0", 1);
+  const char* first = std::getenv("SAREK_TEST_SEED");
+  unsigned seed = first != nullptr ? static_cast<unsigned>(std::stoul(first)) : 1;
+  std::map<std::string, unsigned> fired;
+  for (unsigned done = 0; done < sequences && !::testing::Test::HasFailure();
+       done += kSequencesPerModule, ++seed) {
+    SCOPED_TRACE("SAREK_TEST_SEED=" + std::to_string(seed));
+    setenv("SAREK_SHUFFLE", std::to_string(seed).c_str(), 1);
+    Search(device, seed).run(std::min(kSequencesPerModule, sequences - done), fired);
+  }
+  for (const auto& [rule, count] : fired)
+    std::cout << rule << " fired in " << count << " of " << sequences << " sequences\n";
+  return fired;
+}
+
+TEST(FusionSearch, FusedKernelsKeepTheBytesAndHaveNoRace) {
+  const unsigned sequences = rounds(1000);
+  std::map<std::string, unsigned> fired = search("interpreter", sequences);
+  for (const char* rule : {"epilogue", "thread", "group", "horizontal", "prologue"})
+    EXPECT_GE(fired[rule], sequences / 50) << rule;
+}
+
+TEST(FusionSearch, TheCpuAgrees) {
+  const char* other = std::getenv("SAREK_TEST_SEARCH_DEVICE");
+  EXPECT_GE(search(other != nullptr ? other : "cpu", rounds(100)).size(), 4U);
+}
+
+}  // namespace
+}  // namespace sarek::test

@@ -1,0 +1,238 @@
+#include "tests/support/random_launches.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+
+namespace sarek::test {
+namespace {
+
+class KernelWriter {
+ public:
+  explicit KernelWriter(Dice& dice) : dice_(dice), is_plain_(dice.between(1, 5) <= 2) {}
+
+  LaunchableKernel write(const std::string& name) {
+    const Frame frame = pick_frame();
+    std::string body = absl::StrReplaceAll(frame.text, {{"WORK", work()}});
+    body = absl::StrReplaceAll(body,
+                               {{"INDEX", dice_.pick({"int", "int", "int", "unsigned", "long"})}});
+    const std::string x = type();
+    const std::string y = type();
+    const std::string out = type();
+    return {name,
+            absl::StrCat("extern \"C\" __global__ void ", name, "(const ", x, "* x, const ", y,
+                         "* y, ", out,
+                         "* out, int n, int m) {\n  int tid = threadIdx.x, size = blockDim.x, base "
+                         "= blockIdx.x * size;\n"
+                         "  int id = blockIdx.x * blockDim.x + threadIdx.x;\n  ",
+                         body, "\n}\n"),
+            frame.has_rows, frame.strides};
+  }
+
+ private:
+  struct Frame {
+    const char* text;
+    bool has_rows = false;
+    bool strides = false;
+  };
+
+  const char* type() {
+    return dice_.one_in(14) ? dice_.pick({"unsigned char", "unsigned short", "unsigned long"})
+                            : "unsigned";
+  }
+
+  Frame pick_frame() {
+    if (is_plain_ || dice_.one_in(3))
+      return {dice_.pick(
+          {"INDEX i = id; if (i < n) { WORK }", "INDEX i = id; if (i >= n) return; WORK"})};
+    return dice_.pick<Frame>({
+        {"for (INDEX i = id; i < n; i += gridDim.x * blockDim.x) { WORK }", false, true},
+        {"for (INDEX i = id; i < n; i += gridDim.x * blockDim.x) { WORK }", false, true},
+        {"unsigned sum = 0; for (int i = id; i < n; i += gridDim.x * blockDim.x) { WORK sum += v; "
+         "out[i] += sum; }",
+         false, true},
+        {"for (int i = id; i < n; i += gridDim.x * blockDim.x) { if (i % 7 == m) break; WORK }",
+         false, true},
+        {"for (int i = id; i < n; i += 2 * gridDim.x * blockDim.x) { WORK }", false, true},
+        {"for (int i = id; i < n; i += gridDim.x * blockDim.x) { WORK if (v & 1) i += m; }", false,
+         true},
+        {"for (int j = 0; j < 2; ++j) { INDEX i = 2 * id + j; if (i < n) { WORK } }"},
+        {"for (int j = size - 1 - tid; j >= 0; j -= size) { int i = base + j; if (i >= n) "
+         "continue; WORK }"},
+        {"for (int j = 1; j <= 4; j *= 2) { int i = id; if (i < n) { WORK } }"},
+        {"INDEX i = id; WORK"},
+        {"INDEX i = id; if (i > m && i < n) { WORK }"},
+        {"int row = blockIdx.y * blockDim.y + threadIdx.y; INDEX i = row * m + id; if (id < m && i "
+         "< n) { WORK }",
+         true},
+        {"int row = blockIdx.y * blockDim.y + threadIdx.y; if (id >= m || row >= n / m) return; "
+         "INDEX i = row * m + id; WORK",
+         true},
+        {"int row = blockIdx.y * blockDim.y + threadIdx.y; if (id >= m || row >= n / m) return; "
+         "int i = id * (n / m) + row; WORK",
+         true},
+        {"int row = blockIdx.y * blockDim.y + threadIdx.y; if (id >= m || row >= n / m) return; "
+         "int i = (id + row) * m + id; WORK",
+         true},
+        {"__shared__ unsigned tile[64]; int i = id; tile[tid] = i < n ? x[i] : 0; __syncthreads();"
+         "if (i < n) { WORK out[i] += tile[size - 1 - tid]; }"},
+        {"extern __shared__ unsigned pool[]; int i = id; pool[tid] = i + m; __syncthreads();"
+         "if (i < n) { WORK out[i] ^= pool[(tid + 1) % size]; }"},
+        {"__shared__ unsigned part[64]; part[tid] = id < n ? x[id] : 0;"
+         "for (int s = 32; s > 0; s /= 2) { __syncthreads(); if (tid < s && tid + s < size) "
+         "part[tid] += part[tid + s]; }"
+         "if (tid == 0) out[blockIdx.x] = part[0];"},
+        {"__shared__ unsigned tile[64]; int i = id; if (i >= n) return; tile[tid] = x[i]; "
+         "__syncthreads(); WORK out[i] += tile[0];"},
+        {"int i = id; if (base >= n) return; WORK __syncthreads(); unsigned w = out[base]; "
+         "__syncthreads(); if (tid & 1) return; out[i] += w;"},
+    });
+  }
+
+  std::string load_index() {
+    if (dice_.one_in(8))
+      return dice_.pick({"min((int)i + 1, n - 1)", "max((int)i - 1, 0)", "(i + 1) % n", "i / 2"});
+    if (dice_.one_in(is_plain_ ? 6 : 2)) {
+      return dice_.pick<std::string>({"i + 1",
+                                      "i + m",
+                                      "n - 1 - i",
+                                      "2 * i + 1",
+                                      "(i + 1) % n",
+                                      "i / 2",
+                                      "i / m",
+                                      "0",
+                                      "blockIdx.x",
+                                      "base",
+                                      "base + size - 1 - tid",
+                                      "base + size - 1 - tid",
+                                      "base + (tid + 1) % size",
+                                      "i ^ 1",
+                                      "i ^ 1",
+                                      "i % m * (n / m) + i / m",
+                                      "i / m * m + i % m",
+                                      "y[i] % n",
+                                      "(unsigned char)(i + 200)",
+                                      "(signed char)(i * 4) / 4 + 32",
+                                      "(int)((unsigned)i * 0x80000001u) & 255",
+                                      "((int)i - 5) / 4 + 2",
+                                      "((int)i - 9) % 4 + 4"});
+    }
+    return "i";
+  }
+
+  std::string store_index() {
+    if (is_plain_ || !dice_.one_in(3)) return "i";
+    return dice_.pick<std::string>({"i + 1", "i + m", "n - 1 - i", "2 * i", "2 * i + 1", "i ^ 1",
+                                    "base + size - 1 - tid", "i % m * (n / m) + i / m",
+                                    "(unsigned char)(i + 200)"});
+  }
+
+  std::string work() {
+    std::string text =
+        absl::StrCat("unsigned v = x[", load_index(), "] * 3 + ", dice_.between(1, 99), ";");
+    if (dice_.one_in(3))
+      absl::StrAppend(&text, " v ^= ", dice_.pick({"x[", "y[", "y["}), load_index(), "];");
+    if (dice_.one_in(8))
+      absl::StrAppend(&text, " v += ",
+                      dice_.pick({"tid", "blockIdx.x", "gridDim.x", "blockDim.x",
+                                  "gridDim.y + blockIdx.y", "id"}),
+                      " * 1000;");
+    const std::string target = absl::StrCat("out[", store_index(), "]");
+    const char* ending =
+        is_plain_ || dice_.one_in(2)
+            ? dice_.pick({"@ = v;", "@ = v;", "@ = v;", "@ += v;"})
+            : dice_.pick(
+                  {"if (v & 4) @ = v;", "if (i % 3 != 1) @ = v;", "if (i >= m) @ = v;",
+                   "@ = 7; if (v & 2) @ = v;", "if (v & 1) @ = v; else @ = m;", "@ = v; @ += x[i];",
+                   "@ = v; out[i + n] = ~v;", "atomicAdd((unsigned*)out + v % 8, v);",
+                   "(v & 1 ? out : out + n)[i] = v;", "(v & 1 ? out : (decltype(out))y)[i] = v;"});
+    return absl::StrCat(text, " ", absl::StrReplaceAll(ending, {{"@", target}}));
+  }
+
+  Dice& dice_;
+  const bool is_plain_;
+};
+
+int64_t covering(int count, int64_t size) {
+  return std::max<int64_t>(1, (count + size - 1) / size);
+}
+
+}  // namespace
+
+LaunchableKernel random_launchable_kernel(const std::string& name, Dice& dice) {
+  return KernelWriter(dice).write(name);
+}
+
+std::string RandomStep::to_string() const {
+  std::string text = kind == Kind::kLaunch ? absl::StrCat("k", kernel)
+                     : kind == Kind::kFill ? "fill"
+                                           : "copy";
+  absl::StrAppend(&text, " <<<(", geometry.groups.x, ", ", geometry.groups.y, "), (",
+                  geometry.threads.x, ", ", geometry.threads.y, ")>>>");
+  for (const auto& [arena, offset, count] : places)
+    absl::StrAppend(&text, " a", arena, "[", offset, " +", count, "]");
+  return absl::StrCat(text, " n=", n, " m=", m);
+}
+
+StepMaker::StepMaker(const std::vector<LaunchableKernel>& kernels, Dice& dice)
+    : kernels_(kernels),
+      dice_(dice),
+      n_(dice.pick({96, 96, 64, 48, 90, 37, 16})),
+      threads_(dice.pick({16, 16, 32, 8, 12})),
+      width_(dice.pick({8, 8, 12, 5, 2})) {}
+
+RandomStep::Place StepMaker::any_place() {
+  return {dice_.between(0, kArenas - 1), dice_.one_in(5) ? dice_.pick({2, 2, 16, 96, 320}) : 0,
+          dice_.pick({n_, 320, 320})};
+}
+
+RandomStep StepMaker::next(const std::vector<RandomStep>& earlier) {
+  RandomStep step{dice_.one_in(12) ? dice_.pick({RandomStep::Kind::kFill, RandomStep::Kind::kCopy})
+                                   : RandomStep::Kind::kLaunch,
+                  static_cast<size_t>(dice_.between(0, static_cast<int>(kernels_.size()) - 1)),
+                  {},
+                  {any_place(), any_place(), any_place()},
+                  dice_.one_in(6) ? dice_.pick({n_ - 1, n_ / 2, n_ + 16, 1}) : n_,
+                  dice_.one_in(4) ? dice_.between(1, 9) : width_};
+  auto& [x, y, out] = step.places;
+  const auto recent = [&] {
+    return earlier[dice_.one_in(3) ? dice_.between(0, static_cast<int>(earlier.size()) - 1)
+                                   : earlier.size() - 1];
+  };
+  if (!earlier.empty() && !dice_.one_in(4)) x = recent().places[2];
+  if (!earlier.empty() && dice_.one_in(4)) y = recent().places[2];
+  if (!earlier.empty() && dice_.one_in(6)) out = recent().places[dice_.pick({0, 2})];
+  if (dice_.one_in(8)) out = x;
+  if (step.kind == RandomStep::Kind::kCopy) out.count = x.count;
+
+  const LaunchableKernel& kernel = kernels_[step.kernel];
+  const int threads = dice_.one_in(6) ? dice_.pick({8, 16, 20, 64, 1}) : threads_;
+  if (kernel.has_rows) {
+    const Dim3 shape = dice_.pick<Dim3>({{4, 4}, {4, 2}, {8, 1}, {3, 5}});
+    step.geometry = {{covering(step.m, shape.x), covering(step.n / step.m, shape.y)}, shape};
+  } else {
+    const int64_t groups = kernel.strides && !dice_.one_in(4)
+                               ? dice_.between(1, 3)
+                               : covering(step.n, threads) + dice_.pick({0, 0, 0, 0, 0, 1});
+    step.geometry = {groups, threads, 4 * static_cast<size_t>(threads)};
+  }
+  return step;
+}
+
+void StepMaker::disturb(std::vector<RandomStep>& steps) {
+  const int change = dice_.pick({-17, -8, -1, 1, 3, 16});
+  const bool affects_all = dice_.one_in(2);
+  const int what = dice_.between(0, 4);
+  for (RandomStep& step : steps) {
+    if (!affects_all && !dice_.one_in(3)) continue;
+    if (what <= 1) step.n = std::max(1, step.n + change);
+    if (what == 2) step.m = std::max(1, step.m + change % 3);
+    if (what == 1 || what == 3)
+      step.geometry.groups.x = std::max<int64_t>(1, step.geometry.groups.x + (change < 0 ? -1 : 1));
+    int& offset = step.places[dice_.pick({0, 2})].offset;
+    if (what == 4) offset = std::clamp(offset + 2 * change, 0, 320);
+  }
+}
+
+}  // namespace sarek::test
