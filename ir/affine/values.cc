@@ -104,7 +104,7 @@ std::optional<Form> Evaluator::divide(Op op, Type type, const Form& dividend, Wi
   if (const auto parts = space_.divide(dividend, by))
     return wants_quotient ? parts->first : parts->second;
   if (!space_.is_open()) return std::nullopt;
-  const std::optional<Form> quotient = space_.add_auxiliary(
+  std::optional<Form> quotient = space_.add_auxiliary(
       {Auxiliary::Kind::kQuotient, dividend, {{}, by}}, {low.divided_by(by), high.divided_by(by)});
   if (!quotient || wants_quotient) return quotient;
   return space_.refresh(dividend) - *quotient * by;
