@@ -161,6 +161,7 @@ class SiteFinder {
   // Returns whether control can reach the end of the body, under `inside`.
   bool walk_iteration(const Slice::Node& loop, const Expr& condition, Guard& inside) {
     const Value test = under(inside).value_of(*condition);
+    if (test.is_constant() && test.bits(kBool) == 0) return false;
     if (!test.is_constant()) inside = both(inside, guard_of(test, true));
     ++loop_depth_;
     const bool ends = walk(loop.bodies[0], inside);
