@@ -71,6 +71,20 @@ Expr Splicer::hold(const std::string& name, Expr value, Body& out) {
   return kernel.read(id);
 }
 
+Expr Splicer::hold_element(const Stmt& access, const Expr& shift, Body& out) {
+  Expr index =
+      ir::distance_from_root(*ir::parts_of(access).address, ir::accessed_type(access).size());
+  if (shift) index = ir::binary(Op::kSub, index, shift);
+  // In the index's own type, a kernel's conversion of its id back to that type cancels.
+  if (index->kind == ir::ExprKind::kConvert) index = Expr(index->operands[0]);
+  return hold("element", std::move(index), out);
+}
+
+// A half may be held widened, which would not keep an integer's bits.
+Expr Splicer::add_keeper(const std::string& name, ir::Type type) {
+  return kernel.read(kernel.add_variable(name, type == ir::kF16 ? ir::kU16 : type));
+}
+
 Body Splicer::copy(size_t index, const Options& options) {
   const ir::Kernel& source = operand(index).ir;
   if (!first_arrays_[index]) {

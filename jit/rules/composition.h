@@ -50,6 +50,10 @@ class Splicer {
   ir::Body copy(size_t index, const Options& options);
   // A new variable that holds `value`.
   ir::Expr hold(const std::string& name, ir::Expr value, ir::Body& out);
+  // The same for the index of the element that an access touches, less `shift` unless that is null.
+  ir::Expr hold_element(const ir::Stmt& access, const ir::Expr& shift, ir::Body& out);
+  // A new variable that can keep the bits of any value of this type's size.
+  ir::Expr add_keeper(const std::string& name, ir::Type type);
 
   ir::Kernel kernel;
 

@@ -1,8 +1,11 @@
 #include "jit/rules/cost.h"
 
 #include <algorithm>
+#include <bit>
 
+#include "absl/strings/str_cat.h"
 #include "ir/fold.h"
+#include "jit/rules/registers.h"
 
 namespace sarek::jit {
 namespace {
@@ -11,8 +14,11 @@ using ir::affine::Number;
 
 // A GPU runs about so many light threads in the time that a launch takes.
 constexpr ir::Wide kSmallLaunch = 1 << 19;
-// Beyond this, compilation is slow and registers spill.
+// Beyond this, compilation is slow.
 constexpr size_t kMaxStatements = 4000;
+// NVIDIA's, since 2014. AMD's are no smaller.
+constexpr size_t kRegistersPerThread = 255;
+constexpr size_t kRegistersPerGroup = 65536;
 // A store and its load, both from memory, take about as long as these.
 constexpr size_t kOperationsPerRoundTrip = 80;
 constexpr size_t kCachedLoadsPerRoundTrip = 12;
@@ -48,6 +54,26 @@ std::string object_to_demands(const Engine& engine, const Demands& demands) {
     return "both use shared memory, and one of them dynamic shared memory";
   return demands.shared_bytes > limits.shared_bytes ? "together they need too much shared memory"
                                                     : "";
+}
+
+std::string object_to_registers(Inquiry& inquiry, const Stage& stage) {
+  if (!inquiry.recipes.engine->info().is_gpu) return "";
+  const size_t available =
+      std::min<size_t>(kRegistersPerThread, kRegistersPerGroup / ir::product(stage.threads));
+  size_t heaviest = 0;
+  size_t at_worst = 0;  // All are live at once, and each access keeps its value.
+  for (uint64_t rest = stage.members; rest != 0; rest &= rest - 1) {
+    const Kernel& member = *inquiry.members[std::countr_zero(rest)]->kernel;
+    const size_t own = estimate_registers(member.ir);
+    heaviest = std::max(heaviest, own);
+    at_worst += own + 2 * member.accesses.size();
+  }
+  // A member that spills by itself loses nothing more, and most kernels need not be written.
+  if (heaviest > available || at_worst <= available) return "";
+  const size_t needed = estimate_registers(stage.kernel().ir);
+  if (needed <= available) return "";
+  return absl::StrCat("a thread would need about ", needed, " registers, and spill all but ",
+                      available);
 }
 
 std::string object_to_sharing(Inquiry& inquiry, const Stage& both, const Stage& first,

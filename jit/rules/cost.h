@@ -12,6 +12,7 @@ namespace sarek::jit {
 bool is_small(Inquiry& inquiry, const Stage& stage);
 
 std::string object_to_demands(const Engine& engine, const Demands& demands);
+std::string object_to_registers(Inquiry& inquiry, const Stage& stage);
 // `both` has the geometry and the demands of two stages in the same threads.
 std::string object_to_sharing(Inquiry& inquiry, const Stage& both, const Stage& first,
                               const Stage& second, bool guards_barrier);

@@ -315,7 +315,7 @@ class Proof {
 
   void find_overwritten_stores() {
     for (Site& store : sites_) {
-      if (!store.access->writes || !store.access->is_plain() || !plan_of(store).stream) continue;
+      if (!store.access->writes || !plan_of(store).stream) continue;
       size_t first_reader = members_.size();
       for (Site& load : sites_) {
         const bool reads_memory = load.access->reads && !plan_of(load).forwarded;

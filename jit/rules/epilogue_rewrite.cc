@@ -38,26 +38,20 @@ class Rewriter {
  private:
   Expr stream_value(uint32_t stream, ir::Type type) {
     const auto [entry, is_new] = stream_values_.try_emplace(stream);
-    // A half may be held widened, which would not keep an integer's bits.
-    if (is_new)
-      entry->second = splicer_.kernel.read(
-          splicer_.kernel.add_variable("stored", type == ir::kF16 ? ir::kU16 : type));
+    if (is_new) entry->second = splicer_.add_keeper("stored", type);
     return entry->second;
   }
 
   // Runs thread `element` of each follower.
-  void append_followers(const ir::Store& store, size_t anchor, ir::Location where, Body& out) {
-    Expr index = ir::distance_from_root(store.address, store.value->type.size());
-    if (layout_.shifts[anchor]) index = ir::binary(Op::kSub, index, layout_.shifts[anchor]);
-    // In the index's own type, a follower's conversion back to that type cancels.
-    if (index->kind == ir::ExprKind::kConvert) index = Expr(index->operands[0]);
-    const Expr thread = ir::convert(ir::kU64, splicer_.hold("element", index, out));
+  void append_followers(const Stmt& store, size_t anchor, Body& out) {
+    const Expr thread =
+        ir::convert(ir::kU64, splicer_.hold_element(store, layout_.shifts[anchor], out));
     const Expr zero = ir::constant(ir::kU64, 0);
     for (size_t i = 0; i < layout_.followers.size(); ++i) {
       const auto& [extents, threads, count] = layout_.followers[i];
       const Expr exists = count ? ir::binary(Op::kLt, thread, count) : ir::boolean(true);
-      out.push_back(
-          {ir::If{exists, copy(i + 1, extents.at({thread, zero, zero}, threads)), {}}, where});
+      out.push_back({ir::If{exists, copy(i + 1, extents.at({thread, zero, zero}, threads)), {}},
+                     store.location});
     }
   }
 
@@ -79,7 +73,7 @@ class Rewriter {
     const std::vector<EpiloguePlan::Anchor>& anchors = layout_.plan.anchors;
     const auto anchor = std::ranges::find(anchors, access, &EpiloguePlan::Anchor::access);
     if (member == 0 && anchor != anchors.end())
-      append_followers(*store, anchor - anchors.begin(), stmt.location, out);
+      append_followers(stmt, anchor - anchors.begin(), out);
   }
 
   Splicer& splicer_;

@@ -118,8 +118,7 @@ class Planner {
                              [&](const Footprint* own) { return treatment_of(own).is_needless; }))
       return;
     for (const Footprint* own : cell) treatment_of(own).cell = types.size();
-    // A half may be held widened, which would not keep an integer's bits.
-    types.push_back(cell.front()->access->type == ir::kF16 ? ir::kU16 : cell.front()->access->type);
+    types.push_back(cell.front()->access->type);
   }
 
   const Operand& operand_;
@@ -160,8 +159,7 @@ StagePtr forward_values(Inquiry& inquiry, const StagePtr& stage, bool may_pin) {
       .finish([treatments = planner.treatments, types = planner.types](Splicer& splicer) {
         std::vector<ir::Expr> kept;
         kept.reserve(types.size());
-        for (const ir::Type type : types)
-          kept.push_back(splicer.kernel.read(splicer.kernel.add_variable("kept", type)));
+        for (const ir::Type type : types) kept.push_back(splicer.add_keeper("kept", type));
         return splicer.copy(0, {{}, true, [&](size_t access, ir::Stmt stmt, ir::Body& out) {
                                   const auto& [cell, is_needless] = treatments[access];
                                   if (!cell) return out.push_back(std::move(stmt));

@@ -144,15 +144,7 @@ class Matcher {
 };
 
 bool threads_are_independent(const Operand& operand) {
-  const std::vector<ir::Access>& accesses = operand.kernel.accesses;
-  std::vector<const ir::Access*> contested;
-  for (const ir::Access& own : accesses) {
-    if (std::ranges::any_of(accesses, [&](const ir::Access& other) {
-          return operand.may_conflict(own, operand, other);
-        }))
-      contested.push_back(&own);
-  }
-  const ir::affine::Footprints footprints = operand.footprints(contested);
+  const ir::affine::Footprints footprints = operand.footprints(operand.contested_by(operand));
   for (auto later = footprints.all.begin(); later != footprints.all.end(); ++later) {
     const auto collides = [&](const ir::affine::Footprint& earlier) {
       return operand.may_conflict(*earlier.access, operand, *later->access) &&

@@ -1,5 +1,6 @@
 #include "jit/rules/inquiry.h"
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 
@@ -39,6 +40,17 @@ ir::affine::Stretch Operand::bytes(ir::VarId parameter) const {
                          stage->view(inquiry_.members, parameter).storage.get());
   };
   return {edge(Input::Kind::kViewBegin), edge(Input::Kind::kViewEnd)};
+}
+
+std::vector<const ir::Access*> Operand::contested_by(const Operand& other) const {
+  std::vector<const ir::Access*> contested;
+  for (const ir::Access& own : kernel.accesses) {
+    const auto conflicts = [&](const ir::Access& theirs) {
+      return may_conflict(own, other, theirs);
+    };
+    if (std::ranges::any_of(other.kernel.accesses, conflicts)) contested.push_back(&own);
+  }
+  return contested;
 }
 
 std::string Operand::at(ir::Location location) const {

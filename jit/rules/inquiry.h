@@ -32,6 +32,9 @@ class Operand {
     return (own.writes || theirs.writes) && view(own).overlaps(other.view(theirs));
   }
 
+  // Its accesses that may so conflict with one of `other`'s.
+  std::vector<const ir::Access*> contested_by(const Operand& other) const;
+
   // " (file:line)", or nothing.
   std::string at(ir::Location location) const;
   // "scale's store to 'out' (file:line)"

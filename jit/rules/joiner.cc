@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "jit/rules/cost.h"
 #include "jit/rules/rules.h"
@@ -47,7 +46,7 @@ std::pair<Finding, ir::affine::Condition> Joiner::join(const Finding* earlier, M
   needed_.clear();
   others_.clear();
   dependence_.clear();
-  placement_reason_.clear();
+  placement_ = {};
   premise_.clear();
   failures_.clear();
   for (const StagePtr& cluster :
@@ -73,6 +72,7 @@ bool Joiner::attempt(Attempt rule) {
     clusters.push_back(last_.stage);
     std::string why = object_to_demands(*recipes_.engine, last_.stage->demands);
     if (why.empty() && clusters.size() > 1) why = object_to_ranges(*inquiry_, clusters);
+    if (why.empty()) why = object_to_registers(*inquiry_, *last_.stage);
     if (why.empty()) return true;
     last_ = {nullptr, last_.rule, std::move(why)};
   }
@@ -89,9 +89,8 @@ Finding Joiner::decide() {
   // Views are often enough, and the epilogue's questions are the cheapest. Asking isl whether there
   // is a dependence at all comes last, since it is slow and pins what it reads.
   const auto may_follow = [&] { return !needed_.empty() && may_share_ && !is_read_as_constant(); };
-  const auto names_threads = [&] { return absl::StrContains(placement_reason_, " dependence: "); };
   for (const Rigour rigour : {Rigour::kViews, Rigour::kQuickTests, Rigour::kExact}) {
-    if (needed_.size() == 1 && names_threads()) break;
+    if (needed_.size() == 1 && placement_.names_dependence) break;
     const bool is_new = rigour == Rigour::kViews || drop_independent_clusters(rigour);
     if (needed_.empty())
       return stand_apart() ? joined() : Finding{{}, Rule::kHorizontal, std::move(last_.reason)};
@@ -109,17 +108,17 @@ Finding Joiner::decide() {
     return {{}, Rule::kThread, dependence_ + ", and one of them takes it for constant memory"};
   return {{},
           Rule::kThread,
-          absl::StrCat(names_threads() ? "" : dependence_,
-                       names_threads() || placement_reason_.empty() ? "" : ", but ",
-                       placement_reason_, epilogue_reason_, prologue_reason_)};
+          absl::StrCat(placement_.names_dependence ? "" : dependence_,
+                       placement_.names_dependence || placement_.reason.empty() ? "" : ", but ",
+                       placement_.reason, epilogue_reason_, prologue_reason_)};
 }
 
 bool Joiner::follow_otherwise() {
-  placement_reason_.clear();
+  placement_ = {};
   prologue_reason_.clear();
   if (allows(Item::kThread) || allows(Item::kGroup)) {
     if (follow_by_placement()) return true;
-    placement_reason_ = last_.reason;
+    placement_ = last_;
   }
   if (!allows(Item::kPrologue)) return false;
   if (follow(recompute_producer)) return true;

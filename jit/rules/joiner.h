@@ -60,7 +60,7 @@ class Joiner {
   std::vector<StagePtr> others_;
   // The parts of a refusal.
   std::string dependence_;
-  std::string placement_reason_;
+  Joint placement_;
   std::string epilogue_reason_;
   std::string prologue_reason_;
   Joint last_;                      // Of the last attempt.

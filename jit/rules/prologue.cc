@@ -81,12 +81,9 @@ ir::Body write_consumer(Splicer& splicer, const std::map<size_t, Recomputation>&
     const auto found = recomputations.find(access);
     if (found == recomputations.end()) return out.push_back(std::move(stmt));
     const ir::Load& load = *stmt.as<ir::Load>();
-    Expr index = ir::distance_from_root(load.address, load.type.size());
-    if (found->second.shift) index = ir::binary(ir::Op::kSub, index, found->second.shift);
-    if (index->kind == ir::ExprKind::kConvert) index = Expr(index->operands[0]);
     const Expr zero = ir::constant(ir::kU64, 0);
     const Positions positions =
-        extents.at({splicer.hold("element", index, out), zero, zero}, threads);
+        extents.at({splicer.hold_element(stmt, found->second.shift, out), zero, zero}, threads);
     ir::append(out,
                splicer.copy(0, {positions, false, [&](size_t own, ir::Stmt inner, ir::Body& body) {
                                   if (own == found->second.store)

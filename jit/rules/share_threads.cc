@@ -18,23 +18,11 @@ using ir::affine::Footprints;
 using ir::affine::Scope;
 using Pair = std::pair<const Footprint*, const Footprint*>;
 
-// Those that `other` may conflict with, by their views.
-std::vector<const ir::Access*> contested(const Operand& own, const Operand& other) {
-  std::vector<const ir::Access*> accesses;
-  for (const ir::Access& access : own.kernel.accesses) {
-    const auto conflicts = [&](const ir::Access& theirs) {
-      return own.may_conflict(access, other, theirs);
-    };
-    if (std::ranges::any_of(other.kernel.accesses, conflicts)) accesses.push_back(&access);
-  }
-  return accesses;
-}
-
 // The contested accesses of two stages, each in its own launch.
 struct Contest {
   Contest(const Operand& first, const Operand& second)
-      : earlier(first.footprints(contested(first, second))),
-        later(second.footprints(contested(second, first))) {
+      : earlier(first.footprints(first.contested_by(second))),
+        later(second.footprints(second.contested_by(first))) {
     for (const Footprint& b : later.all) {
       for (const Footprint& a : earlier.all) {
         if (first.may_conflict(*a.access, second, *b.access)) pairs.emplace_back(&a, &b);
@@ -131,6 +119,7 @@ class Crossings {
     }
     joint = {nullptr, sharing.by_thread ? Rule::kThread : Rule::kGroup,
              describe_collision(both_, *earlier.access, both_, *later.access, *collision)};
+    joint.names_dependence = true;
     return false;
   }
 

@@ -104,6 +104,7 @@ struct Joint {
   std::string reason;
   // The earlier member's parameter through which they are linked, if they are.
   std::optional<Argument> link = std::nullopt;
+  bool names_dependence = false;  // A refusal's reason has two accesses that collide.
 };
 
 }  // namespace sarek::jit

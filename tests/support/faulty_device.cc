@@ -75,6 +75,7 @@ class FaultyDevice final : public backends::Device, Target {
       : real_(std::move(real)), faults_(std::move(faults)), info_(real_->target().info()) {
     info_.fingerprint.clear();  // Or the cache would stand in for a compiler that is to fail.
     info_.has_driver = faults_->has_driver;
+    info_.is_gpu = faults_->is_gpu;
     info_.gaps = faults_->gaps;
   }
 

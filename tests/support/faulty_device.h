@@ -16,6 +16,7 @@ struct Faults {
   Failure of_fused_kernels = Failure::kNone;
   bool allocations_fail = false;
   bool has_driver = false;        // Claims to, and so gets probed.
+  bool is_gpu = false;            // Claims to be, for the cost model.
   bool contracts_anyway = false;  // Makes an fma of each sum of a product.
   std::vector<backends::Gap> gaps = {};
   // Both are called for each fused kernel, and may take their time.

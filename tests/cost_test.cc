@@ -1,0 +1,76 @@
+// What the cost model refuses on a GPU, with the CPU device standing in for one.
+#include "tests/support/faulty_device.h"
+#include "tests/support/fusion_test.h"
+
+namespace sarek::test {
+namespace {
+
+constexpr const char* kHeavyKernels = R"(
+#define ID (blockIdx.x * blockDim.x + threadIdx.x)
+template <int N> __device__ void mix(const float* x, float* out) {
+  float held[N];
+  for (int i = 0; i < N; ++i) held[i] = x[ID] + i;
+  out[ID] = held[ID % N];
+  if (x[ID] > 2) out[ID + 1024] = held[ID % 7];
+}
+__global__ void hold40(const float* x, float* out) { mix<40>(x, out); }
+__global__ void hold100(const float* x, float* out) { mix<100>(x, out); }
+__global__ void lead40(const float* x, float* out, float* more) {
+  float held[40];
+  for (int i = 0; i < 40; ++i) held[i] = x[ID] + i;
+  out[ID] = held[ID % 40];
+  more[ID] = held[ID % 7];
+}
+__global__ void tiled(const float* x, float* out) {
+  __shared__ float tile[TILE];
+  tile[threadIdx.x] = x[ID];
+  __syncthreads();
+  out[ID] = tile[threadIdx.x ^ 1];
+}
+)";
+
+class CostModel : public Fusion {
+ protected:
+  void open(bool is_gpu) {
+    const auto faults = std::make_shared<Faults>();
+    faults->is_gpu = is_gpu;
+    use(open_faulty("cpu", faults, policy::Policy::of_process()));
+    const uint64_t floats = device.info().limits.shared_bytes / 3 / sizeof(float);
+    module.emplace(load(device, "#define TILE " + std::to_string(floats) + kHeavyKernels));
+  }
+};
+
+TEST_F(CostModel, AGpuRefusesAFusionThatWouldSpill) {
+  const auto pair = [&](uint64_t launches, const char* because, uint32_t threads,
+                        const char* consumer) {
+    expect(launches, because, [&] {
+      launch("lead40", {1024 / threads, threads}, a, t, u);
+      launch(consumer, {1024 / threads, threads}, t, out);
+    });
+  };
+  open(true);
+  pair(1, "(epilogue)", 256, "hold40");
+  // One after the other, the two need fewer than one within the other.
+  pair(1, "(thread)", 1024, "hold40");
+  pair(1, "(epilogue)", 1024, "hold100");
+  open(false);
+  pair(1, "(epilogue)", 1024, "hold40");
+}
+
+TEST_F(CostModel, AGpuRefusesSharedMemoryThatCostsALargeLaunchItsParallelism) {
+  const auto pair = [&](uint64_t launches, const char* because, uint32_t groups) {
+    expect(launches, because, [&] {
+      const Buffer<float> x = device.upload(random_values(size_t{groups} * 256, -1.0F, 1.0F, 1));
+      const Buffer<float> y = device.alloc<float>(x.size());
+      launch("tiled", {groups, 256}, x, y);
+      launch("tiled", {groups, 256}, y, x);
+      queue.copy(x.view(0, kN), out.view(0, kN));
+    });
+  };
+  open(true);
+  pair(1, "fused tiled + tiled", 8);
+  pair(2, "their shared memory together would cost parallelism", 4096);
+}
+
+}  // namespace
+}  // namespace sarek::test
