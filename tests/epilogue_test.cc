@@ -1,9 +1,20 @@
 // The conditions of the epilogue rule, with the rules that would step in switched off.
+#include "runtime/tooling.h"
 #include "tests/support/faulty_device.h"
 #include "tests/support/fusion_test.h"
 
 namespace sarek::test {
 namespace {
+
+constexpr const char* kOddKernels = R"(
+#define ID (blockIdx.x * blockDim.x + threadIdx.x)
+__global__ void staged(const float* x, float* out) {
+  __shared__ float tile[64];
+  tile[threadIdx.x] = x[ID];
+  out[ID] = tile[threadIdx.x];
+}
+__global__ void askew(const float* x, char* out) { ((int*)out)[ID] = x[ID] * 1000; }
+)";
 
 class Epilogue : public Fusion {
  protected:
@@ -34,7 +45,8 @@ TEST_F(Epilogue, RefusesAProducerThatDoesNotStoreEachElementOnce) {
                [&] { map("thirds", a, t, kN); });
   expect_after(2, "its guard depends on data", [&] { map("positives", a, t, kN); });
   expect_after(2, "stores an element more than once", [&] { map("twice", a, t, kN); });
-  expect_after(2, "several possible origins", [&] { map("either", a, t, u, kN); });
+  expect_after(2, "one goes through a pointer with several possible origins",
+               [&] { map("either", a, t, u, kN); });
   expect_after(2, "fenced lets its groups talk", [&] { map("fenced", a, t, kN); });
   expect_after(2, "any thread may come last", [&] { map("counted", a, t.as<int>(), kN); });
 }
@@ -50,6 +62,9 @@ TEST_F(Epilogue, RefusesAConsumerThatIsNotElementWise) {
   before("one element would belong to two threads", [&] { map("add", t, t.view(1), out, kN); });
   before("differ in width", [&] { map("low_bytes", t, out, kN); });
   before("it has a barrier", [&] { map("mirrored", t, out, kN); });
+  before("it uses shared memory",
+         [&] { queue.launch(cuda(kOddKernels, "staged"), cover(kN, 64), t, out); });
+  before("one goes through a pointer with several", [&] { map("either", t, t, u, kN); });
   before("it has an atomic", [&] { map("counted", t, out.as<int>(), kN); });
   before("more than one dimension", [&] { launch("transposed", {1, {8, 8}}, t, out, 8, 8); });
   before("they are independent", [&] { map("scale", a, out, 2, kN); });
@@ -73,6 +88,64 @@ TEST_F(Epilogue, RefusesToOverwriteWhatOtherProducerThreadsStillRead) {
     launch("reread", {10, 64}, a, t, u, 640);
     map("scale", t, t, 2, 640);
   });
+}
+
+TEST_F(Epilogue, RefusesAStoreThatStraddlesElements) {
+  expect_after(2, "is shifted against its readers by part of an element", [&] {
+    queue.launch(cuda(kOddKernels, "askew"), cover(kN, 64), a, t.as<char>().view(2));
+  });
+}
+
+TEST_F(Epilogue, FusingHidesNoAccessOutsideAView) {
+  queue = Queue(device);
+  const Buffer<float> x = device.alloc<float>(kN);
+  const Batch batch = queue.batch();
+  temporary = device.alloc<float>(kN - 1);
+  map("scale", x, temporary, 2, kN);
+  map("scale", temporary, x, 2, kN - 1);
+  temporary = {};
+  EXPECT_THAT(error_of(ErrorCode::kFault, [&] { queue.finish(); }), HasSubstr("out of bounds"));
+  EXPECT_THAT(decisions, HasSubstr("leaves its buffer"));
+}
+
+TEST_F(Epilogue, ForwardsOnlyWhatHasBeenStoredAndKeepsWhatIsStillRead) {
+  expect(1, "", [&] {
+    map("mul", a, b, t, kN);
+    map("rectified", t, t, kN);
+  });
+  expect(1, "", [&] {
+    map("mul", a, b, t, kN);
+    map("add", t, out, out, kN);
+    map("scale", out, out, 2, kN);
+  });
+  expect(1, "", [&] {
+    map("scale", a, t, 2, kN);
+    map("positives", t, a, kN);
+    map("scale", a, out, 2, kN);
+  });
+  expect(1, "", [&] {
+    map("lagged", a, t, u, kN);
+    map("add", t, u, out, kN);
+    map("mul", out, out, t, kN);
+    map("mul", out, out, u, kN);
+  });
+}
+
+TEST_F(Epilogue, KeepsAnOverwrittenStoreIfEveryStoreIsToBeKept) {
+  static policy::Policy keeping({"temporaries", ""});
+  const auto stores = [&] {
+    std::string text;
+    tooling::on_fused_kernel(device, [&](std::string made) { text = std::move(made); });
+    expect(1, "(epilogue)", [&] {
+      map("mul", a, b, t, kN);
+      map("scale", t, t, 2, kN);
+    });
+    tooling::on_fused_kernel(device, nullptr);
+    return text.find("store(") == text.rfind("store(") ? 1 : 2;
+  };
+  EXPECT_EQ(stores(), 1);
+  use(open_faulty("interpreter", std::make_shared<Faults>(), keeping));
+  EXPECT_EQ(stores(), 2);
 }
 
 TEST_F(Epilogue, ACounterThatNeedsAProofForEachValueIsGivenUp) {
