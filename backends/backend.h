@@ -116,6 +116,8 @@ class Stream {
   virtual ~Stream() = default;
 
   virtual absl::Status submit(const Dispatch& dispatch) = 0;
+  // Calls `launches`, which submits several in a row.
+  virtual void in_one_burst(absl::FunctionRef<void()> launches) { launches(); }
   // Runs nothing. Null where a recording would not pay, or cannot be made.
   virtual std::unique_ptr<Recording> record(std::span<const Dispatch> /*dispatches*/) {
     return nullptr;

@@ -15,7 +15,7 @@ namespace sarek::jit {
 class GroupMemo {
  public:
   // For fewer launches it does not pay.
-  static constexpr size_t kMinMembers = 4;
+  static constexpr size_t kMinExamined = 4;
 
   struct Entry {
     uint64_t places;
@@ -27,7 +27,7 @@ class GroupMemo {
 
   // `generation` is the policy's.
   std::shared_ptr<const Entry> find(Members launches, uint64_t generation) {
-    if (launches.size() < kMinMembers) return nullptr;
+    if (launches.size() < kMinExamined) return nullptr;
     std::shared_ptr<const Entry> entry;
     {
       const CacheKey key = key_of(launches, generation);

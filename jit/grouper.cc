@@ -128,9 +128,9 @@ Group Grouper::recall_group(Members launches, Worker* worker) {
     return group;
   }
   Group group = next_group(launches, false, worker);
-  if (group.can_fuse() && group.members.size() >= GroupMemo::kMinMembers) {
-    // The next one may have been what ended the search.
-    const size_t examined = group.members.size() + group.outsiders.size() + 1;
+  // The next one may have been what ended the search.
+  const size_t examined = group.members.size() + group.outsiders.size() + 1;
+  if (!group.is_pending && examined > GroupMemo::kMinExamined) {
     memo_.insert(launches, generation,
                  {group.places,
                   {group.verdicts.begin(), group.verdicts.end()},

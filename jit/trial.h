@@ -18,10 +18,13 @@ class Trial {
     bool is_timed;
   };
 
-  static constexpr int kSamples = 5;  // Of each. The best counts, since noise only adds time.
-  static constexpr int kMaxTurns = 64;
+  // Of each. The best counts, since noise only adds time. A narrow loss takes more to show.
+  static constexpr int kSamples = 5;
+  static constexpr int kSamplesIfClose = 15;
+  static constexpr double kClearLoss = 1.2;
+  static constexpr double kNarrowLoss = 1.02;
+  static constexpr int kMaxTurns = 128;
   static constexpr int kTurnsUntilAppeal = 4096;
-  static constexpr double kTolerance = 1.1;
 
   bool is_open() const { return state_ == State::kOpen; }
   bool has_lost() const { return state_ == State::kLost; }
@@ -40,7 +43,7 @@ class Trial {
     // A driver may finish compiling at the first launch.
     if (turns_ == 1) round_.thread_count = thread_count;
     if (!is_open() || turns_ == 1 || thread_count != round_.thread_count ||
-        round_.started == 2 * kSamples)
+        round_.started == 2 * round_.samples)
       return {!has_lost(), false};
     return {round_.started++ % 2 == 0, true};
   }
@@ -49,8 +52,13 @@ class Trial {
     const std::scoped_lock lock(mutex_);
     double& best = is_fused ? round_.fused : round_.unfused;
     best = std::min(best, seconds);
-    if (++round_.ended == 2 * kSamples)
-      state_ = round_.fused > kTolerance * round_.unfused ? State::kLost : State::kWon;
+    if (++round_.ended < 2 * round_.samples) return;
+    if (round_.fused <= kNarrowLoss * round_.unfused) {
+      state_ = State::kWon;
+    } else if (round_.fused > kClearLoss * round_.unfused || round_.samples == kSamplesIfClose) {
+      state_ = State::kLost;
+    }
+    round_.samples = kSamplesIfClose;
   }
 
  private:
@@ -58,6 +66,7 @@ class Trial {
 
   struct Round {
     ir::Wide thread_count = 0;
+    int samples = kSamples;
     int started = 0;
     int ended = 0;
     double fused = std::numeric_limits<double>::infinity();

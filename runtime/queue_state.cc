@@ -307,7 +307,12 @@ void QueueState::add_finished_step(std::span<const Use> uses) {
 }
 
 void QueueState::issue_through(uint64_t position) {
-  while (!window_.empty() && window_.removed_position() < position) issue_group();
+  const auto is_due = [&] { return !window_.empty() && window_.removed_position() < position; };
+  if (is_due()) {
+    issuer_.stream().in_one_burst([&] {
+      while (is_due()) issue_group();
+    });
+  }
   issuer_.flush();
 }
 

@@ -1,6 +1,8 @@
 // Times work on a stream for the trials of fusions, without ever waiting for it.
 #pragma once
 
+#include <algorithm>
+#include <chrono>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -19,9 +21,12 @@ class Stopwatch {
   void time(std::shared_ptr<jit::Trial> trial, absl::FunctionRef<bool()> work) {
     // Somebody may be capturing the stream.
     Issuer::Token start = issuer_.stream().check_open().ok() ? issuer_.end_batch(true) : nullptr;
+    const Clock::time_point before = Clock::now();
     const bool is_fused = work();
+    const double host_seconds = std::chrono::duration<double>(Clock::now() - before).count();
     if (start)
-      laps_.push_back({std::move(trial), is_fused, std::move(start), issuer_.end_batch(true)});
+      laps_.push_back(
+          {std::move(trial), is_fused, host_seconds, std::move(start), issuer_.end_batch(true)});
   }
 
   // Hands in the laps that the issuer has seen end.
@@ -30,16 +35,20 @@ class Stopwatch {
     std::erase_if(laps_, [&](const Lap& lap) {
       if (issuer_.is_in_flight(*lap.end)) return false;
       if (!lap.start->wait().ok() || !lap.end->wait().ok()) return true;
+      // A device that lags behind does not see what launches cost the host.
       if (const absl::StatusOr<double> seconds = lap.end->seconds_since(*lap.start); seconds.ok())
-        lap.trial->record(lap.is_fused, *seconds);
+        lap.trial->record(lap.is_fused, std::max(*seconds, lap.host_seconds));
       return true;
     });
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   struct Lap {
     std::shared_ptr<jit::Trial> trial;
     bool is_fused;
+    double host_seconds;
     Issuer::Token start;
     Issuer::Token end;
   };

@@ -29,24 +29,25 @@ void Window::keep_place() {
 
 Window::Launches Window::first_launches(size_t count) const {
   Launches launches;
-  for (auto step = steps_.begin(); step != steps_.end() && launches.size() < count; ++step) {
-    if (const auto* launch = std::get_if<jit::Launch>(&*step)) launches.push_back(launch);
+  for (size_t i = 0; i < steps_.size() && launches.size() < count; ++i) {
+    if (const auto* launch = std::get_if<jit::Launch>(&steps_[i])) launches.push_back(launch);
   }
   return launches;
 }
 
 void Window::remove_launches(uint64_t places) {
   // A launch that has moved past others keeps its place until they have left.
-  for (auto step = steps_.begin(); places != 0; ++step) {
-    if (std::holds_alternative<Discard>(*step)) continue;
+  for (size_t i = 0; places != 0; ++i) {
+    if (std::holds_alternative<Discard>(steps_[i])) continue;
     if ((places & 1) != 0) {
-      *step = Discard{};
+      steps_[i] = Discard{};
       ++discards_;
     }
     places >>= 1;
   }
-  for (; !steps_.empty() && std::holds_alternative<Discard>(steps_.front()); ++removed_) {
+  for (; !steps_.empty() && std::holds_alternative<Discard>(steps_[0]); ++removed_) {
     --discards_;
+    std::get<Discard>(steps_[0]).view = {};
     steps_.pop_front();
   }
 }
@@ -57,7 +58,8 @@ bool Window::is_dead(const jit::View& view, size_t member, uint64_t places) cons
   const bool released = Allocation::of(view).is_released();
   if (!released && discards_ == 0) return false;
   size_t members = 0;
-  for (const Step& step : steps_) {
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    const Step& step = steps_[i];
     if (const auto* launch = std::get_if<jit::Launch>(&step)) {
       const bool is_member = (places & 1) != 0;
       places >>= 1;

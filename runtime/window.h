@@ -1,10 +1,10 @@
 // The launches and discards that a queue has accepted and not yet issued.
 #pragma once
 
-#include <deque>
 #include <variant>
 
 #include "jit/launch.h"
+#include "runtime/ring.h"
 
 namespace sarek::detail {
 
@@ -40,7 +40,7 @@ class Window {
   bool is_dead(const jit::View& view, size_t member, uint64_t places) const;
 
  private:
-  std::deque<Step> steps_;  // Never starts with a discard.
+  Ring<Step> steps_;  // Never starts with a discard.
   uint64_t removed_ = 0;
   size_t discards_ = 0;
 };

@@ -184,7 +184,9 @@ TEST(Trial, TheBestTimesOfOneSizeDecideAndALoserMayAppeal) {
   EXPECT_EQ(run(20, 2, 9), 8);
   EXPECT_TRUE(trial.has_lost());
   EXPECT_FALSE(trial.next(100).is_fused);
-  EXPECT_EQ(run(jit::Trial::kTurnsUntilAppeal, 1.05, 1), 10);
+  EXPECT_EQ(run(jit::Trial::kTurnsUntilAppeal + 9, 1.05, 1), 30);
+  EXPECT_TRUE(trial.has_lost());
+  EXPECT_EQ(run(jit::Trial::kTurnsUntilAppeal, 1.01, 1), 10);
   EXPECT_TRUE(trial.next(100).is_fused);
   EXPECT_EQ(run(2 * jit::Trial::kTurnsUntilAppeal, 9, 1), 0);
 }

@@ -15,7 +15,7 @@ namespace sarek::backends::cpu {
 namespace {
 
 // Less work than this, in the unit of Needs::work_per_thread, is not worth handing to a thread.
-constexpr uint64_t kWorkPerPiece = 1 << 16;
+constexpr uint64_t kWorkPerPiece = 1 << 19;
 
 // LLVM is part of this build, and SLEEF's functions are looked up when code is loaded.
 std::string fingerprint_of(const Machine& machine) {

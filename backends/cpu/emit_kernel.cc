@@ -14,7 +14,7 @@ namespace {
 constexpr uint64_t kMaxStackBytes = 48 << 10;
 
 uint64_t estimate_work(const ir::Kernel& kernel, const ir::Body& body) {
-  constexpr uint64_t kAssumedTrips = 16;
+  constexpr uint64_t kAssumedTrips = 128;
   constexpr uint64_t kMathCost = 20;
   uint64_t work = 1;
   for (const ir::Stmt& stmt : body) {
@@ -35,7 +35,7 @@ uint64_t estimate_work(const ir::Kernel& kernel, const ir::Body& body) {
     });
     work += heaviest * (stmt.is<ir::While>() ? kAssumedTrips : 1);
   }
-  return std::min<uint64_t>(work, 1 << 20);
+  return std::min<uint64_t>(work, 1 << 23);
 }
 
 }  // namespace

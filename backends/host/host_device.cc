@@ -44,6 +44,8 @@ class HostStream final : public Stream {
     return absl::OkStatus();
   }
 
+  void in_one_burst(absl::FunctionRef<void()> launches) override { device_.in_one_burst(launches); }
+
   // There is nothing to keep. What a replay gains here is the burst.
   std::unique_ptr<Recording> record(std::span<const Dispatch> /*dispatches*/) override {
     return std::make_unique<Recording>();

@@ -239,7 +239,7 @@ void run(const Options& options) {
 
 void bench(const Options& options) {
   // For the proofs, the compilations and the timed trials of a program's groups.
-  constexpr int kWarmUpPasses = 24;
+  constexpr int kWarmUpPasses = 40;
   FirstPass fused(
       options, options.device_options.compilation == Compilation::kBackground ? kWarmUpPasses : 0);
   ProgramRun& program = fused.program;
