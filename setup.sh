@@ -67,6 +67,16 @@ install_cuda_headers() {
     echo "==> That failed, so the build will have no CUDA back end"
 }
 
+install_newer_lavapipe() {
+  [[ ! -d build/sdk/lavapipe/share/vulkan ]] || return 0
+  if [[ $(uname -m) != x86_64 ]] || ! command -v micromamba >/dev/null; then
+    echo "==> Vulkan's cooperative matrices go untested: their driver needs micromamba and x86-64"
+    return
+  fi
+  echo "==> Installing conda-forge's lavapipe into build/sdk"
+  micromamba create --yes --quiet --prefix "$PWD/build/sdk/lavapipe" -c conda-forge 'mesa-lavapipe=26'
+}
+
 configure() {
   install_packages "${build_packages[@]}" "$@"
   install_cuda_headers
@@ -141,6 +151,7 @@ case "${1:-}" in
     build/bin/sarek bench docs/examples/layer.json --explain
     ;;
   test)
+    install_newer_lavapipe
     configure "${test_packages[@]}"
     build all
     ctest --preset default --parallel "$(nproc)"

@@ -26,8 +26,8 @@ sarek_library(sarek_emitters
           source/names.cc source/print_expressions.cc source/print_functions.cc
           source/print_statements.cc source/ranges.cc source/tidy.cc source/version_interior.cc
           source/widen_operations.cc
-          cuda/emit_cuda.cc opencl/emit_opencl.cc vulkan/array_cells.cc vulkan/emit_glsl.cc
-          vulkan/glsl_functions.cc vulkan/glsl_math.cc
+          cuda/emit_cuda.cc cuda/wmma.cc opencl/emit_opencl.cc vulkan/array_cells.cc
+          vulkan/emit_glsl.cc vulkan/glsl_functions.cc vulkan/glsl_math.cc vulkan/tiles.cc
   PUBLIC sarek_backend_interface)
 
 sarek_library(sarek_driver
@@ -55,9 +55,9 @@ sarek_gpu_backend(opencl
   PRIVATE sarek_opencl_headers)
 
 sarek_gpu_backend(vulkan
-  SOURCES vulkan/api.cc vulkan/commands.cc vulkan/context.cc vulkan/spirv.cc vulkan/vulkan_code.cc
-          vulkan/vulkan_device.cc vulkan/vulkan_memory.cc vulkan/vulkan_recording.cc
-          vulkan/vulkan_stream.cc vulkan/vulkan_target.cc
+  SOURCES vulkan/api.cc vulkan/commands.cc vulkan/context.cc vulkan/matrix_extension.cc
+          vulkan/spirv.cc vulkan/vulkan_code.cc vulkan/vulkan_device.cc vulkan/vulkan_memory.cc
+          vulkan/vulkan_recording.cc vulkan/vulkan_stream.cc vulkan/vulkan_target.cc
   PRIVATE glslang::glslang glslang::SPIRV glslang::glslang-default-resource-limits
           SPIRV-Tools-static)
 if(SAREK_HAS_VULKAN)

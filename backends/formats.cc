@@ -6,6 +6,7 @@
 #include "backends/opencl/emit_opencl.h"
 #include "backends/vulkan/emit_glsl.h"
 #include "backends/vulkan/vulkan_device.h"
+#include "ir/requirements.h"
 #include "ir/text/text.h"
 
 namespace sarek::backends {
@@ -20,6 +21,11 @@ absl::StatusOr<std::string> show(std::span<const ir::Kernel* const> kernels,
   const CompileOptions options{{.facts = {true, true}, .max_threads = 256}, may_contract};
   if (format == "ir") return ir::print(kernels);
   if (format == "cuda") return cuda::emit(kernels, options, cuda::Flavour::kCuda);
+  for (const ir::Kernel* kernel : kernels) {
+    if (format != "ptx" && ir::uses_assembly(*kernel))
+      return absl::UnimplementedError(absl::StrCat(
+          "kernel '", kernel->name, "' has inline PTX, which has no form in ", format));
+  }
   if (format == "hip") return cuda::emit(kernels, options, cuda::Flavour::kHip);
   if (format == "opencl") return opencl::emit(kernels, options);
   if (format == "ptx") return cuda::compile_to_ptx(kernels, options, architecture);

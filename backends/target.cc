@@ -1,7 +1,10 @@
 #include "backends/target.h"
 
+#include <algorithm>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "ir/convergence.h"
 #include "ir/requirements.h"
 
 namespace sarek::backends {
@@ -22,6 +25,8 @@ const char* name_if_needed(const ir::Kernel& kernel, Capability capability) {
       return ir::accesses_buffers_by(kernel, 1) ? "8-bit access to buffers" : nullptr;
     case Capability::kShortAccess:
       return ir::accesses_buffers_by(kernel, 2) ? "16-bit access to buffers" : nullptr;
+    case Capability::kAddresses:
+      return ir::Features(kernel).unknown_pointer ? "pointers in memory" : nullptr;
   }
   return nullptr;
 }
@@ -34,6 +39,23 @@ absl::Status check_capabilities(const ir::Kernel& kernel, const TargetInfo& info
       return absl::UnimplementedError(absl::StrCat("it needs ", name, ", and this '", info.backend,
                                                    "' device lacks ", gap.driver_name));
     }
+  }
+  for (const ir::MatrixConfiguration& needed : ir::matrix_configurations(kernel)) {
+    if (std::ranges::count(info.matrices, needed) != 0) continue;
+    return absl::UnimplementedError(absl::StrCat(
+        "it multiplies matrices of ", needed.describe(), ", and this '", info.backend,
+        "' device lacks ", info.matrices.empty() ? "cooperative matrices" : "that configuration"));
+  }
+  if (info.is_nvidia) return absl::OkStatus();
+  if (ir::uses_assembly(kernel))
+    return absl::UnimplementedError(
+        absl::StrCat("it has inline PTX, which needs 'cuda' and not '", info.backend, "'"));
+  if (const auto split = ir::contains<ir::Warp>(kernel)
+                             ? ir::Convergence(kernel, {ir::kWarpSize, 1, 1}).split
+                             : std::nullopt) {
+    return absl::UnimplementedError(absl::StrCat(
+        "the lanes of a warp may take both arms of a branch, and wait for each other there (",
+        kernel.place(*split), "), which '", info.backend, "' cannot emulate"));
   }
   return absl::OkStatus();
 }

@@ -31,6 +31,7 @@ enum class Capability : uint8_t {
   kInt64Atomics,
   kByteAccess,   // To buffers.
   kShortAccess,  // The same, 16 bits at a time.
+  kAddresses,    // That stay the same from launch to launch, so that memory can hold pointers.
 };
 
 struct Gap {
@@ -50,6 +51,10 @@ struct TargetInfo {
   bool has_slow_conditional_barriers = false;
   std::optional<ir::Dialect> native_dialect = std::nullopt;  // What it can pass through.
   std::vector<Gap> gaps = {};
+  std::vector<ir::MatrixConfiguration> matrices = {};  // What it can multiply.
+  // It takes PTX, and the lanes of a warp can wait for each other anywhere.
+  bool is_nvidia = false;
+  bool emulates_warps = false;  // By ir::emulate_warps.
 };
 
 // What holds for one launch's arguments.

@@ -20,7 +20,7 @@ constexpr const char* kWarpPerRow = R"(__global__ void k(float* out, int n) {
 // 32 threads off.
 template <typename Prover>
 void prove(benchmark::State& state, const char* source) {
-  const Kernel kernel = translate({source, "benchmark"})->at(0).kernel.value();
+  const Kernel kernel = translate({source, "benchmark"})->kernels.at(0).kernel.value();
   const std::vector<Access> accesses = accesses_of(kernel);
   const Slice slice(kernel, std::array{Target{&accesses.at(0)}});
   const uint32_t threads = 1U << state.range(0);

@@ -1,8 +1,10 @@
 sarek_library(sarek_ir
-  SOURCES accesses.cc expr.cc features.cc invariants.cc kernel.cc liveness.cc operations.cc
-          polling.cc provenance.cc requirements.cc rewrite.cc type.cc value.cc verify.cc
-          passes/clean_up.cc passes/interior.cc passes/merge_stores.cc passes/remove_dead_code.cc
-          passes/resolve_pointers.cc passes/returned_threads.cc
+  SOURCES accesses.cc convergence.cc expr.cc features.cc invariants.cc kernel.cc liveness.cc
+          matrix.cc operations.cc polling.cc provenance.cc ptx.cc requirements.cc rewrite.cc type.cc
+          value.cc verify.cc
+          passes/clean_up.cc passes/emulate_warps.cc passes/expand_matrices.cc passes/interior.cc
+          passes/merge_stores.cc passes/normalise_shuffles.cc passes/parameters.cc
+          passes/remove_dead_code.cc passes/resolve_pointers.cc passes/returned_threads.cc
           passes/simplify.cc passes/structure_exits.cc
           text/parse.cc text/print.cc
   PUBLIC sarek_absl)

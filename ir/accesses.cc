@@ -11,14 +11,16 @@ std::vector<Access> accesses_of(const Kernel& kernel) {
     const Parts<const Stmt> parts = parts_of(stmt);
     if (parts.address == nullptr) return;
     const ExprNode& root = *root_of(*parts.address);
+    const auto* matrix = stmt.as<MatrixAccess>();
     for (const Base base : provenance.of(*parts.address).bases) {
       if (base.is_array) continue;
       all.push_back({.stmt = &stmt,
                      .parameter = base.id,
                      .type = accessed_type(stmt),
-                     .reads = !stmt.is<Store>(),
-                     .writes = !stmt.is<Load>(),
-                     .is_direct = root.kind == ExprKind::kVariable && root.variable() == base.id});
+                     .reads = matrix != nullptr ? !matrix->stores : !stmt.is<Store>(),
+                     .writes = matrix != nullptr ? matrix->stores : !stmt.is<Load>(),
+                     .is_direct = matrix == nullptr && root.kind == ExprKind::kVariable &&
+                                  root.variable() == base.id});
     }
   });
 }

@@ -15,7 +15,7 @@ struct Access {
   Type type;
   bool reads;
   bool writes;     // An atomic does both.
-  bool is_direct;  // The address is the parameter plus offsets, so provers can follow it.
+  bool is_direct;  // One element at the parameter plus offsets, so provers can follow it.
 
   bool is_plain() const { return is_direct && reads != writes; }
 };

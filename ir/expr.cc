@@ -7,11 +7,12 @@
 namespace sarek::ir {
 namespace {
 
-Expr make(ExprKind kind, Type type, uint64_t payload, Operands operands = {}) {
+Expr make(ExprKind kind, Type type, uint64_t payload, Operands operands = {},
+          std::shared_ptr<const std::string> text = nullptr) {
   int depth = 1;
   for (const Expr& operand : operands) depth = std::max(depth, operand->depth + 1);
   return std::make_shared<const ExprNode>(
-      ExprNode{kind, type, payload, std::move(operands), depth});
+      ExprNode{kind, type, payload, std::move(operands), depth, std::move(text)});
 }
 
 bool derives_pointer(const ExprNode& node) {
@@ -30,6 +31,10 @@ Expr variable(Type type, VarId id) { return make(ExprKind::kVariable, type, id);
 Expr position(Position which, int axis) {
   return make(ExprKind::kPosition, which == Position::kGlobalId ? kU64 : kU32,
               static_cast<uint64_t>(which) | static_cast<uint64_t>(axis) << 8);
+}
+
+Expr offset_global_id(int axis) {
+  return make(ExprKind::kPosition, kU64, position(Position::kGlobalId, axis)->payload | 1 << 16);
 }
 
 Expr array_address(AddressSpace space, ArrayId id) {
@@ -58,8 +63,13 @@ Expr math(Math function, Operands operands, bool approximate) {
               std::move(operands));
 }
 
+Expr assembly(Type type, std::string text, Operands operands) {
+  return make(ExprKind::kAssembly, type, 0, std::move(operands),
+              std::make_shared<const std::string>(std::move(text)));
+}
+
 Expr with_operands(const ExprNode& node, Operands operands) {
-  return make(node.kind, node.type, node.payload, std::move(operands));
+  return make(node.kind, node.type, node.payload, std::move(operands), node.assembly);
 }
 
 Expr convert(Type type, Expr value) {
@@ -72,6 +82,7 @@ Expr bitcast(Type type, Expr value) {
 
 bool equal(const Expr& a, const Expr& b) {
   return a == b || (a->kind == b->kind && a->type == b->type && a->payload == b->payload &&
+                    (!a->assembly || *a->assembly == *b->assembly) &&
                     std::ranges::equal(a->operands, b->operands, equal));
 }
 

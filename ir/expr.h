@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "absl/container/inlined_vector.h"
 #include "ir/operations.h"
@@ -26,6 +27,7 @@ enum class ExprKind : uint8_t {
   kSelect,  // operands[0] ? operands[1] : operands[2]
   kOperation,
   kMath,
+  kAssembly,  // PTX that computes %0 from the operands, %1 onwards, and from nothing else.
 };
 
 struct ExprNode;
@@ -38,11 +40,14 @@ struct ExprNode {
   uint64_t payload;  // Read it through the accessor for the node's kind.
   Operands operands;
   int depth;
+  std::shared_ptr<const std::string> assembly = nullptr;
 
   Bits bits() const { return payload; }
   VarId variable() const { return static_cast<VarId>(payload); }
   Position position() const { return static_cast<Position>(payload & 0xff); }
-  int axis() const { return static_cast<int>(payload >> 8); }
+  int axis() const { return static_cast<int>(payload >> 8 & 0xff); }
+  // Of a global id: a launch's global offset is to be added. Only with_global_offset() cares.
+  bool takes_offset() const { return (payload >> 16) != 0; }
   ArrayId array() const { return static_cast<ArrayId>(payload); }
   int64_t scale() const { return static_cast<int64_t>(payload); }
   Op op() const { return static_cast<Op>(payload); }
@@ -63,11 +68,13 @@ Expr float_constant(Type type, double value);
 Expr boolean(bool value);
 Expr variable(Type type, VarId id);
 Expr position(Position which, int axis);
+Expr offset_global_id(int axis);
 Expr array_address(AddressSpace space, ArrayId id);
 Expr offset(Expr base, Expr index, int64_t scale);
 Expr select(Expr condition, Expr if_true, Expr if_false);
 Expr operation(Op op, Operands operands);
 Expr math(Math function, Operands operands, bool approximate = false);
+Expr assembly(Type type, std::string text, Operands operands);
 Expr with_operands(const ExprNode& node, Operands operands);
 
 // These two return `value` itself when it has the type already.

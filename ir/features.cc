@@ -16,6 +16,7 @@ Features::Features(const Kernel& kernel) {
       if (present && !feature) feature = stmt.location;
     };
     note(barrier, stmt.is<Barrier>());
+    note(warp, uses_warp(stmt));
     note(atomic, stmt.is<Atomic>());
     note(loop, stmt.is<While>());
     for_each_operand(stmt, [&](const Expr& operand) {
@@ -23,7 +24,9 @@ Features::Features(const Kernel& kernel) {
     });
     note(talk_between_groups, stmt.is<Fence>() && stmt.as<Fence>()->device_wide);
     if (const Expr* address = parts_of(stmt).address) {
-      for (const Base base : provenance.of(*address).bases) {
+      const Provenance origin = provenance.of(*address);
+      note(unknown_pointer, origin.may_be_unknown);
+      for (const Base base : origin.bases) {
         note(shared_memory, base.is_array && kernel.arrays[base.id].space == AddressSpace::kShared);
         note(talk_between_groups, !base.is_array && is_volatile(stmt));
       }

@@ -13,6 +13,8 @@ struct Features {
 
   std::optional<Location> barrier;
   std::optional<Location> shared_memory;
+  std::optional<Location> warp;  // Matrices count, too.
+  std::optional<Location> unknown_pointer;
   std::optional<Location> atomic;
   std::optional<Location> loop;  // Or a call of fmod, which some back ends make one.
   // A device fence, a volatile access to a buffer, or a loop on an atomic's result.

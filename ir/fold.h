@@ -19,7 +19,7 @@ struct Parts {
 
   Pointer<VarId> target = nullptr;
   Pointer<Expr> address = nullptr;
-  std::array<Pointer<Expr>, 2> values = {};
+  std::array<Pointer<Expr>, 4> values = {};
   std::array<Pointer<Body>, 2> bodies = {};
 };
 
@@ -45,6 +45,15 @@ Parts<S> parts_of(S& stmt) {
           return {.values = {&node.condition}, .bodies = {&node.body}};
         } else if constexpr (std::same_as<Node, Block>) {
           return {.bodies = {&node.body}};
+        } else if constexpr (std::same_as<Node, Warp>) {
+          Parts<S> parts{.target = node.op != WarpOp::kSync ? &node.target : nullptr};
+          for (size_t i = 0; i < node.operands.size(); ++i) parts.values[i] = &node.operands[i];
+          return parts;
+        } else if constexpr (std::same_as<Node, MatrixAccess>) {
+          return {.address = &node.address, .values = {&node.fragment, &node.stride}};
+        } else if constexpr (std::same_as<Node, MatrixMultiply>) {
+          auto& [d, a, b, c] = node.fragments;
+          return {.values = {&d, &a, &b, &c}};
         } else {
           static_assert(std::same_as<Node, Exit> || std::same_as<Node, Return> ||
                         std::same_as<Node, Barrier> || std::same_as<Node, Fence>);
@@ -58,7 +67,8 @@ Parts<S> parts_of(S& stmt) {
 template <typename S, typename Function>
 void for_each_operand(S& stmt, const Function& function) {
   const Parts<S> parts = parts_of(stmt);
-  for (auto* operand : {parts.address, parts.values[0], parts.values[1]}) {
+  if (parts.address != nullptr) function(*parts.address);
+  for (auto* operand : parts.values) {
     if (operand != nullptr) function(*operand);
   }
 }
@@ -139,7 +149,18 @@ void for_each_write(const Node& root, const Function& function) {
 
 // The type that a statement with an address reads or writes there.
 inline Type accessed_type(const Stmt& stmt) {
+  if (const auto* matrix = stmt.as<MatrixAccess>()) return matrix->type.element();
   return stmt.is<Load>() ? stmt.as<Load>()->type : (*parts_of(stmt).values[0])->type;
+}
+
+// Whether a statement's meaning depends on which threads share a warp.
+inline bool uses_warp(const Stmt& stmt) {
+  return stmt.is<Warp>() || stmt.is<MatrixAccess>() || stmt.is<MatrixMultiply>();
+}
+
+// Whether it also waits for the others.
+inline bool meets_warp(const Stmt& stmt) {
+  return uses_warp(stmt) && (!stmt.is<Warp>() || stmt.as<Warp>()->op != WarpOp::kLane);
 }
 
 // Those of a load or a store. Null for other statements.

@@ -36,9 +36,15 @@ std::string Kernel::place(Location location) const {
 
 ParameterLayout::ParameterLayout(const Kernel& kernel) {
   for (VarId id = 0; id < kernel.parameters.size(); ++id) {
+    const Field* field = kernel.native ? kernel.parameters[id].as<Field>() : nullptr;
+    if (field != nullptr && field->offset != 0) {
+      offsets.push_back(size - field->whole_bytes + field->offset);
+      continue;
+    }
     const uint32_t width = kernel.variables[id].type.size();
-    offsets.push_back((size + width - 1) / width * width);
-    size = offsets.back() + width;
+    const uint32_t alignment = field != nullptr ? field->whole_alignment : width;
+    offsets.push_back((size + alignment - 1) / alignment * alignment);
+    size = offsets.back() + (field != nullptr ? field->whole_bytes : width);
   }
 }
 

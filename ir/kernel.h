@@ -6,8 +6,10 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
+#include "ir/geometry.h"
 #include "ir/source.h"
 #include "ir/stmt.h"
 
@@ -19,10 +21,48 @@ struct Variable {
   Type type;
 };
 
+// The roles of a parameter that does not simply take an argument.
+
+// A scalar of a struct or vector that is passed by value. The first of each is at offset 0.
+struct Field {
+  uint32_t offset;
+  uint32_t whole_bytes;
+  uint32_t whole_alignment;
+};
+// A u32 that stands for OpenCL's __local pointer: where that starts in the dynamic shared memory.
+struct SharedOffset {
+  static constexpr uint32_t kUnit = 16;  // Bytes.
+};
+// The runtime supplies those that follow, which come last.
+struct ModuleVariable {
+  std::string name;
+  uint64_t bytes;
+  std::string contents;  // Zeros follow them.
+};
+// Points to the buffer that ir/messages.h describes.
+struct Messages {
+  bool are_failures;
+  std::vector<std::string> texts;
+};
+struct GlobalOffset {
+  int axis;
+};
+
 // Parameter i is variable i, and is never assigned.
 struct Parameter {
   std::optional<Type> pointee = std::nullopt;  // As a pointer was declared; none for void.
   bool is_restrict = false;
+  std::variant<std::monostate, Field, SharedOffset, ModuleVariable, Messages, GlobalOffset> role =
+      {};
+
+  template <typename Role>
+  const Role* as() const {
+    return std::get_if<Role>(&role);
+  }
+  bool is_plain() const { return as<std::monostate>() != nullptr; }
+  bool is_supplied() const {
+    return !is_plain() && as<Field>() == nullptr && as<SharedOffset>() == nullptr;
+  }
 };
 
 struct Array {
@@ -50,8 +90,10 @@ struct Kernel {
   std::vector<Array> arrays;
   Body body;
   LaunchBounds bounds;
+  std::optional<Extents> required_threads;  // OpenCL's reqd_work_group_size.
   // Stands in for the body of a kernel that is passed through. Passes never see such a kernel.
   std::shared_ptr<const NativeCode> native;
+  std::string why_native;  // What kept it from being lowered. Empty if the user asked for it.
 
   VarId add_variable(std::string hint, Type type);
   // All parameters must be added before any other variable.
@@ -66,7 +108,8 @@ struct Kernel {
   std::string place(Location location) const;
 };
 
-// A launch passes its parameters in one block: in order, each aligned to its own size.
+// A launch passes its parameters in one block: in order, each aligned to its own size. Native code
+// has its structs as C lays them out.
 struct ParameterLayout {
   explicit ParameterLayout(const Kernel& kernel);
 

@@ -107,6 +107,10 @@ class Liveness::Solver {
                  [&](const Atomic&) { visit_simple(stmt, true, live); },
                  [&](const Barrier&) { visit_simple(stmt, true, live); },
                  [&](const Fence&) { visit_simple(stmt, true, live); },
+                 // Other lanes wait for this one, and may need its value.
+                 [&](const Warp&) { visit_simple(stmt, meets_warp(stmt), live); },
+                 [&](const MatrixAccess&) { visit_simple(stmt, true, live); },
+                 [&](const MatrixMultiply&) { visit_simple(stmt, true, live); },
                  [&](const If& s) { visit_if(stmt, s, live); },
                  [&](const While& s) { visit_loop(stmt, s, live); },
                  [&](const Block& s) { visit_block(stmt, s, live); },

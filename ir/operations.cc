@@ -71,6 +71,11 @@ constexpr Row kAtomics[] = {
 };
 static_assert(std::size(kAtomics) == static_cast<size_t>(AtomicOp::kDecrementWrap) + 1);
 
+constexpr Row kWarpOps[] = {
+    {"lane"},       {"active"},        {"sync", 1},         {"ballot", 2},
+    {"shuffle", 4}, {"shuffle_up", 4}, {"shuffle_down", 4}, {"shuffle_xor", 4}};
+static_assert(std::size(kWarpOps) == static_cast<size_t>(WarpOp::kShuffleXor) + 1);
+
 constexpr Row kPositions[] = {
     {"local_id"}, {"group_id"}, {"group_size"}, {"group_count"}, {"global_id"}};
 static_assert(std::size(kPositions) == static_cast<size_t>(Position::kGlobalId) + 1);
@@ -87,6 +92,7 @@ std::optional<Enum> find(const Row (&table)[kCount], absl::string_view name) {
 
 int arity_of(Op op) { return kOps[static_cast<int>(op)].arity; }
 int arity_of(Math function) { return kMath[static_cast<int>(function)].arity; }
+int arity_of(WarpOp op) { return kWarpOps[static_cast<int>(op)].arity; }
 
 bool accepts(Op op, Type operand) {
   const int allowed = kOps[static_cast<int>(op)].operands;
@@ -97,7 +103,8 @@ bool accepts(Op op, Type operand) {
 }
 
 bool accepts(AtomicOp op, Type operand) {
-  if (!operand.is_number() || operand.size() < 4) return false;
+  if (!operand.is_number()) return false;
+  if (operand.size() < 4) return op == AtomicOp::kCompareExchange && operand.is_integer();
   if (op == AtomicOp::kIncrementWrap || op == AtomicOp::kDecrementWrap) return operand == kU32;
   return operand.is_integer() || op == AtomicOp::kAdd || op == AtomicOp::kExchange;
 }
@@ -105,6 +112,7 @@ bool accepts(AtomicOp op, Type operand) {
 const char* name_of(Op op) { return kOps[static_cast<int>(op)].name; }
 const char* name_of(Math function) { return kMath[static_cast<int>(function)].name; }
 const char* name_of(AtomicOp op) { return kAtomics[static_cast<int>(op)].name; }
+const char* name_of(WarpOp op) { return kWarpOps[static_cast<int>(op)].name; }
 const char* name_of(Position position) { return kPositions[static_cast<int>(position)].name; }
 
 std::optional<Op> op_named(absl::string_view name) { return find<Op>(kOps, name); }
@@ -112,6 +120,7 @@ std::optional<Math> math_named(absl::string_view name) { return find<Math>(kMath
 std::optional<AtomicOp> atomic_named(absl::string_view name) {
   return find<AtomicOp>(kAtomics, name);
 }
+std::optional<WarpOp> warp_op_named(absl::string_view name) { return find<WarpOp>(kWarpOps, name); }
 std::optional<Position> position_named(absl::string_view name) {
   return find<Position>(kPositions, name);
 }

@@ -99,11 +99,26 @@ enum class AtomicOp : uint8_t {
   kDecrementWrap,  // old == 0 || old > value ? value : old - 1
 };
 
+// A warp is so many neighbours, in the order of their ids in the group, on every device.
+inline constexpr uint32_t kWarpSize = 32;
+
+enum class WarpOp : uint8_t {
+  kLane,     // ()
+  kActive,   // (): the lanes that run this statement together.
+  kSync,     // (mask)
+  kBallot,   // (mask, condition)
+  kShuffle,  // (mask, value, lane, width), like those that follow.
+  kShuffleUp,
+  kShuffleDown,
+  kShuffleXor,
+};
+
 // Where a thread stands in its launch, along one axis. kGlobalId is a u64, the others are u32.
 enum class Position : uint8_t { kLocalId, kGroupId, kGroupSize, kGroupCount, kGlobalId };
 
 int arity_of(Op op);
 int arity_of(Math function);
+int arity_of(WarpOp op);
 bool accepts(Op op, Type operand);
 bool accepts(AtomicOp op, Type operand);
 constexpr bool is_comparison(Op op) { return op >= Op::kEq && op <= Op::kLe; }
@@ -111,11 +126,13 @@ constexpr bool is_comparison(Op op) { return op >= Op::kEq && op <= Op::kLe; }
 const char* name_of(Op op);
 const char* name_of(Math function);
 const char* name_of(AtomicOp op);
+const char* name_of(WarpOp op);
 const char* name_of(Position position);
 
 std::optional<Op> op_named(absl::string_view name);
 std::optional<Math> math_named(absl::string_view name);
 std::optional<AtomicOp> atomic_named(absl::string_view name);
+std::optional<WarpOp> warp_op_named(absl::string_view name);
 std::optional<Position> position_named(absl::string_view name);
 
 }  // namespace sarek::ir

@@ -19,12 +19,12 @@ struct Base {
 struct Provenance {
   absl::InlinedVector<Base, 2> bases;
   bool may_be_null = false;
+  bool may_be_unknown = false;  // Made from an integer. It may point into any buffer.
 
   // The pointer is its one base plus an offset.
-  bool is_single() const { return bases.size() == 1 && !may_be_null; }
+  bool is_single() const { return bases.size() == 1 && !may_be_null && !may_be_unknown; }
 };
 
-// The IR has no way to load a pointer or to make one from an integer, so every base is known.
 class ProvenanceAnalysis {
  public:
   explicit ProvenanceAnalysis(const Kernel& kernel);
@@ -34,5 +34,8 @@ class ProvenanceAnalysis {
  private:
   std::vector<Provenance> variables_;
 };
+
+// By parameter: whether its address may be stored, so that later kernels can find it.
+std::vector<bool> find_escaping_parameters(const Kernel& kernel);
 
 }  // namespace sarek::ir

@@ -44,12 +44,25 @@ bool uses_64_bit_atomics(const Kernel& kernel) {
   });
 }
 
+std::vector<MatrixConfiguration> matrix_configurations(const Kernel& kernel) {
+  std::vector<MatrixConfiguration> all;
+  for_each<Stmt>(kernel.body, [&](const Stmt& stmt) {
+    const auto* multiply = stmt.as<MatrixMultiply>();
+    if (multiply != nullptr && std::ranges::count(all, multiply->configuration) == 0)
+      all.push_back(multiply->configuration);
+  });
+  return all;
+}
+
 std::string describe_requirements(const Kernel& kernel) {
   std::vector<std::string> needs;
   for (const Width width : kAllWidths) {
     if (uses(kernel, width)) needs.emplace_back(name_of(width));
   }
   if (uses_atomics(kernel)) needs.emplace_back("atomics");
+  if (any_of<Stmt>(kernel.body, meets_warp)) needs.emplace_back("warps");
+  for (const MatrixConfiguration& configuration : matrix_configurations(kernel))
+    needs.push_back("matrices of " + configuration.describe());
   if (uses_remainder(kernel)) needs.emplace_back("integer remainder");
   if (uses_copysign(kernel)) needs.emplace_back("copysign");
   if (uses_nonfinite_float64(kernel)) needs.emplace_back("non-finite float64 constants");

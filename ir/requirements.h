@@ -10,6 +10,7 @@
 #include <cmath>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "ir/fold.h"
 
@@ -82,6 +83,15 @@ bool uses_nonfinite_float64(const Node& root) {
 // Whether a buffer is read or written `size` bytes at a time. A misaligned access counts as bytes.
 bool accesses_buffers_by(const Kernel& kernel, int size);
 bool uses_64_bit_atomics(const Kernel& kernel);
+
+template <typename Node>
+bool uses_assembly(const Node& root) {
+  return any_of<ExprNode>(root,
+                          [](const ExprNode& node) { return node.kind == ExprKind::kAssembly; });
+}
+
+// The distinct ones, in program order. Only a multiply-add asks for one.
+std::vector<MatrixConfiguration> matrix_configurations(const Kernel& kernel);
 
 // Such as "float64, atomics, float64 exp", for people. Empty if the kernel needs nothing.
 std::string describe_requirements(const Kernel& kernel);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,10 @@ struct Source {
   bool contract = true;  // Whether a * b + c within one expression becomes an fma.
   // The kernels that stay native code. "*" stands for all.
   std::vector<std::string> pass_through = {};
+  std::map<std::string, std::string> headers = {};  // By the name that an include gives.
+  std::vector<std::string> flags = {};              // The build options that are neither -D nor -I.
+  int architecture = 75;                            // A tenth of __CUDA_ARCH__.
+  std::string working_directory = {};               // For relative paths. Empty for the process's.
 };
 
 // A source that a device's own compiler gets untouched. Sarek knows only its kernels' parameters.
@@ -24,6 +29,9 @@ struct NativeCode {
   Source source;  // With absolute paths, because it is compiled later.
   // The kernels that are passed through. They share the source's variables.
   std::vector<std::string> entries;
+  bool has_variables = false;
+  // Headers that the source includes and Sarek has skipped. The compiler may lack them, too.
+  std::vector<std::string> skipped_headers = {};
 };
 
 }  // namespace sarek::ir

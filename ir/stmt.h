@@ -1,12 +1,14 @@
 // Statements: everything with an effect, and structured control flow.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <utility>
 #include <variant>
 #include <vector>
 
 #include "ir/expr.h"
+#include "ir/matrix.h"
 
 namespace sarek::ir {
 
@@ -91,6 +93,38 @@ struct Fence {
   bool device_wide = true;
 };
 
+// Convergent. Each lane that the mask names must run this very statement, unless it has ended. A
+// shuffle from a lane that does not run it gives an unspecified value.
+struct Warp {
+  WarpOp op;
+  VarId target;  // A u32. None for kSync.
+  Operands operands;
+};
+
+// All lanes of a warp run these two together, with the same address and stride.
+struct MatrixAccess {
+  bool stores;
+  Fragment type;
+  Expr fragment;  // Points to the lane's elements.
+  Expr address;
+  Expr stride;  // A u32: the elements from one row to the next, or one column.
+};
+
+// d = a * b + c
+struct MatrixMultiply {
+  MatrixConfiguration configuration;
+  std::array<bool, 2> is_column_major;  // Of a and b.
+  std::array<Expr, 4> fragments;        // d, a, b and c.
+
+  Fragment type_of(size_t index) const {
+    const auto& [shape, factors, addend, result, saturates] = configuration;
+    if (index == 0 || index == 3)
+      return {Fragment::Role::kAccumulator, index == 0 ? result : addend, shape, false};
+    return {index == 1 ? Fragment::Role::kA : Fragment::Role::kB, factors, shape,
+            is_column_major[index - 1]};
+  }
+};
+
 template <typename... Handlers>
 struct Overloaded : Handlers... {
   using Handlers::operator()...;
@@ -99,7 +133,9 @@ template <typename... Handlers>
 Overloaded(Handlers...) -> Overloaded<Handlers...>;
 
 struct Stmt {
-  std::variant<Assign, Load, Store, Atomic, If, While, Block, Exit, Return, Barrier, Fence> node;
+  std::variant<Assign, Load, Store, Atomic, If, While, Block, Exit, Return, Barrier, Fence, Warp,
+               MatrixAccess, MatrixMultiply>
+      node;
   Location location = {};
 
   template <typename Node>

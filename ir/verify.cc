@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "ir/fold.h"
+#include "ir/ptx.h"
 
 namespace sarek::ir {
 namespace {
@@ -43,6 +44,7 @@ class Verifier {
               "a pointer parameter must point to global or constant memory");
       require(!pointee || (type.is_pointer() && pointee->is_number()),
               "only a pointer has a pointee, which is a number");
+      check_role(id);
     }
     for (const Array& array : kernel_.arrays) {
       require(array.space == AddressSpace::kShared ||
@@ -51,6 +53,48 @@ class Verifier {
       require(array.element.is_number(), "an array must hold numbers");
       require(array.count <= kMaxArrayBytes / array.element.size(), "an array exceeds 1 GiB");
     }
+  }
+
+  void check_role(VarId id) {
+    const Parameter& parameter = kernel_.parameters[id];
+    const Parameter none;
+    const Parameter& previous = id > 0 ? kernel_.parameters[id - 1] : none;
+    const Type type = kernel_.variables[id].type;
+    require(parameter.is_supplied() || !previous.is_supplied(),
+            "the parameters that the runtime supplies must come last");
+    std::visit(
+        Overloaded{
+            [](std::monostate) {},
+            [&](const Field& field) {
+              const Field* before = previous.as<Field>();
+              require(
+                  uint64_t{field.offset} + type.size() <= field.whole_bytes &&
+                      std::has_single_bit(field.whole_alignment) &&
+                      (field.offset == 0 || (before != nullptr && before->offset < field.offset &&
+                                             before->whole_bytes == field.whole_bytes)),
+                  "fields must ascend from offset 0, within their struct");
+            },
+            [&](SharedOffset) { require(type == kU32, "an offset into shared memory is a u32"); },
+            [&](const ModuleVariable& variable) {
+              require(type.is_pointer() && variable.contents.size() <= variable.bytes,
+                      "a module's variable is a pointer, and holds its contents");
+            },
+            [&](const Messages&) { require(type.is_pointer(), "messages go through a pointer"); },
+            [&](GlobalOffset along) {
+              require(type == kU64 && along.axis >= 0 && along.axis < 3,
+                      "a global offset is a u64, along an axis");
+            }},
+        parameter.role);
+  }
+
+  void check_warp(const Warp& warp) {
+    require(std::ssize(warp.operands) == arity_of(warp.op),
+            "a warp operation has the wrong number of operands");
+    for (size_t i = 0; i < warp.operands.size(); ++i) {
+      require(warp.operands[i]->type == (warp.op == WarpOp::kBallot && i == 1 ? kBool : kU32),
+              "a warp operation takes u32s, and a ballot's condition");
+    }
+    if (warp.op != WarpOp::kSync) check_target(warp.target, kU32);
   }
 
   void check_operands(const ExprNode& node, int arity) {
@@ -89,8 +133,10 @@ class Verifier {
                 "a pointer converts only to a generic pointer, and only a pointer does");
         break;
       case ExprKind::kBitcast:
-        require(node.type.is_number() && node.type.bits() == type_of(0).bits(),
-                "bitcast gives a number of its operand's width");
+        require(node.type.is_pointer()
+                    ? node.type.space == AddressSpace::kGlobal && type_of(0) == kU64
+                    : node.type.is_number() && node.type.bits() == type_of(0).bits(),
+                "bitcast gives a number of its operand's width, or a global_ptr for a u64");
         break;
       case ExprKind::kSelect:
         require(type_of(0).is_bool() && type_of(1) == type_of(2),
@@ -106,6 +152,17 @@ class Verifier {
         check_operands(node, arity_of(node.math()));
         require(node.type == kF32 || node.type == kF64, "math functions take f32 or f64");
         break;
+      case ExprKind::kAssembly: {
+        const auto fits = [](Type type) {
+          return type.is_number() && type.size() > 1 && type != kF16;
+        };
+        require(fits(node.type) &&
+                    std::ranges::all_of(node.operands,
+                                        [&](const Expr& operand) { return fits(operand->type); }),
+                "ptx takes and gives f32, f64 and integers of 16 bits or more");
+        require(is_pure_ptx(*node.assembly), "ptx may only map registers to registers");
+        break;
+      }
     }
   }
 
@@ -153,6 +210,19 @@ class Verifier {
         },
         [&](const Exit& s) {
           require(std::ranges::find(open_, s.label) != open_.end(), "an exit is outside its block");
+        },
+        [&](const Warp& s) { check_warp(s); },
+        [&](const MatrixAccess& s) {
+          check_access(s.address, s.type.element(), 1, s.stores);
+          require(s.type.is_valid() && s.fragment->type.is_pointer() && s.stride->type == kU32,
+                  "a matrix access takes a kind of fragment that wmma has, two pointers and a u32");
+        },
+        [&](const MatrixMultiply& s) {
+          require(s.configuration.is_valid() &&
+                      std::ranges::all_of(
+                          s.fragments,
+                          [](const Expr& fragment) { return fragment->type.is_pointer(); }),
+                  "a multiply-add takes a configuration that wmma has, and four pointers");
         },
         [](const Return&) {}, [](const Barrier&) {}, [](const Fence&) {});
   }

@@ -28,6 +28,7 @@ class IncludeScan {
  public:
   explicit IncludeScan(const ir::Source& source) : source_(source) {
     scan(source.text, source.path);
+    for (const auto& [name, text] : source.headers) scan(text, source.path);
   }
 
   std::optional<std::string> digest() const {
@@ -84,11 +85,12 @@ std::optional<std::string> content_of(const ir::NativeCode& native) {
   if (!digest) return std::nullopt;
   // The path is there for __FILE__.
   digest = digest_of({*digest, native.source.path});
-  for (const auto* list :
-       {&native.source.defines, &native.source.include_directories, &native.entries}) {
+  for (const auto* list : {&native.source.defines, &native.source.include_directories,
+                           &native.source.flags, &native.entries, &native.skipped_headers}) {
     for (const std::string& item : *list) digest = digest_of({*digest, item});
     digest = digest_of({*digest});
   }
+  for (const auto& [name, text] : native.source.headers) digest = digest_of({*digest, name, text});
   return digest;
 }
 

@@ -16,11 +16,17 @@ policy::KernelRef reference_to(const Launch& launch) {
 
 // Such a kernel may depend on more than its views say, so nothing joins it or moves past it.
 bool stands_alone(const Launch& launch) {
-  return launch.kernel->ir.native || launch.kernel->features.talk_between_groups;
+  return launch.kernel->may_reach_anywhere() || launch.kernel->features.talk_between_groups;
 }
 
 std::string why_alone(const Kernel& kernel) {
+  if (!kernel.ir.why_native.empty())
+    return absl::StrCat(kernel.ir.name, " is opaque: ", kernel.ir.why_native);
   if (kernel.ir.native) return absl::StrCat(kernel.ir.name, " is passed through untouched");
+  if (const std::optional<ir::Location> where = kernel.features.unknown_pointer)
+    return absl::StrCat(kernel.ir.name,
+                        " follows a pointer from memory, which may alias anything (",
+                        kernel.ir.place(*where), ")");
   return absl::StrCat(
       kernel.ir.name,
       " lets its groups talk, through a fence, a volatile access or a loop on an atomic (",
@@ -164,6 +170,7 @@ Group Grouper::leave_to(Worker& worker, Members launches, const Group& known) {
 Snapshot::Snapshot(Members originals) {
   for (const Launch* original : originals) {
     for (View& view : copies_.emplace_back(*original).views) view = view.unowned();
+    copies_.back().reached = nullptr;
   }
 }
 

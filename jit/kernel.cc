@@ -6,6 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "ir/fold.h"
+#include "ir/passes/warps.h"
+#include "ir/provenance.h"
 
 namespace sarek::jit {
 namespace {
@@ -13,11 +15,24 @@ namespace {
 // Beyond this, a kernel gets code that suits any launch, so no program compiles without end.
 constexpr size_t kMaxSpecialisedVariants = 8;
 
+// Of native code, by its declarations.
+bool has_room_for_addresses(const ir::Kernel& kernel) {
+  for (ir::VarId id = 0; id < kernel.parameters.size(); ++id) {
+    const ir::Type pointee = kernel.parameters[id].pointee.value_or(ir::kU64);
+    if (kernel.variables[id].type.is_pointer() && pointee.is_integer() && pointee.size() == 8)
+      return true;
+  }
+  return kernel.native->has_variables;
+}
+
 std::vector<Kernel::Use> find_uses(const ir::Kernel& kernel,
                                    const std::vector<ir::Access>& accesses) {
   // Native code may do anything with its views.
   const bool opaque = kernel.native != nullptr;
   std::vector<Kernel::Use> uses(kernel.parameters.size(), {opaque, opaque, opaque});
+  const std::vector<bool> escapes = ir::find_escaping_parameters(kernel);
+  const bool may_keep = opaque && has_room_for_addresses(kernel);
+  for (size_t id = 0; id < uses.size(); ++id) uses[id].escapes = may_keep || escapes[id];
   ir::for_each_read(kernel.body, [&](ir::VarId id) {
     if (kernel.is_parameter(id)) uses[id].mentioned = true;
   });
@@ -49,14 +64,15 @@ absl::Status admit(const Kernel& analysed) {
   };
   if (kernel.native && kernel.native->source.dialect != target.info().native_dialect) {
     return absl::UnimplementedError(absl::StrCat(
-        "kernel '", kernel.name, "' is to be passed through, but '", target.info().backend,
-        "' has no compiler for ",
+        kernel.why_native.empty()
+            ? absl::StrCat("kernel '", kernel.name, "' is to be passed through, but '")
+            : kernel.why_native + ". It could run as native code, but '",
+        target.info().backend, "' has no compiler for ",
         kernel.native->source.dialect == ir::Dialect::kCuda ? "CUDA C++" : "OpenCL C"));
   }
   absl::Status status = target.admit(kernel, analysed.features);
   status.Update(within("parameters", analysed.parameter_bytes, limits.parameter_bytes));
-  status.Update(
-      within("shared memory", kernel.static_bytes(ir::AddressSpace::kShared), limits.shared_bytes));
+  status.Update(within("shared memory", analysed.static_shared_bytes, limits.shared_bytes));
   status.Update(within("private memory", kernel.static_bytes(ir::AddressSpace::kPrivate),
                        limits.private_bytes));
   return status;
@@ -80,7 +96,12 @@ Kernel::Kernel(std::shared_ptr<Engine> owner, ir::Kernel source,
       uses(find_uses(ir, accesses)),
       statement_count(ir::count_statements(ir.body)),
       parameter_bytes(count_parameter_bytes(*this)),
-      has_restrict(std::ranges::any_of(ir.parameters, &ir::Parameter::is_restrict)),
+      static_shared_bytes(
+          ir.static_bytes(ir::AddressSpace::kShared) +
+          (features.warp && engine->info().emulates_warps ? ir::kEmulationBytes : 0)),
+      has_restrict(!features.unknown_pointer &&
+                   std::ranges::any_of(ir.parameters, &ir::Parameter::is_restrict)),
+      lets_addresses_escape(std::ranges::any_of(uses, &Use::escapes)),
       admission(admit(*this)),
       capabilities(backends::check_capabilities(ir, engine->info())),
       leader_(std::move(leader)),

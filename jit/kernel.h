@@ -7,6 +7,7 @@
 
 #include "ir/accesses.h"
 #include "ir/features.h"
+#include "jit/bounds_check.h"
 #include "jit/engine.h"
 
 namespace sarek::jit {
@@ -22,6 +23,7 @@ class Kernel {
     bool mentioned = false;
     bool reads = false;
     bool writes = false;
+    bool escapes = false;  // Its address may be stored.
   };
 
   // A fused kernel can be done without, so a frozen engine does not compile it.
@@ -41,6 +43,9 @@ class Kernel {
 
   bool has_dynamic_memory() const { return std::ranges::any_of(ir.arrays, &ir::Array::is_dynamic); }
 
+  // It may touch any allocation whose address has escaped.
+  bool may_reach_anywhere() const { return ir.native || features.unknown_pointer; }
+
   // The driver's handle of code that suits any launch, or else the id.
   absl::StatusOr<uint64_t> entry_value() const;
 
@@ -52,11 +57,14 @@ class Kernel {
   const std::vector<ir::Access> accesses;
   const std::vector<Use> uses;  // By parameter.
   const size_t statement_count;
-  const uint64_t parameter_bytes;  // As the device counts them.
+  const uint64_t parameter_bytes;      // As the device counts them.
+  const uint64_t static_shared_bytes;  // The same.
   const bool has_restrict;
+  const bool lets_addresses_escape;
   // Whether the device can run it. Both read the members above.
   const absl::Status admission;     // Its limits. Reported when the kernel is looked up.
   const absl::Status capabilities;  // What it lacks. Reported at a launch.
+  const BoundsCheck bounds = {};
 
  private:
   struct Compiled {

@@ -35,6 +35,8 @@ struct Launch {
   // Both by parameter.
   absl::InlinedVector<ir::Bits, 8> scalars = {};
   absl::InlinedVector<View, 8> views = {};
+  // Keeps alive what a kernel that follows pointers may reach.
+  std::shared_ptr<const std::vector<View>> reached = nullptr;
 };
 
 // Only those that the kernel's code can profit from, so that it gets no needless variants.

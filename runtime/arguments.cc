@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "absl/strings/str_join.h"
+#include "ir/passes/warps.h"
 #include "runtime/state.h"
 
 namespace sarek::detail {
@@ -47,14 +48,6 @@ absl::StatusOr<ir::Bits> integer_argument(ir::Bits bits, ir::Type from, ir::Type
                  " is out of range for ", ir::name_of(type));
 }
 
-std::string signature_of(const ir::Kernel& kernel) {
-  std::string text;
-  for (ir::VarId id = 0; id < kernel.parameters.size(); ++id) {
-    absl::StrAppend(&text, id == 0 ? "" : ", ", kernel.variables[id].name);
-  }
-  return text;
-}
-
 absl::StatusOr<ir::Bits> entry_argument(const jit::Kernel& entry, ir::Type type,
                                         const jit::Engine& engine) {
   if (type != ir::kI64 && type != ir::kU64)
@@ -95,7 +88,14 @@ absl::StatusOr<ir::Geometry> check_geometry(const Geometry& geometry, const jit:
   }
   if (result.thread_count() > ir::affine::kMaxOffset)
     return invalid("a launch may have at most 2^56 threads");
-  const uint64_t room = limits.shared_bytes - kernel.ir.static_bytes(ir::AddressSpace::kShared);
+  if (kernel.ir.required_threads && result.thread_count() != 0 &&
+      result.threads != *kernel.ir.required_threads)
+    return invalid("it requires groups of ", shape(*kernel.ir.required_threads), " threads, not ",
+                   shape(threads));
+  if (kernel.features.warp && ir::product(result.threads) > ir::kMaxEmulatedThreads)
+    return invalid("a kernel with warp operations takes groups of at most ",
+                   ir::kMaxEmulatedThreads, " threads");
+  const uint64_t room = limits.shared_bytes - kernel.static_shared_bytes;
   if (geometry.shared_bytes > room) {
     return invalid(geometry.shared_bytes, " bytes of dynamic shared memory exceed the ", room,
                    " that the device has left");
@@ -115,6 +115,10 @@ absl::StatusOr<ir::Bits> Access::number(const Argument& argument, ir::Type type)
     case Argument::Kind::kSigned: return integer_argument(argument.integer_, ir::kI64, type);
     case Argument::Kind::kUnsigned: return integer_argument(argument.integer_, ir::kU64, type);
     case Argument::Kind::kReal: return real_argument(argument.real_, type);
+    case Argument::Kind::kBits: return ir::wrap(type, argument.integer_);
+    case Argument::Kind::kLocal:
+    case Argument::Kind::kObject:
+    case Argument::Kind::kFields:
     case Argument::Kind::kBuffer:
     case Argument::Kind::kEntry: break;
   }
@@ -148,28 +152,34 @@ absl::Status Access::bind(const Argument& argument, jit::Launch& launch) {
   return bits.status();
 }
 
-jit::Launch check_launch(const DeviceState& device, const Kernel& kernel, const Geometry& geometry,
-                         std::span<const Argument> arguments) {
-  const std::shared_ptr<const jit::Kernel>& launched = Access::state(kernel)->kernel;
+void refuse_launch(const ir::Kernel& kernel, absl::string_view cause) {
+  fail(ErrorCode::kInvalidArgument, "cannot launch '", kernel.name, "': ", cause);
+}
+
+jit::Launch check_launch(const DeviceState& device, const Call& call) {
+  const std::shared_ptr<const jit::Kernel>& launched = call.kernel->kernel;
   const ir::Kernel& source = launched->ir;
+  const std::span<const Argument> arguments = call.arguments;
   const auto refuse = [&](const auto&... pieces) {
-    fail(ErrorCode::kInvalidArgument, "cannot launch '", source.name, "': ", pieces...);
+    refuse_launch(source, absl::StrCat(pieces...));
   };
   if (launched->engine != device.engine) refuse("it was loaded on another device than the queue's");
   if (!launched->capabilities.ok()) {
     fail(ErrorCode::kUnsupported, "cannot launch '", source.name,
          "': ", launched->capabilities.message());
   }
-  const absl::StatusOr<ir::Geometry> checked = check_geometry(geometry, *launched);
+  const absl::StatusOr<ir::Geometry> checked = check_geometry(call.geometry, *launched);
   if (!checked.ok()) refuse(checked.status().message());
-  if (arguments.size() != source.parameters.size()) {
-    refuse("it takes ", source.parameters.size(), " arguments (", signature_of(source),
-           "), but got ", arguments.size());
-  }
   jit::Launch launch{launched, *checked};
   for (size_t id = 0; id < arguments.size(); ++id) {
     if (const absl::Status status = Access::bind(arguments[id], launch); !status.ok()) {
-      refuse("argument ", id + 1, " ('", source.variables[id].name, "'): ", status.message());
+      const auto is_inner_field = [](const ir::Parameter& parameter) {
+        return parameter.as<ir::Field>() != nullptr && parameter.as<ir::Field>()->offset != 0;
+      };
+      refuse("argument ",
+             id + 1 -
+                 std::ranges::count_if(std::span(source.parameters).first(id + 1), is_inner_field),
+             " ('", source.variables[id].name, "'): ", status.message());
     }
   }
   return launch;

@@ -59,6 +59,7 @@ absl::Status Issuer::issue(const jit::Launch& launch) {
   absl::Status status = stream_->submit({*code, launch.geometry, parameters_, bindings_});
   if (!status.ok() || is_synchronous_) return status;
   hold(launch.kernel);
+  if (launch.reached) hold(launch.reached);
   for (const jit::View& view : launch.views) {
     if (view.storage) hold(view.storage);
   }

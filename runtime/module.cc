@@ -8,12 +8,11 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_join.h"
 #include "backends/host/host_device.h"
-#include "ir/frontend/frontend.h"
+#include "ir/frontend/build_options.h"
 #include "ir/passes/passes.h"
 #include "ir/text/text.h"
-#include "runtime/state.h"
+#include "runtime/module_state.h"
 
 namespace sarek {
 namespace {
@@ -21,8 +20,7 @@ namespace {
 using detail::Access;
 using detail::fail;
 
-absl::StatusOr<std::vector<ir::TranslatedKernel>> read_ir(const std::string& text,
-                                                          const std::string& origin) {
+absl::StatusOr<ir::Translation> read_ir(const std::string& text, const std::string& origin) {
   absl::StatusOr<std::vector<ir::Kernel>> parsed = ir::parse(text, origin);
   if (!parsed.ok()) return parsed.status();
   std::vector<ir::TranslatedKernel> kernels;
@@ -33,42 +31,41 @@ absl::StatusOr<std::vector<ir::TranslatedKernel>> read_ir(const std::string& tex
     }
     kernels.push_back({kernel.name, ir::clean_up(std::move(kernel))});
   }
-  return kernels;
+  return ir::Translation{std::move(kernels)};
 }
 
-Module make_module(const detail::DeviceState& device, std::string text, const std::string& origin,
-                   Language language, const ModuleOptions& options) {
+ir::Source describe_source(std::string text, const std::string& origin, Language language,
+                           const ModuleOptions& options) {
+  ir::Source source{
+      .text = std::move(text),
+      .path = origin,
+      .dialect = language == Language::kCuda ? ir::Dialect::kCuda : ir::Dialect::kOpenCl,
+      .defines = options.defines,
+      .include_directories = {options.include_directories.begin(),
+                              options.include_directories.end()},
+      .pass_through = options.pass_through,
+      .headers = options.headers};
+  detail::check(ir::add_build_options(options.build_options, source));
+  return source;
+}
+
+Module make_module(const std::shared_ptr<detail::DeviceState>& device, std::string text,
+                   const std::string& origin, Language language, const ModuleOptions& options) {
   if (language == Language::kIr && !options.pass_through.empty())
     fail(ErrorCode::kInvalidArgument, origin, ": IR text cannot be passed through");
   const backends::DefaultFloatMode mode;  // For folding constants.
-  absl::StatusOr<std::vector<ir::TranslatedKernel>> kernels =
-      language == Language::kIr
-          ? read_ir(text, origin)
-          : ir::translate({std::move(text),
-                           origin,
-                           language == Language::kCuda ? ir::Dialect::kCuda : ir::Dialect::kOpenCl,
-                           options.defines,
-                           {options.include_directories.begin(), options.include_directories.end()},
-                           device.options.contraction == Contraction::kSource,
-                           options.pass_through});
-  if (absl::IsInvalidArgument(kernels.status()))
-    fail(ErrorCode::kCompile, kernels.status().message());
-
-  auto module = std::make_shared<detail::ModuleState>();
-  module->origin = origin;
-  std::shared_ptr<const jit::Kernel> first_native;
-  for (ir::TranslatedKernel& translated : detail::value_or_throw(std::move(kernels))) {
-    if (translated.kernel.ok()) {
-      const bool is_native = translated.kernel->native != nullptr;
-      const auto kernel = std::make_shared<jit::Kernel>(
-          device.engine, *std::move(translated.kernel), is_native ? first_native : nullptr);
-      if (is_native && !first_native && kernel->admission.ok()) first_native = kernel;
-      module->entries.push_back({translated.name, detail::KernelState{kernel, &device.policy}});
-    } else {
-      module->entries.push_back({translated.name, translated.kernel.status()});
-    }
+  absl::StatusOr<ir::Translation> translation;
+  if (language == Language::kIr) {
+    translation = read_ir(text, origin);
+  } else {
+    ir::Source source = describe_source(std::move(text), origin, language, options);
+    source.contract = device->options.contraction == Contraction::kSource;
+    translation = ir::translate(source);
   }
-  Module result = Access::make<Module>(std::move(module));
+  if (absl::IsInvalidArgument(translation.status()))
+    fail(ErrorCode::kCompile, translation.status().message());
+  Module result = Access::make<Module>(std::make_shared<detail::ModuleState>(
+      device, origin, detail::value_or_throw(std::move(translation)), language == Language::kCuda));
   const std::vector<std::string> names = result.kernel_names();
   for (const std::string& name : options.pass_through) {
     if (name != "*" && std::ranges::count(names, name) == 0) result[name];  // Throws.
@@ -97,38 +94,35 @@ Module Device::load(const std::filesystem::path& file, const ModuleOptions& opti
   }
   std::ostringstream text;
   text << stream.rdbuf();
-  return make_module(*Access::state(*this), std::move(text).str(), file.string(), language,
-                     options);
+  return make_module(Access::state(*this), std::move(text).str(), file.string(), language, options);
 }
 
 Module Device::load_source(std::string_view text, Language language,
                            const ModuleOptions& options) const {
-  return make_module(*Access::state(*this), std::string(text), "<source>", language, options);
+  return make_module(Access::state(*this), std::string(text), "<source>", language, options);
 }
 
 Kernel Module::operator[](std::string_view name) const {
   const auto& module = Access::state(*this);
-  const auto entry = std::ranges::find(module->entries, name, &detail::ModuleState::Entry::name);
-  if (entry == module->entries.end()) {
-    fail(ErrorCode::kNotFound, module->origin, " has no kernel '", detail::as_absl(name),
-         "'; it has ", module->entries.empty() ? "none" : absl::StrJoin(kernel_names(), ", "));
-  }
-  detail::check(entry->kernel.status());
-  detail::check(entry->kernel->kernel->admission);
-  return Access::make<Kernel>(std::shared_ptr<const detail::KernelState>(module, &*entry->kernel));
+  return Access::make<Kernel>(
+      std::shared_ptr<const detail::KernelState>(module, &module->kernel(name)));
+}
+
+Buffer<std::byte> Module::variable_bytes(std::string_view name) const {
+  return Access::state(*this)->variable(name);
 }
 
 std::vector<std::string> Module::kernel_names() const {
   std::vector<std::string> names;
-  for (const auto& entry : Access::state(*this)->entries) names.push_back(entry.name);
+  for (const auto* entry : Access::state(*this)->entries()) names.push_back(entry->name);
   return names;
 }
 
 std::string Module::ir_text() const {
   std::vector<const ir::Kernel*> kernels;
-  for (const auto& entry : Access::state(*this)->entries) {
-    if (entry.kernel.ok() && !entry.kernel->kernel->ir.native)
-      kernels.push_back(&entry.kernel->kernel->ir);
+  for (const auto* entry : Access::state(*this)->entries()) {
+    if (entry->kernel && !entry->kernel->kernel->ir.native)
+      kernels.push_back(&entry->kernel->kernel->ir);
   }
   return ir::print(kernels);
 }

@@ -7,7 +7,31 @@ namespace sarek::detail {
 void NativeRegistry::prune() {
   std::erase_if(own_, [](const auto& entry) { return entry.second.allocation.expired(); });
   std::erase_if(foreign_, [](const auto& entry) { return entry.second.expired(); });
-  prune_at_ = 2 * (own_.size() + foreign_.size()) + 16;
+  std::erase_if(stored_, [](const auto& entry) { return entry.second.expired(); });
+  prune_at_ = 2 * (own_.size() + foreign_.size() + stored_.size()) + 16;
+}
+
+void NativeRegistry::note_escape(const jit::View& view) {
+  const auto allocation = std::static_pointer_cast<Allocation>(view.storage);
+  allocation->mark_exported();
+  const std::scoped_lock lock(mutex_);
+  if (own_.size() + foreign_.size() + stored_.size() >= prune_at_) prune();
+  stored_.try_emplace(allocation->id, allocation);
+}
+
+std::vector<jit::View> NativeRegistry::escaped() {
+  std::vector<jit::View> views;
+  const auto add = [&](const std::weak_ptr<Allocation>& known) {
+    if (const std::shared_ptr<Allocation> allocation = known.lock())
+      views.push_back({allocation,
+                       {0, allocation->is_foreign() ? ir::affine::kMaxOffset
+                                                    : static_cast<int64_t>(allocation->bytes())}});
+  };
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [place, published] : own_) add(published.allocation);
+  for (const auto& [object, allocation] : foreign_) add(allocation);
+  for (const auto& [id, allocation] : stored_) add(allocation);
+  return views;
 }
 
 backends::Place NativeRegistry::publish(const jit::View& view) {
@@ -15,7 +39,7 @@ backends::Place NativeRegistry::publish(const jit::View& view) {
   const backends::Place start = allocation->backing().memory->start;
   if (!allocation->is_foreign()) {
     const std::scoped_lock lock(mutex_);
-    if (own_.size() + foreign_.size() >= prune_at_) prune();
+    if (own_.size() + foreign_.size() + stored_.size() >= prune_at_) prune();
     own_[start] = {allocation->bytes(), allocation};
   }
   return {start.object, start.offset + view.bytes.begin};
@@ -31,7 +55,7 @@ absl::StatusOr<jit::View> NativeRegistry::adopt(const std::shared_ptr<jit::Engin
                                    static_cast<int64_t>(foreign.offset + bytes)};
 
   const std::scoped_lock lock(mutex_);
-  if (own_.size() + foreign_.size() >= prune_at_) prune();
+  if (own_.size() + foreign_.size() + stored_.size() >= prune_at_) prune();
   // Live allocations are disjoint, so only the last that starts before the range's end can hold it.
   for (auto entry = own_.lower_bound({object, foreign.offset + bytes}); entry != own_.begin();) {
     const auto& [start, published] = *--entry;

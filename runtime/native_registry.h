@@ -20,6 +20,11 @@ class NativeRegistry {
   absl::StatusOr<jit::View> adopt(const std::shared_ptr<jit::Engine>& engine,
                                   backends::ForeignMemory foreign, uint64_t bytes);
 
+  // A kernel may store the view's address.
+  void note_escape(const jit::View& view);
+  // All of each allocation whose address anybody may know.
+  std::vector<jit::View> escaped();
+
  private:
   struct Published {
     uint64_t bytes;
@@ -31,6 +36,7 @@ class NativeRegistry {
   std::mutex mutex_;  // Guards what follows.
   std::map<backends::Place, Published> own_;
   std::map<void*, std::weak_ptr<Allocation>> foreign_;
+  std::map<uint64_t, std::weak_ptr<Allocation>> stored_;  // By id.
   size_t prune_at_ = 0;
 };
 

@@ -39,6 +39,8 @@ Geometry cover(std::size_t count, std::size_t threads) {
   return {count / threads + (count % threads != 0 ? 1 : 0), threads};
 }
 
+Geometry range(Dim3 size, Dim3 offset) { return {size, 1, 0, offset, true}; }
+
 Event::Event(detail::EventState state)
     : state_(std::make_shared<detail::EventState>(std::move(state))) {}
 
@@ -104,8 +106,13 @@ void Queue::launch(const Kernel& kernel, const Geometry& geometry,
     recorder->launch(kernel, geometry, arguments);
     return;
   }
-  jit::Launch launch = check_launch(state().device(), kernel, geometry, arguments);
-  if (launch.geometry.thread_count() != 0) state().enqueue(std::move(launch));
+  const detail::Call call(kernel, geometry, arguments);
+  jit::Launch launch = check_launch(state().device(), call);
+  if (launch.geometry.thread_count() == 0) return;
+  if (const absl::Status status = launch.kernel->bounds.check(launch); !status.ok())
+    detail::refuse_launch(launch.kernel->ir, status.message());
+  const auto writing = state().watch(call.kernel->logs);
+  state().enqueue(std::move(launch));
 }
 
 void Queue::fill_with(const AnyBuffer& buffer, std::uint64_t pattern) {

@@ -1,6 +1,7 @@
 #include "runtime/queue_state.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <system_error>
 #include <utility>
 
@@ -102,7 +103,15 @@ void QueueState::record_use(const jit::View& view, bool writes, bool waits) {
 }
 
 void QueueState::enqueue(jit::Launch launch) {
+  for (size_t id = 0; launch.kernel->lets_addresses_escape && id < launch.views.size(); ++id) {
+    if (launch.views[id].storage && launch.kernel->uses[id].escapes)
+      device_->natives.note_escape(launch.views[id]);
+  }
+  if (launch.kernel->may_reach_anywhere())
+    launch.reached = std::make_shared<const std::vector<jit::View>>(device_->natives.escaped());
   const auto for_each_use = [&](const auto& function) {
+    for (size_t i = 0; launch.reached && i < launch.reached->size(); ++i)
+      function((*launch.reached)[i], true);
     for (size_t id = 0; id < launch.views.size(); ++id) {
       const jit::Kernel::Use use = launch.kernel->uses[id];
       if (launch.views[id].storage && (use.reads || use.writes))
@@ -114,6 +123,34 @@ void QueueState::enqueue(jit::Launch launch) {
   for_each_use([&](const jit::View& view, bool writes) { record_use(view, writes, true); });
   ++statistics_.submitted;
   add(std::move(launch));
+}
+
+std::unique_lock<std::recursive_mutex> QueueState::watch(
+    const std::vector<std::shared_ptr<MessageLog>>& logs) {
+  if (logs.empty()) return {};
+  std::unique_lock lock(device_->logs_mutex);
+  for (const std::shared_ptr<MessageLog>& log : logs) {
+    if (std::ranges::count(logs_, log) == 0) logs_.push_back(log);
+  }
+  has_logs_ = true;
+  return lock;
+}
+
+void QueueState::read_logs() {
+  if (!has_logs_) return;
+  const std::scoped_lock lock(device_->logs_mutex);
+  has_logs_ = false;
+  for (const std::shared_ptr<MessageLog>& log : std::exchange(logs_, {})) {
+    const absl::StatusOr<std::string> text = log->take(*this);
+    if (!text.ok()) {
+      ledger_->add_error(text.status(), Ledger::kNoStep);
+    } else if (!log->holds_failures) {
+      std::fwrite(text->data(), 1, text->size(), stdout);
+      std::fflush(stdout);
+    } else if (!text->empty()) {
+      ledger_->add_error(absl::AbortedError(text->substr(0, text->find('\n'))), Ledger::kNoStep);
+    }
+  }
 }
 
 void QueueState::discard(jit::View view) {
@@ -251,6 +288,7 @@ void QueueState::await(const Token& token) {
 
 absl::Status QueueState::wait(const Token& token) {
   await(token);
+  read_logs();
   inherit_errors();
   return ledger_->take_error();
 }
@@ -273,6 +311,7 @@ void QueueState::count_batch(int change) {
 }
 
 void QueueState::close() {
+  read_logs();
   {
     const Lock lock(*this);
     closed_ = true;

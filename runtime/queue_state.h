@@ -62,6 +62,10 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
 
   void enqueue(jit::Launch launch);
   void discard(jit::View view);
+  // Has the next wait read these logs. The launches that write to them go in while the lock is
+  // held.
+  std::unique_lock<std::recursive_mutex> watch(
+      const std::vector<std::shared_ptr<MessageLog>>& logs);
 
   // These go straight to the stream, after just the steps that they depend on.
   absl::StatusOr<Token> transfer(const Use& use, const HostSide& host);
@@ -111,6 +115,7 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
   uint64_t follow_earlier_uses(const jit::View& view, bool writes);
   void follow(const Ledger::Point& other);
   void inherit_errors();
+  void read_logs();
   std::shared_ptr<Recorder> locked_recorder();
 
   // These need the lock.
@@ -137,6 +142,8 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
   const std::shared_ptr<Ledger> ledger_ = std::make_shared<Ledger>();
 
   std::atomic<bool> is_captured_ = false;
+  std::atomic<bool> has_logs_ = false;
+  std::vector<std::shared_ptr<MessageLog>> logs_;  // The device's mutex for logs guards them.
 
   std::mutex mutex_;
   std::shared_ptr<Recorder> recorder_;

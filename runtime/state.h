@@ -12,6 +12,7 @@
 #include "jit/transfer_kernels.h"
 #include "runtime/errors.h"
 #include "runtime/issuer.h"
+#include "runtime/message_log.h"
 #include "runtime/native_registry.h"
 #include "sarek/submission.h"
 
@@ -39,25 +40,44 @@ struct DeviceState {
   std::function<void(const jit::Group&, bool)> on_group;
   NativeRegistry natives;
   PinnedRegistry pinned;
-  std::mutex queues_mutex;  // Guards the next.
+  // Keeps a launch that writes to a log from coming between its reading and its clearing.
+  std::recursive_mutex logs_mutex;
+  std::weak_ptr<MessageLog> output;  // That guards this, too.
+  std::mutex queues_mutex;           // Guards the next.
   std::vector<std::weak_ptr<QueueState>> queues;
   std::mutex upload_mutex;         // Guards what follows.
   std::optional<Issuer> uploader;  // For uploads that belong to no queue.
 };
 
 struct KernelState {
-  std::shared_ptr<const jit::Kernel> kernel;
-  policy::Policy* policy;
+  KernelState(std::shared_ptr<const jit::Kernel> loaded, policy::Policy& governing);
+
+  // The twin that takes a global offset. Null if it has no use for one.
+  const KernelState* with_offset() const;
+
+  const std::shared_ptr<const jit::Kernel> kernel;
+  policy::Policy* const policy;
+  const bool takes_plain_arguments;
+  // Its module fills these before it hands the kernel out.
+  std::vector<AnyBuffer> supplied;  // For the last parameters.
+  std::vector<std::shared_ptr<MessageLog>> logs;
+
+ private:
+  mutable std::once_flag twin_made_;
+  mutable std::unique_ptr<KernelState> twin_;
 };
 
-struct ModuleState {
-  struct Entry {
-    std::string name;
-    absl::StatusOr<KernelState> kernel;
-  };
+// A launch with one argument for each parameter of the IR.
+struct Call {
+  // Throws if the arguments do not suit the source's parameters.
+  Call(const Kernel& handle, const Geometry& asked, std::span<const Argument> given);
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
 
-  std::string origin;
-  std::vector<Entry> entries;
+  const KernelState* kernel;
+  Geometry geometry;
+  std::span<const Argument> arguments;
+  std::vector<Argument> expanded = {};  // Holds them, if they are not those that were given.
 };
 
 struct Access {
@@ -76,6 +96,13 @@ struct Access {
   [[noreturn]] static void refuse_moved_handle();
 
   static AnyBuffer make_buffer(const jit::View& view, Element element);
+  static Buffer<std::byte> allocate(std::shared_ptr<DeviceState> device, size_t bytes,
+                                    const void* contents) {
+    const Device handle = make<Device>(std::move(device));
+    return contents != nullptr
+               ? handle.upload(std::span(static_cast<const std::byte*>(contents), bytes))
+               : handle.alloc<std::byte>(bytes);
+  }
   static Element element(const AnyBuffer& buffer) { return buffer.element_; }
   // Its storage is null if the buffer was never allocated.
   static jit::View view(const AnyBuffer& buffer);
@@ -84,6 +111,25 @@ struct Access {
 
   // Adds an argument to a launch, or says why it does not suit the next parameter.
   static absl::Status bind(const Argument& argument, jit::Launch& launch);
+  // Each of these gives nothing for an argument of another kind.
+  static std::optional<size_t> local_bytes(const Argument& argument) {
+    return argument.kind_ == Argument::Kind::kLocal ? std::optional(argument.integer_)
+                                                    : std::nullopt;
+  }
+  static std::optional<std::span<const std::byte>> object(const Argument& argument) {
+    if (argument.kind_ != Argument::Kind::kObject) return std::nullopt;
+    return std::span(static_cast<const std::byte*>(argument.whole_), argument.integer_);
+  }
+  static const Fields* fields(const Argument& argument) {
+    return argument.kind_ == Argument::Kind::kFields ? static_cast<const Fields*>(argument.whole_)
+                                                     : nullptr;
+  }
+  // It suits a number of any type.
+  static Argument from_bits(ir::Bits bits) {
+    Argument argument(bits);
+    argument.kind_ = Argument::Kind::kBits;
+    return argument;
+  }
   // Fails unless it is a number that a parameter of this type takes.
   static absl::StatusOr<ir::Bits> number(const Argument& argument, ir::Type type);
   static bool is_negative(const Argument& argument) {
@@ -116,7 +162,7 @@ void check_external(const DeviceState& device, const ExternalUses& uses,
 absl::StatusOr<ir::Geometry> check_geometry(const Geometry& geometry, const jit::Kernel& kernel);
 
 // Throws unless the geometry and the arguments suit the kernel, and all belong to `device`.
-jit::Launch check_launch(const DeviceState& device, const Kernel& kernel, const Geometry& geometry,
-                         std::span<const Argument> arguments);
+jit::Launch check_launch(const DeviceState& device, const Call& call);
+[[noreturn]] void refuse_launch(const ir::Kernel& kernel, absl::string_view cause);
 
 }  // namespace sarek::detail

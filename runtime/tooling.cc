@@ -6,7 +6,7 @@
 
 #include "backends/formats.h"
 #include "ir/text/text.h"
-#include "runtime/state.h"
+#include "runtime/module_state.h"
 
 namespace sarek::tooling {
 
@@ -18,9 +18,63 @@ std::string emit(const Module& module, const std::vector<std::string>& names,
                  const EmitOptions& options) {
   std::vector<const ir::Kernel*> kernels;
   kernels.reserve(names.size());
-  for (const std::string& name : names) kernels.push_back(&Access::state(module[name])->kernel->ir);
+  for (const std::string& name : names) {
+    const detail::ModuleState::Entry& entry = Access::state(module)->find(name);
+    detail::check(entry.status);
+    kernels.push_back(&entry.kernel->kernel->ir);
+  }
   return detail::value_or_throw(
       backends::show(kernels, options.format, options.architecture, options.may_contract));
+}
+
+namespace {
+
+// The instance with guessed arguments, if that compiles, and otherwise the template itself.
+const detail::ModuleState::Entry& example_of(const detail::ModuleState::Entry& generic,
+                                             detail::ModuleState& state) {
+  try {
+    const auto& instance = state.find(generic.name + generic.example_arguments);
+    return instance.kernel ? instance : generic;
+  } catch (const Error&) {
+    return generic;
+  }
+}
+
+}  // namespace
+
+std::vector<KernelReport> report(const Module& module, const std::vector<std::string>& names) {
+  detail::ModuleState& state = *Access::state(module);
+  std::vector<const detail::ModuleState::Entry*> entries;
+  entries.reserve(names.size());
+  for (const std::string& name : names) entries.push_back(&state.find(name));
+  if (names.empty()) {
+    for (const std::string& name : state.launched_instances) {
+      try {
+        state.find(name);
+      } catch (const Error&) {
+        continue;  // Its arguments are the host function's own.
+      }
+    }
+    entries = state.entries();
+  }
+  std::vector<KernelReport> reports;
+  for (const auto* entry : entries) {
+    const auto is_its_instance = [&](const auto* other) {
+      return other->name.starts_with(entry->name + "<");
+    };
+    if (!entry->example_arguments.empty()) {
+      if (std::ranges::any_of(entries, is_its_instance)) continue;
+      entry = &example_of(*entry, state);
+    }
+    const ir::Kernel* kernel = entry->kernel ? &entry->kernel->kernel->ir : nullptr;
+    reports.push_back(
+        {entry->name,
+         kernel == nullptr ? "error"
+         : kernel->native  ? "opaque"
+                           : "ok",
+         kernel == nullptr ? std::string(entry->status.message()) : kernel->why_native});
+  }
+  return reports;
 }
 
 void on_fused_kernel(const Device& device, std::function<void(std::string)> callback) {

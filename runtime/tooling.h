@@ -21,6 +21,17 @@ SAREK_API std::vector<std::string> formats();
 SAREK_API std::string emit(const Module& module, const std::vector<std::string>& names,
                            const EmitOptions& options);
 
+struct KernelReport {
+  std::string name;
+  std::string status;  // "ok", "opaque" or "error", whatever the device.
+  std::string reason;
+};
+
+// Of the named kernels, or else of all. The instances that the source launches stand for a
+// template.
+SAREK_API std::vector<KernelReport> report(const Module& module,
+                                           const std::vector<std::string>& names);
+
 // Calls `callback` with the IR text of each fused kernel that the device makes from now on. It must
 // not use the API.
 SAREK_API void on_fused_kernel(const Device& device, std::function<void(std::string)> callback);

@@ -23,8 +23,8 @@ add_executable(sarek_tests
   support/command.cc support/faulty_device.cc support/random_launches.cc
   affine_property_test.cc affine_test.cc background_test.cc cache_test.cc cli_test.cc cost_test.cc
   cpu_test.cc dependence_test.cc epilogue_test.cc fault_test.cc frontend_test.cc fusion_search_test.cc
-  host_math_test.cc interpreter_test.cc ir_test.cc legality_test.cc policy_test.cc
-  requirements_test.cc run_test.cc)
+  host_math_test.cc interpreter_test.cc ir_test.cc legality_test.cc library_test.cc policy_test.cc
+  requirements_test.cc run_test.cc source_test.cc)
 target_link_libraries(sarek_tests PRIVATE
   sarek_runtime sarek_test_support GTest::gtest_main nlohmann_json::nlohmann_json)
 target_compile_definitions(sarek_tests PRIVATE

@@ -61,6 +61,56 @@ class Command : public ::testing::Test {
   Workplace folder;
 };
 
+TEST_F(Command, CompileReportsEachKernelsStatus) {
+  folder.write(
+      "k.cu",
+      "__global__ void a() {}\n__global__ void b() { x: goto x; }\n__global__ void c() { y; }");
+  const Json kernels = report("compile k.cu")["kernels"];
+  ASSERT_EQ(kernels.size(), 3U);
+  EXPECT_EQ(kernels[0], Json({{"name", "a"}, {"status", "ok"}, {"reason", ""}}));
+  EXPECT_EQ(kernels[1]["status"], "opaque");
+  EXPECT_THAT(kernels[1]["reason"].get<std::string>(),
+              AllOf(HasSubstr("k.cu:2:"), HasSubstr("goto")));
+  EXPECT_EQ(kernels[2]["status"], "error");
+  EXPECT_THAT(kernels[2]["reason"].get<std::string>(), HasSubstr("undeclared identifier 'y'"));
+}
+
+TEST_F(Command, ProgramsPassStructsLocalMemoryRangesAndVariables) {
+  folder.write("a.cl", R"(typedef struct { int by; float2 more; } Step;
+    kernel void add(global float* y, Step s, local float* own) { own[get_local_id(0)] = s.by + s.more.y; y[get_global_id(0)] = own[get_local_id(0)]; })");
+  folder.write(
+      "b.cu",
+      "__constant__ float by; template <int N> __global__ void mul(float* y) { y[N] *= by; }");
+  folder.write("p.json", R"json({"sources": ["a.cl", "b.cu"],
+    "buffers": {"y": {"type": "f32", "count": 3}, "by": {"type": "f32", "count": 1, "value": 10}},
+    "steps": [{"launch": "add", "size": [2], "offset": [1], "args": ["y", [1, [0, 0.5]], {"local": 8}]},
+              {"copy": "by", "to": {"variable": "by"}},
+              {"launch": "mul<2>", "groups": [1], "threads": [1], "args": ["y"]}]})json");
+  report("run p.json --outputs out");
+  EXPECT_THAT(output<float>("y"), ElementsAre(0, 1.5, 15));
+}
+
+TEST_F(Command, NvrtcTakesEveryKindOfMatrix) {
+  if (!SAREK_HAS_CUDA) GTEST_SKIP() << "this build has no CUDA back end";
+  folder.write("k.cu", R"(#include <mma.h>
+    using namespace nvcuda::wmma;
+    template <int M, int N, int K, typename T, typename S, typename E> __device__ void product(const E* in, S* out) {
+      fragment<matrix_a, M, N, K, T, col_major> a; fragment<matrix_b, M, N, K, T, row_major> b; fragment<accumulator, M, N, K, S> c;
+      load_matrix_sync(a, in, 32); load_matrix_sync(b, in, 32); load_matrix_sync(c, out, 32, mem_row_major);
+      mma_sync(c, a, b, c, true);
+      store_matrix_sync(out, c, 32, mem_col_major);
+    }
+    __global__ void k(void* p) {
+      product<16, 16, 16, half>((half*)p, (float*)p); product<32, 8, 16, half>((half*)p, (half*)p);
+      product<8, 32, 16, nv_bfloat16>((nv_bfloat16*)p, (float*)p); product<8, 8, 4, double>((double*)p, (double*)p);
+      product<16, 16, 8, precision::tf32>((float*)p, (float*)p); product<32, 8, 16, signed char>((signed char*)p, (int*)p);
+    })");
+  const Finished finished = folder.sarek("compile k.cu --emit ptx");
+  EXPECT_EQ(finished.err, "");
+  EXPECT_THAT(finished.out, AllOf(HasSubstr("wmma.mma.sync.aligned.col.row.m16n16k16.f32.f32"),
+                                  HasSubstr("m32n8k16.s32.s8.s8.s32.satfinite")));
+}
+
 TEST_F(Command, RunWritesOutputsAndCounts) {
   EXPECT_EQ(report("run p.json --outputs out"), Json({{"device", "cpu"},
                                                       {"submitted", 2},
@@ -165,9 +215,13 @@ TEST_F(Command, AProgramLoadsAsPeopleSaveIt) {
 
 TEST_F(Command, TheInterpreterReportsAFault) {
   edit("2, 6]", "2, 7]");
+  EXPECT_THAT(failure("run p.json"),
+              HasSubstr("steps[0]: cannot launch 'scale': k.cl:3: out of bounds"));
+  folder.write("k.cl", absl::StrReplaceAll(folder.read("k.cl"),
+                                           {{"x[i]", "x[i ^ 1]"}, {"out[i]", "out[i ^ 1]"}}));
   EXPECT_THAT(
       failure("run p.json --device interpreter:0"),
-      HasSubstr("k.cl:3: kernel 'scale', thread (2, 0, 0) of group (1, 0, 0): out of bounds"));
+      HasSubstr("thread (6, 0, 0) of group (0, 0, 0): out of bounds: reads element 7 of 'x'"));
 }
 
 TEST_F(Command, ExplainGivesEachDecision) {

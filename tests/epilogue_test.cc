@@ -96,16 +96,16 @@ TEST_F(Epilogue, RefusesAStoreThatStraddlesElements) {
   });
 }
 
+// Such a launch is refused, unless only its data say whether the access happens.
 TEST_F(Epilogue, FusingHidesNoAccessOutsideAView) {
   queue = Queue(device);
-  const Buffer<float> x = device.alloc<float>(kN);
+  const Buffer<float> x = device.upload(std::vector<float>(kN, 1));
   const Batch batch = queue.batch();
   temporary = device.alloc<float>(kN - 1);
-  map("scale", x, temporary, 2, kN);
+  map("positives", x, temporary, kN);
   map("scale", temporary, x, 2, kN - 1);
   temporary = {};
   EXPECT_THAT(error_of(ErrorCode::kFault, [&] { queue.finish(); }), HasSubstr("out of bounds"));
-  EXPECT_THAT(decisions, HasSubstr("leaves its buffer"));
 }
 
 TEST_F(Epilogue, ForwardsOnlyWhatHasBeenStoredAndKeepsWhatIsStillRead) {

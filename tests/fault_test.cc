@@ -108,7 +108,7 @@ TEST_F(Fusion, TheProbeCatchesADriverThatContractsAndThenNothingFuses) {
 
 TEST(Queues, AFaultReachesTheQueuesThatBuildOnIt) {
   const Device device = Device::open("interpreter");
-  const Kernel overrun = load(device, "__global__ void k(int* x) { x[threadIdx.x] = 1; }")["k"];
+  const Kernel overrun = load(device, "__global__ void k(int* x) { x[threadIdx.x ^ 1] = 1; }")["k"];
   const Buffer<int> spoilt = device.alloc<int>(2);
   const Buffer<int> sound = device.alloc<int>(2);
   Queue first(device);
@@ -127,7 +127,7 @@ TEST(Queues, AFaultReachesTheQueuesThatBuildOnIt) {
 
 TEST(Queues, AFaultCrossesSeveralQueuesAndOutlivesItsOwn) {
   const Device device = Device::open("interpreter");
-  const Kernel overrun = load(device, "__global__ void k(int* x) { x[threadIdx.x] = 1; }")["k"];
+  const Kernel overrun = load(device, "__global__ void k(int* x) { x[threadIdx.x ^ 1] = 1; }")["k"];
   const Buffer<int> spoilt = device.alloc<int>(2);
   const Buffer<int> copied = device.alloc<int>(2);
   Queue first(device);

@@ -89,33 +89,6 @@ TEST_F(Frontend, ASyntaxErrorNamesItsPlace) {
             5);
 }
 
-TEST_F(Frontend, AnUnsupportedConstructFailsOnlyItsKernel) {
-  const std::pair<const char*, const char*> constructs[] = {
-      {"goto end; end:;", "goto"},
-      {"asm(\"trap;\");", "inline assembly"},
-      {"float4 v; v.x = 1;", "the struct type 'float4'"},
-      {"*out = __shfl_sync(1, 2, 3);", "the built-in function '__shfl_sync'"},
-      {"printf(\"a\");", "the function 'printf'"},
-      {"*out = table[1];", "the module-level or static variable 'table'"},
-      {"*out = missing(1);", "the function 'missing' without its definition"},
-      {"*out = **(int**)out;", "a pointer that is loaded from memory"},
-      {"*(int*)(size_t)*out = 1;", "a cast from an integer to a pointer"},
-      {"*out = again(*out);", "recursion"}};
-  for (const auto& [body, construct] : constructs) {
-    const Module module = device.load_source(
-        std::string(
-            "__device__ int table[4], missing(int); __global__ void good(int* out) { *out = 3; }\n"
-            "__device__ int again(int n) { return n ? again(n - 1) : 0; } __global__ void bad(int* "
-            "out) {") +
-            body + "}",
-        Language::kCuda);
-    EXPECT_THAT(
-        error_of(ErrorCode::kUnsupported, [&] { module["bad"]; }),
-        AllOf(HasSubstr("<source>:2:"), HasSubstr(std::string("kernel 'bad' uses ") + construct)));
-    EXPECT_EQ(first_result(module["good"]), 3);
-  }
-}
-
 TEST_F(Frontend, RefusesExponentialInlining) {
   std::string source = "__device__ int f0(int x) { return x + 1; }\n";
   for (int i = 1; i <= 40; ++i) {

@@ -5,10 +5,12 @@ namespace {
 
 class Interpreter : public ::testing::Test {
  protected:
+  // The prover cannot read this `t`, or it would refuse some launches.
   void launch(const std::string& body, const Geometry& geometry, const Argument& buffer) {
     queue.launch(
-        device.load_source("__global__ void k(int* p) {\nint t = threadIdx.x;\n" + body + "}",
-                           Language::kCuda)["k"],
+        device.load_source(
+            "__global__ void k(int* p) {\nint t = __popc(~(~0U << threadIdx.x));\n" + body + "}",
+            Language::kCuda)["k"],
         geometry, buffer);
   }
 
@@ -62,13 +64,13 @@ TEST_F(Interpreter, ReportsAnAccessOutsideItsBuffer) {
             "<source>:3: kernel 'k', thread (2, 0, 0) of group (1, 0, 0): out of bounds: writes "
             "element 10 of 'p', "
             "which holds 10 i32 elements");
-  EXPECT_THAT(fault_of("p[0] = p[t - 1];", {1, 1}, data.view(5)),
+  EXPECT_THAT(fault_of("p[t] = p[t - 1];", {1, 2}, data.view(5)),
               HasSubstr("reads element -1 of 'p'"));
   EXPECT_THAT(fault_of("__shared__ int s[4]; s[t] = 1; p[t] = s[0];", {1, 5}, data),
               HasSubstr("element 4 of 's'"));
   EXPECT_THAT(fault_of("int own[2]; own[t] = 1; p[t] = own[0];", {1, 3}, data),
               HasSubstr("element 2 of 'own'"));
-  EXPECT_THAT(fault_of("p[0] = 1;", {1, 1}, nullptr), HasSubstr("which holds 0 i32 elements"));
+  EXPECT_THAT(fault_of("p[t] = 1;", {1, 2}, nullptr), HasSubstr("which holds 0 i32 elements"));
 }
 
 TEST_F(Interpreter, ReportsADivergentBarrier) {
@@ -81,7 +83,7 @@ TEST_F(Interpreter, ReportsADivergentBarrier) {
 }
 
 TEST_F(Interpreter, AFaultIsReportedOnceAndLeavesTheQueueUsable) {
-  launch("p[10] = 1;", {1, 1}, data);
+  launch("p[10 + p[0]] = 1;", {1, 1}, data);
   launch("p[t] = t;", {1, 10}, data);
   EXPECT_THAT(error_of(ErrorCode::kFault, [&] { queue.read(data); }), HasSubstr("out of bounds"));
   EXPECT_THAT(queue.read(data), ElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 8, 9));

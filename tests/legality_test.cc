@@ -48,6 +48,9 @@ KERNEL pooled(const float* x, float* out, int n) {
 }
 KERNEL tallied(const float* x, float* out, int n) { out[ID] = x[ID]; atomicAdd((int*)out + n, 1); }
 KERNEL patched(float* x, float* out, int n) { if (ID < n) { x[n + ID] = 5; out[ID] = x[n + ID] + x[n - 1 - ID]; } }
+KERNEL shifted(const float* x, float* out, int n) { out[ID] = __shfl_xor_sync(~0u, x[ID], 1) + __popc(__ballot_sync(~0u, 1)); }
+KERNEL voting(const float* x, float* out, int n) { if (ID >= n) return; out[ID] = __ballot_sync(~0u, x[ID] > 0); }
+KERNEL striding(const float* x, float* out, int n) { EACH(i, n) out[i] = __ballot_sync(~0u, x[i] > 0); }
 KERNEL askew(const float* x, float* out, int n) {
   if (ID < n) out[ID] = *(const int*)((const char*)x + 4 * (ID / 2) + 2);
 }
@@ -396,15 +399,23 @@ TEST_F(Legality, ARecalledGroupServesOnlyTheVerySameLaunches) {
   }
 }
 
-TEST_F(Legality, AnAccessThatLeavesItsBufferIsStillReported) {
-  t = device.alloc<float>(kN);
-  a = device.alloc<float>(size_t{2} * kN);
-  queue = Queue(device);
-  const Batch batch = queue.batch();
-  launch("twice", cover(kN + 8), a, t, kN + 8);
-  launch("scale", cover(kN + 8), t, a, 2, kN + 8);
-  queue.discard(t);
-  EXPECT_THAT(error_of(ErrorCode::kFault, [&] { queue.finish(); }), HasSubstr("out of bounds"));
+TEST_F(Legality, AWarpKeepsItsLanes) {
+  expect(1, "fused scale + shifted", [&] {
+    launch("scale", cover(960, 20), a, t, 2, 960);
+    hazard("shifted", {15, 64}, t, out, 960);
+  });
+  expect(2, "", [&] {
+    hazard("shifted", {10, 48}, a, t, 480);
+    hazard("shifted", {15, 32}, t, out, 480);
+  });
+  expect(2, "has a warp operation that only some lanes may reach", [&] {
+    hazard("voting", cover(kN - 5, 64), a, t, kN - 5);
+    hazard("shifted", cover(kN - 5, 64), t, out, kN);
+  });
+  expect(2, "", [&] {
+    map("positives", a, t, 960);
+    hazard("striding", {2, 40}, t, out, 960);
+  });
 }
 
 TEST_F(Legality, LargeIndependentLaunchesShareThreadsOnlyIfTheyAreAlike) {

@@ -65,11 +65,11 @@ TEST(Requirements, NativeCodeCountsForSomeFamiliesOnly) {
                                            .path = "test",
                                            .pass_through = {"k"}})
                                 .value()
-                                .at(0)
+                                .kernels.at(0)
                                 .kernel.value();
   EXPECT_EQ(ir::describe_requirements(kernel), "atomics, integer remainder, copysign");
   EXPECT_TRUE(ir::uses_intrinsic(kernel, "fmod"));
-  EXPECT_EQ(kernel.parameters.at(0).pointee, std::nullopt);
+  EXPECT_EQ(kernel.parameters.at(0).pointee, ir::kU16);
 }
 
 TEST(Emitters, PragmasExtensionsAndHelpersAppearOnlyWhereTheyAreUsed) {

@@ -225,6 +225,7 @@ Value* emit_conversion(Builder& builder, ir::Type from, ir::Type to, Value* valu
 }
 
 Value* emit_bitcast(Builder& builder, ir::Type to, Value* value) {
+  if (to.is_pointer()) return builder.CreateIntToPtr(value, like(value, builder.getPtrTy()));
   if (value->getType()->isPtrOrPtrVectorTy()) {
     value = builder.CreatePtrToInt(value, like(value, builder.getInt64Ty()));
   }

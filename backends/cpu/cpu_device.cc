@@ -26,10 +26,13 @@ std::string fingerprint_of(const Machine& machine) {
 class CpuTarget final : public Target {
  public:
   explicit CpuTarget(int threads)
-      : info_{"cpu",
-              absl::StrCat(machine_.cpu, ", ", threads, threads == 1 ? " thread, " : " threads, ",
-                           8 * vector_bytes(machine_.isa), "-bit vectors"),
-              kHostLimits, fingerprint_of(machine_)} {}
+      : info_{.backend = "cpu",
+              .description = absl::StrCat(machine_.cpu, ", ", threads,
+                                          threads == 1 ? " thread, " : " threads, ",
+                                          8 * vector_bytes(machine_.isa), "-bit vectors"),
+              .limits = kHostLimits,
+              .fingerprint = fingerprint_of(machine_),
+              .matrices = ir::all_matrix_configurations()} {}
 
   const TargetInfo& info() const override { return info_; }
 

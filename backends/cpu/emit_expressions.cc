@@ -91,6 +91,7 @@ llvm::Value* Emitter::apply(const ir::ExprNode& node, llvm::ArrayRef<Value*> ope
     case ExprKind::kOperation:
       return emit_operation(b_, node.op(), node.operands[0]->type, operands);
     case ExprKind::kMath: return emit_math(b_, isa_, node.math(), node.type, operands);
+    case ExprKind::kAssembly:  // The gate refuses it.
     case ExprKind::kVariable:
     case ExprKind::kPosition: break;  // See evaluate().
   }

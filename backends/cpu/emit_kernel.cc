@@ -189,10 +189,9 @@ void Emitter::emit_group_level(const ir::Body& body) {
 
 void Emitter::emit_region(const ir::Stmt& region) {
   const ir::Body& body = region.as<ir::Block>()->body;
-  Value* chunks =
-      plan_.layout.variant.group_size
-          ? b_.getInt32(plan_.layout.chunk_count())
-          : b_.CreateMul(chunks_per_row(), b_.CreateMul(group_size_[1], group_size_[2]));
+  Value* rows = b_.CreateMul(group_size_[1], group_size_[2]);
+  Value* chunks = plan_.layout.by_rows ? b_.CreateMul(chunks_for(group_size_[0]), rows)
+                                       : chunks_for(b_.CreateMul(group_size_[0], rows));
   ir::VariableSet results;
   ir::for_each_write(body, [&](ir::VarId id) {
     if (shapes_->liveness().live_after(region).contains(id)) results.insert(id);
@@ -206,8 +205,8 @@ void Emitter::emit_region(const ir::Stmt& region) {
   });
 }
 
-llvm::Value* Emitter::chunks_per_row() {
-  return b_.CreateUDiv(b_.CreateAdd(group_size_[0], b_.getInt32(lanes_ - 1)), b_.getInt32(lanes_));
+llvm::Value* Emitter::chunks_for(Value* threads) {
+  return b_.CreateUDiv(b_.CreateAdd(threads, b_.getInt32(lanes_ - 1)), b_.getInt32(lanes_));
 }
 
 // Sets the thread ids, and returns the lanes that have a thread.
@@ -216,9 +215,10 @@ Mask Emitter::enter_chunk() {
   Value* steps = lane_offsets(b_.getInt32Ty(), 1);
   Value* exists = nullptr;
   if (plan_.layout.by_rows) {
-    Value* row = b_.CreateUDiv(chunk_, chunks_per_row());
-    local_id_ = {b_.CreateMul(b_.CreateURem(chunk_, chunks_per_row()), b_.getInt32(lanes_)),
-                 b_.CreateURem(row, group_size_[1]), b_.CreateUDiv(row, group_size_[1])};
+    Value* row = b_.CreateUDiv(chunk_, chunks_for(group_size_[0]));
+    local_id_ = {
+        b_.CreateMul(b_.CreateURem(chunk_, chunks_for(group_size_[0])), b_.getInt32(lanes_)),
+        b_.CreateURem(row, group_size_[1]), b_.CreateUDiv(row, group_size_[1])};
     exists = b_.CreateICmpULT(b_.CreateAdd(splat(local_id_[0]), steps), splat(group_size_[0]));
   } else {
     Value* rest = b_.CreateAdd(splat(b_.CreateMul(chunk_, b_.getInt32(lanes_))), steps);

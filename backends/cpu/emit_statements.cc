@@ -193,6 +193,43 @@ void Emitter::emit_exit(const ir::Stmt& stmt, const ir::Exit& exit, Mask mask) {
   b_.SetInsertPoint(new_block());  // Unreachable.
 }
 
+// A chunk is a warp, and its lanes run in lockstep.
+void Emitter::emit_warp(const ir::Warp& warp, Mask mask) {
+  if (warp.op == ir::WarpOp::kSync) return;
+  Lanes result{shapes_->of_warp(warp)};
+  if (warp.op == ir::WarpOp::kLane) {
+    result.first = b_.getInt32(0);
+  } else if (warp.op == ir::WarpOp::kActive) {
+    result.first = bits_of(mask);
+  } else if (warp.op == ir::WarpOp::kBallot) {
+    const Lanes named = evaluate(warp.operands[0]);
+    Value* votes =
+        bits_of(b_.CreateAnd(vector_of(evaluate(warp.operands[1])), explicit_mask(mask)));
+    if (result.shape.is_uniform()) {
+      result.first = b_.CreateAnd(votes, named.first);
+    } else {
+      result.vector = b_.CreateAnd(b_.CreateVectorSplat(lanes_, votes), vector_of(named));
+    }
+  } else {
+    Value* values = vector_of(evaluate(warp.operands[1]));
+    const Lanes source = evaluate(warp.operands[2]);
+    const auto in_range = [&](Value* lane) { return b_.CreateAnd(lane, ir::kWarpSize - 1); };
+    if (result.shape.is_uniform()) {
+      result.first = b_.CreateExtractElement(values, in_range(source.first));
+    } else {
+      // LLVM makes one permutation of these if the sources turn out to be constants.
+      Value* sources = in_range(vector_of(source));
+      result.vector = values;
+      for (int lane = 0; lane < lanes_; ++lane) {
+        result.vector = b_.CreateInsertElement(
+            result.vector, b_.CreateExtractElement(values, b_.CreateExtractElement(sources, lane)),
+            lane);
+      }
+    }
+  }
+  write(warp.target, result, mask);
+}
+
 void Emitter::emit_statement(const ir::Stmt& stmt, Mask mask) {
   stmt.match([&](const ir::Assign& s) { write(s.target, evaluate(s.value), mask); },
              [&](const ir::Load& s) { write(s.target, emit_load(s, mask), mask); },
@@ -206,7 +243,9 @@ void Emitter::emit_statement(const ir::Stmt& stmt, Mask mask) {
                // One thread of the pool runs a whole group.
                if (s.device_wide) b_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);
              },
-             // Splitting into regions leaves neither of these.
+             [&](const ir::Warp& s) { emit_warp(s, mask); },
+             // The plan has none of these.
+             [](const ir::MatrixAccess&) {}, [](const ir::MatrixMultiply&) {},
              [](const ir::Return&) {}, [](const ir::Barrier&) {});
 }
 

@@ -58,7 +58,7 @@ class Emitter {
   void emit_region(const ir::Stmt& region);
   uint64_t chunk_bytes(const ir::Array& array) const;
   Value* array_address(ir::ArrayId id);
-  Value* chunks_per_row();
+  Value* chunks_for(Value* threads);
   Mask enter_chunk();
   void transfer(ir::VarId id, bool saves);
   Value* reserve(uint64_t bytes);
@@ -83,6 +83,7 @@ class Emitter {
   void emit_loop(const ir::Stmt& stmt, const ir::While& loop, Mask mask);
   void emit_block(const ir::Stmt& stmt, const ir::Block& block, Mask mask);
   void emit_exit(const ir::Stmt& stmt, const ir::Exit& exit, Mask mask);
+  void emit_warp(const ir::Warp& warp, Mask mask);
   Mask without_exited(const ir::Stmt& stmt, Mask mask);
   void skip_unless_any(Mask mask, llvm::BasicBlock* target);
 

@@ -9,6 +9,7 @@
 #include "ir/fold.h"
 #include "ir/passes/interior.h"
 #include "ir/passes/passes.h"
+#include "ir/passes/warps.h"
 #include "ir/rewrite.h"
 
 namespace sarek::backends::cpu {
@@ -19,7 +20,7 @@ using ir::ExprKind;
 using ir::Stmt;
 
 constexpr int kDefaultLanes = 16;
-constexpr int kWarpLanes = 32;
+constexpr int kWarpLanes = ir::kWarpSize;
 
 // Twice the lanes give an accumulation loop twice the independent chains.
 bool has_inner_loop(const ir::Kernel& kernel) {
@@ -36,8 +37,9 @@ bool relies_on_lockstep(const ir::Kernel& kernel) {
 }
 
 LaneLayout choose_layout(const ir::Kernel& kernel, const Variant& variant) {
-  const bool lockstep = relies_on_lockstep(kernel);
-  if (!variant.group_size) return {lockstep ? kWarpLanes : kDefaultLanes, true, variant};
+  const bool has_warps = ir::contains<ir::Warp>(kernel.body);
+  const bool lockstep = has_warps || relies_on_lockstep(kernel);
+  if (!variant.group_size) return {lockstep ? kWarpLanes : kDefaultLanes, !has_warps, variant};
   const uint32_t width = (*variant.group_size)[0];
   const bool one_row = ir::product(*variant.group_size) == width;
   if (lockstep) return {kWarpLanes, one_row || width % kWarpLanes == 0, variant};
@@ -120,6 +122,8 @@ Plan make_plan(ir::Kernel kernel, const Variant& variant) {
                             [&](const Expr& expr) { return with_group_size(expr, *size); });
   }
   kernel = ir::clean_up(extend_math_ranges(std::move(kernel)));
+  if (ir::any_of<Stmt>(kernel.body, ir::uses_warp))
+    kernel = ir::clean_up(ir::normalise_shuffles(ir::expand_matrices(std::move(kernel))));
   Plan plan{choose_layout(kernel, variant), {}, std::nullopt, {}};
   if (std::optional<ir::Interior> interior = ir::find_interior(kernel)) {
     plan.interior = vectorise(std::move(interior->kernel), plan.layout.lanes);

@@ -188,6 +188,7 @@ Shape shape_of_result(const ir::ExprNode& node, std::span<const Shape> operands,
     case ExprKind::kBitcast:
     case ExprKind::kSelect:
     case ExprKind::kMath:
+    case ExprKind::kAssembly:
     case ExprKind::kVariable:
     case ExprKind::kPosition:
     case ExprKind::kArray: break;

@@ -39,6 +39,13 @@ Shape ShapeAnalysis::of(const ir::Expr& expr) const {
   return of_node(*expr, operands);
 }
 
+Shape ShapeAnalysis::of_warp(const ir::Warp& warp) const {
+  if (warp.op == ir::WarpOp::kLane) return {Shape::Kind::kLinear, 1, 5, 0, ir::kWarpSize - 1};
+  const bool is_uniform = warp.op == ir::WarpOp::kActive ||
+                          of(warp.operands[warp.op == ir::WarpOp::kBallot ? 0 : 2]).is_uniform();
+  return is_uniform ? Shape::uniform(ir::kU32) : Shape::varying(ir::kU32);
+}
+
 void ShapeAnalysis::assign(ir::VarId id, Shape shape) {
   std::optional<Shape>& known = variables_[id];
   if (known) shape = join(*known, shape);
@@ -95,6 +102,10 @@ void ShapeAnalysis::walk(const ir::Body& body) {
                                                              : Shape::varying(s.type));
                },
                [&](const ir::Atomic& s) { assign(s.target, Shape::varying(s.value->type)); },
+               [&](const ir::Warp& s) {
+                 if (s.op != ir::WarpOp::kSync) assign(s.target, of_warp(s));
+               },
+               [](const ir::MatrixAccess&) {}, [](const ir::MatrixMultiply&) {},
                [&](const ir::If& s) { test(s.condition); },
                [&](const ir::While& s) { test(s.condition); },
                [&](const ir::Exit& s) { visit_exit(stmt, s.label); }, [](const ir::Store&) {},

@@ -19,6 +19,7 @@ class ShapeAnalysis {
   Shape of_variable(ir::VarId id) const;
   // `operands` are the shapes of the node's operands.
   Shape of_node(const ir::ExprNode& node, std::span<const Shape> operands) const;
+  Shape of_warp(const ir::Warp& warp) const;
 
   // An if or loop whose condition varies, an exit that only some of its block's lanes may take, or
   // a block with such an exit.

@@ -13,7 +13,9 @@
 #include "absl/strings/strip.h"
 #include "backends/cuda/cuda_device.h"
 #include "backends/cuda/emit_cuda.h"
+#include "backends/cuda/wmma.h"
 #include "backends/driver/rtc.h"
+#include "ir/requirements.h"
 
 namespace sarek::backends::cuda {
 namespace {
@@ -97,8 +99,9 @@ class Compiler {
       // The toolkit's headers lie beside its libraries.
       const std::filesystem::path library = nvrtc_->library.path();
       const std::string headers = library.parent_path().parent_path() / "include";
-      options.insert(options.end(), {"-w", "-I" + headers, "-I" + headers + "/cccl",
-                                     major_ >= 12 ? "--std=c++20" : "--std=c++17"});
+      options.insert(options.end(),
+                     {"-w", "-default-device", "-I" + headers, "-I" + headers + "/cccl",
+                      major_ >= 12 ? "--std=c++20" : "--std=c++17"});
     } else {
       options.emplace_back(may_contract ? "--fmad=true" : "--fmad=false");
     }
@@ -186,6 +189,11 @@ absl::StatusOr<std::unique_ptr<Target>> make_target(TargetInfo info, int capabil
     return absl::UnimplementedError(
         absl::StrCat(compiler->name(), " no longer compiles for sm_", capability));
   const int architecture = *std::prev(later);
+  info.is_nvidia = true;
+  info.matrices = ir::all_matrix_configurations();
+  std::erase_if(info.matrices, [&](const ir::MatrixConfiguration& one) {
+    return first_architecture_with(one) > architecture;
+  });
   absl::StrAppend(&info.description, ", ", compiler->name());
   absl::StrAppend(&info.fingerprint, " ", compiler->fingerprint());
   return std::make_unique<CudaTarget>(std::move(info), *std::move(compiler), architecture,
@@ -207,6 +215,11 @@ absl::StatusOr<std::string> compile_to_ptx(std::span<const ir::Kernel* const> ke
                                                    absl::StrJoin(known, ", sm_")));
   }
   if (kernels.empty()) return "";
+  for (const ir::Kernel* kernel : kernels) {
+    for (const ir::MatrixConfiguration& needed : ir::matrix_configurations(*kernel)) {
+      if (architecture.empty()) number = std::max(number, first_architecture_with(needed));
+    }
+  }
   const auto images =
       compiler->compile({*kernels.front(), [&] { return emit(kernels, options, Flavour::kCuda); }},
                         options.may_contract, number, false);

@@ -3,8 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/escaping.h"
+#include "backends/cuda/wmma.h"
 #include "backends/source/c_printer.h"
 #include "backends/source/lowering.h"
+#include "ir/fold.h"
+#include "ir/passes/warps.h"
 
 namespace sarek::backends::cuda {
 namespace {
@@ -64,6 +68,18 @@ $f16 @to_f16($T x) {
 };
 
 constexpr Function kHipOnly[] = {
+    // A wavefront runs in lockstep, and is one warp or two.
+    {"shuffle", "u32",
+     "$T @shuffle($T, $T value, $T lane, $T) { return __shfl(value, lane, 32); }"},
+    {"ballot", "u32",
+     "$T @ballot($T mask, bool vote) { return mask & __ballot(vote) >> (__lane_id() & 32); }"},
+    {"active", "u32", "$T @active() { return @ballot(~0u, true); }"},
+    {"sync", "u32", R"(
+void @sync($T) {
+  __threadfence_block();
+  __builtin_amdgcn_wave_barrier();
+  __threadfence_block();
+})"},
     // Older headers compare 64-bit numbers as ints.
     {"min", "i32 u32 i64 u64", "$T @min($T a, $T b) { return b < a ? b : a; }"},
     {"max", "i32 u32 i64 u64", "$T @max($T a, $T b) { return a < b ? b : a; }"},
@@ -105,9 +121,7 @@ class CudaPrinter final : public source::CPrinter {
     std::string functions;
     source::EntryNames entries;
     for (const ir::Kernel* given : kernels) {
-      const ir::Kernel lowered = source::widen_operations(source::expand_atomics(
-          source::without_private_atomics(source::split_misaligned_accesses(source::tidy(*given))),
-          [&](const ir::Atomic& atomic) { return atomic_name(atomic, flavour_) != nullptr; }));
+      const ir::Kernel lowered = lower(*given);
       begin_c(lowered, options_.variant.facts);
       absl::StrAppend(&functions, functions.empty() ? "" : "\n", heading(*given),
                       kernel_function(entries.next(*given)));
@@ -116,6 +130,18 @@ class CudaPrinter final : public source::CPrinter {
   }
 
  private:
+  ir::Kernel lower(ir::Kernel kernel) const {
+    // Fragments that are only moved need no particular hardware.
+    if (flavour_ == Flavour::kHip || !ir::contains<ir::MatrixMultiply>(kernel.body))
+      kernel = ir::expand_matrices(std::move(kernel));
+    if (flavour_ == Flavour::kHip) kernel = ir::normalise_shuffles(std::move(kernel));
+    kernel =
+        source::widen_atomics(source::split_misaligned_accesses(source::tidy(std::move(kernel))));
+    return source::widen_operations(source::expand_atomics(
+        source::without_private_atomics(std::move(kernel)),
+        [&](const ir::Atomic& atomic) { return atomic_name(atomic, flavour_) != nullptr; }));
+  }
+
   // The source's own bounds only guide the allocation of registers, so a larger group overrides
   // them.
   std::string launch_bounds() const {
@@ -218,6 +244,68 @@ class CudaPrinter final : public source::CPrinter {
     return type == own ? old : cast(own, old);
   }
 
+  Text warp(const ir::Warp& node) override {
+    if (node.op == ir::WarpOp::kLane)
+      return expression(ir::binary(ir::Op::kAnd, ir::linear_thread_id(),
+                                   ir::constant(ir::kU32, ir::kWarpSize - 1)));
+    std::vector<Text> arguments;
+    for (const ir::Expr& operand : node.operands) arguments.push_back(expression(operand));
+    // In the order of ir::WarpOp.
+    static constexpr const char* kNames[] = {
+        nullptr,       "__activemask",   "__syncwarp",       "__ballot_sync",
+        "__shfl_sync", "__shfl_up_sync", "__shfl_down_sync", "__shfl_xor_sync"};
+    return source::call(flavour_ == Flavour::kCuda ? kNames[static_cast<int>(node.op)]
+                                                   : function(ir::name_of(node.op), ir::kU32),
+                        arguments);
+  }
+
+  Text matrix(const ir::Stmt& stmt) override {
+    add_helper(
+        "typedef unsigned __attribute__((may_alias)) wmma_word;\n"
+        "typedef float __attribute__((may_alias)) wmma_float;\n"
+        "typedef double __attribute__((may_alias)) wmma_double;");
+    const auto* access = stmt.as<ir::MatrixAccess>();
+    const WmmaHelper helper =
+        access != nullptr ? wmma_helper(*access) : wmma_helper(*stmt.as<ir::MatrixMultiply>());
+    add_helper(helper.text);
+    if (access != nullptr)
+      return source::call(helper.name, {pointer(access->fragment), pointer(access->address),
+                                        expression(access->stride)});
+    std::vector<Text> fragments;
+    for (const ir::Expr& fragment : stmt.as<ir::MatrixMultiply>()->fragments)
+      fragments.push_back(pointer(fragment));
+    return source::call(helper.name, fragments);
+  }
+
+  // Its floats are hidden like a math function's, since the assembler folds constants, too.
+  Text assembly(const ir::ExprNode& node) override {
+    const auto constraint = [](Type type) {
+      return type.is_float()    ? (type == ir::kF32 ? "f" : "d")
+             : type.size() == 2 ? "h"
+             : type.size() == 4 ? "r"
+                                : "l";
+    };
+    std::vector<std::string> parameters;
+    std::vector<std::string> inputs;
+    std::vector<Text> arguments;
+    for (const ir::Expr& operand : node.operands) {
+      const std::string name = absl::StrCat("x", arguments.size());
+      parameters.push_back(absl::StrCat(type_name(operand->type), " ", name));
+      inputs.push_back(absl::StrCat("\"", constraint(operand->type), "\"(", name, ")"));
+      arguments.push_back(operand->type.is_float() ? hidden(operand) : expression(operand));
+    }
+    const std::string result = type_name(node.type);
+    const std::string definition =
+        absl::StrCat("(", absl::StrJoin(parameters, ", "), ") {\n  ", result, " y;\n  asm(\"",
+                     absl::CEscape(*node.assembly), "\" : \"=", constraint(node.type),
+                     "\"(y) : ", absl::StrJoin(inputs, ", "), ");\n  return y;\n}");
+    const std::string& name =
+        assembly_names_.try_emplace(definition, absl::StrCat("sarek_ptx", assembly_names_.size()))
+            .first->second;
+    add_helper(absl::StrCat("static __device__ inline ", result, " ", name, definition));
+    return source::call(name, arguments);
+  }
+
   std::string barrier(const ir::Barrier& /*stmt*/) override { return "__syncthreads();"; }
 
   std::string fence(const ir::Fence& stmt) override {
@@ -226,6 +314,7 @@ class CudaPrinter final : public source::CPrinter {
 
   const CompileOptions& options_;
   const Flavour flavour_;
+  absl::flat_hash_map<std::string, std::string> assembly_names_;
 };
 
 }  // namespace

@@ -11,8 +11,8 @@ namespace sarek::backends::cuda {
 enum class Flavour : uint8_t { kCuda, kHip };
 
 // A kernel's arguments are its parameters, and then source::kOpaqueZero. The source includes no
-// header, so that users need only the run-time compiler and not its toolkit. It never asks how wide
-// a warp is, so it suits wavefronts of 32 and of 64.
+// header, so that users need only the run-time compiler and not its toolkit. It suits
+// wavefronts of 32 and of 64.
 std::string emit(std::span<const ir::Kernel* const> kernels, const CompileOptions& options,
                  Flavour flavour);
 

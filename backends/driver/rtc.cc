@@ -6,6 +6,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "backends/source/names.h"
 
 namespace sarek::backends::driver {
@@ -28,7 +29,13 @@ constexpr const char* kStandInNames[] = {"cuda.h",
                                          "stdio.h",
                                          "cstdio",
                                          "stdlib.h",
-                                         "cstdlib"};
+                                         "cstdlib",
+                                         "assert.h",
+                                         "cassert",
+                                         "iostream",
+                                         "string",
+                                         "vector",
+                                         "device_functions.h"};
 
 // The types are those of libcu++, which a source may include too.
 constexpr const char* kStandIn = R"(
@@ -105,14 +112,30 @@ RtcSource::RtcSource(const ir::Kernel& kernel, absl::FunctionRef<std::string()> 
   }
   const ir::Source& given = kernel.native->source;
   const std::filesystem::path path = given.path;
-  text = given.text;
+  text = std::string(absl::StripPrefix(given.text, "\xEF\xBB\xBF"));
   name = path.has_extension() ? path.filename() : "source.cu";
-  name_expressions = kernel.native->entries;
+  for (const std::string& entry : kernel.native->entries) {
+    // An overload's name ends with its parameters.
+    const size_t parameters = entry.ends_with(')') ? entry.find('(') : std::string::npos;
+    name_expressions.push_back(parameters == std::string::npos
+                                   ? entry
+                                   : absl::StrCat("static_cast<void (*)", entry.substr(parameters),
+                                                  ">(", entry.substr(0, parameters), ")"));
+  }
   options.push_back("-I" + path.parent_path().string());
   for (const std::string& folder : given.include_directories) options.push_back("-I" + folder);
   for (const std::string& define : given.defines) options.push_back("-D" + define);
-  header_names.assign(std::begin(kStandInNames), std::end(kStandInNames));
-  header_texts.assign(header_names.size(), kStandIn);
+  const auto add_header = [&](const char* header, const char* contents) {
+    if (std::ranges::count(header_names, absl::string_view(header)) != 0) return;
+    header_names.push_back(header);
+    header_texts.push_back(contents);
+  };
+  for (const auto& [header, contents] : given.headers) add_header(header.c_str(), contents.c_str());
+  for (const std::string& header : kernel.native->skipped_headers)
+    add_header(header.c_str(), kStandIn);
+  for (const char* header : kStandInNames) add_header(header, kStandIn);
+  for (const char* header : {"cublas_v2.h", "cublasLt.h"})
+    add_header(header, "#include <cuda_bf16.h>\n");
 }
 
 Variant register_budget(const ir::Geometry& geometry, LaunchFacts facts) {

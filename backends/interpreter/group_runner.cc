@@ -1,7 +1,9 @@
 #include "backends/interpreter/group_runner.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
+#include <map>
 #include <numeric>
 #include <random>
 #include <vector>
@@ -24,16 +26,19 @@ constexpr Bits tagged(size_t tag, Bits address) {
   return tag << kTagShift | (address & kAddressMask);
 }
 
+constexpr size_t kUnknownTag = 0xffff;  // Made from an integer, and so not checked.
+
 // After this many turns that change no memory, nothing in the group will end a waiting loop.
 constexpr uint64_t kMaxIdleTurns = 1 << 22;
 
 struct Thread {
-  enum class State : uint8_t { kRunning, kAtBarrier, kReturned, kAtEnd };
+  enum class State : uint8_t { kRunning, kAtWarp, kAtBarrier, kReturned, kAtEnd };
 
   ir::Extents id = {};
   std::vector<Bits> variables;
   std::vector<std::vector<std::byte>> arrays;  // Empty for shared ones.
   size_t step = 0;
+  uint64_t warp_epoch = 0;
   State state = State::kRunning;
 };
 
@@ -70,7 +75,7 @@ class GroupRunner {
         if (thread.state == Thread::State::kRunning) take_turn(thread);
         any_running |= thread.state == Thread::State::kRunning;
       }
-      if (!any_running && !pass_barrier()) break;
+      if (!any_running && !pass_warp_operations() && !pass_barrier()) break;
     }
     return fault_;
   }
@@ -132,9 +137,9 @@ class GroupRunner {
     const Kind kind = stmt.is<ir::Load>()    ? Kind::kRead
                       : stmt.is<ir::Store>() ? Kind::kWrite
                                              : Kind::kAtomic;
-    const auto other =
-        detector.record(at, ir::accessed_type(stmt).size(), kind,
-                        {group_index_, static_cast<uint32_t>(&thread - threads_.data()), &stmt});
+    const auto other = detector.record(
+        at, ir::accessed_type(stmt).size(), kind,
+        {group_index_, static_cast<uint32_t>(&thread - threads_.data()), &stmt, thread.warp_epoch});
     if (!other) return;
     fail(thread, stmt.location,
          absl::StrCat("data race on '", name, "' with thread ",
@@ -148,10 +153,11 @@ class GroupRunner {
     const Bits pointer = value_of(thread, *address);
     const size_t tag = pointer >> kTagShift;
     const char* verb = stmt.is<ir::Load>() ? "reads " : "writes ";
-    if (tag == 0) {
+    if (tag == 0 || (tag == kUnknownTag && (pointer & kAddressMask) < 4096)) {
       fail(thread, stmt.location, absl::StrCat(verb, "through a null pointer"));
       return nullptr;
     }
+    if (tag == kUnknownTag) return std::bit_cast<std::byte*>(pointer & kAddressMask);
     const size_t id = tag - 1;
     const bool is_parameter = id < kernel_.parameters.size();
     const auto array = static_cast<ir::ArrayId>(id - kernel_.parameters.size());
@@ -200,13 +206,16 @@ class GroupRunner {
       }
       case ir::ExprKind::kConvert:
         return ir::evaluate_conversion(node.operands[0]->type, node.type, operand(0));
-      case ir::ExprKind::kBitcast: return ir::wrap(node.type, untagged(0));
+      case ir::ExprKind::kBitcast:
+        return node.type.is_pointer() ? tagged(kUnknownTag, operand(0))
+                                      : ir::wrap(node.type, untagged(0));
       case ir::ExprKind::kSelect: return operand(operand(0) != 0 ? 1 : 2);
       case ir::ExprKind::kOperation:
         return ir::evaluate(node.op(), node.operands[0]->type, untagged(0), untagged(1),
                             operand(2));
       case ir::ExprKind::kMath:
         return program_.call(node.math(), node.type, operand(0), operand(1));
+      case ir::ExprKind::kAssembly: break;  // The gate refuses it.
     }
     return 0;
   }
@@ -254,7 +263,15 @@ class GroupRunner {
         [&](const ir::Exit&) { return jump_unless(false); },
         [&](const ir::Return&) { return stop(Thread::State::kReturned); },
         [&](const ir::Barrier&) { return stop(Thread::State::kAtBarrier); },
-        [](const ir::Block&) { return true; }, [](const ir::Fence&) { return true; });
+        [&](const ir::Warp& s) {
+          if (s.op != ir::WarpOp::kLane) return stop(Thread::State::kAtWarp);
+          thread.variables[s.target] = (&thread - threads_.data()) % ir::kWarpSize;
+          return true;
+        },
+        // The program has expanded these two.
+        [](const ir::MatrixAccess&) { return true; },
+        [](const ir::MatrixMultiply&) { return true; }, [](const ir::Block&) { return true; },
+        [](const ir::Fence&) { return true; });
   }
 
   void take_turn(Thread& thread) {
@@ -272,16 +289,80 @@ class GroupRunner {
     }
   }
 
-  // No thread is running. Returns whether any was waiting.
+  const ir::Stmt& waits_in(const Thread& thread) const {
+    return *program_.steps[thread.step - 1].stmt;
+  }
+
+  // `present` has a bit for each lane that runs it.
+  void run_warp_operation(std::span<Thread> warp, const ir::Warp& node, uint32_t present) {
+    std::array<uint32_t, ir::kWarpSize> values = {};
+    uint32_t votes = 0;
+    const auto for_each_present = [&](const auto& function) {
+      for (uint32_t rest = present; rest != 0; rest &= rest - 1)
+        function(warp[std::countr_zero(rest)], std::countr_zero(rest));
+    };
+    for_each_present([&](Thread& thread, int lane) {
+      values[lane] = node.operands.size() > 1 ? value_of(thread, *node.operands[1]) : 0;
+      votes |= (values[lane] & 1) << lane;
+    });
+    ++warp_epoch_;
+    for_each_present([&](Thread& thread, int /*lane*/) {
+      thread.state = Thread::State::kRunning;
+      if (node.op == ir::WarpOp::kSync) {
+        thread.warp_epoch = warp_epoch_;
+        return;
+      }
+      thread.variables[node.target] = node.op == ir::WarpOp::kActive ? present
+                                      : node.op == ir::WarpOp::kBallot
+                                          ? votes & value_of(thread, *node.operands[0])
+                                          : values[value_of(thread, *node.operands[2])];
+    });
+  }
+
+  // Runs the first operation for which all lanes have come. Returns whether any lane was waiting.
+  bool pass_operation_of(std::span<Thread> warp) {
+    std::map<size_t, uint32_t> waiting;  // The lanes at each step.
+    uint32_t alive = 0;
+    for (size_t lane = 0; lane < warp.size(); ++lane) {
+      if (warp[lane].state == Thread::State::kAtWarp) waiting[warp[lane].step] |= 1U << lane;
+      if (warp[lane].state <= Thread::State::kAtBarrier) alive |= 1U << lane;
+    }
+    std::optional<std::pair<const Thread*, int>> stuck;
+    for (const auto& [step, present] : waiting) {
+      const ir::Warp& node = *program_.steps[step - 1].stmt->as<ir::Warp>();
+      uint32_t missing = 0;
+      for (uint32_t rest = present; rest != 0 && !node.operands.empty(); rest &= rest - 1)
+        missing |= value_of(warp[std::countr_zero(rest)], *node.operands[0]) & alive & ~present;
+      if (missing == 0) {
+        run_warp_operation(warp, node, present);
+        return true;
+      }
+      if (!stuck) stuck = {&warp[std::countr_zero(present)], std::countr_zero(missing)};
+    }
+    if (!stuck) return false;
+    fail(*stuck->first, waits_in(*stuck->first).location,
+         absl::StrCat("divergent warp operation: its mask names lane ", stuck->second,
+                      ", which waits at ", kernel_.place(waits_in(warp[stuck->second]).location)));
+    return true;
+  }
+
+  // For these two, no thread is running. They return whether any was waiting.
+
+  bool pass_warp_operations() {
+    bool any_waited = false;
+    for (size_t first = 0; program_.features.warp && first < threads_.size();
+         first += ir::kWarpSize)
+      any_waited |= pass_operation_of(std::span(threads_).subspan(
+          first, std::min<size_t>(ir::kWarpSize, threads_.size() - first)));
+    return any_waited;
+  }
+
   bool pass_barrier() {
     const auto first = std::ranges::find(threads_, Thread::State::kAtBarrier, &Thread::state);
     if (first == threads_.end()) return false;
-    const auto barrier_of = [&](const Thread& thread) {
-      return program_.steps[thread.step - 1].stmt->location;
-    };
+    const auto barrier_of = [&](const Thread& thread) { return waits_in(thread).location; };
     shared_races_.pass_barrier();
-    if (program_.steps[first->step - 1].stmt->as<ir::Barrier>()->orders_global_memory)
-      global_races_.pass_barrier();
+    if (waits_in(*first).as<ir::Barrier>()->orders_global_memory) global_races_.pass_barrier();
     for (Thread& thread : threads_) {
       if (thread.state == Thread::State::kReturned) continue;
       if (thread.state == Thread::State::kAtEnd || thread.step != first->step) {
@@ -312,6 +393,7 @@ class GroupRunner {
   uint64_t group_index_ = 0;
   ir::Extents group_ = {};
   uint64_t idle_turns_ = 0;
+  uint64_t warp_epoch_ = 0;
   absl::Status fault_;
 };
 

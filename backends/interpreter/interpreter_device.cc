@@ -20,7 +20,10 @@ class InterpreterTarget final : public Target {
   }
 
  private:
-  const TargetInfo info_ = {"interpreter", "checked reference, one thread at a time", kHostLimits};
+  const TargetInfo info_ = {.backend = "interpreter",
+                            .description = "checked reference, one thread at a time",
+                            .limits = kHostLimits,
+                            .matrices = ir::all_matrix_configurations()};
 };
 
 class InterpreterCode final : public HostCode {

@@ -5,6 +5,7 @@
 #include "backends/host/math_library.h"
 #include "backends/host/math_ranges.h"
 #include "ir/fold.h"
+#include "ir/passes/warps.h"
 
 namespace sarek::backends::interpreter {
 namespace {
@@ -19,7 +20,8 @@ Float invoke(void* function, int arity, double a, double b) {
 }  // namespace
 
 Program::Program(ir::Kernel source)
-    : kernel(extend_math_ranges(std::move(source))), features(kernel) {
+    : kernel(ir::normalise_shuffles(ir::expand_matrices(extend_math_ranges(std::move(source))))),
+      features(kernel) {
   flatten(kernel.body);
 }
 

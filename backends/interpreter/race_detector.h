@@ -19,6 +19,7 @@ class RaceDetector {
     uint64_t group = 0;
     uint32_t thread = 0;  // In its group.
     const ir::Stmt* stmt = nullptr;
+    uint64_t warp_epoch = 0;  // When its thread last synchronised with lanes of its warp.
     uint64_t epoch = 0;
   };
 
@@ -30,8 +31,11 @@ class RaceDetector {
   std::optional<Access> record(const std::byte* at, int size, Kind kind, Access access) {
     access.epoch = epoch_;
     const auto races = [&](const Access& other) {
-      return other.stmt != nullptr && (other.group != access.group ||
-                                       (other.epoch == epoch_ && other.thread != access.thread));
+      const bool follows_in_warp = other.thread / ir::kWarpSize == access.thread / ir::kWarpSize &&
+                                   other.warp_epoch < access.warp_epoch;
+      return other.stmt != nullptr &&
+             (other.group != access.group ||
+              (other.epoch == epoch_ && other.thread != access.thread && !follows_in_warp));
     };
     for (const std::byte* byte = at; byte != at + size; ++byte) {
       History& history = bytes_[byte];

@@ -7,6 +7,7 @@
 #include "backends/source/c_printer.h"
 #include "backends/source/lowering.h"
 #include "ir/passes/returned_threads.h"
+#include "ir/passes/warps.h"
 #include "ir/requirements.h"
 
 namespace sarek::backends::opencl {
@@ -66,7 +67,8 @@ const char* atomic_name(const ir::Atomic& atomic) {
 }
 
 ir::Kernel lower(ir::Kernel kernel) {
-  kernel = source::flatten_pointers(source::split_misaligned_accesses(std::move(kernel)));
+  kernel = source::flatten_pointers(
+      source::widen_atomics(source::split_misaligned_accesses(std::move(kernel))));
   kernel = source::expand_atomics(
       source::without_private_atomics(std::move(kernel)),
       [](const ir::Atomic& atomic) { return atomic_name(atomic) != nullptr; });
@@ -93,8 +95,10 @@ class OpenClPrinter final : public source::CPrinter {
         pragmas.insert("#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
       if (ir::uses_64_bit_atomics(*given))
         pragmas.insert("#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n");
-      const ir::Kernel lowered = lower(
-          traits_.is_processor && traits_.has_int64 ? source::version_interior(*given) : *given);
+      ir::Kernel lowered = ir::emulate_warps(*given);
+      if (traits_.is_processor && traits_.has_int64)
+        lowered = source::version_interior(std::move(lowered));
+      lowered = lower(std::move(lowered));
       begin_c(lowered, options_.variant.facts);
       const bool is_dynamic = std::ranges::any_of(given->arrays, &ir::Array::is_dynamic);
       absl::StrAppend(&functions, functions.empty() ? "" : "\n", heading(*given),

@@ -1,5 +1,6 @@
 #include "backends/opencl/opencl_stream.h"
 
+#include <cstring>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -133,6 +134,19 @@ OpenClCode::OpenClCode(const Api& api, Program program, Owned<cl_kernel> functio
       has_dynamic_memory_(std::ranges::any_of(kernel.arrays, &ir::Array::is_dynamic)) {
   for (ir::VarId id = 0; id < kernel.parameters.size(); ++id)
     types_.push_back(kernel.variables[id].type);
+  if (is_native_) native_parameters_ = kernel.parameters;
+}
+
+// A __local pointer's memory reaches up to the next one's.
+size_t OpenClCode::local_bytes(const Dispatch& dispatch, size_t id) const {
+  const auto start_of = [&](size_t parameter) {
+    uint32_t units = 0;
+    std::memcpy(&units, &dispatch.parameters[layout_.offsets[parameter]], sizeof units);
+    return size_t{units} * ir::SharedOffset::kUnit;
+  };
+  size_t next = id + 1;
+  while (next < types_.size() && native_parameters_[next].as<ir::SharedOffset>() == nullptr) ++next;
+  return (next < types_.size() ? start_of(next) : dispatch.geometry.shared_bytes) - start_of(id);
 }
 
 absl::Status OpenClCode::set_arguments(const Dispatch& dispatch,
@@ -142,6 +156,13 @@ absl::Status OpenClCode::set_arguments(const Dispatch& dispatch,
     return api_.set_argument(function_.get(), next++, size, value);
   };
   for (size_t id = 0; id < types_.size(); ++id) {
+    if (is_native_ && !native_parameters_[id].is_plain()) {
+      const ir::Field* field = native_parameters_[id].as<ir::Field>();
+      if (field == nullptr) SAREK_TRY(set(local_bytes(dispatch, id), nullptr));
+      if (field != nullptr && field->offset == 0)
+        SAREK_TRY(set(field->whole_bytes, &dispatch.parameters[layout_.offsets[id]]));
+      continue;
+    }
     if (!types_[id].is_pointer()) {
       SAREK_TRY(set(types_[id].size(), &dispatch.parameters[layout_.offsets[id]]));
       continue;

@@ -28,12 +28,14 @@ class OpenClCode final : public Code {
   OpenClCode(const Api& api, Program program, Owned<cl_kernel> function, const ir::Kernel& kernel,
              const Traits& traits);
 
+  size_t local_bytes(const Dispatch& dispatch, size_t id) const;
   absl::Status set_arguments(const Dispatch& dispatch, std::vector<Owned<cl_mem>>& parts) const;
 
   const Api& api_;
   const Program program_;
   const Owned<cl_kernel> function_;
   const ir::ParameterLayout layout_;
+  std::vector<ir::Parameter> native_parameters_;
   std::vector<ir::Type> types_;  // By parameter.
   const Traits traits_;
   const uint64_t private_bytes_;

@@ -12,6 +12,7 @@ namespace {
 
 // PoCL 3.1's optimiser loses some threads' work around barriers that lie behind branches.
 bool has_conditional_barriers(const ir::Kernel& kernel) {
+  if (ir::any_of<ir::Stmt>(kernel, ir::uses_warp)) return false;  // Their emulation leaves none.
   return ir::may_return_alone(kernel) || ir::any_of<ir::Stmt>(kernel, [](const ir::Stmt& stmt) {
            return stmt.is<ir::If>() && ir::contains<ir::Barrier>(stmt);
          });
@@ -80,13 +81,17 @@ absl::StatusOr<std::unique_ptr<OpenClTarget>> OpenClTarget::make(const Context& 
           .is_gpu = (type & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_CPU)) == CL_DEVICE_TYPE_GPU,
           .has_driver = true,
           .contracts_in_driver_mode = true,
-          .native_dialect = ir::Dialect::kOpenCl};
+          .native_dialect = ir::Dialect::kOpenCl,
+          .emulates_warps = true};
   info.has_slow_conditional_barriers =
       target->traits_.is_processor &&
       absl::StrContains(info.description, "Portable Computing Language");
   info.fingerprint =
       absl::StrCat(info.description, " ", version, " ",
                    read.text(api.platform_info, platform, CL_PLATFORM_VERSION), extensions, single);
+  // A driver may move a buffer, unless the host's memory is its own.
+  if (!target->traits_.is_processor)
+    info.gaps.push_back({Capability::kAddresses, "fixed addresses for buffers"});
   if (!has("cl_khr_fp64")) info.gaps.push_back({Capability::kFloat64, "cl_khr_fp64"});
   if (!target->traits_.has_int64) info.gaps.push_back({Capability::kInt64, "cles_khr_int64"});
   if (!has("cl_khr_int64_base_atomics"))
@@ -111,6 +116,7 @@ absl::Status OpenClTarget::build(cl_program program, const ir::Kernel& kernel) c
     options += option("-I", std::filesystem::path(given.path).parent_path());
     for (const std::string& folder : given.include_directories) options += option("-I", folder);
     for (const std::string& define : given.defines) options += option("-D", define);
+    for (const std::string& flag : given.flags) absl::StrAppend(&options, " ", flag);
   } else {
     absl::StrAppend(&options, " -cl-std=CL1.2",
                     traits_.divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");

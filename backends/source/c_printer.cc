@@ -34,12 +34,16 @@ void CPrinter::begin_c(const ir::Kernel& kernel, LaunchFacts facts) {
   }
   const ir::ProvenanceAnalysis provenance(kernel);
   absl::flat_hash_map<int64_t, std::set<std::pair<int, bool>>> types_by_object;
-  mixes_types_ = mixes_sizes_in_arrays_ = false;
+  // Their fragments are moved by the word.
+  mixes_types_ = has_matrices_ = ir::contains<ir::MatrixMultiply>(kernel.body);
+  mixes_sizes_in_arrays_ = false;
   ir::for_each<ir::Stmt>(kernel.body, [&](const ir::Stmt& stmt) {
     const Expr* address = ir::parts_of(stmt).address;
     if (address == nullptr || ir::accessed_type(stmt).size() == 1) return;
     const Type type = ir::accessed_type(stmt);
-    for (const ir::Base base : provenance.of(*address).bases) {
+    const ir::Provenance origin = provenance.of(*address);
+    mixes_types_ |= origin.may_be_unknown;
+    for (const ir::Base base : origin.bases) {
       const ir::Array* array = base.is_array ? &kernel.arrays[base.id] : nullptr;
       auto& types = types_by_object[array == nullptr      ? -1
                                     : array->is_dynamic() ? -2
@@ -76,7 +80,10 @@ std::string CPrinter::element_of(ir::ArrayId array) {
 
 std::string CPrinter::array_declarator(ir::ArrayId array) {
   return absl::StrCat(element_of(array), " ", array_name(array), "[", kernel().arrays[array].count,
-                      "]", mixes_sizes_in_arrays_ ? " __attribute__((aligned(8)))" : "");
+                      "]",
+                      has_matrices_            ? " __attribute__((aligned(32)))"
+                      : mixes_sizes_in_arrays_ ? " __attribute__((aligned(8)))"
+                                               : "");
 }
 
 Text CPrinter::root_name(const Expr& root) {
@@ -102,6 +109,9 @@ Text CPrinter::pointer(const Expr& expr) {
     return infix(pointer(operands[0]), "+", scaled(operands[1], expr->scale()), Binds::kSum);
   if (expr->kind == ExprKind::kSelect)
     return choice(expression(operands[0]), pointer(operands[1]), pointer(operands[2]));
+  if (expr->kind == ExprKind::kBitcast)
+    return prefix(absl::StrCat("(", qualifier(expr->type.space), "char*)"),
+                  expression(operands[0]));
   if (!expr->is_constant() && !element_type(expr)) return root_name(expr);
   return prefix(absl::StrCat("(", qualifier(expr->type.space), "char*)"),
                 expr->is_constant() ? Text{"0"} : root_name(expr));

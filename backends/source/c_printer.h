@@ -35,6 +35,7 @@ class CPrinter : public Printer {
   Text place(const ir::Stmt& stmt);
 
   std::vector<bool> is_written_;  // By parameter.
+  bool has_matrices_ = false;
   bool mixes_types_ = false;
   bool mixes_sizes_in_arrays_ = false;
 };

@@ -71,6 +71,37 @@ ir::Kernel split_misaligned_accesses(ir::Kernel kernel) {
   return kernel;
 }
 
+ir::Kernel widen_atomics(ir::Kernel kernel) {
+  const auto word = [](ir::Bits value) { return ir::constant(ir::kU32, value); };
+  ir::rewrite_statements(kernel.body, [&](Stmt stmt, Body& out) {
+    const auto* atomic = stmt.as<ir::Atomic>();
+    if (atomic == nullptr || atomic->value->type.size() >= 4) return out.push_back(std::move(stmt));
+    for (ir::Array& array : kernel.arrays) array.count += -array.bytes() % 4 / array.element.size();
+    const ir::Type type = atomic->value->type;
+    const ir::Type bits = ir::integer_type(type.size(), false);
+    const Expr byte = kernel.read(kernel.add_variable("byte", ir::kI32));
+    out.push_back({ir::Assign{
+        byte->variable(),
+        ir::binary(Op::kAnd, ir::convert(ir::kI32, ir::bitcast(ir::kU64, atomic->address)),
+                   ir::constant(ir::kI32, 3))}});
+    const Expr shift = ir::binary(Op::kMul, ir::convert(ir::kU32, byte), word(8));
+    const auto part_of = [&](const Expr& whole) {
+      return ir::convert(type, ir::binary(Op::kShr, whole, shift));
+    };
+    const auto replaced_in = [&](const Expr& whole) {
+      const Expr change = ir::binary(Op::kXor, part_of(whole), updated(*atomic, part_of(whole)));
+      return ir::binary(
+          Op::kXor, whole,
+          ir::binary(Op::kShl, ir::convert(ir::kU32, ir::convert(bits, change)), shift));
+    };
+    const Expr old =
+        append_retry_loop(kernel, ir::offset(atomic->address, ir::unary(Op::kNeg, byte), 1),
+                          ir::kU32, replaced_in, out);
+    out.push_back({ir::Assign{atomic->target, part_of(old)}});
+  });
+  return kernel;
+}
+
 ir::Kernel without_private_atomics(ir::Kernel kernel) {
   ir::rewrite_statements(kernel.body, [&](Stmt stmt, Body& out) {
     const auto* atomic = stmt.as<ir::Atomic>();

@@ -43,7 +43,7 @@ class PointerFlattener {
 
  private:
   struct Parts {
-    Expr tag;  // 0 for null.
+    Expr tag;  // 0 where the distance is an address, as for null.
     Expr distance;
   };
 
@@ -67,6 +67,8 @@ class PointerFlattener {
                ir::select(root->operands[0], a.distance, b.distance)};
     } else if (root->kind == ExprKind::kVariable && !kernel_.is_parameter(root->variable())) {
       parts = parts_[root->variable()];
+    } else if (root->kind == ExprKind::kBitcast) {
+      parts.distance = ir::convert(ir::kI64, root->operands[0]);
     } else if (!root->is_constant()) {
       parts.tag = tag_of(provenance_.of(root).bases.front());
     }
@@ -115,7 +117,13 @@ class PointerFlattener {
     const Expr& address = *ir::parts_of(stmt).address;
     const auto [tag, distance] = split(ir::root_of(address));
     Body chain;
-    for (const Base base : provenance_.of(address).bases) {
+    const ir::Provenance origin = provenance_.of(address);
+    if (origin.may_be_unknown) {
+      const Expr start =
+          ir::bitcast(ir::pointer_to(ir::AddressSpace::kGlobal), ir::convert(ir::kU64, distance));
+      *ir::parts_of(chain.emplace_back(stmt)).address = rebased(address, start);
+    }
+    for (const Base base : origin.bases) {
       Stmt access = stmt;
       *ir::parts_of(access).address = rebased(address, ir::offset(start_of(base), distance, 1));
       if (!chain.empty())

@@ -6,8 +6,8 @@
 
 namespace sarek::backends::source {
 
-// Leaves no pointer variable and no pointer comparison. Every address is then a parameter or an
-// array plus offsets, and the only other use of a pointer is a bitcast of a parameter.
+// Leaves no pointer variable and no pointer comparison. Every address is then a parameter, an
+// array or a number, plus offsets, and the only other use of a pointer is a bitcast of a parameter.
 ir::Kernel flatten_pointers(ir::Kernel kernel);
 
 // Leaves operations on bools and on 32 or 64 bits only. A conversion joins two integers, a bool and
@@ -16,6 +16,9 @@ ir::Kernel widen_operations(ir::Kernel kernel);
 
 // Reads and writes byte by byte what is not known to be aligned.
 ir::Kernel split_misaligned_accesses(ir::Kernel kernel);
+
+// Turns an atomic on one or two bytes into a loop on the word around them.
+ir::Kernel widen_atomics(ir::Kernel kernel);
 
 // Turns an atomic on a private array into a load and a store. GPUs have no such atomics.
 ir::Kernel without_private_atomics(ir::Kernel kernel);

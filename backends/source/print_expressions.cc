@@ -253,6 +253,7 @@ Text Printer::expression(const Expr& expr) {
     case ExprKind::kBitcast: return reinterpretation(expr->type, operands[0]);
     case ExprKind::kOperation: return operation(expr);
     case ExprKind::kMath: return math(*expr);
+    case ExprKind::kAssembly: return assembly(*expr);
     case ExprKind::kSelect:
     case ExprKind::kArray:  // These two are pointers.
     case ExprKind::kOffset: break;

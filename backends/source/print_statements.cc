@@ -139,6 +139,12 @@ void Printer::print(const Stmt& stmt, int depth, bool declares) {
         if (is_needed_[s.target]) return set(s.target, atomic(stmt));
         line(depth, atomic(stmt).code + ";");
       },
+      [&](const ir::Warp& s) {
+        if (s.op != ir::WarpOp::kSync && is_needed_[s.target]) return set(s.target, warp(s));
+        line(depth, warp(s).code + ";");
+      },
+      [&](const ir::MatrixAccess& /*s*/) { line(depth, matrix(stmt).code + ";"); },
+      [&](const ir::MatrixMultiply& /*s*/) { line(depth, matrix(stmt).code + ";"); },
       [&](const ir::If& s) { print_branch(s, depth, ""); },
       [&](const ir::While& s) {
         if (const std::string hint = s.unroll != 0 ? unroll_hint(s.unroll) : ""; !hint.empty())

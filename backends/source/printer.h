@@ -70,6 +70,10 @@ class Printer {
   virtual Text atomic(const ir::Stmt& stmt) = 0;
   virtual std::string barrier(const ir::Barrier& stmt) = 0;
   virtual std::string fence(const ir::Fence& stmt) = 0;
+  // The languages that lack these never see them.
+  virtual Text warp(const ir::Warp& /*node*/) { return {}; }
+  virtual Text matrix(const ir::Stmt& /*stmt*/) { return {}; }
+  virtual Text assembly(const ir::ExprNode& /*node*/) { return {}; }
   virtual std::string unroll_hint(uint32_t factor) const = 0;
   virtual std::string declaration_of(ir::Type type) const { return type_name(type); }
 
@@ -87,6 +91,7 @@ class Printer {
   void add_helper(const std::string& text);
 
   Text expression(const ir::Expr& expr);
+  Text hidden(const ir::Expr& expr);
   Text cast(ir::Type type, const Text& value) const;
   Text integer(ir::Type type, ir::Bits bits) const;
   std::string function(absl::string_view name, ir::Type type);
@@ -105,7 +110,6 @@ class Printer {
   Text division(const ir::Expr& expr);
   Text extreme(const ir::Expr& expr);
   Text math(const ir::ExprNode& node);
-  Text hidden(const ir::Expr& expr);
   Text operand(const ir::ExprNode& node, size_t index);
   Text call_with_operands(absl::string_view name, const ir::ExprNode& node);
   bool needs_unsigned(const ir::Expr& expr);

@@ -64,7 +64,9 @@ void Ranges::visit(const ir::Body& body, const ir::While* loop) {
     const ir::VarId* target = ir::parts_of(stmt).target;
     if (target == nullptr) continue;
     const auto* assign = stmt.as<ir::Assign>();
-    const ir::Type type = assign != nullptr ? assign->value->type : ir::accessed_type(stmt);
+    const ir::Type type = assign != nullptr     ? assign->value->type
+                          : stmt.is<ir::Warp>() ? ir::kU32
+                                                : ir::accessed_type(stmt);
     if (!type.is_integer()) continue;
     std::optional<Range> range =
         loop != nullptr && &stmt == &body.back() ? after_step(*loop) : std::nullopt;
@@ -139,6 +141,7 @@ std::optional<Range> Ranges::unwrapped(const ir::ExprNode& node) {
     case ir::ExprKind::kArray:
     case ir::ExprKind::kOffset:
     case ir::ExprKind::kBitcast:
+    case ir::ExprKind::kAssembly:
     case ir::ExprKind::kMath: break;
   }
   return std::nullopt;

@@ -14,6 +14,8 @@ struct Api {
   driver::Library library;
   SAREK_ENTRY(create_instance, vkCreateInstance);
   SAREK_ENTRY(destroy_instance, vkDestroyInstance);
+  SAREK_ENTRY(get_entry, vkGetInstanceProcAddr);
+  SAREK_ENTRY(get_extensions, vkEnumerateDeviceExtensionProperties);
   SAREK_ENTRY(enumerate_devices, vkEnumeratePhysicalDevices);
   SAREK_ENTRY(get_basic_properties, vkGetPhysicalDeviceProperties);
   SAREK_ENTRY(get_properties, vkGetPhysicalDeviceProperties2);

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "backends/registry.h"
+#include "backends/vulkan/matrix_extension.h"
 #include "backends/vulkan/shader_interface.h"
 
 namespace sarek::backends::vulkan {
@@ -92,6 +93,13 @@ absl::Status Context::examine(VkPhysicalDevice physical) {
   hardware.features_12.shaderSharedInt64Atomics = all_12.shaderSharedInt64Atomics;
   hardware.features_12.bufferDeviceAddress = VK_TRUE;
   hardware.features_12.timelineSemaphore = VK_TRUE;  // Vulkan 1.2 requires it.
+  hardware.tiles = offered_tiles(api, instance_, physical);
+  if (!hardware.tiles.empty()) {
+    hardware.features_12.vulkanMemoryModel = VK_TRUE;
+    hardware.features_12.vulkanMemoryModelDeviceScope = all_12.vulkanMemoryModelDeviceScope;
+    hardware.features_12.shaderFloat16 = all_12.shaderFloat16;
+    hardware.features_12.shaderInt8 = all_12.shaderInt8;
+  }
 
   uint32_t count = 0;
   api.get_queue_families.raw(physical, &count, nullptr);
@@ -116,6 +124,15 @@ absl::Status Context::create_device(VkPhysicalDevice physical) {
   info.queueCreateInfoCount = 1;
   info.pQueueCreateInfos = &queue;
   info.pEnabledFeatures = &hardware.features;
+  MatrixFeatures matrices = {.next = &hardware.features_11, .matrices = VK_TRUE};
+  auto subgroups = make<VkPhysicalDeviceSubgroupSizeControlFeatures>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES, &matrices);
+  subgroups.computeFullSubgroups = VK_TRUE;
+  if (!hardware.tiles.empty()) {
+    info.pNext = &subgroups;
+    info.enabledExtensionCount = kMatrixExtensions.size();
+    info.ppEnabledExtensionNames = kMatrixExtensions.data();
+  }
   VkDevice made = VK_NULL_HANDLE;
   SAREK_TRY(api.create_device(physical, &info, nullptr, &made));
   device = made;

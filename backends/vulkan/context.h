@@ -3,8 +3,10 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 #include "backends/vulkan/api.h"
+#include "backends/vulkan/tiles.h"
 
 namespace sarek::backends::vulkan {
 
@@ -18,6 +20,7 @@ struct Hardware {
   VkPhysicalDeviceFeatures features;
   VkPhysicalDeviceVulkan11Features features_11;
   VkPhysicalDeviceVulkan12Features features_12;
+  std::vector<Tile> tiles;
   uint32_t queue_family;
   uint32_t timestamp_bits;
 };

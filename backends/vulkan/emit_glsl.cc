@@ -8,6 +8,7 @@
 #include "backends/vulkan/glsl_functions.h"
 #include "backends/vulkan/shader_interface.h"
 #include "ir/passes/returned_threads.h"
+#include "ir/passes/warps.h"
 #include "ir/requirements.h"
 
 namespace sarek::backends::vulkan {
@@ -52,8 +53,9 @@ const char* atomic_name(const ir::Atomic& atomic) {
   return nullptr;
 }
 
-absl::StatusOr<ir::Kernel> lower(ir::Kernel kernel) {
-  kernel = source::flatten_pointers(source::split_misaligned_accesses(std::move(kernel)));
+absl::StatusOr<ir::Kernel> lower(ir::Kernel kernel, ir::Products products) {
+  kernel = source::flatten_pointers(source::widen_atomics(
+      source::split_misaligned_accesses(ir::emulate_warps(std::move(kernel), products))));
   kernel = source::expand_atomics(
       source::without_private_atomics(std::move(kernel)),
       [](const ir::Atomic& atomic) { return atomic_name(atomic) != nullptr; });
@@ -118,7 +120,7 @@ class GlslPrinter final : public source::Printer {
 
  private:
   std::string extensions() const {
-    std::string text;
+    std::string text = ir::contains<ir::MatrixMultiply>(kernel().body) ? kTileDirectives : "";
     const auto require = [&](const char* name, bool is_needed) {
       if (is_needed) absl::StrAppend(&text, "#extension GL_EXT_", name, " : require\n");
     };
@@ -232,8 +234,10 @@ class GlslPrinter final : public source::Printer {
     return type == bits ? id : cast(type, id);
   }
 
-  // A parameter, or its offsets.
+  // A parameter or a number, or its offsets.
   Text pointer(const Expr& expr) override {
+    if (expr->kind == ir::ExprKind::kBitcast) return expression(expr->operands[0]);
+    if (expr->is_constant()) return integer(ir::kU64, 0);
     if (expr->kind != ir::ExprKind::kOffset) return {variable_name(expr->variable())};
     Text distance = cast(ir::kU64, expression(expr->operands[1]));
     if (expr->operands[1]->type.is_signed() && expr->operands[1]->type.size() < 8)
@@ -282,7 +286,10 @@ class GlslPrinter final : public source::Printer {
                             : is_coherent_ ? "coherent "
                                            : "",
                             "buffer ", name, " { ", stored_type(type), " value; };"));
-    return {absl::StrCat(name, "(", pointer(address).code, ").value")};
+    const char* varying = traits_.loads_without_lanes && stmt.is<ir::Load>()
+                              ? " + uint64_t(gl_LocalInvocationIndex & opaque_zero)"
+                              : "";
+    return {absl::StrCat(name, "(", pointer(address).code, varying, ").value")};
   }
 
   Text load(const Stmt& stmt) override {
@@ -305,6 +312,15 @@ class GlslPrinter final : public source::Printer {
     if (node.expected) arguments.push_back(expression(node.expected));
     arguments.push_back(expression(node.value));
     return source::call(atomic_name(node), arguments);
+  }
+
+  Text matrix(const Stmt& stmt) override {
+    const auto& product = *stmt.as<ir::MatrixMultiply>();
+    const TileFunction helper =
+        tile_function(product.configuration, *tile_for(product.configuration, traits_.tiles),
+                      array_name(product.fragments[0]->array()));
+    add_helper(helper.text);
+    return {helper.name + "()"};
   }
 
   std::string barrier(const ir::Barrier& stmt) override {
@@ -331,7 +347,8 @@ class GlslPrinter final : public source::Printer {
 
 absl::StatusOr<std::string> emit(const ir::Kernel& kernel, const CompileOptions& options,
                                  const Traits& traits) {
-  const absl::StatusOr<ir::Kernel> lowered = lower(kernel);
+  const absl::StatusOr<ir::Kernel> lowered =
+      lower(kernel, traits.tiles.empty() ? ir::Products::kExpand : ir::Products::kKeep);
   if (!lowered.ok()) return lowered.status();
   return GlslPrinter(options, traits).print(kernel, *lowered);
 }

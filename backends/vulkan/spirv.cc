@@ -5,6 +5,7 @@
 #include <glslang/SPIRV/GlslangToSpv.h>
 
 #include <glslang/SPIRV/spirv.hpp>
+#include <map>
 #include <mutex>
 #include <set>
 #include <span>
@@ -21,6 +22,7 @@ namespace {
 
 using Words = std::vector<uint32_t>;
 
+constexpr size_t kBoundWord = 3;  // Above every id.
 constexpr size_t kHeaderWords = 5;
 
 void append(Words& out, spv::Op op, std::initializer_list<uint32_t> operands) {
@@ -41,7 +43,8 @@ void for_each_instruction(const Words& module, const Function& function) {
 bool computes_with_floats(uint32_t op) {
   return op == spv::OpFNegate || op == spv::OpFAdd || op == spv::OpFSub || op == spv::OpFMul ||
          op == spv::OpFDiv || op == spv::OpVectorTimesScalar || op == spv::OpExtInst ||
-         op == spv::OpFConvert || (op >= spv::OpFOrdEqual && op <= spv::OpFUnordGreaterThanEqual);
+         (op >= spv::OpConvertFToU && op <= spv::OpConvertUToF) || op == spv::OpFConvert ||
+         (op >= spv::OpFOrdEqual && op <= spv::OpFUnordGreaterThanEqual);
 }
 
 // What GLSL cannot ask for. `precise` reaches neither fma() nor a value that is only stored or
@@ -103,6 +106,48 @@ class Additions {
   Words decorations_;
 };
 
+// Replaces the marks of tiles.h. A type may be declared once only, and before its use.
+Words with_matrix_components(const Words& module) {
+  const auto mark_of = [](uint32_t op, std::span<const uint32_t> words) {
+    if (op == spv::OpTypeFloat) return kFloatMark + words[2];
+    return op != spv::OpTypeInt ? 0 : words[2] + (words[3] != 0 ? kSignedMark : kUnsignedMark);
+  };
+  std::map<uint32_t, uint32_t> constants;
+  std::map<uint32_t, uint32_t> types;  // By mark.
+  std::set<uint32_t> used;
+  for_each_instruction(module, [&](uint32_t op, std::span<const uint32_t> words) {
+    if (op == spv::OpConstant) constants[words[2]] = words[3];
+    if (const uint32_t mark = mark_of(op, words); mark != 0) types[mark] = words[1];
+    if (op == kOpTypeMatrix) used.insert(constants[words[2]]);
+  });
+  Words out(module.begin(), module.begin() + kHeaderWords);
+  if (used.contains(kFloatMark + 16)) append(out, spv::OpCapability, {spv::CapabilityFloat16});
+  if (used.contains(kSignedMark + 8) || used.contains(kUnsignedMark + 8))
+    append(out, spv::OpCapability, {spv::CapabilityInt8});
+  std::set<uint32_t> declared;
+  const auto declare = [&](uint32_t mark) {
+    const uint32_t id = types.contains(mark) ? types[mark] : types[mark] = out[kBoundWord]++;
+    const uint32_t bits = mark & 0xff;
+    if (!declared.insert(mark).second) return id;
+    if (mark - bits == kFloatMark) {
+      append(out, spv::OpTypeFloat, {id, bits});
+    } else {
+      append(out, spv::OpTypeInt, {id, bits, mark - bits == kSignedMark ? 1U : 0U});
+    }
+    return id;
+  };
+  for_each_instruction(module, [&](uint32_t op, std::span<const uint32_t> words) {
+    Words copy(words.begin(), words.end());
+    if (op == kOpTypeMatrix) copy[2] = declare(constants[words[2]]);
+    if (const uint32_t mark = mark_of(op, words); mark != 0) {
+      declare(mark);
+    } else {
+      out.insert(out.end(), copy.begin(), copy.end());
+    }
+  });
+  return out;
+}
+
 }  // namespace
 
 absl::StatusOr<Words> compile_to_spirv(const std::string& glsl, const FloatRules& rules) {
@@ -130,7 +175,7 @@ absl::StatusOr<Words> compile_to_spirv(const std::string& glsl, const FloatRules
   glslang::GlslangToSpv(*program.getIntermediate(EShLangCompute), module, &log, &options);
   if (const std::string problems = log.getAllMessages(); !problems.empty())
     return absl::InternalError("glslang: " + problems);
-  return Additions(module, rules).apply_to(module);
+  return with_matrix_components(Additions(module, rules).apply_to(module));
 }
 
 std::string compiler_version() {

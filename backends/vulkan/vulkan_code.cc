@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
+#include "ir/fold.h"
 #include "ir/passes/returned_threads.h"
 
 namespace sarek::backends::vulkan {
@@ -26,6 +27,7 @@ VulkanCode::VulkanCode(const Context& context, const ir::Kernel& kernel, bool is
       context_(context),
       given_(kernel),
       has_dynamic_memory_(std::ranges::any_of(kernel.arrays, &ir::Array::is_dynamic)),
+      multiplies_(ir::contains<ir::MatrixMultiply>(kernel.body)),
       static_shared_bytes_(shared_bytes_of(kernel)),
       module_(context.device, context.api.destroy_shader_module) {
   for (ir::VarId id = 0; id < kernel.parameters.size(); ++id)
@@ -52,6 +54,11 @@ absl::StatusOr<VkPipeline> VulkanCode::pipeline_for(const ir::Geometry& geometry
                                                  " bytes of shared memory, and 'vulkan' allows ",
                                                  limit));
   }
+  if (const uint32_t width = context_.hardware.properties_11.subgroupSize;
+      multiplies_ && geometry.threads[0] % width != 0) {
+    return absl::UnimplementedError(
+        absl::StrCat("it multiplies matrices, so its group's width must be a multiple of ", width));
+  }
   // Rounding up keeps a size that grows from launch to launch from making a pipeline each time.
   const uint64_t granted =
       wanted == 0 ? 0 : std::min(std::bit_ceil(wanted), (limit - static_shared_bytes_) / 8 * 8);
@@ -76,6 +83,7 @@ absl::StatusOr<VkPipeline> VulkanCode::pipeline_for(const ir::Geometry& geometry
                 module_.get(),
                 "main",
                 &values};
+  if (multiplies_) info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
   info.layout = context_.pipeline_layout->get();
   SAREK_TRY(pipeline.create(context_.api.create_pipelines, VK_NULL_HANDLE, 1U, &info));
   return pipeline.get();

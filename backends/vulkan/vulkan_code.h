@@ -39,6 +39,7 @@ class VulkanCode final : public Code {
   const ir::ParameterLayout given_;
   std::vector<ir::Type> types_;  // By parameter.
   const bool has_dynamic_memory_;
+  const bool multiplies_;
   const uint64_t static_shared_bytes_;
   Owned<VkShaderModule> module_;
   mutable std::mutex mutex_;  // Guards what follows.

@@ -28,7 +28,12 @@ FloatRules float_rules(const VkPhysicalDeviceVulkan12Properties& has) {
 
 VulkanTarget::VulkanTarget(const Hardware& hardware)
     : rules_(float_rules(hardware.properties_12)),
-      has_float64_(hardware.features.shaderFloat64 != VK_FALSE) {
+      has_float64_(hardware.features.shaderFloat64 != VK_FALSE),
+
+      // A probe would crash. Debian's lavapipe, which is sound, gives its version as 1.
+      loads_without_lanes_(hardware.properties_12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE &&
+                           hardware.properties.driverVersion > 1),
+      tiles_(hardware.tiles) {
   const VkPhysicalDeviceProperties& device = hardware.properties;
   const uint32_t* threads = device.limits.maxComputeWorkGroupSize;
   info_ = {.backend = "vulkan",
@@ -42,7 +47,11 @@ VulkanTarget::VulkanTarget(const Hardware& hardware)
                       .parameter_bytes = 4096},
            .is_gpu = device.deviceType != VK_PHYSICAL_DEVICE_TYPE_CPU,
            .has_driver = true,
-           .contracts_in_driver_mode = true};
+           .contracts_in_driver_mode = true,
+           .emulates_warps = true};
+  for (const ir::MatrixConfiguration& wanted : ir::all_matrix_configurations()) {
+    if (tile_for(wanted, tiles_) != nullptr) info_.matrices.push_back(wanted);
+  }
   const absl::string_view build(reinterpret_cast<const char*>(device.pipelineCacheUUID),
                                 VK_UUID_SIZE);
   info_.fingerprint = absl::StrCat(info_.description, " ", device.vendorID, " ", device.deviceID,
@@ -73,7 +82,8 @@ absl::StatusOr<Binary> VulkanTarget::compile(const ir::Kernel& kernel,
                                              const CompileOptions& options) const {
   const bool keeps_denormals =
       rules_.of_f32.keeps_denormals && (!has_float64_ || rules_.of_f64.keeps_denormals);
-  const absl::StatusOr<std::string> glsl = emit(kernel, options, {has_float64_, keeps_denormals});
+  const absl::StatusOr<std::string> glsl =
+      emit(kernel, options, {has_float64_, keeps_denormals, loads_without_lanes_, tiles_});
   SAREK_TRY(glsl.status());
   const auto words = compile_to_spirv(*glsl, {rules_.of_f32, rules_.of_f64, options.may_contract});
   SAREK_TRY(words.status());

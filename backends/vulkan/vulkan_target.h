@@ -20,6 +20,8 @@ class VulkanTarget final : public Target {
   TargetInfo info_;
   FloatRules rules_;
   bool has_float64_;
+  bool loads_without_lanes_;
+  std::vector<Tile> tiles_;
 };
 
 }  // namespace sarek::backends::vulkan

@@ -46,7 +46,8 @@ std::optional<Form> DigitSpace::add_auxiliary(Auxiliary definition, Extremes ran
       return refresh(known.value);
   }
   definition.value = {{{static_cast<Digit>(digits_.size()), 1}}, range.low};
-  digits_.push_back({range.high - range.low + 1, true});
+  digits_.push_back(
+      {range.high - range.low + 1, true, definition.kind != Auxiliary::Kind::kLoopCounter});
   return refresh(auxiliaries_.emplace_back(std::move(definition)).value);
 }
 
@@ -185,8 +186,8 @@ std::optional<std::pair<Form, Form>> DigitSpace::divide(Form form, Wide divisor)
     if (term == remainder.terms.end()) return std::nullopt;
     const Number upper = extent(term->digit).divided_by(radix_of(*term));
     digits_[term->digit].low = static_cast<Digit>(digits_.size());
-    digits_.push_back({radix_of(*term), is_auxiliary(term->digit)});
-    digits_.push_back({upper, is_auxiliary(term->digit)});
+    digits_.push_back({radix_of(*term), is_auxiliary(term->digit), is_derived(term->digit)});
+    digits_.push_back({upper, is_auxiliary(term->digit), is_derived(term->digit)});
   }
 }
 

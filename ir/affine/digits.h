@@ -67,6 +67,8 @@ class DigitSpace {
   // The form of a value that stays in `range`. Nothing if that is too wide, or the space is closed.
   std::optional<Form> add_auxiliary(Auxiliary definition, Extremes range);
   std::span<const Auxiliary> auxiliaries() const { return auxiliaries_; }
+  // From others. A loop counter is auxiliary, but takes any value that the loop's test allows.
+  bool is_derived(Digit digit) const { return digits_[digit].is_derived; }
   bool is_auxiliary(Digit digit) const { return digits_[digit].is_auxiliary; }
 
   Form position(Position which, int axis) const;
@@ -93,6 +95,7 @@ class DigitSpace {
   struct Entry {
     Number extent;
     bool is_auxiliary = false;
+    bool is_derived = false;
     Digit low = -1;  // Once split, its low part. The high part is the next digit.
   };
 

@@ -13,9 +13,9 @@ Stretch Footprint::bytes() const {
 bool Footprint::certainly_leaves_its_view() const {
   const auto is_free = [&](const Form& form) {
     return std::ranges::none_of(
-        form.terms, [&](const Term& term) { return owner->space.is_auxiliary(term.digit); });
+        form.terms, [&](const Term& term) { return owner->space.is_derived(term.digit); });
   };
-  if (!site.offset || !site.guard.exact() || !is_free(*site.offset) ||
+  if (!site.offset || !site.guard.exact() || site.may_be_cut_off || !is_free(*site.offset) ||
       !std::ranges::all_of(site.guard.constraints, is_free))
     return false;
   const Image image = box.image(*site.offset, 1);

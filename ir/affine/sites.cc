@@ -207,8 +207,10 @@ class SiteFinder {
       walk_iteration(node, condition, inside);
     }
     // A jump out of one iteration skips the later ones.
-    for (Site& site : std::span(sites).subspan(sites_before))
+    for (Site& site : std::span(sites).subspan(sites_before)) {
       site.guard.has_other_form |= !is_counted || jumps_.size() > jumps_before;
+      site.may_be_cut_off |= condition->is(Op::kAnd);
+    }
     forget(node);
     weaken(path, jumps_before);
     return true;
@@ -254,6 +256,8 @@ class SiteFinder {
         [&](const Load&) { return access(node, path); },
         [&](const Store&) { return access(node, path); },
         [&](const Atomic&) { return access(node, path); },
+        [&](const Warp&) { return access(node, path); },  // Its result is data.
+        [](const MatrixAccess&) { return true; }, [](const MatrixMultiply&) { return true; },
         [&](const If& s) { return branch(node, under(path).value_of(*s.condition), path); },
         [&](const While& s) { return loop(node, s.condition, path); },
         [&](const Block& s) { return block(node, s.label, path); },

@@ -15,6 +15,7 @@ struct Site {
   std::optional<Form> offset;
   bool offset_is_data;
   bool in_loop;
+  bool may_be_cut_off = false;  // A loop's test may fail, and then hold again.
 };
 
 // In program order, without the targets that no thread can reach. All forms are in live digits.

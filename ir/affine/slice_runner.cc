@@ -96,6 +96,7 @@ class Runner {
         return test.is_known ? value_of(*node.operands[test.is(0) ? 2 : 1]) : test;
       }
       case ExprKind::kOperation: return operate(node);
+      case ExprKind::kAssembly: return {};
       case ExprKind::kArray:
       case ExprKind::kOffset:
       case ExprKind::kMath: break;  // Never integers.
@@ -174,6 +175,8 @@ class Runner {
           },
           [&](const Load&) { return access(node); }, [&](const Store&) { return access(node); },
           [&](const Atomic&) { return access(node); },
+          [&](const Warp&) { return access(node); },  // Its result is data.
+          [](const MatrixAccess&) { return kGoOn; }, [](const MatrixMultiply&) { return kGoOn; },
           [&](const If& s) { return branch(node, s.condition); },
           [&](const While& s) { return loop(node, s.condition); },
           [&](const Block& s) { return block(node, s.label); },

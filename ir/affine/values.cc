@@ -186,6 +186,7 @@ Value Evaluator::value_of(const ExprNode& node) {
       if (!test.is_constant()) return {};
       return value_of(*node.operands[test.bits(kBool) != 0 ? 1 : 2]);
     }
+    case ExprKind::kAssembly: return {std::nullopt, true};
     case ExprKind::kArray:
     case ExprKind::kOffset:
     case ExprKind::kMath: break;  // Never integers.

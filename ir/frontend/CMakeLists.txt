@@ -1,18 +1,24 @@
 if(NOT SAREK_FRONTEND)
   message(STATUS "Sarek: no Clang front end; modules must be IR text")
-  sarek_library(sarek_frontend SOURCES absent.cc PUBLIC sarek_ir)
+  sarek_library(sarek_frontend SOURCES absent.cc build_options.cc PUBLIC sarek_ir)
   return()
 endif()
 
-file(READ cuda_prelude.cuh cuda_prelude)
-file(READ ${SAREK_OPENCL_BASE_HEADER} opencl_base_header)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
-             cuda_prelude.cuh ${SAREK_OPENCL_BASE_HEADER})
+file(GLOB headers CONFIGURE_DEPENDS headers/*.h)
+foreach(header ${headers} ${SAREK_OPENCL_BASE_HEADER})
+  file(READ ${header} text)
+  get_filename_component(name ${header} NAME)
+  string(APPEND embedded_files "\n{\"${name}\", R\"embedded(${text})embedded\"},")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+endforeach()
 configure_file(embedded_headers.cc.in embedded_headers.cc @ONLY)
 
 sarek_library(sarek_frontend
-  SOURCES builtins.cc frontend.cc lower_calls.cc lower_expressions.cc lower_statements.cc
-          lowering.cc ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cc
+  SOURCES build_options.cc format.cc frontend.cc header_names.cc lower_assembly.cc lower_calls.cc
+          lower_expressions.cc lower_globals.cc lower_intrinsics.cc lower_objects.cc
+          lower_statements.cc lower_vectors.cc lowering.cc numeric_builtins.cc parse.cc
+          promote_arrays.cc settle_memory.cc survey.cc thread_builtins.cc vector_builtins.cc
+          ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cc
   PUBLIC sarek_ir
   PRIVATE sarek_clang)
 # GCC sees a null pointer on an impossible path through Clang's inline LazyOffsetPtr::get.

@@ -4,10 +4,15 @@
 
 namespace sarek::ir {
 
-absl::StatusOr<std::vector<TranslatedKernel>> translate(const Source& source) {
+absl::StatusOr<Translation> translate(const Source& source) {
   return absl::UnimplementedError(
       absl::StrCat(source.path, ": this build has no Clang front end (SAREK_FRONTEND=OFF), so it ",
                    "loads only IR text. 'sarek compile' in a full build writes that."));
+}
+
+absl::StatusOr<TranslatedKernel> translate_instance(const Source& source,
+                                                    const std::string& /*name*/) {
+  return translate(source).status();
 }
 
 }  // namespace sarek::ir

@@ -7,6 +7,8 @@
 
 namespace sarek::ir::frontend {
 
+inline constexpr Type kPointer = pointer_to(AddressSpace::kGeneric);
+
 // Appends statements to a kernel under construction.
 class Builder {
  public:
@@ -42,14 +44,34 @@ class Builder {
     return kernel.read(id);
   }
 
+  // Runs `body` with each u32 or u64 from `first` up to `end`.
+  template <typename Function>
+  void for_range(const Expr& first, const Expr& end, const Function& body) {
+    const Expr index = kernel.read(kernel.add_variable("index", end->type));
+    emit(Assign{index->variable(), first});
+    emit(While{binary(Op::kLt, index, end), collect([&] {
+                 body(index);
+                 emit(Assign{index->variable(), binary(Op::kAdd, index, constant(end->type, 1))});
+               })});
+  }
+
   Label new_label() { return next_label_++; }
   size_t statement_count() const { return statement_count_; }
+
+  Expr scratch;  // Shared memory for the library, once that has asked for it.
 
  private:
   Body body_;
   Label next_label_ = 0;
   size_t statement_count_ = 0;
 };
+
+inline Expr pointer_at(Expr address) {
+  return convert(kPointer, bitcast(pointer_to(AddressSpace::kGlobal), std::move(address)));
+}
+
+// A bool takes a byte.
+inline Type stored_type(Type type) { return type.is_bool() ? kU8 : type; }
 
 // As operation(), but f16 operands are computed in f32 and rounded back.
 inline Expr arithmetic(Op op, Operands operands) {

@@ -2,20 +2,58 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
 #include "ir/frontend/builder.h"
 
 namespace sarek::ir::frontend {
 
-struct BuiltinCall {
-  absl::string_view name;
-  Operands arguments;  // Cheap to repeat, and converted as the chosen overload wants them.
-  Type result;         // Meaningless for a void function.
+// Each of these emits a call and gives its value. They give nothing for a function that they lack.
+// Arguments are cheap to repeat, and converted as the chosen overload wants them.
+
+struct VectorCall {
+  std::string name;
+  std::vector<Operands> arguments;  // A scalar is a vector of one.
+  Type result;                      // Of a component.
+  size_t count;                     // Of those. 0 for void.
+  // What the first pointer points to.
+  std::optional<Type> pointee = std::nullopt;
+  int64_t pointee_bytes = 0;
+  bool points_to_shared = false;
+  bool approximates = false;
 };
 
-// Emits the call and returns its value, which the caller converts to the result type. The value is
-// null for a void function. Returns nothing for a function that Sarek lacks.
-std::optional<Expr> lower_builtin(const BuiltinCall& call, Builder& builder);
+// Calls a function of library.h. The value is null for void.
+using Library = absl::FunctionRef<std::optional<Expr>(const std::string&, const Operands&)>;
+
+std::optional<Operands> lower_builtin(const VectorCall& call, Builder& builder, Library library);
+
+struct BuiltinCall {
+  absl::string_view name;
+  Operands arguments;
+  Type result;  // Meaningless for a void function.
+  bool approximates = false;
+};
+
+// The caller converts these values to the result type. They are null for void.
+std::optional<Expr> lower_numeric_builtin(const BuiltinCall& call, Builder& builder,
+                                          Library library);
+// Ids, barriers, atomics, warps and matrices.
+std::optional<Expr> lower_thread_builtin(const BuiltinCall& call, Builder& builder);
+
+// To a float, as a suffix such as "_rtz" says.
+Expr rounded(Type to, const Expr& value, absl::string_view suffix, Builder& builder);
+
+template <typename Value, size_t kCount>
+std::optional<Value> find(const std::pair<const char*, Value> (&table)[kCount],
+                          absl::string_view name) {
+  for (const auto& [candidate, value] : table) {
+    if (candidate == name) return value;
+  }
+  return std::nullopt;
+}
 
 }  // namespace sarek::ir::frontend

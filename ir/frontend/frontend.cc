@@ -6,242 +6,401 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "clang/AST/ASTConsumer.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "clang/AST/Attr.h"
 #include "clang/AST/DeclTemplate.h"
-#include "clang/Frontend/CompilerInstance.h"
-#include "clang/Frontend/FrontendAction.h"
-#include "clang/Frontend/TextDiagnosticPrinter.h"
-#include "clang/Lex/Preprocessor.h"
-#include "clang/Lex/PreprocessorOptions.h"
+#include "clang/Basic/SourceManager.h"
 #include "ir/frontend/embedded_headers.h"
 #include "ir/frontend/lowering.h"
+#include "ir/frontend/parse.h"
+#include "ir/frontend/settle_memory.h"
 #include "ir/passes/passes.h"
 #include "ir/verify.h"
-#include "llvm/Support/VirtualFileSystem.h"
 
 namespace sarek::ir {
 namespace {
 
-// Exists only in the file system that Clang is given.
-constexpr const char* kHeaderDirectory = "/sarek-built-in";
+using frontend::Lowering;
+using frontend::Survey;
+using NameSet = absl::flat_hash_set<const clang::IdentifierInfo*>;
 
-// The prelude holds what kernels want from these.
-constexpr const char* kEmptyCudaHeaders[] = {"cuda.h",
-                                             "cuda_runtime.h",
-                                             "cuda_runtime_api.h",
-                                             "device_launch_parameters.h",
-                                             "math.h",
-                                             "cmath",
-                                             "stdint.h",
-                                             "cstdint",
-                                             "stddef.h",
-                                             "cstddef",
-                                             "float.h",
-                                             "cfloat",
-                                             "limits.h",
-                                             "climits",
-                                             "stdio.h",
-                                             "cstdio",
-                                             "stdlib.h",
-                                             "cstdlib"};
+// The variable that translate_instance() appends to a source.
+constexpr const char* kInstance = "__sarek_instance";
+constexpr const char* kInstanceMark = "\n\n// Sarek's instance.\n";
 
 bool is_kernel(const clang::FunctionDecl& function) {
   return function.hasAttr<clang::CUDAGlobalAttr>() || function.hasAttr<clang::OpenCLKernelAttr>();
 }
 
-// A kernel that is passed through needs only its signature. That is read in spite of what Clang
-// does not know, such as the toolkit's headers and the functions in them.
-enum class Reading : uint8_t { kWhole, kSignatures };
+std::string trimmed(const std::string& text) {
+  return std::string(absl::StripTrailingAsciiWhitespace(text));
+}
 
-class KernelCollector : public clang::ASTConsumer {
+std::string absolute_path(const std::string& path, const Source& source) {
+  return (std::filesystem::path(source.working_directory) / path).lexically_normal();
+}
+
+// clBuildProgram takes no headers, so they replace their includes.
+std::string with_headers_inlined(const std::string& text,
+                                 std::map<std::string, std::string> headers) {
+  std::string whole;
+  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+    const std::vector<std::string> words =
+        absl::StrSplit(line, absl::ByAnyChar("# \t\r"), absl::SkipEmpty());
+    const bool includes = absl::StartsWith(absl::StripLeadingAsciiWhitespace(line), "#") &&
+                          words.size() >= 2 && words[0] == "include" && words[1].size() > 2;
+    const auto header =
+        includes ? headers.find(words[1].substr(1, words[1].size() - 2)) : headers.end();
+    if (header == headers.end()) {
+      absl::StrAppend(&whole, line, "\n");
+      continue;
+    }
+    std::map<std::string, std::string> within = headers;
+    within[header->first].clear();
+    whole += with_headers_inlined(header->second, std::move(within));
+  }
+  return whole;
+}
+
+// A guess at the arguments of a template. Empty for a function that is none.
+std::string example_arguments(const clang::FunctionDecl& function) {
+  const clang::FunctionTemplateDecl* generic = function.getDescribedFunctionTemplate();
+  if (generic == nullptr) return "";
+  std::vector<std::string> arguments;
+  for (const clang::NamedDecl* parameter : *generic->getTemplateParameters()) {
+    const auto* type = llvm::dyn_cast<clang::TemplateTypeParmDecl>(parameter);
+    const auto* value = llvm::dyn_cast<clang::NonTypeTemplateParmDecl>(parameter);
+    if (parameter->isParameterPack() || (type != nullptr && type->hasDefaultArgument()) ||
+        (value != nullptr && value->hasDefaultArgument()))
+      break;
+    const clang::QualType kind = value != nullptr ? value->getType() : clang::QualType();
+    arguments.push_back(value == nullptr        ? "float"
+                        : kind->isBooleanType() ? "true"
+                        : kind->isEnumeralType()
+                            ? absl::StrCat("(", Lowering::name_of(*kind->getAsTagDecl()), ")0")
+                            : "32");
+  }
+  return absl::StrCat("<", absl::StrJoin(arguments, ", "), ">");
+}
+
+// Decides what becomes of each kernel of one parse.
+class Collector {
  public:
-  KernelCollector(Reading reading, std::vector<TranslatedKernel>& kernels)
-      : reading_(reading), kernels_(kernels) {}
+  Collector(const Source& source, const clang::ASTContext& context, const Survey& survey,
+            frontend::LoweringOptions options)
+      : source_(source), sources_(context.getSourceManager()), survey_(survey), options_(options) {}
 
-  void HandleTranslationUnit(clang::ASTContext& context) override {
-    if (reading_ == Reading::kSignatures || !context.getDiagnostics().hasErrorOccurred())
-      collect(*context.getTranslationUnitDecl());
+  absl::StatusOr<Translation> collect_all() {
+    find_declarations();
+    for (Candidate& candidate : candidates_) lower(candidate);
+    Translation translation = finish();
+    const auto is_sound = [](const TranslatedKernel& one) {
+      return !absl::IsDataLoss(one.kernel.status());
+    };
+    const bool has_failed = translation.kernels.empty()
+                                ? survey_.general_problem() != nullptr
+                                : std::ranges::none_of(translation.kernels, is_sound);
+    if (has_failed) return absl::InvalidArgumentError(describe_failure());
+    translation.launched_instances = survey_.launched_instances();
+    translation.snapshot = source_;
+    for (const Survey::Header& header : survey_.headers) {
+      if (const clang::OptionalFileEntryRef file = sources_.getFileEntryRefForID(header.file))
+        translation.snapshot.headers.try_emplace(absolute_path(file->getName().str(), source_),
+                                                 sources_.getBufferData(header.file));
+    }
+    return translation;
+  }
+
+  absl::StatusOr<Translation> collect_instance() {
+    find_declarations();
+    const Survey::Problem* problem =
+        instance_ != nullptr ? survey_.problem_of(*instance_) : nullptr;
+    const clang::APValue* address = instance_ != nullptr && instance_->hasInit() &&
+                                            !instance_->isInvalidDecl() &&
+                                            !instance_->getInit()->containsErrors()
+                                        ? instance_->evaluateValue()
+                                        : nullptr;
+    const auto* function = address != nullptr && address->isLValue()
+                               ? llvm::dyn_cast_or_null<clang::FunctionDecl>(
+                                     address->getLValueBase().dyn_cast<const clang::ValueDecl*>())
+                               : nullptr;
+    if (function == nullptr || !is_kernel(*function)) {
+      if (problem == nullptr && !survey_.problems().empty()) problem = &survey_.problems().back();
+      return absl::NotFoundError(problem != nullptr ? trimmed(problem->text) : "it is no kernel");
+    }
+    if (function->getDefinition() != nullptr) function = function->getDefinition();
+    candidates_ = {{function, name_for(*function), problem}};
+    lower(candidates_.front());
+    return finish();
   }
 
  private:
-  void collect(const clang::DeclContext& scope) {
-    for (const clang::Decl* declaration : scope.decls()) {
-      if (llvm::isa<clang::NamespaceDecl, clang::LinkageSpecDecl>(declaration)) {
-        collect(*llvm::cast<clang::DeclContext>(declaration));
+  struct Candidate {
+    const clang::FunctionDecl* function;
+    std::string name;
+    const Survey::Problem* problem = nullptr;
+    absl::StatusOr<Kernel> kernel = absl::StatusOr<Kernel>();
+    bool is_native = false;
+  };
+
+  // An overload's has its parameters.
+  std::string name_for(const clang::FunctionDecl& function) const {
+    const std::string name = Lowering::name_of(function);
+    const auto is_twin = [&](const clang::FunctionDecl* other) {
+      return other != &function && Lowering::name_of(*other) == name;
+    };
+    if (function.isTemplated() || function.isFunctionTemplateSpecialization() ||
+        std::ranges::none_of(kernels_, is_twin))
+      return name;
+    std::vector<std::string> types;
+    for (const clang::ParmVarDecl* parameter : function.parameters())
+      types.push_back(parameter->getType().getUnqualifiedType().getAsString(
+          function.getASTContext().getPrintingPolicy()));
+    return absl::StrCat(name, "(", absl::StrJoin(types, ", "), ")");
+  }
+
+  void find_declarations() {
+    for (const clang::Decl* declaration : survey_.declarations()) {
+      if (const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration);
+          variable != nullptr && variable->getIdentifier() != nullptr) {
+        const bool is_mutable = !variable->getType().isConstant(variable->getASTContext());
+        if (variable->getName() == kInstance) instance_ = variable;
+        if (is_mutable && !variable->hasAttr<clang::CUDASharedAttr>() &&
+            (source_.dialect == Dialect::kOpenCl || variable->hasAttr<clang::CUDADeviceAttr>() ||
+             variable->hasAttr<clang::CUDAConstantAttr>()))
+          variables_.push_back(variable);
       }
       const clang::FunctionDecl* function = declaration->getAsFunction();
-      if (function != nullptr && is_kernel(*function) &&
-          (function->doesThisDeclarationHaveABody() || function->hasSkippedBody())) {
-        add(*function);
+      if (function == nullptr || !is_kernel(*function) ||
+          (!function->doesThisDeclarationHaveABody() && !function->isInvalidDecl()))
+        continue;
+      kernels_.push_back(function);
+      if (const auto* generic = llvm::dyn_cast<clang::FunctionTemplateDecl>(declaration)) {
+        for (const clang::FunctionDecl* instance : generic->specializations()) {
+          if (instance->isTemplateInstantiation() && instance->hasBody())
+            kernels_.push_back(instance);
+        }
       }
+    }
+    for (const clang::FunctionDecl* function : kernels_) {
+      const std::string name = name_for(*function);
+      if (std::ranges::count(candidates_, name, &Candidate::name) == 0)
+        candidates_.push_back({function, name});
     }
   }
 
-  static absl::Status refusal(const clang::FunctionDecl& function, const char* what) {
-    const clang::SourceManager& sources = function.getASTContext().getSourceManager();
-    return absl::UnimplementedError(absl::StrCat(
-        sources.getExpansionLoc(function.getLocation()).printToString(sources), ": kernel '",
-        function.getQualifiedNameAsString(), "' is ", what, ", which Sarek does not support"));
+  std::string place_of(const clang::Decl& declaration) const {
+    return sources_.getExpansionLoc(declaration.getLocation()).printToString(sources_);
   }
 
-  absl::StatusOr<Kernel> lower(const clang::FunctionDecl& function) const {
-    if (function.isTemplated()) return refusal(function, "a template");
+  void make_native(Candidate& candidate, const std::string& reason) const {
     try {
-      if (reading_ == Reading::kSignatures)
-        return frontend::Lowering::signature(function.getASTContext(), function);
-      Kernel kernel = frontend::Lowering::lower(function.getASTContext(), function);
-      if (const absl::Status status = verify(kernel); !status.ok()) {
-        return absl::UnimplementedError(status.message());
-      }
-      return clean_up(std::move(kernel));
+      candidate.kernel = Lowering::signature(*candidate.function);
+      candidate.kernel->name = candidate.name;
+      candidate.kernel->why_native = reason;
+      candidate.is_native = true;
     } catch (const frontend::Unsupported& error) {
-      return absl::UnimplementedError(error.what());
+      candidate.kernel = absl::UnimplementedError(reason.empty() ? error.what() : reason);
     }
   }
 
-  void add(const clang::FunctionDecl& function) {
-    const std::string name = function.getQualifiedNameAsString();
-    const auto twin = std::ranges::find(kernels_, name, &TranslatedKernel::name);
-    if (twin != kernels_.end()) {
-      twin->kernel = refusal(function, "overloaded");
+  void lower(Candidate& candidate) const {
+    const clang::FunctionDecl& function = *candidate.function;
+    const Survey::Problem*& problem = candidate.problem;
+    if (problem == nullptr) problem = survey_.problem_of(function);
+    if (survey_.general_problem() != nullptr) problem = survey_.general_problem();
+    if (function.isTemplated()) {
+      candidate.kernel = problem != nullptr && !problem->may_be_ours
+                             ? absl::DataLossError(trimmed(problem->text))
+                             : absl::UnimplementedError(
+                                   absl::StrCat(place_of(function), ": kernel '", candidate.name,
+                                                "' is a template; name an instance of it, as in '",
+                                                candidate.name, example_arguments(function), "'"));
+    } else if (std::ranges::count(source_.pass_through, candidate.name) +
+                   std::ranges::count(source_.pass_through, "*") >
+               0) {
+      make_native(candidate, "");
+    } else if (problem != nullptr && problem->may_be_ours && !problem->is_fatal) {
+      const size_t error = problem->text.find(" error: ");
+      const size_t start = problem->text.rfind('\n', error) + 1;
+      make_native(
+          candidate,
+          absl::StrCat("kernel '", candidate.name, "' needs what Sarek's headers lack: ",
+                       problem->text.substr(start, problem->text.find('\n', error) - start)));
+    } else if (problem != nullptr || function.isInvalidDecl() || !function.hasBody()) {
+      candidate.kernel = absl::DataLossError(
+          problem != nullptr ? trimmed(problem->text)
+                             : absl::StrCat(place_of(function), ": the kernel is malformed"));
     } else {
-      kernels_.push_back({name, lower(function)});
+      try {
+        Kernel kernel = frontend::settle_memory(Lowering::lower(function, options_));
+        kernel.name = candidate.name;
+        if (const absl::Status status = verify(kernel); !status.ok())
+          return make_native(candidate, std::string(status.message()));
+        candidate.kernel = clean_up(std::move(kernel));
+      } catch (const frontend::Unsupported& error) {
+        make_native(candidate, error.what());
+      }
     }
   }
 
-  const Reading reading_;
-  std::vector<TranslatedKernel>& kernels_;
-};
-
-class CollectKernels : public clang::ASTFrontendAction {
- public:
-  explicit CollectKernels(Reading reading) : reading_(reading) {}
-
-  std::vector<TranslatedKernel> kernels;
-
- protected:
-  std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance& compiler,
-                                                        llvm::StringRef /*file*/) override {
-    if (reading_ == Reading::kSignatures) {
-      compiler.getFrontendOpts().SkipFunctionBodies = true;
-      compiler.getLangOpts().SpellChecking = false;  // It would take one type for another.
-      compiler.getPreprocessor().SetSuppressIncludeNotFoundError(true);
-      compiler.getDiagnostics().setSuppressAllDiagnostics(true);
+  // Native code has its own copy of a variable, so whatever shares one with it must be native, too.
+  NameSet spread_nativeness() {
+    NameSet needed;
+    for (size_t known = ~size_t{0}; std::exchange(known, needed.size()) != needed.size();) {
+      for (Candidate& candidate : candidates_) {
+        if (!candidate.kernel.ok() ||
+            (!candidate.is_native && (needed.empty() || variables_.empty())))
+          continue;
+        const NameSet names = survey_.names_behind(*candidate.function);
+        for (const clang::VarDecl* variable : variables_) {
+          if (!candidate.is_native && candidate.kernel.ok() &&
+              needed.contains(variable->getIdentifier()) &&
+              names.contains(variable->getIdentifier()))
+            make_native(candidate, absl::StrCat(place_of(*candidate.function), ": kernel '",
+                                                candidate.name, "' shares the variable '",
+                                                variable->getNameAsString(), "' with native code"));
+        }
+        if (candidate.is_native) needed.insert(names.begin(), names.end());
+      }
     }
-    return std::make_unique<KernelCollector>(reading_, kernels);
+    return needed;
   }
 
- private:
-  const Reading reading_;
+  std::shared_ptr<NativeCode> make_native_code(const NameSet& needed) const {
+    auto code = std::make_shared<NativeCode>(NativeCode{source_, {}});
+    code->has_variables = !variables_.empty();
+    Source& copy = code->source;
+    copy.path = absolute_path(copy.path, source_);
+    for (std::string& folder : copy.include_directories) folder = absolute_path(folder, source_);
+    if (copy.dialect == Dialect::kOpenCl) {
+      if (!copy.headers.empty())
+        copy.text = with_headers_inlined(copy.text, std::exchange(copy.headers, {}));
+      return code;
+    }
+    copy.text = survey_.device_text(sources_.getMainFileID(), needed);
+    copy.text.resize(std::min(copy.text.size(), copy.text.rfind(kInstanceMark)));
+    std::erase_if(copy.headers, [](const auto& header) { return header.first.starts_with('/'); });
+    // A header's second inclusion is empty, by its guard.
+    for (auto header = survey_.headers.rbegin(); header != survey_.headers.rend(); ++header)
+      copy.headers.insert_or_assign(header->spelling, survey_.device_text(header->file, needed));
+    std::ranges::remove_copy_if(survey_.skipped_headers, std::back_inserter(code->skipped_headers),
+                                frontend::is_device_library);
+    return code;
+  }
+
+  Translation finish() {
+    const NameSet needed = spread_nativeness();
+    const std::shared_ptr<NativeCode> native =
+        std::ranges::any_of(candidates_, &Candidate::is_native) ? make_native_code(needed)
+                                                                : nullptr;
+    Translation translation;
+    for (Candidate& candidate : candidates_) {
+      if (candidate.is_native) {
+        candidate.kernel->native = native;
+        native->entries.push_back(candidate.name);
+      }
+      translation.kernels.push_back(
+          {candidate.name, std::move(candidate.kernel), example_arguments(*candidate.function)});
+    }
+    for (const clang::VarDecl* variable : variables_) {
+      if (needed.contains(variable->getIdentifier())) {
+        translation.native_variables.push_back(Lowering::name_of(*variable));
+      } else if (survey_.general_problem() == nullptr && survey_.problem_of(*variable) == nullptr) {
+        add_variable(*variable, translation);
+      }
+    }
+    return translation;
+  }
+
+  static void add_variable(const clang::VarDecl& variable, Translation& translation) {
+    try {
+      translation.variables.push_back(Lowering::module_variable(variable));
+    } catch (const frontend::Unsupported&) {
+      translation.native_variables.push_back(Lowering::name_of(variable));
+    }
+  }
+
+  // Without those of the host code, which would only mislead.
+  std::string describe_failure() const {
+    constexpr size_t kMaxProblems = 10;
+    std::string text;
+    size_t count = 0;
+    for (const Survey::Problem& problem : survey_.problems()) {
+      const bool matters = source_.dialect == Dialect::kOpenCl ||
+                           &problem == survey_.general_problem() ||
+                           std::ranges::count(candidates_, &problem, &Candidate::problem) != 0;
+      if (matters && count++ < kMaxProblems) text += problem.text;
+    }
+    return trimmed(text);
+  }
+
+  const Source& source_;
+  const clang::SourceManager& sources_;
+  const Survey& survey_;
+  const frontend::LoweringOptions options_;
+  std::vector<const clang::FunctionDecl*> kernels_;
+  std::vector<const clang::VarDecl*> variables_;  // Those that can change.
+  const clang::VarDecl* instance_ = nullptr;
+  std::vector<Candidate> candidates_;
 };
 
-// Arguments for Clang's front end itself. Its driver would search the machine for toolchains.
-std::vector<std::string> arguments_for(const Source& source) {
-  std::vector<std::string> arguments = {
-      "-fsyntax-only",      "-w",
-      "-ferror-limit",      "10",
-      "-nostdsysteminc",    "-nobuiltininc",
-      "-isystem",           kHeaderDirectory,
-      "-fnative-half-type", source.contract ? "-ffp-contract=on" : "-ffp-contract=off"};
-  if (source.dialect == Dialect::kCuda) {
-    arguments.insert(arguments.end(),
-                     {"-x", "cuda", "-std=c++20", "-triple", "nvptx64-nvidia-cuda", "-target-cpu",
-                      "sm_75", "-fcuda-is-device", "-fgnuc-version=4.2.1", "-include",
-                      absl::StrCat(kHeaderDirectory, "/cuda_prelude.cuh")});
-  } else {
-    arguments.insert(arguments.end(),
-                     {"-x", "cl", "-cl-std=CL1.2", "-triple", "spir64", "-fdeclare-opencl-builtins",
-                      "-finclude-default-header", "-D__OPENCL_VERSION__=120"});
+// Few sources need the library, so it is parsed only once one has asked.
+absl::StatusOr<Translation> read(Source source,
+                                 absl::StatusOr<Translation> (Collector::*collect)()) {
+  if (std::error_code error; source.working_directory.empty())
+    source.working_directory = std::filesystem::current_path(error);
+  const bool approximates = std::ranges::any_of(source.flags, [](const std::string& flag) {
+    return flag == "-cl-fast-relaxed-math" || flag == "-use_fast_math";
+  });
+  std::optional<absl::StatusOr<Translation>> result;
+  std::exception_ptr failure;
+  for (const bool has_library : {false, true}) {
+    const absl::Status status = frontend::parse(
+        source, has_library, [&](const clang::ASTContext& context, const Survey& survey) {
+          try {
+            result = (Collector(source, context, survey, {has_library, approximates}).*collect)();
+          } catch (const frontend::NeedsLibrary&) {
+            result.reset();
+          } catch (...) {
+            failure = std::current_exception();  // Clang's frames cannot be unwound.
+          }
+        });
+    if (failure) std::rethrow_exception(failure);
+    if (!status.ok()) return status;
+    if (result) break;
   }
-  for (const std::string& define : source.defines)
-    arguments.insert(arguments.end(), {"-D", define});
-  for (const std::string& directory : source.include_directories) {
-    arguments.insert(arguments.end(), {"-I", directory});
-  }
-  arguments.push_back(source.path.starts_with('-') ? "./" + source.path : source.path);
-  return arguments;
-}
-
-llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> file_system() {
-  const auto headers = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
-  const auto add = [&](const char* name, const char* text) {
-    headers->addFile(absl::StrCat(kHeaderDirectory, "/", name), 0,
-                     llvm::MemoryBuffer::getMemBuffer(text));
-  };
-  add("cuda_prelude.cuh", frontend::kCudaPrelude);
-  add("opencl-c-base.h", frontend::kOpenClBaseHeader);
-  for (const char* name : kEmptyCudaHeaders) add(name, "");
-  const auto overlay =
-      llvm::makeIntrusiveRefCnt<llvm::vfs::OverlayFileSystem>(llvm::vfs::getRealFileSystem());
-  overlay->pushOverlay(headers);
-  return overlay;
-}
-
-absl::StatusOr<std::vector<TranslatedKernel>> read(const Source& source, Reading reading) {
-  std::string messages;
-  llvm::raw_string_ostream message_stream(messages);
-  const auto printing = llvm::makeIntrusiveRefCnt<clang::DiagnosticOptions>();
-  clang::TextDiagnosticPrinter printer(message_stream, printing.get());
-
-  const std::vector<std::string> arguments = arguments_for(source);
-  std::vector<const char*> argv;
-  argv.reserve(arguments.size());
-  for (const std::string& argument : arguments) argv.push_back(argument.c_str());
-
-  clang::CompilerInstance compiler;
-  compiler.createDiagnostics(&printer, false);
-  CollectKernels action(reading);
-  if (clang::CompilerInvocation::CreateFromArgs(compiler.getInvocation(), argv,
-                                                compiler.getDiagnostics())) {
-    compiler.createDiagnostics(&printer, false);  // Again, now that the options are known.
-    compiler.setVerboseOutputStream(llvm::nulls());
-    compiler.createFileManager(file_system());
-    compiler.getPreprocessorOpts().addRemappedFile(
-        arguments.back(), llvm::MemoryBuffer::getMemBufferCopy(source.text).release());
-    if (compiler.ExecuteAction(action)) return std::move(action.kernels);
-  }
-  return absl::InvalidArgumentError(absl::StripTrailingAsciiWhitespace(messages));
-}
-
-std::shared_ptr<NativeCode> native_code_of(Source source) {
-  const auto anchor = [](std::string& path) {
-    std::error_code error;
-    const std::filesystem::path absolute = std::filesystem::absolute(path, error);
-    if (!error) path = absolute.lexically_normal();
-  };
-  anchor(source.path);
-  std::ranges::for_each(source.include_directories, anchor);
-  return std::make_shared<NativeCode>(NativeCode{std::move(source), {}});
+  return *std::move(result);
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<TranslatedKernel>> translate(const Source& source) {
-  if (source.pass_through.empty()) return read(source, Reading::kWhole);
-  absl::StatusOr<std::vector<TranslatedKernel>> kernels = read(source, Reading::kSignatures);
-  // Only a reading that overlooks nothing can say why there is no kernel.
-  if (!kernels.ok() || kernels->empty()) return read(source, Reading::kWhole);
+absl::StatusOr<Translation> translate(const Source& source) {
+  return read(source, &Collector::collect_all);
+}
 
-  const std::shared_ptr<NativeCode> native = native_code_of(source);
-  std::optional<absl::StatusOr<std::vector<TranslatedKernel>>> whole;
-  for (auto& [name, kernel] : *kernels) {
-    if (std::ranges::count(source.pass_through, name) +
-            std::ranges::count(source.pass_through, "*") >
-        0) {
-      if (!kernel.ok()) continue;
-      kernel->native = native;
-      native->entries.push_back(name);
-      continue;
-    }
-    // The others are lowered as usual, but an error in the source now fails only them.
-    if (!whole) whole = read(source, Reading::kWhole);
-    kernel = absl::UnimplementedError(whole->status().message());
-    if (!whole->ok()) continue;
-    const auto lowered = std::ranges::find(**whole, name, &TranslatedKernel::name);
-    if (lowered != (*whole)->end()) kernel = std::move(lowered->kernel);
+absl::StatusOr<TranslatedKernel> translate_instance(const Source& source, const std::string& name) {
+  if (source.dialect != Dialect::kCuda || name.find_first_of(";{}#\n\r/\\\"") != std::string::npos)
+    return absl::NotFoundError("it is no name of a C++ function");
+  const size_t parameters =
+      name.ends_with(')') ? name.find('(', name.find('<') < name.find('(') ? name.rfind('>') : 0)
+                          : std::string::npos;
+  Source extended = source;
+  absl::StrAppend(&extended.text, kInstanceMark, "#line 1 \"<name>\"\nconstexpr ",
+                  parameters == std::string::npos
+                      ? absl::StrCat("auto ", kInstance)
+                      : absl::StrCat("void (*", kInstance, ")", name.substr(parameters)),
+                  " = &", name.substr(0, parameters), ";\n");
+  absl::StatusOr<Translation> translation = read(std::move(extended), &Collector::collect_instance);
+  if (!translation.ok()) return translation.status();
+  TranslatedKernel& instance = translation->kernels.front();
+  if (instance.kernel.ok() && instance.kernel->native && !translation->native_variables.empty()) {
+    instance.kernel = absl::UnimplementedError(absl::StrCat(
+        instance.kernel->why_native, "; as native code it could not share the variable '",
+        translation->native_variables.front(), "'"));
   }
-  return kernels;
+  return std::move(instance);
 }
 
 }  // namespace sarek::ir

@@ -12,10 +12,23 @@ namespace sarek::ir {
 // A kernel that cannot be lowered does not fail the others in its file.
 struct TranslatedKernel {
   std::string name;
-  absl::StatusOr<Kernel> kernel;  // Cleaned up and verified, or native.
+  // Cleaned up and verified, or else native. kDataLoss stands for an error in the source.
+  absl::StatusOr<Kernel> kernel;
+  std::string example_arguments = {};  // Only a template has them, such as "<float, 32>".
 };
 
-// Fails with Clang's diagnostics if the source does not compile.
-absl::StatusOr<std::vector<TranslatedKernel>> translate(const Source& source);
+struct Translation {
+  std::vector<TranslatedKernel> kernels;
+  std::vector<ModuleVariable> variables = {};        // Those outside functions, used or not.
+  std::vector<std::string> native_variables = {};    // Those that native code has to itself.
+  std::vector<std::string> launched_instances = {};  // Of templates, as the host code spells them.
+  Source snapshot = {};  // With the headers as they were, for later instances.
+};
+
+// Fails with Clang's diagnostics if no kernel is free of errors.
+absl::StatusOr<Translation> translate(const Source& source);
+
+// Of the template or overload that `name` picks, such as "scale<float, 4>" or "k(float*, int)".
+absl::StatusOr<TranslatedKernel> translate_instance(const Source& source, const std::string& name);
 
 }  // namespace sarek::ir

@@ -8,26 +8,22 @@ namespace {
 using llvm::dyn_cast;
 using llvm::isa;
 
-// Deeper expressions are cut into statements, which keeps every pass's recursion shallow.
-constexpr int kMaxExpressionDepth = 48;
+// Such as the call of a consteval function.
+bool is_evaluated(const clang::Expr& expr) {
+  const auto* known = dyn_cast<clang::ConstantExpr>(&expr);
+  return known != nullptr && known->hasAPValueResult() && known->isPRValue() &&
+         known->getType()->isArithmeticType();
+}
 
-// Skips the nodes that only wrap another expression.
-const clang::Expr* unwrap(const clang::Expr* expr) {
-  while (true) {
-    expr = expr->IgnoreParens();
-    if (const auto* full = dyn_cast<clang::ExprWithCleanups>(expr)) {
-      expr = full->getSubExpr();
-    } else if (const auto* argument = dyn_cast<clang::CXXDefaultArgExpr>(expr)) {
-      expr = argument->getExpr();
-    } else if (const auto* parameter = dyn_cast<clang::SubstNonTypeTemplateParmExpr>(expr)) {
-      expr = parameter->getReplacement();
-    } else if (const auto* list = dyn_cast<clang::InitListExpr>(expr);
-               list != nullptr && list->getNumInits() == 1 && list->getType()->isScalarType()) {
-      expr = list->getInit(0);
-    } else {
-      return expr;
-    }
-  }
+// Whether it names a part of a static constant.
+bool is_in_table(const clang::Expr* expr) {
+  expr = expr->IgnoreParenImpCasts();
+  if (const auto* element = dyn_cast<clang::ArraySubscriptExpr>(expr))
+    return is_in_table(element->getBase());
+  if (const auto* member = dyn_cast<clang::MemberExpr>(expr)) return is_in_table(member->getBase());
+  const auto* name = dyn_cast<clang::DeclRefExpr>(expr);
+  const auto* variable = name != nullptr ? dyn_cast<clang::VarDecl>(name->getDecl()) : nullptr;
+  return variable != nullptr && variable->isConstexpr();
 }
 
 // Whether the source spells a product here, negated or not.
@@ -46,6 +42,33 @@ Expr truth_of(const Expr& value) {
 }
 
 }  // namespace
+
+// Skips the nodes that only wrap another expression.
+const clang::Expr* Lowering::unwrap(const clang::Expr* expr) {
+  while (true) {
+    expr = expr->IgnoreParens();
+    if (const auto* full = dyn_cast<clang::FullExpr>(expr);
+        full != nullptr && !is_evaluated(*expr)) {
+      expr = full->getSubExpr();
+    } else if (const auto* argument = dyn_cast<clang::CXXDefaultArgExpr>(expr)) {
+      expr = argument->getExpr();
+    } else if (const auto* member = dyn_cast<clang::CXXDefaultInitExpr>(expr)) {
+      expr = member->getExpr();
+    } else if (const auto* temporary = dyn_cast<clang::CXXBindTemporaryExpr>(expr)) {
+      expr = temporary->getSubExpr();
+    } else if (const auto* comparison = dyn_cast<clang::CXXRewrittenBinaryOperator>(expr)) {
+      expr = comparison->getSemanticForm();
+    } else if (const auto* parameter = dyn_cast<clang::SubstNonTypeTemplateParmExpr>(expr)) {
+      expr = parameter->getReplacement();
+    } else if (const auto* list = dyn_cast<clang::InitListExpr>(expr);
+               list != nullptr && list->getNumInits() == 1 &&
+               (list->getType()->isScalarType() || list->isGLValue())) {
+      expr = list->getInit(0);
+    } else {
+      return expr;
+    }
+  }
+}
 
 Expr Lowering::value(const clang::Expr* expr) {
   expr = unwrap(expr);
@@ -78,39 +101,78 @@ Expr Lowering::condition(const clang::Expr* expr) {
 }
 
 void Lowering::discard(const clang::Expr* expr) {
-  // Naming an array or a struct, as in (void)unused, has no value to compute.
-  if (!isa<clang::DeclRefExpr>(expr->IgnoreParenImpCasts())) value(expr);
+  expr = unwrap(expr);
+  // A name, as in (void)unused, has nothing to compute.
+  if (isa<clang::DeclRefExpr>(expr->IgnoreParenImpCasts())) return;
+  if (expr->getType()->isVectorType()) {
+    components(expr);
+  } else if (is_object(expr->getType())) {
+    materialise(*expr);
+  } else {
+    value(expr);
+  }
+}
+
+// Lowers ({ ... }) up to its last statement, and returns that.
+const clang::Expr* Lowering::all_but_result(const clang::StmtExpr& expr) {
+  const clang::Stmt* last = expr.getSubStmt()->getStmtExprResult();
+  for (const clang::Stmt* part : expr.getSubStmt()->body()) {
+    if (part != last) statement(part);
+  }
+  return llvm::cast<clang::ValueStmt>(last)->getExprStmt();
 }
 
 Expr Lowering::compute(const clang::Expr& expr) {
   if (const auto* e = dyn_cast<clang::CastExpr>(&expr)) return cast(*e);
   if (const auto* e = dyn_cast<clang::BinaryOperator>(&expr)) return binary_operator(*e);
   if (const auto* e = dyn_cast<clang::UnaryOperator>(&expr)) return unary_operator(*e);
-  if (const auto* e = dyn_cast<clang::CallExpr>(&expr)) return call(*e, false);
+  if (const auto* e = dyn_cast<clang::CallExpr>(&expr)) return scalar_call(*e, false);
+  if (isa<clang::CXXThisExpr>(expr)) return self();
   if (const auto* e = dyn_cast<clang::MemberExpr>(&expr)) {
-    if (Expr id = built_in_position(*e)) return id;
-  }
-  if (const auto* e = dyn_cast<clang::ConditionalOperator>(&expr)) {
-    return choose(
-        condition(e->getCond()), [&] { return value(e->getTrueExpr()); },
-        [&] { return value(e->getFalseExpr()); });
-  }
-  if (const auto* e = dyn_cast<clang::StmtExpr>(&expr);
-      e != nullptr && !e->getType()->isVoidType()) {
-    const clang::Stmt* last = e->getSubStmt()->getStmtExprResult();
-    for (const clang::Stmt* part : e->getSubStmt()->body()) {
-      if (part != last) statement(part);
+    if (const std::optional<Position> which = position_named_by(*e->getBase()))
+      return position(*which, e->getMemberDecl()->getName().front() - 'x');
+    if (const auto* enumerator = dyn_cast<clang::EnumConstantDecl>(e->getMemberDecl())) {
+      discard(e->getBase());
+      return constant_value(clang::APValue(enumerator->getInitVal()), e->getType());
     }
-    return value(llvm::cast<clang::ValueStmt>(last)->getExprStmt());
+  }
+  if (const auto* e = dyn_cast<clang::BinaryConditionalOperator>(&expr)) {
+    const Place common = materialise(*e->getCommon());
+    opaque_values_.insert_or_assign(e->getOpaqueValue(), common);
+  }
+  if (const auto* e = dyn_cast<clang::AbstractConditionalOperator>(&expr)) {
+    const auto arm = [&](const clang::Expr* chosen) -> Expr {
+      if (!expr.getType()->isVoidType()) return value(chosen);
+      discard(chosen);
+      return nullptr;
+    };
+    return choose(
+        condition(e->getCond()), [&] { return arm(e->getTrueExpr()); },
+        [&] { return arm(e->getFalseExpr()); });
   }
   if (const auto* e = dyn_cast<clang::StmtExpr>(&expr)) {
+    if (!e->getType()->isVoidType()) return value(all_but_result(*e));
     statement(e->getSubStmt());
     return nullptr;
   }
   if (const auto* e = dyn_cast<clang::AsTypeExpr>(&expr)) {
+    if (e->getSrcExpr()->getType()->isVectorType())
+      return read(reinterpreted(*e->getSrcExpr(), e->getType()));
     return bitcast(type_of(e->getType()), value(e->getSrcExpr()));
   }
-  if (expr.isGLValue()) return read(place(&expr));
+  if (isa<clang::DeclRefExpr>(expr) &&
+      llvm::cast<clang::DeclRefExpr>(expr).isNonOdrUse() == clang::NOUR_Constant) {
+    if (Expr known = folded(expr)) return known;
+  }
+  const bool is_part =
+      isa<clang::ExtVectorElementExpr, clang::ArraySubscriptExpr, clang::OpaqueValueExpr>(expr) ||
+      (isa<clang::MemberExpr>(expr) &&
+       isa<clang::FieldDecl>(llvm::cast<clang::MemberExpr>(expr).getMemberDecl()));
+  if (is_part && is_in_table(&expr)) {
+    if (Expr known = folded(expr)) return known;
+  }
+  if (expr.isGLValue() || is_part) return read(place(&expr));
+  if (expr.getType()->isVoidType() && isa<clang::CXXScalarValueInitExpr>(expr)) return nullptr;
   type_of(expr.getType());  // An unsupported type explains more than the kind of node does.
   if (Expr known = folded(expr)) return known;
   refuse(absl::StrCat("an expression of kind ", expr.getStmtClassName()));
@@ -131,84 +193,95 @@ Expr Lowering::folded(const clang::Expr& expr) const {
   return constant_value(result.Val, expr.getType());
 }
 
-// threadIdx.x and its like. Null for any other member.
-Expr Lowering::built_in_position(const clang::MemberExpr& expr) const {
+// For threadIdx and its like.
+std::optional<Position> Lowering::position_named_by(const clang::Expr& expr) const {
   static constexpr std::pair<const char*, Position> kPositions[] = {
       {"threadIdx", Position::kLocalId},
       {"blockIdx", Position::kGroupId},
       {"blockDim", Position::kGroupSize},
       {"gridDim", Position::kGroupCount}};
-  const auto* base = dyn_cast<clang::DeclRefExpr>(expr.getBase()->IgnoreParenImpCasts());
-  if (base != nullptr &&
-      context_.getSourceManager().isInSystemHeader(base->getDecl()->getLocation())) {
-    for (const auto& [name, which] : kPositions) {
-      if (base->getDecl()->getName() != name) continue;
-      return position(which, expr.getMemberDecl()->getName().front() - 'x');
-    }
+  const auto* name = dyn_cast<clang::DeclRefExpr>(expr.IgnoreParenImpCasts());
+  if (name == nullptr || name->getDecl()->getIdentifier() == nullptr ||
+      !context_.getSourceManager().isInSystemHeader(name->getDecl()->getLocation()))
+    return std::nullopt;
+  for (const auto& [spelling, which] : kPositions) {
+    if (name->getDecl()->getName() == spelling) return which;
   }
-  return nullptr;
+  return std::nullopt;
 }
 
 Place Lowering::place(const clang::Expr* expr) {
   expr = unwrap(expr);
   const Visit visit(*this, expr->getExprLoc());
   const clang::QualType type = expr->getType();
-  const auto temporary = [&](const Expr& initial) {
-    Place result = allocate(expr, "", type);
-    write(result, initial);
-    return result;
-  };
   if (const auto* e = dyn_cast<clang::DeclRefExpr>(expr)) {
-    if (const auto* declaration = dyn_cast<clang::VarDecl>(e->getDecl())) {
-      Place result = place_of(*declaration);
-      result.type = type;  // A reference may add qualifiers.
-      return result;
-    }
+    const std::optional<Position> which = position_named_by(*e);
+    Place result = which ? allocate(e, "", type) : place_of(*e);
+    for (int64_t axis = 0; which && axis < 3; ++axis)
+      write(part_of(result, 4 * axis, context_.UnsignedIntTy),
+            position(*which, static_cast<int>(axis)));
+    result.type = type;  // A reference may add qualifiers.
+    return result;
   }
   if (const auto* e = dyn_cast<clang::ArraySubscriptExpr>(expr)) {
-    Expr base = sequenced_before(*e->getLHS(), *e->getRHS());
-    Expr index = value(e->getRHS());
-    if (e->getBase() != e->getLHS()) std::swap(base, index);
-    return {type,
-            offset(base, index->type.is_bool() ? convert(kI32, index) : index, size_of(type))};
+    const clang::Expr* whole = e->getBase()->IgnoreParenImpCasts();
+    const bool is_within = e->getBase()->getType()->isVectorType() ||
+                           (whole->getType()->isArrayType() && isa<clang::MemberExpr>(whole));
+    // An array in a packed struct passes its misalignment on.
+    Place element = is_within ? materialise(*whole)
+                              : Place{type, sequenced_before(*e->getBase(), *e->getIdx())};
+    if (!element.lanes.empty()) refuse("an index into a swizzle");
+    const Expr index = value(e->getIdx());
+    element.type = type;
+    element.address = offset(element.address, index->type.is_bool() ? convert(kI32, index) : index,
+                             std::max<int64_t>(1, size_of(type)));
+    if (element.alignment != 0) element.alignment = 1;
+    return element;
   }
   if (const auto* e = dyn_cast<clang::UnaryOperator>(expr)) {
     if (e->getOpcode() == clang::UO_Deref) return {type, value(e->getSubExpr())};
-    if (e->isPrefix()) return increment(*e).first;
+    if (e->isPrefix() && type->isScalarType()) return increment(*e).first;
   }
   if (const auto* e = dyn_cast<clang::BinaryOperator>(expr)) {
-    if (e->isAssignmentOp()) return assign(*e).first;
+    if (e->isAssignmentOp() && !type->isVectorType()) return assign(*e).first;
     if (e->isCommaOp()) {
       discard(e->getLHS());
       return place(e->getRHS());
     }
-  }
-  if (const auto* e = dyn_cast<clang::CastExpr>(expr)) {
-    if (e->getCastKind() == clang::CK_NoOp) {
-      Place result = place(e->getSubExpr());
-      result.type = type;  // The cast may add volatile.
-      return result;
-    }
-    if (e->getCastKind() == clang::CK_LValueBitCast)
-      return {type, address_of(place(e->getSubExpr()))};
   }
   if (const auto* e = dyn_cast<clang::ConditionalOperator>(expr)) {
     return {type, choose(
                       condition(e->getCond()), [&] { return address_of(place(e->getTrueExpr())); },
                       [&] { return address_of(place(e->getFalseExpr())); })};
   }
-  if (const auto* e = dyn_cast<clang::CallExpr>(expr)) return {type, call(*e, true)};
-  if (const auto* e = dyn_cast<clang::MaterializeTemporaryExpr>(expr)) {
-    return temporary(value(e->getSubExpr()));
-  }
-  if (const auto* e = dyn_cast<clang::MemberExpr>(expr)) {
-    if (const Expr id = built_in_position(*e)) return temporary(id);
-    refuse(absl::StrCat("a member of a struct or a vector ('",
-                        e->getMemberDecl()->getNameAsString(), "')"));
-  }
-  if (isa<clang::ExtVectorElementExpr>(expr)) refuse("a component of a vector");
-  if (isa<clang::StringLiteral>(expr)) refuse("a string");
+  if (const auto* e = dyn_cast<clang::CastExpr>(expr)) return place_after_cast(*e);
+  if (const auto* e = dyn_cast<clang::CallExpr>(expr)) return {type, scalar_call(*e, true)};
+  if (const auto* e = dyn_cast<clang::MaterializeTemporaryExpr>(expr))
+    return materialise(*e->getSubExpr());
+  if (const auto* e = dyn_cast<clang::CompoundLiteralExpr>(expr))
+    return materialise(*e->getInitializer());
+  if (const auto* e = dyn_cast<clang::MemberExpr>(expr)) return member(*e);
+  if (const auto* e = dyn_cast<clang::ExtVectorElementExpr>(expr)) return swizzle(*e);
+  if (const auto* e = dyn_cast<clang::StringLiteral>(expr)) return string_constant(*e);
+  if (const auto* e = dyn_cast<clang::PredefinedExpr>(expr))
+    return string_constant(*e->getFunctionName());
+  if (const auto found = opaque_values_.find(dyn_cast<clang::OpaqueValueExpr>(expr));
+      found != opaque_values_.end())
+    return found->second;
   refuse(absl::StrCat("an expression of kind ", expr->getStmtClassName()));
+}
+
+Place Lowering::place_after_cast(const clang::CastExpr& expr) {
+  const clang::CastKind kind = expr.getCastKind();
+  const auto is = [&](auto... kinds) { return ((kind == kinds) || ...); };
+  if (is(clang::CK_DerivedToBase, clang::CK_UncheckedDerivedToBase, clang::CK_BaseToDerived))
+    return through_bases(expr, materialise(*expr.getSubExpr()));
+  if (is(clang::CK_LValueBitCast)) return {expr.getType(), address_of(place(expr.getSubExpr()))};
+  if (!is(clang::CK_NoOp, clang::CK_UserDefinedConversion, clang::CK_AddressSpaceConversion))
+    refuse(absl::StrCat("a conversion of kind ", expr.getCastKindName()));
+  Place result = place(expr.getSubExpr());
+  result.type = expr.getType();  // The cast may add volatile.
+  return result;
 }
 
 Expr Lowering::cast(const clang::CastExpr& expr) {
@@ -222,7 +295,9 @@ Expr Lowering::cast(const clang::CastExpr& expr) {
   const Type type = type_of(expr.getType());
   if (is(clang::CK_LValueBitCast) || (expr.isGLValue() && expr.getType().isVolatileQualified()))
     return read(place(&expr));
-  if (is(clang::CK_LValueToRValue, clang::CK_NoOp, clang::CK_AddressSpaceConversion)) {
+  if (is(clang::CK_LValueToRValue, clang::CK_NoOp, clang::CK_AddressSpaceConversion,
+         clang::CK_UserDefinedConversion, clang::CK_AtomicToNonAtomic,
+         clang::CK_NonAtomicToAtomic)) {
     return value(operand);
   }
   if (is(clang::CK_IntegralCast, clang::CK_IntegralToFloating, clang::CK_FloatingToIntegral,
@@ -232,12 +307,21 @@ Expr Lowering::cast(const clang::CastExpr& expr) {
   if (is(clang::CK_IntegralToBoolean, clang::CK_FloatingToBoolean, clang::CK_PointerToBoolean)) {
     return condition(operand);
   }
-  if (is(clang::CK_BitCast, clang::CK_LValueToRValueBitCast)) return bitcast(type, value(operand));
+  if (is(clang::CK_BooleanToSignedIntegral)) return unary(Op::kNeg, convert(type, value(operand)));
+  if (is(clang::CK_BitCast, clang::CK_LValueToRValueBitCast)) {
+    const std::optional<Type> from = scalar_type(operand->getType());
+    if (!from || from->is_bool() || type.is_bool())
+      return read(reinterpreted(*operand, expr.getType()));
+    return type.is_pointer() && !from->is_pointer() ? pointer_at(bitcast(kU64, value(operand)))
+                                                    : bitcast(type, value(operand));
+  }
+  if (is(clang::CK_DerivedToBase, clang::CK_UncheckedDerivedToBase, clang::CK_BaseToDerived))
+    return through_bases(expr, {operand->getType()->getPointeeType(), value(operand)}).address;
 
-  if (is(clang::CK_ArrayToPointerDecay)) return address_of(place(operand));
-  if (is(clang::CK_NullToPointer)) return constant(kPointer, 0);
+  if (is(clang::CK_ArrayToPointerDecay)) return address_of(materialise(*operand));
+  if (is(clang::CK_NullToPointer, clang::CK_ZeroToOCLOpaqueType)) return constant(type, 0);
   if (is(clang::CK_PointerToIntegral)) return convert(type, bitcast(kU64, value(operand)));
-  if (is(clang::CK_IntegralToPointer)) refuse("a cast from an integer to a pointer");
+  if (is(clang::CK_IntegralToPointer)) return pointer_at(convert(kU64, value(operand)));
   if (is(clang::CK_FunctionToPointerDecay)) refuse("a function pointer");
   refuse(absl::StrCat("a conversion of kind ", expr.getCastKindName()));
 }
@@ -248,7 +332,7 @@ Expr Lowering::unary_operator(const clang::UnaryOperator& expr) {
   if (expr.isIncrementDecrementOp()) return increment(expr).second;
   if (op == clang::UO_Deref) return read(place(&expr));
   if (op == clang::UO_AddrOf) return address_of(place(operand));
-  if (op == clang::UO_Plus) return value(operand);
+  if (op == clang::UO_Plus || op == clang::UO_Extension) return value(operand);
   if (op == clang::UO_Minus) return arithmetic(Op::kNeg, {value(operand)});
   if (op == clang::UO_Not) return unary(Op::kNot, value(operand));
   if (op == clang::UO_LNot) {
@@ -276,6 +360,12 @@ std::pair<Place, Expr> Lowering::increment(const clang::UnaryOperator& expr) {
 
 // Returns the left side's place and the value that it now has.
 std::pair<Place, Expr> Lowering::assign(const clang::BinaryOperator& expr) {
+  if (is_object(expr.getType())) {
+    const Place from = materialise(*expr.getRHS());
+    const Place target = place(expr.getLHS());
+    copy(target, from);
+    return {target, nullptr};
+  }
   Expr result = sequenced_before(*expr.getRHS(), *expr.getLHS());
   const Place target = place(expr.getLHS());
   if (const auto* compound = dyn_cast<clang::CompoundAssignOperator>(&expr)) {
@@ -283,7 +373,7 @@ std::pair<Place, Expr> Lowering::assign(const clang::BinaryOperator& expr) {
     result = convert(type_of(target.type), apply(expr, old, result));
   }
   write(target, result);
-  return {target, target.address ? result : read(target)};
+  return {target, target.address && target.bits == 0 ? result : read(target)};
 }
 
 Expr Lowering::binary_operator(const clang::BinaryOperator& expr) {

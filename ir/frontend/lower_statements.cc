@@ -73,8 +73,9 @@ void Lowering::statement(const clang::Stmt* stmt) {
   if (isa<clang::BreakStmt>(stmt)) return out_.emit(Exit{break_label_});
   if (isa<clang::ContinueStmt>(stmt)) return out_.emit(Exit{continue_label_});
   if (isa<clang::GotoStmt, clang::IndirectGotoStmt>(stmt)) refuse("goto");
-  if (isa<clang::AsmStmt>(stmt)) refuse("inline assembly");
-  if (isa<clang::SwitchCase>(stmt)) refuse("a case label inside a nested statement");
+  if (const auto* s = dyn_cast<clang::GCCAsmStmt>(stmt)) return assembly_statement(*s);
+  if (const auto* s = dyn_cast<clang::SwitchCase>(stmt))
+    return statement(s->getSubStmt());  // See switch_on().
   refuse(absl::StrCat("a statement of kind ", stmt->getStmtClassName()));
 }
 
@@ -82,6 +83,10 @@ void Lowering::branch(const clang::IfStmt& stmt) {
   statement(stmt.getInit());
   statement(stmt.getConditionVariableDeclStmt());
   if (stmt.isConstexpr()) return statement(stmt.getNondiscardedCase(context_).value_or(nullptr));
+  // The other arm of a test of template arguments may hold what cannot be lowered.
+  if (const Expr known =
+          stmt.getCond()->isIntegerConstantExpr(context_) ? folded(*stmt.getCond()) : nullptr)
+    return statement(known->bits() != 0 ? stmt.getThen() : stmt.getElse());
   const Expr test = condition(stmt.getCond());
   Body then_body = out_.collect([&] { statement(stmt.getThen()); });
   Body else_body = out_.collect([&] { statement(stmt.getElse()); });
@@ -131,8 +136,10 @@ void Lowering::switch_on(const clang::SwitchStmt& stmt) {
   statement(stmt.getConditionVariableDeclStmt());
   const Expr key = out_.hold(value(stmt.getCond()), "key");
   const auto matches = [&](const clang::CaseStmt& label) {
-    if (label.caseStmtIsGNURange()) refuse("a case range");
-    return binary(Op::kEq, key, convert(key->type, value(label.getLHS())));
+    const Expr first = convert(key->type, value(label.getLHS()));
+    if (!label.caseStmtIsGNURange()) return binary(Op::kEq, key, first);
+    return binary(Op::kAnd, binary(Op::kLe, first, key),
+                  binary(Op::kLe, key, convert(key->type, value(label.getRHS()))));
   };
   const auto new_flag = [&](const char* name) {
     const VarId id = out_.kernel.add_variable(name, kBool);
@@ -144,7 +151,9 @@ void Lowering::switch_on(const clang::SwitchStmt& stmt) {
   };
   const Expr matched = new_flag("matched");
   const Expr entered = new_flag("entered");
+  int labels_left = 0;
   for (const auto* label = stmt.getSwitchCaseList(); label; label = label->getNextSwitchCase()) {
+    ++labels_left;
     if (const auto* numbered = dyn_cast<clang::CaseStmt>(label))
       set_if(matched, matches(*numbered));
   }
@@ -167,22 +176,25 @@ void Lowering::switch_on(const clang::SwitchStmt& stmt) {
             const auto* numbered = dyn_cast<clang::CaseStmt>(label);
             set_if(entered, numbered != nullptr ? matches(*numbered) : unary(Op::kNot, matched));
             part = label->getSubStmt();
+            --labels_left;
           }
           append(run, out_.collect([&] { statement(part); }));
         }
         finish_run();
       })});
   break_label_ = outer_break;
+  if (labels_left != 0) refuse("a case label inside a nested statement");
 }
 
 void Lowering::return_from(const clang::ReturnStmt& stmt) {
   const Frame frame = frames_.back();
   const clang::Expr* result = stmt.getRetValue();
-  if (frame.result && result != nullptr) {
-    out_.emit(
-        Assign{*frame.result, frame.returns_address ? address_of(place(result)) : value(result)});
-  } else {
+  if (!frame.result || result == nullptr) {
     statement(result);
+  } else if (frame.returns_address) {
+    write(*frame.result, address_of(place(result)));
+  } else {
+    initialise(*frame.result, *result);
   }
   if (frame.end) return out_.emit(Exit{*frame.end});
   out_.emit(Return{});

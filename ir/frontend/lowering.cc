@@ -1,21 +1,35 @@
 #include "ir/frontend/lowering.h"
 
-#include "absl/strings/str_cat.h"
+#include <bit>
+
 #include "clang/AST/Attr.h"
 #include "clang/Basic/SourceManager.h"
+#include "ir/passes/passes.h"
 
 namespace sarek::ir::frontend {
 namespace {
 
 constexpr int kMaxDepth = 2500;
 constexpr size_t kMaxStatements = 200'000;
+// Above this size, all the inlined copies of a helper share its array.
+constexpr int64_t kMaxUnsharedBytes = 256;
+constexpr int64_t kMaxArgumentBytes = 32 << 10;
 
 bool is_shared(const clang::VarDecl& declaration) {
   return declaration.hasAttr<clang::CUDASharedAttr>() ||
          declaration.getType().getAddressSpace() == clang::LangAS::opencl_local;
 }
 
-Type stored_type(Type type) { return type.is_bool() ? kU8 : type; }
+bool points_to_shared(clang::QualType type) {
+  return type->isPointerType() &&
+         type->getPointeeType().getAddressSpace() == clang::LangAS::opencl_local;
+}
+
+// Our headers keep its bits in an integer, but its users think of it as a number.
+bool is_cuda_half(clang::QualType type) {
+  const clang::RecordDecl* record = type->getAsRecordDecl();
+  return record != nullptr && record->getIdentifier() != nullptr && record->getName() == "__half";
+}
 
 }  // namespace
 
@@ -23,7 +37,7 @@ Lowering::Visit::Visit(Lowering& lowering, clang::SourceLocation where)
     : lowering_(lowering), outer_location_(lowering.out_.location) {
   const clang::SourceManager& sources = lowering.context_.getSourceManager();
   where = sources.getExpansionLoc(where);
-  // Code from the prelude keeps the location of the user's call.
+  // Code from the built-in headers keeps the location of the user's call.
   if (where.isValid() && !sources.isInSystemHeader(where)) {
     const clang::PresumedLoc presumed = sources.getPresumedLoc(where);
     lowering.out_.location = {lowering.out_.kernel.add_file(presumed.getFilename()),
@@ -41,21 +55,31 @@ Lowering::Visit::~Visit() {
   lowering_.out_.location = outer_location_;
 }
 
+std::string Lowering::name_of(const clang::NamedDecl& declaration) {
+  clang::PrintingPolicy policy = declaration.getASTContext().getPrintingPolicy();
+  policy.SuppressUnwrittenScope = true;
+  std::string name;
+  llvm::raw_string_ostream stream(name);
+  declaration.getNameForDiagnostic(stream, policy, true);
+  return name;
+}
+
 // A scalar is a variable until its address turns out to be needed; then lowering starts over with
 // the scalar in private memory.
-Kernel Lowering::lower(clang::ASTContext& context, const clang::FunctionDecl& function) {
+Kernel Lowering::lower(const clang::FunctionDecl& function, LoweringOptions options) {
   Owners in_memory;
   while (true) {
     const size_t known = in_memory.size();
-    Kernel result = Lowering(context, in_memory).kernel(function);
+    Kernel result = Lowering(function.getASTContext(), in_memory, options).kernel(function);
     if (in_memory.size() == known) return result;
   }
 }
 
-Kernel Lowering::signature(clang::ASTContext& context, const clang::FunctionDecl& function) {
+Kernel Lowering::signature(const clang::FunctionDecl& function) {
   Owners none;
-  Lowering lowering(context, none);
-  lowering.out_.kernel.name = function.getQualifiedNameAsString();
+  Lowering lowering(function.getASTContext(), none);
+  lowering.out_.kernel.name = name_of(function);
+  lowering.read_attributes(function);
   for (const clang::ParmVarDecl* parameter : function.parameters()) {
     const Visit visit(lowering, parameter->getLocation());
     // Clang puts int in place of a type that it does not know.
@@ -68,65 +92,127 @@ Kernel Lowering::signature(clang::ASTContext& context, const clang::FunctionDecl
   return std::move(lowering.out_.kernel);
 }
 
-Kernel Lowering::kernel(const clang::FunctionDecl& function) {
-  out_.kernel.name = function.getQualifiedNameAsString();
+void Lowering::read_attributes(const clang::FunctionDecl& function) {
   if (const auto* bounds = function.getAttr<clang::CUDALaunchBoundsAttr>()) {
     const auto count = [&](const clang::Expr* given) -> uint32_t {
-      return given != nullptr ? given->EvaluateKnownConstInt(context_).getLimitedValue(1 << 16) : 0;
+      const Expr known = given != nullptr && !given->containsErrors() ? folded(*given) : nullptr;
+      return known ? std::min<Bits>(known->bits(), 1 << 16) : 0;
     };
     out_.kernel.bounds = {count(bounds->getMaxThreads()), count(bounds->getMinBlocks())};
   }
+  if (const auto* size = function.getAttr<clang::ReqdWorkGroupSizeAttr>())
+    out_.kernel.required_threads = {size->getXDim(), size->getYDim(), size->getZDim()};
+}
+
+Kernel Lowering::kernel(const clang::FunctionDecl& function) {
+  out_.kernel.name = name_of(function);
+  read_attributes(function);
   const Visit visit(*this, function.getLocation());
   for (const clang::ParmVarDecl* parameter : function.parameters()) add_parameter(*parameter);
   frames_.push_back({&function});
   out_.kernel.body = out_.collect([&] {
-    // C may assign its parameters and the IR may not, so the body works on copies.
-    VarId id = 0;
-    for (const clang::ParmVarDecl* parameter : function.parameters()) {
-      const Place copy = allocate(parameter, parameter->getNameAsString(), parameter->getType());
-      write(copy, convert(type_of(parameter->getType()), out_.kernel.read(id++)));
-      places_.insert_or_assign(parameter, copy);
-    }
+    VarId next = 0;
+    for (const clang::ParmVarDecl* parameter : function.parameters())
+      copy_parameter(*parameter, next);
     statement(function.getBody());
   });
+  append_parameters(out_.kernel, std::move(supplied_));
   return std::move(out_.kernel);
+}
+
+std::optional<Type> Lowering::pointee_of(clang::QualType pointer) const {
+  const clang::QualType pointee = pointer->getPointeeType();
+  if (pointee.isNull()) return std::nullopt;
+  const std::optional<Type> element = only_leaf_of(pointee);
+  return element && !element->is_pointer() ? element : std::nullopt;
 }
 
 void Lowering::add_parameter(const clang::ParmVarDecl& parameter) {
   const Visit visit(*this, parameter.getLocation());
   const clang::QualType declared = parameter.getType();
-  Type type = type_of(declared);
-  Parameter traits;
-  if (type.is_pointer()) {
-    const clang::QualType pointee = declared->getPointeeType();
-    const clang::LangAS space = pointee.getAddressSpace();
-    if (space == clang::LangAS::opencl_local) refuse("a __local pointer parameter");
-    type = pointer_to(space == clang::LangAS::opencl_constant ? AddressSpace::kConstant
-                                                              : AddressSpace::kGlobal);
-    const std::optional<Type> element = scalar_type(context_.getBaseElementType(pointee));
-    if (element && !element->is_pointer()) traits.pointee = stored_type(*element);
-    traits.is_restrict = declared.isRestrictQualified();
+  const std::string name = parameter.getNameAsString();
+  Kernel& kernel = out_.kernel;
+  if (points_to_shared(declared)) {
+    kernel.add_parameter(name, kU32, {.role = SharedOffset{}});
+  } else if (declared->isPointerType() || declared->isReferenceType()) {
+    const bool is_constant =
+        declared->getPointeeType().getAddressSpace() == clang::LangAS::opencl_constant;
+    kernel.add_parameter(name,
+                         pointer_to(is_constant ? AddressSpace::kConstant : AddressSpace::kGlobal),
+                         {pointee_of(declared), declared.isRestrictQualified()});
+  } else if (is_cuda_half(declared)) {
+    kernel.add_parameter(name, kF16);
+  } else if (!is_object(declared) && !declared->isVectorType()) {
+    kernel.add_parameter(name, type_of(declared));
+  } else {
+    if (size_of(declared) > kMaxArgumentBytes) refuse("an argument of over 32 KiB");
+    std::vector<Leaf> leaves = leaves_of(declared);
+    if (leaves.empty() || leaves[0].offset != 0) leaves.insert(leaves.begin(), {0, kU8});
+    for (const auto& [distance, type] : leaves) {
+      const Field field{
+          static_cast<uint32_t>(distance), static_cast<uint32_t>(size_of(declared)),
+          static_cast<uint32_t>(context_.getTypeAlignInChars(declared).getQuantity())};
+      kernel.add_parameter(absl::StrCat(name, "+", distance),
+                           type.is_pointer() ? pointer_to(AddressSpace::kGlobal) : type,
+                           {.role = field});
+    }
   }
-  out_.kernel.add_parameter(parameter.getNameAsString(), type, traits);
+}
+
+// C may assign its parameters and the IR may not, so the body works on copies.
+void Lowering::copy_parameter(const clang::ParmVarDecl& parameter, VarId& next) {
+  const Kernel& kernel = out_.kernel;
+  const clang::QualType declared = parameter.getType();
+  const auto take = [&] {
+    const Expr given = kernel.read(next++);
+    return given->type.is_pointer() ? convert(kPointer, given) : given;
+  };
+  if (declared->isReferenceType()) {
+    places_.insert_or_assign(&parameter, Place{declared->getPointeeType(), take()});
+    return;
+  }
+  const Place copy = allocate(&parameter, parameter.getNameAsString(), declared);
+  places_.insert_or_assign(&parameter, copy);
+  if (points_to_shared(declared)) {
+    const auto id = static_cast<ArrayId>(kernel.arrays.size());
+    out_.kernel.arrays.push_back({parameter.getNameAsString(), AddressSpace::kShared,
+                                  pointee_of(declared).value_or(kU32), 0});
+    // It counts units, so that its alignment shows.
+    return write(copy, offset(convert(kPointer, array_address(AddressSpace::kShared, id)), take(),
+                              SharedOffset::kUnit));
+  }
+  if (!is_object(declared) && !declared->isVectorType()) return write(copy, take());
+  const auto offset_of_next = [&] {
+    const Field* field = kernel.is_parameter(next) ? kernel.parameters[next].as<Field>() : nullptr;
+    return field != nullptr ? field->offset : 0;
+  };
+  do {
+    const uint32_t distance = offset_of_next();
+    const Expr given = take();
+    out_.emit(Store{offset(copy.address, constant(kU32, distance), 1), given,
+                    attributes_at(copy, distance, given->type)});
+  } while (offset_of_next() != 0);
 }
 
 void Lowering::refuse(const std::string& construct) const {
-  throw Unsupported(absl::StrCat(out_.kernel.place(out_.location), ":", out_.location.column,
-                                 ": kernel '", out_.kernel.name, "' uses ", construct,
-                                 ", which Sarek does not support"));
+  throw Unsupported(out_.kernel, out_.location, construct);
 }
 
 std::optional<Type> Lowering::scalar_type(clang::QualType type) const {
+  if (const auto* atomic = type->getAs<clang::AtomicType>()) type = atomic->getValueType();
   if (const auto* enumeration = type->getAs<clang::EnumType>();
       enumeration != nullptr && !type->isIncompleteType()) {
     type = enumeration->getDecl()->getIntegerType();
   }
   if (type->isBooleanType()) return kBool;
-  if (type->isPointerType() || type->isNullPtrType()) return kPointer;
+  if (type->isPointerType() || type->isNullPtrType() || type->isReferenceType()) return kPointer;
+  if (type->isEventT()) return kU64;  // A copy is over when its call returns.
   if (type->isHalfType() || type->isFloat16Type()) return kF16;
   if (type->isSpecificBuiltinType(clang::BuiltinType::Float)) return kF32;
-  if (type->isSpecificBuiltinType(clang::BuiltinType::Double)) return kF64;
-  if (!type->isIntegralOrEnumerationType() || type->isBitIntType() || size_of(type) > 8) {
+  // A device's long double is a double.
+  if (type->isRealFloatingType() && context_.getTypeSize(type) == 64) return kF64;
+  if (!type->isIntegralOrEnumerationType() || type->isBitIntType() || type->isIncompleteType() ||
+      size_of(type) > 8) {
     return std::nullopt;
   }
   return integer_type(static_cast<int>(size_of(type)), type->isSignedIntegerOrEnumerationType());
@@ -134,37 +220,44 @@ std::optional<Type> Lowering::scalar_type(clang::QualType type) const {
 
 Type Lowering::type_of(clang::QualType type) const {
   if (const std::optional<Type> scalar = scalar_type(type)) return *scalar;
-  const char* kind = type->isVectorType() ? "vector " : type->isRecordType() ? "struct " : "";
-  refuse(absl::StrCat("the ", kind, "type '",
+  refuse(absl::StrCat("the type '",
                       type.getUnqualifiedType().getAsString(context_.getPrintingPolicy()), "'"));
 }
 
 int64_t Lowering::size_of(clang::QualType type) const {
   if (type->isVoidType()) return 1;
-  if (type->isIncompleteType() || !type->isConstantSizeType()) refuse("a type of unknown size");
+  if (type->isReferenceType()) return kPointer.size();
+  if (type->isIncompleteType() || type->isFunctionType() || !type->isConstantSizeType())
+    refuse("a type of unknown size");
   return context_.getTypeSizeInChars(type).getQuantity();
 }
 
 Place Lowering::allocate(const void* owner, const std::string& name, clang::QualType type) {
-  if (type->isArrayType() || in_memory_.contains(owner)) {
-    return allocate_array(owner, name, type, AddressSpace::kPrivate);
+  if (is_object(type) || type->isVectorType() || in_memory_.contains(owner)) {
+    const bool is_large = type->isArrayType() && size_of(type) > kMaxUnsharedBytes;
+    return allocate_array(is_large ? owner : nullptr, name, type, AddressSpace::kPrivate);
   }
   return {type, nullptr, out_.kernel.add_variable(name, type_of(type)), owner};
 }
 
-// Every inlined copy of a helper gets the same array: shared ones must, and private ones may.
+// All calls with one owner get the same array.
 Place Lowering::allocate_array(const void* owner, const std::string& name, clang::QualType type,
                                AddressSpace space) {
-  const Type element = stored_type(type_of(context_.getBaseElementType(type)));
-  if (element.is_pointer()) refuse(absl::StrCat("a pointer in memory ('", name, "')"));
   std::vector<Array>& arrays = out_.kernel.arrays;
-  const auto [entry, is_new] = arrays_.try_emplace(owner, static_cast<ArrayId>(arrays.size()));
-  if (is_new) {
-    const uint64_t count =
-        type->isIncompleteArrayType() ? 0 : std::max<int64_t>(1, size_of(type) / element.size());
-    arrays.push_back({name, space, element, count});
+  auto id = static_cast<ArrayId>(arrays.size());
+  if (owner != nullptr) id = arrays_.try_emplace(owner, id).first->second;
+  if (id == arrays.size()) {
+    const clang::QualType base = context_.getBaseElementType(type);
+    if (base->isRecordType()) record_of(base);
+    if (!is_object(base) && !base->isVectorType()) type_of(base);
+    std::optional<Type> element = only_leaf_of(type);
+    if (!element || element->is_pointer()) element = size_of(base) % 4 == 0 ? kU32 : kU8;
+    arrays.push_back({name, space, *element,
+                      type->isIncompleteArrayType()
+                          ? 0
+                          : std::max<uint64_t>(1, size_of(type) / element->size())});
   }
-  return {type, convert(kPointer, array_address(space, entry->second))};
+  return {type, convert(kPointer, array_address(space, id))};
 }
 
 void Lowering::declare(const clang::VarDecl& declaration) {
@@ -172,65 +265,40 @@ void Lowering::declare(const clang::VarDecl& declaration) {
   const Visit visit(*this, declaration.getLocation());
   const clang::Expr* initialiser = declaration.getInit();
   if (declaration.getType()->isReferenceType()) {
-    places_.insert_or_assign(&declaration, bind_reference(*initialiser));
-    return;
-  }
-  const Place local = allocate(&declaration, declaration.getNameAsString(), declaration.getType());
-  places_.insert_or_assign(&declaration, local);
-  if (initialiser != nullptr) {
-    initialise(local, *initialiser);
-  } else if (!local.address) {
-    // Otherwise it would carry its value from one iteration of an enclosing loop to the next.
-    write(local, constant(type_of(local.type), 0));
-  }
-}
-
-void Lowering::initialise(const Place& place, const clang::Expr& initialiser) {
-  const clang::ArrayType* array = context_.getAsArrayType(place.type);
-  if (array == nullptr) return write(place, value(&initialiser));
-  if (llvm::isa<clang::ImplicitValueInitExpr>(initialiser)) return zero_array(place);
-  const auto* list = llvm::dyn_cast<clang::InitListExpr>(initialiser.IgnoreImplicit());
-  if (list == nullptr) refuse("an array initialiser that is not a list");
-  const clang::QualType element = array->getElementType();
-  if (list->getNumInits() * size_of(element) < size_of(place.type)) zero_array(place);
-  for (unsigned i = 0; i < list->getNumInits(); ++i) {
-    if (list->getInit(i) == nullptr) continue;
-    initialise({element, offset(place.address, constant(kI32, i), size_of(element))},
-               *list->getInit(i));
-  }
-}
-
-void Lowering::zero_array(const Place& place) {
-  const clang::QualType element = context_.getBaseElementType(place.type);
-  const Expr index = out_.kernel.read(out_.kernel.add_variable("index", kU32));
-  out_.emit(Assign{index->variable(), constant(kU32, 0)});
-  Body body = out_.collect([&] {
-    write({element, offset(place.address, index, size_of(element))}, constant(type_of(element), 0));
-    out_.emit(Assign{index->variable(), binary(Op::kAdd, index, constant(kU32, 1))});
-  });
-  const Expr count = constant(kU32, size_of(place.type) / size_of(element));
-  out_.emit(While{binary(Op::kLt, index, count), std::move(body)});
-}
-
-Place Lowering::place_of(const clang::VarDecl& declaration) {
-  if (const auto found = places_.find(&declaration); found != places_.end()) return found->second;
-  const std::string name = declaration.getNameAsString();
-  const clang::QualType type = declaration.getType();
-  if (is_shared(declaration)) {
-    return allocate_array(declaration.getCanonicalDecl(), name, type, AddressSpace::kShared);
-  }
-  const bool is_constant = (type.isConstQualified() && !type.isVolatileQualified()) ||
-                           type.getAddressSpace() == clang::LangAS::opencl_constant;
-  const clang::VarDecl* defining = nullptr;
-  if (is_constant && type->isScalarType() && declaration.getAnyInitializer(defining) != nullptr) {
-    const clang::APValue* known = defining->evaluateValue();
-    if (const Expr value = known != nullptr ? constant_value(*known, type) : nullptr) {
-      Place copy = allocate(&declaration, name, type);
-      write(copy, value);
-      return copy;
+    const Place bound = bind_reference(*initialiser);
+    places_.insert_or_assign(&declaration, bound);
+  } else {
+    const Place local =
+        allocate(&declaration, declaration.getNameAsString(), declaration.getType());
+    places_.insert_or_assign(&declaration, local);
+    if (initialiser != nullptr) {
+      initialise(local, *initialiser);
+    } else if (!local.address) {
+      // Otherwise it would carry its value from one iteration of an enclosing loop to the next.
+      write(local, constant(type_of(local.type), 0));
     }
   }
-  refuse(absl::StrCat("the module-level or static variable '", name, "'"));
+  if (const auto* parts = llvm::dyn_cast<clang::DecompositionDecl>(&declaration)) {
+    for (const clang::BindingDecl* binding : parts->bindings()) {
+      if (const clang::VarDecl* holder = binding->getHoldingVar()) declare(*holder);
+      const Place bound = place(binding->getBinding());
+      places_.insert_or_assign(binding, bound);
+    }
+  }
+}
+
+Place Lowering::place_of(const clang::DeclRefExpr& reference) {
+  if (functions_.count(reference.getDecl()) != 0) refuse("a function pointer");
+  if (reference.refersToEnclosingVariableOrCapture()) {
+    if (const std::optional<Place> captured = capture(reference.getDecl())) return *captured;
+  }
+  const auto* declaration = llvm::dyn_cast<clang::VarDecl>(reference.getDecl());
+  const auto found = places_.find(reference.getDecl());
+  if (found != places_.end()) return found->second;
+  if (declaration == nullptr) refuse("a function pointer");
+  if (!is_shared(*declaration)) return global(*declaration);
+  return allocate_array(declaration->getCanonicalDecl(), declaration->getNameAsString(),
+                        declaration->getType(), AddressSpace::kShared);
 }
 
 Place Lowering::bind_reference(const clang::Expr& referent) {
@@ -245,22 +313,44 @@ Expr Lowering::address_of(const Place& place) {
   return constant(kPointer, 0);  // This attempt is thrown away.
 }
 
+// Of a scalar that lies so many bytes into the place.
+MemoryAttributes Lowering::attributes_at(const Place& place, int64_t distance, Type type) const {
+  uint64_t alignment = place.alignment;
+  if (alignment == 0)
+    alignment =
+        place.lanes.empty() ? context_.getTypeAlignInChars(place.type).getQuantity() : type.size();
+  return {uint32_t{1} << std::countr_zero(alignment | distance | 16),
+          place.type.isVolatileQualified()};
+}
+
 Expr Lowering::read(const Place& place) {
   if (!place.address) return out_.kernel.read(place.variable);
   const Type type = type_of(place.type);
-  if (type.is_pointer()) refuse("a pointer that is loaded from memory");
-  const auto alignment = static_cast<uint32_t>(type.size());
-  return convert(type, out_.load(stored_type(type), place.address,
-                                 {alignment, place.type.isVolatileQualified()}));
+  Expr stored = out_.load(stored_type(type), place.address, attributes_at(place, 0, type));
+  if (place.bits != 0) {
+    const auto count = [&](uint32_t bits) {
+      return constant(stored->type, stored->type.bits() - bits);
+    };
+    stored = binary(Op::kShr, binary(Op::kShl, stored, count(place.first_bit + place.bits)),
+                    count(place.bits));
+  }
+  return convert(type, stored);
 }
 
 void Lowering::write(const Place& place, const Expr& value) {
   if (!place.address) return out_.emit(Assign{place.variable, value});
-  if (value->type.is_pointer()) refuse("a pointer that is stored to memory");
-  const auto alignment = static_cast<uint32_t>(value->type.size());
-  out_.emit(Store{place.address,
-                  convert(stored_type(value->type), value),
-                  {alignment, place.type.isVolatileQualified()}});
+  const Type type = stored_type(value->type);
+  const MemoryAttributes attributes = attributes_at(place, 0, type);
+  Expr stored = convert(type, value);
+  if (place.bits != 0) {
+    const Bits mask = ~Bits{0} >> (64 - place.bits) << place.first_bit;
+    stored =
+        binary(Op::kOr,
+               binary(Op::kAnd, binary(Op::kShl, stored, constant(type, place.first_bit)),
+                      constant(type, mask)),
+               binary(Op::kAnd, out_.load(type, place.address, attributes), constant(type, ~mask)));
+  }
+  out_.emit(Store{place.address, stored, attributes});
 }
 
 }  // namespace sarek::ir::frontend

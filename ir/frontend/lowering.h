@@ -1,9 +1,8 @@
-// Lowers one kernel from Clang's AST. Helpers are inlined, and every pointer value is generic
-// until the clean-up passes resolve it.
+// Lowers one kernel from Clang's AST. Helpers are inlined, and every pointer value is generic. Each
+// struct and vector starts out as a private array, which settle_memory() then takes apart.
 #pragma once
 
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -13,15 +12,12 @@
 #include "clang/AST/ASTContext.h"
 #include "clang/AST/ExprCXX.h"
 #include "ir/frontend/builder.h"
+#include "ir/frontend/unsupported.h"
 
 namespace sarek::ir::frontend {
 
-inline constexpr Type kPointer = pointer_to(AddressSpace::kGeneric);
-
-// Unwinds the lowering of one kernel. It never passes through Clang's own frames.
-struct Unsupported : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
+// A built-in is defined in library.h, which this parse did not include.
+struct NeedsLibrary {};
 
 // What an lvalue designates: memory at `address`, or else `variable`.
 struct Place {
@@ -29,25 +25,47 @@ struct Place {
   Expr address = nullptr;
   VarId variable = 0;
   const void* owner = nullptr;  // The declaration or temporary that a variable stands for.
+  uint32_t alignment = 0;       // Within a packed struct. Otherwise 0.
+  absl::InlinedVector<uint32_t, 4> lanes = {};  // Of a swizzle of the vector at `address`.
+  uint32_t first_bit = 0;
+  uint32_t bits = 0;  // Of a bit-field. Otherwise 0.
+};
+
+struct LoweringOptions {
+  bool has_library;
+  bool approximates;  // Fast math.
 };
 
 class Lowering {
  public:
-  // Throws Unsupported.
-  static Kernel lower(clang::ASTContext& context, const clang::FunctionDecl& function);
-
+  // These throw Unsupported, and the first NeedsLibrary.
+  static Kernel lower(const clang::FunctionDecl& function, LoweringOptions options);
   // Only its parameters.
-  static Kernel signature(clang::ASTContext& context, const clang::FunctionDecl& function);
+  static Kernel signature(const clang::FunctionDecl& function);
+  static ModuleVariable module_variable(const clang::VarDecl& declaration);
+
+  // With a template's arguments.
+  static std::string name_of(const clang::NamedDecl& declaration);
 
  private:
   using Owners = absl::flat_hash_set<const void*>;
+
+  // Deeper expressions are cut into statements, which keeps every pass's recursion shallow.
+  static constexpr int kMaxExpressionDepth = 48;
+
+  // One scalar of an object.
+  struct Leaf {
+    int64_t offset;
+    Type type;
+  };
 
   // A function that is being inlined, or the kernel itself.
   struct Frame {
     const clang::FunctionDecl* function;
     std::optional<Label> end = std::nullopt;  // None for the kernel.
-    std::optional<VarId> result = std::nullopt;
+    std::optional<Place> result = std::nullopt;
     bool returns_address = false;
+    Expr self = nullptr;  // `this`, or a lambda's closure.
   };
 
   // While it lives, statements get the location of one AST node. It also bounds the recursion.
@@ -63,12 +81,20 @@ class Lowering {
     Location outer_location_;
   };
 
-  Lowering(clang::ASTContext& context, Owners& in_memory)
-      : context_(context), in_memory_(in_memory) {}
+  Lowering(clang::ASTContext& context, Owners& in_memory, LoweringOptions options = {})
+      : context_(context), in_memory_(in_memory), options_(options) {}
+
+  static const clang::Expr* unwrap(const clang::Expr* expr);
+  static bool is_object(clang::QualType type) {
+    return type->isRecordType() || type->isArrayType();
+  }
 
   // lowering.cc: the kernel, types and storage.
   Kernel kernel(const clang::FunctionDecl& function);
+  void read_attributes(const clang::FunctionDecl& function);
   void add_parameter(const clang::ParmVarDecl& parameter);
+  void copy_parameter(const clang::ParmVarDecl& parameter, VarId& next);
+  std::optional<Type> pointee_of(clang::QualType pointer) const;
   [[noreturn]] void refuse(const std::string& construct) const;
   std::optional<Type> scalar_type(clang::QualType type) const;
   Type type_of(clang::QualType type) const;
@@ -77,13 +103,52 @@ class Lowering {
   Place allocate_array(const void* owner, const std::string& name, clang::QualType type,
                        AddressSpace space);
   void declare(const clang::VarDecl& declaration);
-  void initialise(const Place& place, const clang::Expr& initialiser);
-  void zero_array(const Place& place);
-  Place place_of(const clang::VarDecl& declaration);
+  Place place_of(const clang::DeclRefExpr& reference);
   Place bind_reference(const clang::Expr& referent);
   Expr address_of(const Place& place);
+  MemoryAttributes attributes_at(const Place& place, int64_t distance, Type type) const;
   Expr read(const Place& place);
   void write(const Place& place, const Expr& value);
+
+  // lower_objects.cc: structs, unions and arrays.
+  const clang::RecordDecl& record_of(clang::QualType type) const;
+  void add_leaves(clang::QualType type, int64_t start, std::vector<Leaf>& leaves) const;
+  std::vector<Leaf> leaves_of(clang::QualType type) const;
+  std::optional<Type> only_leaf_of(clang::QualType type) const;
+  Place part_of(const Place& whole, int64_t distance, clang::QualType type) const;
+  Place field_of(const Place& whole, const clang::FieldDecl& field) const;
+  Place base_of(const Place& whole, clang::QualType base) const;
+  Place through_bases(const clang::CastExpr& cast, Place object) const;
+  Place member(const clang::MemberExpr& expr);
+  Place materialise(const clang::Expr& expr);
+  void initialise(const Place& place, const clang::Expr& initialiser);
+  void initialise_field(const Place& whole, const clang::FieldDecl& field,
+                        const clang::Expr& initialiser);
+  void initialise_parts(const Place& place, llvm::ArrayRef<const clang::Expr*> parts,
+                        const clang::Expr* filler, const clang::FieldDecl* alternative);
+  void for_each_element(const Place& array, uint64_t first,
+                        absl::FunctionRef<void(const Place&)> action);
+  void copy(const Place& to, const Place& from);
+  void zero(const Place& place);
+  Place reinterpreted(const clang::Expr& operand, clang::QualType type);
+
+  // lower_vectors.cc: OpenCL's. A scalar counts as a vector of one.
+  Operands components(const clang::Expr* expr);
+  Operands read_components(const Place& place);
+  void write_components(const Place& place, Operands values);
+  Place swizzle(const clang::ExtVectorElementExpr& expr);
+  Operands vector_cast(const clang::CastExpr& expr);
+  Operands vector_unary(const clang::UnaryOperator& expr);
+  Operands vector_binary(const clang::BinaryOperator& expr);
+  Operands vector_choice(const clang::ConditionalOperator& expr);
+
+  // lower_globals.cc
+  Place global(const clang::VarDecl& declaration);
+  Place string_constant(const clang::StringLiteral& literal);
+  ModuleVariable describe_variable(const clang::VarDecl& declaration) const;
+  void encode(const clang::APValue& known, clang::QualType type, int64_t start,
+              std::string& bytes) const;
+  Expr supplied(const std::string& key, const std::string& name, Parameter parameter);
 
   // lower_statements.cc
   void statement(const clang::Stmt* stmt);
@@ -94,16 +159,21 @@ class Lowering {
   void switch_on(const clang::SwitchStmt& stmt);
   void return_from(const clang::ReturnStmt& stmt);
 
+  // lower_assembly.cc
+  void assembly_statement(const clang::GCCAsmStmt& stmt);
+
   // lower_expressions.cc
   Expr value(const clang::Expr* expr);  // Null for void. Reads an lvalue.
   Expr sequenced_before(const clang::Expr& first, const clang::Expr& second);
   Expr condition(const clang::Expr* expr);
   Place place(const clang::Expr* expr);
+  Place place_after_cast(const clang::CastExpr& expr);
   void discard(const clang::Expr* expr);
   Expr compute(const clang::Expr& expr);
+  const clang::Expr* all_but_result(const clang::StmtExpr& expr);
   Expr constant_value(const clang::APValue& known, clang::QualType type) const;
   Expr folded(const clang::Expr& expr) const;
-  Expr built_in_position(const clang::MemberExpr& expr) const;
+  std::optional<Position> position_named_by(const clang::Expr& expr) const;
   Expr cast(const clang::CastExpr& expr);
   Expr unary_operator(const clang::UnaryOperator& expr);
   Expr binary_operator(const clang::BinaryOperator& expr);
@@ -116,16 +186,42 @@ class Lowering {
   Expr choose(const Expr& test, absl::FunctionRef<Expr()> if_true,
               absl::FunctionRef<Expr()> if_false);
 
-  // lower_calls.cc
-  Expr call(const clang::CallExpr& expr, bool wants_address);
-  Expr inline_call(const clang::CallExpr& expr, const clang::FunctionDecl& callee,
-                   bool wants_address);
+  // lower_calls.cc. A call puts its result into `result`, if there is one. That is a pointer, if it
+  // `wants_address` of what a returned reference refers to.
+  void call(const clang::CallExpr& expr, const std::optional<Place>& result,
+            bool wants_address = false);
+  const clang::FunctionDecl* function_named_by(const clang::Expr& whole) const;
+  Expr scalar_call(const clang::CallExpr& expr, bool wants_address);
+  void construct(const Place& place, const clang::CXXConstructExpr& expr);
+  void bind_arguments(const clang::FunctionDecl& callee,
+                      llvm::ArrayRef<const clang::Expr*> arguments);
+  void inline_body(Frame frame);
+  void initialise_members(const clang::CXXConstructorDecl& constructor, const Place& object);
+  Expr self();
+  std::optional<Place> capture(const clang::ValueDecl* variable);
+
+  // lower_intrinsics.cc: the functions that have no body. They give no component for void.
+  bool is_intrinsic(const clang::CallExpr& expr) const;
+  Operands intrinsic(const clang::CallExpr& expr);
+  std::optional<Expr> from_library(const std::string& name, const Operands& arguments);
+  void move_bytes(const clang::CallExpr& expr, bool copies);
+  Expr text_id(const clang::Expr* expr, std::vector<std::string>& texts);
+  void print(const clang::CallExpr& expr);
+  void fail(const std::string& what);
+  void append_message(bool is_failure, const std::string& format,
+                      const std::vector<Operands>& arguments, std::vector<std::string> texts);
 
   clang::ASTContext& context_;
   Owners& in_memory_;  // The scalars whose address is taken.
+  const LoweringOptions options_;
   Builder out_;
-  absl::flat_hash_map<const clang::VarDecl*, Place> places_;
+  absl::flat_hash_map<const clang::ValueDecl*, Place> places_;
+  // The parameters that point to a function. They may only be called, or passed on.
+  llvm::DenseMap<const clang::ValueDecl*, const clang::FunctionDecl*> functions_;
+  absl::flat_hash_map<const clang::OpaqueValueExpr*, Place> opaque_values_;
   absl::flat_hash_map<const void*, ArrayId> arrays_;
+  std::vector<std::pair<VarId, Parameter>> supplied_;
+  absl::flat_hash_map<std::string, size_t> supplied_by_key_;
   std::vector<Frame> frames_;
   Label break_label_ = 0;
   Label continue_label_ = 0;

@@ -1,6 +1,10 @@
 // Clean-up passes. Each keeps a kernel's results to the bit.
 #pragma once
 
+#include <optional>
+#include <utility>
+#include <vector>
+
 #include "ir/kernel.h"
 
 namespace sarek::ir {
@@ -28,7 +32,14 @@ Kernel merge_stores(Kernel kernel);
 // Removes statements, variables and arrays that no effect depends on.
 Kernel remove_dead_code(Kernel kernel);
 
-// Returns the former ids of the parameters that are left. No other pass changes the parameters.
+// Makes parameters of some variables that are never assigned, after those that there are.
+void append_parameters(Kernel& kernel, std::vector<std::pair<VarId, Parameter>> added);
+
+// The kernel with three more parameters, which are added to the global ids that take an offset.
+// Nothing if there are none.
+std::optional<Kernel> with_global_offset(Kernel kernel);
+
+// Returns the former ids of the parameters that are left.
 std::vector<VarId> remove_unused_parameters(Kernel& kernel);
 
 }  // namespace sarek::ir

@@ -12,6 +12,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "ir/fold.h"
 #include "ir/passes/passes.h"
+#include "ir/passes/vote.h"
 #include "ir/rewrite.h"
 #include "ir/variable_set.h"
 
@@ -31,35 +32,6 @@ Body with_returns_as(Body body, const Body& returning) {
   });
   return body;
 }
-
-// Lets the whole group learn whether a condition holds for any of its threads.
-class Vote {
- public:
-  explicit Vote(Kernel& kernel) : kernel_(kernel) {}
-
-  Expr take(Expr condition, bool orders_global_memory, Body& out) {
-    if (!cell_) {
-      cell_ = array_address(AddressSpace::kShared, kernel_.arrays.size());
-      kernel_.arrays.push_back({"vote", AddressSpace::kShared, kU32, 1});
-    }
-    Expr id = number(0);
-    for (const int axis : {0, 1, 2}) id = binary(Op::kOr, id, position(Position::kLocalId, axis));
-    const VarId ignored = kernel_.add_variable("", kU32);
-    const VarId votes = kernel_.add_variable("votes", kU32);
-    const Stmt ballot{Atomic{ignored, AtomicOp::kOr, cell_, number(1), nullptr}};
-    append(out, {{If{binary(Op::kEq, id, number(0)), {{Store{cell_, number(0), {4}}}}, {}}},
-                 {Barrier{false}},
-                 {If{std::move(condition), {ballot}, {}}},
-                 {Barrier{orders_global_memory}},
-                 {Load{votes, kU32, cell_, {4}}},
-                 {Barrier{false}}});
-    return binary(Op::kNe, kernel_.read(votes), number(0));
-  }
-
- private:
-  Kernel& kernel_;
-  Expr cell_;
-};
 
 // Sorts statements into the spine, which all threads can walk together, and the work that hangs
 // from it.

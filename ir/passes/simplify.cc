@@ -96,13 +96,23 @@ Expr simplify_conversion(const Expr& expr) {
   return keeps_value || keeps_needed_bits ? convert(expr->type, source) : expr;
 }
 
+Expr simplify_bitcast(const Expr& expr) {
+  const Expr& value = expr->operands[0];
+  if (value->is_constant() && (!expr->type.is_pointer() || value->bits() == 0))
+    return constant(expr->type, value->bits());
+  // A half may be held widened, and a pointer would regain a provenance.
+  const bool returns = value->kind == ExprKind::kBitcast &&
+                       value->operands[0]->type == expr->type && value->type != kF16 &&
+                       !expr->type.is_pointer();
+  return returns ? value->operands[0] : expr;
+}
+
 Expr simplify_node(const Expr& expr) {
   const Operands& operands = expr->operands;
   switch (expr->kind) {
     case ExprKind::kOperation: return simplify_operation(expr);
     case ExprKind::kConvert: return simplify_conversion(expr);
-    case ExprKind::kBitcast:
-      return operands[0]->is_constant() ? constant(expr->type, operands[0]->bits()) : expr;
+    case ExprKind::kBitcast: return simplify_bitcast(expr);
     case ExprKind::kSelect:
       if (!operands[0]->is_constant()) return expr;
       return operands[operands[0]->bits() != 0 ? 1 : 2];
@@ -111,6 +121,7 @@ Expr simplify_node(const Expr& expr) {
     case ExprKind::kVariable:
     case ExprKind::kPosition:
     case ExprKind::kArray:
+    case ExprKind::kAssembly:
     case ExprKind::kMath: return expr;
   }
   return expr;

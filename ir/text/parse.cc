@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <charconv>
 #include <stdexcept>
 #include <utility>
@@ -126,12 +127,16 @@ class KernelParser {
     in_.expect("{");
     if (in_.accept("launch_bounds"))
       kernel_.bounds = {in_.number<uint32_t>(), in_.number<uint32_t>()};
+    if (in_.accept("required_threads"))
+      kernel_.required_threads = {in_.number<uint32_t>(), in_.number<uint32_t>(),
+                                  in_.number<uint32_t>()};
     while (in_.accept("file")) kernel_.files.push_back(in_.string());
     while (in_.accept("param")) {
       declare_variable();
       Parameter& parameter = kernel_.parameters.emplace_back();
       if (in_.accept("to")) parameter.pointee = type();
       parameter.is_restrict = in_.accept("restrict");
+      read_role(parameter);
     }
     while (in_.accept("var")) declare_variable();
     while (in_.peek() == "shared" || in_.peek() == "private") declare_array();
@@ -140,6 +145,8 @@ class KernelParser {
   }
 
  private:
+  static constexpr int kAnyCount = -1;
+
   Type type() { return in_.name(type_named, "a type"); }
 
   Type type_suffix() {
@@ -171,6 +178,32 @@ class KernelParser {
     kernel_.add_variable(std::move(name), type());
   }
 
+  uint32_t number_after(absl::string_view word) {
+    in_.expect(word);
+    return in_.number<uint32_t>();
+  }
+
+  void read_role(Parameter& parameter) {
+    if (in_.accept("field")) {
+      parameter.role = Field{in_.number<uint32_t>(), number_after("of"), number_after("align")};
+    } else if (in_.accept("shared_offset")) {
+      parameter.role = SharedOffset{};
+    } else if (in_.accept("global_offset")) {
+      parameter.role = GlobalOffset{in_.number<int>()};
+    } else if (in_.accept("variable")) {
+      ModuleVariable variable{in_.string(), in_.number<uint64_t>(), in_.string()};
+      if (variable.contents.size() % 2 != 0 ||
+          !std::ranges::all_of(variable.contents, absl::ascii_isxdigit))
+        in_.fail("a variable's contents must be pairs of hexadecimal digits");
+      variable.contents = absl::HexStringToBytes(variable.contents);
+      parameter.role = std::move(variable);
+    } else if (const bool fails = in_.accept("failures"); fails || in_.accept("output")) {
+      Messages messages{fails, {}};
+      while (absl::StartsWith(in_.peek(), "\"")) messages.texts.push_back(in_.string());
+      parameter.role = std::move(messages);
+    }
+  }
+
   void declare_array() {
     const bool shared = in_.accept("shared");
     if (!shared) in_.expect("private");
@@ -192,8 +225,9 @@ class KernelParser {
 
   Operands operands(int count, int depth, absl::string_view closer = ")") {
     Operands result;
-    for (int i = 0; i < count; ++i) {
-      in_.expect(i == 0 ? "(" : ",");
+    in_.expect("(");
+    for (int i = 0; count == kAnyCount ? in_.peek() != closer : i < count; ++i) {
+      if (i != 0) in_.expect(",");
       result.push_back(expression(depth + 1));
     }
     in_.expect(closer);
@@ -215,10 +249,11 @@ class KernelParser {
     }
     if (const auto which = in_.accept_name(position_named)) {
       in_.expect(".");
-      if (in_.accept("x")) return position(*which, 0);
-      if (in_.accept("y")) return position(*which, 1);
-      in_.expect("z");
-      return position(*which, 2);
+      const int axis = in_.accept("x") ? 0 : in_.accept("y") ? 1 : 2;
+      if (axis == 2) in_.expect("z");
+      if (*which != Position::kGlobalId || !in_.accept(".")) return position(*which, axis);
+      in_.expect("offset");
+      return offset_global_id(axis);
     }
     if (const auto op = in_.accept_name(op_named)) {
       return operation(*op, operands(arity_of(*op), depth));
@@ -233,6 +268,11 @@ class KernelParser {
       const auto scale = in_.number<int64_t>();
       in_.expect(")");
       return offset(parts[0], parts[1], scale);
+    }
+    if (in_.accept("ptx")) {
+      const Type result = type_suffix();
+      std::string text = in_.string();
+      return assembly(result, std::move(text), operands(kAnyCount, depth));
     }
     if (in_.accept("select")) {
       const Operands parts = operands(3, depth);
@@ -265,9 +305,46 @@ class KernelParser {
     return in_.number<Label>();
   }
 
+  Stmt warp(std::optional<VarId> target) {
+    in_.expect(".");
+    const WarpOp op = in_.name(warp_op_named, "a warp operation");
+    if (target.has_value() == (op == WarpOp::kSync))
+      in_.fail("each warp operation but sync gives a value");
+    return {Warp{op, target.value_or(0), operands(arity_of(op), 0)}, location()};
+  }
+
+  MatrixShape shape() {
+    return {in_.number<uint8_t>(), in_.number<uint8_t>(), in_.number<uint8_t>()};
+  }
+  Component component() { return in_.name(component_named, "a matrix's component"); }
+  bool is_column_major() {
+    if (in_.accept("columns")) return true;
+    in_.expect("rows");
+    return false;
+  }
+
+  Stmt matrix() {
+    in_.expect(".");
+    if (in_.accept("multiply_add")) {
+      MatrixMultiply multiply{
+          {shape(), component(), component(), component(), in_.accept("saturating")},
+          {is_column_major(), is_column_major()},
+          {}};
+      std::ranges::copy(operands(4, 0), multiply.fragments.begin());
+      return {std::move(multiply), location()};
+    }
+    const bool stores = in_.accept("store");
+    if (!stores) in_.expect("load");
+    const Fragment type{in_.name(role_named, "a, b or accumulator"), component(), shape(),
+                        is_column_major()};
+    const Operands parts = operands(3, 0);
+    return {MatrixAccess{stores, type, parts[0], parts[1], parts[2]}, location()};
+  }
+
   Stmt assignment() {
     const VarId target = declared_id(kernel_.variables.size(), "variable %");
     in_.expect("=");
+    if (in_.accept("warp")) return warp(target);
     if (in_.accept("load")) {
       const Type loaded = type_suffix();
       return {Load{target, loaded, operands(1, 0)[0], attributes(loaded)}, location()};
@@ -314,6 +391,8 @@ class KernelParser {
       const Location where = location();
       return {Block{own, braced(depth)}, where};
     }
+    if (in_.accept("warp")) return warp(std::nullopt);
+    if (in_.accept("matrix")) return matrix();
     if (in_.accept("exit")) return {Exit{label()}, location()};
     if (in_.accept("return")) return {Return{}, location()};
     if (in_.accept("barrier")) return {Barrier{choose_suffix("global", "shared")}, location()};

@@ -4,6 +4,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "ir/text/text.h"
 
 namespace sarek::ir {
@@ -35,6 +36,8 @@ class Printer {
     write("\nkernel ", quoted(kernel.name), " {\n");
     if (const auto [threads, groups] = kernel.bounds; threads != 0)
       write("  launch_bounds ", threads, " ", groups, "\n");
+    if (const auto threads = kernel.required_threads)
+      write("  required_threads ", absl::StrJoin(*threads, " "), "\n");
     for (const std::string& file : kernel.files) write("  file ", quoted(file), "\n");
     for (VarId id = 0; id < kernel.variables.size(); ++id) {
       const Variable& declared = kernel.variables[id];
@@ -44,6 +47,7 @@ class Printer {
         const Parameter& parameter = kernel.parameters[id];
         if (parameter.pointee) write(" to ", name_of(*parameter.pointee));
         if (parameter.is_restrict) write(" restrict");
+        print_role(parameter);
       }
       write("\n");
     }
@@ -62,8 +66,32 @@ class Printer {
     absl::StrAppend(&out_, pieces...);
   }
 
+  void print_role(const Parameter& parameter) {
+    std::visit(Overloaded{[](std::monostate) {},
+                          [&](const Field& field) {
+                            write(" field ", field.offset, " of ", field.whole_bytes, " align ",
+                                  field.whole_alignment);
+                          },
+                          [&](SharedOffset) { write(" shared_offset"); },
+                          [&](const ModuleVariable& variable) {
+                            write(" variable ", quoted(variable.name), " ", variable.bytes, " ",
+                                  quoted(absl::BytesToHexString(variable.contents)));
+                          },
+                          [&](const Messages& messages) {
+                            write(messages.are_failures ? " failures" : " output");
+                            for (const std::string& text : messages.texts)
+                              write("\n    ", quoted(text));
+                          },
+                          [&](GlobalOffset along) { write(" global_offset ", along.axis); }},
+               parameter.role);
+  }
+
+  void print(MatrixShape shape) { write(" ", shape.m, " ", shape.n, " ", shape.k); }
+  void print_layout(bool is_column_major) { write(is_column_major ? " columns" : " rows"); }
+
   void print_operands(const Operands& operands, absl::string_view extra = "") {
-    const char* separator = "(";
+    write("(");
+    const char* separator = "";
     for (const Expr& operand : operands) {
       write(std::exchange(separator, ", "));
       print(*operand);
@@ -77,13 +105,17 @@ class Printer {
         return write(name_of(node.type), "(", literal(node.type, node.bits()), ")");
       case ExprKind::kVariable: return write("%", node.variable());
       case ExprKind::kPosition:
-        return write(name_of(node.position()), ".", std::string(1, "xyz"[node.axis()]));
+        return write(name_of(node.position()), ".", std::string(1, "xyz"[node.axis()]),
+                     node.takes_offset() ? ".offset" : "");
       case ExprKind::kArray: return write("@", node.array());
       case ExprKind::kOffset:
         write("offset");
         return print_operands(node.operands, absl::StrCat(", ", node.scale()));
       case ExprKind::kConvert: write("convert.", name_of(node.type)); break;
       case ExprKind::kBitcast: write("bitcast.", name_of(node.type)); break;
+      case ExprKind::kAssembly:
+        write("ptx.", name_of(node.type), " ", quoted(*node.assembly));
+        break;
       case ExprKind::kSelect: write("select"); break;
       case ExprKind::kOperation: write(name_of(node.op())); break;
       case ExprKind::kMath: write(name_of(node.math()), node.approximate() ? ".approx" : ""); break;
@@ -161,6 +193,27 @@ class Printer {
         [&](const Exit& s) { write("exit ^", s.label); }, [&](const Return&) { write("return"); },
         [&](const Barrier& s) {
           write(s.orders_global_memory ? "barrier.global" : "barrier.shared");
+        },
+        [&](const Warp& s) {
+          if (s.op != WarpOp::kSync) write("%", s.target, " = ");
+          write("warp.", name_of(s.op));
+          print_operands(s.operands);
+        },
+        [&](const MatrixAccess& s) {
+          write(s.stores ? "matrix.store " : "matrix.load ", name_of(s.type.role), " ",
+                name_of(s.type.component));
+          print(s.type.shape);
+          print_layout(s.type.is_column_major);
+          print_operands({s.fragment, s.address, s.stride});
+        },
+        [&](const MatrixMultiply& s) {
+          const auto& [shape, factors, addend, result, saturates] = s.configuration;
+          write("matrix.multiply_add");
+          print(shape);
+          write(" ", name_of(factors), " ", name_of(addend), " ", name_of(result),
+                saturates ? " saturating" : "");
+          for (const bool is_column_major : s.is_column_major) print_layout(is_column_major);
+          print_operands({s.fragments.begin(), s.fragments.end()});
         },
         [&](const Fence& s) { write(s.device_wide ? "fence.device" : "fence.group"); });
     if (!compound) print_location();

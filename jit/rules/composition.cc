@@ -60,7 +60,7 @@ Splicer::Splicer(std::vector<const Kernel*> operands, std::span<const ir::Variab
     // `restrict` can stay, because code relies on it only for launches that keep it.
     for (VarId id = 0; id < source.parameters.size(); ++id)
       kernel.add_parameter(source.variables[id].name, source.variables[id].type,
-                           source.parameters[id]);
+                           {source.parameters[id].pointee, source.parameters[id].is_restrict});
   }
   for (const ir::Variable& extra : extras) kernel.add_parameter(extra.name, extra.type);
 }

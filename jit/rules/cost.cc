@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "ir/fold.h"
+#include "ir/passes/warps.h"
 #include "jit/rules/registers.h"
 
 namespace sarek::jit {
@@ -116,7 +117,13 @@ std::string object_to_ranges(Inquiry& inquiry, std::span<const StagePtr> stages)
   const Engine& engine = *inquiry.recipes.engine;
   const ir::Extents shape = common_group_shape(stages);
   const backends::Limits& limits = engine.info().limits;
-  if (shape[0] > limits.threads[0]) return "their groups do not fit one shape";
+  const bool emulates_warps = engine.info().emulates_warps &&
+                              std::ranges::any_of(inquiry.members, [](const Launch* member) {
+                                return member->kernel->features.warp.has_value();
+                              });
+  if (shape[0] > limits.threads[0] ||
+      (emulates_warps && ir::product(shape) > ir::kMaxEmulatedThreads))
+    return "their groups do not fit one shape";
   Demands bodies;
   size_t parameter_bytes = 0;
   const std::vector<std::vector<StagePtr>> sorted = sort_by_body(stages);

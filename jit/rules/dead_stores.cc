@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "ir/convergence.h"
 #include "ir/fold.h"
 #include "ir/passes/passes.h"
 #include "ir/passes/returned_threads.h"
@@ -43,8 +44,11 @@ StagePtr without_stores(Recipes& recipes, const StagePtr& stage, const std::vect
 std::vector<bool> find_unread_stores(const Stage& stage, Members members) {
   const Kernel& kernel = stage.kernel();
   absl::flat_hash_map<const ir::Stmt*, size_t> times;
-  // A thread that leaves can run ahead of a barrier. Then all statements keep the number 0.
-  if (!ir::may_miss_a_barrier(kernel.ir)) number_statements(kernel.ir.body, times);
+  // A thread that leaves can run ahead of a barrier, or of its warp. Then all statements keep the
+  // number 0.
+  if (!ir::may_miss_a_barrier(kernel.ir) &&
+      !(kernel.features.warp && ir::Convergence(kernel.ir, stage.threads).partial))
+    number_statements(kernel.ir.body, times);
   std::vector<bool> unread;
   unread.reserve(kernel.uses.size());
   for (const Kernel::Use& use : kernel.uses) unread.push_back(use.writes);

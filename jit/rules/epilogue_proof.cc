@@ -124,6 +124,7 @@ class Proof {
     const bool limits_loops = inquiry_.recipes.engine->defects().cuts_loops;
     return lacks(features.barrier, "it has a barrier") &&
            lacks(features.shared_memory, "it uses shared memory") &&
+           lacks(features.warp, "it has a warp operation") &&
            lacks(features.atomic, "it has an atomic") &&
            (!limits_loops ||
             lacks(features.loop, "this driver limits a kernel's iterations, and it has a loop")) &&

@@ -120,7 +120,8 @@ class Matcher {
       carries_more |= id != counter && liveness.live_into(loop.as<ir::While>()->body).contains(id);
     });
     return !carries_more && !ir::any_of<Stmt>(loop, [](const Stmt& stmt) {
-      return stmt.is<ir::Return>() || stmt.is<ir::Barrier>() || stmt.is<ir::Fence>();
+      return stmt.is<ir::Return>() || stmt.is<ir::Barrier>() || stmt.is<ir::Fence>() ||
+             ir::uses_warp(stmt);
     });
   }
 

@@ -17,7 +17,8 @@ using ir::affine::Number;
 constexpr int64_t kMaxWeight = int64_t{1} << 31;
 
 bool can_be_guest(const Operand& operand) {
-  return !operand.kernel.features.barrier && !operand.kernel.features.shared_memory;
+  const ir::Features& features = operand.kernel.features;
+  return !features.barrier && !features.shared_memory && !features.warp;
 }
 
 // Along an axis that the partition leaves open, the guest follows the host.

@@ -43,7 +43,7 @@ std::vector<const ir::Access*> stores_to(const View& view, const Operand& writer
 // Why a thread of the producer could not run again, at any time, in any thread of the consumer.
 std::string find_impurity(const Operand& producer, const Operand& consumer) {
   const Kernel& kernel = producer.kernel;
-  if (kernel.features.barrier || !kernel.ir.arrays.empty() ||
+  if (kernel.features.barrier || kernel.features.warp || !kernel.ir.arrays.empty() ||
       !std::ranges::all_of(kernel.accesses, &ir::Access::is_plain) ||
       !producer.launch().is_one_dimensional())
     return kernel.ir.name + " is not element-wise";

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "ir/convergence.h"
 #include "ir/fold.h"
 #include "ir/passes/returned_threads.h"
 #include "jit/rules/cost.h"
@@ -149,6 +150,12 @@ Joint share_threads(Inquiry& inquiry, const StagePtr& first, const StagePtr& sec
   // As an exit, its return would no longer count as arriving.
   if (ir::contains<ir::Return>(a.kernel.ir.body) && ir::may_miss_a_barrier(a.kernel.ir))
     return refuse(a.kernel.ir.name + " has threads that return while others go on to a barrier");
+  // The others would wait for a lane that has gone on to the second kernel, instead of ending.
+  if (const auto partial = a.kernel.features.warp
+                               ? ir::Convergence(a.kernel.ir, first->threads).partial
+                               : std::nullopt)
+    return refuse(absl::StrCat(
+        a.kernel.ir.name, " has a warp operation that only some lanes may reach", a.at(*partial)));
   const std::optional<Placement> placement = choose_placement(a, b, sharing);
   if (!placement) return refuse("each needs its own groups, and those differ in shape");
   Composition composition(inquiry.recipes, Composition::Kind::kSharing, std::array{first, second});

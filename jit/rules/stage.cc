@@ -56,14 +56,15 @@ StagePtr stage_of(Members members, uint32_t member) {
     stage.groups[axis] = launch.geometry.groups[axis] > 1 ? ir::affine::Formula{{{1, count}}}
                                                           : ir::affine::Formula{{}, 1};
   }
+  const bool emulates = kernel.features.warp && kernel.engine->info().emulates_warps;
   stage.demands = {.statements = kernel.statement_count,
                    .parameter_bytes = (kernel.parameter_bytes + 7) / 8 * 8,
                    .private_bytes = kernel.ir.static_bytes(ir::AddressSpace::kPrivate),
-                   .shared_bytes = kernel.ir.static_bytes(ir::AddressSpace::kShared),
-                   .with_shared_memory = kernel.features.shared_memory ? 1 : 0,
+                   .shared_bytes = kernel.static_shared_bytes,
+                   .with_shared_memory = kernel.features.shared_memory || emulates ? 1 : 0,
                    .with_dynamic_memory = kernel.has_dynamic_memory() ? 1 : 0,
                    .with_loops = kernel.features.loop ? 1 : 0,
-                   .with_barriers = kernel.features.barrier ? 1 : 0};
+                   .with_barriers = kernel.features.barrier || emulates ? 1 : 0};
   return std::make_shared<const Stage>(std::move(stage));
 }
 

@@ -199,18 +199,13 @@ void compile(const Options& options) {
                             .load(options.file, options.module_options);
   std::vector<std::string> supported;
   std::vector<std::string> problems;
-  for (const std::string& name :
-       options.kernels.empty() ? module.kernel_names() : options.kernels) {
-    try {
-      supported.push_back(module[name].name());
-    } catch (const Error& error) {
-      problems.emplace_back(error.what());
-    }
+  Report kernels = Report::array();
+  for (const auto& [name, status, reason] : tooling::report(module, options.kernels)) {
+    (status == "ok" ? supported : problems).push_back(status == "ok" ? name : reason);
+    kernels.push_back({{"name", name}, {"status", status}, {"reason", reason}});
   }
-  // The IR of a kernel that exceeds the interpreter's limits may still suit another device.
-  const bool is_whole_ir =
-      options.kernels.empty() && (options.emit.empty() || options.emit == "ir");
-  std::cout << (is_whole_ir ? module.ir_text() : emit(module, supported, options));
+  if (options.json) return print({{"kernels", kernels}});
+  std::cout << emit(module, supported, options);
   if (!problems.empty()) fail(absl::StrJoin(problems, "\n"));
 }
 

@@ -43,6 +43,10 @@ void add_source_options(CLI::App& command, Options& options) {
           "Search a folder for headers")
       ->type_name("DIR")
       ->allow_extra_args(false);
+  command
+      .add_option("--build-options", options.module_options.build_options,
+                  "Options as clBuildProgram or nvcc takes them")
+      ->type_name("TEXT");
   static const std::map<std::string, Contraction> modes = {{"source", Contraction::kSource},
                                                            {"off", Contraction::kOff},
                                                            {"driver", Contraction::kDriver}};
@@ -155,6 +159,8 @@ int dispatch(int argc, char** argv) {
   compiles.add_option("--kernel", options.kernels, "Print only this kernel")
       ->type_name("NAME")
       ->allow_extra_args(false);
+  compiles.add_flag("--json", options.json, "Print whether each kernel is ok, opaque or an error")
+      ->excludes("--emit");
   compiles.callback([&] { compile(options); });
 
   CLI::App& cache = *app.add_subcommand("cache", "Show the cache of compiled kernels, or clear it");

@@ -188,12 +188,23 @@ class Reader {
     return {along(0), along(1), along(2)};
   }
 
-  std::variant<Number, Program::View> argument(const Node& node) const {
-    if (node.json().is_string()) return Program::View{buffer(node), 0};
+  Program::Value argument(const Node& node, int depth = 0) const {
+    if (node.json().is_string()) return {Program::View{buffer(node), 0}};
+    if (node.json().is_null()) return {nullptr};
+    if (node.json().is_array()) {
+      if (depth == 32) node.refuse("these lists are nested too deeply");
+      std::vector<Program::Value> fields;
+      for (const Node& item : node.items()) fields.push_back(argument(item, depth + 1));
+      return {std::move(fields)};
+    }
     if (!node.json().is_object()) {
       node.require(node.json().is_number() || node.json().is_boolean(),
                    "a number, a buffer's name or a view");
-      return node.number();
+      return {node.number()};
+    }
+    if (node.has("local")) {
+      node.allow_only({"local"});
+      return {Local{node["local"].count()}};
     }
     node.allow_only({"buffer", "offset"});
     const Program::View view{buffer(node["buffer"]),
@@ -201,16 +212,25 @@ class Reader {
     if (const size_t count = program_.buffers[view.buffer].count; view.offset > count) {
       node["offset"].refuse(view.offset, " is past the end of the buffer's ", count, " elements");
     }
-    return view;
+    return {view};
   }
 
   Program::Step step(const Node& node) const {
     if (node.has("launch")) {
-      node.allow_only({"launch", "groups", "threads", "args", "shared"});
+      node.allow_only({"launch", "groups", "threads", "size", "offset", "args", "shared"});
+      if (node.has("size") && (node.has("groups") || node.has("threads")))
+        node.refuse("size stands in for groups and threads");
       Program::Launch launch{node["launch"].text(),
-                             {extents(node["groups"]), extents(node["threads"]),
-                              node.has("shared") ? node["shared"].count() : 0},
+                             node.has("size")
+                                 ? range(extents(node["size"]))
+                                 : Geometry{extents(node["groups"]), extents(node["threads"])},
                              {}};
+      if (node.has("shared")) launch.geometry.shared_bytes = node["shared"].count();
+      if (node.has("offset")) {
+        const Dim3 given = extents(node["offset"]);
+        const size_t axes = node["offset"].json().size();
+        launch.geometry.offset = {given.x, axes > 1 ? given.y : 0, axes > 2 ? given.z : 0};
+      }
       for (const Node& item : node["args"].items()) launch.arguments.push_back(argument(item));
       return launch;
     }
@@ -221,6 +241,13 @@ class Reader {
     }
     if (node.has("copy")) {
       node.allow_only({"copy", "to"});
+      for (const bool sets : {false, true}) {
+        const Node end = node[sets ? "to" : "copy"];
+        if (!end.json().is_object()) continue;
+        end.allow_only({"variable"});
+        return Program::VariableCopy{buffer(node[sets ? "copy" : "to"]), end["variable"].text(),
+                                     sets};
+      }
       const Program::Copy copy{buffer(node["copy"]), buffer(node["to"])};
       const ElementType from = program_.buffers[copy.from].type;
       const ElementType to = program_.buffers[copy.to].type;

@@ -33,10 +33,19 @@ struct Program {
     size_t buffer;
     size_t offset;
   };
+  struct Value {
+    std::variant<Number, View, Local, std::nullptr_t, std::vector<Value>>
+        content;  // The last is a struct's.
+  };
   struct Launch {
     std::string kernel;
     Geometry geometry;
-    std::vector<std::variant<Number, View>> arguments;
+    std::vector<Value> arguments;
+  };
+  struct VariableCopy {
+    size_t buffer;
+    std::string variable;
+    bool sets_variable;
   };
   struct Fill {
     size_t buffer;
@@ -47,7 +56,7 @@ struct Program {
     size_t to;
   };
   struct Sync {};
-  using Step = std::variant<Launch, Fill, Copy, Sync>;
+  using Step = std::variant<Launch, Fill, Copy, VariableCopy, Sync>;
 
   // Throws, naming the place in the file.
   static Program read(const std::filesystem::path& file);

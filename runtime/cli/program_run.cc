@@ -1,6 +1,7 @@
 #include "runtime/cli/program_run.h"
 
 #include <algorithm>
+#include <deque>
 #include <memory>
 #include <utility>
 
@@ -24,7 +25,13 @@ Kernel find_kernel(const std::string& name, const std::vector<Module>& modules) 
   const Module* owner = nullptr;
   for (const Module& module : modules) {
     const std::vector<std::string> names = module.kernel_names();
-    if (std::ranges::find(names, name) != names.end() && std::exchange(owner, &module) != nullptr) {
+    const auto is_meant = [&](const std::string& own) {
+      const size_t stem = name.find_first_of("<(");
+      return stem == std::string::npos
+                 ? own == name
+                 : own.substr(0, own.find_first_of("<(")) == name.substr(0, stem);
+    };
+    if (std::ranges::any_of(names, is_meant) && std::exchange(owner, &module) != nullptr) {
       fail("two sources define the kernel '", name, "'");
     }
     all.insert(all.end(), names.begin(), names.end());
@@ -33,6 +40,17 @@ Kernel find_kernel(const std::string& name, const std::vector<Module>& modules) 
     fail("there is no kernel '", name, "'; the sources have ",
          all.empty() ? "none" : absl::StrJoin(all, ", "));
   return (*owner)[name];
+}
+
+Buffer<std::byte> find_variable(const std::string& name, const std::vector<Module>& modules) {
+  for (const Module& module : modules) {
+    try {
+      return module.variable<std::byte>(name);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kNotFound) throw;
+    }
+  }
+  fail("there is no variable '", name, "'");
 }
 
 // A kernel that is to be passed through is in only one of a program's sources.
@@ -98,20 +116,32 @@ std::string ProgramRun::place_of(size_t step) const {
 
 ProgramRun::Action ProgramRun::prepare(const Program::Launch& launch,
                                        const std::vector<Module>& modules) const {
-  // Arguments refer to their views, which therefore must not move.
-  const auto views = std::make_shared<std::vector<Buffer<std::byte>>>();
-  views->reserve(launch.arguments.size());
-  std::vector<Argument> arguments;
-  for (const auto& argument : launch.arguments) {
-    if (const auto* view = std::get_if<Program::View>(&argument)) {
-      const size_t offset = view->offset * program_.buffers[view->buffer].type.size;
-      arguments.emplace_back(views->emplace_back(buffers_[view->buffer].view(offset)));
-    } else {
-      std::visit([&](auto number) { arguments.emplace_back(number); }, std::get<Number>(argument));
+  // Arguments refer to these, which therefore must not move.
+  const auto views = std::make_shared<std::deque<Buffer<std::byte>>>();
+  const auto structs = std::make_shared<std::deque<Fields>>();
+  const auto convert = [&](const auto& self,
+                           const std::vector<Program::Value>& values) -> std::vector<Argument> {
+    std::vector<Argument> arguments;
+    for (const auto& [content] : values) {
+      if (const auto* view = std::get_if<Program::View>(&content)) {
+        const size_t offset = view->offset * program_.buffers[view->buffer].type.size;
+        arguments.emplace_back(views->emplace_back(buffers_[view->buffer].view(offset)));
+      } else if (const auto* fields = std::get_if<std::vector<Program::Value>>(&content)) {
+        arguments.emplace_back(structs->emplace_back(Fields{self(self, *fields)}));
+      } else if (const auto* local = std::get_if<Local>(&content)) {
+        arguments.emplace_back(*local);
+      } else if (std::holds_alternative<std::nullptr_t>(content)) {
+        arguments.emplace_back(nullptr);
+      } else {
+        std::visit([&](auto number) { arguments.emplace_back(number); }, std::get<Number>(content));
+      }
     }
-  }
-  return [kernel = find_kernel(launch.kernel, modules), geometry = launch.geometry, views,
-          arguments](Queue& queue) { queue.launch(kernel, geometry, arguments); };
+    return arguments;
+  };
+  return [kernel = find_kernel(launch.kernel, modules), geometry = launch.geometry, views, structs,
+          arguments = convert(convert, launch.arguments)](Queue& queue) {
+    queue.launch(kernel, geometry, arguments);
+  };
 }
 
 ProgramRun::Action ProgramRun::prepare(const Program::Step& step,
@@ -129,6 +159,13 @@ ProgramRun::Action ProgramRun::prepare(const Program::Step& step,
         queue.copy(from, to);
       };
     });
+  }
+  if (const auto* copy = std::get_if<Program::VariableCopy>(&step)) {
+    Buffer<std::byte> from = find_variable(copy->variable, modules);
+    Buffer<std::byte> to = buffers_[copy->buffer];
+    from = from.view(0, to.size());
+    if (copy->sets_variable) std::swap(from, to);
+    return [from, to](Queue& queue) { queue.copy(from, to); };
   }
   return [](Queue& queue) { queue.finish(); };
 }

@@ -86,6 +86,9 @@ struct Blueprint {
   std::vector<uint32_t> discarded = {};    // Every slot that a step discards.
   std::vector<uint64_t> temporaries = {};  // Their sizes.
   std::vector<Entry> entries = {};
+  std::vector<std::shared_ptr<MessageLog>> logs = {};
+  std::vector<size_t> escaping_steps = {};  // They may store a buffer's address.
+  bool may_reach_anywhere = false;
   std::vector<std::byte> bytes = {};  // What a new run holds.
 };
 

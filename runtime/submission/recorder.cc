@@ -73,11 +73,14 @@ Block Recorder::add(Draft draft) {
 }
 
 Block Recorder::launch(const Kernel& kernel, const Geometry& geometry,
-                       std::span<const Argument> arguments) {
-  const jit::Launch checked = check_launch(*device_, kernel, geometry, arguments);
+                       std::span<const Argument> given) {
+  const Call call(kernel, geometry, given);
+  const std::span<const Argument> arguments = call.arguments;
+  const jit::Launch checked = check_launch(*device_, call);
   const ir::Kernel& source = checked.kernel->ir;
   Draft draft(BlockKind::kLaunch, source.name);
   draft.geometry = checked.geometry;
+  draft.logs = call.kernel->logs;
   draft.layout->kernel = checked.kernel;
   const uint32_t limit = device_->info.limits.group_threads;
   draft.layout->max_threads =
@@ -210,6 +213,10 @@ Blueprint Recorder::finish() {
     }
     for (const auto& [at, value, kernel] : draft.entries)
       blueprint.entries.push_back({layout.start + at, value, kernel});
+    blueprint.logs.insert(blueprint.logs.end(), draft.logs.begin(), draft.logs.end());
+    if (layout.kernel && layout.kernel->lets_addresses_escape)
+      blueprint.escaping_steps.push_back(layout.index);
+    blueprint.may_reach_anywhere |= layout.kernel && layout.kernel->may_reach_anywhere();
     for (const AnyBuffer& buffer : draft.discards) sorter.discard(buffer);
   }
   for (const AnyBuffer& buffer : temporaries_) sorter.discard(buffer);

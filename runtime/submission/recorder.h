@@ -15,7 +15,7 @@ class Recorder {
 
   const DeviceState& device() const { return *device_; }
 
-  Block launch(const Kernel& kernel, const Geometry& geometry, std::span<const Argument> arguments);
+  Block launch(const Kernel& kernel, const Geometry& geometry, std::span<const Argument> given);
   Block fill(const AnyBuffer& buffer, uint64_t pattern);
   Block copy(const AnyBuffer& from, const AnyBuffer& to);
   Block external(const ExternalUses& uses, std::function<void(const ExternalStep&)> callback);
@@ -45,6 +45,7 @@ class Recorder {
     std::vector<std::optional<AnyBuffer>> buffers;  // By parameter.
     std::vector<Blueprint::Entry> entries;
     std::vector<AnyBuffer> discards;
+    std::vector<std::shared_ptr<MessageLog>> logs = {};
   };
 
  private:

@@ -14,6 +14,16 @@ namespace {
 
 constexpr size_t kMaxPlans = 8;
 
+// An empty step, which other queues' uses of that memory are ordered with.
+void use_all_that_escaped(QueueState& queue) {
+  std::vector<QueueState::Use> uses;
+  for (jit::View& view : queue.device().natives.escaped()) uses.push_back({std::move(view), true});
+  check(queue.take_turn(uses, [&](QueueState::Turn& turn) {
+    for (const QueueState::Use& use : uses) turn.issuer().hold(use.view.storage);
+    return absl::OkStatus();
+  }));
+}
+
 void replay(Replayer::Goal goal, QueueState& queue, const Run& handle,
             std::span<const Binding> bindings) {
   // A callback may drop the caller's handles.
@@ -102,7 +112,18 @@ void Replayer::run_external(QueueState& queue, size_t block) {
 void Replayer::replay(Goal goal, QueueState& queue, const std::byte* bytes,
                       std::span<const Binding> bindings) {
   const absl::Cleanup ending = [&] { sequence_.let_go(); };
+  const Blueprint& blueprint = sequence_.blueprint;
   sequence_.update(bytes, bindings);
+  for (const size_t block : blueprint.escaping_steps) {
+    const Blueprint::Step& step = blueprint.steps[block];
+    for (size_t id = 0; id < step.uses.size(); ++id) {
+      if (step.layout->kernel->uses[id].escapes && step.uses[id].slot != Blueprint::kNoSlot)
+        blueprint.device->natives.note_escape(sequence_.slot(step.uses[id].slot));
+    }
+  }
+  // Their stores are no longer dead.
+  if (!blueprint.escaping_steps.empty()) sequence_.update(bytes, bindings);
+  const auto writing = queue.watch(blueprint.logs);
   const auto patience =
       goal == Goal::kPrepare ? Segment::Patience::kWaits : Segment::Patience::kAsConfigured;
   for (Segment& segment : compiled_plan(queue, patience).segments) {
@@ -111,7 +132,9 @@ void Replayer::replay(Goal goal, QueueState& queue, const std::byte* bytes,
       check(segment.prepare(queue));
       continue;
     }
+    if (blueprint.may_reach_anywhere) use_all_that_escaped(queue);
     check(segment.submit(queue));
+    if (blueprint.may_reach_anywhere) use_all_that_escaped(queue);
     if (segment.end() < sequence_.blueprint.steps.size()) run_external(queue, segment.end());
   }
 }

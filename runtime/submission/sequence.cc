@@ -157,7 +157,7 @@ absl::Status Sequence::decode(size_t block, const std::byte* parameters, bool fr
     launch.geometry = geometry;
     step.kernel = geometry.thread_count() != 0 ? layout.kernel.get() : nullptr;
   }
-  return absl::OkStatus();
+  return step.kernel != nullptr ? layout.kernel->bounds.check(launch) : absl::OkStatus();
 }
 
 absl::Status Sequence::decode_transfer(size_t block) {

@@ -2,8 +2,9 @@
 # the library of a build without Clang.
 add_executable(sarek_conformance
   contraction_test.cc fusion_property_test.cc fusion_test.cc interop_test.cc language_test.cc
-  lowering_test.cc main.cc math_test.cc operations_test.cc pass_through_test.cc queue_test.cc
-  replay_test.cc rules_test.cc submission_test.cc)
+  launch_test.cc lowering_test.cc main.cc math_test.cc matrix_test.cc narrow_test.cc objects_test.cc
+  opencl_test.cc operations_test.cc pass_through_test.cc queue_test.cc replay_test.cc rules_test.cc
+  submission_test.cc warp_test.cc)
 target_link_libraries(sarek_conformance PRIVATE sarek sarek_test_support)
 
 if(NOT SAREK_FRONTEND)
@@ -40,6 +41,12 @@ if(SAREK_HAS_VULKAN)
     COMMAND SAREK_DEVICE=vulkan SAREK_TEST_CHECKER=libVkLayer_khronos_validation
             VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
             VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
+  # Debian's lavapipe has no cooperative matrices. ./setup.sh puts a newer one here, if it can.
+  file(GLOB driver CONFIGURE_DEPENDS ${PROJECT_BINARY_DIR}/sdk/lavapipe/share/vulkan/icd.d/*.json)
+  if(driver)
+    sarek_conform(vulkan_newer
+      COMMAND SAREK_DEVICE=vulkan VK_ICD_FILENAMES=${driver} SAREK_TEST_MATRICES=1)
+  endif()
 endif()
 
 foreach(name cuda hip)

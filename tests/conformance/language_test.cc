@@ -2,34 +2,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "absl/strings/str_cat.h"
-#include "tests/support/device_test.h"
+#include "tests/support/same_as_host.h"
 
 namespace sarek::test {
 namespace {
-
-class Kernels : public DeviceTest {
- protected:
-  // `source` defines `long f(int)`, with DEVICE before each function.
-  void expect_as_on_host(const char* source, long (*on_host)(int)) {
-    const Kernel kernel = cuda(absl::StrCat(
-        "#define DEVICE __device__\n", source,
-        "__global__ void k(long* out) { out[threadIdx.x] = f((int)threadIdx.x - 50); }"));
-    const Buffer<long> out = device.alloc<long>(150);
-    queue.launch(kernel, {1, out.size()}, out);
-    std::vector<long> expected(out.size());
-    for (int i = 0; i < std::ssize(expected); ++i) expected[i] = on_host(i - 50);
-    EXPECT_EQ(queue.read(out), expected);
-  }
-};
-
-// Compiles the code for the host, and keeps its text for the device.
-#define DEVICE static
-#define SAREK_SAME_AS_HOST(name, ...) \
-  namespace name {                    \
-  __VA_ARGS__                         \
-  }                                   \
-  TEST_F(Kernels, name) { expect_as_on_host(#__VA_ARGS__, name::f); }
 
 // These exercise the corners of the language on purpose.
 // NOLINTBEGIN
@@ -143,7 +119,8 @@ TEST_F(Kernels, EveryThreadSeesItsOwnPosition) {
     out[i] += i; })");
   for (const Geometry& geometry : {Geometry{{2, 3, 2}, {5, 3, 2}}, Geometry{{3, 2}, {16, 4}},
                                    Geometry{{1, 2}, {1, 37}}, Geometry{7, 1}}) {
-    const auto& [groups, threads, shared] = geometry;
+    const Dim3 groups = geometry.groups;
+    const Dim3 threads = geometry.threads;
     std::vector<int> expected(groups.x * groups.y * groups.z * threads.x * threads.y * threads.z);
     std::iota(expected.begin(), expected.end(), 0);
     for (const Kernel& kernel : {from_cuda, from_opencl}) {

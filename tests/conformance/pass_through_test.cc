@@ -4,7 +4,6 @@
 namespace sarek::test {
 namespace {
 
-// Sarek cannot lower `raw`, which has a struct.
 constexpr const char* kCuda = R"(
 #include <stdint.h>
 #include "factor.h"
@@ -50,6 +49,28 @@ TEST_F(PassThrough, AKernelRunsUntouchedAndNeverFuses) {
   EXPECT_THAT(queue.read(x), ElementsAre(104, 106));
   EXPECT_EQ(queue.statistics().issued, 3U);
   EXPECT_THAT(decisions, HasSubstr("raw is passed through untouched"));
+}
+
+TEST_F(PassThrough, WhatCannotBeLoweredRunsAsNativeCode) {
+  const std::string body = R"(
+    #include "by.h"
+    typedef struct { short times; int by; } Step;
+    KERNEL jump(GLOBAL int* x, Step step) { again: x[0] += step.by; if (--step.times > 0) goto again; }
+    KERNEL twice(GLOBAL int* x) { x[0] *= BY; })";
+  const Module module = device.load_source(
+      is_cuda() ? "#include <unistd.h>\n#define KERNEL __global__ void\n#define GLOBAL\n" + body +
+                      "int main() { std::cout << getpid(); jump<<<1, 1>>>(nullptr, {}); }"
+                : "#define KERNEL kernel void\n#define GLOBAL global\n" + body,
+      is_cuda() ? Language::kCuda : Language::kOpenCl, {.headers = {{"by.h", "#define BY 2"}}});
+  std::string decisions;
+  device.on_decision([&](const Decision& made) { decisions += made.reason + "\n"; });
+  const Batch batch = queue.batch();
+  queue.launch(module["twice"], {1, 1}, x);
+  queue.launch(module["jump"], {1, 1}, x, Fields{{3, 10}});
+  queue.launch(module["twice"], {1, 1}, x);
+  EXPECT_THAT(queue.read(x), ElementsAre(64, 2));
+  EXPECT_EQ(queue.statistics().issued, 3U);
+  EXPECT_THAT(decisions, HasSubstr("goto"));
 }
 
 TEST_F(PassThrough, TheCacheSeesAChangedInclude) {

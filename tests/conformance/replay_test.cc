@@ -152,7 +152,7 @@ TEST_F(Replay, APlanForAnEmptyBindingKeepsTheStoresThatALargerOneNeeds) {
     map("scale", a, t, 2, kN);
     queue.launch(scatter, cover(kN, 64), t, temporary, kN);
     queue.external({}, [](const ExternalStep&) {});
-    map("mirrored", temporary, out, kN);
+    map("gathered", temporary, a, out, kN);
     queue.discard(temporary);
   };
   builder.capture(queue, program);

@@ -1,7 +1,9 @@
 #include "tests/doubles/host_compiler.h"
 
+#include <algorithm>
 #include <cstdlib>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -19,13 +21,21 @@ std::string between(const std::string& text, const std::string& opening, const c
 }
 
 // asm("max.f32 %0, %1, %2;" : "=f"(a) : "f"(b), "f"(c)); becomes a = ptx_max_f32(b, c);
+// A kernel's own PTX has moves around it, and must be one instruction that takes all operands.
 std::string call_for_assembly(const std::string& line) {
   const size_t outputs = line.find(" : ");
   const size_t inputs = line.rfind(" : ");
+  std::string instruction;
+  for (const absl::string_view statement : absl::StrSplit(between(line, "\"", "\""), ';')) {
+    const std::string words(absl::StripLeadingAsciiWhitespace(statement));
+    if (absl::ascii_isalpha(words[0]) && !words.starts_with("mov"))
+      instruction = words.substr(0, words.find(' '));
+  }
   return absl::StrCat(
-      between(line, "(", ")", outputs), " = ptx_",
-      absl::StrReplaceAll(between(line, "\"", " "), {{".", "_"}}), "(",
-      absl::StrReplaceAll(line.substr(inputs + 3), {{"\"f\"", ""}, {"\"d\"", ""}, {"\"h\"", ""}}));
+      between(line, "(", ")", outputs), " = ptx_", absl::StrReplaceAll(instruction, {{".", "_"}}),
+      "(",
+      absl::StrReplaceAll(line.substr(inputs + 3),
+                          {{"\"f\"", ""}, {"\"d\"", ""}, {"\"h\"", ""}, {"\"r\"", ""}}));
 }
 
 // extern __shared__ float tile[]; becomes a pointer.
@@ -36,17 +46,30 @@ std::string pointer_for_dynamic_array(const std::string& line) {
                       "*)shim_dynamic;");
 }
 
+bool names_warp_operation(const std::string& text) {
+  return std::ranges::any_of(std::initializer_list<const char*>{"_sync(", "_sync_", "__syncwarp",
+                                                                "_active", "_shuffle", "_ballot"},
+                             [&](const char* word) { return absl::StrContains(text, word); });
+}
+
 std::string translate(const HostSource& source) {
   std::string text = "#include \"thread_shim.cuh\"\n";
   std::string exports;
+  const bool has_warps = names_warp_operation(source.text);
+  bool is_in_kernel = false;
   const auto add_export = [&](const std::string& symbol, const std::string& function,
                               const std::string& threads) {
-    absl::StrAppend(&exports, "extern \"C\" const sarek::shim::Kernel shim_", symbol,
-                    " = shim_export<", function, ">(", function, ", ",
-                    absl::StrContains(source.text, "__syncthreads") ? "true, " : "false, ", threads,
-                    ");\n");
+    absl::StrAppend(
+        &exports, "extern \"C\" const sarek::shim::Kernel shim_", symbol, " = shim_export<",
+        function, ">(", function, ", ",
+        has_warps || absl::StrContains(source.text, "__syncthreads") ? "true, " : "false, ",
+        threads, ");\n");
   };
   for (const std::string& line : std::vector<std::string>(absl::StrSplit(source.text, '\n'))) {
+    is_in_kernel = absl::StrContains(line, "__global__") || (is_in_kernel && line != "}");
+    if (is_in_kernel && names_warp_operation(line)) text += "shim_line = __LINE__; ";
+    if (has_warps && is_in_kernel && absl::EndsWith(line, "  }"))
+      text += "shim_line = __LINE__; shim_meet(0); ";
     absl::StrAppend(&text,
                     absl::StrContains(line, " asm(\"")             ? call_for_assembly(line)
                     : absl::StrContains(line, "extern __shared__") ? pointer_for_dynamic_array(line)

@@ -1,5 +1,5 @@
 // What the doubles of NVRTC and hiprtc share. The real library compiles each program, for the
-// device's architecture and for others, and its verdict counts. The image is the host's, though,
+// device's architecture or for another, and its verdict counts. The image is the host's, though,
 // so that the driver's double can run it.
 #pragma once
 
@@ -34,7 +34,7 @@ struct RtcProgram {
     for (int i = 0; i < count; ++i) source.headers[names[i]] = texts[i];
   }
 
-  // `Real` has the real library's functions. Returns the first result that is not 0.
+  // `Real` has the real library's functions. Returns its result.
   template <typename Real>
   int compile(int count, const char* const* given, std::vector<std::string> architectures) {
     constexpr std::string_view kFlag = "--gpu-architecture=";
@@ -47,12 +47,11 @@ struct RtcProgram {
       }
     }
     require(!architecture.empty(), "no architecture is given");
-    std::erase(architectures, architecture);
+    // Each costs as much as all the rest, so they take turns.
     architectures.push_back(architecture);
-    for (const std::string& each : architectures) {
-      if (const int result = compile_for<Real>(std::string(kFlag) + each); result != 0)
-        return result;
-    }
+    const size_t turn = std::hash<std::string>()(source.text) % architectures.size();
+    if (const int result = compile_for<Real>(std::string(kFlag) + architectures[turn]); result != 0)
+      return result;
     library = compile_for_host(source);
     for (size_t i = 0; i < source.name_expressions.size(); ++i)
       lowered[source.name_expressions[i]] = absl::StrCat("lowered_", i);

@@ -10,6 +10,9 @@ struct Index {
 struct Thread {
   Index thread, group, group_size, group_count;
   void (*barrier)();
+  // Waits for the lanes of `mask`, or if that is 0, until no lane is at an earlier line. Returns
+  // the lanes that have met, and their values.
+  unsigned (*meet)(unsigned mask, int line, unsigned value, unsigned* values);
 };
 
 inline constexpr unsigned kMaxDynamicBytes = 256 << 10;
@@ -19,7 +22,7 @@ inline constexpr int kMaxParameters = 1024;
 struct Kernel {
   void (*run)(const char* arguments);  // As the thread that `current` describes.
   Thread* current;
-  bool has_barriers;
+  bool waits;  // For other threads.
   unsigned max_threads;
   unsigned argument_bytes;
   int pointer_count;

@@ -18,6 +18,36 @@ inline void __syncthreads() { shim_thread.barrier(); }
 inline void __threadfence() {}
 inline void __threadfence_block() {}
 
+// The double sets this before each warp operation, and has the lanes meet where branches join.
+static int shim_line;
+static unsigned shim_values[32];
+inline unsigned shim_meet(unsigned mask, unsigned value = 0) { return shim_thread.meet(mask, shim_line, value, shim_values); }
+inline unsigned __lane_id() { return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % 64; }
+// A lane that is not there gives rubbish.
+inline unsigned shim_fetch(unsigned mask, unsigned value, unsigned lane) {
+  return shim_meet(mask, value) >> lane & 1 ? shim_values[lane] : 0xdeadbeef;
+}
+inline unsigned __ballot_sync(unsigned mask, int vote) {
+  unsigned votes = shim_meet(mask, vote);
+  for (int lane = 0; lane < 32; ++lane) votes &= ~((unsigned)!shim_values[lane] << lane);
+  return votes;
+}
+inline unsigned __activemask() { return shim_meet(0); }
+inline void __syncwarp(unsigned mask) { shim_meet(mask); }
+#define SHIM_SHUFFLE(name, source, is_valid) \
+  inline unsigned name(unsigned mask, unsigned value, unsigned operand, int width) { \
+    const int lane = __lane_id() % 32, first = lane & -width, by = operand % 32, from = source; \
+    return shim_fetch(mask, value, is_valid ? from : lane); \
+  }
+SHIM_SHUFFLE(__shfl_sync, first + by % width, true)
+SHIM_SHUFFLE(__shfl_up_sync, lane - by, from >= first)
+SHIM_SHUFFLE(__shfl_down_sync, lane + by, from < first + width)
+SHIM_SHUFFLE(__shfl_xor_sync, lane ^ by, from < first + width)
+// HIP's, with wavefronts of 64 whose other half always votes yes.
+inline unsigned __shfl(unsigned value, int lane, int width) { return __shfl_sync(0, value, lane, width); }
+inline unsigned long long __ballot(int vote) { return ~((unsigned long long)~__ballot_sync(0, vote) << (__lane_id() & 32)); }
+inline void __builtin_amdgcn_wave_barrier() { shim_meet(0); }
+
 template <typename To, typename From> To shim_bits(From x) { return __builtin_bit_cast(To, x); }
 inline unsigned __float_as_uint(float x) { return shim_bits<unsigned>(x); }
 inline float __uint_as_float(unsigned x) { return shim_bits<float>(x); }
@@ -80,6 +110,7 @@ template <typename T> T shim_extreme(T a, T b, bool smaller) {
   if (a != a || b != b) return a != a ? b : a;
   return (a == b ? __builtin_signbit(a) != 0 : a < b) == smaller ? a : b;
 }
+inline unsigned ptx_mul_hi_u32(unsigned a, unsigned b) { return __umulhi(a, b); }
 inline float ptx_min_f32(float a, float b) { return shim_extreme(a, b, true); }
 inline float ptx_max_f32(float a, float b) { return shim_extreme(a, b, false); }
 inline double ptx_min_f64(double a, double b) { return shim_extreme(a, b, true); }
@@ -128,7 +159,7 @@ template <typename T> T shim_take(const char* block, unsigned& at) {
 }
 
 template <auto kFunction, typename... T>
-sarek::shim::Kernel shim_export(void (*)(T...), bool has_barriers, unsigned max_threads) {
+sarek::shim::Kernel shim_export(void (*)(T...), bool waits, unsigned max_threads) {
   struct InOrder {
     InOrder(T... arguments) { kFunction(arguments...); }
   };
@@ -136,7 +167,7 @@ sarek::shim::Kernel shim_export(void (*)(T...), bool has_barriers, unsigned max_
     unsigned at = 0;
     InOrder{shim_take<T>(block, at)...};
   };
-  sarek::shim::Kernel kernel = {run, &shim_thread, has_barriers, max_threads};
+  sarek::shim::Kernel kernel = {run, &shim_thread, waits, max_threads};
   unsigned& at = kernel.argument_bytes;
   ((shim_take<T>(nullptr, at), kShimIsPointer<T> ? kernel.pointer_offsets[kernel.pointer_count++] = at - 8 : 0), ...);
   return kernel;

@@ -12,9 +12,10 @@ inline ir::Kernel lower(const std::string& text, ir::Dialect dialect = ir::Diale
                         bool contract = true) {
   auto kernels =
       ir::translate({.text = text, .path = "test", .dialect = dialect, .contract = contract});
-  const absl::Status status = kernels.ok() ? kernels->at(0).kernel.status() : kernels.status();
+  const absl::Status status =
+      kernels.ok() ? kernels->kernels.at(0).kernel.status() : kernels.status();
   if (!status.ok()) throw std::runtime_error(status.ToString() + "\n" + text);
-  return *std::move(kernels->at(0).kernel);
+  return *std::move(kernels->kernels.at(0).kernel);
 }
 
 }  // namespace sarek::test

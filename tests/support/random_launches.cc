@@ -62,6 +62,11 @@ class KernelWriter {
          "continue; WORK }"},
         {"for (int j = 1; j <= 4; j *= 2) { int i = id; if (i < n) { WORK } }"},
         {"INDEX i = id; WORK"},
+        {"int i = id; unsigned w = __ballot_sync(~0u, i < n && x[i] & 1); if (i < n) { WORK out[i] "
+         "+= w; }"},
+        {"int i = id; if (i >= n) return; WORK out[i] += __shfl_sync(~0u, v, 0);"},
+        {"int i = id; WORK __syncwarp(); unsigned w = out[i - tid % 32]; __syncwarp(); out[i] ^= w "
+         "+ 1;"},
         {"INDEX i = id; if (i > m && i < n) { WORK }"},
         {"int row = blockIdx.y * blockDim.y + threadIdx.y; INDEX i = row * m + id; if (id < m && i "
          "< n) { WORK }",

@@ -6,7 +6,8 @@
 namespace sarek::test {
 
 inline size_t thread_count(const Geometry& geometry) {
-  const auto& [groups, threads, shared] = geometry;
+  const Dim3 groups = geometry.groups;
+  const Dim3 threads = geometry.threads;
   return groups.x * groups.y * groups.z * threads.x * threads.y * threads.z;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -24,6 +25,10 @@ struct ModuleOptions {
   std::vector<std::filesystem::path> include_directories = {};
   // Kernels that the device's own compiler gets untouched, and that never fuse. "*" stands for all.
   std::vector<std::string> pass_through = {};
+  // Their texts, by the name that an include gives.
+  std::map<std::string, std::string> headers = {};
+  // As clBuildProgram or nvcc takes them.
+  std::string build_options = {};
 };
 
 // A kernel on one device. It may outlive its module, and be used from any thread.
@@ -49,10 +54,17 @@ class SAREK_API Kernel {
 class SAREK_API Module {
  public:
   // Throws if there is no such kernel, or if it uses something that Sarek lacks or exceeds the
-  // device's limits. A feature that the device lacks is reported by a launch.
+  // device's limits. A feature that the device lacks is reported by a launch. The name may be that
+  // of a template's instance, "scale<float, 4>", or of an overload, "scale(float*, int)".
   Kernel operator[](std::string_view name) const;
 
-  // In source order, unsupported ones too.
+  // The memory of a variable outside functions, such as a __constant__ table.
+  template <typename T>
+  Buffer<T> variable(std::string_view name) const {
+    return variable_bytes(name).as<T>();
+  }
+
+  // In source order, unsupported ones too. The instances that have been named since come last.
   std::vector<std::string> kernel_names() const;
 
   // The supported kernels as IR text, which any later release and any device can load. Those that
@@ -63,7 +75,9 @@ class SAREK_API Module {
   friend struct detail::Access;
   Module() = default;
 
-  std::shared_ptr<const detail::ModuleState> state_;
+  Buffer<std::byte> variable_bytes(std::string_view name) const;
+
+  std::shared_ptr<detail::ModuleState> state_;
 };
 
 }  // namespace sarek

@@ -51,21 +51,46 @@ struct Dim3 {
 };
 
 struct Geometry {
-  Dim3 groups;                   // CUDA's grid.
-  Dim3 threads;                  // In each group: CUDA's block.
-  std::size_t shared_bytes = 0;  // For extern __shared__ arrays.
+  Dim3 groups;                     // CUDA's grid.
+  Dim3 threads;                    // In each group: CUDA's block.
+  std::size_t shared_bytes = 0;    // For extern __shared__ arrays.
+  Dim3 offset = {0, 0, 0};         // OpenCL's global offset.
+  bool leaves_group_size = false;  // Only each axis's product counts, and Sarek splits it.
 };
+
+// Exactly so many threads, in groups of a size that Sarek chooses.
+SAREK_API Geometry range(Dim3 size, Dim3 offset = {0, 0, 0});
 
 // The fewest groups of `threads` that give each of `count` elements a thread.
 SAREK_API Geometry cover(std::size_t count, std::size_t threads = 256);
 
-// One argument of a launch: a buffer, nullptr, a number or a kernel. It refers to its buffer or
-// kernel, so it must not outlive that.
+// The argument for a __local pointer.
+struct Local {
+  std::size_t bytes;
+};
+
+// The argument for a struct or vector without pointers, from a host object of the same layout.
+struct ByValue {
+  template <typename T>
+    requires std::is_trivially_copyable_v<T>
+  explicit ByValue(const T& object) : bytes(std::as_bytes(std::span(&object, 1))) {}
+
+  std::span<const std::byte> bytes;
+};
+
+struct Fields;
+
+// One argument of a launch: a buffer, nullptr, a number, a kernel, or one of the three structs
+// here. It refers to its buffer, kernel, fields or object, so it must not outlive that.
 class Argument {
  public:
   Argument(const AnyBuffer& buffer) : kind_(Kind::kBuffer), buffer_(&buffer) {}
   Argument(std::nullptr_t) : kind_(Kind::kBuffer) {}
   Argument(const Kernel& entry) : kind_(Kind::kEntry), entry_(&entry) {}
+  Argument(Local local) : kind_(Kind::kLocal), integer_(local.bytes) {}
+  Argument(ByValue value)
+      : kind_(Kind::kObject), whole_(value.bytes.data()), integer_(value.bytes.size()) {}
+  Argument(const Fields& fields) : kind_(Kind::kFields), whole_(&fields) {}
   template <std::integral T>
   Argument(T value)
       : kind_(std::is_signed_v<T> ? Kind::kSigned : Kind::kUnsigned),
@@ -78,13 +103,29 @@ class Argument {
 
  private:
   friend struct detail::Access;
-  enum class Kind : std::uint8_t { kBuffer, kSigned, kUnsigned, kReal, kEntry };
+  enum class Kind : std::uint8_t {
+    kBuffer,
+    kSigned,
+    kUnsigned,
+    kReal,
+    kEntry,
+    kLocal,
+    kObject,
+    kFields,
+    kBits
+  };
 
   Kind kind_;
   const AnyBuffer* buffer_ = nullptr;
   const Kernel* entry_ = nullptr;
+  const void* whole_ = nullptr;
   std::uint64_t integer_ = 0;
   double real_ = 0;
+};
+
+// The argument for any struct or vector: its numbers and buffers, in order. They may be nested.
+struct Fields {
+  std::vector<Argument> values;
 };
 
 struct QueueOptions {

@@ -1,5 +1,3 @@
-#include "ir/frontend/builtins.h"
-
 #include <algorithm>
 #include <cmath>
 #include <numbers>
@@ -7,107 +5,12 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "ir/frontend/builtins.h"
 
 namespace sarek::ir::frontend {
 namespace {
 
 using Lowered = std::optional<Expr>;
-
-template <typename Value, size_t kCount>
-std::optional<Value> find(const std::pair<const char*, Value> (&table)[kCount],
-                          absl::string_view name) {
-  for (const auto& [candidate, value] : table) {
-    if (candidate == name) return value;
-  }
-  return std::nullopt;
-}
-
-Lowered lower_position(const BuiltinCall& call) {
-  static constexpr std::pair<const char*, Position> kPositions[] = {
-      {"get_global_id", Position::kGlobalId},    {"get_local_id", Position::kLocalId},
-      {"get_group_id", Position::kGroupId},      {"get_local_size", Position::kGroupSize},
-      {"get_num_groups", Position::kGroupCount},
-  };
-  const auto along_axis = [&](Position which) {
-    const bool is_extent = which == Position::kGroupSize || which == Position::kGroupCount;
-    Expr value = constant(kU64, is_extent ? 1 : 0);
-    for (const int axis : {2, 1, 0}) {
-      value = select(binary(Op::kEq, call.arguments[0], constant(kU32, axis)),
-                     convert(kU64, position(which, axis)), value);
-    }
-    return value;
-  };
-  if (const auto which = find(kPositions, call.name)) return along_axis(*which);
-  if (call.name == "get_global_size") {
-    return binary(Op::kMul, along_axis(Position::kGroupCount), along_axis(Position::kGroupSize));
-  }
-  if (call.name == "get_global_offset") return constant(kU64, 0);
-  return std::nullopt;
-}
-
-Lowered lower_synchronisation(const BuiltinCall& call, Builder& builder) {
-  // OpenCL's flags are CLK_LOCAL_MEM_FENCE (1) and CLK_GLOBAL_MEM_FENCE (2).
-  const bool global = call.arguments.empty() || !call.arguments[0]->is_constant() ||
-                      (call.arguments[0]->bits() & 2) != 0;
-  if (call.name == "barrier" || call.name == "__syncthreads") {
-    builder.emit(Barrier{global});
-  } else if (call.name == "__threadfence" || absl::EndsWith(call.name, "mem_fence")) {
-    builder.emit(Fence{global});
-  } else if (call.name == "__threadfence_block") {
-    builder.emit(Fence{false});
-  } else {
-    return std::nullopt;
-  }
-  return Expr{};
-}
-
-Lowered lower_atomic(const BuiltinCall& call, Builder& builder) {
-  static constexpr std::pair<const char*, AtomicOp> kAtomics[] = {
-      {"Add", AtomicOp::kAdd},
-      {"add", AtomicOp::kAdd},
-      {"inc", AtomicOp::kAdd},
-      {"Sub", AtomicOp::kSub},
-      {"sub", AtomicOp::kSub},
-      {"dec", AtomicOp::kSub},
-      {"Min", AtomicOp::kMin},
-      {"min", AtomicOp::kMin},
-      {"Max", AtomicOp::kMax},
-      {"max", AtomicOp::kMax},
-      {"And", AtomicOp::kAnd},
-      {"and", AtomicOp::kAnd},
-      {"Or", AtomicOp::kOr},
-      {"or", AtomicOp::kOr},
-      {"Xor", AtomicOp::kXor},
-      {"xor", AtomicOp::kXor},
-      {"Exch", AtomicOp::kExchange},
-      {"xchg", AtomicOp::kExchange},
-      {"CAS", AtomicOp::kCompareExchange},
-      {"cmpxchg", AtomicOp::kCompareExchange},
-      {"Inc", AtomicOp::kIncrementWrap},
-      {"Dec", AtomicOp::kDecrementWrap},
-  };
-  absl::string_view name = call.name;
-  const bool prefixed = absl::ConsumePrefix(&name, "atomic_") ||
-                        absl::ConsumePrefix(&name, "atom_") || absl::ConsumePrefix(&name, "atomic");
-  const auto op = find(kAtomics, name);
-  if (!prefixed || !op) return std::nullopt;
-  const Operands& arguments = call.arguments;
-  const VarId old = builder.kernel.add_variable("old", call.result);
-  builder.emit(Atomic{old, *op, arguments[0],
-                      arguments.size() == 1 ? constant(call.result, 1) : arguments.back(),
-                      arguments.size() == 3 ? arguments[1] : nullptr});
-  return builder.kernel.read(old);
-}
-
-Lowered lower_half_access(const BuiltinCall& call, Builder& builder) {
-  const Operands& arguments = call.arguments;
-  if (call.name == "vload_half") {
-    return builder.load(kF16, offset(arguments[1], arguments[0], 2), {2});
-  }
-  if (call.name != "vstore_half" && call.name != "vstore_half_rte") return std::nullopt;
-  builder.emit(Store{offset(arguments[2], arguments[1], 2), convert(kF16, arguments[0]), {2}});
-  return Expr{};
-}
 
 // The functions with a second result, which goes through a pointer.
 Lowered lower_pair_function(const BuiltinCall& call, Builder& builder) {
@@ -134,15 +37,14 @@ Lowered lower_pair_function(const BuiltinCall& call, Builder& builder) {
 }
 
 // OpenCL's convert_TYPE[_sat][_ROUNDING]. Conversions from floats always saturate in the IR.
-Lowered lower_conversion(const BuiltinCall& call) {
+Lowered lower_conversion(const BuiltinCall& call, Builder& builder) {
   static constexpr std::pair<const char*, Op> kRoundings[] = {
       {"_rte", Op::kRint}, {"_rtz", Op::kTrunc}, {"_rtp", Op::kCeil}, {"_rtn", Op::kFloor}};
   if (!absl::StartsWith(call.name, "convert_")) return std::nullopt;
   const Expr& value = call.arguments[0];
   const Type from = value->type;
   const auto rounding = find(kRoundings, call.name.substr(call.name.size() - 4));
-  if (call.result.is_float())
-    return !rounding || rounding == Op::kRint ? Lowered(value) : std::nullopt;
+  if (call.result.is_float()) return rounded(call.result, value, call.name, builder);
   if (from.is_float()) return rounding ? arithmetic(*rounding, {value}) : value;
   if (!absl::StrContains(call.name, "_sat")) return value;
   const auto bound = [&](Wide limit) {
@@ -254,6 +156,12 @@ Lowered lower_any_function(absl::string_view name, const Operands& arguments) {
   if (name == "select") return select(convert(kBool, z), arguments[1], x);
   if (name == "mad24") return binary(Op::kAdd, binary(Op::kMul, x, arguments[1]), z);
   if (name == "mad_hi") return binary(Op::kAdd, binary(Op::kMulHigh, x, arguments[1]), z);
+  if (name == "bitselect") {
+    const Type bits = integer_type(x->type.size(), false);
+    const Expr differences = binary(Op::kXor, bitcast(bits, x), bitcast(bits, arguments[1]));
+    return bitcast(x->type, binary(Op::kXor, bitcast(bits, x),
+                                   binary(Op::kAnd, differences, bitcast(bits, z))));
+  }
   if (name == "abs_diff") return binary(Op::kSub, binary(Op::kMax, x, z), binary(Op::kMin, x, z));
   if (name == "rotate") {
     const Type bits = integer_type(x->type.size(), false);
@@ -263,39 +171,74 @@ Lowered lower_any_function(absl::string_view name, const Operands& arguments) {
   return std::nullopt;
 }
 
-Lowered lower_numeric(const BuiltinCall& call, Builder& builder) {
+}  // namespace
+
+// The nearest value is taken one step back or on, if it lies on the wrong side.
+Expr rounded(Type to, const Expr& value, absl::string_view suffix, Builder& builder) {
+  const bool upwards = absl::EndsWith(suffix, "_rtp");
+  const bool inwards = absl::EndsWith(suffix, "_rtz");
+  if (!upwards && !inwards && !absl::EndsWith(suffix, "_rtn")) return convert(to, value);
+  const Type from = value->type;
+  const Expr nearest = builder.hold(convert(to, value));
+  const Expr back = builder.hold(convert(from, nearest));
+  Expr is_above = arithmetic(Op::kLt, {value, back});
+  Expr is_below = arithmetic(Op::kLt, {back, value});
+  if (from.is_integer()) {
+    // Converting back saturates, which would hide the difference.
+    const Expr wide = to == kF16 ? convert(kF32, nearest) : nearest;
+    const auto limit = [&](Wide end) {
+      return float_constant(wide->type, static_cast<double>(end));
+    };
+    is_above = binary(Op::kOr, is_above, binary(Op::kLe, limit(from.max() + 1), wide));
+    is_below = binary(Op::kOr, is_below, binary(Op::kLt, wide, limit(from.min())));
+  }
+  const Type bits = integer_type(to.size(), true);
+  const Expr encoding = builder.hold(bitcast(bits, nearest));
+  const Expr is_negative = binary(Op::kLt, encoding, constant(bits, 0));
+  const Expr is_wrong = inwards   ? select(is_negative, is_below, is_above)
+                        : upwards ? is_below
+                                  : is_above;
+  const Expr grows = inwards   ? boolean(false)
+                     : upwards ? unary(Op::kNot, is_negative)
+                               : is_negative;
+  const Expr step = select(grows, constant(bits, 1), constant(bits, -1));
+  return bitcast(to, select(is_wrong, binary(Op::kAdd, encoding, step), encoding));
+}
+
+std::optional<Expr> lower_numeric_builtin(const BuiltinCall& call, Builder& builder,
+                                          Library library) {
+  if (call.arguments.empty()) return library(std::string(call.name), {});
+  if (Lowered result = lower_pair_function(call, builder)) return result;
+  if (Lowered result = lower_conversion(call, builder)) return result;
   Operands arguments = call.arguments;
+  const bool is_bitwise = call.name == "bitselect" || call.name == "select" ||
+                          call.name == "nextafter" || call.name == "isnormal";
   for (Expr& argument : arguments) {
-    if (argument->type.is_pointer()) return std::nullopt;
-    if (argument->type == kF16) argument = convert(kF32, argument);
+    if (argument->type == kF16 && !is_bitwise) argument = convert(kF32, argument);
   }
   absl::string_view name = call.name;
-  const bool approximate = absl::ConsumePrefix(&name, "native_") ||
-                           absl::ConsumePrefix(&name, "half_") || absl::ConsumePrefix(&name, "__");
+  const bool approximate =
+      absl::ConsumePrefix(&name, "native_") || absl::ConsumePrefix(&name, "half_") ||
+      absl::ConsumePrefix(&name, "__") || (call.approximates && arguments[0]->type == kF32);
   const auto lower = [&](absl::string_view stem) -> Lowered {
+    if (std::ranges::any_of(arguments,
+                            [](const Expr& argument) { return argument->type.is_pointer(); }))
+      return std::nullopt;
     if (const auto function = math_named(stem == "powr" ? "pow" : stem)) {
-      return math(*function, arguments, approximate);
+      // A fast power takes no negative base, which only its own name promises.
+      return math(*function, arguments,
+                  approximate && (name != call.name || !absl::StartsWith(stem, "pow")));
     }
     if (Lowered result = lower_operation(stem, arguments)) return result;
     if (Lowered result = lower_any_function(stem, arguments)) return result;
     if (!arguments[0]->type.is_float()) return std::nullopt;
     return lower_float_function(stem, arguments, builder);
   };
+  const absl::string_view stem = absl::StripSuffix(name, "f");
   if (Lowered result = lower(name)) return result;
-  return absl::ConsumeSuffix(&name, "f") ? lower(name) : std::nullopt;
-}
-
-}  // namespace
-
-std::optional<Expr> lower_builtin(const BuiltinCall& call, Builder& builder) {
-  if (Lowered result = lower_synchronisation(call, builder)) return result;
-  if (call.arguments.empty()) return std::nullopt;
-  if (Lowered result = lower_position(call)) return result;
-  if (Lowered result = lower_atomic(call, builder)) return result;
-  if (Lowered result = lower_half_access(call, builder)) return result;
-  if (Lowered result = lower_pair_function(call, builder)) return result;
-  if (Lowered result = lower_conversion(call)) return result;
-  return lower_numeric(call, builder);
+  if (Lowered result = lower(stem)) return result;
+  if (Lowered result = library(std::string(name), arguments)) return result;
+  return library(std::string(stem), arguments);
 }
 
 }  // namespace sarek::ir::frontend

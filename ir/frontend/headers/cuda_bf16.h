@@ -1,0 +1,17 @@
+#pragma once
+#include <cuda_fp16.h>
+extern "C++" {
+
+__device__ inline float __sarek_from_bfloat(unsigned short bits) {
+  return __uint_as_float(bits << 16);
+}
+__device__ inline unsigned short __sarek_to_bfloat(float x) {
+  const unsigned bits = __float_as_uint(x);
+  return x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+SAREK_SMALL_FLOAT(__nv_bfloat16, __nv_bfloat162, __sarek_from_bfloat, __sarek_to_bfloat);
+SAREK_CONVERSIONS(__nv_bfloat16, __nv_bfloat162, bfloat16);
+typedef __nv_bfloat16 nv_bfloat16;
+typedef __nv_bfloat162 nv_bfloat162;
+}

@@ -1,0 +1,16 @@
+#pragma once
+#include <sarek_small_floats.h>
+extern "C++" {
+
+__device__ inline float __sarek_from_half(unsigned short bits) {
+  return __builtin_bit_cast(_Float16, bits);
+}
+__device__ inline unsigned short __sarek_to_half(float x) {
+  return __builtin_bit_cast(unsigned short, (_Float16)x);
+}
+
+SAREK_SMALL_FLOAT(__half, __half2, __sarek_from_half, __sarek_to_half);
+SAREK_CONVERSIONS(__half, __half2, half);
+typedef __half half, __nv_half, nv_half;
+typedef __half2 half2, __nv_half2, nv_half2;
+}

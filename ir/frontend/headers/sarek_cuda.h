@@ -1,0 +1,280 @@
+// What CUDA kernels may use without an include. A function with no body here gets its meaning from
+// builtins.h, or else makes a kernel opaque.
+#pragma clang system_header
+
+#define __CUDACC__ 1
+#define __global__ __attribute__((global))
+#define __device__ __attribute__((device))
+#define __host__ __attribute__((host))
+#define __shared__ __attribute__((shared))
+#define __constant__ __attribute__((constant))
+#define __managed__ __device__
+#define __grid_constant__
+#define __forceinline__ inline
+#define __inline_hint__
+#define __maxnreg__(n)
+#define __builtin_align__(n) __align__(n)
+#define __NVCC__ 1
+#define __linux__ 1
+#define __unix__ 1
+#define __CUDACC_VER_MAJOR__ 12
+#define __CUDACC_VER_MINOR__ 0
+#define CUDA_VERSION 12000
+#define CUDART_VERSION 12000
+#define SAREK_INLINE __attribute__((host, device)) inline
+#define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
+#define __align__(n) __attribute__((aligned(n)))
+
+#define NULL __null
+#define INFINITY __builtin_inff()
+#define NAN __builtin_nanf("")
+#define HUGE_VALF __builtin_inff()
+#define HUGE_VAL __builtin_inf()
+#define FLT_MAX __FLT_MAX__
+#define FLT_MIN __FLT_MIN__
+#define FLT_EPSILON __FLT_EPSILON__
+#define DBL_MAX __DBL_MAX__
+#define DBL_MIN __DBL_MIN__
+#define DBL_EPSILON __DBL_EPSILON__
+#define CHAR_BIT 8
+#define SCHAR_MAX 127
+#define SCHAR_MIN (-128)
+#define UCHAR_MAX 255
+#define SHRT_MAX 32767
+#define SHRT_MIN (-32768)
+#define USHRT_MAX 65535
+#define INT_MAX __INT_MAX__
+#define INT_MIN (-INT_MAX - 1)
+#define UINT_MAX (~0U)
+#define LONG_MAX __LONG_MAX__
+#define LONG_MIN (-LONG_MAX - 1)
+#define ULONG_MAX (~0UL)
+#define LLONG_MAX __LONG_LONG_MAX__
+#define LLONG_MIN (-LLONG_MAX - 1)
+#define ULLONG_MAX (~0ULL)
+#define INT8_MAX SCHAR_MAX
+#define INT8_MIN SCHAR_MIN
+#define UINT8_MAX UCHAR_MAX
+#define INT16_MAX SHRT_MAX
+#define INT16_MIN SHRT_MIN
+#define UINT16_MAX USHRT_MAX
+#define INT32_MAX INT_MAX
+#define INT32_MIN INT_MIN
+#define UINT32_MAX UINT_MAX
+#define INT64_MAX LONG_MAX
+#define INT64_MIN LONG_MIN
+#define UINT64_MAX ULONG_MAX
+#define SIZE_MAX ULONG_MAX
+#define M_E 2.71828182845904523536
+#define M_LOG2E 1.44269504088896340736
+#define M_LOG10E 0.434294481903251827651
+#define M_LN2 0.693147180559945309417
+#define M_LN10 2.30258509299404568402
+#define M_PI 3.14159265358979323846
+#define M_PI_2 1.57079632679489661923
+#define M_PI_4 0.785398163397448309616
+#define M_1_PI 0.318309886183790671538
+#define M_2_PI 0.636619772367581343076
+#define M_2_SQRTPI 1.12837916709551257390
+#define M_SQRT2 1.41421356237309504880
+#define M_SQRT1_2 0.707106781186547524401
+
+#define MAXFLOAT FLT_MAX
+#define RAND_MAX INT_MAX
+#define CHAR_MAX SCHAR_MAX
+#define CHAR_MIN SCHAR_MIN
+#define INT32_C(n) n
+#define UINT32_C(n) n##U
+#define INT64_C(n) n##L
+#define UINT64_C(n) n##UL
+#define offsetof(type, member) __builtin_offsetof(type, member)
+#define CUDART_INF_F INFINITY
+#define CUDART_NAN_F NAN
+#define CUDART_INF HUGE_VAL
+#define CUDART_NAN __builtin_nan("")
+#define CUDART_MAX_NORMAL_F FLT_MAX
+#define CUDART_PI M_PI
+#define CUDART_PI_F ((float)M_PI)
+#define CUDART_L2E_F ((float)M_LOG2E)
+#define CUDART_LN2_F ((float)M_LN2)
+#define CUDART_SQRT_HALF_F ((float)M_SQRT1_2)
+
+#define SAREK_TYPE(name, type) \
+  typedef type name;           \
+  namespace std {              \
+  using ::name;                \
+  }
+SAREK_TYPE(int8_t, signed char);
+SAREK_TYPE(uint8_t, unsigned char);
+SAREK_TYPE(int16_t, short);
+SAREK_TYPE(uint16_t, unsigned short);
+SAREK_TYPE(int32_t, int);
+SAREK_TYPE(uint32_t, unsigned);
+SAREK_TYPE(int64_t, long);
+SAREK_TYPE(uint64_t, unsigned long);
+SAREK_TYPE(intptr_t, long);
+SAREK_TYPE(uintptr_t, unsigned long);
+SAREK_TYPE(ptrdiff_t, long);
+SAREK_TYPE(size_t, unsigned long);
+typedef unsigned short ushort;
+typedef unsigned uint;
+typedef unsigned long ulong;
+
+// Clang takes no alignas after __shared__.
+template <size_t N>
+constexpr size_t __sarek_alignment() {
+  return N > 0 ? N : 1;
+}
+template <typename T>
+constexpr size_t __sarek_alignment() {
+  return alignof(T);
+}
+#define alignas(...) __align__(__sarek_alignment<__VA_ARGS__>())
+
+struct cudaExtent {
+  size_t width, height, depth;
+};
+struct cudaPos {
+  size_t x, y, z;
+};
+struct cudaPitchedPtr {
+  void* ptr;
+  size_t pitch, xsize, ysize;
+};
+typedef long ssize_t, off_t, clock_t, time_t;
+typedef struct _IO_FILE FILE;
+typedef struct CUstream_st* cudaStream_t;
+typedef struct CUevent_st* cudaEvent_t;
+typedef enum cudaError { cudaSuccess } cudaError_t;
+typedef unsigned long long cudaTextureObject_t, cudaSurfaceObject_t;
+SAREK_INLINE void* operator new(size_t, void* place) noexcept { return place; }
+
+#define SAREK_VECTORS(name, type)                                                          \
+  struct name##1 { type x; };                                                              \
+  struct __align__(2 * sizeof(type)) name##2 { type x, y; };                               \
+  struct name##3 { type x, y, z; };                                                        \
+  struct __align__(sizeof(type) < 4 ? 4 * sizeof(type) : 16) name##4 { type x, y, z, w; }; \
+  SAREK_INLINE name##1 make_##name##1(type x) { return {x}; }                              \
+  SAREK_INLINE name##2 make_##name##2(type x, type y) { return {x, y}; }                   \
+  SAREK_INLINE name##3 make_##name##3(type x, type y, type z) { return {x, y, z}; }        \
+  SAREK_INLINE name##4 make_##name##4(type x, type y, type z, type w) { return {x, y, z, w}; }
+SAREK_VECTORS(char, signed char);
+SAREK_VECTORS(uchar, unsigned char);
+SAREK_VECTORS(short, short);
+SAREK_VECTORS(ushort, unsigned short);
+SAREK_VECTORS(int, int);
+SAREK_VECTORS(uint, unsigned);
+SAREK_VECTORS(long, long);
+SAREK_VECTORS(ulong, unsigned long);
+SAREK_VECTORS(longlong, long long);
+SAREK_VECTORS(ulonglong, unsigned long long);
+SAREK_VECTORS(float, float);
+SAREK_VECTORS(double, double);
+
+struct dim3 {
+  unsigned x, y, z;
+  constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+  constexpr dim3(uint3 v) : x(v.x), y(v.y), z(v.z) {}
+  constexpr operator uint3() const { return {x, y, z}; }
+};
+extern const __device__ uint3 threadIdx, blockIdx;
+extern const __device__ dim3 blockDim, gridDim;
+constexpr int warpSize = 32;
+
+extern "C" __device__ int printf(const char*, ...);
+__device__ void* memcpy(void*, const void*, size_t);
+__device__ void* memset(void*, int, size_t);
+namespace std {
+using ::memcpy, ::memset, ::printf;
+}
+__device__ void __trap(), __sarek_assert(const char*);
+
+__device__ void __syncthreads();
+__device__ inline void __nanosleep(unsigned) {}
+__device__ void __threadfence();
+__device__ void __threadfence_block();
+__device__ void __threadfence_system();
+
+// Cache hints change no result, except that __ldcv must read again.
+#define SAREK_LOAD(name)             \
+  template <typename T>              \
+  __device__ T name(const T* from) { \
+    return *from;                    \
+  }
+SAREK_LOAD(__ldg);
+SAREK_LOAD(__ldca);
+SAREK_LOAD(__ldcg);
+SAREK_LOAD(__ldcs);
+SAREK_LOAD(__ldlu);
+template <typename T>
+__device__ T __ldcv(const T* from) {
+  return *(const volatile T*)from;
+}
+template <typename T>
+struct __sarek_same {
+  using type = T;
+};
+#define SAREK_STORE(name)                                             \
+  template <typename T>                                               \
+  __device__ void name(T* to, typename __sarek_same<T>::type value) { \
+    *to = value;                                                      \
+  }
+SAREK_STORE(__stwb);
+SAREK_STORE(__stcg);
+SAREK_STORE(__stcs);
+SAREK_STORE(__stwt);
+
+#define SAREK_ATOMICS(type, scope)                                              \
+  __device__ type atomicAdd##scope(type*, type), atomicSub##scope(type*, type), \
+      atomicExch##scope(type*, type);                                           \
+  __device__ type atomicMin##scope(type*, type), atomicMax##scope(type*, type), \
+      atomicAnd##scope(type*, type);                                            \
+  __device__ type atomicOr##scope(type*, type), atomicXor##scope(type*, type),  \
+      atomicCAS##scope(type*, type, type);
+#define SAREK_SCOPE(scope)                                                            \
+  SAREK_ATOMICS(int, scope);                                                          \
+  SAREK_ATOMICS(unsigned, scope);                                                     \
+  SAREK_ATOMICS(long long, scope);                                                    \
+  SAREK_ATOMICS(unsigned long long, scope);                                           \
+  __device__ unsigned atomicInc##scope(unsigned*, unsigned),                          \
+      atomicDec##scope(unsigned*, unsigned);                                          \
+  __device__ float atomicAdd##scope(float*, float), atomicExch##scope(float*, float); \
+  __device__ double atomicAdd##scope(double*, double);
+SAREK_SCOPE();
+SAREK_SCOPE(_block);
+SAREK_SCOPE(_system);
+__device__ unsigned short atomicCAS(unsigned short*, unsigned short, unsigned short);
+
+#include <sarek_math.h>
+// These need the math.
+#include <sarek_integers.h>
+#include <sarek_warps.h>
+
+// Only NVIDIA's compiler has these.
+enum cudaTextureReadMode { cudaReadModeElementType, cudaReadModeNormalizedFloat };
+enum cudaSurfaceBoundaryMode { cudaBoundaryModeZero, cudaBoundaryModeClamp, cudaBoundaryModeTrap };
+#define SAREK_READ(name)               \
+  template <typename T, typename... A> \
+  __device__ T name(unsigned long long, A...);
+#define SAREK_WRITE(name)              \
+  template <typename T, typename... A> \
+  __device__ void name(T, unsigned long long, A...);
+SAREK_READ(tex1Dfetch);
+SAREK_READ(tex1D);
+SAREK_READ(tex2D);
+SAREK_READ(tex3D);
+SAREK_READ(tex1DLayered);
+SAREK_READ(tex2DLayered);
+SAREK_READ(texCubemap);
+SAREK_READ(tex2DLod);
+SAREK_READ(tex2Dgather);
+SAREK_READ(surf1Dread);
+SAREK_READ(surf2Dread);
+SAREK_READ(surf3Dread);
+SAREK_WRITE(surf1Dwrite);
+SAREK_WRITE(surf2Dwrite);
+SAREK_WRITE(surf3Dwrite);
+__device__ clock_t clock();
+__device__ long long clock64();
+__device__ void* malloc(size_t);
+__device__ void free(void*);

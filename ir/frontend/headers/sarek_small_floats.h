@@ -1,0 +1,187 @@
+// What half and bfloat16 share. Each computes in float, which is exact enough that rounding the
+// result to 16 bits is the same as rounding once.
+#pragma once
+extern "C++" {
+
+// These two round to odd, so that a later rounding to fewer bits is the only one that shows.
+template <int = 0>
+__device__ float __sarek_odd(double x) {
+  const float inwards = __double2float_rz(x);
+  return __uint_as_float(__float_as_uint(inwards) | (inwards != x));
+}
+// The product of two small floats is exact.
+__device__ inline float __sarek_odd_fma(float a, float b, float c) {
+  const float product = a * b;
+  const float sum = product + c;
+  const float part = sum - product;
+  const float lost = (product - (sum - part)) + (c - part);
+  const unsigned bits = __float_as_uint(sum);
+  const bool is_inexact = lost < 0 || lost > 0;
+  return __uint_as_float(
+      is_inexact && bits % 2 == 0 ? ((lost > 0) == (sum > 0) ? bits + 1 : bits - 1) : bits);
+}
+template <typename T>
+__device__ float __sarek_narrowed(T x) {
+  if constexpr (__is_same(T, float) || sizeof(T) < 4) {
+    return x;
+  } else if constexpr (__is_integral(T)) {
+    const float inwards = sizeof(T) == 4 ? (T(-1) < 0 ? __int2float_rz(x) : __uint2float_rz(x))
+                          : T(-1) < 0    ? __ll2float_rz(x)
+                                         : __ull2float_rz(x);
+    return __uint_as_float(__float_as_uint(inwards) | ((T)inwards != x));
+  } else {
+    return __sarek_odd(x);
+  }
+}
+
+// H is the type, and P a pair of it. `widen` and `narrow` convert between its bits and a float.
+#define SAREK_SMALL_FLOAT(H, P, widen, narrow)                                                     \
+  struct H##_raw {                                                                                 \
+    unsigned short x;                                                                              \
+  };                                                                                               \
+  struct __align__(4) P##_raw {                                                                    \
+    unsigned short x, y;                                                                           \
+  };                                                                                               \
+  struct H {                                                                                       \
+    H() = default;                                                                                 \
+    constexpr H(H##_raw raw) : __x(raw.x) {}                                                       \
+    template <typename T>                                                                          \
+      requires(__is_arithmetic(T))                                                                 \
+    __host__ __device__ H(T x) : __x(narrow(__sarek_narrowed(x))) {}                               \
+    __host__ __device__ operator float() const { return widen(__x); }                              \
+    __host__ __device__ operator float() const volatile { return widen(__x); }                     \
+    __host__ __device__ operator H##_raw() const { return {__x}; }                                 \
+    unsigned short __x;                                                                            \
+  };                                                                                               \
+  struct __align__(4) P {                                                                          \
+    P() = default;                                                                                 \
+    constexpr P(const H& low, const H& high) : x(low), y(high) {}                                  \
+    constexpr P(P##_raw raw) : x(H##_raw{raw.x}), y(H##_raw{raw.y}) {}                             \
+    __host__ __device__ operator P##_raw() const { return {x.__x, y.__x}; }                        \
+    H x, y;                                                                                        \
+  };                                                                                               \
+  SAREK_ARITHMETIC(H, P, add, +);                                                                  \
+  SAREK_ARITHMETIC(H, P, sub, -);                                                                  \
+  SAREK_ARITHMETIC(H, P, mul, *);                                                                  \
+  SAREK_ARITHMETIC(H, P, div, /);                                                                  \
+  SAREK_COMPARISON(H, P, eq, ==);                                                                  \
+  SAREK_COMPARISON(H, P, lt, <);                                                                   \
+  SAREK_COMPARISON(H, P, le, <=);                                                                  \
+  SAREK_COMPARISON(H, P, gt, >);                                                                   \
+  SAREK_COMPARISON(H, P, ge, >=);                                                                  \
+  SAREK_INLINE bool operator!=(H a, H b) { return !(a == b); }                                     \
+  SAREK_INLINE bool __hne(H a, H b) { return a < b || a > b; }                                     \
+  SAREK_INLINE bool __hisnan(H a) { return a != a; }                                               \
+  SAREK_INLINE int __hisinf(H a) { return isinf((float)a) ? ((float)a < 0 ? -1 : 1) : 0; }         \
+  SAREK_INLINE H operator+(H a) { return a; }                                                      \
+  SAREK_INLINE H operator-(H a) { return H##_raw{(unsigned short)(a.__x ^ 0x8000)}; }              \
+  SAREK_INLINE P operator-(P a) { return {-a.x, -a.y}; }                                           \
+  SAREK_INLINE P __h2div(P a, P b) { return a / b; }                                               \
+  SAREK_UNARY(H, P, __hneg, __hneg2, -x);                                                          \
+  SAREK_UNARY(H, P, __habs, __habs2, fabs(x));                                                     \
+  SAREK_UNARY(H, P, hrcp, h2rcp, 1 / x);                                                           \
+  SAREK_UNARY(H, P, htanh_approx, h2tanh_approx, tanh(x));                                         \
+  SAREK_FUNCTION(H, P, sqrt);                                                                      \
+  SAREK_FUNCTION(H, P, rsqrt);                                                                     \
+  SAREK_FUNCTION(H, P, exp);                                                                       \
+  SAREK_FUNCTION(H, P, exp2);                                                                      \
+  SAREK_FUNCTION(H, P, exp10);                                                                     \
+  SAREK_FUNCTION(H, P, log);                                                                       \
+  SAREK_FUNCTION(H, P, log2);                                                                      \
+  SAREK_FUNCTION(H, P, log10);                                                                     \
+  SAREK_FUNCTION(H, P, sin);                                                                       \
+  SAREK_FUNCTION(H, P, cos);                                                                       \
+  SAREK_FUNCTION(H, P, tanh);                                                                      \
+  SAREK_FUNCTION(H, P, floor);                                                                     \
+  SAREK_FUNCTION(H, P, ceil);                                                                      \
+  SAREK_FUNCTION(H, P, trunc);                                                                     \
+  SAREK_FUNCTION(H, P, rint);                                                                      \
+  SAREK_INLINE H __hmax(H a, H b) { return fmaxf(a, b); }                                          \
+  SAREK_INLINE H __hmin(H a, H b) { return fminf(a, b); }                                          \
+  SAREK_INLINE P __hmax2(P a, P b) { return {__hmax(a.x, b.x), __hmax(a.y, b.y)}; }                \
+  SAREK_INLINE P __hmin2(P a, P b) { return {__hmin(a.x, b.x), __hmin(a.y, b.y)}; }                \
+  SAREK_INLINE H __hfma(H a, H b, H c) { return __sarek_odd_fma(a, b, c); }                        \
+  SAREK_INLINE P __hfma2(P a, P b, P c) { return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)}; } \
+  SAREK_INLINE float __low2float(P a) { return a.x; }                                              \
+  SAREK_INLINE float __high2float(P a) { return a.y; }                                             \
+  SAREK_INLINE P __lowhigh2highlow(P a) { return {a.y, a.x}; }                                     \
+  SAREK_ATOMIC_SUM(H, unsigned short);                                                             \
+  SAREK_ATOMIC_SUM(P, unsigned);
+
+// `name` is how the conversions spell the type.
+#define SAREK_CONVERSIONS(H, P, name)                                              \
+  SAREK_INLINE H __float2##name(float x) { return x; }                             \
+  SAREK_INLINE H __float2##name##_rn(float x) { return x; }                        \
+  SAREK_INLINE H __double2##name(double x) { return x; }                           \
+  SAREK_INLINE float __##name##2float(H x) { return x; }                           \
+  SAREK_INLINE P __float2##name##2_rn(float x) { return {x, x}; }                  \
+  SAREK_INLINE P __floats2##name##2_rn(float x, float y) { return {x, y}; }        \
+  SAREK_INLINE P __float22##name##2_rn(float2 v) { return {v.x, v.y}; }            \
+  SAREK_INLINE float2 __##name##22float2(P v) { return {v.x, v.y}; }               \
+  SAREK_INLINE P make_##name##2(H x, H y) { return {x, y}; }                       \
+  SAREK_INLINE P __halves2##name##2(H x, H y) { return {x, y}; }                   \
+  SAREK_INLINE P __##name##2##name##2(H x) { return {x, x}; }                      \
+  SAREK_INLINE H __low2##name(P v) { return v.x; }                                 \
+  SAREK_INLINE H __high2##name(P v) { return v.y; }                                \
+  SAREK_INLINE P __low2##name##2(P v) { return {v.x, v.x}; }                       \
+  SAREK_INLINE P __high2##name##2(P v) { return {v.y, v.y}; }                      \
+  SAREK_INLINE P __lows2##name##2(P a, P b) { return {a.x, b.x}; }                 \
+  SAREK_INLINE P __highs2##name##2(P a, P b) { return {a.y, b.y}; }                \
+  SAREK_INLINE short __##name##_as_short(H x) { return x.__x; }                    \
+  SAREK_INLINE unsigned short __##name##_as_ushort(H x) { return x.__x; }          \
+  SAREK_INLINE H __short_as_##name(short x) { return H##_raw{(unsigned short)x}; } \
+  SAREK_INLINE H __ushort_as_##name(unsigned short x) { return H##_raw{x}; }       \
+  SAREK_DIRECTED(H, name, rz, fabsf(near) > fabsf(x), false);                      \
+  SAREK_DIRECTED(H, name, rd, near > x, signbit(near));                            \
+  SAREK_DIRECTED(H, name, ru, near < x, !signbit(near));                           \
+  SAREK_WHOLE(H, name, int, int);                                                  \
+  SAREK_WHOLE(H, name, uint, unsigned);                                            \
+  SAREK_WHOLE(H, name, short, short);                                              \
+  SAREK_WHOLE(H, name, ushort, unsigned short);                                    \
+  SAREK_WHOLE(H, name, ll, long long);
+
+#define SAREK_ARITHMETIC(H, P, name, op)                                    \
+  SAREK_INLINE H operator op(H a, H b) { return (float)a op(float) b; }     \
+  SAREK_INLINE P operator op(P a, P b) { return {a.x op b.x, a.y op b.y}; } \
+  SAREK_INLINE H& operator op##=(H & a, H b) { return a = a op b; }         \
+  SAREK_INLINE P& operator op##=(P & a, P b) { return a = a op b; }         \
+  SAREK_INLINE H __h##name(H a, H b) { return a op b; }                     \
+  SAREK_INLINE H __h##name##_rn(H a, H b) { return a op b; }                \
+  SAREK_INLINE P __h##name##2(P a, P b) { return a op b; }                  \
+  SAREK_INLINE P __h##name##2_rn(P a, P b) { return a op b; }
+#define SAREK_COMPARISON(H, P, name, op)                                     \
+  SAREK_INLINE bool operator op(H a, H b) { return (float)a op(float) b; }   \
+  SAREK_INLINE bool __h##name(H a, H b) { return a op b; }                   \
+  SAREK_INLINE P __h##name##2(P a, P b) { return {a.x op b.x, a.y op b.y}; } \
+  SAREK_INLINE bool __hb##name##2(P a, P b) { return a.x op b.x && a.y op b.y; }
+#define SAREK_UNARY(H, P, one, two, result) \
+  SAREK_INLINE H one(H a) {                 \
+    const float x = a;                      \
+    return result;                          \
+  }                                         \
+  SAREK_INLINE P two(P a) { return {one(a.x), one(a.y)}; }
+#define SAREK_FUNCTION(H, P, name) SAREK_UNARY(H, P, h##name, h2##name, name(x));
+#define SAREK_DIRECTED(H, name, mode, is_wrong, grows) \
+  SAREK_INLINE H __float2##name##_##mode(float x) {    \
+    H result = x;                                      \
+    const float near = result;                         \
+    if (is_wrong) result.__x += grows ? 1 : -1;        \
+    return result;                                     \
+  }
+#define SAREK_WHOLE(H, name, spelling, T)                              \
+  SAREK_INLINE H __##spelling##2##name##_rn(T x) { return x; }         \
+  SAREK_INLINE T __##name##2##spelling##_rn(H x) { return rintf(x); }  \
+  SAREK_INLINE T __##name##2##spelling##_rz(H x) { return (float)x; }  \
+  SAREK_INLINE T __##name##2##spelling##_rd(H x) { return floorf(x); } \
+  SAREK_INLINE T __##name##2##spelling##_ru(H x) { return ceilf(x); }
+#define SAREK_ATOMIC_SUM(T, Bits)                                                       \
+  __device__ inline T atomicAdd(T* address, T value) {                                  \
+    Bits guess = 1, seen = 0;                                                           \
+    while (seen != guess) {                                                             \
+      guess = seen;                                                                     \
+      seen = atomicCAS((Bits*)address, guess,                                           \
+                       __builtin_bit_cast(Bits, __builtin_bit_cast(T, guess) + value)); \
+    }                                                                                   \
+    return __builtin_bit_cast(T, seen);                                                 \
+  }
+}

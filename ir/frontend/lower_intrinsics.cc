@@ -1,0 +1,234 @@
+// Calls of the functions that have no body: Clang's, OpenCL's, and those of the built-in headers.
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "clang/Basic/SourceManager.h"
+#include "ir/frontend/builtins.h"
+#include "ir/frontend/format.h"
+#include "ir/frontend/lowering.h"
+#include "ir/messages.h"
+
+namespace sarek::ir::frontend {
+
+using llvm::dyn_cast;
+
+namespace {
+
+const clang::StringLiteral* literal_in(const clang::Expr* expr) {
+  expr = expr->IgnoreParenCasts();
+  if (const auto* predefined = dyn_cast<clang::PredefinedExpr>(expr))
+    return predefined->getFunctionName();
+  const auto* name = dyn_cast<clang::DeclRefExpr>(expr);
+  const auto* variable = name != nullptr ? dyn_cast<clang::VarDecl>(name->getDecl()) : nullptr;
+  if (variable != nullptr && variable->getType().isConstant(variable->getASTContext()) &&
+      variable->getInit() != nullptr)
+    expr = variable->getInit()->IgnoreParenCasts();
+  return dyn_cast<clang::StringLiteral>(expr);
+}
+
+// What a pointer pointed to before it was converted for the call.
+clang::QualType first_pointee(const clang::Expr& argument) {
+  const clang::QualType type = argument.IgnoreParenImpCasts()->getType();
+  return type->isPointerType() ? type->getPointeeType() : type;
+}
+
+}  // namespace
+
+bool Lowering::is_intrinsic(const clang::CallExpr& expr) const {
+  const clang::FunctionDecl* callee = expr.getDirectCallee();
+  if (callee == nullptr || callee->hasBody() || llvm::isa<clang::CXXMethodDecl>(callee))
+    return false;
+  const clang::FunctionDecl* first = callee->getFirstDecl();
+  return first->isImplicit() || context_.getSourceManager().isInSystemHeader(first->getLocation());
+}
+
+Operands Lowering::intrinsic(const clang::CallExpr& expr) {
+  std::string name = expr.getDirectCallee()->getNameAsString();
+  if (name == "__builtin_expect" || name == "__builtin_assume_aligned")
+    return {value(expr.getArg(0))};
+  if (name == "__builtin_assume" || name == "__builtin_unreachable" || name == "__builtin_prefetch")
+    return {};
+  if (name == "__builtin_addressof") return {address_of(place(expr.getArg(0)))};
+  if (name == "__builtin_is_constant_evaluated") return {boolean(false)};
+  if (name.starts_with("__builtin_")) {
+    if (Expr known = expr.getType()->isArithmeticType() ? folded(expr) : nullptr) return {known};
+    name.erase(0, std::size("__builtin_") - 1);
+  }
+  if (name == "memcpy" || name == "memset") {
+    move_bytes(expr, name == "memcpy");
+    return {constant(kPointer, 0)};
+  }
+  if (name == "printf") {
+    print(expr);
+    return {constant(kI32, context_.getLangOpts().OpenCL ? 0 : expr.getNumArgs() - 1)};
+  }
+  if (name == "trap" || name == "__trap" || name == "__sarek_assert") {
+    fail(expr.getNumArgs() == 0 ? "reached a trap"
+                                : absl::StrCat("failed the assertion `",
+                                               literal_in(expr.getArg(0))->getString().str(), "`"));
+    return {};
+  }
+
+  const clang::QualType result = expr.getType();
+  const auto* vector = result->getAs<clang::VectorType>();
+  VectorCall builtin{
+      name,
+      {},
+      result->isVoidType() ? kBool : type_of(vector != nullptr ? vector->getElementType() : result),
+      result->isVoidType() ? 0
+      : vector != nullptr  ? vector->getNumElements()
+                           : 1};
+  builtin.approximates = options_.approximates;
+  for (const clang::Expr* argument : expr.arguments()) {
+    if (is_object(argument->getType())) refuse("the function '" + name + "'");
+    const Expr known =
+        argument->getType()->isIntegralOrEnumerationType() ? folded(*argument) : nullptr;
+    Operands parts = known ? Operands{known} : components(argument);
+    for (Expr& part : parts) part = out_.hold(part);
+    builtin.arguments.push_back(std::move(parts));
+    if (const clang::QualType pointee = argument->getType()->getPointeeType();
+        !pointee.isNull() && !builtin.pointee) {
+      builtin.pointee = only_leaf_of(pointee);
+      builtin.points_to_shared = pointee.getAddressSpace() == clang::LangAS::opencl_local;
+      builtin.pointee_bytes = pointee->isIncompleteType() ? 1 : size_of(pointee);
+    }
+  }
+  const std::optional<Operands> lowered =
+      lower_builtin(builtin, out_, [&](const std::string& wanted, const Operands& arguments) {
+        return from_library(wanted, arguments);
+      });
+  if (!lowered) refuse("the built-in function '" + name + "'");
+  return *lowered;
+}
+
+// Inlines the overload of __sarek_NAME that takes these types.
+std::optional<Expr> Lowering::from_library(const std::string& name, const Operands& arguments) {
+  if (!options_.has_library) throw NeedsLibrary();
+  for (const clang::NamedDecl* found :
+       context_.getTranslationUnitDecl()->lookup(&context_.Idents.get("__sarek_" + name))) {
+    const auto* function = dyn_cast<clang::FunctionDecl>(found);
+    const auto takes = [&](const clang::ParmVarDecl* parameter, const Expr& argument) {
+      return type_of(parameter->getType()) == argument->type;
+    };
+    if (function == nullptr || !function->hasBody() ||
+        !std::ranges::equal(function->parameters(), arguments, takes))
+      continue;
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      const clang::ParmVarDecl* parameter = function->getParamDecl(i);
+      const Place copy = allocate(parameter, parameter->getNameAsString(), parameter->getType());
+      write(copy, arguments[i]);
+      places_.insert_or_assign(parameter, copy);
+    }
+    std::optional<Place> result;
+    if (const clang::QualType type = function->getReturnType(); !type->isVoidType())
+      result = {type, nullptr, out_.kernel.add_variable(name, type_of(type))};
+    inline_body({function, out_.new_label(), result});
+    return result ? read(*result) : nullptr;
+  }
+  return std::nullopt;
+}
+
+void Lowering::move_bytes(const clang::CallExpr& expr, bool copies) {
+  const clang::QualType type = first_pointee(*expr.getArg(0));
+  const Place to{type, out_.hold(value(expr.getArg(0)))};
+  const Expr source = out_.hold(value(expr.getArg(1)));
+  const Expr known = folded(*expr.getArg(2));
+  const clang::QualType source_type = copies ? first_pointee(*expr.getArg(1)) : type;
+  // By its type, an object keeps its pointers.
+  if (known && !type->isIncompleteType() && std::cmp_equal(known->bits(), size_of(type)) &&
+      context_.hasSameUnqualifiedType(type, source_type)) {
+    if (copies) return copy(to, {source_type, source});
+    if (source->is_constant() && source->bits() == 0) return zero(to);
+  }
+  const auto alignment_of = [&](clang::QualType pointee) -> uint64_t {
+    pointee = context_.getBaseElementType(pointee);
+    return pointee->isIncompleteType() ? 1 : context_.getTypeAlignInChars(pointee).getQuantity();
+  };
+  const int size = 1 << std::countr_zero(alignment_of(type) | alignment_of(source_type) |
+                                         (known ? known->bits() : 1) | 4);
+  const Type word = integer_type(size, false);
+  const MemoryAttributes aligned{static_cast<uint32_t>(size)};
+  const auto move = [&](const Expr& index) {
+    out_.emit(Store{
+        offset(to.address, index, size),
+        copies ? out_.load(word, offset(source, index, size), aligned)
+               : binary(Op::kMul, convert(word, convert(kU8, source)), constant(word, 0x01010101)),
+        aligned});
+  };
+  constexpr uint64_t kMaxUnrolled = 32;
+  if (!known || known->bits() / size > kMaxUnrolled) {
+    const Expr count = known ? constant(kU64, known->bits() / size)
+                             : out_.hold(convert(kU64, value(expr.getArg(2))));
+    return out_.for_range(constant(kU64, 0), count, move);
+  }
+  for (uint64_t i = 0; i < known->bits() / size; ++i) move(constant(kU32, i));
+}
+
+// The id of the string that an argument for %s is.
+Expr Lowering::text_id(const clang::Expr* expr, std::vector<std::string>& texts) {
+  if (const auto* choice = dyn_cast<clang::ConditionalOperator>(expr->IgnoreParenCasts())) {
+    const Expr test = out_.hold(condition(choice->getCond()));
+    return select(test, text_id(choice->getTrueExpr(), texts),
+                  text_id(choice->getFalseExpr(), texts));
+  }
+  const clang::StringLiteral* literal = literal_in(expr);
+  if (literal == nullptr || literal->getCharByteWidth() != 1)
+    refuse("printf of a string that is not a literal");
+  return constant(kU64, message_id(texts.emplace_back(literal->getString())));
+}
+
+void Lowering::print(const clang::CallExpr& expr) {
+  const clang::StringLiteral* format = literal_in(expr.getArg(0));
+  if (format == nullptr) refuse("printf with a format that is not a literal");
+  std::vector<Operands> arguments;
+  std::vector<std::string> texts;
+  const std::string letters = conversion_letters(format->getString().str());
+  for (unsigned i = 1; i < expr.getNumArgs(); ++i) {
+    const clang::Expr* argument = expr.getArg(i);
+    // A float stays one, so that printing it needs no doubles.
+    if (const auto* cast = dyn_cast<clang::ImplicitCastExpr>(argument);
+        cast != nullptr && cast->getCastKind() == clang::CK_FloatingCast)
+      argument = cast->getSubExpr();
+    Operands parts = i <= letters.size() && letters[i - 1] == 's'
+                         ? Operands{text_id(argument, texts)}
+                         : components(argument);
+    for (Expr& part : parts) part = out_.hold(part);
+    arguments.push_back(std::move(parts));
+  }
+  append_message(false, format->getString().str(), arguments, std::move(texts));
+}
+
+// Ends the thread, and has the next wait throw.
+void Lowering::fail(const std::string& what) {
+  std::vector<Operands> ids;
+  for (const Position which : {Position::kLocalId, Position::kGroupId}) {
+    for (const int axis : {0, 1, 2}) ids.push_back({position(which, axis)});
+  }
+  const std::string text =
+      absl::StrCat(out_.kernel.place(out_.location), ": kernel '", out_.kernel.name, "' ", what);
+  append_message(
+      true,
+      absl::StrReplaceAll(text, {{"%", "%%"}}) + " in thread (%u, %u, %u) of group (%u, %u, %u)\n",
+      ids, {});
+  out_.emit(Return{});
+}
+
+void Lowering::append_message(bool is_failure, const std::string& format,
+                              const std::vector<Operands>& arguments,
+                              std::vector<std::string> texts) {
+  const absl::StatusOr<std::vector<FormatPiece>> pieces = split_format(format, arguments);
+  if (!pieces.ok()) refuse(std::string(pieces.status().message()));
+  const char* name = is_failure ? "failures" : "output";
+  emit_records(*pieces, supplied(name, name, {kU32, false, Messages{is_failure, {}}}),
+               message_capacity(is_failure), out_);
+  for (const FormatPiece& piece : *pieces) texts.push_back(piece.text);
+  std::vector<std::string>& known =
+      std::get<Messages>(supplied_[supplied_by_key_.at(name)].second.role).texts;
+  for (std::string& text : texts) {
+    if (std::ranges::count(known, text) == 0) known.push_back(std::move(text));
+  }
+}
+
+}  // namespace sarek::ir::frontend

@@ -1,0 +1,356 @@
+// Structs, unions and arrays have C's layout, and are always in memory.
+#include <algorithm>
+
+#include "clang/AST/RecordLayout.h"
+#include "ir/frontend/lowering.h"
+
+namespace sarek::ir::frontend {
+
+using llvm::dyn_cast;
+using llvm::isa;
+
+namespace {
+
+// A longer array is copied or cleared by a loop.
+constexpr int64_t kMaxUnrolledBytes = 512;
+constexpr uint64_t kMaxUnrolledElements = 64;
+
+bool does_nothing_when_destroyed(const clang::CXXRecordDecl& record) {
+  if (record.hasTrivialDestructor()) return true;
+  const clang::CXXDestructorDecl* destructor = record.getDestructor();
+  const auto* body = destructor != nullptr
+                         ? llvm::dyn_cast_or_null<clang::CompoundStmt>(destructor->getBody())
+                         : nullptr;
+  // The members are asked when they are used.
+  return destructor == nullptr || destructor->isDefaulted() ||
+         (body != nullptr && body->body_empty());
+}
+
+}  // namespace
+
+const clang::RecordDecl& Lowering::record_of(clang::QualType type) const {
+  const clang::RecordDecl* record = type->getAsRecordDecl()->getDefinition();
+  if (record == nullptr || record->isInvalidDecl())
+    refuse("a struct whose definition it cannot read");
+  if (const auto* cpp = dyn_cast<clang::CXXRecordDecl>(record)) {
+    if (cpp->isDynamicClass()) refuse("a class with virtual functions or bases");
+    if (!does_nothing_when_destroyed(*cpp)) refuse("a class with a destructor");
+    if (cpp->hasTrivialDestructor()) return *record;
+    for (const clang::CXXBaseSpecifier& base : cpp->bases()) record_of(base.getType());
+    for (const clang::FieldDecl* field : cpp->fields()) {
+      const clang::QualType element = context_.getBaseElementType(field->getType());
+      if (element->isRecordType()) record_of(element);
+    }
+  }
+  return *record;
+}
+
+void Lowering::add_leaves(clang::QualType type, int64_t start, std::vector<Leaf>& leaves) const {
+  const auto repeat = [&](clang::QualType element, uint64_t count) {
+    for (uint64_t i = 0; i < count; ++i) add_leaves(element, start + i * size_of(element), leaves);
+  };
+  if (type->isIncompleteArrayType()) return;
+  if (const clang::ConstantArrayType* array = context_.getAsConstantArrayType(type))
+    return repeat(array->getElementType(), array->getZExtSize());
+  if (const auto* vector = type->getAs<clang::VectorType>())
+    return repeat(vector->getElementType(), vector->getNumElements());
+  if (!type->isRecordType()) return leaves.push_back({start, stored_type(type_of(type))});
+
+  const clang::RecordDecl& record = record_of(type);
+  const clang::ASTRecordLayout& layout = context_.getASTRecordLayout(&record);
+  // Nothing says which member of a union is alive, so it counts as words.
+  if (record.isUnion() || std::ranges::any_of(record.fields(), &clang::FieldDecl::isBitField)) {
+    const int size = static_cast<int>(std::min<int64_t>(4, layout.getAlignment().getQuantity()));
+    for (int64_t at = 0; at < size_of(type); at += size)
+      leaves.push_back({start + at, integer_type(size, false)});
+    return;
+  }
+  if (const auto* cpp = dyn_cast<clang::CXXRecordDecl>(&record)) {
+    for (const clang::CXXBaseSpecifier& base : cpp->bases())
+      add_leaves(
+          base.getType(),
+          start + layout.getBaseClassOffset(base.getType()->getAsCXXRecordDecl()).getQuantity(),
+          leaves);
+  }
+  for (const clang::FieldDecl* field : record.fields())
+    add_leaves(field->getType(), start + layout.getFieldOffset(field->getFieldIndex()) / 8, leaves);
+}
+
+std::vector<Lowering::Leaf> Lowering::leaves_of(clang::QualType type) const {
+  std::vector<Leaf> leaves;
+  add_leaves(type, 0, leaves);
+  return leaves;
+}
+
+// The type of all its scalars, if they have one and are aligned.
+std::optional<Type> Lowering::only_leaf_of(clang::QualType type) const {
+  type = context_.getBaseElementType(type);
+  if (const auto* vector = type->getAs<clang::VectorType>()) type = vector->getElementType();
+  if (const std::optional<Type> scalar = scalar_type(type)) return stored_type(*scalar);
+  const clang::RecordDecl* record =
+      type->isRecordType() ? type->getAsRecordDecl()->getDefinition() : nullptr;
+  const auto* cpp = llvm::dyn_cast_or_null<clang::CXXRecordDecl>(record);
+  if (record == nullptr || record->isInvalidDecl() || (cpp != nullptr && cpp->getNumBases() != 0))
+    return std::nullopt;
+  std::optional<Type> only;
+  for (const clang::FieldDecl* field : record->fields()) {
+    const std::optional<Type> own = only_leaf_of(field->getType());
+    if (!own || (only && only != own) ||
+        context_.getTypeAlignInChars(type).getQuantity() < own->size())
+      return std::nullopt;
+    only = own;
+  }
+  return only;
+}
+
+Place Lowering::part_of(const Place& whole, int64_t distance, clang::QualType type) const {
+  Place part{whole.type.isVolatileQualified() ? type.withVolatile() : type,
+             distance == 0
+                 ? whole.address
+                 : offset(whole.address, constant(kI32, distance / (distance & -distance)),
+                          distance & -distance)};
+  if (type->isReferenceType()) return part;
+  const uint32_t known = attributes_at(whole, distance, kU8).alignment;
+  if (!type->isIncompleteType() &&
+      known < std::min<int64_t>(8, context_.getTypeAlignInChars(type).getQuantity()))
+    part.alignment = known;
+  return part;
+}
+
+// For a reference, the place of the pointer that stands for it.
+Place Lowering::field_of(const Place& whole, const clang::FieldDecl& field) const {
+  const clang::RecordDecl& record = record_of(context_.getRecordType(field.getParent()));
+  const uint64_t bit = context_.getASTRecordLayout(&record).getFieldOffset(field.getFieldIndex());
+  if (!field.isBitField())
+    return part_of(whole, bit / 8,
+                   field.getType()->isReferenceType() ? context_.VoidPtrTy : field.getType());
+  const uint64_t unit = 8 * size_of(field.getType());
+  Place part = part_of(whole, bit / unit * unit / 8, field.getType());
+  part.first_bit = bit % unit;
+  part.bits = field.getBitWidthValue(context_);
+  if (part.first_bit + part.bits > unit) refuse("a bit-field that straddles two words");
+  return part;
+}
+
+Place Lowering::base_of(const Place& whole, clang::QualType base) const {
+  const clang::ASTRecordLayout& layout = context_.getASTRecordLayout(&record_of(whole.type));
+  return part_of(whole, layout.getBaseClassOffset(base->getAsCXXRecordDecl()).getQuantity(), base);
+}
+
+// Converts between a class and one of its bases, either way.
+Place Lowering::through_bases(const clang::CastExpr& cast, Place object) const {
+  if (cast.getCastKind() != clang::CK_BaseToDerived) {
+    for (const clang::CXXBaseSpecifier* base : cast.path())
+      object = base_of(object, base->getType());
+    return object;
+  }
+  const clang::QualType derived =
+      cast.getType()->isPointerType() ? cast.getType()->getPointeeType() : cast.getType();
+  Place inner{derived, constant(kPointer, 0)};
+  for (const clang::CXXBaseSpecifier* base : cast.path()) inner = base_of(inner, base->getType());
+  return {derived,
+          offset(object.address, unary(Op::kNeg, distance_from_root(inner.address, 1)), 1)};
+}
+
+Place Lowering::member(const clang::MemberExpr& expr) {
+  const clang::Expr* base = expr.getBase();
+  if (const auto* variable = dyn_cast<clang::VarDecl>(expr.getMemberDecl())) {
+    discard(base);
+    return global(*variable);
+  }
+  const auto* field = dyn_cast<clang::FieldDecl>(expr.getMemberDecl());
+  if (field == nullptr) refuse("a pointer to a member function");
+  Place part = field_of(
+      expr.isArrow() ? Place{base->getType()->getPointeeType(), value(base)} : materialise(*base),
+      *field);
+  return field->getType()->isReferenceType() ? Place{expr.getType(), read(part)} : part;
+}
+
+// Where an lvalue is, or else a temporary that holds the value.
+Place Lowering::materialise(const clang::Expr& expr) {
+  if (expr.isGLValue()) return place(&expr);
+  Place temporary = allocate(&expr, "", expr.getType());
+  initialise(temporary, expr);
+  return temporary;
+}
+
+void Lowering::initialise(const Place& place, const clang::Expr& initialiser) {
+  const clang::Expr& expr = *unwrap(&initialiser);
+  const Visit visit(*this, expr.getExprLoc());
+  if (isa<clang::ImplicitValueInitExpr, clang::CXXScalarValueInitExpr>(expr)) return zero(place);
+  if (isa<clang::NoInitExpr>(expr)) return;
+  if (place.type->isVectorType()) return write_components(place, components(&expr));
+  if (!is_object(place.type)) return write(place, value(&expr));
+
+  if (const auto* e = dyn_cast<clang::InitListExpr>(&expr)) {
+    if (e->isTransparent() || e->isStringLiteralInit()) return initialise(place, *e->getInit(0));
+    return initialise_parts(place, {e->getInits(), e->getNumInits()}, e->getArrayFiller(),
+                            e->getInitializedFieldInUnion());
+  }
+  if (const auto* e = dyn_cast<clang::CXXParenListInitExpr>(&expr))
+    return initialise_parts(place, e->getInitExprs(), e->getArrayFiller(),
+                            e->getInitializedFieldInUnion());
+  if (const auto* e = dyn_cast<clang::LambdaExpr>(&expr)) {
+    const auto* const* source = e->capture_init_begin();
+    for (const clang::FieldDecl* field : e->getLambdaClass()->fields())
+      initialise_field(place, *field, **source++);
+    return;
+  }
+  if (const auto* e = dyn_cast<clang::StringLiteral>(&expr)) {
+    zero(place);
+    for (int64_t i = 0; i < std::min<int64_t>(e->getByteLength(), size_of(place.type)); ++i)
+      write(part_of(place, i, context_.UnsignedCharTy), constant(kU8, e->getBytes()[i]));
+    return;
+  }
+  if (const auto* e = dyn_cast<clang::CXXConstructExpr>(&expr)) return construct(place, *e);
+  if (const auto* e = dyn_cast<clang::ArrayInitLoopExpr>(&expr);
+      e != nullptr && expr.getType().isTriviallyCopyableType(context_))
+    return copy(place, materialise(*e->getCommonExpr()->getSourceExpr()));
+  if (const auto* e = dyn_cast<clang::ConditionalOperator>(&expr)) {
+    const Expr test = condition(e->getCond());
+    Body then_body = out_.collect([&] { initialise(place, *e->getTrueExpr()); });
+    Body else_body = out_.collect([&] { initialise(place, *e->getFalseExpr()); });
+    return out_.emit(If{test, std::move(then_body), std::move(else_body)});
+  }
+  if (const auto* e = dyn_cast<clang::BinaryOperator>(&expr); e != nullptr && e->isCommaOp()) {
+    discard(e->getLHS());
+    return initialise(place, *e->getRHS());
+  }
+  if (const auto* e = dyn_cast<clang::MaterializeTemporaryExpr>(&expr))
+    return initialise(place, *e->getSubExpr());
+  if (const auto* e = dyn_cast<clang::CompoundLiteralExpr>(&expr))
+    return initialise(place, *e->getInitializer());
+  if (const auto* e = dyn_cast<clang::StmtExpr>(&expr))
+    return initialise(place, *all_but_result(*e));
+  if (const auto* e = dyn_cast<clang::CastExpr>(&expr)) {
+    const clang::CastKind kind = e->getCastKind();
+    if (kind == clang::CK_LValueToRValueBitCast)
+      return copy(place, reinterpreted(*e->getSubExpr(), expr.getType()));
+    if (kind == clang::CK_NoOp || kind == clang::CK_LValueToRValue ||
+        kind == clang::CK_ConstructorConversion || kind == clang::CK_UserDefinedConversion)
+      return initialise(place, *e->getSubExpr());
+  }
+  if (const auto* e = dyn_cast<clang::CallExpr>(&expr); e != nullptr && !expr.isGLValue())
+    return call(*e, place);
+  if (!expr.isGLValue() && !isa<clang::BinaryOperator, clang::MemberExpr>(expr))
+    refuse(absl::StrCat("an expression of kind ", expr.getStmtClassName()));
+  copy(place, this->place(&expr));
+}
+
+void Lowering::initialise_field(const Place& whole, const clang::FieldDecl& field,
+                                const clang::Expr& initialiser) {
+  const Place part = field_of(whole, field);
+  // A default initialiser may name the other members.
+  const bool is_default = isa<clang::CXXDefaultInitExpr>(initialiser);
+  if (is_default) frames_.push_back({.function = nullptr, .self = whole.address});
+  if (field.getType()->isReferenceType()) {
+    write(part, address_of(place(&initialiser)));
+  } else {
+    initialise(part, initialiser);
+  }
+  if (is_default) frames_.pop_back();
+}
+
+void Lowering::initialise_parts(const Place& place, llvm::ArrayRef<const clang::Expr*> parts,
+                                const clang::Expr* filler, const clang::FieldDecl* alternative) {
+  if (const clang::ArrayType* array = context_.getAsArrayType(place.type)) {
+    const clang::QualType element = array->getElementType();
+    for (size_t i = 0; i < parts.size(); ++i)
+      initialise(part_of(place, i * size_of(element), element), *parts[i]);
+    if (filler != nullptr)
+      for_each_element(place, parts.size(), [&](const Place& rest) { initialise(rest, *filler); });
+    return;
+  }
+  const clang::RecordDecl& record = record_of(place.type);
+  if (record.isUnion() || std::ranges::any_of(record.fields(), &clang::FieldDecl::isBitField))
+    zero(place);
+  if (record.isUnion()) {
+    if (alternative != nullptr && !parts.empty()) initialise_field(place, *alternative, *parts[0]);
+    return;
+  }
+  const auto* next = parts.begin();
+  if (const auto* cpp = dyn_cast<clang::CXXRecordDecl>(&record)) {
+    for (const clang::CXXBaseSpecifier& base : cpp->bases())
+      initialise(base_of(place, base.getType()), **next++);
+  }
+  for (const clang::FieldDecl* field : record.fields()) {
+    if (!field->isUnnamedBitField() && next != parts.end())
+      initialise_field(place, *field, **next++);
+  }
+}
+
+void Lowering::for_each_element(const Place& array, uint64_t first,
+                                absl::FunctionRef<void(const Place&)> action) {
+  const clang::ConstantArrayType* type = context_.getAsConstantArrayType(array.type);
+  if (type == nullptr) return;
+  const clang::QualType element = type->getElementType();
+  const uint64_t count = type->getZExtSize();
+  if (count - first <= kMaxUnrolledElements &&
+      std::cmp_less_equal((count - first) * size_of(element), kMaxUnrolledBytes)) {
+    for (uint64_t i = first; i < count; ++i) action(part_of(array, i * size_of(element), element));
+    return;
+  }
+  out_.for_range(constant(kU32, first), constant(kU32, count), [&](const Expr& index) {
+    Place part = part_of(array, size_of(element), element);
+    part.address = offset(array.address, index, size_of(element));
+    action(part);
+  });
+}
+
+// All loads come before the stores, so that a compiler can merge each kind.
+void Lowering::copy(const Place& to, const Place& from) {
+  if (size_of(to.type) > kMaxUnrolledBytes) {
+    const auto twin_of = [&](const Place& part) {
+      Place twin = part;
+      twin.type = from.type.isVolatileQualified() ? part.type.withVolatile() : part.type;
+      twin.alignment = from.alignment != 0 ? 1 : part.alignment;
+      const Expr distance =
+          binary(Op::kSub, distance_from_root(part.address, 1), distance_from_root(to.address, 1));
+      twin.address = offset(from.address, distance, 1);
+      return twin;
+    };
+    if (to.type->isArrayType())
+      return for_each_element(to, 0, [&](const Place& part) { copy(part, twin_of(part)); });
+    const clang::RecordDecl& record = record_of(to.type);
+    if (const auto* cpp = dyn_cast<clang::CXXRecordDecl>(&record)) {
+      for (const clang::CXXBaseSpecifier& base : cpp->bases())
+        copy(base_of(to, base.getType()), base_of(from, base.getType()));
+    }
+    for (const clang::FieldDecl* field : record.fields())
+      copy(field_of(to, *field), field_of(from, *field));
+    return;
+  }
+  const std::vector<Leaf> leaves = leaves_of(to.type);
+  const auto at = [&](const Place& place, const Leaf& leaf) {
+    const int64_t unit = leaf.offset % leaf.type.size() == 0 ? leaf.type.size() : 1;
+    return offset(place.address, constant(kI32, leaf.offset / unit), unit);
+  };
+  std::vector<Expr> values;
+  values.reserve(leaves.size());
+  for (const Leaf& leaf : leaves)
+    values.push_back(
+        out_.load(leaf.type, at(from, leaf), attributes_at(from, leaf.offset, leaf.type)));
+  for (size_t i = 0; i < leaves.size(); ++i)
+    out_.emit(
+        Store{at(to, leaves[i]), values[i], attributes_at(to, leaves[i].offset, leaves[i].type)});
+}
+
+void Lowering::zero(const Place& place) {
+  if (place.type->isArrayType())
+    return for_each_element(place, 0, [&](const Place& part) { zero(part); });
+  if (!place.type->isRecordType() && !place.type->isVectorType())
+    return write(place, constant(type_of(place.type), 0));
+  for (const auto& [distance, type] : leaves_of(place.type))
+    out_.emit(Store{part_of(place, distance, context_.CharTy).address, constant(type, 0),
+                    attributes_at(place, distance, type)});
+}
+
+// A copy of the operand's bytes, as another type of the same size.
+Place Lowering::reinterpreted(const clang::Expr& operand, clang::QualType type) {
+  const Place bytes =
+      allocate_array(nullptr, "", operand.getType().getUnqualifiedType(), AddressSpace::kPrivate);
+  initialise(bytes, operand);
+  return {type, bytes.address};
+}
+
+}  // namespace sarek::ir::frontend

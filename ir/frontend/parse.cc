@@ -1,0 +1,169 @@
+#include "ir/frontend/parse.h"
+
+#include <memory>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "clang/AST/ASTConsumer.h"
+#include "clang/AST/Attr.h"
+#include "clang/Frontend/CompilerInstance.h"
+#include "clang/Frontend/FrontendAction.h"
+#include "clang/Lex/Preprocessor.h"
+#include "clang/Lex/PreprocessorOptions.h"
+#include "ir/frontend/embedded_headers.h"
+#include "llvm/Support/VirtualFileSystem.h"
+
+namespace sarek::ir::frontend {
+namespace {
+
+// These exist only in the file system that Clang is given.
+constexpr const char* kBuiltInFolder = "/sarek-built-in/";
+constexpr const char* kMemoryFolder = "/sarek-in-memory/";
+
+class ReadingConsumer final : public clang::ASTConsumer {
+ public:
+  ReadingConsumer(Survey& survey, Reader reader, bool& has_read)
+      : survey_(survey), reader_(reader), has_read_(has_read) {}
+
+  bool shouldSkipFunctionBody(clang::Decl* declaration) override {
+    const clang::FunctionDecl* function = declaration->getAsFunction();
+    return function != nullptr && !function->hasAttr<clang::CUDADeviceAttr>() &&
+           !function->hasAttr<clang::CUDAGlobalAttr>() &&
+           function->getParentFunctionOrMethod() == nullptr;
+  }
+
+  void HandleTranslationUnit(clang::ASTContext& context) override {
+    survey_.finish(context);
+    reader_(context, survey_);
+    has_read_ = true;
+  }
+
+ private:
+  Survey& survey_;
+  const Reader reader_;
+  bool& has_read_;
+};
+
+class ReadingAction final : public clang::ASTFrontendAction {
+ public:
+  ReadingAction(Survey& survey, Reader reader) : survey_(survey), reader_(reader) {}
+
+  bool has_read = false;
+
+ protected:
+  std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance& compiler,
+                                                        llvm::StringRef /*file*/) override {
+    compiler.getFrontendOpts().SkipFunctionBodies = compiler.getLangOpts().CUDA;
+    // It would take one name for another, and go on.
+    compiler.getLangOpts().SpellChecking = !compiler.getLangOpts().CUDA;
+    survey_.watch(compiler.getPreprocessor());
+    return std::make_unique<ReadingConsumer>(survey_, reader_, has_read);
+  }
+
+ private:
+  Survey& survey_;
+  const Reader reader_;
+};
+
+// Arguments for Clang's front end itself. Its driver would search the machine for toolchains.
+std::vector<std::string> arguments_for(const Source& source, bool with_library) {
+  std::vector<std::string> arguments = {"-fsyntax-only",
+                                        "-w",
+                                        "-nostdsysteminc",
+                                        "-nobuiltininc",
+                                        "-isystem",
+                                        kBuiltInFolder,
+                                        "-I",
+                                        kMemoryFolder,
+                                        "-fnative-half-type",
+                                        source.contract ? "-ffp-contract=on" : "-ffp-contract=off"};
+  const auto add = [&](std::initializer_list<std::string> more) {
+    arguments.insert(arguments.end(), more);
+  };
+  if (source.dialect == Dialect::kCuda) {
+    // nvcc takes narrowing, `register`, and a macro right after a string.
+    add({"-x", "cuda", "-std=c++20", "-triple", "nvptx64-nvidia-cuda", "-target-cpu", "sm_75",
+         "-fcuda-is-device", "-fgnuc-version=4.2.1", "-fno-builtin", "-fcxx-exceptions",
+         "-Wno-c++11-narrowing", "-Wno-register", "-Wno-reserved-user-defined-literal",
+         "-fcuda-allow-variadic-functions", "-U__CUDA_ARCH__",
+         absl::StrCat("-D__CUDA_ARCH__=", source.architecture, "0"), "-include",
+         absl::StrCat(kBuiltInFolder, "sarek_cuda.h")});
+  } else {
+    add({"-x", "cl", "-cl-std=CL1.2", "-triple", "spir64", "-fdeclare-opencl-builtins",
+         "-finclude-default-header", "-Wno-incompatible-pointer-types", "-Wno-implicit-int",
+         "-Wno-int-conversion"});
+    std::string version = "120";
+    for (const std::string& flag : source.flags) {
+      if (flag == "-cl-std=CL2.0" || flag == "-cl-std=CL3.0")
+        version = flag.substr(flag.size() - 3, 1) + "00";
+      add({flag});
+    }
+    add({"-D__OPENCL_VERSION__=" + version});
+  }
+  if (with_library) add({"-include", absl::StrCat(kBuiltInFolder, "sarek_library.h")});
+  for (const std::string& directory : source.include_directories) add({"-I", directory});
+  add({source.path.starts_with('-') ? "./" + source.path : source.path});
+  return arguments;
+}
+
+// As a header, so that they come after the built-in ones, and count as the user's macros.
+std::string definitions_of(const Source& source) {
+  std::string text;
+  for (std::string define : source.defines) {
+    const size_t equals = define.find('=');
+    absl::StrAppend(&text, "#define ",
+                    equals == std::string::npos ? define + " 1" : define.replace(equals, 1, " "),
+                    "\n");
+  }
+  return text + (source.dialect == Dialect::kCuda ? "#include <assert.h>\n" : "");
+}
+
+llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> file_system(const Source& source) {
+  const auto headers = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
+  for (const auto& list : {embedded_files(), header_aliases()}) {
+    for (const auto& [name, text] : list)
+      headers->addFile(absl::StrCat(kBuiltInFolder, name), 0,
+                       llvm::MemoryBuffer::getMemBuffer(text));
+  }
+  for (const auto& [name, text] : source.headers)
+    headers->addFile(name.starts_with('/') ? name : kMemoryFolder + name, 0,
+                     llvm::MemoryBuffer::getMemBufferCopy(text));
+  headers->addFile("/<command line>", 0,
+                   llvm::MemoryBuffer::getMemBufferCopy(definitions_of(source)));
+  // This one has a working directory of its own.
+  const auto overlay = llvm::makeIntrusiveRefCnt<llvm::vfs::OverlayFileSystem>(
+      llvm::vfs::createPhysicalFileSystem().release());
+  overlay->pushOverlay(headers);
+  if (!source.working_directory.empty())
+    overlay->setCurrentWorkingDirectory(source.working_directory);
+  return overlay;
+}
+
+}  // namespace
+
+absl::Status parse(const Source& source, bool with_library, Reader reader) {
+  const std::vector<std::string> arguments = arguments_for(source, with_library);
+  std::vector<const char*> argv;
+  argv.reserve(arguments.size());
+  for (const std::string& argument : arguments) argv.push_back(argument.c_str());
+
+  Survey survey;
+  ReadingAction action(survey, reader);
+  clang::CompilerInstance compiler;
+  compiler.createDiagnostics(&survey, false);
+  if (clang::CompilerInvocation::CreateFromArgs(compiler.getInvocation(), argv,
+                                                compiler.getDiagnostics())) {
+    compiler.createDiagnostics(&survey, false);  // Again, now that the options are known.
+    compiler.setVerboseOutputStream(llvm::nulls());
+    compiler.createFileManager(file_system(source));
+    compiler.getPreprocessorOpts().Includes.emplace_back("/<command line>");
+    compiler.getPreprocessorOpts().addRemappedFile(
+        arguments.back(), llvm::MemoryBuffer::getMemBufferCopy(source.text).release());
+    compiler.ExecuteAction(action);
+  }
+  if (action.has_read) return absl::OkStatus();
+  return absl::InvalidArgumentError(survey.problems().empty() ? "Clang has stopped"
+                                                              : survey.problems().front().text);
+}
+
+}  // namespace sarek::ir::frontend

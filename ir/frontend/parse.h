@@ -1,0 +1,16 @@
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "ir/frontend/survey.h"
+#include "ir/source.h"
+
+namespace sarek::ir::frontend {
+
+using Reader = absl::FunctionRef<void(const clang::ASTContext&, const Survey&)>;
+
+// Runs Clang on all but the bodies of host functions, and calls `reader` whatever errors the source
+// has. `reader` must not throw. Fails only if Clang does not get that far.
+absl::Status parse(const Source& source, bool with_library, Reader reader);
+
+}  // namespace sarek::ir::frontend

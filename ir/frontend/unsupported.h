@@ -1,0 +1,19 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "ir/kernel.h"
+
+namespace sarek::ir::frontend {
+
+// Unwinds the lowering of one kernel. It never passes through Clang's own frames.
+struct Unsupported : std::runtime_error {
+  Unsupported(const Kernel& kernel, Location where, const std::string& construct)
+      : std::runtime_error(absl::StrCat(kernel.place(where), ":", where.column, ": kernel '",
+                                        kernel.name, "' uses ", construct,
+                                        ", which Sarek does not support")) {}
+};
+
+}  // namespace sarek::ir::frontend

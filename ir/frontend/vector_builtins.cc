@@ -1,0 +1,186 @@
+// The built-ins that take a vector as a whole. All others apply to each component.
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "ir/frontend/builtins.h"
+
+namespace sarek::ir::frontend {
+namespace {
+
+using Components = std::optional<Operands>;
+
+Expr top_bit_of(const Expr& value) {
+  const Type sign = integer_type(value->type.size(), true);
+  return binary(Op::kLt, convert(sign, value), constant(sign, 0));
+}
+
+// vloadN, vload_halfN, vloada_halfN, and the stores with their roundings.
+Components lower_vector_access(const VectorCall& call, Builder& builder) {
+  absl::string_view name = call.name;
+  const bool stores = absl::ConsumePrefix(&name, "vstore");
+  if (!stores && !absl::ConsumePrefix(&name, "vload")) return std::nullopt;
+  const size_t count = stores ? call.arguments[0].size() : call.count;
+  const Type type = absl::StrContains(name, "_half") ? kF16
+                    : stores                         ? call.arguments[0][0]->type
+                                                     : call.result;
+  const int64_t step = count == 3 && absl::StartsWith(name, "a_") ? 4 : count;
+  const Expr first =
+      offset(call.arguments.back()[0], call.arguments[stores ? 1 : 0][0], step * type.size());
+  const MemoryAttributes aligned{static_cast<uint32_t>(type.size())};
+  Operands loaded;
+  for (size_t i = 0; i < count; ++i) {
+    const Expr address = offset(first, constant(kI32, i), type.size());
+    if (!stores) {
+      loaded.push_back(convert(call.result, builder.load(type, address, aligned)));
+    } else {
+      const Expr& value = call.arguments[0][i];
+      builder.emit(
+          Store{address, type.is_float() ? rounded(type, value, name, builder) : value, aligned});
+    }
+  }
+  return loaded;
+}
+
+Expr dot_product(const Operands& a, const Operands& b) {
+  Expr sum = binary(Op::kMul, a[0], b[0]);
+  for (size_t i = 1; i < a.size(); ++i) sum = operation(Op::kFma, {a[i], b[i], sum});
+  return sum;
+}
+
+// Returns the power of two by which the vector was multiplied, so that its squares stay in range.
+Expr rescale(Operands& vector, Builder& builder) {
+  const Type type = vector[0]->type;
+  const double far = type == kF32 ? 0x1p50 : 0x1p480;
+  const double step = type == kF32 ? 0x1p90 : 0x1p600;
+  Expr largest = unary(Op::kAbs, vector[0]);
+  for (size_t i = 1; i < vector.size(); ++i)
+    largest = binary(Op::kMax, largest, unary(Op::kAbs, vector[i]));
+  largest = builder.hold(largest);
+  Expr factor = builder.hold(select(binary(Op::kLt, float_constant(type, far), largest),
+                                    float_constant(type, 1 / step),
+                                    select(binary(Op::kLt, largest, float_constant(type, 1 / far)),
+                                           float_constant(type, step), float_constant(type, 1))));
+  for (Expr& part : vector) part = builder.hold(binary(Op::kMul, part, factor));
+  return factor;
+}
+
+Components lower_geometry(const VectorCall& call, Builder& builder) {
+  absl::string_view name = call.name;
+  const bool is_fast = absl::ConsumePrefix(&name, "fast_");
+  if (name != "dot" && name != "cross" && name != "length" && name != "distance" &&
+      name != "normalize")
+    return std::nullopt;
+  Operands a = call.arguments[0];
+  Operands b = call.arguments.back();
+  const Type type = call.result == kF16 ? kF32 : call.result;
+  for (size_t i = 0; i < a.size(); ++i) {
+    b[i] = convert(type, b[i]);
+    a[i] = name == "distance" ? builder.hold(binary(Op::kSub, convert(type, a[i]), b[i]))
+                              : convert(type, a[i]);
+  }
+  if (name == "dot") return Operands{dot_product(a, b)};
+  if (name == "cross") {
+    Operands product(a.size(), constant(type, 0));
+    for (const int i : {0, 1, 2})
+      product[i] =
+          operation(Op::kFma, {a[(i + 1) % 3], b[(i + 2) % 3],
+                               unary(Op::kNeg, binary(Op::kMul, a[(i + 2) % 3], b[(i + 1) % 3]))});
+    return product;
+  }
+  const Expr factor = is_fast ? nullptr : rescale(a, builder);
+  const Expr length = builder.hold(unary(Op::kSqrt, dot_product(a, a)));
+  if (name != "normalize") return Operands{is_fast ? length : binary(Op::kDiv, length, factor)};
+  for (Expr& part : a)
+    part = select(binary(Op::kEq, length, constant(type, 0)), part, binary(Op::kDiv, part, length));
+  return a;
+}
+
+Components lower_selection(const VectorCall& call) {
+  const bool is_any = call.name == "any";
+  if (is_any || call.name == "all") {
+    Expr truth = boolean(!is_any);
+    for (const Expr& part : call.arguments[0])
+      truth = binary(is_any ? Op::kOr : Op::kAnd, truth, top_bit_of(part));
+    return Operands{truth};
+  }
+  if (call.name != "shuffle" && call.name != "shuffle2") return std::nullopt;
+  Operands sources = call.arguments[0];
+  if (call.name == "shuffle2")
+    sources.insert(sources.end(), call.arguments[1].begin(), call.arguments[1].end());
+  Operands chosen;
+  for (const Expr& mask : call.arguments.back()) {
+    const Expr index = binary(Op::kAnd, convert(kU32, mask), constant(kU32, sources.size() - 1));
+    Expr& part = chosen.emplace_back(sources[0]);
+    for (size_t i = 1; i < sources.size(); ++i)
+      part = select(binary(Op::kEq, index, constant(kU32, i)), sources[i], part);
+  }
+  return chosen;
+}
+
+// The group's threads share the work, and wait_group_events is a barrier.
+Components lower_group_copy(const VectorCall& call, Builder& builder) {
+  if (call.name == "prefetch") return Operands();
+  absl::string_view name = call.name;
+  if (!absl::ConsumePrefix(&name, "async_work_group_") || !call.pointee) return std::nullopt;
+  const Type type = *call.pointee;
+  Expr threads = constant(kU64, 1);
+  for (const int axis : {0, 1, 2})
+    threads = binary(Op::kMul, threads, convert(kU64, position(Position::kGroupSize, axis)));
+  const Expr index = builder.hold(
+      convert(kU64, *lower_thread_builtin({"get_local_linear_id", {}, kU64}, builder)), "index");
+  Body step = builder.collect([&] {
+    const Expr spread = name == "copy" ? index : binary(Op::kMul, index, call.arguments[3][0]);
+    const auto element = [&](size_t argument, bool is_global, int64_t part) {
+      return offset(
+          offset(call.arguments[argument][0], is_global ? spread : index, call.pointee_bytes),
+          constant(kI32, part), type.size());
+    };
+    const MemoryAttributes aligned{static_cast<uint32_t>(type.size())};
+    for (int64_t part = 0; part < call.pointee_bytes / type.size(); ++part) {
+      const Expr value = builder.load(type, element(1, call.points_to_shared, part), aligned);
+      builder.emit(Store{element(0, !call.points_to_shared, part), value, aligned});
+    }
+    builder.emit(Assign{index->variable(), binary(Op::kAdd, index, threads)});
+  });
+  builder.emit(While{binary(Op::kLt, index, call.arguments[2][0]), std::move(step)});
+  return Operands{constant(kU64, 0)};
+}
+
+Components lower_by_component(const VectorCall& call, Builder& builder, Library library) {
+  const bool is_vector = call.count > 1;
+  const bool is_test = absl::StartsWith(call.name, "is") || call.name == "signbit";
+  Operands results;
+  for (size_t i = 0; i < std::max<size_t>(1, call.count); ++i) {
+    BuiltinCall one{call.name, {}, call.result, call.approximates};
+    for (const Operands& argument : call.arguments) {
+      Expr part = argument[argument.size() == 1 ? 0 : i];
+      if (part->type.is_pointer() && i != 0 && call.pointee)
+        part = offset(part, constant(kI32, i), call.pointee->size());
+      one.arguments.push_back(std::move(part));
+    }
+    if (is_vector && call.name == "select") one.arguments[2] = top_bit_of(one.arguments[2]);
+    std::optional<Expr> result = lower_thread_builtin(one, builder);
+    if (!result) result = lower_numeric_builtin(one, builder, library);
+    if (!result) return std::nullopt;
+    if (call.count == 0) break;
+    results.push_back(is_vector && is_test ? unary(Op::kNeg, convert(call.result, *result))
+                                           : *result);
+  }
+  return results;
+}
+
+}  // namespace
+
+std::optional<Operands> lower_builtin(const VectorCall& call, Builder& builder, Library library) {
+  Components result = lower_vector_access(call, builder);
+  if (!result) result = lower_geometry(call, builder);
+  if (!result) result = lower_selection(call);
+  if (!result) result = lower_group_copy(call, builder);
+  if (!result) result = lower_by_component(call, builder, library);
+  if (!result) return std::nullopt;
+  for (Expr& part : *result) part = convert(call.result, part);
+  return result;
+}
+
+}  // namespace sarek::ir::frontend

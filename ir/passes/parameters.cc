@@ -1,0 +1,51 @@
+#include <algorithm>
+#include <utility>
+
+#include "ir/fold.h"
+#include "ir/passes/passes.h"
+#include "ir/rewrite.h"
+
+namespace sarek::ir {
+
+void append_parameters(Kernel& kernel, std::vector<std::pair<VarId, Parameter>> added) {
+  std::vector<VarId> order;
+  for (VarId id = 0; id < kernel.parameters.size(); ++id) order.push_back(id);
+  for (auto& [id, parameter] : added) {
+    order.push_back(id);
+    kernel.parameters.push_back(std::move(parameter));
+  }
+  for (auto id = static_cast<VarId>(order.size() - added.size()); id < kernel.variables.size();
+       ++id) {
+    if (std::ranges::count(added, id, &std::pair<VarId, Parameter>::first) == 0)
+      order.push_back(id);
+  }
+  std::vector<VarId> new_ids(order.size());
+  std::vector<Variable> variables;
+  for (const VarId id : order) {
+    new_ids[id] = static_cast<VarId>(variables.size());
+    variables.push_back(std::move(kernel.variables[id]));
+  }
+  kernel.variables = std::move(variables);
+  rename_variables(kernel.body, [&](VarId id) { return new_ids[id]; });
+}
+
+std::optional<Kernel> with_global_offset(Kernel kernel) {
+  const auto takes_offset = [](const ExprNode& node) {
+    return node.is(Position::kGlobalId) && node.takes_offset();
+  };
+  if (!any_of<ExprNode>(kernel.body, takes_offset)) return std::nullopt;
+  std::vector<std::pair<VarId, Parameter>> offsets(3);
+  for (const int axis : {0, 1, 2}) {
+    offsets[axis].first = kernel.add_variable(std::string("offset_") + "xyz"[axis], kU64);
+    offsets[axis].second.role = GlobalOffset{axis};
+  }
+  rewrite_expressions(kernel.body, [&](const Expr& expr) {
+    if (!takes_offset(*expr)) return expr;
+    return binary(Op::kAdd, position(Position::kGlobalId, expr->axis()),
+                  kernel.read(offsets[expr->axis()].first));
+  });
+  append_parameters(kernel, std::move(offsets));
+  return kernel;
+}
+
+}  // namespace sarek::ir

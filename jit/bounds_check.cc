@@ -1,0 +1,75 @@
+#include "jit/bounds_check.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "ir/affine/footprints.h"
+#include "jit/launch.h"
+
+namespace sarek::jit {
+namespace {
+
+absl::Status describe_overrun(const Launch& launch, const ir::affine::Footprint& footprint) {
+  const ir::Access& access = *footprint.access;
+  const ir::Kernel& kernel = launch.kernel->ir;
+  const View& view = launch.views[access.parameter];
+  const auto [low, high] = footprint.box.image(*footprint.site.offset, 1).range;
+  const ir::Wide byte =
+      (low < footprint.view.begin ? low : high).pin() - footprint.view.begin.pin();
+  return absl::InvalidArgumentError(absl::StrCat(
+      kernel.place(access.stmt->location), ": out of bounds: it would ",
+      access.writes ? "write" : "read", " element ",
+      static_cast<int64_t>(ir::affine::floor_divide(byte, footprint.size())), " of '",
+      kernel.variables[access.parameter].name, "', which ",
+      view.storage ? absl::StrCat("holds ", (view.bytes.end - view.bytes.begin) / footprint.size(),
+                                  " ", ir::name_of(access.type), " elements")
+                   : "is null"));
+}
+
+absl::StatusOr<ir::affine::Condition> prove_clear(const Launch& launch) {
+  using Kind = ir::affine::Input::Kind;
+  std::vector<const ir::Access*> accesses;
+  for (const ir::Access& access : launch.kernel->accesses) {
+    if (access.is_direct) accesses.push_back(&access);
+  }
+  ir::affine::Tracker tracker;
+  const ir::affine::Launch tracked(launch.geometry, launch.scalars, &tracker);
+  const ir::affine::Footprints footprints(launch.kernel->ir, tracked, accesses, [&](ir::VarId id) {
+    const View& view = launch.views[id];
+    return ir::affine::Stretch{tracker.read({Kind::kViewBegin, 0, id}, view.bytes.begin, &view),
+                               tracker.read({Kind::kViewEnd, 0, id}, view.bytes.end, &view)};
+  });
+  for (const ir::affine::Footprint& footprint : footprints.all) {
+    if (footprint.certainly_leaves_its_view()) return describe_overrun(launch, footprint);
+  }
+  return tracker.condition();
+}
+
+}  // namespace
+
+absl::Status BoundsCheck::check(const Launch& launch) const {
+  const auto& [groups, threads, shared_bytes] = launch.geometry;
+  const std::array<bool, 3> has_several_groups = {groups[0] > 1, groups[1] > 1, groups[2] > 1};
+  const Launch* const only = &launch;
+  {
+    const std::scoped_lock lock(mutex_);
+    credit_ = std::min(credit_ + 1, kMaxCredit);
+    for (auto known = clearances_.begin(); known != clearances_.end(); ++known) {
+      if (known->threads != threads || known->has_several_groups != has_several_groups ||
+          !ir::affine::holds(known->condition, InputsOf{{&only, 1}}))
+        continue;
+      std::rotate(clearances_.begin(), known, known + 1);
+      return absl::OkStatus();
+    }
+    if (credit_ < kCostOfProof) return absl::OkStatus();
+    credit_ -= kCostOfProof;
+  }
+  absl::StatusOr<ir::affine::Condition> condition = prove_clear(launch);
+  if (!condition.ok()) return condition.status();
+  const std::scoped_lock lock(mutex_);
+  if (clearances_.size() == kMaxClearances) clearances_.pop_back();
+  clearances_.insert(clearances_.begin(), {threads, has_several_groups, *std::move(condition)});
+  return absl::OkStatus();
+}
+
+}  // namespace sarek::jit

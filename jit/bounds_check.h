@@ -1,0 +1,39 @@
+// Finds the accesses that certainly leave their view, with the quick prover alone.
+#pragma once
+
+#include <mutex>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "ir/affine/formula.h"
+#include "ir/geometry.h"
+
+namespace sarek::jit {
+
+struct Launch;
+
+// For the launches of one kernel. Thread-safe.
+class BoundsCheck {
+ public:
+  // The error names the line and the element. A launch like an earlier one allocates nothing.
+  absl::Status check(const Launch& launch) const;
+
+ private:
+  // Launches in which there is nothing to find.
+  struct Clearance {
+    ir::Extents threads;
+    std::array<bool, 3> has_several_groups;
+    ir::affine::Condition condition;
+  };
+
+  // Values that each need a proof use up the credit, and then only some are checked.
+  static constexpr int kCostOfProof = 64;
+  static constexpr int kMaxCredit = 256 * kCostOfProof;
+  static constexpr size_t kMaxClearances = 16;
+
+  mutable std::mutex mutex_;                   // Guards what follows.
+  mutable std::vector<Clearance> clearances_;  // The last that served comes first.
+  mutable int credit_ = kMaxCredit;
+};
+
+}  // namespace sarek::jit
