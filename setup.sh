@@ -128,7 +128,7 @@ sources() {
 # clang-tidy spends most of its time in other people's headers, so it first reads a folder's files as
 # one. If that finds anything, if only two private names that clash, it takes them one by one.
 tidy_folder() {
-  local tidy=(clang-tidy-19 -p build --quiet --extra-arg=-fno-caret-diagnostics)
+  local tidy=(clang-tidy-19 -p build/lint --quiet --extra-arg=-fno-caret-diagnostics)
   local file files=() others=()
   for file in "$1"/*.cc; do
     # This one stands in for the rest of its folder.
@@ -173,6 +173,7 @@ case "${1:-}" in
     ;;
   lint)
     configure "${test_packages[@]}" "${lint_packages[@]}"
+    cmake --preset lint --log-level=WARNING
     echo "==> Checking scripts, format and lint"
     shellcheck setup.sh .ci/run tests/conformance/run
     { sources '*.cc' && sources '*.h'; } | xargs clang-format-19 --dry-run --Werror

@@ -22,6 +22,10 @@ enum class Spread : uint8_t {
 
 bool is_shared_by_lanes(Spread spread) { return spread <= Spread::kUniform; }
 
+bool is_last_lane(const Expr& expr) {
+  return expr->is_constant() && expr->bits() % kWarpSize == kWarpSize - 1;
+}
+
 Spread either(Spread a, Spread b) {
   if (a == b || std::min(a, b) == Spread::kUnset) return std::max(a, b);
   return is_shared_by_lanes(std::max(a, b)) ? Spread::kUniform : Spread::kVarying;
@@ -69,10 +73,14 @@ class SpreadAnalysis {
           node.is(Op::kShr) && right->is_constant() && right->bits() >= 5 && right->bits() < 32;
       // A negative dividend would round the other way, and only an id is known not to be one.
       const bool divides = node.is(Op::kDiv) && (!node.type.is_signed() || is_id(node.operands[0]));
-      if (drops_lane || (b == Spread::kWholeWarps && (divides || node.is(Op::kLt))))
+      if (node.is(Op::kAnd) && b == Spread::kWholeWarps) return b;
+      if (drops_lane || (node.is(Op::kLe) && is_last_lane(right)) ||
+          (b == Spread::kWholeWarps && (divides || node.is(Op::kLt))))
         return Spread::kUniform;
     }
-    if (node.is(Op::kLe) && a == Spread::kWholeWarps && b == Spread::kByLane)
+    if (b == Spread::kByLane &&
+        (node.is(Op::kLe) ? a == Spread::kWholeWarps
+                          : node.is(Op::kLt) && is_last_lane(node.operands[0])))
       return Spread::kUniform;
     return is_shared_by_lanes(high) ? Spread::kUniform : Spread::kVarying;
   }

@@ -65,6 +65,13 @@ std::vector<bool> find_escaping_parameters(const Kernel& kernel) {
     return all;
   };
   Provenance stored;
+  // A pointer of unknown origin may have been made of any of them.
+  const bool makes_pointers = any_of<ExprNode>(kernel.body, [](const ExprNode& node) {
+    return node.kind == ExprKind::kBitcast && node.type.is_pointer();
+  });
+  for_each<ExprNode>(kernel.body, [&](const ExprNode& node) {
+    if (makes_pointers && reveals(node)) merge(stored, provenance.of(node.operands[0]));
+  });
   for (bool grew = true; std::exchange(grew, false);) {
     for_each<Stmt>(kernel.body, [&](const Stmt& stmt) {
       const Parts<const Stmt> parts = parts_of(stmt);

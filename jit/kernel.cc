@@ -25,14 +25,17 @@ bool has_room_for_addresses(const ir::Kernel& kernel) {
   return kernel.native->has_variables;
 }
 
-std::vector<Kernel::Use> find_uses(const ir::Kernel& kernel,
+std::vector<Kernel::Use> find_uses(const ir::Kernel& kernel, const ir::Features& features,
                                    const std::vector<ir::Access>& accesses) {
   // Native code may do anything with its views.
   const bool opaque = kernel.native != nullptr;
   std::vector<Kernel::Use> uses(kernel.parameters.size(), {opaque, opaque, opaque});
   const std::vector<bool> escapes = ir::find_escaping_parameters(kernel);
   const bool may_keep = opaque && has_room_for_addresses(kernel);
-  for (size_t id = 0; id < uses.size(); ++id) uses[id].escapes = may_keep || escapes[id];
+  for (size_t id = 0; id < uses.size(); ++id) {
+    uses[id].escapes = may_keep || escapes[id];
+    if (escapes[id] && features.unknown_pointer) uses[id].reads = uses[id].writes = true;
+  }
   ir::for_each_read(kernel.body, [&](ir::VarId id) {
     if (kernel.is_parameter(id)) uses[id].mentioned = true;
   });
@@ -93,7 +96,7 @@ Kernel::Kernel(std::shared_ptr<Engine> owner, ir::Kernel source,
       layout(ir),
       features(ir),
       accesses(ir::accesses_of(ir)),
-      uses(find_uses(ir, accesses)),
+      uses(find_uses(ir, features, accesses)),
       statement_count(ir::count_statements(ir.body)),
       parameter_bytes(count_parameter_bytes(*this)),
       static_shared_bytes(

@@ -30,6 +30,11 @@ void Allocation::record_use(const std::shared_ptr<Ledger>& ledger, uint64_t posi
   if (waits) use->last_in_window = {position, writes ? position : use->last_in_window.write};
 }
 
+void Allocation::forget_uses() {
+  const std::scoped_lock lock(mutex_);
+  uses_.clear();
+}
+
 Allocation::Dependencies Allocation::dependencies(const Ledger& asking, ir::affine::Interval bytes,
                                                   bool writes) {
   Dependencies result;

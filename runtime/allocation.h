@@ -59,6 +59,8 @@ class Allocation final : public jit::Storage {
   // `waits` tells a step that enters the window from one that went straight to the stream.
   void record_use(const std::shared_ptr<Ledger>& ledger, uint64_t position,
                   ir::affine::Interval bytes, bool writes, bool waits);
+  // They are all over, and the next does not build on them.
+  void forget_uses();
   Dependencies dependencies(const Ledger& asking, ir::affine::Interval bytes, bool writes);
 
   const uint64_t id = jit::next_id();  // Unlike its address, this is never reused.

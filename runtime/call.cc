@@ -134,11 +134,9 @@ Call::Call(const Kernel& handle, const Geometry& asked, std::span<const Argument
   if ((offset[0] | offset[1] | offset[2]) != 0) {
     if (std::ranges::min(offset) < 0)
       refuse_launch(kernel->kernel->ir, "a global offset is negative");
-    if (kernel->with_offset() == nullptr)
-      refuse_launch(
-          kernel->kernel->ir,
-          "a global offset needs a kernel that calls get_global_id, and is not native code");
-    kernel = kernel->with_offset();
+    if (kernel->kernel->ir.native)
+      refuse_launch(kernel->kernel->ir, "native code takes no global offset");
+    if (const KernelState* shifted = kernel->with_offset()) kernel = shifted;
   }
   const ir::Kernel& source = kernel->kernel->ir;
   if (kernel->takes_plain_arguments && given.size() == source.parameters.size()) return;

@@ -28,9 +28,13 @@ class Ledger {
   // Null once the queue is gone.
   std::weak_ptr<QueueState> queue;
   std::atomic<uint64_t> complete_position = 0;
+  // The first step whose assertions and output have not been looked at.
+  std::atomic<uint64_t> first_unread = kNoStep;
 
   // Whether nothing up to this position is left to wait for or to worry about.
-  bool is_settled(uint64_t position) const { return complete_position >= position && is_clean_; }
+  bool is_settled(uint64_t position) const {
+    return complete_position >= position && first_unread > position && is_clean_;
+  }
 
   // `position` is the first step whose results may be wrong.
   void add_error(const absl::Status& error, uint64_t position);

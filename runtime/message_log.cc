@@ -14,11 +14,13 @@ size_t MessageLog::bytes_for(bool of_failures) {
 }
 
 void MessageLog::add_texts(const std::vector<std::string>& texts) {
+  const std::scoped_lock lock(mutex_);
   for (const std::string& text : texts) texts_.try_emplace(ir::message_id(text), text);
 }
 
 std::string MessageLog::spell(uint64_t text, uint64_t value) const {
   const auto text_of = [&](uint64_t id) {
+    const std::scoped_lock lock(mutex_);
     const auto found = texts_.find(id);
     return found != texts_.end() ? found->second : std::string();
   };

@@ -1,6 +1,8 @@
 // The host's side of ir/messages.h.
 #pragma once
 
+#include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -12,7 +14,6 @@ namespace sarek::detail {
 
 class QueueState;
 
-// DeviceState::logs_mutex guards each of these.
 class MessageLog {
  public:
   MessageLog(bool of_failures, Buffer<std::byte> records)
@@ -26,10 +27,12 @@ class MessageLog {
 
   const bool holds_failures;
   const Buffer<std::byte> buffer;
+  std::weak_ptr<QueueState> writer;  // Of what it holds. DeviceState::logs_mutex guards it.
 
  private:
   std::string spell(uint64_t text, uint64_t value) const;
 
+  mutable std::mutex mutex_;  // Guards the next.
   absl::flat_hash_map<uint64_t, std::string> texts_;
 };
 

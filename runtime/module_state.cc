@@ -92,7 +92,7 @@ Buffer<std::byte> ModuleState::memory_of(Variable& variable) {
 
 // Output has one log, which keeps it in order. Failures need no order, and so no dependence.
 std::shared_ptr<MessageLog> ModuleState::log_for(const ir::Messages& messages) {
-  const std::scoped_lock lock(device_->logs_mutex);
+  const std::scoped_lock lock(device_->output_mutex);
   std::shared_ptr<MessageLog> log = messages.are_failures ? nullptr : device_->output.lock();
   if (!log)
     log = std::make_shared<MessageLog>(

@@ -39,7 +39,7 @@ Geometry cover(std::size_t count, std::size_t threads) {
   return {count / threads + (count % threads != 0 ? 1 : 0), threads};
 }
 
-Geometry range(Dim3 size, Dim3 offset) { return {size, 1, 0, offset, true}; }
+Geometry range(Dim3 size, Offset offset) { return {size, 1, 0, offset, true}; }
 
 Event::Event(detail::EventState state)
     : state_(std::make_shared<detail::EventState>(std::move(state))) {}
@@ -111,8 +111,7 @@ void Queue::launch(const Kernel& kernel, const Geometry& geometry,
   if (launch.geometry.thread_count() == 0) return;
   if (const absl::Status status = launch.kernel->bounds.check(launch); !status.ok())
     detail::refuse_launch(launch.kernel->ir, status.message());
-  const auto writing = state().watch(call.kernel->logs);
-  state().enqueue(std::move(launch));
+  state().write_logs(call.kernel->logs, [&] { state().enqueue(std::move(launch)); });
 }
 
 void Queue::fill_with(const AnyBuffer& buffer, std::uint64_t pattern) {

@@ -5,10 +5,12 @@
 #include <system_error>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
+
 namespace sarek::detail {
 namespace {
 
-constexpr uint64_t kEverything = ~uint64_t{0};
+constexpr uint64_t kEverything = Ledger::kNoStep - 1;
 
 }  // namespace
 
@@ -92,8 +94,11 @@ void QueueState::follow(const Ledger::Point& other) {
 // A fault becomes known only when its queue looks at its batches.
 void QueueState::inherit_errors() {
   for (const Ledger::Point& foundation : ledger_->foundations()) {
-    if (const std::shared_ptr<QueueState> queue = foundation.ledger->queue.lock())
+    if (const std::shared_ptr<QueueState> queue = foundation.ledger->queue.lock()) {
       queue->await(nullptr);
+      queue->read_logs(
+          std::min<uint64_t>(foundation.position, foundation.ledger->complete_position));
+    }
   }
   ledger_->inherit_errors();
 }
@@ -125,32 +130,44 @@ void QueueState::enqueue(jit::Launch launch) {
   add(std::move(launch));
 }
 
-std::unique_lock<std::recursive_mutex> QueueState::watch(
-    const std::vector<std::shared_ptr<MessageLog>>& logs) {
-  if (logs.empty()) return {};
-  std::unique_lock lock(device_->logs_mutex);
+// A log holds one queue's records at a time, so that a failure is that queue's.
+void QueueState::write_logs(std::span<const std::shared_ptr<MessageLog>> logs,
+                            absl::FunctionRef<void()> launches) {
+  if (logs.empty()) return launches();
+  const std::scoped_lock lock(device_->logs_mutex);
   for (const std::shared_ptr<MessageLog>& log : logs) {
-    if (std::ranges::count(logs_, log) == 0) logs_.push_back(log);
+    if (const auto other = log->writer.lock(); other && other.get() != this)
+      other->read_logs(kEverything);
   }
-  has_logs_ = true;
-  return lock;
+  const absl::Cleanup note = [&, first = last_position() + 1] {
+    for (const std::shared_ptr<MessageLog>& log : logs) {
+      if (std::exchange(log->writer, weak_from_this()).lock().get() != this)
+        logs_.emplace_back(log, first);
+    }
+    ledger_->first_unread = logs_.front().second;
+  };
+  launches();
 }
 
-void QueueState::read_logs() {
-  if (!has_logs_) return;
+void QueueState::read_logs(uint64_t position) {
+  if (ledger_->first_unread > position) return;
   const std::scoped_lock lock(device_->logs_mutex);
-  has_logs_ = false;
-  for (const std::shared_ptr<MessageLog>& log : std::exchange(logs_, {})) {
+  while (!logs_.empty() && logs_.front().second <= position) {
+    const auto [log, first] = logs_.front();
+    logs_.erase(logs_.begin());
+    log->writer.reset();
     const absl::StatusOr<std::string> text = log->take(*this);
+    if (text.ok()) Allocation::of(Access::view(log->buffer)).forget_uses();
     if (!text.ok()) {
       ledger_->add_error(text.status(), Ledger::kNoStep);
     } else if (!log->holds_failures) {
       std::fwrite(text->data(), 1, text->size(), stdout);
       std::fflush(stdout);
     } else if (!text->empty()) {
-      ledger_->add_error(absl::AbortedError(text->substr(0, text->find('\n'))), Ledger::kNoStep);
+      ledger_->add_error(absl::AbortedError(text->substr(0, text->find('\n'))), first);
     }
   }
+  ledger_->first_unread = logs_.empty() ? Ledger::kNoStep : logs_.front().second;
 }
 
 void QueueState::discard(jit::View view) {
@@ -288,7 +305,7 @@ void QueueState::await(const Token& token) {
 
 absl::Status QueueState::wait(const Token& token) {
   await(token);
-  read_logs();
+  read_logs(ledger_->complete_position);
   inherit_errors();
   return ledger_->take_error();
 }
@@ -311,7 +328,7 @@ void QueueState::count_batch(int change) {
 }
 
 void QueueState::close() {
-  read_logs();
+  read_logs(kEverything);
   {
     const Lock lock(*this);
     closed_ = true;

@@ -62,10 +62,9 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
 
   void enqueue(jit::Launch launch);
   void discard(jit::View view);
-  // Has the next wait read these logs. The launches that write to them go in while the lock is
-  // held.
-  std::unique_lock<std::recursive_mutex> watch(
-      const std::vector<std::shared_ptr<MessageLog>>& logs);
+  // Calls `launches`, which write to these logs, and has a later wait read them.
+  void write_logs(std::span<const std::shared_ptr<MessageLog>> logs,
+                  absl::FunctionRef<void()> launches);
 
   // These go straight to the stream, after just the steps that they depend on.
   absl::StatusOr<Token> transfer(const Use& use, const HostSide& host);
@@ -115,7 +114,8 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
   uint64_t follow_earlier_uses(const jit::View& view, bool writes);
   void follow(const Ledger::Point& other);
   void inherit_errors();
-  void read_logs();
+  // Those that a step up to `position` has written to.
+  void read_logs(uint64_t position);
   std::shared_ptr<Recorder> locked_recorder();
 
   // These need the lock.
@@ -142,8 +142,8 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
   const std::shared_ptr<Ledger> ledger_ = std::make_shared<Ledger>();
 
   std::atomic<bool> is_captured_ = false;
-  std::atomic<bool> has_logs_ = false;
-  std::vector<std::shared_ptr<MessageLog>> logs_;  // The device's mutex for logs guards them.
+  // With the position of its first writer. The device's mutex for logs guards them.
+  std::vector<std::pair<std::shared_ptr<MessageLog>, uint64_t>> logs_;
 
   std::mutex mutex_;
   std::shared_ptr<Recorder> recorder_;

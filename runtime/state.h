@@ -42,8 +42,9 @@ struct DeviceState {
   PinnedRegistry pinned;
   // Keeps a launch that writes to a log from coming between its reading and its clearing.
   std::recursive_mutex logs_mutex;
-  std::weak_ptr<MessageLog> output;  // That guards this, too.
-  std::mutex queues_mutex;           // Guards the next.
+  std::mutex output_mutex;  // Guards the next.
+  std::weak_ptr<MessageLog> output;
+  std::mutex queues_mutex;  // Guards the next.
   std::vector<std::weak_ptr<QueueState>> queues;
   std::mutex upload_mutex;         // Guards what follows.
   std::optional<Issuer> uploader;  // For uploads that belong to no queue.

@@ -47,6 +47,8 @@ TEST_F(Sources, HostCodeAndMissingLibrariesDoNotMatter) {
     static std::map<std::string, std::vector<float>> weights;
     struct Layer {
       int width;
+      static std::vector<int> all;
+      friend std::ostream& operator<<(std::ostream& to, const Layer& layer) { return to << layer.width; }
       void describe(std::ostream& to) const { to << width << std::endl; }
       __host__ __device__ int doubled() const { return 2 * width; }
     };
@@ -70,8 +72,13 @@ TEST_F(Sources, AnErrorReachesEveryKernelThatDependsOnItAndNoOther) {
     __device__ int helper(int x) { return x + missing; }
     __global__ void by_type(Broken* out) { out->second = 1; }
     __global__ void by_call(int* out) { *out = helper(1); }
-    __global__ void good(int* out) { *out = 1; })");
-  EXPECT_EQ(statuses(module), "by_type error; by_call error; good ok; ");
+    __global__ void good(int* out) { *out = 1; }
+    struct Sum { int x; };
+    __device__ void operator+=(Sum& a, int b) { a.x += oops(b); }
+    __global__ void by_operator(Sum* out) { *out += 1; }
+    __global__ void by_hidden_name(int* out) { *out = helper(1); { int helper = 0; } })");
+  EXPECT_EQ(statuses(module),
+            "by_type error; by_call error; good ok; by_operator error; by_hidden_name error; ");
   EXPECT_THAT(error_of(ErrorCode::kCompile, [&] { module["by_call"]; }),
               HasSubstr("<source>:3:47: error: use of undeclared identifier 'missing'"));
   // Its macros could change any kernel.
@@ -104,6 +111,27 @@ TEST_F(Sources, TemplatesAndOverloadsAreChosenByName) {
   EXPECT_THAT(error_of(ErrorCode::kNotFound, [&] { module["ops::scale<real, 1>"]; }),
               HasSubstr("'real'"));
   EXPECT_THAT(error_of(ErrorCode::kNotFound, [&] { module["twin"]; }), HasSubstr("twin(int *)"));
+}
+
+TEST_F(Sources, MayUseWhatNvrtcAndTheSdkAllow) {
+  EXPECT_EQ(result_of(cuda(R"(#include <cuda_bf16.h>
+    #include <endian.h>
+    typedef long long int64_t;
+    __global__ void k(int* out) {
+      __shared__ volatile half cells[2];
+      half one = half(nv_bfloat16(0.f));
+      cells[0] = ++one;
+      cells[1] = __hadd(cells[0], one++);
+      const half two = cells[1];
+    #if __BYTE_ORDER != __BIG_ENDIAN && UINTPTR_MAX > 0xffffffff
+      *out = __is_same(int64_t, long long) + 10 * __half2float(cells[1]) + 100 * (half2(one, two) == half2(two, two));
+    #endif
+    })")["k"]),
+            121);
+  EXPECT_EQ(result_of(device.load_source(R"(constant char a[] = {"xy"}, b[8] = "z";
+    kernel void k(global int* out) { *out = a[*out + 1] + b[*out] + b[*out + 7]; })",
+                                         Language::kOpenCl)["k"]),
+            'y' + 'z');
 }
 
 TEST_F(Sources, ATemplateIsReportedByAnExample) {

@@ -135,7 +135,7 @@ RtcSource::RtcSource(const ir::Kernel& kernel, absl::FunctionRef<std::string()> 
     add_header(header.c_str(), kStandIn);
   for (const char* header : kStandInNames) add_header(header, kStandIn);
   for (const char* header : {"cublas_v2.h", "cublasLt.h"})
-    add_header(header, "#include <cuda_bf16.h>\n");
+    add_header(header, "#if __has_include(<cuda_bf16.h>)\n#include <cuda_bf16.h>\n#endif\n");
 }
 
 Variant register_budget(const ir::Geometry& geometry, LaunchFacts facts) {

@@ -321,18 +321,19 @@ class GroupRunner {
 
   // Runs the first operation for which all lanes have come. Returns whether any lane was waiting.
   bool pass_operation_of(std::span<Thread> warp) {
-    std::map<size_t, uint32_t> waiting;  // The lanes at each step.
+    std::map<std::pair<size_t, uint32_t>, uint32_t> waiting;  // The lanes, by step and mask.
     uint32_t alive = 0;
     for (size_t lane = 0; lane < warp.size(); ++lane) {
-      if (warp[lane].state == Thread::State::kAtWarp) waiting[warp[lane].step] |= 1U << lane;
+      if (Thread& thread = warp[lane]; thread.state == Thread::State::kAtWarp) {
+        const ir::Operands& operands = waits_in(thread).as<ir::Warp>()->operands;
+        waiting[{thread.step, operands.empty() ? 0 : value_of(thread, *operands[0])}] |= 1U << lane;
+      }
       if (warp[lane].state <= Thread::State::kAtBarrier) alive |= 1U << lane;
     }
     std::optional<std::pair<const Thread*, int>> stuck;
-    for (const auto& [step, present] : waiting) {
-      const ir::Warp& node = *program_.steps[step - 1].stmt->as<ir::Warp>();
-      uint32_t missing = 0;
-      for (uint32_t rest = present; rest != 0 && !node.operands.empty(); rest &= rest - 1)
-        missing |= value_of(warp[std::countr_zero(rest)], *node.operands[0]) & alive & ~present;
+    for (const auto& [meeting, present] : waiting) {
+      const ir::Warp& node = *program_.steps[meeting.first - 1].stmt->as<ir::Warp>();
+      const uint32_t missing = meeting.second & alive & ~present;
       if (missing == 0) {
         run_warp_operation(warp, node, present);
         return true;

@@ -89,7 +89,14 @@ class Collector {
  public:
   Collector(const Source& source, const clang::ASTContext& context, const Survey& survey,
             frontend::LoweringOptions options)
-      : source_(source), sources_(context.getSourceManager()), survey_(survey), options_(options) {}
+      : source_(source),
+        sources_(context.getSourceManager()),
+        survey_(survey),
+        options_(std::move(options)) {
+    options_.has_error = [&survey](const clang::FunctionDecl& function) {
+      return !survey.problems().empty() && survey.problem_of(function) != nullptr;
+    };
+  }
 
   absl::StatusOr<Translation> collect_all() {
     find_declarations();
@@ -241,6 +248,9 @@ class Collector {
         candidate.kernel = clean_up(std::move(kernel));
       } catch (const frontend::Unsupported& error) {
         make_native(candidate, error.what());
+      } catch (const frontend::ReachesError& error) {
+        problem = survey_.problem_of(*error.function);
+        lower(candidate);
       }
     }
   }
@@ -339,7 +349,7 @@ class Collector {
   const Source& source_;
   const clang::SourceManager& sources_;
   const Survey& survey_;
-  const frontend::LoweringOptions options_;
+  frontend::LoweringOptions options_;
   std::vector<const clang::FunctionDecl*> kernels_;
   std::vector<const clang::VarDecl*> variables_;  // Those that can change.
   const clang::VarDecl* instance_ = nullptr;
@@ -356,20 +366,27 @@ absl::StatusOr<Translation> read(Source source,
   });
   std::optional<absl::StatusOr<Translation>> result;
   std::exception_ptr failure;
-  for (const bool has_library : {false, true}) {
+  for (bool has_library = false; !result;) {
     const absl::Status status = frontend::parse(
         source, has_library, [&](const clang::ASTContext& context, const Survey& survey) {
+          // As for NVRTC, a source may have its own int64_t.
+          const size_t known = source.defines.size();
+          for (const std::string& name : survey.redefined_types) {
+            if (const std::string define = absl::StrCat(name, "=own_", name);
+                std::ranges::count(source.defines, define) == 0)
+              source.defines.push_back(define);
+          }
+          if (source.defines.size() != known) return;
           try {
             result = (Collector(source, context, survey, {has_library, approximates}).*collect)();
           } catch (const frontend::NeedsLibrary&) {
-            result.reset();
+            has_library = true;
           } catch (...) {
             failure = std::current_exception();  // Clang's frames cannot be unwound.
           }
         });
     if (failure) std::rethrow_exception(failure);
     if (!status.ok()) return status;
-    if (result) break;
   }
   return *std::move(result);
 }

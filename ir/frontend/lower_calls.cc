@@ -49,6 +49,9 @@ Expr Lowering::scalar_call(const clang::CallExpr& expr, bool wants_address) {
 
 void Lowering::call(const clang::CallExpr& expr, const std::optional<Place>& result,
                     bool wants_address) {
+  if (llvm::isa<clang::CXXPseudoDestructorExpr>(expr.getCallee()->IgnoreParens()) &&
+      !expr.getCallee()->HasSideEffects(context_))
+    return;
   const clang::FunctionDecl* callee = expr.getDirectCallee();
   if (callee == nullptr) callee = function_named_by(*expr.getCallee());
   if (callee == nullptr) refuse("a call through a function pointer");
@@ -85,14 +88,22 @@ void Lowering::call(const clang::CallExpr& expr, const std::optional<Place>& res
   const clang::FunctionDecl* definition = nullptr;
   if (!callee->hasBody(definition) || definition->getBody() == nullptr)
     refuse("the function '" + name_of(*callee) + "' without its definition");
-  const Expr self = object != nullptr ? find_object().address : nullptr;
-  bind_arguments(*definition, arguments);
+  if (const auto* member = dyn_cast<clang::MemberExpr>(expr.getCallee()->IgnoreParenImpCasts());
+      member != nullptr && object == nullptr && member->getBase()->HasSideEffects(context_))
+    discard(member->getBase());  // Of a static function.
+  const auto* as_operator = dyn_cast<clang::CXXOperatorCallExpr>(&expr);
+  const bool assigns = object != nullptr && as_operator != nullptr && as_operator->isAssignmentOp();
+  Expr self = object != nullptr && !assigns ? find_object().address : nullptr;
+  bind_arguments(*definition, arguments, [&] {
+    if (assigns) self = find_object().address;
+  });
   inline_body({definition, out_.new_label(), result, wants_address, self});
 }
 
 // An argument may call the same helper, so all are evaluated before any is bound.
 void Lowering::bind_arguments(const clang::FunctionDecl& callee,
-                              llvm::ArrayRef<const clang::Expr*> arguments) {
+                              llvm::ArrayRef<const clang::Expr*> arguments,
+                              absl::FunctionRef<void()> before_binding) {
   if (arguments.size() != callee.getNumParams()) refuse("a call without a prototype");
   std::vector<Place> bound;
   std::vector<const clang::FunctionDecl*> functions;
@@ -112,6 +123,7 @@ void Lowering::bind_arguments(const clang::FunctionDecl& callee,
       bound.push_back(copy);
     }
   }
+  before_binding();
   for (size_t i = 0; i < bound.size(); ++i) {
     places_.insert_or_assign(callee.getParamDecl(i), bound[i]);
     if (functions[i] != nullptr) functions_[callee.getParamDecl(i)] = functions[i];
@@ -122,6 +134,7 @@ void Lowering::inline_body(Frame frame) {
   const clang::FunctionDecl& callee = *frame.function;
   if (std::ranges::count(frames_, &callee, &Frame::function) != 0)
     refuse(absl::StrCat("recursion (in '", callee.getNameAsString(), "')"));
+  if (options_.has_error && options_.has_error(callee)) throw ReachesError{&callee};
   frames_.push_back(frame);
   out_.emit(Block{*frame.end, out_.collect([&] {
                     if (const auto* constructor = dyn_cast<clang::CXXConstructorDecl>(&callee))
@@ -154,6 +167,30 @@ void Lowering::construct(const Place& place, const clang::CXXConstructExpr& expr
   const Expr self = out_.hold(place.address);
   bind_arguments(*definition, {expr.getArgs(), expr.getNumArgs()});
   inline_body({definition, out_.new_label(), std::nullopt, false, self});
+}
+
+// It gets the arguments of the constructor that is running.
+void Lowering::inherit_constructor(const Place& place,
+                                   const clang::CXXInheritedCtorInitExpr& expr) {
+  const clang::FunctionDecl* definition = nullptr;
+  if (!expr.getConstructor()->hasBody(definition) || definition->getBody() == nullptr)
+    refuse("the constructor '" + name_of(*expr.getConstructor()) + "' without its definition");
+  for (unsigned i = 0; i < definition->getNumParams(); ++i) {
+    const Place given = places_.at(frames_.back().function->getParamDecl(i));
+    if (given.type->isFunctionType() || given.type->isFunctionPointerType())
+      refuse("a function pointer");
+    places_.insert_or_assign(definition->getParamDecl(i), given);
+  }
+  inline_body({definition, out_.new_label(), std::nullopt, false, out_.hold(place.address)});
+}
+
+Expr Lowering::construct_in_place(const clang::CXXNewExpr& expr) {
+  if (expr.isArray() || expr.getOperatorNew() == nullptr ||
+      !expr.getOperatorNew()->isReservedGlobalPlacementOperator())
+    refuse("new");
+  const Place object{expr.getAllocatedType(), out_.hold(value(expr.getPlacementArg(0)))};
+  if (expr.hasInitializer()) initialise(object, *expr.getInitializer());
+  return object.address;
 }
 
 void Lowering::initialise_members(const clang::CXXConstructorDecl& constructor,

@@ -128,6 +128,7 @@ Expr Lowering::compute(const clang::Expr& expr) {
   if (const auto* e = dyn_cast<clang::UnaryOperator>(&expr)) return unary_operator(*e);
   if (const auto* e = dyn_cast<clang::CallExpr>(&expr)) return scalar_call(*e, false);
   if (isa<clang::CXXThisExpr>(expr)) return self();
+  if (const auto* e = dyn_cast<clang::CXXNewExpr>(&expr)) return construct_in_place(*e);
   if (const auto* e = dyn_cast<clang::MemberExpr>(&expr)) {
     if (const std::optional<Position> which = position_named_by(*e->getBase()))
       return position(*which, e->getMemberDecl()->getName().front() - 'x');
@@ -250,6 +251,8 @@ Place Lowering::place(const clang::Expr* expr) {
     }
   }
   if (const auto* e = dyn_cast<clang::ConditionalOperator>(expr)) {
+    if (e->getTrueExpr()->refersToBitField() || e->getFalseExpr()->refersToBitField())
+      refuse("an assignment to one of two bit-fields");
     return {type, choose(
                       condition(e->getCond()), [&] { return address_of(place(e->getTrueExpr())); },
                       [&] { return address_of(place(e->getFalseExpr())); })};
@@ -315,9 +318,14 @@ Expr Lowering::cast(const clang::CastExpr& expr) {
     return type.is_pointer() && !from->is_pointer() ? pointer_at(bitcast(kU64, value(operand)))
                                                     : bitcast(type, value(operand));
   }
-  if (is(clang::CK_DerivedToBase, clang::CK_UncheckedDerivedToBase, clang::CK_BaseToDerived))
-    return through_bases(expr, {operand->getType()->getPointeeType(), value(operand)}).address;
-
+  if (is(clang::CK_DerivedToBase, clang::CK_UncheckedDerivedToBase, clang::CK_BaseToDerived)) {
+    const Expr from = out_.hold(value(operand));
+    const Expr to = through_bases(expr, {operand->getType()->getPointeeType(), from}).address;
+    const bool may_be_null = !is(clang::CK_UncheckedDerivedToBase) &&
+                             !isa<clang::CXXThisExpr>(operand->IgnoreParenImpCasts());
+    return to == from || !may_be_null ? to
+                                      : select(binary(Op::kEq, from, constant(type, 0)), from, to);
+  }
   if (is(clang::CK_ArrayToPointerDecay)) return address_of(materialise(*operand));
   if (is(clang::CK_NullToPointer, clang::CK_ZeroToOCLOpaqueType)) return constant(type, 0);
   if (is(clang::CK_PointerToIntegral)) return convert(type, bitcast(kU64, value(operand)));

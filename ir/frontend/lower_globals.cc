@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "clang/AST/Attr.h"
+#include "clang/AST/Mangle.h"
 #include "clang/AST/RecordLayout.h"
-#include "clang/Basic/SourceManager.h"
 #include "ir/frontend/lowering.h"
 #include "ir/messages.h"
 
@@ -18,6 +18,8 @@ constexpr int64_t kMaxCopiedBytes = 64;
 bool is_immutable(const clang::VarDecl& declaration) {
   const clang::QualType type =
       declaration.getASTContext().getBaseElementType(declaration.getType());
+  if (type->getAsCXXRecordDecl() != nullptr && type->getAsCXXRecordDecl()->hasMutableFields())
+    return false;
   return (type.isConstQualified() && !type.isVolatileQualified()) ||
          type.getAddressSpace() == clang::LangAS::opencl_constant;
 }
@@ -29,6 +31,18 @@ std::optional<clang::APValue> evaluate_initialiser(const clang::Expr& expr,
   const clang::ConstantArrayType* array = context.getAsConstantArrayType(expr.getType());
   const clang::RecordDecl* record = expr.getType()->getAsRecordDecl();
   if (llvm::isa<clang::ImplicitValueInitExpr>(expr)) return clang::APValue();
+  if (list != nullptr && list->isStringLiteralInit())
+    return evaluate_initialiser(*list->getInit(0), context);
+  if (const auto* text = llvm::dyn_cast<clang::StringLiteral>(expr.IgnoreParens());
+      text != nullptr && array != nullptr) {
+    const auto size =
+        static_cast<unsigned>(std::min<uint64_t>(text->getLength(), array->getZExtSize()));
+    clang::APValue letters(clang::APValue::UninitArray(), size, size);
+    for (unsigned i = 0; i < size; ++i)
+      letters.getArrayInitializedElt(i) =
+          clang::APValue(context.MakeIntValue(text->getCodeUnit(i), array->getElementType()));
+    return letters;
+  }
   if (list == nullptr || (array == nullptr && record == nullptr)) {
     clang::Expr::EvalResult result;
     return expr.EvaluateAsRValue(result, context) ? std::optional(result.Val) : std::nullopt;
@@ -100,10 +114,15 @@ void Lowering::encode(const clang::APValue& known, clang::QualType type, int64_t
 ModuleVariable Lowering::describe_variable(const clang::VarDecl& declaration) const {
   std::string name = name_of(declaration);
   if (const auto* function = llvm::dyn_cast<clang::FunctionDecl>(declaration.getDeclContext())) {
-    const clang::PresumedLoc where =
-        context_.getSourceManager().getPresumedLoc(declaration.getLocation());
-    name = absl::StrCat(name_of(*function), "::", declaration.getNameAsString(), ":",
-                        where.getLine(), ":", where.getColumn());
+    // It must tell instances, overloads and blocks apart, and stay the same in each parse.
+    const auto earlier =
+        std::count_if(function->decls_begin(),
+                      std::find(function->decls_begin(), function->decls_end(), &declaration),
+                      [](const clang::Decl* other) { return llvm::isa<clang::VarDecl>(other); });
+    name = context_.getLangOpts().CPlusPlus
+               ? clang::ASTNameGenerator(context_).getName(&declaration)
+               : absl::StrCat(name_of(*function), "::", name);
+    absl::StrAppend(&name, " ", earlier);
   }
   const clang::VarDecl* defining = &declaration;
   const clang::Expr* initialiser = declaration.getAnyInitializer(defining);

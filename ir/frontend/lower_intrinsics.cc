@@ -57,8 +57,9 @@ Operands Lowering::intrinsic(const clang::CallExpr& expr) {
     name.erase(0, std::size("__builtin_") - 1);
   }
   if (name == "memcpy" || name == "memset") {
-    move_bytes(expr, name == "memcpy");
-    return {constant(kPointer, 0)};
+    const Expr to = out_.hold(value(expr.getArg(0)));
+    move_bytes(expr, to, name == "memcpy");
+    return {to};
   }
   if (name == "printf") {
     print(expr);
@@ -130,9 +131,9 @@ std::optional<Expr> Lowering::from_library(const std::string& name, const Operan
   return std::nullopt;
 }
 
-void Lowering::move_bytes(const clang::CallExpr& expr, bool copies) {
+void Lowering::move_bytes(const clang::CallExpr& expr, const Expr& start, bool copies) {
   const clang::QualType type = first_pointee(*expr.getArg(0));
-  const Place to{type, out_.hold(value(expr.getArg(0)))};
+  const Place to{type, start};
   const Expr source = out_.hold(value(expr.getArg(1)));
   const Expr known = folded(*expr.getArg(2));
   const clang::QualType source_type = copies ? first_pointee(*expr.getArg(1)) : type;

@@ -59,7 +59,7 @@ void Lowering::add_leaves(clang::QualType type, int64_t start, std::vector<Leaf>
   const clang::RecordDecl& record = record_of(type);
   const clang::ASTRecordLayout& layout = context_.getASTRecordLayout(&record);
   // Nothing says which member of a union is alive, so it counts as words.
-  if (record.isUnion() || std::ranges::any_of(record.fields(), &clang::FieldDecl::isBitField)) {
+  if (record.isUnion()) {
     const int size = static_cast<int>(std::min<int64_t>(4, layout.getAlignment().getQuantity()));
     for (int64_t at = 0; at < size_of(type); at += size)
       leaves.push_back({start + at, integer_type(size, false)});
@@ -72,8 +72,17 @@ void Lowering::add_leaves(clang::QualType type, int64_t start, std::vector<Leaf>
           start + layout.getBaseClassOffset(base.getType()->getAsCXXRecordDecl()).getQuantity(),
           leaves);
   }
-  for (const clang::FieldDecl* field : record.fields())
-    add_leaves(field->getType(), start + layout.getFieldOffset(field->getFieldIndex()) / 8, leaves);
+  for (const clang::FieldDecl* field : record.fields()) {
+    const auto bit = static_cast<int64_t>(layout.getFieldOffset(field->getFieldIndex()));
+    if (!field->isBitField()) {
+      add_leaves(field->getType(), start + bit / 8, leaves);
+      continue;
+    }
+    for (int64_t byte = bit / 8; 8 * byte < bit + field->getBitWidthValue(context_); ++byte) {
+      if (leaves.empty() || leaves.back().offset != start + byte)
+        leaves.push_back({start + byte, kU8});
+    }
+  }
 }
 
 std::vector<Lowering::Leaf> Lowering::leaves_of(clang::QualType type) const {
@@ -95,7 +104,7 @@ std::optional<Type> Lowering::only_leaf_of(clang::QualType type) const {
   std::optional<Type> only;
   for (const clang::FieldDecl* field : record->fields()) {
     const std::optional<Type> own = only_leaf_of(field->getType());
-    if (!own || (only && only != own) ||
+    if (!own || (only && only != own) || field->isBitField() ||
         context_.getTypeAlignInChars(type).getQuantity() < own->size())
       return std::nullopt;
     only = own;
@@ -124,12 +133,43 @@ Place Lowering::field_of(const Place& whole, const clang::FieldDecl& field) cons
   if (!field.isBitField())
     return part_of(whole, bit / 8,
                    field.getType()->isReferenceType() ? context_.VoidPtrTy : field.getType());
-  const uint64_t unit = 8 * size_of(field.getType());
-  Place part = part_of(whole, bit / unit * unit / 8, field.getType());
-  part.first_bit = bit % unit;
+  Place part = part_of(whole, bit / 8, field.getType());
+  part.first_bit = bit % 8;
   part.bits = field.getBitWidthValue(context_);
-  if (part.first_bit + part.bits > unit) refuse("a bit-field that straddles two words");
   return part;
+}
+
+// A bit-field is accessed byte by byte, since the rest of its word may be another thread's.
+Expr Lowering::read_bits(const Place& field) {
+  const Type type = stored_type(type_of(field.type));
+  const Type whole = integer_type(std::max(4, type.size()), type.is_signed());
+  Expr value = constant(whole, 0);
+  for (int at = -static_cast<int>(field.first_bit); std::cmp_less(at, field.bits); at += 8) {
+    const Expr byte = convert(whole, read(byte_of(field, at)));
+    value = binary(Op::kOr, value,
+                   binary(at < 0 ? Op::kShr : Op::kShl, byte, constant(whole, std::abs(at))));
+  }
+  const Expr spare = constant(whole, std::max<int>(0, whole.bits() - field.bits));
+  return convert(type_of(field.type), binary(Op::kShr, binary(Op::kShl, value, spare), spare));
+}
+
+void Lowering::write_bits(const Place& field, const Expr& value) {
+  const Type whole = integer_type(std::max(4, value->type.size()), false);
+  const Expr held = out_.hold(convert(whole, value));
+  for (int at = -static_cast<int>(field.first_bit); std::cmp_less(at, field.bits); at += 8) {
+    const Place byte = byte_of(field, at);
+    const unsigned mask =
+        (0xff << std::max(-at, 0)) & (0xff >> std::max<int>(at + 8 - field.bits, 0));
+    const Expr own =
+        convert(kU8, binary(at < 0 ? Op::kShl : Op::kShr, held, constant(whole, std::abs(at))));
+    write(byte, mask == 0xff ? own
+                             : binary(Op::kOr, binary(Op::kAnd, own, constant(kU8, mask)),
+                                      binary(Op::kAnd, read(byte), constant(kU8, ~mask & 0xff))));
+  }
+}
+
+Place Lowering::byte_of(const Place& field, int bit) const {
+  return part_of(field, (bit + static_cast<int>(field.first_bit)) / 8, context_.UnsignedCharTy);
 }
 
 Place Lowering::base_of(const Place& whole, clang::QualType base) const {
@@ -203,6 +243,14 @@ void Lowering::initialise(const Place& place, const clang::Expr& initialiser) {
     return;
   }
   if (const auto* e = dyn_cast<clang::CXXConstructExpr>(&expr)) return construct(place, *e);
+  if (const auto* e = dyn_cast<clang::CXXInheritedCtorInitExpr>(&expr))
+    return inherit_constructor(place, *e);
+  if (const auto* e = dyn_cast<clang::CXXStdInitializerListExpr>(&expr)) {
+    const clang::Expr& items = *e->getSubExpr();
+    write(part_of(place, 0, context_.VoidPtrTy), address_of(materialise(items)));
+    return write(part_of(place, 8, context_.getSizeType()),
+                 constant(kU64, context_.getAsConstantArrayType(items.getType())->getZExtSize()));
+  }
   if (const auto* e = dyn_cast<clang::ArrayInitLoopExpr>(&expr);
       e != nullptr && expr.getType().isTriviallyCopyableType(context_))
     return copy(place, materialise(*e->getCommonExpr()->getSourceExpr()));

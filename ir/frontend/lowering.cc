@@ -66,7 +66,7 @@ std::string Lowering::name_of(const clang::NamedDecl& declaration) {
 
 // A scalar is a variable until its address turns out to be needed; then lowering starts over with
 // the scalar in private memory.
-Kernel Lowering::lower(const clang::FunctionDecl& function, LoweringOptions options) {
+Kernel Lowering::lower(const clang::FunctionDecl& function, const LoweringOptions& options) {
   Owners in_memory;
   while (true) {
     const size_t known = in_memory.size();
@@ -325,32 +325,16 @@ MemoryAttributes Lowering::attributes_at(const Place& place, int64_t distance, T
 
 Expr Lowering::read(const Place& place) {
   if (!place.address) return out_.kernel.read(place.variable);
+  if (place.bits != 0) return read_bits(place);
   const Type type = type_of(place.type);
-  Expr stored = out_.load(stored_type(type), place.address, attributes_at(place, 0, type));
-  if (place.bits != 0) {
-    const auto count = [&](uint32_t bits) {
-      return constant(stored->type, stored->type.bits() - bits);
-    };
-    stored = binary(Op::kShr, binary(Op::kShl, stored, count(place.first_bit + place.bits)),
-                    count(place.bits));
-  }
-  return convert(type, stored);
+  return convert(type, out_.load(stored_type(type), place.address, attributes_at(place, 0, type)));
 }
 
 void Lowering::write(const Place& place, const Expr& value) {
   if (!place.address) return out_.emit(Assign{place.variable, value});
+  if (place.bits != 0) return write_bits(place, value);
   const Type type = stored_type(value->type);
-  const MemoryAttributes attributes = attributes_at(place, 0, type);
-  Expr stored = convert(type, value);
-  if (place.bits != 0) {
-    const Bits mask = ~Bits{0} >> (64 - place.bits) << place.first_bit;
-    stored =
-        binary(Op::kOr,
-               binary(Op::kAnd, binary(Op::kShl, stored, constant(type, place.first_bit)),
-                      constant(type, mask)),
-               binary(Op::kAnd, out_.load(type, place.address, attributes), constant(type, ~mask)));
-  }
-  out_.emit(Store{place.address, stored, attributes});
+  out_.emit(Store{place.address, convert(type, value), attributes_at(place, 0, type)});
 }
 
 }  // namespace sarek::ir::frontend

@@ -2,6 +2,7 @@
 // struct and vector starts out as a private array, which settle_memory() then takes apart.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,14 +20,19 @@ namespace sarek::ir::frontend {
 // A built-in is defined in library.h, which this parse did not include.
 struct NeedsLibrary {};
 
+// A function that is to be inlined has an error, so Clang may have dropped a part of it.
+struct ReachesError {
+  const clang::FunctionDecl* function;
+};
+
 // What an lvalue designates: memory at `address`, or else `variable`.
 struct Place {
   clang::QualType type;
   Expr address = nullptr;
   VarId variable = 0;
-  const void* owner = nullptr;  // The declaration or temporary that a variable stands for.
-  uint32_t alignment = 0;       // Within a packed struct. Otherwise 0.
-  absl::InlinedVector<uint32_t, 4> lanes = {};  // Of a swizzle of the vector at `address`.
+  const void* owner = nullptr;       // The declaration or temporary that a variable stands for.
+  uint32_t alignment = 0;            // Within a packed struct. Otherwise 0.
+  std::vector<uint32_t> lanes = {};  // Of a swizzle of the vector at `address`.
   uint32_t first_bit = 0;
   uint32_t bits = 0;  // Of a bit-field. Otherwise 0.
 };
@@ -34,12 +40,13 @@ struct Place {
 struct LoweringOptions {
   bool has_library;
   bool approximates;  // Fast math.
+  std::function<bool(const clang::FunctionDecl&)> has_error = nullptr;
 };
 
 class Lowering {
  public:
-  // These throw Unsupported, and the first NeedsLibrary.
-  static Kernel lower(const clang::FunctionDecl& function, LoweringOptions options);
+  // These throw Unsupported, and the first NeedsLibrary or ReachesError.
+  static Kernel lower(const clang::FunctionDecl& function, const LoweringOptions& options);
   // Only its parameters.
   static Kernel signature(const clang::FunctionDecl& function);
   static ModuleVariable module_variable(const clang::VarDecl& declaration);
@@ -82,7 +89,7 @@ class Lowering {
   };
 
   Lowering(clang::ASTContext& context, Owners& in_memory, LoweringOptions options = {})
-      : context_(context), in_memory_(in_memory), options_(options) {}
+      : context_(context), in_memory_(in_memory), options_(std::move(options)) {}
 
   static const clang::Expr* unwrap(const clang::Expr* expr);
   static bool is_object(clang::QualType type) {
@@ -117,6 +124,9 @@ class Lowering {
   std::optional<Type> only_leaf_of(clang::QualType type) const;
   Place part_of(const Place& whole, int64_t distance, clang::QualType type) const;
   Place field_of(const Place& whole, const clang::FieldDecl& field) const;
+  Expr read_bits(const Place& field);
+  void write_bits(const Place& field, const Expr& value);
+  Place byte_of(const Place& field, int bit) const;
   Place base_of(const Place& whole, clang::QualType base) const;
   Place through_bases(const clang::CastExpr& cast, Place object) const;
   Place member(const clang::MemberExpr& expr);
@@ -193,9 +203,12 @@ class Lowering {
   const clang::FunctionDecl* function_named_by(const clang::Expr& whole) const;
   Expr scalar_call(const clang::CallExpr& expr, bool wants_address);
   void construct(const Place& place, const clang::CXXConstructExpr& expr);
-  void bind_arguments(const clang::FunctionDecl& callee,
-                      llvm::ArrayRef<const clang::Expr*> arguments);
+  void bind_arguments(
+      const clang::FunctionDecl& callee, llvm::ArrayRef<const clang::Expr*> arguments,
+      absl::FunctionRef<void()> before_binding = [] {});
   void inline_body(Frame frame);
+  void inherit_constructor(const Place& place, const clang::CXXInheritedCtorInitExpr& expr);
+  Expr construct_in_place(const clang::CXXNewExpr& expr);
   void initialise_members(const clang::CXXConstructorDecl& constructor, const Place& object);
   Expr self();
   std::optional<Place> capture(const clang::ValueDecl* variable);
@@ -204,7 +217,7 @@ class Lowering {
   bool is_intrinsic(const clang::CallExpr& expr) const;
   Operands intrinsic(const clang::CallExpr& expr);
   std::optional<Expr> from_library(const std::string& name, const Operands& arguments);
-  void move_bytes(const clang::CallExpr& expr, bool copies);
+  void move_bytes(const clang::CallExpr& expr, const Expr& start, bool copies);
   Expr text_id(const clang::Expr* expr, std::vector<std::string>& texts);
   void print(const clang::CallExpr& expr);
   void fail(const std::string& what);

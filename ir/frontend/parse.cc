@@ -20,6 +20,13 @@ namespace {
 constexpr const char* kBuiltInFolder = "/sarek-built-in/";
 constexpr const char* kMemoryFolder = "/sarek-in-memory/";
 
+// nvcc defines it for device code, too.
+#ifdef __x86_64__
+constexpr const char* kHostMacro = "-D__x86_64__";
+#else
+constexpr const char* kHostMacro = "-D__aarch64__";
+#endif
+
 class ReadingConsumer final : public clang::ASTConsumer {
  public:
   ReadingConsumer(Survey& survey, Reader reader, bool& has_read)
@@ -82,11 +89,26 @@ std::vector<std::string> arguments_for(const Source& source, bool with_library) 
   };
   if (source.dialect == Dialect::kCuda) {
     // nvcc takes narrowing, `register`, and a macro right after a string.
-    add({"-x", "cuda", "-std=c++20", "-triple", "nvptx64-nvidia-cuda", "-target-cpu", "sm_75",
-         "-fcuda-is-device", "-fgnuc-version=4.2.1", "-fno-builtin", "-fcxx-exceptions",
-         "-Wno-c++11-narrowing", "-Wno-register", "-Wno-reserved-user-defined-literal",
-         "-fcuda-allow-variadic-functions", "-U__CUDA_ARCH__",
-         absl::StrCat("-D__CUDA_ARCH__=", source.architecture, "0"), "-include",
+    add({"-x",
+         "cuda",
+         "-std=c++20",
+         "-triple",
+         "nvptx64-nvidia-cuda",
+         "-target-cpu",
+         "sm_75",
+         "-fcuda-is-device",
+         "-fgnuc-version=4.2.1",
+         "-fno-builtin",
+         "-fcxx-exceptions",
+         "-Wno-c++11-narrowing",
+         "-Wno-register",
+         "-Wno-reserved-user-defined-literal",
+         "-fcuda-allow-variadic-functions",
+         "-fgnu-keywords",
+         kHostMacro,
+         "-U__CUDA_ARCH__",
+         absl::StrCat("-D__CUDA_ARCH__=", source.architecture, "0"),
+         "-include",
          absl::StrCat(kBuiltInFolder, "sarek_cuda.h")});
   } else {
     add({"-x", "cl", "-cl-std=CL1.2", "-triple", "spir64", "-fdeclare-opencl-builtins",

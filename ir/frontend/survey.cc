@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "clang/AST/ASTContext.h"
 #include "clang/AST/Attr.h"
+#include "clang/AST/DeclFriend.h"
 #include "clang/AST/DeclTemplate.h"
 #include "clang/Basic/DiagnosticLex.h"
 #include "clang/Frontend/TextDiagnostic.h"
@@ -148,6 +149,12 @@ void Survey::HandleDiagnostic(clang::DiagnosticsEngine::Level level,
   }
   const clang::SourceManager& sources = diagnostic.getSourceManager();
   problem.may_be_ours |= sources.isInSystemHeader(where);
+  if (is_note && sources.isInSystemHeader(where) && !problem.tokens.empty() &&
+      absl::StrContains(problem.text, "typedef redefinition with different types")) {
+    const clang::IdentifierInfo* name = name_in(tokens_[problem.tokens.front()]);
+    if (name != nullptr && name->getName().contains("int") && name->getName().ends_with("_t"))
+      redefined_types.push_back(name->getName().str());
+  }
   clang::TextDiagnostic(stream, preprocessor_->getLangOpts(),
                         &preprocessor_->getDiagnostics().getDiagnosticOptions())
       .emitDiagnostic(clang::FullSourceLoc(where, sources), level, message, diagnostic.getRanges(),
@@ -204,10 +211,21 @@ bool Survey::is_for_device(Extent extent) const {
 // `own` gets the names that are declared within, and so hide those outside.
 void Survey::read_names(Item& item, const clang::Decl& declaration,
                         absl::flat_hash_set<const clang::IdentifierInfo*>& own) {
+  if (const auto* other = dyn_cast<clang::FriendDecl>(&declaration);
+      other != nullptr && other->getFriendDecl() != nullptr)
+    return read_names(item, *other->getFriendDecl(), own);
+  if (const auto* generic = dyn_cast<clang::TemplateDecl>(&declaration)) {
+    for (const clang::NamedDecl* parameter : *generic->getTemplateParameters())
+      own.insert(parameter->getIdentifier());
+  }
   const clang::Decl& inner = without_template(declaration);
   const auto* function = dyn_cast<clang::FunctionDecl>(&inner);
-  if (function != nullptr && &declaration != item.declaration && !function->isImplicit() &&
-      !function->isDefaulted() && !function->isDeleted()) {
+  const auto* variable = dyn_cast<clang::VarDecl>(&inner);
+  const bool may_be_host =
+      function != nullptr
+          ? !function->isImplicit() && !function->isDefaulted() && !function->isDeleted()
+          : variable != nullptr && !variable->getType().isConstQualified();
+  if (may_be_host && &declaration != item.declaration) {
     const std::optional<Extent> extent = extent_of(declaration);
     if (extent && !is_for_device(*extent)) return host_methods_.push_back(*extent);
   }
@@ -222,6 +240,7 @@ void Survey::read_names(Item& item, const clang::Decl& declaration,
       item.declares.push_back(constant->getIdentifier());
     } else if (isa<clang::VarDecl, clang::FieldDecl>(member)) {
       own.insert(llvm::cast<clang::NamedDecl>(member)->getIdentifier());
+      if (function == nullptr && isa<clang::VarDecl>(member)) read_names(item, *member, own);
     } else if (function == nullptr) {
       read_names(item, *member, own);
     }

@@ -57,6 +57,7 @@ class Survey final : public clang::DiagnosticConsumer {
 
   std::vector<Header> headers;               // The user's.
   std::vector<std::string> skipped_headers;  // Those that were not found.
+  std::vector<std::string> redefined_types;  // Of the prelude.
 
   void HandleDiagnostic(clang::DiagnosticsEngine::Level level,
                         const clang::Diagnostic& diagnostic) override;

@@ -123,7 +123,6 @@ void Replayer::replay(Goal goal, QueueState& queue, const std::byte* bytes,
   }
   // Their stores are no longer dead.
   if (!blueprint.escaping_steps.empty()) sequence_.update(bytes, bindings);
-  const auto writing = queue.watch(blueprint.logs);
   const auto patience =
       goal == Goal::kPrepare ? Segment::Patience::kWaits : Segment::Patience::kAsConfigured;
   for (Segment& segment : compiled_plan(queue, patience).segments) {
@@ -133,7 +132,7 @@ void Replayer::replay(Goal goal, QueueState& queue, const std::byte* bytes,
       continue;
     }
     if (blueprint.may_reach_anywhere) use_all_that_escaped(queue);
-    check(segment.submit(queue));
+    queue.write_logs(blueprint.logs, [&] { check(segment.submit(queue)); });
     if (blueprint.may_reach_anywhere) use_all_that_escaped(queue);
     if (segment.end() < sequence_.blueprint.steps.size()) run_external(queue, segment.end());
   }

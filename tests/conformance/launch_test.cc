@@ -1,4 +1,6 @@
 // What a launch may have besides buffers and numbers, and what it may say back.
+#include <thread>
+
 #include "tests/support/device_test.h"
 
 namespace sarek::test {
@@ -14,11 +16,11 @@ TEST_F(Launches, TakeLocalMemoryAnOffsetAndARange) {
       first[other] = t;
       put(second, get_global_id(0));
       barrier(CLK_LOCAL_MEM_FENCE);
-      out[get_global_id(0)] = second[other] - first[t] + t + *bias + 100 * get_global_offset(0) + 1000 * get_global_size(0);
+      out[get_global_id(0)] = second[other] - first[t] + t + *bias + 100 * get_global_offset(0) + 1000 * get_global_size(0) + get_global_id(1);
     })");
   const Buffer<int> out = device.alloc<int>(9);
   const Buffer<int> bias = device.upload(std::array{10});
-  queue.launch(kernel, range(6, {2, 0, 0}), Local{7}, out, Local{24}, bias);
+  queue.launch(kernel, range(6, 2), Local{7}, out, Local{24}, bias);
   EXPECT_THAT(queue.read(out), ElementsAre(0, 0, 6212, 6213, 6214, 6215, 6216, 6217, 0));
   EXPECT_THAT(
       error_of(ErrorCode::kInvalidArgument, [&] { queue.launch(kernel, {1, 1}, 7, out, 7, bias); }),
@@ -47,6 +49,30 @@ TEST_F(Launches, AFailedAssertionIsAnErrorAtTheNextWait) {
       HasSubstr(":2: kernel 'k' failed the assertion `threadIdx.x != n` in thread (1, 0, 0)"));
   queue.launch(kernel, {1, 3}, x, 9);
   EXPECT_THAT(queue.read(x), ElementsAre(2, 1, 2));
+
+  // It is the launching queue's, and that of any queue that builds on the launch.
+  Queue other(device);
+  queue.launch(kernel, {1, 3}, x, 0);
+  other.launch(kernel, {1, 3}, device.alloc<int>(3), 9);
+  other.finish();
+  EXPECT_THAT(error_of(ErrorCode::kFault, [&] { queue.finish(); }), HasSubstr("thread (0, 0, 0)"));
+  queue.launch(kernel, {1, 3}, x, 2);
+  for (Queue* waiting : {&other, &queue})
+    EXPECT_THAT(error_of(ErrorCode::kFault, [&] { waiting->read(x); }),
+                HasSubstr("thread (2, 0, 0)"));
+
+  if (backend() == "vulkan") return;  // It has no external steps.
+  SubmissionBuilder builder(device);
+  builder.launch(kernel, {1, 3}, x, 9);
+  builder.external({}, [&](const ExternalStep&) {
+    std::thread([&] {
+      other.launch(kernel, {1, 3}, x, 9);
+      other.finish();
+    }).join();
+  });
+  builder.launch(kernel, {1, 3}, x, 1);
+  queue.submit(RunGuard(builder.finish()));
+  EXPECT_THAT(error_of(ErrorCode::kFault, [&] { queue.finish(); }), HasSubstr("thread (1, 0, 0)"));
 }
 
 TEST_F(Launches, ThatCertainlyLeaveABufferAreRefused) {

@@ -11,11 +11,12 @@ namespace {
 // NOLINTBEGIN
 // clang-format off
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+#pragma GCC diagnostic ignored "-Wsequence-point"
 SAREK_SAME_AS_HOST(StructsAndUnions,
   struct Inner { char tag; double weight; short pair[2]; };
   struct Outer { int id = 7; Inner parts[2]; bool flag; };
   struct __attribute__((packed)) Tight { char first; int second; long third; };
-  struct Bits { unsigned low : 3; int middle : 7; unsigned : 0; unsigned long wide : 40; };
+  struct __attribute__((packed)) Bits { unsigned low : 3; int middle : 7; unsigned : 0; unsigned long wide : 40; };
   union Word { unsigned whole; unsigned char bytes[4]; struct { short a, b; }; };
   DEVICE Inner heavier(Inner a, const Inner& b) { a.tag++; return a.weight > b.weight ? a : b; }
   DEVICE long f(int x) {
@@ -65,6 +66,25 @@ SAREK_SAME_AS_HOST(ClassesAndLambdas,
     return total(a + shapes::Vec<int, 3>(1), d.next() * 3, seen, stepped * 5, calls, kTable[(x + 60) % 3], which(x), which(1.f) * b.size);
   })
 
+SAREK_SAME_AS_HOST(FinePointsOfClasses,
+  template <int N> DEVICE int entry(int i) { return [&] { static const int kTable[2] = {N, N + 1}; return kTable[i]; }(); }
+  struct Cell { int v; DEVICE Cell(int x) : v(x) {} DEVICE Cell& operator=(const Cell& r) { v = r.v; return *this; } DEVICE static int one() { return 1; } };
+  struct Flags { int a; unsigned char f : 4; DEVICE Flags() : a(0), f(1) {} };
+  struct Both : Cell, Flags { using Cell::Cell; char tail = 0; };
+  DEVICE long f(int x) {
+    Cell cells[3] = {x, 2, 3};
+    int i = 0, copied;
+    cells[i++] = cells[i++];
+    long sum = cells[i++].one();
+    Both both(x);
+    both.tail = x;
+    static_cast<Flags&>(both) = Flags();
+    Both* maybe = x > 0 ? &both : nullptr;
+    const Flags* base = maybe;
+    for (int one : {i, both.v, (int)both.tail, base == nullptr ? 7 : 8, *(int*)memcpy(&copied, &x, 4), (new (cells) Cell(9))->v}) sum = sum * 11 + one;
+    return sum + cells[1].v + entry<1>(x & 1) + 100 * entry<10>(x & 1);
+  })
+
 SAREK_SAME_AS_HOST(PointersInObjects,
   struct Span { int* first; long size; DEVICE int* begin() const { return first; } DEVICE int* end() const { return first + size; } };
   DEVICE Span tail(Span s, unsigned by) { return {(int*)((char*)s.first + by * sizeof(int)), s.size - by}; }
@@ -96,7 +116,7 @@ TEST_F(Objects, HaveTheLayoutOfCInBuffersAndByValue) {
   const Kernel kernel = cuda(R"(
     struct Particle { char kind; double mass; float3 place; };
     struct Step { short repeats; float by[3]; double growth; };
-    struct Out { int count; struct { float* x; const int* map; } to; };
+    struct Out { unsigned count : 4; struct { float* x; const int* map; } to; };
     __global__ void k(Particle* all, Step step, Out out, int2 extra) {
       Particle p = all[threadIdx.x];
       p.place.x += step.by[p.kind] * step.repeats;
@@ -128,7 +148,8 @@ TEST_F(Objects, APointerFromMemoryMayReachWhateverEscaped) {
   const Module module = load(device, R"(
     __global__ void link(int** table, int* to) { table[0] = to + 1; }
     __global__ void bump(int* x) { x[threadIdx.x] += 1; }
-    __global__ void follow(int** table) { table[0][threadIdx.x] *= 10; })");
+    __global__ void follow(int** table) { table[0][threadIdx.x] *= 10; }
+    __global__ void either(int* a, int* b, int pick) { *(int*)((uintptr_t)a + pick * ((uintptr_t)b - (uintptr_t)a)) += 5; })");
   const Buffer<uint64_t> table = device.alloc<uint64_t>(1);
   const Buffer<int> x = device.upload(std::array{1, 2, 3});
   if (backend() == "opencl" && !is_described_as("Portable Computing Language"))
@@ -141,6 +162,9 @@ TEST_F(Objects, APointerFromMemoryMayReachWhateverEscaped) {
   queue.launch(module["bump"], {1, 3}, x);
   EXPECT_THAT(queue.read(x), ElementsAre(3, 31, 41));
   EXPECT_EQ(queue.statistics().issued, 4U);
+  const Buffer<int> y = device.alloc<int>(1);
+  queue.launch(module["either"], {1, 1}, x, y, 1);
+  EXPECT_THAT(queue.read(y), ElementsAre(5));
 }
 
 TEST_F(Objects, VariablesOutsideFunctionsLastAndAreDependences) {

@@ -93,6 +93,12 @@ TEST_F(Warps, MayBranchLoopAndReturnApart) {
     cells[t] = x;
     __syncwarp(present);
     put(cells[t ^ 7]);
+    int votes = 0;
+    for (int round = 0; round < 2; ++round) {
+      unsigned left = present;
+      for (int k = 0; k <= t % 2; ++k) votes += __popc(left = __ballot_sync(left, k < t % 2));
+    }
+    if (t > 31) put(votes + __shfl_sync(~0u, 0, 0)); else put(votes + __shfl_sync(~0u, t, 0));
     if (t / 32 == 1 || lane >= 8) return;
     put(__ballot_sync(0xff, x & 1));)",
                        {2, 80});
@@ -104,7 +110,10 @@ TEST_F(Warps, MayBranchLoopAndReturnApart) {
     for (int round = 0; round <= t / 32; ++round) total += in[i - t + (t ^ 1 << round)];
     expect(got[i],
            {in[i] > 0 ? in[first + std::countr_zero(positive)] : 0, total, in[i - t + (t ^ 7)],
-            t / 32 == 1 || t % 32 >= 8 ? 0 : ballot(first, 8, [](int x) { return (x & 1) != 0; })},
+            t < 64 ? 32 : 16,
+            t / 32 == 1 || t % 32 >= 8 ? 0
+                                       : ballot(
+                                             first, 8, [](int x) { return (x & 1) != 0; })},
            i);
   }
 }

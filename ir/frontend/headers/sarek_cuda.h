@@ -25,79 +25,7 @@
 #define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
 #define __align__(n) __attribute__((aligned(n)))
 
-#define NULL __null
-#define INFINITY __builtin_inff()
-#define NAN __builtin_nanf("")
-#define HUGE_VALF __builtin_inff()
-#define HUGE_VAL __builtin_inf()
-#define FLT_MAX __FLT_MAX__
-#define FLT_MIN __FLT_MIN__
-#define FLT_EPSILON __FLT_EPSILON__
-#define DBL_MAX __DBL_MAX__
-#define DBL_MIN __DBL_MIN__
-#define DBL_EPSILON __DBL_EPSILON__
-#define CHAR_BIT 8
-#define SCHAR_MAX 127
-#define SCHAR_MIN (-128)
-#define UCHAR_MAX 255
-#define SHRT_MAX 32767
-#define SHRT_MIN (-32768)
-#define USHRT_MAX 65535
-#define INT_MAX __INT_MAX__
-#define INT_MIN (-INT_MAX - 1)
-#define UINT_MAX (~0U)
-#define LONG_MAX __LONG_MAX__
-#define LONG_MIN (-LONG_MAX - 1)
-#define ULONG_MAX (~0UL)
-#define LLONG_MAX __LONG_LONG_MAX__
-#define LLONG_MIN (-LLONG_MAX - 1)
-#define ULLONG_MAX (~0ULL)
-#define INT8_MAX SCHAR_MAX
-#define INT8_MIN SCHAR_MIN
-#define UINT8_MAX UCHAR_MAX
-#define INT16_MAX SHRT_MAX
-#define INT16_MIN SHRT_MIN
-#define UINT16_MAX USHRT_MAX
-#define INT32_MAX INT_MAX
-#define INT32_MIN INT_MIN
-#define UINT32_MAX UINT_MAX
-#define INT64_MAX LONG_MAX
-#define INT64_MIN LONG_MIN
-#define UINT64_MAX ULONG_MAX
-#define SIZE_MAX ULONG_MAX
-#define M_E 2.71828182845904523536
-#define M_LOG2E 1.44269504088896340736
-#define M_LOG10E 0.434294481903251827651
-#define M_LN2 0.693147180559945309417
-#define M_LN10 2.30258509299404568402
-#define M_PI 3.14159265358979323846
-#define M_PI_2 1.57079632679489661923
-#define M_PI_4 0.785398163397448309616
-#define M_1_PI 0.318309886183790671538
-#define M_2_PI 0.636619772367581343076
-#define M_2_SQRTPI 1.12837916709551257390
-#define M_SQRT2 1.41421356237309504880
-#define M_SQRT1_2 0.707106781186547524401
-
-#define MAXFLOAT FLT_MAX
-#define RAND_MAX INT_MAX
-#define CHAR_MAX SCHAR_MAX
-#define CHAR_MIN SCHAR_MIN
-#define INT32_C(n) n
-#define UINT32_C(n) n##U
-#define INT64_C(n) n##L
-#define UINT64_C(n) n##UL
-#define offsetof(type, member) __builtin_offsetof(type, member)
-#define CUDART_INF_F INFINITY
-#define CUDART_NAN_F NAN
-#define CUDART_INF HUGE_VAL
-#define CUDART_NAN __builtin_nan("")
-#define CUDART_MAX_NORMAL_F FLT_MAX
-#define CUDART_PI M_PI
-#define CUDART_PI_F ((float)M_PI)
-#define CUDART_L2E_F ((float)M_LOG2E)
-#define CUDART_LN2_F ((float)M_LN2)
-#define CUDART_SQRT_HALF_F ((float)M_SQRT1_2)
+#include <sarek_constants.h>
 
 #define SAREK_TYPE(name, type) \
   typedef type name;           \
@@ -116,6 +44,26 @@ SAREK_TYPE(intptr_t, long);
 SAREK_TYPE(uintptr_t, unsigned long);
 SAREK_TYPE(ptrdiff_t, long);
 SAREK_TYPE(size_t, unsigned long);
+SAREK_TYPE(int_fast8_t, int8_t);
+SAREK_TYPE(int_fast16_t, int64_t);
+SAREK_TYPE(int_fast32_t, int64_t);
+SAREK_TYPE(int_fast64_t, int64_t);
+SAREK_TYPE(int_least8_t, int8_t);
+SAREK_TYPE(int_least16_t, int16_t);
+SAREK_TYPE(int_least32_t, int32_t);
+SAREK_TYPE(int_least64_t, int64_t);
+SAREK_TYPE(uint_fast8_t, uint8_t);
+SAREK_TYPE(uint_fast16_t, uint64_t);
+SAREK_TYPE(uint_fast32_t, uint64_t);
+SAREK_TYPE(uint_fast64_t, uint64_t);
+SAREK_TYPE(uint_least8_t, uint8_t);
+SAREK_TYPE(uint_least16_t, uint16_t);
+SAREK_TYPE(uint_least32_t, uint32_t);
+SAREK_TYPE(uint_least64_t, uint64_t);
+typedef uint8_t u_int8_t;
+typedef uint16_t u_int16_t;
+typedef uint32_t u_int32_t;
+typedef uint64_t u_int64_t;
 typedef unsigned short ushort;
 typedef unsigned uint;
 typedef unsigned long ulong;
@@ -186,7 +134,16 @@ __device__ void* memcpy(void*, const void*, size_t);
 __device__ void* memset(void*, int, size_t);
 namespace std {
 using ::memcpy, ::memset, ::printf;
-}
+
+template <typename T>
+struct initializer_list {
+  constexpr const T* begin() const { return __first; }
+  constexpr const T* end() const { return __first + __size; }
+  constexpr size_t size() const { return __size; }
+  const T* __first;
+  size_t __size;
+};
+}  // namespace std
 __device__ void __trap(), __sarek_assert(const char*);
 
 __device__ void __syncthreads();

@@ -48,3 +48,11 @@ __device__ inline int __mul24(int a, int b) { return (a << 8 >> 8) * (b << 8 >> 
 __device__ inline unsigned __umul24(unsigned a, unsigned b) {
   return (a & 0xffffff) * (b & 0xffffff);
 }
+__device__ inline long long llmin(long long a, long long b) { return min(a, b); }
+__device__ inline long long llmax(long long a, long long b) { return max(a, b); }
+__device__ inline unsigned long long ullmin(unsigned long long a, unsigned long long b) {
+  return min(a, b);
+}
+__device__ inline unsigned long long ullmax(unsigned long long a, unsigned long long b) {
+  return max(a, b);
+}

@@ -1,27 +1,30 @@
 // The prelude's floating-point functions and conversions.
 
+template <typename T>
+concept __sarek_number = __is_convertible(T, double) || __is_enum(T);
+
 // The templates promote integer and mixed arguments to double, as <cmath> does.
 #define SAREK_MATH1(name)          \
   __device__ float name##f(float); \
   __device__ float name(float);    \
   __device__ double name(double);  \
-  template <typename A>            \
+  template <__sarek_number A>      \
   __device__ double name(A a) {    \
     return name((double)a);        \
   }                                \
   namespace std {                  \
-  using ::name;                    \
+  using ::name, ::name##f;         \
   }
-#define SAREK_MATH2(name)                 \
-  __device__ float name##f(float, float); \
-  __device__ float name(float, float);    \
-  __device__ double name(double, double); \
-  template <typename A, typename B>       \
-  __device__ double name(A a, B b) {      \
-    return name((double)a, (double)b);    \
-  }                                       \
-  namespace std {                         \
-  using ::name;                           \
+#define SAREK_MATH2(name)                       \
+  __device__ float name##f(float, float);       \
+  __device__ float name(float, float);          \
+  __device__ double name(double, double);       \
+  template <__sarek_number A, __sarek_number B> \
+  __device__ double name(A a, B b) {            \
+    return name((double)a, (double)b);          \
+  }                                             \
+  namespace std {                               \
+  using ::name, ::name##f;                      \
   }
 SAREK_MATH1(fabs);
 SAREK_MATH1(sqrt);
@@ -102,6 +105,17 @@ SAREK_FLOATING(float, f);
 SAREK_FLOATING(float, );
 SAREK_FLOATING(double, );
 
+template <__sarek_number A, __sarek_number B, __sarek_number C>
+__device__ double fma(A a, B b, C c) {
+  return fma((double)a, (double)b, (double)c);
+}
+template <__sarek_number A>
+__device__ double ldexp(A a, int n) {
+  return ldexp((double)a, n);
+}
+__device__ inline float nanf(const char*) { return NAN; }
+__device__ inline double nan(const char*) { return NAN; }
+
 #define SAREK_NUMBER(type)         \
   __device__ type min(type, type); \
   __device__ type max(type, type);
@@ -144,7 +158,8 @@ namespace std {
 using ::abs;
 using ::fma;
 using ::frexp;
-using ::ldexp;
+using ::ldexp, ::fmaf, ::ldexpf, ::frexpf, ::modf, ::modff, ::lrint, ::lrintf, ::lround, ::lroundf,
+    ::llrint, ::llround, ::scalbn, ::ilogb;
 }  // namespace std
 
 __device__ float __expf(float), __exp10f(float), __logf(float), __log2f(float), __log10f(float);
@@ -153,6 +168,9 @@ __device__ inline void __sincosf(float x, float* sine, float* cosine) {
   *sine = __sinf(x);
   *cosine = __cosf(x);
 }
+__device__ inline float __tanhf(float x) { return tanhf(x); }
+__device__ inline int __isnanf(float x) { return isnan(x); }
+__device__ inline int __isinff(float x) { return isinf(x); }
 __device__ inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
 __device__ inline float __fdividef(float a, float b) { return a / b; }
 __device__ inline float fdividef(float a, float b) { return a / b; }

@@ -48,6 +48,16 @@ __device__ float __sarek_narrowed(T x) {
     template <typename T>                                                                          \
       requires(__is_arithmetic(T))                                                                 \
     __host__ __device__ H(T x) : __x(narrow(__sarek_narrowed(x))) {}                               \
+    template <typename Other>                                                                      \
+      requires(sizeof(Other::__x) == 2 && !__is_same(Other, H) && __is_convertible(Other, float))  \
+    __host__ __device__ explicit H(const Other& x) : H((float)x) {}                                \
+    /* As templates, these leave it trivial to copy. */                                            \
+    template <int = 0>                                                                             \
+    __host__ __device__ H(const volatile H& other) : __x(other.__x) {}                             \
+    template <int = 0>                                                                             \
+    __host__ __device__ void operator=(H other) volatile {                                         \
+      __x = other.__x;                                                                             \
+    }                                                                                              \
     __host__ __device__ operator float() const { return widen(__x); }                              \
     __host__ __device__ operator float() const volatile { return widen(__x); }                     \
     __host__ __device__ operator H##_raw() const { return {__x}; }                                 \
@@ -74,6 +84,24 @@ __device__ float __sarek_narrowed(T x) {
   SAREK_INLINE bool __hisnan(H a) { return a != a; }                                               \
   SAREK_INLINE int __hisinf(H a) { return isinf((float)a) ? ((float)a < 0 ? -1 : 1) : 0; }         \
   SAREK_INLINE H operator+(H a) { return a; }                                                      \
+  SAREK_INLINE P operator+(P a) { return a; }                                                      \
+  SAREK_INLINE H& operator++(H& a) { return a += H(1); }                                           \
+  SAREK_INLINE H& operator--(H& a) { return a -= H(1); }                                           \
+  SAREK_INLINE H operator++(H& a, int) {                                                           \
+    const H was = a;                                                                               \
+    return ++a, was;                                                                               \
+  }                                                                                                \
+  SAREK_INLINE H operator--(H& a, int) {                                                           \
+    const H was = a;                                                                               \
+    return --a, was;                                                                               \
+  }                                                                                                \
+  SAREK_INLINE bool operator!=(P a, P b) { return a.x != b.x && a.y != b.y; }                      \
+  SAREK_INLINE P __hisnan2(P a) { return {a.x != a.x, a.y != a.y}; }                               \
+  SAREK_INLINE H __hadd_sat(H a, H b) { return __saturatef(a + b); }                               \
+  SAREK_INLINE H __hmul_sat(H a, H b) { return __saturatef(a * b); }                               \
+  SAREK_INLINE H __hmax_nan(H a, H b) { return a != a || b != b ? NAN : fmaxf(a, b); }             \
+  SAREK_INLINE H __hmin_nan(H a, H b) { return a != a || b != b ? NAN : fminf(a, b); }             \
+  SAREK_INLINE P __hne2(P a, P b) { return {__hne(a.x, b.x), __hne(a.y, b.y)}; }                   \
   SAREK_INLINE H operator-(H a) { return H##_raw{(unsigned short)(a.__x ^ 0x8000)}; }              \
   SAREK_INLINE P operator-(P a) { return {-a.x, -a.y}; }                                           \
   SAREK_INLINE P __h2div(P a, P b) { return a / b; }                                               \
@@ -149,10 +177,14 @@ __device__ float __sarek_narrowed(T x) {
   SAREK_INLINE H __h##name##_rn(H a, H b) { return a op b; }                \
   SAREK_INLINE P __h##name##2(P a, P b) { return a op b; }                  \
   SAREK_INLINE P __h##name##2_rn(P a, P b) { return a op b; }
-#define SAREK_COMPARISON(H, P, name, op)                                     \
-  SAREK_INLINE bool operator op(H a, H b) { return (float)a op(float) b; }   \
-  SAREK_INLINE bool __h##name(H a, H b) { return a op b; }                   \
-  SAREK_INLINE P __h##name##2(P a, P b) { return {a.x op b.x, a.y op b.y}; } \
+#define SAREK_COMPARISON(H, P, name, op)                                       \
+  SAREK_INLINE bool operator op(H a, H b) { return (float)a op(float) b; }     \
+  SAREK_INLINE bool __h##name(H a, H b) { return a op b; }                     \
+  SAREK_INLINE P __h##name##2(P a, P b) { return {a.x op b.x, a.y op b.y}; }   \
+  SAREK_INLINE bool operator op(P a, P b) { return a.x op b.x && a.y op b.y; } \
+  SAREK_INLINE unsigned __h##name##2_mask(P a, P b) {                          \
+    return (a.x op b.x) * 0xffffU | (a.y op b.y) * 0xffff0000U;                \
+  }                                                                            \
   SAREK_INLINE bool __hb##name##2(P a, P b) { return a.x op b.x && a.y op b.y; }
 #define SAREK_UNARY(H, P, one, two, result) \
   SAREK_INLINE H one(H a) {                 \

@@ -117,6 +117,24 @@ constexpr const T& max(const T& a, const T& b) {
   return a < b ? b : a;
 }
 template <typename T>
+constexpr T min(initializer_list<T> all) {
+  T best = *all.begin();
+  for (const T& one : all) best = min(best, one);
+  return best;
+}
+template <typename T>
+constexpr T max(initializer_list<T> all) {
+  T best = *all.begin();
+  for (const T& one : all) best = max(best, one);
+  return best;
+}
+template <typename To, typename From>
+constexpr To bit_cast(const From& x) {
+  return __builtin_bit_cast(To, x);
+}
+template <typename A, typename B>
+using common_type_t = decay_t<decltype(true ? declval<A>() : declval<B>())>;
+template <typename T>
 constexpr const T& clamp(const T& x, const T& low, const T& high) {
   return x < low ? low : high < x ? high : x;
 }
@@ -143,6 +161,9 @@ struct array {
   constexpr T* end() { return __items + N; }
   constexpr const T* end() const { return __items + N; }
   constexpr size_t size() const { return N; }
+  constexpr void fill(const T& x) {
+    for (T& item : __items) item = x;
+  }
 };
 
 template <typename T>
@@ -155,6 +176,7 @@ struct numeric_limits<T> {
   static constexpr T max() { return ~0ULL >> (64 - digits); }
   static constexpr T min() { return is_signed ? ~max() : 0; }
   static constexpr T lowest() { return min(); }
+  static constexpr T epsilon() { return 0; }
   static constexpr T infinity() { return 0; }
 };
 #define SAREK_LIMITS(T, prefix)                                                      \
@@ -167,6 +189,7 @@ struct numeric_limits<T> {
     static constexpr T lowest() { return -max(); }                                   \
     static constexpr T epsilon() { return prefix##_EPSILON; }                        \
     static constexpr T infinity() { return INFINITY; }                               \
+    static constexpr T denorm_min() { return prefix##_TRUE_MIN; }                    \
     static constexpr T quiet_NaN() { return NAN; }                                   \
   };
 SAREK_LIMITS(float, FLT);

@@ -50,16 +50,22 @@ struct Dim3 {
   std::int64_t z;
 };
 
+// An axis that is left out is 0.
+struct Offset : Dim3 {
+  template <std::integral X = int, std::integral Y = int, std::integral Z = int>
+  constexpr Offset(X along_x = 0, Y along_y = 0, Z along_z = 0) : Dim3(along_x, along_y, along_z) {}
+};
+
 struct Geometry {
   Dim3 groups;                     // CUDA's grid.
   Dim3 threads;                    // In each group: CUDA's block.
   std::size_t shared_bytes = 0;    // For extern __shared__ arrays.
-  Dim3 offset = {0, 0, 0};         // OpenCL's global offset.
+  Offset offset = {};              // OpenCL's global offset.
   bool leaves_group_size = false;  // Only each axis's product counts, and Sarek splits it.
 };
 
 // Exactly so many threads, in groups of a size that Sarek chooses.
-SAREK_API Geometry range(Dim3 size, Dim3 offset = {0, 0, 0});
+SAREK_API Geometry range(Dim3 size, Offset offset = {});
 
 // The fewest groups of `threads` that give each of `count` elements a thread.
 SAREK_API Geometry cover(std::size_t count, std::size_t threads = 256);
