@@ -13,7 +13,7 @@ VarId Kernel::add_variable(std::string hint, Type type) {
 }
 
 VarId Kernel::add_parameter(std::string hint, Type type, Parameter parameter) {
-  parameters.push_back(parameter);
+  parameters.push_back(std::move(parameter));
   return add_variable(std::move(hint), type);
 }
 

@@ -1,6 +1,8 @@
 // Finds the accesses that certainly leave their view, with the quick prover alone.
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <mutex>
 #include <vector>
 
@@ -31,6 +33,10 @@ class BoundsCheck {
   static constexpr int kMaxCredit = 256 * kCostOfProof;
   static constexpr size_t kMaxClearances = 16;
 
+  absl::Status check_afresh(const Launch& launch) const;
+
+  // The hashes of launches that have passed. One that collides only goes unchecked.
+  mutable std::array<std::atomic<uint64_t>, 64> passed_ = {};
   mutable std::mutex mutex_;                   // Guards what follows.
   mutable std::vector<Clearance> clearances_;  // The last that served comes first.
   mutable int credit_ = kMaxCredit;

@@ -25,6 +25,7 @@ void Allocation::record_use(const std::shared_ptr<Ledger>& ledger, uint64_t posi
   if (use == uses_.end()) {
     std::erase_if(uses_, [](const Use& old) { return old.ledger->is_settled(old.last.use); });
     use = uses_.insert(uses_.end(), {ledger, bytes});
+    only_user_.store(uses_.size() == 1 ? ledger.get() : nullptr, std::memory_order_release);
   }
   use->last = {position, writes ? position : use->last.write};
   if (waits) use->last_in_window = {position, writes ? position : use->last_in_window.write};
@@ -33,6 +34,7 @@ void Allocation::record_use(const std::shared_ptr<Ledger>& ledger, uint64_t posi
 void Allocation::forget_uses() {
   const std::scoped_lock lock(mutex_);
   uses_.clear();
+  only_user_ = nullptr;
 }
 
 Allocation::Dependencies Allocation::dependencies(const Ledger& asking, ir::affine::Interval bytes,

@@ -61,6 +61,9 @@ class Allocation final : public jit::Storage {
                   ir::affine::Interval bytes, bool writes, bool waits);
   // They are all over, and the next does not build on them.
   void forget_uses();
+  bool is_used_only_by(const Ledger& ledger) const {
+    return only_user_.load(std::memory_order_acquire) == &ledger;
+  }
   Dependencies dependencies(const Ledger& asking, ir::affine::Interval bytes, bool writes);
 
   const uint64_t id = jit::next_id();  // Unlike its address, this is never reused.
@@ -85,7 +88,8 @@ class Allocation final : public jit::Storage {
   std::atomic<bool> released_ = false;
   std::atomic<bool> exported_ = false;
   std::atomic<bool> has_storage_ = false;
-  std::mutex backing_mutex_;  // Guards the making of the backing.
+  std::atomic<const Ledger*> only_user_ = nullptr;  // Of `uses_`.
+  std::mutex backing_mutex_;                        // Guards the making of the backing.
   Backing backing_;
   std::mutex mutex_;  // Guards what follows.
   std::vector<Use> uses_;

@@ -15,7 +15,7 @@ absl::Status invalid(const Pieces&... pieces) {
 
 // Signedness is ignored, and a pointer to bytes takes anything, as in C.
 absl::Status check_elements(Element element, const jit::View& view, ir::Type pointee) {
-  if (view.bytes.begin % pointee.size() != 0) {
+  if ((view.bytes.begin & (pointee.size() - 1)) != 0) {
     return invalid("the view starts at byte ", view.bytes.begin, ", which is not aligned for ",
                    ir::name_of(pointee));
   }
@@ -42,8 +42,8 @@ absl::StatusOr<ir::Bits> real_argument(double value, ir::Type type) {
 absl::StatusOr<ir::Bits> integer_argument(ir::Bits bits, ir::Type from, ir::Type type) {
   const ir::Wide value = ir::to_integer(from, bits);
   if (type == ir::kF16) return real_argument(static_cast<double>(value), type);
-  if (type.is_float() || (type.min() <= value && value <= type.max()))
-    return ir::evaluate_conversion(from, type, bits);
+  if (!type.is_float() && type.min() <= value && value <= type.max()) return bits;
+  if (type.is_float()) return ir::evaluate_conversion(from, type, bits);
   return invalid(value < 0 ? absl::StrCat(static_cast<int64_t>(bits)) : absl::StrCat(bits),
                  " is out of range for ", ir::name_of(type));
 }
@@ -136,9 +136,9 @@ absl::Status Access::bind(const Argument& argument, jit::Launch& launch) {
     if (!type.is_pointer())
       return invalid("it takes a number (", ir::name_of(type), "), not a buffer");
     if (argument.buffer_ == nullptr) return absl::OkStatus();
-    absl::StatusOr<jit::View> bound = Access::view(*argument.buffer_, *launch.kernel->engine);
-    if (!bound.ok()) return bound.status();
-    view = *std::move(bound);
+    view = Access::view(*argument.buffer_);
+    if (!view.storage || &Allocation::of(view).engine() != launch.kernel->engine.get())
+      return Access::view(*argument.buffer_, *launch.kernel->engine).status();
     const std::optional<ir::Type> pointee = kernel.parameters[id].pointee;
     return pointee ? check_elements(element(*argument.buffer_), view, *pointee) : absl::OkStatus();
   }

@@ -111,6 +111,7 @@ void Queue::launch(const Kernel& kernel, const Geometry& geometry,
   if (launch.geometry.thread_count() == 0) return;
   if (const absl::Status status = launch.kernel->bounds.check(launch); !status.ok())
     detail::refuse_launch(launch.kernel->ir, status.message());
+  if (call.kernel->logs.empty()) return state().enqueue(std::move(launch));
   state().write_logs(call.kernel->logs, [&] { state().enqueue(std::move(launch)); });
 }
 

@@ -107,7 +107,7 @@ void QueueState::record_use(const jit::View& view, bool writes, bool waits) {
   Allocation::of(view).record_use(ledger_, window_.last_position() + 1, view.bytes, writes, waits);
 }
 
-void QueueState::enqueue(jit::Launch launch) {
+void QueueState::enqueue(jit::Launch&& launch) {
   for (size_t id = 0; launch.kernel->lets_addresses_escape && id < launch.views.size(); ++id) {
     if (launch.views[id].storage && launch.kernel->uses[id].escapes)
       device_->natives.note_escape(launch.views[id]);
@@ -123,7 +123,9 @@ void QueueState::enqueue(jit::Launch launch) {
         function(launch.views[id], use.writes);
     }
   };
-  for_each_use([&](const jit::View& view, bool writes) { follow_earlier_uses(view, writes); });
+  for_each_use([&](const jit::View& view, bool writes) {
+    if (!Allocation::of(view).is_used_only_by(*ledger_)) follow_earlier_uses(view, writes);
+  });
   const Lock lock(*this);
   for_each_use([&](const jit::View& view, bool writes) { record_use(view, writes, true); });
   ++statistics_.submitted;
@@ -340,9 +342,10 @@ void QueueState::close() {
   ledger_->close();
 }
 
-void QueueState::add(Window::Step step) {
+template <typename Step>
+void QueueState::add(Step&& step) {
   if (window_.empty() && capacity_ != 0) waiting_since_ = Clock::now();
-  window_.push(std::move(step));
+  window_.push(std::forward<Step>(step));
   issuer_.advance_to(window_.removed_position());
   while (window_.size() > capacity_) {
     issue_group();

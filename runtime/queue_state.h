@@ -60,7 +60,7 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
 
   DeviceState& device() const { return *device_; }
 
-  void enqueue(jit::Launch launch);
+  void enqueue(jit::Launch&& launch);
   void discard(jit::View view);
   // Calls `launches`, which write to these logs, and has a later wait read them.
   void write_logs(std::span<const std::shared_ptr<MessageLog>> logs,
@@ -120,7 +120,8 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
 
   // These need the lock.
   void record_use(const jit::View& view, bool writes, bool waits);
-  void add(Window::Step step);
+  template <typename Step>
+  void add(Step&& step);
   void add_finished_step(std::span<const Use> uses);
   void arm_timer();
   void issue_through(uint64_t position);

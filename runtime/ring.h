@@ -16,9 +16,10 @@ class Ring {
   T& operator[](size_t index) { return slots_[(first_ + index) & (slots_.size() - 1)]; }
   const T& operator[](size_t index) const { return slots_[(first_ + index) & (slots_.size() - 1)]; }
 
-  void push_back(T&& item) {
+  // Gives the slot, for the caller to fill.
+  T& push_back() {
     if (size_ == slots_.size()) grow();
-    (*this)[size_++] = std::move(item);
+    return (*this)[size_++];
   }
 
   // The item stays until its slot is used again, so the caller first empties it.

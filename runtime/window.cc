@@ -16,9 +16,9 @@ bool reads(const jit::Launch& launch, const jit::View& view) {
 
 }  // namespace
 
-void Window::push(Step step) {
-  discards_ += std::holds_alternative<Discard>(step) ? 1 : 0;
-  steps_.push_back(std::move(step));
+void Window::push(Discard discard) {
+  ++discards_;
+  steps_.push_back() = std::move(discard);
   remove_launches(0);
 }
 
@@ -40,7 +40,7 @@ void Window::remove_launches(uint64_t places) {
   for (size_t i = 0; places != 0; ++i) {
     if (std::holds_alternative<Discard>(steps_[i])) continue;
     if ((places & 1) != 0) {
-      steps_[i] = Discard{};
+      steps_[i].emplace<Discard>();
       ++discards_;
     }
     places >>= 1;

@@ -24,7 +24,8 @@ class Window {
   uint64_t last_position() const { return removed_ + steps_.size(); }
   uint64_t removed_position() const { return removed_; }
 
-  void push(Step step);
+  void push(jit::Launch&& launch) { steps_.push_back().emplace<jit::Launch>(std::move(launch)); }
+  void push(Discard discard);
   // For a step that went straight to the device.
   void keep_place();
 

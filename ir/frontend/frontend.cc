@@ -153,7 +153,7 @@ class Collector {
 
   // An overload's has its parameters.
   std::string name_for(const clang::FunctionDecl& function) const {
-    const std::string name = Lowering::name_of(function);
+    std::string name = Lowering::name_of(function);
     const auto is_twin = [&](const clang::FunctionDecl* other) {
       return other != &function && Lowering::name_of(*other) == name;
     };
@@ -367,7 +367,7 @@ absl::StatusOr<Translation> read(Source source,
   std::optional<absl::StatusOr<Translation>> result;
   std::exception_ptr failure;
   for (bool has_library = false; !result;) {
-    const absl::Status status = frontend::parse(
+    absl::Status status = frontend::parse(
         source, has_library, [&](const clang::ASTContext& context, const Survey& survey) {
           // As for NVRTC, a source may have its own int64_t.
           const size_t known = source.defines.size();

@@ -40,7 +40,7 @@ class ReadingConsumer final : public clang::ASTConsumer {
   }
 
   void HandleTranslationUnit(clang::ASTContext& context) override {
-    survey_.finish(context);
+    survey_.conclude(context);
     reader_(context, survey_);
     has_read_ = true;
   }
@@ -156,8 +156,9 @@ llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> file_system(const Source& source
   const auto overlay = llvm::makeIntrusiveRefCnt<llvm::vfs::OverlayFileSystem>(
       llvm::vfs::createPhysicalFileSystem().release());
   overlay->pushOverlay(headers);
+  // If the folder is gone, so are the headers in it, and an include says so.
   if (!source.working_directory.empty())
-    overlay->setCurrentWorkingDirectory(source.working_directory);
+    std::ignore = overlay->setCurrentWorkingDirectory(source.working_directory);
   return overlay;
 }
 

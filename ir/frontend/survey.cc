@@ -312,7 +312,7 @@ void Survey::place_problems() {
   }
 }
 
-void Survey::finish(const clang::ASTContext& context) {
+void Survey::conclude(const clang::ASTContext& context) {
   add_items(*context.getTranslationUnitDecl());
   const bool lacks_library = std::ranges::any_of(skipped_headers, is_device_library);
   for (Problem& problem : problems_)
@@ -385,11 +385,11 @@ std::vector<std::string> Survey::launched_instances() const {
       continue;
     std::string name;
     int depth = 0;
-    for (size_t at = launch; at-- > 0 && !tokens_[at].is(tok::semi);) {
-      const clang::Token& token = tokens_[at];
-      if (depth == 0 && !name.empty() && !token.is(tok::coloncolon) &&
-          !(token.is(tok::identifier) && !tokens_[at + 1].is(tok::identifier)))
-        break;
+    for (size_t after = launch; after > 0; --after) {
+      const clang::Token& token = tokens_[after - 1];
+      const bool is_of_name = token.is(tok::coloncolon) ||
+                              (token.is(tok::identifier) && !tokens_[after].is(tok::identifier));
+      if (token.is(tok::semi) || (depth == 0 && !name.empty() && !is_of_name)) break;
       depth += token.is(tok::greater)          ? 1
                : token.is(tok::greatergreater) ? 2
                : token.is(tok::less)           ? -1

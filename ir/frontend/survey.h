@@ -36,7 +36,7 @@ class Survey final : public clang::DiagnosticConsumer {
 
   void watch(clang::Preprocessor& preprocessor);
   // After the parse. Until then, only problems() may be called.
-  void finish(const clang::ASTContext& context);
+  void conclude(const clang::ASTContext& context);
 
   const std::vector<Problem>& problems() const { return problems_; }
   // One that may have changed what any kernel means. Null if there is none.

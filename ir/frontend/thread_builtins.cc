@@ -136,7 +136,7 @@ std::optional<Expr> lower_warp(const BuiltinCall& call, Builder& builder) {
   const std::optional<WarpOp> op =
       absl::ConsumePrefix(&name, "__sarek_warp_") ? warp_op_named(name) : std::nullopt;
   if (!op) return std::nullopt;
-  const Expr result = builder.kernel.read(builder.kernel.add_variable(std::string(name), kU32));
+  Expr result = builder.kernel.read(builder.kernel.add_variable(std::string(name), kU32));
   builder.emit(Warp{*op, result->variable(), call.arguments});
   return result;
 }

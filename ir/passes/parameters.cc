@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "ir/fold.h"
@@ -8,8 +9,8 @@
 namespace sarek::ir {
 
 void append_parameters(Kernel& kernel, std::vector<std::pair<VarId, Parameter>> added) {
-  std::vector<VarId> order;
-  for (VarId id = 0; id < kernel.parameters.size(); ++id) order.push_back(id);
+  std::vector<VarId> order(kernel.parameters.size());
+  std::iota(order.begin(), order.end(), 0);
   for (auto& [id, parameter] : added) {
     order.push_back(id);
     kernel.parameters.push_back(std::move(parameter));

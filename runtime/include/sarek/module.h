@@ -15,7 +15,7 @@ namespace sarek {
 
 namespace detail {
 struct KernelState;
-struct ModuleState;
+class ModuleState;
 }  // namespace detail
 
 enum class Language { kCuda, kOpenCl, kIr };
