@@ -13,7 +13,7 @@ sarek_library(sarek_interpreter
 
 sarek_library(sarek_cpu
   SOURCES cpu/arithmetic.cc cpu/compile.cc cpu/cpu_device.cc cpu/emit_expressions.cc
-          cpu/emit_kernel.cc cpu/emit_memory.cc cpu/emit_statements.cc
+          cpu/emit_kernel.cc cpu/emit_memory.cc cpu/emit_regions.cc cpu/emit_statements.cc
           cpu/loader.cc cpu/plan.cc cpu/regions.cc cpu/shape.cc cpu/shape_analysis.cc
           cpu/thread_pool.cc
   PUBLIC sarek_host

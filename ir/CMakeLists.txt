@@ -5,7 +5,7 @@ sarek_library(sarek_ir
           passes/clean_up.cc passes/emulate_warps.cc passes/expand_matrices.cc passes/interior.cc
           passes/merge_stores.cc passes/normalise_shuffles.cc passes/parameters.cc
           passes/remove_dead_code.cc passes/resolve_pointers.cc passes/returned_threads.cc
-          passes/simplify.cc passes/structure_exits.cc
+          passes/simplify.cc passes/structure_exits.cc passes/unroll.cc
           text/parse.cc text/print.cc
   PUBLIC sarek_absl)
 

@@ -237,10 +237,10 @@ Value* emit_bitcast(Builder& builder, ir::Type to, Value* value) {
 Value* emit_math(Builder& builder, VectorIsa isa, ir::Math function, ir::Type type,
                  llvm::ArrayRef<Value*> operands) {
   llvm::Type* const whole = operands[0]->getType();
-
-  const int width = vector_bytes(isa) / type.size();
   const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(whole);
   const int lanes = vector != nullptr ? static_cast<int>(vector->getNumElements()) : 1;
+  if (isa == VectorIsa::kAvx512 && lanes * type.size() < vector_bytes(isa)) isa = VectorIsa::kAvx2;
+  const int width = vector_bytes(isa) / type.size();
   llvm::Type* native = llvm::FixedVectorType::get(whole->getScalarType(), width);
   llvm::FunctionCallee callee = builder.GetInsertBlock()->getModule()->getOrInsertFunction(
       math_symbol(isa, function, type, true),

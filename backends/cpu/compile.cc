@@ -21,7 +21,7 @@ namespace {
 constexpr const char* kPipeline =
     "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
     "loop-mssa(loop-rotate,licm),simplifycfg,loop(indvars,loop-deletion,loop-unroll-full),"
-    "sroa,gvn,correlated-propagation,instcombine<no-verify-fixpoint>,jump-threading,dse,"
+    "sroa,gvn,correlated-propagation,instcombine<no-verify-fixpoint>,early-cse,jump-threading,dse,"
     "loop-mssa(licm),adce,sink,simplifycfg)";
 
 absl::Status optimise(llvm::Module& module, llvm::TargetMachine& target) {

@@ -1,4 +1,5 @@
 #include "backends/cpu/emitter.h"
+#include "ir/passes/interior.h"
 
 namespace sarek::backends::cpu {
 
@@ -28,8 +29,10 @@ llvm::Value* Emitter::vector_of(const Lanes& value) {
 }
 
 Lanes Emitter::read(ir::VarId id) {
+  if (id == ir::Interior::kLastGroup) return {Shape::uniform(ir::kU32), last_group_};
   const Shape shape = shapes_->of_variable(id);
   if (program_->kernel.is_parameter(id)) return {shape, parameters_[id]};
+  if (const auto known = constants_.find(id); known != constants_.end()) return known->second;
   const Slots& slots = slots_of(id);
   const auto part = [&](const Slot& slot) -> Value* {
     return slot.type != nullptr ? b_.CreateLoad(slot.type, slot.current) : nullptr;
@@ -39,6 +42,13 @@ Lanes Emitter::read(ir::VarId id) {
 
 void Emitter::write(ir::VarId id, const Lanes& value, Mask mask) {
   const auto& [first, vector, holds] = slots_of(id);
+  const auto is_constant = [](Value* part) {
+    return part == nullptr || llvm::isa<llvm::Constant>(part);
+  };
+  if (program_->assigned_once.contains(id) && !chunks_.empty() && !is_shared_by_group(id) &&
+      llvm::isa<llvm::Constant>(chunks_[0].index) && value.shape == shapes_->of_variable(id) &&
+      is_constant(value.first) && is_constant(value.vector) && is_constant(value.holds))
+    constants_[id] = value;
   if (first.type != nullptr) b_.CreateStore(value.first, first.current);
   if (holds.type != nullptr) {
     b_.CreateStore(value.holds != nullptr ? value.holds : b_.getTrue(), holds.current);
@@ -55,19 +65,23 @@ Lanes Emitter::evaluate_position(const ir::ExprNode& node, const Shape& shape) {
   const int axis = node.axis();
   Value* value = nullptr;
   switch (node.position()) {
-    case ir::Position::kLocalId: value = local_id_[axis]; break;
+    case ir::Position::kLocalId: value = chunks_[copy_].local_id[axis]; break;
     case ir::Position::kGroupId: value = group_id_[axis]; break;
     case ir::Position::kGroupSize: value = group_size_[axis]; break;
     case ir::Position::kGroupCount: value = group_count_[axis]; break;
     case ir::Position::kGlobalId: {
-      const auto wide = [&](Value* x) { return emit_conversion(b_, ir::kU32, ir::kU64, x); };
+      // In 32 bits where they suffice, which lets LLVM see through the conversions to int and back.
+      const ir::Type type = plan_.layout.variant.small_ids ? ir::kU32 : ir::kU64;
+      const auto wide = [&](Value* x) { return emit_conversion(b_, ir::kU32, type, x); };
       Value* start = b_.CreateNUWMul(wide(group_id_[axis]), wide(group_size_[axis]));
-      if (plan_.layout.variant.small_ids) {
-        // Lets LLVM see through the conversions to int and back.
+      if (plan_.layout.variant.small_ids)
         start = b_.CreateAnd(start, static_cast<uint64_t>(ir::kI32.max()));
-      }
       if (shape.is_varying()) start = b_.CreateVectorSplat(lanes_, start);
-      value = b_.CreateNUWAdd(start, wide(local_id_[axis]));
+      // Spelt so, LLVM sees which of the chunks' addresses are the same.
+      const bool is_below = axis == 1 && copy_ > 0 && can_stack(chunks_.size());
+      value = b_.CreateNUWAdd(start, wide(chunks_[is_below ? 0 : copy_].local_id[axis]));
+      if (is_below) value = b_.CreateNUWAdd(value, wide(b_.getInt32(copy_)));
+      value = emit_conversion(b_, type, ir::kU64, value);
     }
   }
   return shape.is_varying() ? Lanes{shape, nullptr, value} : Lanes{shape, value};

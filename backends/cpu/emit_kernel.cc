@@ -13,6 +13,8 @@ namespace {
 // runs groups, too, and its stack may be small.
 constexpr uint64_t kMaxStackBytes = 48 << 10;
 
+constexpr uint32_t kLongestRun = 64;
+
 uint64_t estimate_work(const ir::Kernel& kernel, const ir::Body& body) {
   constexpr uint64_t kAssumedTrips = 128;
   constexpr uint64_t kMathCost = 20;
@@ -97,6 +99,7 @@ void Emitter::emit_entry() {
     }
     emit_group();
   });
+  if (has_streamed_) b_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);
   b_.CreateRetVoid();
   dynamic_shared_->setOperand(1, b_.getInt64(scratch_bytes_));
 }
@@ -115,10 +118,13 @@ void Emitter::load_launch() {
     parameters_.push_back(type.is_bool() ? b_.CreateIsNotNull(value) : value);
   }
   const std::optional<ir::Extents>& size = plan_.layout.variant.group_size;
+  thread_count_ = b_.getInt64(1);
   for (size_t axis = 0; axis < 3; ++axis) {
     group_count_[axis] = load(1, b_.getInt32Ty(), offsetof(ir::Geometry, groups) + 4 * axis);
     group_size_[axis] = size ? static_cast<Value*>(b_.getInt32((*size)[axis]))
                              : load(1, b_.getInt32Ty(), offsetof(ir::Geometry, threads) + 4 * axis);
+    for (Value* extent : {group_count_[axis], group_size_[axis]})
+      thread_count_ = b_.CreateMul(thread_count_, b_.CreateZExt(extent, b_.getInt64Ty()));
   }
 }
 
@@ -129,20 +135,57 @@ void Emitter::emit_group() {
   };
   if (!plan_.interior) return emit_program(plan_.general);
   enter(*plan_.interior);
-  Value* is_interior = b_.getTrue();
-  for (const ir::Expr& condition : plan_.interior_conditions) {
-    is_interior = b_.CreateAnd(is_interior, evaluate(condition).first);
-  }
   if_else(
-      is_interior, [&] { emit_group_level(plan_.interior->kernel.body); },
+      is_interior(), [&] { emit_group_level(plan_.interior->kernel.body); },
       [&] { emit_program(plan_.general); });
+}
+
+// One test serves for a run of groups along x. The last of a row, which often fails, has its own.
+llvm::Value* Emitter::is_interior() {
+  const auto holds = [&] {
+    Value* all = b_.getTrue();
+    for (const ir::Expr& condition : plan_.interior_conditions)
+      all = b_.CreateAnd(all, evaluate(condition).first);
+    return all;
+  };
+  if (!plan_.tests_runs) return holds();
+  llvm::Type* type = b_.getInt32Ty();
+  Value* const one = b_.getInt32(1);
+  Value* cleared = local(type);  // The groups from this one on that have passed.
+  Value* trying = local(type);
+  if_else(
+      b_.CreateIsNotNull(b_.CreateLoad(type, cleared)), [] {},
+      [&] {
+        Value* rest = b_.CreateSub(b_.CreateSub(group_count_[0], group_id_[0]), one);
+        b_.CreateStore(
+            b_.CreateBinaryIntrinsic(
+                llvm::Intrinsic::umax, one,
+                b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, rest, b_.getInt32(kLongestRun))),
+            trying);
+        loop_while([&] { return b_.CreateIsNotNull(b_.CreateLoad(type, trying)); },
+                   [&] {
+                     Value* length = b_.CreateLoad(type, trying);
+                     last_group_ = b_.CreateAdd(group_id_[0], b_.CreateSub(length, one));
+                     Value* passes = holds();
+                     b_.CreateStore(b_.CreateSelect(passes, length, b_.getInt32(0)), cleared);
+                     b_.CreateStore(b_.CreateZExt(b_.CreateAnd(b_.CreateNot(passes),
+                                                               b_.CreateICmpNE(length, one)),
+                                                  type),
+                                    trying);
+                   });
+      },
+      true);
+  Value* left = b_.CreateLoad(type, cleared);
+  b_.CreateStore(b_.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, left, one), cleared);
+  return b_.CreateIsNotNull(left);
 }
 
 void Emitter::enter(const VectorProgram& program) {
   program_ = &program;
   shapes_.emplace(program, plan_.layout);
   const ir::Kernel& kernel = program.kernel;
-  slots_.assign(kernel.variables.size(), {});
+  slots_.assign(kernel.variables.size() * kMaxCopies, {});
+  saved_.assign(kernel.variables.size(), {});
   has_one_region_ = !kernel.body.empty() &&
                     std::all_of(kernel.body.begin(), kernel.body.end() - 1,
                                 [](const ir::Stmt& stmt) { return stmt.is<ir::Assign>(); }) &&
@@ -165,8 +208,9 @@ uint64_t Emitter::chunk_bytes(const ir::Array& array) const {
 llvm::Value* Emitter::array_address(ir::ArrayId id) {
   const ir::Array& array = program_->kernel.arrays[id];
   if (array.space == ir::AddressSpace::kShared || has_one_region_) return arrays_[id];
-  return b_.CreatePtrAdd(arrays_[id], b_.CreateMul(b_.CreateZExt(chunk_, b_.getInt64Ty()),
-                                                   b_.getInt64(chunk_bytes(array))));
+  return b_.CreatePtrAdd(arrays_[id],
+                         b_.CreateMul(b_.CreateZExt(chunks_[copy_].index, b_.getInt64Ty()),
+                                      b_.getInt64(chunk_bytes(array))));
 }
 
 void Emitter::emit_group_level(const ir::Body& body) {
@@ -184,65 +228,6 @@ void Emitter::emit_group_level(const ir::Body& body) {
     } else {
       emit_statement(stmt, nullptr);
     }
-  }
-}
-
-void Emitter::emit_region(const ir::Stmt& region) {
-  const ir::Body& body = region.as<ir::Block>()->body;
-  Value* rows = b_.CreateMul(group_size_[1], group_size_[2]);
-  Value* chunks = plan_.layout.by_rows ? b_.CreateMul(chunks_for(group_size_[0]), rows)
-                                       : chunks_for(b_.CreateMul(group_size_[0], rows));
-  ir::VariableSet results;
-  ir::for_each_write(body, [&](ir::VarId id) {
-    if (shapes_->liveness().live_after(region).contains(id)) results.insert(id);
-  });
-  for_range(b_.getInt32(0), chunks, [&](Value* chunk) {
-    chunk_ = chunk;
-    const Mask mask = enter_chunk();
-    shapes_->liveness().live_into(body).for_each([&](ir::VarId id) { transfer(id, false); });
-    emit_versions(body, mask, true);
-    results.for_each([&](ir::VarId id) { transfer(id, true); });
-  });
-}
-
-llvm::Value* Emitter::chunks_for(Value* threads) {
-  return b_.CreateUDiv(b_.CreateAdd(threads, b_.getInt32(lanes_ - 1)), b_.getInt32(lanes_));
-}
-
-// Sets the thread ids, and returns the lanes that have a thread.
-Mask Emitter::enter_chunk() {
-  const auto splat = [&](Value* value) { return b_.CreateVectorSplat(lanes_, value); };
-  Value* steps = lane_offsets(b_.getInt32Ty(), 1);
-  Value* exists = nullptr;
-  if (plan_.layout.by_rows) {
-    Value* row = b_.CreateUDiv(chunk_, chunks_for(group_size_[0]));
-    local_id_ = {
-        b_.CreateMul(b_.CreateURem(chunk_, chunks_for(group_size_[0])), b_.getInt32(lanes_)),
-        b_.CreateURem(row, group_size_[1]), b_.CreateUDiv(row, group_size_[1])};
-    exists = b_.CreateICmpULT(b_.CreateAdd(splat(local_id_[0]), steps), splat(group_size_[0]));
-  } else {
-    Value* rest = b_.CreateAdd(splat(b_.CreateMul(chunk_, b_.getInt32(lanes_))), steps);
-    for (int axis = 0; axis < 3; ++axis) {
-      local_id_[axis] = b_.CreateURem(rest, splat(group_size_[axis]));
-      rest = b_.CreateUDiv(rest, splat(group_size_[axis]));
-    }
-    exists = b_.CreateIsNull(rest);
-  }
-  return plan_.layout.has_tail() ? exists : nullptr;
-}
-
-// Moves a thread's variable between the running chunk and its place between regions.
-void Emitter::transfer(ir::VarId id, bool saves) {
-  if (program_->kernel.is_parameter(id) || program_->group_variables.contains(id)) return;
-  for (Slot& slot : slots_of(id)) {
-    if (slot.type == nullptr) continue;
-    if (slot.saved == nullptr) {
-      slot.saved =
-          reserve(module_.getDataLayout().getTypeAllocSize(slot.type) * plan_.layout.chunk_count());
-    }
-    Value* saved = b_.CreateGEP(slot.type, slot.saved, chunk_);
-    Value* value = b_.CreateAlignedLoad(slot.type, saves ? slot.current : saved, llvm::Align(1));
-    b_.CreateAlignedStore(value, saves ? saved : slot.current, llvm::Align(1));
   }
 }
 
@@ -266,7 +251,7 @@ llvm::Value* Emitter::local(llvm::Type* type) {
 }
 
 Emitter::Slots& Emitter::slots_of(ir::VarId id) {
-  Slots& slots = slots_[id];
+  Slots& slots = slots_[id * kMaxCopies + (is_shared_by_group(id) ? 0 : copy_)];
   if (slots[0].type != nullptr || slots[1].type != nullptr) return slots;
   const ir::Type type = program_->kernel.variables[id].type;
   const Shape::Kind kind = shapes_->of_variable(id).kind;

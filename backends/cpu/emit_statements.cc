@@ -16,6 +16,8 @@ void Emitter::jump_and_enter(llvm::BasicBlock* block) {
 }
 
 void Emitter::if_else(Value* condition, Action then_part, Action else_part, bool is_likely) {
+  if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition))
+    return known->isOne() ? then_part() : else_part();
   llvm::BasicBlock* then_block = new_block();
   llvm::BasicBlock* else_block = new_block();
   llvm::BasicBlock* end = new_block();
@@ -31,6 +33,8 @@ void Emitter::if_else(Value* condition, Action then_part, Action else_part, bool
 }
 
 llvm::Value* Emitter::choose(Value* likely, Producer usual, Producer otherwise) {
+  if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(likely))
+    return known->isOne() ? usual() : otherwise();
   llvm::SmallVector<std::pair<Value*, llvm::BasicBlock*>, 2> results;
   const auto produce = [&](Producer producer) {
     Value* value = producer();
@@ -70,7 +74,23 @@ llvm::Value* Emitter::explicit_mask(Mask mask) {
   return mask != nullptr ? mask : llvm::Constant::getAllOnesValue(vector_type(ir::kBool));
 }
 
+std::optional<uint32_t> Emitter::known_lanes(Mask mask) const {
+  if (mask == nullptr) return ~0U >> (32 - lanes_);
+  const auto* known = llvm::dyn_cast<llvm::Constant>(mask);
+  uint32_t lanes = 0;
+  for (int lane = 0; lane < lanes_; ++lane) {
+    const auto* bit =
+        known != nullptr
+            ? llvm::dyn_cast_or_null<llvm::ConstantInt>(known->getAggregateElement(lane))
+            : nullptr;
+    if (bit == nullptr) return std::nullopt;
+    lanes |= static_cast<uint32_t>(bit->isOne()) << lane;
+  }
+  return lanes;
+}
+
 llvm::Value* Emitter::bits_of(Mask mask) {
+  if (const std::optional<uint32_t> lanes = known_lanes(mask)) return b_.getIntN(lanes_, *lanes);
   return b_.CreateBitCast(explicit_mask(mask), b_.getIntNTy(lanes_));
 }
 
@@ -131,9 +151,11 @@ void Emitter::emit_if(const ir::Stmt& stmt, const ir::If& branch, Mask mask) {
   const auto emit_side = [&](const ir::Body& body, Value* takes) {
     if (body.empty()) return;
     const Mask inner = b_.CreateAnd(takes, explicit_mask(mask));
+    if (known_lanes(inner) == 0) return;
     llvm::BasicBlock* outer = std::exchange(rejoin_, new_block());
     skip_unless_any(inner, rejoin_);
-    emit_versions(body, inner, mask == nullptr);
+    emit_versions(body, known_lanes(inner) == known_lanes(nullptr) ? nullptr : inner,
+                  mask == nullptr);
     jump_and_enter(std::exchange(rejoin_, outer));
   };
   emit_side(branch.then_body, condition.vector);

@@ -34,11 +34,18 @@ class Emitter {
   using Action = absl::FunctionRef<void()>;
   using Producer = absl::FunctionRef<Value*()>;
 
+  // The most chunks that run at once.
+  static constexpr uint32_t kMaxCopies = 4;
+
+  struct Chunk {
+    Value* index;
+    std::array<Value*, 3> local_id;  // Of lane 0 if the chunk is in one row, else vectors.
+  };
+
   // One part of a variable.
   struct Slot {
     llvm::Type* type = nullptr;
-    Value* current = nullptr;  // Of the running chunk. LLVM turns it into a register.
-    Value* saved = nullptr;    // One per chunk, between regions.
+    Value* current = nullptr;  // Of a running chunk. LLVM turns it into a register.
   };
   using Slots = std::array<Slot, 3>;  // As in Lanes.
 
@@ -49,21 +56,34 @@ class Emitter {
 
   Emitter(const Plan& plan, VectorIsa isa, llvm::Module& module);
 
-  // emit_kernel.cc: groups, regions and storage.
+  // emit_kernel.cc: groups and storage.
   void emit_entry();
   void load_launch();
   void emit_group();
+  Value* is_interior();
   void enter(const VectorProgram& program);
   void emit_group_level(const ir::Body& body);
-  void emit_region(const ir::Stmt& region);
   uint64_t chunk_bytes(const ir::Array& array) const;
   Value* array_address(ir::ArrayId id);
-  Value* chunks_for(Value* threads);
-  Mask enter_chunk();
-  void transfer(ir::VarId id, bool saves);
   Value* reserve(uint64_t bytes);
   Value* local(llvm::Type* type);
   Slots& slots_of(ir::VarId id);
+
+  // emit_regions.cc
+  void emit_region(const ir::Stmt& region);
+  uint32_t copies_for(const ir::Body& body);
+  bool can_stack(size_t copies) const;
+  bool is_shared_loop(const ir::Stmt& stmt) const;
+  size_t count_interleaved_loads(const ir::Body& body) const;
+  bool is_choice_of_groups(const ir::Stmt& stmt) const;
+  void for_each_chunk(Action action);
+  void emit_interleaved(const ir::Body& body);
+  Value* chunks_for(Value* threads);
+  Mask enter_chunk(Value* index);
+  void transfer(ir::VarId id, bool saves);
+  bool is_shared_by_group(ir::VarId id) const {
+    return program_->kernel.is_parameter(id) || program_->group_variables.contains(id);
+  }
 
   // emit_statements.cc: control flow under masks.
   llvm::BasicBlock* new_block();
@@ -73,6 +93,7 @@ class Emitter {
   void loop_while(Producer condition, Action body);
   void for_range(Value* begin, Value* end, absl::FunctionRef<void(Value*)> body);
   Value* bits_of(Mask mask);
+  std::optional<uint32_t> known_lanes(Mask mask) const;
   Value* all_lanes(Value* lanes);
   Value* explicit_mask(Mask mask);
   void emit_body(const ir::Body& body, Mask mask);
@@ -102,12 +123,18 @@ class Emitter {
   void write(ir::VarId id, const Lanes& value, Mask mask);
 
   // emit_memory.cc
+  Lanes evaluate_address(const ir::Expr& address);
   Lanes emit_load(const ir::Load& load, Mask mask);
   void emit_store(const ir::Store& store, Mask mask);
   Lanes emit_atomic(const ir::Atomic& atomic, Mask mask);
   Value* load_contiguous(const ir::Load& load, const Lanes& address, Mask mask);
   void store_contiguous(const ir::Store& store, const Lanes& address, const Lanes& value,
                         Mask mask);
+  Value* load_strided(const ir::Load& load, const Lanes& address, uint32_t lanes);
+  void store_strided(const ir::Store& store, const Lanes& address, const Lanes& value,
+                     uint32_t lanes);
+  void store_whole(const ir::Store& store, const Lanes& place, Value* vector);
+  void prefetch(const ir::Expr& expr, const Lanes& address);
   Value* load_by_lane(const ir::Load& load, const Lanes& address, Mask mask);
   void store_by_lane(const ir::Store& store, const Lanes& address, const Lanes& value, Mask mask);
   Value* collect_lanes(ir::Type type, Mask mask, absl::FunctionRef<Value*(Value*)> of_lane);
@@ -128,17 +155,27 @@ class Emitter {
   std::array<Value*, 3> group_count_ = {};
   std::array<Value*, 3> group_size_ = {};
   std::array<Value*, 3> group_id_ = {};
-  std::array<Value*, 3> local_id_ = {};  // Of lane 0 if the chunk is in one row, else vectors.
-  Value* chunk_ = nullptr;
+  Value* last_group_ = nullptr;
+  Value* thread_count_ = nullptr;
+  std::vector<Chunk> chunks_;  // Those that are running.
+  size_t copy_ = 0;            // The one for which code is being emitted.
+  // The variables that are the same each time that this chunk's own code runs.
+  absl::flat_hash_map<ir::VarId, Lanes> constants_;
+  bool has_streamed_ = false;
   llvm::Instruction* dynamic_shared_ = nullptr;
   uint64_t stack_bytes_ = 0;
   uint64_t scratch_bytes_ = 0;
-  size_t copy_allowance_ = 400;  // Statements. The interior program comes first, so it gets them.
+  // Statements that may be emitted more than once. The interior program comes first, so it gets
+  // them.
+  size_t copy_allowance_ = 400;
+  size_t interleaving_allowance_ = 400;
+  size_t special_allowance_ = 4000;
 
   // Of the program that is being emitted.
   const VectorProgram* program_ = nullptr;
   std::optional<ShapeAnalysis> shapes_;
-  std::vector<Slots> slots_;
+  std::vector<Slots> slots_;                  // By variable, and then by copy.
+  std::vector<std::array<Value*, 3>> saved_;  // Of each slot: one for each chunk, between regions.
   std::vector<Value*> arrays_;
   bool has_one_region_ = false;
   absl::flat_hash_map<ir::Label, OpenBlock> open_blocks_;

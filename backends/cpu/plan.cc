@@ -7,8 +7,10 @@
 #include "backends/host/host_device.h"
 #include "backends/host/math_ranges.h"
 #include "ir/fold.h"
+#include "ir/invariants.h"
 #include "ir/passes/interior.h"
 #include "ir/passes/passes.h"
+#include "ir/passes/unroll.h"
 #include "ir/passes/warps.h"
 #include "ir/rewrite.h"
 
@@ -84,7 +86,7 @@ std::vector<bool> find_interleavable(const ir::Kernel& kernel) {
 
 // Interleaving puts the lanes' copies of one element side by side, so that an index that is the
 // same in all lanes gives a plain vector access, which LLVM can then keep in a register.
-VectorProgram vectorise(ir::Kernel kernel, int lanes) {
+VectorProgram vectorise(ir::Kernel kernel, int lanes, bool is_hot) {
   const std::vector<bool> interleaved = find_interleavable(kernel);
   std::vector<int64_t> strides;
   for (size_t id = 0; id < interleaved.size(); ++id) {
@@ -99,9 +101,12 @@ VectorProgram vectorise(ir::Kernel kernel, int lanes) {
     if (root.kind != ExprKind::kArray || !interleaved[root.array()]) return expr;
     return ir::offset(expr->operands[0], expr->operands[1], expr->scale() * lanes);
   });
+  const ir::Invariants analysis(kernel);
+  ir::VariableSet invariants;
+  for (const ir::VarId id : analysis.order) invariants.insert(id);
   GroupProgram program = split_into_regions(std::move(kernel));
   strides.resize(program.kernel.arrays.size());  // That may have added a shared array.
-  return {std::move(program), std::move(strides)};
+  return {std::move(program), std::move(strides), std::move(invariants), is_hot};
 }
 
 }  // namespace
@@ -124,12 +129,20 @@ Plan make_plan(ir::Kernel kernel, const Variant& variant) {
   kernel = ir::clean_up(extend_math_ranges(std::move(kernel)));
   if (ir::any_of<Stmt>(kernel.body, ir::uses_warp))
     kernel = ir::clean_up(ir::normalise_shuffles(ir::expand_matrices(std::move(kernel))));
-  Plan plan{choose_layout(kernel, variant), {}, std::nullopt, {}};
-  if (std::optional<ir::Interior> interior = ir::find_interior(kernel)) {
-    plan.interior = vectorise(std::move(interior->kernel), plan.layout.lanes);
+  constexpr ir::Folding kFolding = ir::Folding::kIntegersOnly;  // All versions must round alike.
+  ir::Kernel unrolled = ir::contains<ir::While>(kernel.body) && variant.group_size
+                            ? ir::clean_up(ir::unroll_short_loops(kernel), kFolding)
+                            : kernel;
+  Plan plan{choose_layout(unrolled, variant), {}, std::nullopt, {}};
+  const int lanes = plan.layout.lanes;
+  if (std::optional<ir::Interior> interior = ir::find_interior(unrolled, true)) {
+    plan.interior = vectorise(std::move(interior->kernel), lanes, true);
+    plan.tests_runs = interior->is_for_runs;
     plan.interior_conditions = std::move(interior->conditions);
+    plan.general = vectorise(std::move(kernel), lanes, false);
+  } else {
+    plan.general = vectorise(std::move(unrolled), lanes, true);
   }
-  plan.general = vectorise(std::move(kernel), plan.layout.lanes);
   return plan;
 }
 

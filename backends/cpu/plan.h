@@ -25,6 +25,8 @@ struct LaneLayout {
 struct VectorProgram : GroupProgram {
   // By array: the bytes between two neighbouring lanes' copies. 0 for a shared array.
   std::vector<int64_t> lane_strides;
+  ir::VariableSet assigned_once;  // The invariants: each region computes them anew.
+  bool is_hot;                    // It is worth more code, and a longer compilation.
 };
 
 struct Plan {
@@ -32,6 +34,7 @@ struct Plan {
   VectorProgram general;
   std::optional<VectorProgram> interior;
   std::vector<ir::Expr> interior_conditions;  // A group that meets them all runs `interior`.
+  bool tests_runs = false;                    // As ir::Interior has it.
 };
 
 Plan make_plan(ir::Kernel kernel, const Variant& variant);

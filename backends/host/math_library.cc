@@ -22,6 +22,9 @@ const char* accuracy_of(ir::Math function) {
 VectorIsa host_vector_isa() {
 #ifdef __x86_64__
   const bool modern = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  if (modern && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
+      __builtin_cpu_supports("avx512dq"))
+    return VectorIsa::kAvx512;
   return modern ? VectorIsa::kAvx2 : VectorIsa::kSse2;
 #else
   return VectorIsa::kNeon;
@@ -31,7 +34,9 @@ VectorIsa host_vector_isa() {
 std::string math_symbol(VectorIsa isa, ir::Math function, ir::Type type, bool vector) {
   const bool has_fma = isa != VectorIsa::kSse2;
   const char* extension = has_fma ? "purecfma" : "purec";
-  if (vector) extension = !has_fma ? "sse2" : isa == VectorIsa::kAvx2 ? "avx2" : "advsimd";
+  // In the order of VectorIsa.
+  constexpr const char* kExtensions[] = {"sse2", "avx2", "avx512f", "advsimd"};
+  if (vector) extension = kExtensions[static_cast<int>(isa)];
   return absl::StrCat(has_fma ? "Sleef_finz_" : "Sleef_cinz_", ir::name_of(function),
                       type == ir::kF32 ? "f" : "d", vector ? vector_bytes(isa) / type.size() : 1,
                       "_", accuracy_of(function), extension);

@@ -9,10 +9,12 @@
 
 namespace sarek::backends {
 
-enum class VectorIsa : uint8_t { kSse2, kAvx2, kNeon };
+enum class VectorIsa : uint8_t { kSse2, kAvx2, kAvx512, kNeon };
 
 VectorIsa host_vector_isa();
-constexpr int vector_bytes(VectorIsa isa) { return isa == VectorIsa::kAvx2 ? 32 : 16; }
+constexpr int vector_bytes(VectorIsa isa) {
+  return isa == VectorIsa::kAvx512 ? 64 : isa == VectorIsa::kAvx2 ? 32 : 16;
+}
 
 // The symbol of the function for one f32 or f64, or for a whole vector of them. A kernel goes
 // through extend_math_ranges() before it calls any.

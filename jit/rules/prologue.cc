@@ -5,8 +5,10 @@
 #include <map>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "ir/fold.h"
+#include "ir/passes/unroll.h"
 #include "jit/rules/composition.h"
 #include "jit/rules/cost.h"
 #include "jit/rules/rules.h"
@@ -53,6 +55,24 @@ std::string find_impurity(const Operand& producer, const Operand& consumer) {
       return producer.describe(load) + " could find its input overwritten";
   }
   return "";
+}
+
+// How often a thread may load through those accesses' parameters, if constants bound that.
+std::optional<size_t> count_loads(const Kernel& kernel, std::span<const ir::Access* const> loads) {
+  const ir::Kernel unrolled = ir::unroll_short_loops(kernel.ir);
+  absl::flat_hash_set<const ir::Stmt*> looped;
+  ir::for_each<ir::Stmt>(unrolled.body, [&](const ir::Stmt& stmt) {
+    if (stmt.is<ir::While>())
+      ir::for_each<ir::Stmt>(stmt, [&](const ir::Stmt& inner) { looped.insert(&inner); });
+  });
+  size_t count = 0;
+  for (const ir::Access& access : ir::accesses_of(unrolled)) {
+    if (!access.reads || std::ranges::count(loads, access.parameter, &ir::Access::parameter) == 0)
+      continue;
+    if (looped.contains(access.stmt)) return std::nullopt;
+    ++count;
+  }
+  return count;
 }
 
 // The shift, if the store certainly wrote all that the load may read.
@@ -110,7 +130,11 @@ Joint recompute_producer(Inquiry& inquiry, const StagePtr& producer, const Stage
   }
   if (loads.empty()) return refuse("");
   if (std::string why = find_impurity(writer, reader); !why.empty()) return refuse(std::move(why));
-  if (!is_cheap_to_recompute(writer.kernel, loads.size()))
+  const std::optional<size_t> times = count_loads(reader.kernel, loads);
+  if (!times)
+    return refuse(reader.describe(*loads.front()) +
+                  " is in a loop, where recomputing costs more than the traffic");
+  if (!is_cheap_to_recompute(writer.kernel, *times))
     return refuse(
         absl::StrCat("recomputing ", writer.kernel.ir.name, " would cost more than its traffic"));
 
@@ -123,8 +147,6 @@ Joint recompute_producer(Inquiry& inquiry, const StagePtr& producer, const Stage
     const View& view = reader.view(*load.access);
     const std::vector<const ir::Access*> stores = stores_to(view, writer);
     const std::string description = reader.describe(*load.access);
-    if (load.site.in_loop)
-      return refuse(description + " is in a loop, where recomputing costs more than the traffic");
     const bool has_one_source = stores.size() == 1 && stores_to(view, reader).empty();
     const std::optional<Number> shift =
         has_one_source ? find_shift(writer, *stores[0], load) : std::nullopt;
