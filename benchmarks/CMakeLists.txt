@@ -16,3 +16,29 @@ if(SAREK_HAS_OPENCL AND OpenCL_FOUND)
 else()
   sarek_leave_out("the comparison with raw OpenCL" "OpenCL was not found")
 endif()
+
+# The loops by hand are built by this compiler and, if it is there, by Clang. The faster counts.
+set(by_hand_flags -std=c++20 -O3 -march=native -fopenmp -ffast-math -fPIC -I${PROJECT_SOURCE_DIR})
+find_program(SAREK_CLANG clang++-19)
+find_file(SAREK_CLANG_OPENMP libomp.so.5 PATHS /usr/lib/llvm-19/lib NO_DEFAULT_PATH)
+set(compilers ${CMAKE_CXX_COMPILER})
+if(SAREK_CLANG AND SAREK_CLANG_OPENMP)
+  list(APPEND compilers ${SAREK_CLANG})
+endif()
+foreach(compiler IN LISTS compilers)
+  cmake_path(GET compiler FILENAME name)
+  set(module ${CMAKE_CURRENT_BINARY_DIR}/by_hand_${name}.so)
+  # Linked with -ffast-math, it would have the whole process flush denormals.
+  add_custom_command(OUTPUT ${module} DEPENDS by_hand.cc by_hand.h
+    COMMAND ${compiler} ${by_hand_flags} -w -c ${CMAKE_CURRENT_SOURCE_DIR}/by_hand.cc -o ${module}.o
+    COMMAND ${compiler} -fopenmp -shared ${module}.o -o ${module} -lm)
+  list(APPEND modules ${module})
+endforeach()
+list(JOIN modules "\",\"" module_list)
+
+add_executable(sarek_workloads workload_benchmark.cc)
+add_custom_target(sarek_by_hand DEPENDS ${modules})
+add_dependencies(sarek_workloads sarek_by_hand)
+target_link_libraries(sarek_workloads PRIVATE sarek_programs benchmark::benchmark ${CMAKE_DL_LIBS})
+target_compile_definitions(sarek_workloads PRIVATE
+  SAREK_BY_HAND="${module_list}" SAREK_WORKLOADS="${CMAKE_CURRENT_SOURCE_DIR}/workloads")

@@ -30,11 +30,11 @@ std::string emit(const Module& module, const std::vector<std::string>& names,
 namespace {
 
 // The instance with guessed arguments, if that compiles, and otherwise the template itself.
-const detail::ModuleState::Entry& example_of(const detail::ModuleState::Entry& generic,
+const detail::ModuleState::Entry* example_of(const detail::ModuleState::Entry* generic,
                                              detail::ModuleState& state) {
   try {
-    const auto& instance = state.find(generic.name + generic.example_arguments);
-    return instance.kernel ? instance : generic;
+    const auto& instance = state.find(generic->name + generic->example_arguments);
+    return instance.kernel ? &instance : generic;
   } catch (const Error&) {
     return generic;
   }
@@ -64,7 +64,7 @@ std::vector<KernelReport> report(const Module& module, const std::vector<std::st
     };
     if (!entry->example_arguments.empty()) {
       if (std::ranges::any_of(entries, is_its_instance)) continue;
-      entry = &example_of(*entry, state);
+      entry = example_of(entry, state);
     }
     const ir::Kernel* kernel = entry->kernel ? &entry->kernel->kernel->ir : nullptr;
     reports.push_back(
@@ -87,6 +87,8 @@ void on_fused_kernel(const Device& device, std::function<void(std::string)> call
 }
 
 void on_group(const Device& device, std::function<void(IssuedGroup)> callback) {
+  Access::state(device)->on_group = nullptr;
+  if (!callback) return;
   Access::state(device)->on_group = [to = std::move(callback)](const jit::Group& group,
                                                                bool is_fused) {
     IssuedGroup issued;
