@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "backends/cpu/abi.h"
 #include "backends/cpu/emitter.h"
+#include "backends/cpu/stencils.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Verifier.h"
@@ -19,10 +20,28 @@ namespace {
 
 // The code is vectorised already, so this only tidies it.
 constexpr const char* kPipeline =
-    "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
+    "function(sroa,early-cse,simplifycfg,share-addresses,early-cse<memssa>,instcombine<no-verify-"
+    "fixpoint>,"
     "loop-mssa(loop-rotate,licm),simplifycfg,loop(indvars,loop-deletion,loop-unroll-full),"
-    "sroa,gvn,correlated-propagation,instcombine<no-verify-fixpoint>,early-cse,jump-threading,dse,"
-    "loop-mssa(licm),adce,sink,simplifycfg)";
+    "sroa,gvn,correlated-propagation,instcombine<no-verify-fixpoint>,early-cse<memssa>,jump-"
+    "threading,dse,"
+    "loop-mssa(licm),adce,sink,simplifycfg,share-neighbours)";
+
+// Neither of ours changes the control flow.
+struct OwnPass : llvm::PassInfoMixin<OwnPass> {
+  llvm::PreservedAnalyses run(llvm::Function& function, llvm::FunctionAnalysisManager&) const {
+    change(function);
+    return llvm::PreservedAnalyses::allInSet<llvm::CFGAnalyses>();
+  }
+
+  void (*change)(llvm::Function&);
+};
+
+bool add_own_pass(llvm::StringRef name, llvm::FunctionPassManager& passes,
+                  llvm::ArrayRef<llvm::PassBuilder::PipelineElement> /*inner*/) {
+  passes.addPass(OwnPass{{}, name == "share-addresses" ? share_addresses : share_neighbours});
+  return name.starts_with("share-");
+}
 
 absl::Status optimise(llvm::Module& module, llvm::TargetMachine& target) {
   llvm::LoopAnalysisManager loops;
@@ -30,6 +49,7 @@ absl::Status optimise(llvm::Module& module, llvm::TargetMachine& target) {
   llvm::CGSCCAnalysisManager calls;
   llvm::ModuleAnalysisManager modules;
   llvm::PassBuilder builder(&target);
+  builder.registerPipelineParsingCallback(add_own_pass);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(calls);
   builder.registerFunctionAnalyses(functions);

@@ -1,6 +1,7 @@
 #include <bit>
 
 #include "backends/cpu/emitter.h"
+#include "backends/cpu/stencils.h"
 #include "ir/fold.h"
 #include "llvm/Analysis/VectorUtils.h"
 
@@ -257,23 +258,29 @@ void Emitter::store_strided(const ir::Store& store, const Lanes& address, const 
 }
 
 // A rising signed index that wrapped would lie before its buffer, so no lane that runs has one.
-Lanes Emitter::evaluate_address(const ir::Expr& address) {
+Lanes Emitter::evaluate_address(const ir::Expr& address, Mask mask) {
   Lanes result = evaluate(address);
-  if (result.holds == nullptr || address->kind != ir::ExprKind::kOffset ||
-      result.shape.stride <= 0 || address->scale() <= 0)
-    return result;
+  if (address->kind != ir::ExprKind::kOffset || address->scale() <= 0) return result;
   const ir::ExprNode& base = *address->operands[0];
   const bool is_start =
       base.kind == ir::ExprKind::kVariable
           ? program_->kernel.is_parameter(base.variable())
           : base.kind == ir::ExprKind::kArray && base.type.space == ir::AddressSpace::kShared;
-  if (is_start && address->operands[1]->type == ir::kI32)
+  if (!is_start || address->operands[1]->type != ir::kI32) return result;
+  if (result.holds != nullptr && result.shape.stride > 0)
     result.holds = evaluate(address->operands[1]).holds;
+  if (auto* first = llvm::dyn_cast_or_null<llvm::GetElementPtrInst>(result.first);
+      first != nullptr && mask == nullptr)
+    first->setMetadata(kIndexFromStart, llvm::MDNode::get(b_.getContext(), {}));
   return result;
 }
 
 Lanes Emitter::emit_load(const ir::Load& load, Mask mask) {
-  const Lanes address = evaluate_address(load.address);
+  if (const auto ready = transposed_.find(&load); ready != transposed_.end()) {
+    return {Shape::varying(load.type), nullptr,
+            b_.CreateAlignedLoad(vector_type(load.type), ready->second, kUnaligned)};
+  }
+  const Lanes address = evaluate_address(load.address, mask);
   const auto one = [&] {
     return b_.CreateAlignedLoad(scalar_type(b_, load.type), address.first, kUnaligned,
                                 load.attributes.is_volatile);
@@ -306,7 +313,7 @@ Lanes Emitter::emit_load(const ir::Load& load, Mask mask) {
 }
 
 void Emitter::emit_store(const ir::Store& store, Mask mask) {
-  const Lanes address = evaluate_address(store.address);
+  const Lanes address = evaluate_address(store.address, mask);
   const Lanes value = evaluate(store.value);
   const auto each = [&] { store_by_lane(store, address, value, mask); };
   const std::optional<uint32_t> known =

@@ -10,6 +10,7 @@ namespace {
 
 constexpr size_t kMaxSpecialisedChunks = 32;
 constexpr size_t kMaxInterleavedStatements = 200;
+constexpr uint32_t kUsualCopies = 4;
 constexpr size_t kMaxInterleavedLoop = 24;
 constexpr size_t kLoadsWorthInterleaving = 8;
 
@@ -109,8 +110,12 @@ void Emitter::emit_region(const ir::Stmt& region) {
 
 // Chunks that take turns statement by statement share loads, and hide each other's latencies.
 uint32_t Emitter::copies_for(const ir::Body& body) {
-  const uint32_t copies = lanes_ > 16 && isa_ != VectorIsa::kAvx512 ? 2 : kMaxCopies;
   const size_t size = ir::count_statements(body);
+  uint32_t copies = lanes_ > 16 && isa_ != VectorIsa::kAvx512 ? 2 : kUsualCopies;
+  // The rows of a stencil share more, the more there are.
+  if (isa_ == VectorIsa::kAvx512 && lanes_ <= 16 && can_stack(kMaxCopies) &&
+      !ir::contains<ir::While>(body))
+    copies = kMaxCopies;
   const bool has_own_arrays = std::ranges::count(program_->kernel.arrays,
                                                  ir::AddressSpace::kPrivate, &ir::Array::space) > 0;
   if (!program_->is_hot || plan_.layout.has_tail() || plan_.layout.chunk_count() % copies != 0 ||
@@ -130,7 +135,7 @@ bool Emitter::can_stack(size_t copies) const {
 bool Emitter::is_shared_loop(const ir::Stmt& stmt) const {
   const auto* loop = stmt.as<ir::While>();
   if (loop == nullptr || !is_straight(loop->body) || loop->body.size() > kMaxInterleavedLoop ||
-      !can_stack(kMaxCopies))
+      !can_stack(kUsualCopies))
     return false;
   const ir::VariableSet by_row = find_row_variables(program_->kernel.body);
   return std::ranges::all_of(loop->body, [&](const ir::Stmt& inner) {

@@ -164,6 +164,7 @@ void Emitter::emit_if(const ir::Stmt& stmt, const ir::If& branch, Mask mask) {
 
 void Emitter::emit_loop(const ir::Stmt& stmt, const ir::While& loop, Mask mask) {
   if (!shapes_->diverges(stmt)) {
+    emit_whole_pieces(loop, mask);
     return loop_while([&] { return evaluate(loop.condition).first; },
                       [&] { emit_body(loop.body, without_exited(stmt, mask)); });
   }

@@ -35,7 +35,7 @@ class Emitter {
   using Producer = absl::FunctionRef<Value*()>;
 
   // The most chunks that run at once.
-  static constexpr uint32_t kMaxCopies = 4;
+  static constexpr uint32_t kMaxCopies = 8;
 
   struct Chunk {
     Value* index;
@@ -108,6 +108,10 @@ class Emitter {
   Mask without_exited(const ir::Stmt& stmt, Mask mask);
   void skip_unless_any(Mask mask, llvm::BasicBlock* target);
 
+  // emit_row_loop.cc
+  void emit_whole_pieces(const ir::While& loop, Mask mask);
+  void load_transposed(ir::Type type, Value* starts, Value* first, int piece, Value* tile);
+
   // emit_expressions.cc
   llvm::Type* vector_type(ir::Type type);
   Value* lane_offsets(llvm::Type* element, int64_t stride);
@@ -123,7 +127,7 @@ class Emitter {
   void write(ir::VarId id, const Lanes& value, Mask mask);
 
   // emit_memory.cc
-  Lanes evaluate_address(const ir::Expr& address);
+  Lanes evaluate_address(const ir::Expr& address, Mask mask);
   Lanes emit_load(const ir::Load& load, Mask mask);
   void emit_store(const ir::Store& store, Mask mask);
   Lanes emit_atomic(const ir::Atomic& atomic, Mask mask);
@@ -161,6 +165,7 @@ class Emitter {
   size_t copy_ = 0;            // The one for which code is being emitted.
   // The variables that are the same each time that this chunk's own code runs.
   absl::flat_hash_map<ir::VarId, Lanes> constants_;
+  absl::flat_hash_map<const ir::Load*, Value*> transposed_;  // Where its lanes are already.
   bool has_streamed_ = false;
   llvm::Instruction* dynamic_shared_ = nullptr;
   uint64_t stack_bytes_ = 0;

@@ -1,0 +1,27 @@
+// A loop in which each thread reads along a row of its own, as in a plain matrix-vector product.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ir/stmt.h"
+
+namespace sarek::backends::cpu {
+
+// It only loads and computes, and counts up by one to a limit that it does not change.
+struct RowLoop {
+  // A load that moves on by one element each time, unless its index wraps.
+  struct Row {
+    const ir::Load* load;
+    ir::Expr address;  // Of the counter, and of variables that the loop leaves alone.
+  };
+
+  ir::Expr counter;
+  ir::Expr limit;
+  bool includes_limit;
+  std::vector<Row> rows;
+};
+
+std::optional<RowLoop> find_row_loop(const ir::While& loop);
+
+}  // namespace sarek::backends::cpu
