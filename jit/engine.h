@@ -17,7 +17,7 @@ class Engine {
                                                        bool in_driver_mode, bool is_frozen,
                                                        const policy::CacheSettings& cache);
 
-  const backends::TargetInfo& info() const { return device->target().info(); }
+  const backends::TargetInfo& info() const { return info_; }
   bool may_contract() const { return may_contract_; }
   const backends::DriverDefects& defects() const { return defects_; }
 
@@ -40,6 +40,7 @@ class Engine {
 
   absl::Status find_defects();
 
+  const backends::TargetInfo& info_ = device->target().info();
   const bool may_contract_;
   const bool is_frozen_;
   DiskCache cache_;

@@ -57,7 +57,6 @@ std::shared_ptr<const Fusion> Fuser::make(const CacheKey& key, const Verdict& ve
 
 Fuser::Offer Fuser::fuse(const Group& group, IsDead is_dead, Launch& launch, Log log,
                          Patience patience) {
-  if (const std::optional<Offer> failure = earlier_failure(group, log)) return *failure;
   const Members members = group.members;
   CacheKey key = {group.verdicts.back()->id};
   for (size_t member = 0; !keeps_stores_ && member < members.size(); ++member) {
@@ -67,10 +66,19 @@ Fuser::Offer Fuser::fuse(const Group& group, IsDead is_dead, Launch& launch, Log
     }
   }
 
+  const uint64_t failures = failure_count_;
+  GroupMemo::Entry* const memo = group.memo;
+  if (memo != nullptr && memo->fusion && memo->failures == failures &&
+      std::ranges::equal(memo->fusion_key, key)) {
+    memo->fusion->bind(members, launch, Fusion::Storage::kBorrowed);
+    return {memo->fusion};
+  }
+
+  if (const std::optional<Offer> failure = earlier_failure(group, log)) return *failure;
   std::shared_ptr<const Fusion> fusion = find(key);
   const bool is_new = !fusion && waits(patience);
   if (is_new) fusion = make(key, *group.verdicts.back(), members);
-  if (fusion) fusion->bind(members, launch);
+  if (fusion) fusion->bind(members, launch, Fusion::Storage::kBorrowed);
   if (!waits(patience) &&
       (!fusion || !fusion->kernel->has_code_for(launch.geometry, facts_of(launch)))) {
     compile_in_background(key, group);
@@ -85,6 +93,11 @@ Fuser::Offer Fuser::fuse(const Group& group, IsDead is_dead, Launch& launch, Log
     log_unfused(group, "the fused kernel was timed, and is slower than its members", "", log);
   } else if (log != nullptr) {
     fusion->explain(group, *log);
+  }
+  if (memo != nullptr) {
+    memo->fusion = fusion;
+    memo->fusion_key.assign(key.begin(), key.end());
+    memo->failures = failures;
   }
   return {std::move(fusion)};
 }
@@ -109,6 +122,7 @@ void Fuser::compile_in_background(const CacheKey& key, const Group& group) {
       if (status.ok()) return known ? void() : keep(key, fusion);
       const std::scoped_lock lock(mutex_);
       failures_.insert(kernel_ids(members), {std::string(status.message()), false});
+      ++failure_count_;
     };
   });
 }
@@ -126,6 +140,7 @@ bool Fuser::record_failure(const Group& group, const absl::Status& cause, Log lo
   log_unfused(group, kFailed, cause.message(), log);
   const std::scoped_lock lock(mutex_);
   failures_.insert(kernel_ids(group.members), {std::string(cause.message()), true});
+  ++failure_count_;
   return true;
 }
 

@@ -37,11 +37,12 @@ class Fuser {
   }
 
   // Faster, for a group that is issued at once and that nobody asks about.
-  Group recall_group(Members launches) {
-    return grouper_.recall_group(launches, is_in_background_ ? &worker_ : nullptr);
+  Group recall_group(Members launches, GroupMemo& memo) {
+    return grouper_.recall_group(launches, memo, is_in_background_ ? &worker_ : nullptr);
   }
 
   // For a group that can fuse. With a fusion, `launch` becomes the one that replaces the members.
+  // It borrows their storage.
   Offer fuse(const Group& group, IsDead is_dead, Launch& launch, Log log,
              Patience patience = Patience::kAsConfigured);
 
@@ -72,6 +73,7 @@ class Fuser {
   const bool keeps_stores_;
   Recipes recipes_;
   Grouper grouper_;
+  std::atomic<uint64_t> failure_count_ = 0;
   std::mutex mutex_;  // Guards the next three.
   BoundedCache<std::shared_ptr<const Fusion>> fusions_{1024};
   BoundedCache<Failure> failures_{4096};

@@ -49,7 +49,7 @@ int64_t bytes_saved(const Fusion& fusion, Members members, uint32_t member) {
 
 }  // namespace
 
-void Fusion::bind(Members members, Launch& launch) const {
+void Fusion::bind(Members members, Launch& launch, Storage storage) const {
   if (launch.kernel != kernel) launch.kernel = kernel;
   const InputsOf inputs{members};
   launch.geometry = {{}, stage->threads};
@@ -69,7 +69,13 @@ void Fusion::bind(Members members, Launch& launch) const {
     const auto& [member, index, formula] = stage->arguments[id];
     launch.scalars[id] = formula ? static_cast<ir::Bits>(formula->evaluate(inputs))
                                  : members[member]->scalars[index];
-    launch.views[id] = formula ? View() : members[member]->views[index];
+    if (formula) {
+      launch.views[id] = {};
+    } else if (storage == Storage::kBorrowed) {
+      launch.views[id] = members[member]->views[index].unowned();
+    } else {
+      launch.views[id] = members[member]->views[index];
+    }
   }
 }
 

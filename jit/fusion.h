@@ -17,8 +17,11 @@ struct Fusion {
   StagePtr stage;
   std::shared_ptr<Trial> trial = nullptr;  // Null if it is not to be timed.
 
+  // Borrowed storage lives only as long as the members keep it.
+  enum class Storage : uint8_t { kShared, kBorrowed };
+
   // Makes `launch` the one that replaces the members. A second time, that allocates nothing.
-  void bind(Members members, Launch& launch) const;
+  void bind(Members members, Launch& launch, Storage storage = Storage::kShared) const;
   // Whether both have the same kernel, with the same members' arguments.
   bool is_like(const Fusion& other) const;
   // One decision for each member after the first.

@@ -1,40 +1,39 @@
 // A program in a steady state repeats its launches to the bit. Comparing them with the last time
-// costs a fraction of looking up a verdict for each.
+// costs a fraction of looking up a verdict for each, and takes no lock that other queues want.
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "jit/verdict_cache.h"
 
 namespace sarek::jit {
 
-// Thread-safe.
+struct Fusion;
+
+// One for each queue. Not thread-safe.
 class GroupMemo {
  public:
-  // For fewer launches it does not pay.
-  static constexpr size_t kMinExamined = 4;
-
   struct Entry {
+    uint64_t generation;  // The policy's.
     uint64_t places;
-    std::vector<std::shared_ptr<const Verdict>> verdicts;
+    std::shared_ptr<const Verdict> last_verdict;
     size_t examined;  // The launches that decided it.
     bool met_end;     // There were no more.
-    std::vector<uint64_t> words = {};
+    std::vector<uint64_t> words;
+    // What the fuser last offered, under which key, and after how many failures.
+    std::shared_ptr<const Fusion> fusion;
+    std::vector<uint64_t> fusion_key;
+    uint64_t failures;
   };
 
-  // `generation` is the policy's.
-  std::shared_ptr<const Entry> find(Members launches, uint64_t generation) {
-    if (launches.size() < kMinExamined) return nullptr;
-    std::shared_ptr<const Entry> entry;
-    {
-      const CacheKey key = key_of(launches, generation);
-      const std::scoped_lock lock(mutex_);
-      if (const auto* known = entries_.empty() ? nullptr : entries_.find(key)) entry = *known;
-    }
-    if (!entry || launches.size() < entry->examined ||
+  // There are two launches or more. An entry is valid until the next is recorded.
+  Entry* find(Members launches, uint64_t generation) {
+    const auto known = entries_.find(hash_of(launches));
+    Entry* entry = known != entries_.end() ? known->second.get() : nullptr;
+    if (entry == nullptr || entry->generation != generation || launches.size() < entry->examined ||
         (entry->met_end && launches.size() > entry->examined))
       return nullptr;
     const uint64_t* next = entry->words.data();
@@ -48,20 +47,26 @@ class GroupMemo {
     return entry;
   }
 
-  void insert(Members launches, uint64_t generation, Entry entry) {
-    const CacheKey key = key_of(launches, generation);
-    const std::scoped_lock lock(mutex_);
-    // The first sight only leaves a mark, so that values which never come back cost little.
-    if (entries_.find(key) == nullptr) {
-      entries_.insert(key, nullptr);
-      return;
-    }
+  // The first sight only leaves a mark, and gives null: values that never come back cost little.
+  Entry* record(Members launches, uint64_t generation, size_t examined) {
+    if (entries_.size() == kMaxEntries) entries_.erase(entries_.begin(), entries_.end());
+    const auto [known, is_new] = entries_.try_emplace(hash_of(launches));
+    if (is_new) return nullptr;
+    if (!known->second) known->second = std::make_unique<Entry>();
+    Entry& entry = *known->second;
+    entry.generation = generation;
+    entry.examined = std::min(examined, launches.size());
+    entry.met_end = examined > launches.size();
+    entry.fusion = nullptr;
+    entry.words.clear();
     for (const Launch* launch : launches.first(entry.examined))
       for_each_word(*launch, [&](uint64_t word) { entry.words.push_back(word); });
-    entries_.insert(key, std::make_shared<const Entry>(std::move(entry)));
+    return &entry;
   }
 
  private:
+  static constexpr size_t kMaxEntries = 2048;
+
   // An allocation's address may be reused, but equal addresses still mean equal overlaps.
   template <typename Sink>
   static void for_each_word(const Launch& launch, const Sink& sink) {
@@ -81,14 +86,14 @@ class GroupMemo {
     }
   }
 
-  static CacheKey key_of(Members launches, uint64_t generation) {
-    CacheKey key = {generation};
-    for_each_word(*launches.front(), [&](uint64_t word) { key.push_back(word); });
-    return key;
+  static uint64_t hash_of(Members launches) {
+    uint64_t hash = launches[1]->kernel->id << 8 | launches.size();
+    for_each_word(*launches.front(),
+                  [&](uint64_t word) { hash = std::rotl(hash * 0x9e3779b97f4a7c15, 29) ^ word; });
+    return hash;
   }
 
-  std::mutex mutex_;  // Guards the next.
-  BoundedCache<std::shared_ptr<const Entry>> entries_{512};
+  absl::flat_hash_map<uint64_t, std::unique_ptr<Entry>> entries_;
 };
 
 }  // namespace sarek::jit

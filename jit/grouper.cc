@@ -124,25 +124,23 @@ Group Grouper::next_group(Members launches, bool explains, Worker* worker) {
   return group;
 }
 
-Group Grouper::recall_group(Members launches, Worker* worker) {
+Group Grouper::recall_group(Members launches, GroupMemo& memo, Worker* worker) {
   const uint64_t generation = policy_.generation();
-  if (const std::shared_ptr<const GroupMemo::Entry> known = memo_.find(launches, generation)) {
-    Group group{{}, known->places, {known->verdicts.begin(), known->verdicts.end()}};
-    group.members.reserve(known->verdicts.size() + 1);
+  GroupMemo::Entry* known = launches.size() > 1 ? memo.find(launches, generation) : nullptr;
+  Group group = known != nullptr ? Group() : next_group(launches, false, worker);
+  if (known != nullptr) {
+    group.places = known->places;
+    if (known->last_verdict) group.verdicts.push_back(known->last_verdict);
     for (uint64_t rest = known->places; rest != 0; rest &= rest - 1)
       group.members.push_back(launches[std::countr_zero(rest)]);
-    return group;
+  } else if (launches.size() > 1 && !group.is_pending) {
+    // The next one may have been what ended the search.
+    known = memo.record(launches, generation, group.members.size() + group.outsiders.size() + 1);
+    if (known == nullptr) return group;
+    known->places = group.places;
+    known->last_verdict = group.can_fuse() ? group.verdicts.back() : nullptr;
   }
-  Group group = next_group(launches, false, worker);
-  // The next one may have been what ended the search.
-  const size_t examined = group.members.size() + group.outsiders.size() + 1;
-  if (!group.is_pending && examined > GroupMemo::kMinExamined) {
-    memo_.insert(launches, generation,
-                 {group.places,
-                  {group.verdicts.begin(), group.verdicts.end()},
-                  std::min(examined, launches.size()),
-                  examined > launches.size()});
-  }
+  group.memo = known;
   return group;
 }
 

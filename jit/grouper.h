@@ -28,7 +28,7 @@ struct Group {
     std::shared_ptr<const Verdict> refusal;  // Null if no proof was needed.
   };
 
-  absl::InlinedVector<const Launch*, 8> members;
+  absl::InlinedVector<const Launch*, kLookahead> members;
   uint64_t places = 1;  // A bit for each member, by its place in the sequence.
   // For each member after the first: its verdict, and for a log the grants that it rests on.
   absl::InlinedVector<std::shared_ptr<const Verdict>, 8> verdicts = {};
@@ -38,6 +38,7 @@ struct Group {
   // Its proofs are under way. Meanwhile the members, which are all that were offered, run as they
   // are.
   bool is_pending = false;
+  GroupMemo::Entry* memo = nullptr;
 
   bool can_fuse() const { return !verdicts.empty(); }
   // Whether its launches, whose values have changed, may still be grouped so under the same policy,
@@ -55,8 +56,8 @@ class Grouper {
 
   // `launches` is not empty. Proofs are left to `worker`, unless that is null.
   Group next_group(Members launches, bool explains, Worker* worker);
-  // The same for a group that is issued at once, with no decisions and no outsiders.
-  Group recall_group(Members launches, Worker* worker);
+  // The same for a group that is issued at once: no decisions, no outsiders, only the last verdict.
+  Group recall_group(Members launches, GroupMemo& memo, Worker* worker);
 
  private:
   Group leave_to(Worker& worker, Members launches, const Group& known);
@@ -65,7 +66,6 @@ class Grouper {
   policy::Policy& policy_;
   const policy::Backend backend_;
   VerdictCache verdicts_;
-  GroupMemo memo_;
 };
 
 // Copies that keep no storage alive, for a job that only compares their views.

@@ -76,7 +76,9 @@ absl::StatusOr<ir::Geometry> check_geometry(const Geometry& geometry, const jit:
     result.threads[axis] =
         static_cast<uint32_t>(std::min<int64_t>(threads[axis], limits.group_threads + 1));
   }
-  if (ir::product(result.threads) > limits.group_threads) {
+  const uint64_t group_threads =
+      uint64_t{result.threads[0]} * result.threads[1] * result.threads[2];
+  if (std::cmp_greater(group_threads, limits.group_threads)) {
     return invalid("a group of ", shape(threads), " threads exceeds the device's limit of ",
                    limits.group_threads);
   }
@@ -86,13 +88,13 @@ absl::StatusOr<ir::Geometry> check_geometry(const Geometry& geometry, const jit:
                      shape(limits.threads));
     }
   }
-  if (result.thread_count() > ir::affine::kMaxOffset)
+  if (ir::product(result.groups) * group_threads > ir::affine::kMaxOffset)
     return invalid("a launch may have at most 2^56 threads");
   if (kernel.ir.required_threads && result.thread_count() != 0 &&
       result.threads != *kernel.ir.required_threads)
     return invalid("it requires groups of ", shape(*kernel.ir.required_threads), " threads, not ",
                    shape(threads));
-  if (kernel.features.warp && ir::product(result.threads) > ir::kMaxEmulatedThreads)
+  if (kernel.features.warp && group_threads > ir::kMaxEmulatedThreads)
     return invalid("a kernel with warp operations takes groups of at most ",
                    ir::kMaxEmulatedThreads, " threads");
   const uint64_t room = limits.shared_bytes - kernel.static_shared_bytes;
@@ -102,7 +104,7 @@ absl::StatusOr<ir::Geometry> check_geometry(const Geometry& geometry, const jit:
   }
   result.shared_bytes = static_cast<uint32_t>(geometry.shared_bytes);
   for (const ir::Array& array : kernel.ir.arrays) {
-    if (array.is_dynamic() && result.shared_bytes == 0) {
+    if (result.shared_bytes == 0 && array.is_dynamic()) {
       return invalid("it uses the dynamic shared array '", array.name,
                      "', but the launch gives it no bytes");
     }
@@ -136,11 +138,14 @@ absl::Status Access::bind(const Argument& argument, jit::Launch& launch) {
     if (!type.is_pointer())
       return invalid("it takes a number (", ir::name_of(type), "), not a buffer");
     if (argument.buffer_ == nullptr) return absl::OkStatus();
-    view = Access::view(*argument.buffer_);
-    if (!view.storage || &Allocation::of(view).engine() != launch.kernel->engine.get())
-      return Access::view(*argument.buffer_, *launch.kernel->engine).status();
+    const AnyBuffer& buffer = *argument.buffer_;
+    if (!buffer.owner_ || &buffer.owner_->allocation->engine() != launch.kernel->engine.get())
+      return Access::view(buffer, *launch.kernel->engine).status();
+    view.storage = buffer.owner_->allocation;
+    view.bytes = {static_cast<int64_t>(buffer.offset_bytes_),
+                  static_cast<int64_t>(buffer.offset_bytes_ + buffer.size_bytes_)};
     const std::optional<ir::Type> pointee = kernel.parameters[id].pointee;
-    return pointee ? check_elements(element(*argument.buffer_), view, *pointee) : absl::OkStatus();
+    return pointee ? check_elements(element(buffer), view, *pointee) : absl::OkStatus();
   }
   if (type.is_pointer())
     return invalid("it takes a buffer, not a ", argument.entry_ != nullptr ? "kernel" : "number");

@@ -35,6 +35,8 @@ class Issuer {
         stream_(std::move(stream)) {}
 
   backends::Stream& stream() { return *stream_; }
+  // Then nothing needs to be kept alive beyond the call.
+  bool is_synchronous() const { return is_synchronous_; }
 
   // These compile and allocate what is missing. On an error nothing has run.
   absl::Status issue(const jit::Launch& launch);

@@ -379,20 +379,22 @@ void QueueState::issue_group() {
   const jit::Log log = this->log();
   const Window::Launches launches = window_.first_launches(jit::Group::kLookahead);
   jit::Group group = log != nullptr ? device_->fuser.next_group(launches, true)
-                                    : device_->fuser.recall_group(launches);
+                                    : device_->fuser.recall_group(launches, memo_);
   const auto is_dead = [&](size_t member, ir::VarId parameter) {
     return window_.is_dead(group.members[member]->views[parameter], member, group.places);
   };
   const size_t logged = unpublished_.size();
-  jit::Launch fused;
   const jit::Fuser::Offer offer =
-      group.can_fuse() ? device_->fuser.fuse(group, is_dead, fused, log) : jit::Fuser::Offer();
+      group.can_fuse() ? device_->fuser.fuse(group, is_dead, fused_, log) : jit::Fuser::Offer();
+  if (offer.fusion && !issuer_.is_synchronous()) offer.fusion->bind(group.members, fused_);
   statistics_.fallbacks += offer.has_just_failed ? 1 : 0;
   if (!offer.fusion) {
     issue_members(group);
-  } else if (!issue_as_tried(group, *offer.fusion, fused) && log != nullptr) {
+  } else if (!issue_as_tried(group, *offer.fusion, fused_) && log != nullptr) {
     log->erase(log->begin() + logged, log->end() - 1);  // Only the failure is true.
   }
+  for (size_t id = 0; !issuer_.is_synchronous() && id < fused_.views.size(); ++id)
+    fused_.views[id] = {};
   if (device_->on_group) device_->on_group(group, offer.fusion != nullptr);
   if (group.refusal) unpublished_.push_back(*std::move(group.refusal));
   window_.remove_launches(group.places);

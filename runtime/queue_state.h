@@ -149,6 +149,8 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
   std::mutex mutex_;
   std::shared_ptr<Recorder> recorder_;
   Window window_;
+  jit::GroupMemo memo_;
+  jit::Launch fused_;  // Kept for its memory.
   Issuer issuer_;
   Stopwatch stopwatch_{issuer_};
   QueueStatistics statistics_;

@@ -50,6 +50,27 @@ TEST_F(Allocations, TheLibrarysAreCounted) {
   EXPECT_GT(allocations_in([&] { device.alloc<int>(1); }), 0);
 }
 
+TEST(WarmLaunches, AllocateNothing) {
+  const Device device = Device::open("cpu", {.compilation = Compilation::kSynchronous});
+  const Kernel scale = device.load_source(
+      "__global__ void k(float* x, float by) { x[threadIdx.x] = x[threadIdx.x] * by + 1; }",
+      Language::kCuda)["k"];
+  std::vector<Buffer<float>> buffers(20);
+  for (Buffer<float>& buffer : buffers) buffer = device.alloc<float>(16);
+  Queue queue(device);
+  const Batch batch = queue.batch();
+  float by = 0;
+  const auto passes = [&] {
+    for (int pass = 0; pass < 3; ++pass) {
+      for (int i = 0; i < 40; ++i) queue.launch(scale, {1, 16}, buffers[i / 2], by += 0.125F);
+      queue.finish();
+    }
+  };
+  passes();
+  EXPECT_EQ(allocations_in(passes), 0);
+  EXPECT_EQ(queue.statistics().issued, 12U);
+}
+
 TEST_F(Allocations, NoneInTakeSettersOrRelease) {
   const auto use_two_runs = [&] {
     const RunGuard first(submission);
