@@ -12,7 +12,7 @@ usage: ./setup.sh COMMAND
   gpu     run the conformance suite and the benchmarks on the best GPU, or on SAREK_DEVICE
   kit     pack the same for a machine without Clang or Debian's packages, as build/kit
   threads run the tests of queues and submissions under ThreadSanitizer
-  lint    run clang-format and clang-tidy on all code, and shellcheck on the scripts
+  lint    run clang-format and clang-tidy on all code, and shellcheck, ruff and mypy on the scripts
 Each first installs the Debian packages that it needs, through sudo unless you are root.
 END
 }
@@ -30,7 +30,7 @@ test_packages=(
   ocl-icd-opencl-dev pocl-opencl-icd oclgrind mesa-vulkan-drivers vulkan-validationlayers
   libclblast-dev libopenmpi-dev openmpi-bin
 )
-lint_packages=(clang-format-19 clang-tidy-19 shellcheck)
+lint_packages=(clang-format-19 clang-tidy-19 shellcheck python3-pip)
 
 install_packages() {
   if ! command -v dpkg-query >/dev/null; then
@@ -121,6 +121,15 @@ check_threads() {
   "${fixed_addresses[@]}" build/threads/bin/sarek_conformance --gtest_brief=1 "$tests"
 }
 
+check_python() {
+  local tools=$PWD/build/sdk/python
+  [[ -d $tools/mypy ]] || python3 -m pip install --quiet --target "$tools" 'ruff==0.14.*' 'mypy==1.18.*'
+  "$tools/bin/ruff" check --no-cache benchmarks/scripts
+  "$tools/bin/ruff" format --no-cache --diff benchmarks/scripts
+  PYTHONPATH=$tools python3 -m mypy --cache-dir build/mypy \
+    --config-file benchmarks/scripts/pyproject.toml benchmarks/scripts
+}
+
 sources() {
   find backends benchmarks docs ir jit policy runtime tests -name "$1" | sort
 }
@@ -176,6 +185,7 @@ case "${1:-}" in
     cmake --preset lint --log-level=WARNING
     echo "==> Checking scripts, format and lint"
     shellcheck setup.sh .ci/run tests/conformance/run
+    check_python
     { sources '*.cc' && sources '*.h'; } | xargs clang-format-19 --dry-run --Werror
     export -f tidy_folder
     # shellcheck disable=SC2016

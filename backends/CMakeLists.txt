@@ -12,11 +12,11 @@ sarek_library(sarek_interpreter
   PRIVATE sarek_policy)
 
 sarek_library(sarek_cpu
-  SOURCES cpu/arithmetic.cc cpu/compile.cc cpu/cpu_device.cc cpu/emit_expressions.cc
-          cpu/emit_kernel.cc cpu/emit_memory.cc cpu/emit_regions.cc cpu/emit_row_loop.cc
-          cpu/emit_statements.cc cpu/loader.cc cpu/share_addresses.cc cpu/share_neighbours.cc
-          cpu/plan.cc cpu/regions.cc cpu/row_loop.cc cpu/shape.cc cpu/shape_analysis.cc
-          cpu/thread_pool.cc
+  SOURCES cpu/allowance.cc cpu/arithmetic.cc cpu/compile.cc cpu/cpu_device.cc
+          cpu/emit_expressions.cc cpu/emit_kernel.cc cpu/emit_memory.cc cpu/emit_regions.cc
+          cpu/emit_row_loop.cc cpu/emit_statements.cc cpu/loader.cc cpu/plan.cc cpu/regions.cc
+          cpu/row_loop.cc cpu/shape.cc cpu/shape_analysis.cc cpu/share_addresses.cc
+          cpu/share_neighbours.cc cpu/thread_pool.cc
   PUBLIC sarek_host
   PRIVATE sarek_llvm)
 

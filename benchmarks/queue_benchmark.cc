@@ -35,11 +35,33 @@ BENCHMARK(tiny_launches)
     ->Args({2, 256})
     ->Args({8, 256});
 
+// The same, with range(0) launches between two waits.
+void long_sequence(benchmark::State& state) {
+  const Device device = Device::open("cpu", {.compilation = Compilation::kSynchronous});
+  const Kernel add = device.load(kLayer)["add"];
+  const Buffer<float> input = device.alloc<float>(16);
+  std::vector<Buffer<float>> sums(16);
+  for (Buffer<float>& sum : sums) sum = device.alloc<float>(16);
+  Queue queue(device);
+  const Batch batch = queue.batch();
+  const auto pass = [&] {
+    for (int64_t i = 0; i < state.range(0); ++i) {
+      const Buffer<float>& sum = sums[i / 2 % sums.size()];
+      queue.launch(add, {1, 16}, sum, input, sum, 16);
+    }
+    queue.finish();
+  };
+  pass();
+  while (state.KeepRunningBatch(state.range(0))) pass();
+}
+BENCHMARK(long_sequence)->RangeMultiplier(10)->Range(100, 100'000);
+
 void load_source(benchmark::State& state) {
+  setenv("SAREK_CACHE_MIB", state.range(0) != 0 ? "256" : "0", 1);
   const Device device = Device::open("cpu", {.compilation = Compilation::kSynchronous});
   while (state.KeepRunning()) benchmark::DoNotOptimize(device.load(kLayer));
 }
-BENCHMARK(load_source)->Unit(benchmark::kMillisecond);
+BENCHMARK(load_source)->ArgName("disk_cache")->DenseRange(0, 1)->Unit(benchmark::kMillisecond);
 
 // Proves, fuses, compiles and runs a chain of range(0) kernels that the device has not seen.
 void first_launch(benchmark::State& state) {

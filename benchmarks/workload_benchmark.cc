@@ -199,6 +199,16 @@ void measure(benchmark::State& state, const std::filesystem::path& file) {
     state.SetLabel("no original on OpenCL");
   }
 
+  // The driver gets these untouched, if it can.
+  std::optional<cli::ProgramRun> rewritten;
+  if (const auto own = file.parent_path() / "by_hand" / file.filename(); exists(own)) {
+    ModuleOptions options;
+    if (device.info().name.starts_with("opencl")) options.pass_through = {"*"};
+    rewritten.emplace(cli::Program::read(own), device, options, "", 1);
+    expect_close(program, first_result(*rewritten, unfused), wanted, "in kernels fused by hand");
+    ways["kernels_by_hand"] = [&] { return seconds_for([&] { rewritten->pass(unfused); }); };
+  }
+
   run.reset(unfused);
   const Contents initial = read_all(run, unfused);
   std::optional<HostBuffers> host;

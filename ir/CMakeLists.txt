@@ -1,5 +1,5 @@
 sarek_library(sarek_ir
-  SOURCES accesses.cc convergence.cc expr.cc features.cc invariants.cc kernel.cc liveness.cc
+  SOURCES accesses.cc convergence.cc expr.cc features.cc file_states.cc invariants.cc kernel.cc liveness.cc
           matrix.cc operations.cc polling.cc provenance.cc ptx.cc requirements.cc rewrite.cc type.cc
           value.cc verify.cc
           passes/clean_up.cc passes/emulate_warps.cc passes/expand_matrices.cc passes/interior.cc

@@ -24,6 +24,8 @@ class DiskCache {
   DiskCache(std::filesystem::path folder, uint64_t max_bytes)
       : folder_(std::move(folder)), max_bytes_(max_bytes) {}
 
+  bool is_on() const { return !folder_.empty() && max_bytes_ != 0; }
+
   // A key is a digest.
   std::optional<std::string> find(const std::string& key) const;
   void store(const std::string& key, const std::string& contents);
@@ -33,7 +35,6 @@ class DiskCache {
   absl::StatusOr<Usage> clear() const;
 
  private:
-  bool is_on() const { return !folder_.empty() && max_bytes_ != 0; }
   bool make_room(uint64_t bytes);
 
   const std::filesystem::path folder_;

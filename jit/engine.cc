@@ -1,10 +1,12 @@
 #include "jit/engine.h"
 
+#include <filesystem>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "jit/cache_key.h"
 #include "jit/probe.h"
+#include "jit/stored_translation.h"
 #include "policy/trace.h"
 
 namespace sarek::jit {
@@ -42,6 +44,25 @@ absl::Status Engine::find_defects() {
   if (key && !is_frozen_)
     cache_.store(*key, {letter(contracts), letter(splits_fma), letter(cuts_loops)});
   return absl::OkStatus();
+}
+
+absl::StatusOr<ir::Translation> Engine::translate(ir::Source source, const std::string& instance) {
+  const policy::Span span("load", source.path);
+  if (std::error_code error; source.working_directory.empty())
+    source.working_directory = std::filesystem::current_path(error);
+  const std::optional<std::string> key =
+      cache_.is_on() ? translation_key(source, instance) : std::nullopt;
+  if (const std::optional<std::string> entry = key ? cache_.find(*key) : std::nullopt) {
+    if (std::optional<ir::Translation> kept = restore_translation(*entry)) return *std::move(kept);
+  }
+  ++translations;
+  absl::StatusOr<ir::Translation> translation =
+      instance.empty() ? ir::translate(source) : ir::translate_instance(source, instance);
+  if (key && !is_frozen_ && translation.ok()) {
+    if (const std::optional<std::string> entry = store_translation(source, *translation))
+      cache_.store(*key, *entry);
+  }
+  return translation;
 }
 
 Engine::Built Engine::build(const ir::Kernel& kernel, const backends::Variant& variant,

@@ -4,12 +4,13 @@
 #include <memory>
 
 #include "backends/backend.h"
+#include "ir/frontend/frontend.h"
 #include "jit/disk_cache.h"
 #include "policy/environment.h"
 
 namespace sarek::jit {
 
-// A device, what is known of its driver, and the way from a kernel to its code. Thread-safe.
+// A device, what is known of its driver, and the way from a source to its code. Thread-safe.
 class Engine {
  public:
   // Probes the driver, unless the cache has the answer. A frozen engine never adds to the cache.
@@ -20,6 +21,9 @@ class Engine {
   const backends::TargetInfo& info() const { return info_; }
   bool may_contract() const { return may_contract_; }
   const backends::DriverDefects& defects() const { return defects_; }
+
+  // Runs the front end, unless the cache has its result. See ir::translate_instance for `instance`.
+  absl::StatusOr<ir::Translation> translate(ir::Source source, const std::string& instance = "");
 
   struct Built {
     absl::StatusOr<std::unique_ptr<backends::Code>> code;
@@ -33,6 +37,7 @@ class Engine {
   std::atomic<uint64_t> cache_hits = 0;
   std::atomic<uint64_t> proofs = 0;
   std::atomic<uint64_t> allocated_bytes = 0;
+  std::atomic<uint64_t> translations = 0;
 
  private:
   Engine(std::unique_ptr<backends::Device> opened, bool in_driver_mode, bool is_frozen,

@@ -9,6 +9,7 @@
 #include "ir/features.h"
 #include "jit/bounds_check.h"
 #include "jit/engine.h"
+#include "jit/overwrite_check.h"
 
 namespace sarek::jit {
 
@@ -65,6 +66,7 @@ class Kernel {
   const absl::Status admission;     // Its limits. Reported when the kernel is looked up.
   const absl::Status capabilities;  // What it lacks. Reported at a launch.
   const BoundsCheck bounds = {};
+  const OverwriteCheck repeats = {};
 
  private:
   struct Compiled {

@@ -181,7 +181,8 @@ const DeviceInfo& Device::info() const { return Access::state(*this)->info; }
 
 DeviceStatistics Device::statistics() const {
   const jit::Engine& engine = *Access::state(*this)->engine;
-  return {engine.compilations, engine.proofs, engine.allocated_bytes, engine.cache_hits};
+  return {engine.compilations, engine.proofs, engine.allocated_bytes, engine.cache_hits,
+          engine.translations};
 }
 
 AnyBuffer Device::allocate(detail::Element element, std::size_t count, const void* contents) const {

@@ -60,7 +60,7 @@ Module make_module(const std::shared_ptr<detail::DeviceState>& device, std::stri
   } else {
     ir::Source source = describe_source(std::move(text), origin, language, options);
     source.contract = device->options.contraction == Contraction::kSource;
-    translation = ir::translate(source);
+    translation = device->engine->translate(std::move(source));
   }
   if (absl::IsInvalidArgument(translation.status()))
     fail(ErrorCode::kCompile, translation.status().message());

@@ -72,12 +72,13 @@ ModuleState::Entry& ModuleState::find_or_instantiate(std::string_view name) {
                                            names.empty() ? "none" : absl::StrJoin(names, ", "));
   if (!is_instance || !source_) fail(ErrorCode::kNotFound, absence);
   const backends::DefaultFloatMode mode;  // For folding constants.
-  absl::StatusOr<ir::TranslatedKernel> instance =
-      ir::translate_instance(*source_, std::string(name));
-  if (!instance.ok()) fail(ErrorCode::kNotFound, absence, "\n", instance.status().message());
-  const auto known = std::ranges::find(entries_, instance->name, &Entry::name);
+  absl::StatusOr<ir::Translation> translation =
+      device_->engine->translate(*source_, std::string(name));
+  if (!translation.ok()) fail(ErrorCode::kNotFound, absence, "\n", translation.status().message());
+  ir::TranslatedKernel& instance = translation->kernels.front();
+  const auto known = std::ranges::find(entries_, instance.name, &Entry::name);
   std::shared_ptr<const jit::Kernel> first_native;
-  Entry& entry = known != entries_.end() ? *known : add(*std::move(instance), first_native);
+  Entry& entry = known != entries_.end() ? *known : add(std::move(instance), first_native);
   entry.aliases.push_back(spelling);
   return entry;
 }

@@ -381,7 +381,7 @@ void QueueState::issue_group() {
   jit::Group group = log != nullptr ? device_->fuser.next_group(launches, true)
                                     : device_->fuser.recall_group(launches, memo_);
   const auto is_dead = [&](size_t member, ir::VarId parameter) {
-    return window_.is_dead(group.members[member]->views[parameter], member, group.places);
+    return window_.is_dead(*group.members[member], parameter, member, group.places);
   };
   const size_t logged = unpublished_.size();
   const jit::Fuser::Offer offer =

@@ -7,6 +7,9 @@
 namespace sarek::detail {
 namespace {
 
+// Below this, looking through the window for an overwrite costs more than the store.
+constexpr int64_t kBytesWorthASearch = 1 << 20;
+
 bool reads(const jit::Launch& launch, const jit::View& view) {
   for (size_t id = 0; id < launch.views.size(); ++id) {
     if (launch.kernel->uses[id].reads && launch.views[id].overlaps(view)) return true;
@@ -53,10 +56,13 @@ void Window::remove_launches(uint64_t places) {
 }
 
 // Another queue cannot have a reader pending: before it accepts one, it makes this queue issue.
-bool Window::is_dead(const jit::View& view, size_t member, uint64_t places) const {
+bool Window::is_dead(const jit::Launch& writer, ir::VarId parameter, size_t member,
+                     uint64_t places) const {
+  const jit::View& view = writer.views[parameter];
   if (!view.storage || Allocation::of(view).is_exported()) return false;
   const bool released = Allocation::of(view).is_released();
-  if (!released && discards_ == 0) return false;
+  const bool is_large = view.bytes.end - view.bytes.begin >= kBytesWorthASearch;
+  if (!released && discards_ == 0 && !is_large) return false;
   size_t members = 0;
   for (size_t i = 0; i < steps_.size(); ++i) {
     const Step& step = steps_[i];
@@ -64,7 +70,11 @@ bool Window::is_dead(const jit::View& view, size_t member, uint64_t places) cons
       const bool is_member = (places & 1) != 0;
       places >>= 1;
       members += is_member ? 1 : 0;
-      if (!is_member && reads(*launch, view)) return false;
+      if (is_member) continue;
+      if (reads(*launch, view)) return false;
+      if (is_large && members > member &&
+          writer.kernel->repeats.overwrites(*launch, writer, parameter))
+        return true;
       continue;
     }
     const jit::View& discarded = std::get<Discard>(step).view;

@@ -37,8 +37,10 @@ class Window {
   // Removes the group, and the discards that no launch is left in front of.
   void remove_launches(uint64_t places);
 
-  // Whether nothing after the group can see what its member number `member` stores to `view`.
-  bool is_dead(const jit::View& view, size_t member, uint64_t places) const;
+  // Whether nothing after the group can see what its member number `member`, which is `writer`,
+  // stores through a parameter.
+  bool is_dead(const jit::Launch& writer, ir::VarId parameter, size_t member,
+               uint64_t places) const;
 
  private:
   Ring<Step> steps_;  // Never starts with a discard.

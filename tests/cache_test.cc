@@ -5,6 +5,7 @@
 #include "jit/cache_key.h"
 #include "jit/digest.h"
 #include "jit/disk_cache.h"
+#include "jit/stored_translation.h"
 #include "tests/support/command.h"
 #include "tests/support/lower.h"
 #include "tests/support/testing.h"
@@ -109,6 +110,75 @@ TEST(CacheKey, FollowsNativeCodesIncludesOrGivesUp) {
   EXPECT_EQ(key_of("#define NAME \"a.h\"\n#include NAME"), std::nullopt);
 }
 
+class Translations : public ::testing::Test {
+ protected:
+  void SetUp() override { setenv("SAREK_CACHE_DIR", (folder.path() / "cache").c_str(), 1); }
+
+  // On a device of its own. Gives what the kernel stores, and how often Clang ran.
+  std::pair<int, int> run(const char* kernel = "k") const {
+    const Device device = Device::open("interpreter");
+    const Module module =
+        device.load(folder.path() / "k.cu",
+                    {.include_directories = {folder.path() / "first", folder.path() / "second"}});
+    const Buffer<int> out = device.alloc<int>(1);
+    Queue queue(device);
+    queue.launch(module[kernel], {1, 1}, out);
+    return {queue.read(out)[0], static_cast<int>(device.statistics().translations)};
+  }
+
+  const Scratch folder;
+};
+
+TEST_F(Translations, LastUntilAFileThatClangLookedForChanges) {
+  folder.write("k.cu", R"(#define NAME <value.h>
+    #include NAME
+    #if __has_include("more.h")
+    #define MORE 10
+    #else
+    #define MORE 0
+    #endif
+    __global__ void k(int* x) { *x = VALUE + MORE; })");
+  const auto expect_once_anew = [&](const char* file, const char* text, int value) {
+    folder.write(file, text);
+    EXPECT_EQ(run(), std::pair(value, 1)) << file;
+    EXPECT_EQ(run(), std::pair(value, 0)) << file;
+  };
+  expect_once_anew("second/value.h", "#define VALUE 1", 1);
+  expect_once_anew("second/value.h", "#define VALUE 2", 2);
+  expect_once_anew("first/value.h", "#define VALUE 3", 3);
+  expect_once_anew("more.h", "", 13);
+  folder.write("first/value.h", "#define VALUE sizeof(__TIME__)");
+  EXPECT_EQ(run(), std::pair(19, 1));
+  EXPECT_EQ(run(), std::pair(19, 1));
+}
+
+TEST_F(Translations, HoldInstancesAndVariables) {
+  folder.write("k.cu", R"(__device__ int base = 40;
+    template <int N> __global__ void k(int* x) { *x = base + N; })");
+  EXPECT_EQ(run("k<2>"), std::pair(42, 2));
+  EXPECT_EQ(run("k<3>"), std::pair(43, 1));
+  EXPECT_EQ(run("k<2>"), std::pair(42, 0));
+}
+
+TEST(StoredTranslation, KeepsNativeAndFailedKernelsAndRefusesAnyPart) {
+  const ir::Source source{.text = R"(struct Pair { char a; float* b; };
+    __global__ void jumps(Pair p) { again: if (++*p.b < 9) goto again; }
+    __global__ void wrong(int* x) { *x = ; }
+    __global__ void plain(int* x) { *x = 1; })",
+                          .path = "k.cu"};
+  const std::string entry = jit::store_translation(source, ir::translate(source).value()).value();
+  const ir::Translation restored = jit::restore_translation(entry).value();
+  EXPECT_EQ(jit::store_translation(source, restored).value().substr(2),
+            entry.substr(entry.find("3 5 jumps")));
+  ASSERT_EQ(restored.kernels.size(), 3U);
+  EXPECT_THAT(restored.kernels[0].kernel->why_native, HasSubstr("goto"));
+  EXPECT_THAT(restored.kernels[0].kernel->native->entries, ElementsAre("jumps"));
+  EXPECT_TRUE(absl::IsDataLoss(restored.kernels[1].kernel.status()));
+  EXPECT_EQ(restored.kernels[2].kernel->native, nullptr);
+  for (size_t size = 0; size < entry.size(); ++size)
+    ASSERT_FALSE(jit::restore_translation(entry.substr(0, size))) << size;
+}
+
 class Processes : public ::testing::TestWithParam<const char*> {
  protected:
   void SetUp() override {
@@ -168,7 +238,7 @@ TEST_P(Processes, EightColdOnesShareACacheAndTheNextCompilesNothing) {
   for (int i = 1; i <= 8; ++i) EXPECT_EQ(result_in("out" + std::to_string(i)), 27);
   EXPECT_EQ(run(27), 0);
   EXPECT_EQ(Json::parse(folder.sarek("cache --json").out)["entries"],
-            std::string(GetParam()) == "cpu" ? 2 : 3);
+            std::string(GetParam()) == "cpu" ? 3 : 4);
 }
 
 class OneProcess : public Processes {};
@@ -194,9 +264,9 @@ TEST_P(OneProcess, ACacheThatCannotBeWrittenOnlyCostsTime) {
 TEST_P(OneProcess, TheCommandShowsAndClearsTheFolderThatTheEnvironmentNames) {
   run(27, "SAREK_CACHE_DIR=own");
   EXPECT_THAT(folder.sarek("cache", "SAREK_CACHE_DIR=own").out,
-              AllOf(HasSubstr("/own: 2 entries"), HasSubstr("the limit is 256.0 MiB")));
+              AllOf(HasSubstr("/own: 3 entries"), HasSubstr("the limit is 256.0 MiB")));
   EXPECT_THAT(folder.sarek("cache clear", "SAREK_CACHE_DIR=own").out,
-              HasSubstr("removed 2 entries"));
+              HasSubstr("removed 3 entries"));
   EXPECT_TRUE(fs::is_empty(folder.path() / "own"));
   EXPECT_THAT(folder.sarek("cache", "XDG_CACHE_HOME=/x").out, HasSubstr("/x/sarek: 0 entries"));
   EXPECT_THAT(folder.sarek("cache", "XDG_CACHE_HOME=relative").out,

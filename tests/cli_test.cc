@@ -117,7 +117,8 @@ TEST_F(Command, RunWritesOutputsAndCounts) {
                                                       {"issued", 1},
                                                       {"temporary_bytes", 0},
                                                       {"compilations", 1},
-                                                      {"cache_hits", 0}}));
+                                                      {"cache_hits", 0},
+                                                      {"translations", 1}}));
   EXPECT_THAT(output<float>("y"), ElementsAre(0, 1.5, 1.5, 1.5, 1.5, 1.5));
   EXPECT_THAT(folder.read("out/y.npy"),
               HasSubstr("{'descr': '<f4', 'fortran_order': False, 'shape': (6,), }"));

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <thread>
 
+#include "backends/cpu/allowance.h"
 #include "backends/cpu/compile.h"
 #include "backends/cpu/loader.h"
 #include "backends/cpu/shape_analysis.h"
@@ -10,6 +11,7 @@
 #include "ir/fold.h"
 #include "tests/support/lower.h"
 #include "tests/support/random_runs.h"
+#include "tests/support/scratch.h"
 
 namespace sarek::test {
 namespace {
@@ -90,6 +92,84 @@ TEST_F(Cpu, IdsBeyond32BitsDoNotWrap) {
   EXPECT_THAT(queue.read(out), ElementsAre(kEnd - 3, kEnd - 2, kEnd - 1));
 }
 
+// Kernels of the shapes that the code generator treats specially, at the edges of those shapes.
+class CpuShapes : public Cpu {
+ protected:
+  // The body has `in`, `out`, `width`, `height`, and the thread's `x` and `y`.
+  void expect_same(const std::string& body, const std::vector<Geometry>& geometries,
+                   const std::vector<std::pair<int, int>>& sizes) {
+    const std::string source =
+        "__device__ int within(int i, int n) { return min(max(i, 0), n - 1); }\n"
+        "__global__ void k(const float* in, float* out, int width, int height) {\n"
+        "const int x = blockIdx.x * blockDim.x + threadIdx.x;\n"
+        "const int y = blockIdx.y * blockDim.y + threadIdx.y;\n" +
+        body + "}";
+    const std::vector<float> inputs = random_values(1 << 15, -1.0F, 1.0F);
+    const auto run = [&](const Device& on) {
+      const Kernel kernel = on.load_source(source, Language::kCuda)["k"];
+      const Buffer<float> in = on.upload(inputs);
+      Queue own(on);
+      std::vector<std::vector<float>> results;
+      for (const Geometry& geometry : geometries) {
+        for (const auto& [width, height] : sizes) {
+          const Buffer<float> out = on.upload(inputs);
+          own.launch(kernel, geometry, in, out, width, height);
+          results.push_back(own.read(out));
+        }
+      }
+      return results;
+    };
+    const auto got = run(device);
+    const auto wanted = run(reference);
+    for (size_t i = 0; i < got.size(); ++i)
+      EXPECT_TRUE(same_bytes(got[i], wanted[i])) << "launch " << i << " of\n" << body;
+  }
+};
+
+TEST_F(CpuShapes, StencilsShareTheirNeighbours) {
+  for (const char* body : {
+           R"(if (x >= width || y >= height) return;
+              float sum = 0;
+              for (int dy = -1; dy <= 1; ++dy)
+                for (int dx = -1; dx <= 1; ++dx)
+                  sum += in[within(y + dy, height) * width + within(x + dx, width)] * 1.5f + 0.25f;
+              out[y * width + x] = sum;)",
+           R"(if (x >= width || y >= height) return;
+              const unsigned char* bytes = (const unsigned char*)in + 8;
+              float sum = 0;
+              for (int dx = -3; dx <= 2; ++dx) sum += sqrtf(bytes[y * width + x + dx] * 0.5f) * dx;
+              out[y * width + x] = sum;)",
+           // Neighbours that get different sums, and a store between their loads.
+           R"(const int i = (y * width + x) + 1;
+              if (x >= width || y >= height) return;
+              const float left = in[i - 1] * 2 + 1, own = in[i] * 2 + x;
+              out[i] = left;
+              out[i] += own + (in[i + 1] * 2 + 1) + (in[i + 2] * 3 + 1);)"}) {
+    expect_same(body, {{{5, 3}, {32, 8}}, {{3, 6}, {64, 4}}, {{10, 2}, {16, 16}}},
+                {{160, 24}, {131, 19}, {33, 9}, {1, 1}});
+  }
+}
+
+TEST_F(CpuShapes, RowLoopsAreTransposed) {
+  for (const char* body : {
+           R"(float sum = 0;
+              if (x < height) for (int j = 0; j < width; ++j) sum += in[j] * in[x * width + j];
+              out[x] = sum;)",
+           R"(float sum = 1;
+              int j = 3;
+              if (x % 3 != 1) for (; j <= width; ++j) sum = sum * in[x * 97 + j] - in[x * 5 + j + 1];
+              out[x] = sum + j;)",
+           // Here the index wraps within a row, and there the threads stop apart.
+           R"(float sum = 0;
+              for (int j = 0; j < width; ++j) sum += in[(unsigned char)(x * 37 + j)];
+              out[x] = sum;)",
+           R"(float sum = 0;
+              for (int j = x % 4; j < width + x % 5; ++j) sum += in[x * 101 + j];
+              out[x] = sum;)"}) {
+    expect_same(body, {{2, 64}, {3, 40}}, {{64, 128}, {100, 77}, {17, 5}, {15, 128}, {0, 128}});
+  }
+}
+
 TEST_F(Cpu, RefusesAKernelThatSpins) {
   const Module module = device.load_source(
       "__global__ void k(int* lock) {\nwhile (atomicCAS(lock, 0, 1)) {} }", Language::kCuda);
@@ -120,6 +200,24 @@ TEST(CpuPlan, KeepsRowsUniformLoopsLinearAndInteriorsUnguarded) {
   EXPECT_TRUE(shape_of("sum").is_varying());
   EXPECT_TRUE(ir::contains<ir::If>(general));
   EXPECT_TRUE(plan.interior && !ir::contains<ir::If>(plan.interior->kernel));
+}
+
+TEST(CpuAllowance, IsTheTightestQuotaOfAnyGroupAbove) {
+  const Scratch root;
+  const int all = cpu::available_cpus(root.path());
+  if (all == 1) GTEST_SKIP() << "one CPU cannot show a quota";
+  root.write("proc/self/cgroup", "3:cpuset:/other\n2:cpu,cpuacct:/old\n0::/outer/inner\n");
+  root.write("sys/fs/cgroup/outer/inner/cpu.max", "max 100000\n");
+  root.write("sys/fs/cgroup/cpuset/other/cpu.max", "1 100000\n");
+  root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+  root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "-1\n");
+  EXPECT_EQ(cpu::available_cpus(root.path()), all);
+  root.write("sys/fs/cgroup/outer/cpu.max", "50000 100000\n");
+  EXPECT_EQ(cpu::available_cpus(root.path()), 1);
+  root.write("sys/fs/cgroup/outer/cpu.max", "150000 100000\n");
+  EXPECT_EQ(cpu::available_cpus(root.path()), 2);
+  root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "100000\n");
+  EXPECT_EQ(cpu::available_cpus(root.path()), 1);
 }
 
 TEST(ThreadPool, CoversEachIndexOnceForConcurrentCallers) {

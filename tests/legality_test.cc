@@ -213,6 +213,41 @@ TEST_F(Legality, AValueIsForwardedOnlyToThreadsThatHaveIt) {
   });
 }
 
+TEST_F(Legality, AStoreGoesIfALaterLaunchRepeatsItUnseen) {
+  // `first` stores to the scratch buffer. A fence keeps `second` out of its group.
+  const auto is_removed = [&](const std::function<void()>& first,
+                              const std::function<void()>& second) {
+    expect(4, "fused ", [&] {
+      temporary = device.alloc<float>(1 << 19);
+      first();
+      map("scale", temporary, u, 2, 500);
+      map("fenced", a, b, 10);
+      second();
+      map("fenced", temporary, out, kN);
+    });
+    return decisions.find("that store is removed") != std::string::npos;
+  };
+  const auto scale = [&](const Buffer<float>& to, float by, int n, size_t threads = kN) {
+    launch("scale", cover(threads, 64), a, to, by, n);
+  };
+  const auto usual = [&] { scale(temporary, 3, kN); };
+  EXPECT_TRUE(is_removed(usual, [&] { scale(temporary, 5, kN); }));
+  EXPECT_FALSE(is_removed(usual, [&] { scale(temporary, 5, 900); }));
+  EXPECT_FALSE(is_removed(usual, [&] { scale(temporary, 5, kN, 600); }));
+  EXPECT_FALSE(is_removed(usual, [&] { scale(temporary.view(8, 1 << 18), 5, kN); }));
+  EXPECT_FALSE(is_removed(usual, [&] { scale(device.alloc<float>(1 << 19), 5, kN); }));
+  EXPECT_FALSE(is_removed(usual, [&] { map("scale", temporary, temporary, 5, kN); }));
+  EXPECT_FALSE(is_removed(usual, [&] { map("thirds", a, temporary, kN); }));
+  expect(4, "fused positives + scale", [&] {  // Here data decides what is stored.
+    temporary = device.alloc<float>(1 << 19);
+    map("positives", a, temporary, kN);
+    map("scale", b, b, 2, kN);
+    map("fenced", t, a, kN);
+    map("positives", a, temporary, kN);
+    map("fenced", temporary, out, kN);
+  });
+}
+
 TEST_F(Legality, AStoreGoesOnlyIfAllOfItIsOverwrittenUnseen) {
   expect(1, "(thread)", [&] {
     map("positives", a, t, kN);

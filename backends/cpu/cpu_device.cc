@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "backends/cpu/allowance.h"
 #include "backends/cpu/compile.h"
 #include "backends/cpu/loader.h"
 #include "backends/cpu/thread_pool.h"

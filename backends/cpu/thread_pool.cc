@@ -1,7 +1,5 @@
 #include "backends/cpu/thread_pool.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <chrono>
 #include <system_error>
@@ -24,12 +22,6 @@ void relax() {
 }
 
 }  // namespace
-
-int available_cpus() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
-}
 
 ThreadPool::~ThreadPool() {
   stopping_ = true;

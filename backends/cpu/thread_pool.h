@@ -10,9 +10,6 @@
 
 namespace sarek::backends::cpu {
 
-// The CPUs that this process may run on.
-int available_cpus();
-
 // Persistent workers that help the calling thread through a range, in the default float mode.
 // Thread-safe.
 class ThreadPool {

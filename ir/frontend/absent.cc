@@ -10,9 +10,8 @@ absl::StatusOr<Translation> translate(const Source& source) {
                    "loads only IR text. 'sarek compile' in a full build writes that."));
 }
 
-absl::StatusOr<TranslatedKernel> translate_instance(const Source& source,
-                                                    const std::string& /*name*/) {
-  return translate(source).status();
+absl::StatusOr<Translation> translate_instance(const Source& source, const std::string& /*name*/) {
+  return translate(source);
 }
 
 }  // namespace sarek::ir

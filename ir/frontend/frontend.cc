@@ -366,9 +366,10 @@ absl::StatusOr<Translation> read(Source source,
   });
   std::optional<absl::StatusOr<Translation>> result;
   std::exception_ptr failure;
+  FileStates seen;
   for (bool has_library = false; !result;) {
     absl::Status status = frontend::parse(
-        source, has_library, [&](const clang::ASTContext& context, const Survey& survey) {
+        source, has_library, seen, [&](const clang::ASTContext& context, const Survey& survey) {
           // As for NVRTC, a source may have its own int64_t.
           const size_t known = source.defines.size();
           for (const std::string& name : survey.redefined_types) {
@@ -388,6 +389,7 @@ absl::StatusOr<Translation> read(Source source,
     if (failure) std::rethrow_exception(failure);
     if (!status.ok()) return status;
   }
+  if (result->ok()) (*result)->files = std::move(seen);
   return *std::move(result);
 }
 
@@ -397,7 +399,7 @@ absl::StatusOr<Translation> translate(const Source& source) {
   return read(source, &Collector::collect_all);
 }
 
-absl::StatusOr<TranslatedKernel> translate_instance(const Source& source, const std::string& name) {
+absl::StatusOr<Translation> translate_instance(const Source& source, const std::string& name) {
   if (source.dialect != Dialect::kCuda || name.find_first_of(";{}#\n\r/\\\"") != std::string::npos)
     return absl::NotFoundError("it is no name of a C++ function");
   const size_t parameters =
@@ -417,7 +419,7 @@ absl::StatusOr<TranslatedKernel> translate_instance(const Source& source, const 
         instance.kernel->why_native, "; as native code it could not share the variable '",
         translation->native_variables.front(), "'"));
   }
-  return std::move(instance);
+  return translation;
 }
 
 }  // namespace sarek::ir

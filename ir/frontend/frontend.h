@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "ir/file_states.h"
 #include "ir/kernel.h"
 
 namespace sarek::ir {
@@ -22,13 +23,15 @@ struct Translation {
   std::vector<ModuleVariable> variables = {};        // Those outside functions, used or not.
   std::vector<std::string> native_variables = {};    // Those that native code has to itself.
   std::vector<std::string> launched_instances = {};  // Of templates, as the host code spells them.
-  Source snapshot = {};  // With the headers as they were, for later instances.
+  Source snapshot = {};   // With the headers as they were, for later instances.
+  FileStates files = {};  // All that it depends on, besides the source.
 };
 
 // Fails with Clang's diagnostics if no kernel is free of errors.
 absl::StatusOr<Translation> translate(const Source& source);
 
 // Of the template or overload that `name` picks, such as "scale<float, 4>" or "k(float*, int)".
-absl::StatusOr<TranslatedKernel> translate_instance(const Source& source, const std::string& name);
+// The result has that one kernel.
+absl::StatusOr<Translation> translate_instance(const Source& source, const std::string& name);
 
 }  // namespace sarek::ir

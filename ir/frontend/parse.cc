@@ -140,7 +140,36 @@ std::string definitions_of(const Source& source) {
   return text + (source.dialect == Dialect::kCuda ? "#include <assert.h>\n" : "");
 }
 
-llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> file_system(const Source& source) {
+// The machine's files, with a working directory of their own.
+class WatchedFiles final : public llvm::vfs::ProxyFileSystem {
+ public:
+  explicit WatchedFiles(FileStates& seen)
+      : ProxyFileSystem(llvm::vfs::createPhysicalFileSystem().release()), seen_(seen) {}
+
+  llvm::ErrorOr<llvm::vfs::Status> status(const llvm::Twine& path) override {
+    note(path);
+    return ProxyFileSystem::status(path);
+  }
+  llvm::ErrorOr<std::unique_ptr<llvm::vfs::File>> openFileForRead(
+      const llvm::Twine& path) override {
+    note(path);
+    return ProxyFileSystem::openFileForRead(path);
+  }
+
+ private:
+  void note(const llvm::Twine& path) {
+    llvm::SmallString<256> absolute;
+    path.toVector(absolute);
+    const bool is_known = !makeAbsolute(absolute);
+    const auto [entry, is_new] = seen_.try_emplace(std::string(absolute));
+    if (is_new && is_known) entry->second = state_of_file(entry->first);
+  }
+
+  FileStates& seen_;
+};
+
+llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> file_system(const Source& source,
+                                                            FileStates& seen) {
   const auto headers = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
   for (const auto& list : {embedded_files(), header_aliases()}) {
     for (const auto& [name, text] : list)
@@ -152,9 +181,8 @@ llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> file_system(const Source& source
                      llvm::MemoryBuffer::getMemBufferCopy(text));
   headers->addFile("/<command line>", 0,
                    llvm::MemoryBuffer::getMemBufferCopy(definitions_of(source)));
-  // This one has a working directory of its own.
   const auto overlay = llvm::makeIntrusiveRefCnt<llvm::vfs::OverlayFileSystem>(
-      llvm::vfs::createPhysicalFileSystem().release());
+      llvm::makeIntrusiveRefCnt<WatchedFiles>(seen));
   overlay->pushOverlay(headers);
   // If the folder is gone, so are the headers in it, and an include says so.
   if (!source.working_directory.empty())
@@ -164,7 +192,7 @@ llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> file_system(const Source& source
 
 }  // namespace
 
-absl::Status parse(const Source& source, bool with_library, Reader reader) {
+absl::Status parse(const Source& source, bool with_library, FileStates& seen, Reader reader) {
   const std::vector<std::string> arguments = arguments_for(source, with_library);
   std::vector<const char*> argv;
   argv.reserve(arguments.size());
@@ -178,7 +206,7 @@ absl::Status parse(const Source& source, bool with_library, Reader reader) {
                                                 compiler.getDiagnostics())) {
     compiler.createDiagnostics(&survey, false);  // Again, now that the options are known.
     compiler.setVerboseOutputStream(llvm::nulls());
-    compiler.createFileManager(file_system(source));
+    compiler.createFileManager(file_system(source, seen));
     compiler.getPreprocessorOpts().Includes.emplace_back("/<command line>");
     compiler.getPreprocessorOpts().addRemappedFile(
         arguments.back(), llvm::MemoryBuffer::getMemBufferCopy(source.text).release());

@@ -2,6 +2,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "ir/file_states.h"
 #include "ir/frontend/survey.h"
 #include "ir/source.h"
 
@@ -10,7 +11,8 @@ namespace sarek::ir::frontend {
 using Reader = absl::FunctionRef<void(const clang::ASTContext&, const Survey&)>;
 
 // Runs Clang on all but the bodies of host functions, and calls `reader` whatever errors the source
-// has. `reader` must not throw. Fails only if Clang does not get that far.
-absl::Status parse(const Source& source, bool with_library, Reader reader);
+// has. `reader` must not throw. Fails only if Clang does not get that far. `seen` gains each
+// path of the machine that Clang asks about.
+absl::Status parse(const Source& source, bool with_library, FileStates& seen, Reader reader);
 
 }  // namespace sarek::ir::frontend

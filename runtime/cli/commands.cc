@@ -74,7 +74,8 @@ struct FirstPass {
               {"issued", counts.issued},
               {"temporary_bytes", temporary_bytes},
               {"compilations", device.statistics().compilations},
-              {"cache_hits", device.statistics().cache_hits}};
+              {"cache_hits", device.statistics().cache_hits},
+              {"translations", device.statistics().translations}};
     if (options.explain) explain(*decisions, options.json);
     if (!options.emit.empty()) show_fused(*fused, options);
   }

@@ -55,7 +55,8 @@ struct DeviceStatistics {
   std::uint64_t compilations = 0;
   std::uint64_t proofs = 0;  // Verdicts that were not found in the cache.
   std::uint64_t allocated_bytes = 0;
-  std::uint64_t cache_hits = 0;  // Compilations that the disk cache saved.
+  std::uint64_t cache_hits = 0;    // Compilations that the disk cache saved.
+  std::uint64_t translations = 0;  // Sources and instances that the disk cache lacked.
 };
 
 // Copies share one device, and may be used from any thread. Whatever is made from a device keeps it
