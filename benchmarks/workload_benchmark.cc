@@ -26,17 +26,16 @@ double median(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
-// The median of a few passes, after one that brings their data back into the caches.
+// The median of the later half of some passes. A large shared cache takes several to win back.
 double seconds_for(const std::function<void()>& pass) {
   using Clock = std::chrono::steady_clock;
-  pass();
   std::vector<double> times;
-  for (double total = 0; total < 0.02 && times.size() < 99; total += times.back()) {
+  for (double total = 0; times.size() < 2 || (total < 0.12 && times.size() < 400); total += times.back()) {
     const Clock::time_point start = Clock::now();
     pass();
     times.push_back(std::chrono::duration<double>(Clock::now() - start).count());
   }
-  return median(times);
+  return median({times.begin() + std::ssize(times) / 2, times.end()});
 }
 
 // One compiler's build of by_hand.cc.

@@ -70,8 +70,8 @@ Fuser::Offer Fuser::fuse(const Group& group, IsDead is_dead, Launch& launch, Log
   GroupMemo::Entry* const memo = group.memo;
   if (memo != nullptr && memo->fusion && memo->failures == failures &&
       std::ranges::equal(memo->fusion_key, key)) {
-    memo->fusion->bind(members, launch, Fusion::Storage::kBorrowed);
-    return {memo->fusion};
+    memo->fusion->refresh(members, memo->fused);
+    return {memo->fusion, &memo->fused};
   }
 
   if (const std::optional<Offer> failure = earlier_failure(group, log)) return *failure;
@@ -96,10 +96,11 @@ Fuser::Offer Fuser::fuse(const Group& group, IsDead is_dead, Launch& launch, Log
   }
   if (memo != nullptr) {
     memo->fusion = fusion;
+    memo->fused = launch;
     memo->fusion_key.assign(key.begin(), key.end());
     memo->failures = failures;
   }
-  return {std::move(fusion)};
+  return {std::move(fusion), &launch};
 }
 
 // A fusion is kept only once it has code, since a driver may need more than a variant for a launch.

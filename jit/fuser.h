@@ -21,7 +21,8 @@ class Fuser {
 
   struct Offer {
     std::shared_ptr<const Fusion> fusion = nullptr;  // With code for the launch. Otherwise null.
-    bool is_pending = false;                         // Asking again may give one, after progress.
+    const Launch* launch = nullptr;  // It replaces the members, and borrows their storage.
+    bool is_pending = false;         // Asking again may give one, after progress.
     bool has_just_failed = false;
   };
 
@@ -41,8 +42,7 @@ class Fuser {
     return grouper_.recall_group(launches, memo, is_in_background_ ? &worker_ : nullptr);
   }
 
-  // For a group that can fuse. With a fusion, `launch` becomes the one that replaces the members.
-  // It borrows their storage.
+  // For a group that can fuse. The offer's launch is `launch`, or else in the group's memo.
   Offer fuse(const Group& group, IsDead is_dead, Launch& launch, Log log,
              Patience patience = Patience::kAsConfigured);
 

@@ -47,6 +47,16 @@ int64_t bytes_saved(const Fusion& fusion, Members members, uint32_t member) {
   return saved;
 }
 
+uint32_t dynamic_bytes(const Stage& stage, Members members) {
+  uint32_t bytes = 0;
+  for (size_t member = 0; stage.demands.with_dynamic_memory > 0 && member < members.size();
+       ++member) {
+    if (members[member]->kernel->has_dynamic_memory())
+      bytes = std::max(bytes, members[member]->geometry.shared_bytes);
+  }
+  return bytes;
+}
+
 }  // namespace
 
 void Fusion::bind(Members members, Launch& launch, Storage storage) const {
@@ -55,12 +65,7 @@ void Fusion::bind(Members members, Launch& launch, Storage storage) const {
   launch.geometry = {{}, stage->threads};
   for (const int axis : {0, 1, 2})
     launch.geometry.groups[axis] = static_cast<uint32_t>(stage->groups[axis].evaluate(inputs));
-  for (size_t member = 0; stage->demands.with_dynamic_memory > 0 && member < members.size();
-       ++member) {
-    if (members[member]->kernel->has_dynamic_memory())
-      launch.geometry.shared_bytes =
-          std::max(launch.geometry.shared_bytes, members[member]->geometry.shared_bytes);
-  }
+  launch.geometry.shared_bytes = dynamic_bytes(*stage, members);
   if (launch.views.size() != stage->arguments.size()) {
     launch.scalars.resize(stage->arguments.size());
     launch.views.resize(stage->arguments.size());
@@ -76,6 +81,14 @@ void Fusion::bind(Members members, Launch& launch, Storage storage) const {
     } else {
       launch.views[id] = members[member]->views[index];
     }
+  }
+}
+
+void Fusion::refresh(Members members, Launch& launch) const {
+  launch.geometry.shared_bytes = dynamic_bytes(*stage, members);
+  for (const uint32_t id : floats) {
+    const Argument& argument = stage->arguments[id];
+    launch.scalars[id] = members[argument.member]->scalars[argument.index];
   }
 }
 
@@ -127,7 +140,12 @@ Fusion make_fusion(Recipes& recipes, const Finding& finding, Members members, Is
     }
   }
   StagePtr stage = stages.size() == 1 ? stages.front() : place_side_by_side(recipes, stages);
-  return {stage->recipe->kernel(), std::move(stage)};
+  std::vector<uint32_t> floats;
+  for (uint32_t id = 0; id < stage->arguments.size(); ++id) {
+    if (!stage->arguments[id].formula && stage->kernel().ir.variables[id].type.is_float())
+      floats.push_back(id);
+  }
+  return {stage->recipe->kernel(), std::move(stage), std::move(floats)};
 }
 
 }  // namespace sarek::jit

@@ -15,6 +15,7 @@ using IsDead = absl::FunctionRef<bool(size_t member, ir::VarId parameter)>;
 struct Fusion {
   std::shared_ptr<const Kernel> kernel;
   StagePtr stage;
+  std::vector<uint32_t> floats;            // The parameters that take one.
   std::shared_ptr<Trial> trial = nullptr;  // Null if it is not to be timed.
 
   // Borrowed storage lives only as long as the members keep it.
@@ -22,6 +23,8 @@ struct Fusion {
 
   // Makes `launch` the one that replaces the members. A second time, that allocates nothing.
   void bind(Members members, Launch& launch, Storage storage = Storage::kShared) const;
+  // For a launch that was bound to members that differ only in floats and dynamic shared memory.
+  void refresh(Members members, Launch& launch) const;
   // Whether both have the same kernel, with the same members' arguments.
   bool is_like(const Fusion& other) const;
   // One decision for each member after the first.

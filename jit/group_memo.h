@@ -25,6 +25,7 @@ class GroupMemo {
     std::vector<uint64_t> words;
     // What the fuser last offered, under which key, and after how many failures.
     std::shared_ptr<const Fusion> fusion;
+    Launch fused;  // It borrows its storage.
     std::vector<uint64_t> fusion_key;
     uint64_t failures;
   };

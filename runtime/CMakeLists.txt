@@ -2,7 +2,7 @@
 add_library(sarek_runtime OBJECT
   allocation.cc arguments.cc buffer.cc cache.cc call.cc device.cc errors.cc issuer.cc ledger.cc
   message_log.cc module.cc module_state.cc native.cc native_registry.cc policy.cc queue.cc
-  queue_state.cc tooling.cc window.cc
+  queue_state.cc tooling.cc usual_launch.cc window.cc
   submission/builder.cc submission/recorder.cc submission/replayer.cc submission/run.cc
   submission/run_state.cc submission/segment.cc submission/sequence.cc submission/slot_sorter.cc)
 target_include_directories(sarek_runtime PUBLIC include)

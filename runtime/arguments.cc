@@ -139,11 +139,9 @@ absl::Status Access::bind(const Argument& argument, jit::Launch& launch) {
       return invalid("it takes a number (", ir::name_of(type), "), not a buffer");
     if (argument.buffer_ == nullptr) return absl::OkStatus();
     const AnyBuffer& buffer = *argument.buffer_;
-    if (!buffer.owner_ || &buffer.owner_->allocation->engine() != launch.kernel->engine.get())
-      return Access::view(buffer, *launch.kernel->engine).status();
-    view.storage = buffer.owner_->allocation;
-    view.bytes = {static_cast<int64_t>(buffer.offset_bytes_),
-                  static_cast<int64_t>(buffer.offset_bytes_ + buffer.size_bytes_)};
+    absl::StatusOr<jit::View> own = Access::view(buffer, *launch.kernel->engine);
+    if (!own.ok()) return own.status();
+    view = *std::move(own);
     const std::optional<ir::Type> pointee = kernel.parameters[id].pointee;
     return pointee ? check_elements(element(buffer), view, *pointee) : absl::OkStatus();
   }

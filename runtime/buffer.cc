@@ -46,9 +46,7 @@ AnyBuffer Access::make_buffer(const jit::View& view, Element element) {
 }
 
 jit::View Access::view(const AnyBuffer& buffer) {
-  const auto begin = static_cast<int64_t>(buffer.offset_bytes_);
-  return {buffer.owner_ ? buffer.owner_->allocation : nullptr,
-          {begin, begin + static_cast<int64_t>(buffer.size_bytes_)}};
+  return {buffer.owner_ ? buffer.owner_->allocation : nullptr, bytes(buffer)};
 }
 
 absl::StatusOr<jit::View> Access::view(const AnyBuffer& buffer, const jit::Engine& engine) {

@@ -30,6 +30,8 @@ void pack(const jit::Launch& launch, std::span<std::byte> parameters,
       bindings[id] = {memory, static_cast<uint64_t>(view.bytes.begin),
                       static_cast<uint64_t>(view.bytes.end - view.bytes.begin)};
       value = memory->start.offset + view.bytes.begin;
+    } else {
+      bindings[id] = {};
     }
     // Copies of a fixed size need no call.
     std::byte* const to = &parameters[kernel.layout.offsets[id]];
@@ -52,7 +54,7 @@ absl::Status Issuer::issue(const jit::Launch& launch) {
     if (absl::Status status = provide(launch.views[id]); !status.ok()) return status;
   }
   parameters_.assign(kernel.layout.size, {});
-  bindings_.assign(launch.views.size(), {});
+  bindings_.resize(launch.views.size());
   pack(launch, parameters_, bindings_);
 
   const policy::Span span("launch", kernel.ir.name);

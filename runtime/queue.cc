@@ -106,13 +106,22 @@ void Queue::launch(const Kernel& kernel, const Geometry& geometry,
     recorder->launch(kernel, geometry, arguments);
     return;
   }
+  const auto check_bounds = [](const jit::Launch& launch) {
+    if (const absl::Status status = launch.kernel->bounds.check(launch); !status.ok())
+      detail::refuse_launch(launch.kernel->ir, status.message());
+  };
+  if (const detail::KernelState& own = *Access::state(kernel);
+      own.kernel->engine == state_->device().engine) {
+    if (jit::Launch launch{own.kernel, {}}; own.usual.fill(geometry, arguments, launch)) {
+      check_bounds(launch);
+      return state_->enqueue(std::move(launch));
+    }
+  }
   const detail::Call call(kernel, geometry, arguments);
-  jit::Launch launch = check_launch(state().device(), call);
+  jit::Launch launch = check_launch(state_->device(), call);
   if (launch.geometry.thread_count() == 0) return;
-  if (const absl::Status status = launch.kernel->bounds.check(launch); !status.ok())
-    detail::refuse_launch(launch.kernel->ir, status.message());
-  if (call.kernel->logs.empty()) return state().enqueue(std::move(launch));
-  state().write_logs(call.kernel->logs, [&] { state().enqueue(std::move(launch)); });
+  check_bounds(launch);
+  state_->write_logs(call.kernel->logs, [&] { state_->enqueue(std::move(launch)); });
 }
 
 void Queue::fill_with(const AnyBuffer& buffer, std::uint64_t pattern) {

@@ -386,11 +386,15 @@ void QueueState::issue_group() {
   const size_t logged = unpublished_.size();
   const jit::Fuser::Offer offer =
       group.can_fuse() ? device_->fuser.fuse(group, is_dead, fused_, log) : jit::Fuser::Offer();
-  if (offer.fusion && !issuer_.is_synchronous()) offer.fusion->bind(group.members, fused_);
+  const jit::Launch* fused = offer.launch;
+  if (offer.fusion && !issuer_.is_synchronous()) {
+    offer.fusion->bind(group.members, fused_);
+    fused = &fused_;
+  }
   statistics_.fallbacks += offer.has_just_failed ? 1 : 0;
   if (!offer.fusion) {
     issue_members(group);
-  } else if (!issue_as_tried(group, *offer.fusion, fused_) && log != nullptr) {
+  } else if (!issue_as_tried(group, *offer.fusion, *fused) && log != nullptr) {
     log->erase(log->begin() + logged, log->end() - 1);  // Only the failure is true.
   }
   for (size_t id = 0; !issuer_.is_synchronous() && id < fused_.views.size(); ++id)

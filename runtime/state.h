@@ -14,6 +14,7 @@
 #include "runtime/issuer.h"
 #include "runtime/message_log.h"
 #include "runtime/native_registry.h"
+#include "runtime/usual_launch.h"
 #include "sarek/submission.h"
 
 namespace sarek::detail {
@@ -59,6 +60,7 @@ struct KernelState {
   const std::shared_ptr<const jit::Kernel> kernel;
   policy::Policy* const policy;
   const bool takes_plain_arguments;
+  const UsualLaunch usual{*kernel};
   // Its module fills these before it hands the kernel out.
   std::vector<AnyBuffer> supplied;  // For the last parameters.
   std::vector<std::shared_ptr<MessageLog>> logs;
@@ -105,7 +107,14 @@ struct Access {
                : handle.alloc<std::byte>(bytes);
   }
   static Element element(const AnyBuffer& buffer) { return buffer.element_; }
-  // Its storage is null if the buffer was never allocated.
+  static ir::affine::Interval bytes(const AnyBuffer& buffer) {
+    return {static_cast<int64_t>(buffer.offset_bytes_),
+            static_cast<int64_t>(buffer.offset_bytes_ + buffer.size_bytes_)};
+  }
+  // Null if the buffer was never allocated, and so is its view's storage.
+  static const std::shared_ptr<Allocation>* allocation(const AnyBuffer& buffer) {
+    return buffer.owner_ ? &buffer.owner_->allocation : nullptr;
+  }
   static jit::View view(const AnyBuffer& buffer);
   // Fails unless the buffer belongs to `engine`.
   static absl::StatusOr<jit::View> view(const AnyBuffer& buffer, const jit::Engine& engine);
@@ -116,6 +125,15 @@ struct Access {
   static std::optional<size_t> local_bytes(const Argument& argument) {
     return argument.kind_ == Argument::Kind::kLocal ? std::optional(argument.integer_)
                                                     : std::nullopt;
+  }
+  static std::optional<int64_t> small_integer(const Argument& argument) {
+    const auto value = static_cast<int64_t>(argument.integer_);
+    const bool fits = argument.kind_ == Argument::Kind::kSigned ||
+                      (argument.kind_ == Argument::Kind::kUnsigned && value >= 0);
+    return fits ? std::optional(value) : std::nullopt;
+  }
+  static std::optional<double> real(const Argument& argument) {
+    return argument.kind_ == Argument::Kind::kReal ? std::optional(argument.real_) : std::nullopt;
   }
   static std::optional<std::span<const std::byte>> object(const Argument& argument) {
     if (argument.kind_ != Argument::Kind::kObject) return std::nullopt;
