@@ -18,7 +18,7 @@ std::vector<std::string> format_names() {
 absl::StatusOr<std::string> show(std::span<const ir::Kernel* const> kernels,
                                  const std::string& format, const std::string& architecture,
                                  bool may_contract) {
-  const CompileOptions options{{.facts = {true, true}, .max_threads = 256}, may_contract};
+  const CompileOptions options{{.facts = {true, true, true}, .max_threads = 256}, may_contract};
   if (format == "ir") return ir::print(kernels);
   if (format == "cuda") return cuda::emit(kernels, options, cuda::Flavour::kCuda);
   for (const ir::Kernel* kernel : kernels) {

@@ -64,6 +64,8 @@ struct LaunchFacts {
   // No i32 argument and no global size exceeds kSmallNumber in magnitude, so that a loop which
   // counts up to one cannot wrap.
   bool small_numbers = false;
+  // Each view is aligned for the vectors that are accessed through it.
+  bool aligned_views = false;
 
   static constexpr int64_t kSmallNumber = 1 << 30;
 

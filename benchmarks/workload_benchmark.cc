@@ -8,6 +8,7 @@
 #include <cstring>
 #include <map>
 #include <optional>
+#include <random>
 #include <set>
 
 #include "benchmarks/by_hand.h"
@@ -30,7 +31,8 @@ double median(std::vector<double> values) {
 double seconds_for(const std::function<void()>& pass) {
   using Clock = std::chrono::steady_clock;
   std::vector<double> times;
-  for (double total = 0; times.size() < 2 || (total < 0.12 && times.size() < 400); total += times.back()) {
+  for (double total = 0; times.size() < 2 || (total < 0.12 && times.size() < 400);
+       total += times.back()) {
     const Clock::time_point start = Clock::now();
     pass();
     times.push_back(std::chrono::duration<double>(Clock::now() - start).count());
@@ -221,14 +223,16 @@ void measure(benchmark::State& state, const std::filesystem::path& file) {
   }
 
   std::map<std::string, std::vector<double>> columns;
-  while (state.KeepRunning()) {
-    const double own = seconds_for([&] { run.pass(fused); });
-    state.SetIterationTime(own);
-    columns["fused_ms"].push_back(1e3 * own);
-    for (const auto& [way, time] : ways) {
-      columns[way + "_ms"].push_back(1e3 * time());
-      columns["fused/" + way].push_back(1e3 * own / columns[way + "_ms"].back());
-    }
+  // Whatever ran before leaves its mark on the caches, so the order changes.
+  std::vector<std::pair<std::string, std::function<double()>>> turns(ways.begin(), ways.end());
+  turns.emplace_back("fused", [&] { return seconds_for([&] { run.pass(fused); }); });
+  for (std::mt19937 random; state.KeepRunning();) {
+    std::ranges::shuffle(turns, random);
+    for (const auto& [way, time] : turns) columns[way + "_ms"].push_back(1e3 * time());
+    const double own = columns["fused_ms"].back();
+    state.SetIterationTime(own / 1e3);
+    for (const auto& [way, time] : ways)
+      columns["fused/" + way].push_back(own / columns[way + "_ms"].back());
   }
   for (const auto& [name, values] : columns) state.counters[name] = median(values);
 }

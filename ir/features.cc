@@ -18,6 +18,7 @@ Features::Features(const Kernel& kernel) {
     note(barrier, stmt.is<Barrier>());
     note(warp, uses_warp(stmt));
     note(atomic, stmt.is<Atomic>());
+    note(wide_access, wide_alignment(stmt) > 1);
     note(loop, stmt.is<While>());
     for_each_operand(stmt, [&](const Expr& operand) {
       note(loop, uses_intrinsic(operand, name_of(Math::kFmod)));

@@ -16,7 +16,8 @@ struct Features {
   std::optional<Location> warp;  // Matrices count, too.
   std::optional<Location> unknown_pointer;
   std::optional<Location> atomic;
-  std::optional<Location> loop;  // Or a call of fmod, which some back ends make one.
+  std::optional<Location> wide_access;  // See wide_alignment().
+  std::optional<Location> loop;         // Or a call of fmod, which some back ends make one.
   // A device fence, a volatile access to a buffer, or a loop on an atomic's result.
   std::optional<Location> talk_between_groups;
   // A loop that can end only when another thread acts, such as a spin lock. See polling.h.

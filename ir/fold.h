@@ -178,6 +178,14 @@ inline bool is_misaligned(const Stmt& stmt) {
          static_cast<int64_t>(attributes_of(stmt)->alignment) < accessed_type(stmt).size();
 }
 
+// For the first part of a vector or struct, the alignment of the whole. Otherwise 1.
+inline uint32_t wide_alignment(const Stmt& stmt) {
+  const MemoryAttributes* attributes = attributes_of(stmt);
+  const bool is_wide = attributes != nullptr && !attributes->is_volatile &&
+                       static_cast<int64_t>(attributes->alignment) > accessed_type(stmt).size();
+  return is_wide ? std::min(attributes->alignment, 16U) : 1;
+}
+
 // Nested statements count, too.
 inline size_t count_statements(const Body& body) {
   return fold(body, size_t{0}, [](size_t& count, const Stmt& /*stmt*/) { ++count; });

@@ -21,8 +21,10 @@ std::vector<bool> find_dead_stores(const Stage& stage, Members members, IsDead i
 bool is_saved(const Fusion& fusion, Members members, const Argument& argument,
               bool Kernel::Use::* how) {
   bool is_left = false;
-  for (size_t id = 0; id < fusion.stage->arguments.size(); ++id)
-    is_left |= fusion.stage->arguments[id].is_from(argument) && fusion.kernel->uses[id].*how;
+  for (const StagePtr& part : fusion.parts) {
+    for (size_t id = 0; id < part->arguments.size(); ++id)
+      is_left |= part->arguments[id].is_from(argument) && part->kernel().uses[id].*how;
+  }
   return !is_left && members[argument.member]->kernel->uses[argument.index].*how;
 }
 
@@ -122,6 +124,7 @@ void Fusion::explain(const Group& group, std::vector<policy::Decision>& log) con
 }
 
 Fusion make_fusion(Recipes& recipes, const Finding& finding, Members members, IsDead is_dead) {
+  std::vector<StagePtr> parts;
   std::vector<StagePtr> stages;
   for (const std::vector<StagePtr>& alike : sort_by_body(finding.clusters)) {
     // The cost model has counted on these to share a body.
@@ -136,8 +139,14 @@ Fusion make_fusion(Recipes& recipes, const Finding& finding, Members members, Is
       for (size_t id = 0; must_stay_alike && id < dropped.size(); ++id)
         dropped[id] = std::ranges::all_of(
             dead, [&](const std::vector<bool>& other) -> bool { return other[id]; });
-      stages.push_back(drop_stores(recipes, alike[i], dropped));
+      parts.push_back(drop_stores(recipes, alike[i], dropped));
     }
+    const std::span<const StagePtr> own = std::span(parts).last(alike.size());
+    const std::vector<ir::VarId> stand_ins = pair_twins(*own.front(), finding.twins);
+    const bool all_agree = std::ranges::all_of(
+        own, [&](const StagePtr& part) { return pair_twins(*part, finding.twins) == stand_ins; });
+    for (const StagePtr& part : own)
+      stages.push_back(all_agree ? merge_twins(recipes, part, stand_ins) : part);
   }
   StagePtr stage = stages.size() == 1 ? stages.front() : place_side_by_side(recipes, stages);
   std::vector<uint32_t> floats;
@@ -145,7 +154,7 @@ Fusion make_fusion(Recipes& recipes, const Finding& finding, Members members, Is
     if (!stage->arguments[id].formula && stage->kernel().ir.variables[id].type.is_float())
       floats.push_back(id);
   }
-  return {stage->recipe->kernel(), std::move(stage), std::move(floats)};
+  return {stage->recipe->kernel(), std::move(stage), std::move(parts), std::move(floats)};
 }
 
 }  // namespace sarek::jit

@@ -15,7 +15,8 @@ using IsDead = absl::FunctionRef<bool(size_t member, ir::VarId parameter)>;
 struct Fusion {
   std::shared_ptr<const Kernel> kernel;
   StagePtr stage;
-  std::vector<uint32_t> floats;            // The parameters that take one.
+  std::vector<StagePtr> parts;   // Its clusters, while each member still had its own parameters.
+  std::vector<uint32_t> floats;  // The parameters that take one.
   std::shared_ptr<Trial> trial = nullptr;  // Null if it is not to be timed.
 
   // Borrowed storage lives only as long as the members keep it.

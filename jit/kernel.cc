@@ -42,6 +42,8 @@ std::vector<Kernel::Use> find_uses(const ir::Kernel& kernel, const ir::Features&
   for (const ir::Access& access : accesses) {
     uses[access.parameter].reads |= access.reads;
     uses[access.parameter].writes |= access.writes;
+    uses[access.parameter].alignment =
+        std::max<uint32_t>(uses[access.parameter].alignment, ir::wide_alignment(*access.stmt));
   }
   return uses;
 }

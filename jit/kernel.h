@@ -24,7 +24,8 @@ class Kernel {
     bool mentioned = false;
     bool reads = false;
     bool writes = false;
-    bool escapes = false;  // Its address may be stored.
+    bool escapes = false;   // Its address may be stored.
+    uint8_t alignment = 1;  // Of the widest vector.
   };
 
   // A fused kernel can be done without, so a frozen engine does not compile it.

@@ -28,6 +28,13 @@ bool has_small_numbers(const Launch& launch) {
          kLimit;
 }
 
+bool has_aligned_views(const Launch& launch) {
+  for (size_t id = 0; id < launch.views.size(); ++id) {
+    if ((launch.views[id].bytes.begin & (launch.kernel->uses[id].alignment - 1)) != 0) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool may_conflict(const Launch& a, const Launch& b) {
@@ -44,7 +51,8 @@ bool may_conflict(const Launch& a, const Launch& b) {
 
 backends::LaunchFacts facts_of(const Launch& launch) {
   return {launch.kernel->has_restrict && restrict_holds(launch),
-          launch.kernel->features.loop && has_small_numbers(launch)};
+          launch.kernel->features.loop && has_small_numbers(launch),
+          launch.kernel->features.wide_access && has_aligned_views(launch)};
 }
 
 }  // namespace sarek::jit

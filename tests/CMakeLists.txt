@@ -58,7 +58,7 @@ sarek_discover_tests(sarek_allocations * SAREK_DEVICE=cpu ${counted})
 if(SAREK_HAS_CUDA AND SAREK_NVRTC)
   add_executable(sarek_registers registers_test.cc)
   target_link_libraries(sarek_registers PRIVATE
-    sarek sarek_test_support sarek_cuda_headers GTest::gtest_main ${SAREK_NVRTC})
+    sarek_programs sarek_test_support sarek_cuda_headers GTest::gtest_main ${SAREK_NVRTC})
   target_compile_definitions(sarek_registers PRIVATE SAREK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   # With the older kind of search path, NVRTC inherits it, and finds its built-ins.
   target_link_options(sarek_registers PRIVATE LINKER:--disable-new-dtags)

@@ -1,4 +1,5 @@
 // One test for each condition of a rule: a sequence that would be wrong, or race, without it.
+#include "ir/text/text.h"
 #include "runtime/tooling.h"
 #include "tests/support/fusion_test.h"
 
@@ -211,6 +212,21 @@ TEST_F(Legality, AValueIsForwardedOnlyToThreadsThatHaveIt) {
                       "__syncthreads(); out[i] = x[blockIdx.x]; }"),
                  {15, 64}, t, u, out);
   });
+}
+
+TEST_F(Legality, MembersShareAParameterOnlyWhileTheirArgumentsAreEqual) {
+  std::vector<size_t> parameters;
+  tooling::on_fused_kernel(device, [&](const std::string& text) {
+    parameters.push_back(ir::parse(text, "fused").value().front().parameters.size());
+  });
+  for (const auto& [count, shift] : {std::pair{900, 0}, {800, 0}, {900, 8}}) {
+    expect(1, "fused mul + add", [&, count = count, shift = shift] {
+      map("mul", a.view(0, kN), b, t, 900);
+      map("add", t, a.view(shift, kN), out, count);
+    });
+  }
+  tooling::on_fused_kernel(device, nullptr);
+  EXPECT_THAT(parameters, ElementsAre(5, 6, 6));
 }
 
 TEST_F(Legality, AStoreGoesIfALaterLaunchRepeatsItUnseen) {

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "absl/strings/str_split.h"
+#include "runtime/cli/program_run.h"
 #include "runtime/tooling.h"
 #include "tests/support/testing.h"
 
@@ -64,6 +65,75 @@ TEST(Registers, AnUnfusedKernelSpillsNoMoreAndTakesAboutAsMany) {
       // The hardware hands them out in eights.
       EXPECT_LE(own.registers, original.registers + 8) << name;
     }
+  }
+}
+
+struct Cost {
+  Usage usage;
+  size_t loads;
+  size_t stores;
+};
+
+Cost cost_of(const Module& module, const std::string& kernel) {
+  const std::string ptx = tooling::emit(module, {kernel}, {"ptx", "sm_90"});
+  const auto count = [&](const char* word) {
+    return std::vector<std::string>(absl::StrSplit(ptx, word)).size() - 1;
+  };
+  return {usage_in(tooling::emit(module, {kernel}, {"cuda"}), "-arch=sm_90", "--fmad=false")
+              .begin()
+              ->second,
+          count("ld.global"), count("st.global")};
+}
+
+TEST(Registers, AVectorIsOneLoadOrStore) {
+  const Module module = Device::open("interpreter")
+                            .load_source(R"(
+    struct __align__(16) Eight { short parts[8]; };
+    __global__ void typed(const float4* a, const uchar4* b, float2* out) {
+      const float4 x = a[threadIdx.x];
+      const uchar4 y = b[threadIdx.x];
+      out[threadIdx.x] = {x.x * y.x + x.y * y.y, x.z * y.z + x.w * y.w};
+    }
+    __global__ void cast(const short* a, short* out) {
+      *(Eight*)(out + 8 * threadIdx.x) = *(const Eight*)(a + 16 * threadIdx.x);
+    })",
+                                         Language::kCuda);
+  const Cost typed = cost_of(module, "typed");
+  const Cost cast = cost_of(module, "cast");
+  EXPECT_THAT((std::array{typed.loads, typed.stores, cast.loads, cast.stores}),
+              ElementsAre(2, 1, 1, 1));
+}
+
+TEST(Registers, AFusedKernelCostsAboutWhatOneFusedByHandDoes) {
+  const std::filesystem::path folder = SAREK_SOURCE_DIR "/benchmarks/workloads";
+  const Device device = Device::open("cpu", {.compilation = Compilation::kSynchronous});
+  const Module by_hand = device.load(folder / "by_hand/fused.cl");
+  std::vector<std::string> fused;
+  tooling::on_fused_kernel(device, [&](std::string text) { fused.push_back(std::move(text)); });
+  for (const auto& [workload, place, kernel] : {std::tuple{"chain", 0, "chain"},
+                                                {"adam", 0, "adam"},
+                                                {"cg", 0, "cg_start"},
+                                                {"cg", 1, "cg_curvature"},
+                                                {"cg", 2, "cg_step"},
+                                                {"image", 0, "image"},
+                                                {"dense", 0, "dense"}}) {
+    if (place == 0) {
+      fused.clear();
+      Queue queue(device);
+      cli::ProgramRun(cli::Program::read((folder / workload).concat(".json")), device, {}, {}, 1)
+          .pass(queue);
+    }
+    const Module module = device.load_source(fused.at(place), Language::kIr);
+    const Cost own = cost_of(module, module.kernel_names().front());
+    const Cost theirs = cost_of(by_hand, kernel);
+    std::cout << kernel << ", fused and by hand: " << own.usage.registers << " and "
+              << theirs.usage.registers << " registers, " << own.loads << " and " << theirs.loads
+              << " loads, " << own.stores << " and " << theirs.stores << " stores\n";
+    EXPECT_EQ(own.usage.spilled_bytes + own.usage.stack_bytes, 0) << kernel;
+    EXPECT_LE(own.usage.registers, std::max(32, theirs.usage.registers)) << kernel;
+    // A stencil's centre is loaded once more, for the member that follows it.
+    EXPECT_LE(own.loads, theirs.loads + (kernel == std::string("image") ? 1 : 0)) << kernel;
+    EXPECT_LE(own.stores, theirs.stores) << kernel;
   }
 }
 

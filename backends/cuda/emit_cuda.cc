@@ -122,7 +122,7 @@ class CudaPrinter final : public source::CPrinter {
     source::EntryNames entries;
     for (const ir::Kernel* given : kernels) {
       const ir::Kernel lowered = lower(*given);
-      begin_c(lowered, options_.variant.facts);
+      begin_c(lowered, options_.variant.facts, options_.variant.facts.aligned_views);
       absl::StrAppend(&functions, functions.empty() ? "" : "\n", heading(*given),
                       kernel_function(entries.next(*given)));
     }

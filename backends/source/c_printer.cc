@@ -26,8 +26,9 @@ std::vector<const ir::ExprNode*> steps_of(const Expr& address) {
 
 // Memory has no types in the IR, and two parameters may be one buffer. C would assume that accesses
 // of different types are apart, unless one is of bytes or they differ only in sign.
-void CPrinter::begin_c(const ir::Kernel& kernel, LaunchFacts facts) {
+void CPrinter::begin_c(const ir::Kernel& kernel, LaunchFacts facts, bool tells_alignment) {
   begin(kernel, facts);
+  tells_alignment_ = tells_alignment;
   is_written_.assign(kernel.parameters.size(), false);
   for (const ir::Access& access : ir::accesses_of(kernel)) {
     if (access.writes) is_written_[access.parameter] = true;
@@ -35,13 +36,21 @@ void CPrinter::begin_c(const ir::Kernel& kernel, LaunchFacts facts) {
   const ir::ProvenanceAnalysis provenance(kernel);
   absl::flat_hash_map<int64_t, std::set<std::pair<int, bool>>> types_by_object;
   // Their fragments are moved by the word.
-  mixes_types_ = has_matrices_ = ir::contains<ir::MatrixMultiply>(kernel.body);
-  mixes_sizes_in_arrays_ = false;
+  mixes_types_ = ir::contains<ir::MatrixMultiply>(kernel.body);
+  array_alignments_.assign(kernel.arrays.size(), mixes_types_ ? 32 : 1);
   ir::for_each<ir::Stmt>(kernel.body, [&](const ir::Stmt& stmt) {
     const Expr* address = ir::parts_of(stmt).address;
-    if (address == nullptr || ir::accessed_type(stmt).size() == 1) return;
+    if (address == nullptr) return;
     const Type type = ir::accessed_type(stmt);
     const ir::Provenance origin = provenance.of(*address);
+    for (ir::ArrayId id = 0; id < kernel.arrays.size(); ++id) {
+      const auto is_it = [&](ir::Base base) { return base.is_array && base.id == id; };
+      if (!origin.may_be_unknown && std::ranges::none_of(origin.bases, is_it)) continue;
+      array_alignments_[id] =
+          std::max({array_alignments_[id], tells_alignment ? ir::wide_alignment(stmt) : 1,
+                    type.size() > kernel.arrays[id].element.size() ? 8U : 1U});
+    }
+    if (type.size() == 1) return;
     mixes_types_ |= origin.may_be_unknown;
     for (const ir::Base base : origin.bases) {
       const ir::Array* array = base.is_array ? &kernel.arrays[base.id] : nullptr;
@@ -50,7 +59,6 @@ void CPrinter::begin_c(const ir::Kernel& kernel, LaunchFacts facts) {
                                                           : int64_t{base.id}];
       types.emplace(type.size(), type.is_float() && type != ir::kF16);
       mixes_types_ |= types.size() > 1;
-      mixes_sizes_in_arrays_ |= array != nullptr && type.size() > array->element.size();
     }
   });
 }
@@ -79,11 +87,11 @@ std::string CPrinter::element_of(ir::ArrayId array) {
 }
 
 std::string CPrinter::array_declarator(ir::ArrayId array) {
-  return absl::StrCat(element_of(array), " ", array_name(array), "[", kernel().arrays[array].count,
-                      "]",
-                      has_matrices_            ? " __attribute__((aligned(32)))"
-                      : mixes_sizes_in_arrays_ ? " __attribute__((aligned(8)))"
-                                               : "");
+  return absl::StrCat(
+      element_of(array), " ", array_name(array), "[", kernel().arrays[array].count, "]",
+      array_alignments_[array] > 1
+          ? absl::StrCat(" __attribute__((aligned(", array_alignments_[array], ")))")
+          : "");
 }
 
 Text CPrinter::root_name(const Expr& root) {
@@ -140,8 +148,18 @@ Text CPrinter::place(const ir::Stmt& stmt) {
   return {absl::StrCat(base.within(Binds::kAtom), "[", index.code, "]")};
 }
 
+Text CPrinter::aligned_place(const ir::Stmt& stmt) {
+  const uint32_t alignment = tells_alignment_ ? ir::wide_alignment(stmt) : 1;
+  if (alignment == 1 ||
+      ir::root_of(*ir::parts_of(stmt).address)->type.space == ir::AddressSpace::kPrivate)
+    return place(stmt);
+  return prefix("*", prefix(absl::StrCat("(", stored_type(ir::accessed_type(stmt)), "*)"),
+                            call("__builtin_assume_aligned",
+                                 {prefix("&", place(stmt)), {absl::StrCat(alignment)}})));
+}
+
 std::string CPrinter::store(const ir::Stmt& stmt) {
-  const std::string target = place(stmt).code;
+  const std::string target = aligned_place(stmt).code;
   return absl::StrCat(target, " = ", expression(stmt.as<ir::Store>()->value).code, ";");
 }
 

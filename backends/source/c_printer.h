@@ -12,7 +12,8 @@ class CPrinter : public Printer {
   // What goes before the type that a pointer into this space points to.
   virtual std::string qualifier(ir::AddressSpace space) const = 0;
 
-  void begin_c(const ir::Kernel& kernel, LaunchFacts facts);
+  // With `tells_alignment`, the compiler can join the parts of a vector's load or store again.
+  void begin_c(const ir::Kernel& kernel, LaunchFacts facts, bool tells_alignment = false);
 
   // Such as "const float" or "float", with its qualifier.
   std::string pointee_of(ir::VarId parameter);
@@ -23,7 +24,7 @@ class CPrinter : public Printer {
   Text address_for(const ir::Stmt& atomic, ir::Type type);
 
   Text pointer(const ir::Expr& expr) override;
-  Text load(const ir::Stmt& stmt) override { return place(stmt); }
+  Text load(const ir::Stmt& stmt) override { return aligned_place(stmt); }
   std::string store(const ir::Stmt& stmt) override;
   std::string unroll_hint(uint32_t factor) const override;
 
@@ -33,11 +34,12 @@ class CPrinter : public Printer {
   Text root_name(const ir::Expr& root);
   Text scaled(const ir::Expr& index, int64_t factor);
   Text place(const ir::Stmt& stmt);
+  Text aligned_place(const ir::Stmt& stmt);
 
   std::vector<bool> is_written_;  // By parameter.
-  bool has_matrices_ = false;
   bool mixes_types_ = false;
-  bool mixes_sizes_in_arrays_ = false;
+  bool tells_alignment_ = false;
+  std::vector<uint32_t> array_alignments_;  // 1 where the elements' own will do.
 };
 
 }  // namespace sarek::backends::source

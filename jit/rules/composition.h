@@ -79,7 +79,8 @@ class Composition {
     kRecomputing,
     kRanges,
     kDropping,
-    kPruning
+    kPruning,
+    kMerging
   };
 
   // It starts with the first operand's geometry, and with the sum of their demands.

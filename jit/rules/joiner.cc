@@ -57,6 +57,10 @@ std::pair<Finding, ir::affine::Condition> Joiner::join(const Finding* earlier, M
     (any_member(*cluster, conflicts) ? needed_ : others_).push_back(cluster);
   }
   Finding finding = decide();
+  if (finding.joins()) {
+    if (earlier != nullptr) finding.twins = earlier->twins;
+    find_twins(*inquiry_, *finding.clusters.back(), finding.twins);
+  }
   append(premise_, finding.joins() ? inquiry_->condition() : failures_);
   return {std::move(finding), std::move(premise_)};
 }

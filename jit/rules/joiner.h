@@ -13,6 +13,7 @@ struct Finding {
   Rule rule;
   std::string reason;  // Empty if it is the policy's.
   std::optional<Argument> link = std::nullopt;
+  Twins twins = {};
 
   bool joins() const { return !clusters.empty(); }
 };

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "ir/fold.h"
 #include "ir/passes/unroll.h"
+#include "ir/rewrite.h"
 #include "jit/rules/composition.h"
 #include "jit/rules/cost.h"
 #include "jit/rules/rules.h"
@@ -94,6 +95,19 @@ std::optional<Number> find_shift(Operand& producer, const ir::Access& store,
   return shift.divided_by(size);
 }
 
+// The producer's thread certainly reaches its store, so the branches on the way there are decided.
+ir::Body without_guards(ir::Body body, ir::VarId result) {
+  ir::rewrite_statements(body, [&](ir::Stmt stmt, ir::Body& out) {
+    ir::Body* taken = nullptr;
+    ir::for_each_body(stmt, [&](ir::Body& arm) {
+      ir::for_each_write(arm, [&](ir::VarId id) { taken = id == result ? &arm : taken; });
+    });
+    if (stmt.is<ir::If>() && taken != nullptr) return ir::append(out, std::move(*taken));
+    out.push_back(std::move(stmt));
+  });
+  return body;
+}
+
 ir::Body write_consumer(Splicer& splicer, const std::map<size_t, Recomputation>& recomputations,
                         const Positions& extents, const ir::Extents& threads) {
   splicer.kernel.name = splicer.operand(1).ir.name;
@@ -104,14 +118,12 @@ ir::Body write_consumer(Splicer& splicer, const std::map<size_t, Recomputation>&
     const Expr zero = ir::constant(ir::kU64, 0);
     const Positions positions =
         extents.at({splicer.hold_element(stmt, found->second.shift, out), zero, zero}, threads);
-    ir::append(out,
-               splicer.copy(0, {positions, false, [&](size_t own, ir::Stmt inner, ir::Body& body) {
-                                  if (own == found->second.store)
-                                    inner.node = ir::Assign{
-                                        load.target,
-                                        ir::bitcast(load.type, inner.as<ir::Store>()->value)};
-                                  if (!inner.is<ir::Store>()) body.push_back(std::move(inner));
-                                }}));
+    const auto keep_result = [&](size_t own, ir::Stmt inner, ir::Body& body) {
+      if (own == found->second.store)
+        inner.node = ir::Assign{load.target, ir::bitcast(load.type, inner.as<ir::Store>()->value)};
+      if (!inner.is<ir::Store>()) body.push_back(std::move(inner));
+    };
+    ir::append(out, without_guards(splicer.copy(0, {positions, false, keep_result}), load.target));
   };
   return splicer.copy(1, {{}, true, recompute});
 }

@@ -47,4 +47,11 @@ std::vector<bool> find_unread_stores(const Stage& stage, Members members);
 // Drops the stores through some parameters, and then the parameters that are of no use.
 StagePtr drop_stores(Recipes& recipes, const StagePtr& stage, const std::vector<bool>& dropped);
 
+// Adds those among the stage's members.
+void find_twins(Inquiry& inquiry, const Stage& stage, Twins& twins);
+// For each parameter, the first that has the same value.
+std::vector<ir::VarId> pair_twins(const Stage& stage, const Twins& twins);
+StagePtr merge_twins(Recipes& recipes, const StagePtr& stage,
+                     const std::vector<ir::VarId>& stand_ins);
+
 }  // namespace sarek::jit

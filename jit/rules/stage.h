@@ -75,6 +75,13 @@ struct Argument {
   }
 };
 
+// Two members' arguments that are equal wherever a verdict holds.
+struct Twin {
+  Argument later;
+  Argument earlier;
+};
+using Twins = std::vector<Twin>;
+
 struct Stage;
 using StagePtr = std::shared_ptr<const Stage>;
 using GroupCounts = std::array<ir::affine::Formula, 3>;

@@ -87,5 +87,20 @@ TEST_F(Launches, ThatCertainlyLeaveABufferAreRefused) {
   EXPECT_EQ(std::ranges::count(queue.read(x), 1), 10);
 }
 
+TEST_F(Launches, VectorsMayLieInAViewThatIsAlignedOnlyForTheirParts) {
+  const Kernel kernel = cuda(R"(__global__ void k(float* x) {
+    __shared__ float tile[8];
+    ((float4*)tile)[threadIdx.x] = ((float4*)x)[threadIdx.x];
+    __syncthreads();
+    ((float4*)x)[threadIdx.x] = ((float4*)tile)[1 - threadIdx.x]; })");
+  std::vector<float> expected = random_values(12, 0.0F, 1.0F);
+  const Buffer<float> data = device.upload(expected);
+  for (const int start : {0, 1, 4, 2}) {
+    queue.launch(kernel, {1, 2}, data.view(start, 8));
+    std::swap_ranges(&expected[start], &expected[start + 4], &expected[start + 4]);
+  }
+  EXPECT_EQ(queue.read(data), expected);
+}
+
 }  // namespace
 }  // namespace sarek::test

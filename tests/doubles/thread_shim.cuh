@@ -14,6 +14,13 @@ alignas(16) static char shim_dynamic[sarek::shim::kMaxDynamicBytes];
 #define __shared__ static
 #define __launch_bounds__(...)
 
+// A GPU faults on a vector that is not aligned.
+inline void* shim_aligned(const void* address, unsigned long bytes) {
+  if ((unsigned long)address % bytes != 0) __builtin_trap();
+  return (void*)address;
+}
+#define __builtin_assume_aligned shim_aligned
+
 inline void __syncthreads() { shim_thread.barrier(); }
 inline void __threadfence() {}
 inline void __threadfence_block() {}
