@@ -9,6 +9,7 @@ usage: ./setup.sh COMMAND
   build   build the library and build/bin/sarek
   demo    build, then run CUDA kernels unfused and fused, and compare them
   test    build everything, and run the tests
+  bench   time whole workloads in every way, on the best device or on SAREK_DEVICE
   gpu     run the conformance suite and the benchmarks on the best GPU, or on SAREK_DEVICE
   kit     pack the same for a machine without Clang or Debian's packages, as build/kit
   threads run the tests of queues and submissions under ThreadSanitizer
@@ -30,7 +31,8 @@ test_packages=(
   ocl-icd-opencl-dev pocl-opencl-icd oclgrind mesa-vulkan-drivers vulkan-validationlayers
   libclblast-dev libopenmpi-dev openmpi-bin
 )
-lint_packages=(clang-format-19 clang-tidy-19 shellcheck python3-pip)
+lint_packages=(clang-format-19 clang-tidy-19 shellcheck python3-pip libomp-19-dev)
+bench_packages=(clang-19 libomp-19-dev ocl-icd-opencl-dev pocl-opencl-icd python3)
 
 install_packages() {
   if ! command -v dpkg-query >/dev/null; then
@@ -164,6 +166,14 @@ case "${1:-}" in
     configure "${test_packages[@]}"
     build all
     ctest --preset default --parallel "$(nproc)"
+    ;;
+  bench)
+    configure "${bench_packages[@]}"
+    build sarek_workloads
+    echo "==> Timing the workloads; that takes a few minutes"
+    build/bin/sarek_workloads --benchmark_out=build/workloads.json "${@:2}"
+    benchmarks/scripts/chart.py build/workloads.json build/workloads.svg
+    echo "==> The chart is build/workloads.svg"
     ;;
   gpu)
     configure

@@ -420,7 +420,7 @@ TEST_F(Command, ATraceHasProofsCompilationsAndLaunches) {
     if (event["ph"] == "X" && event["dur"] > 0)
       events.push_back(event["cat"].get<std::string>() + " " + event["name"].get<std::string>());
   }
-  EXPECT_THAT(events, ElementsAre("prove scale", "fuse scale", "compile scale+scale",
+  EXPECT_THAT(events, ElementsAre("load k.cl", "prove scale", "fuse scale", "compile scale+scale",
                                   "launch scale+scale"));
   EXPECT_THAT(folder.sarek("run p.json", "SAREK_TRACE=no/folder").err,
               HasSubstr("SAREK_TRACE: cannot write 'no/folder'"));

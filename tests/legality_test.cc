@@ -229,6 +229,20 @@ TEST_F(Legality, MembersShareAParameterOnlyWhileTheirArgumentsAreEqual) {
   EXPECT_THAT(parameters, ElementsAre(5, 6, 6));
 }
 
+TEST_F(Legality, EqualArgumentsMakeOnlyAFewFormsOfAKernel) {
+  int forms = 0;
+  tooling::on_fused_kernel(device, [&](const std::string&) { ++forms; });
+  for (int partings = 0; partings < 16; ++partings) {
+    expect(1, "fused scale + scale", [&] {
+      const std::array chain = {a, t, u, out, b, temporary};
+      for (int step = 0, count = kN; step < 5; count -= partings >> step++ & 1)
+        map("scale", chain[step], chain[step + 1], 2, count);
+    });
+  }
+  tooling::on_fused_kernel(device, nullptr);
+  EXPECT_EQ(forms, 4);
+}
+
 TEST_F(Legality, AStoreGoesIfALaterLaunchRepeatsItUnseen) {
   // `first` stores to the scratch buffer. A fence keeps `second` out of its group.
   const auto is_removed = [&](const std::function<void()>& first,

@@ -16,6 +16,15 @@ const std::shared_ptr<const Kernel>& Recipe::kernel() const {
   return kernel_;
 }
 
+bool Recipe::admits(const std::vector<ir::VarId>& stand_ins) const {
+  constexpr size_t kMaxForms = 3;
+  const std::scoped_lock lock(mutex_);
+  if (std::ranges::count(admitted_, stand_ins) != 0) return true;
+  if (admitted_.size() == kMaxForms) return false;
+  admitted_.push_back(stand_ins);
+  return true;
+}
+
 std::shared_ptr<const Recipe> Recipes::find(const CacheKey& key, Recipe::Writer write) {
   const std::scoped_lock lock(mutex_);
   if (const auto* recipe = known_.find(key)) return *recipe;

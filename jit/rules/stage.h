@@ -24,6 +24,8 @@ class Recipe {
       : id(next_id()), engine_(std::move(engine)), write_(std::move(write)) {}
 
   const std::shared_ptr<const Kernel>& kernel() const;
+  // Whether a form of it may be specialised for these equal parameters. Only the first few may.
+  bool admits(const std::vector<ir::VarId>& stand_ins) const;
 
   const uint64_t id;
 
@@ -32,6 +34,7 @@ class Recipe {
   mutable std::mutex mutex_;  // Guards what follows.
   mutable Writer write_;
   mutable std::shared_ptr<const Kernel> kernel_;
+  mutable std::vector<std::vector<ir::VarId>> admitted_;
 };
 
 // Gives stages of one structure one recipe, and so one compilation. Thread-safe.

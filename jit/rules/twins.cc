@@ -87,7 +87,9 @@ std::vector<ir::VarId> pair_twins(const Stage& stage, const Twins& twins) {
 
 StagePtr merge_twins(Recipes& recipes, const StagePtr& stage,
                      const std::vector<ir::VarId>& stand_ins) {
-  if (std::ranges::adjacent_find(stand_ins, std::greater_equal()) == stand_ins.end()) return stage;
+  if (std::ranges::adjacent_find(stand_ins, std::greater_equal()) == stand_ins.end() ||
+      !stage->recipe->admits(stand_ins))
+    return stage;
   Composition composition(recipes, Composition::Kind::kMerging, {&stage, 1});
   for (const ir::VarId id : stand_ins) composition.note(id);
   const StagePtr merged = std::move(composition).finish([stand_ins](Splicer& splicer) {

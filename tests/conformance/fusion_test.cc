@@ -135,10 +135,11 @@ TEST_F(Fusion, OnlyAChangeThatTheProofReadIsProvedAgain) {
   };
   expect(1, "", [&] { with_counts(kN - 1, kN - 1); });
   EXPECT_EQ(device.statistics().proofs, warm.proofs);
-  // Counts that differ need a proof but no code.
-  expect(1, "", [&] { with_counts(kN, kN - 1); });
-  EXPECT_GT(device.statistics().proofs, warm.proofs);
   EXPECT_EQ(builds(), warm_builds);
+  // Counts that differ need a proof, and code in which they are two parameters.
+  for (const int rest : {kN - 1, kN - 2, 500}) expect(1, "", [&] { with_counts(kN, rest); });
+  EXPECT_GT(device.statistics().proofs, warm.proofs);
+  EXPECT_EQ(builds(), warm_builds + 1);
 }
 
 // A compiler that saw the constant would compute these otherwise than the hardware does.
