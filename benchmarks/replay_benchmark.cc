@@ -41,7 +41,7 @@ struct Model {
     layers.reserve(kLayers);
     for (int i = 0; i < kLayers; ++i) {
       const Decoder& layer = layers.emplace_back(device, kernels);
-      blocks.push_back(builder.capture(queue, [&] { layer.step(queue, 1); }));
+      blocks.push_back(builder.capture(queue, [&] { layer.step(queue, 0); }));
     }
   }
 

@@ -6,7 +6,9 @@
 
 #include "backends/source/c_printer.h"
 #include "backends/source/lowering.h"
+#include "ir/passes/passes.h"
 #include "ir/passes/returned_threads.h"
+#include "ir/passes/unroll.h"
 #include "ir/passes/warps.h"
 #include "ir/requirements.h"
 
@@ -96,6 +98,12 @@ class OpenClPrinter final : public source::CPrinter {
       if (ir::uses_64_bit_atomics(*given))
         pragmas.insert("#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n");
       ir::Kernel lowered = ir::emulate_warps(*given);
+      // PoCL puts its loop over threads inside a uniform loop, however short, and so spills all
+      // values.
+      if (traits_.is_processor && ir::contains<ir::While>(lowered) &&
+          !ir::contains<ir::Barrier>(lowered))
+        lowered =
+            ir::clean_up(ir::unroll_short_loops(std::move(lowered)), ir::Folding::kIntegersOnly);
       if (traits_.is_processor && traits_.has_int64)
         lowered = source::version_interior(std::move(lowered));
       lowered = lower(std::move(lowered));
