@@ -47,6 +47,12 @@ endfunction()
 
 sarek_gpu_backend(cuda SOURCES cuda/cuda_device.cc cuda/cuda_target.cc PRIVATE sarek_cuda_headers)
 get_filename_component(nvrtc_folder "${SAREK_NVRTC}" DIRECTORY)
+# An installed copy must not load anything from the checkout.
+cmake_path(IS_PREFIX PROJECT_SOURCE_DIR "${nvrtc_folder}" is_in_checkout)
+if(is_in_checkout)
+  cmake_path(RELATIVE_PATH nvrtc_folder BASE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+  set(nvrtc_folder "$ORIGIN/${nvrtc_folder}")
+endif()
 target_compile_definitions(sarek_cuda PRIVATE SAREK_NVRTC_FOLDER="${nvrtc_folder}")
 
 sarek_gpu_backend(hip SOURCES hip/hip_device.cc hip/hip_target.cc PRIVATE sarek_hip_headers)

@@ -4,6 +4,8 @@
 #include <fstream>
 #include <sstream>
 
+#include "ir/source.h"
+
 namespace sarek::ir {
 
 std::optional<std::string> state_of_file(const std::string& path) {
@@ -11,7 +13,8 @@ std::optional<std::string> state_of_file(const std::string& path) {
   const std::filesystem::file_status status = std::filesystem::status(path, error);
   if (!exists(status)) return "absent";
   if (is_directory(status)) return "folder";
-  if (!is_regular_file(status)) return std::nullopt;
+  if (!is_regular_file(status) || std::filesystem::file_size(path, error) > kMaxSourceBytes)
+    return std::nullopt;
   const std::ifstream file(path, std::ios::binary);
   if (!file) return "unreadable";
   std::ostringstream text;

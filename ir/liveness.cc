@@ -25,13 +25,22 @@ class Liveness::Solver {
   }
 
  private:
+  static constexpr size_t kFewAccesses = 16;
+
   struct BlockEnd {
     VariableSet live;
     int needed_count;
   };
 
   Solver(Accesses accesses, bool with_addresses)
-      : accesses_(accesses), with_addresses_(with_addresses) {}
+      : accesses_(accesses), with_addresses_(with_addresses) {
+    if (accesses && accesses->size() > kFewAccesses)
+      many_.insert(accesses->begin(), accesses->end());
+  }
+
+  bool is_wanted(const Stmt& stmt) const {
+    return many_.empty() ? std::ranges::count(*accesses_, &stmt) != 0 : many_.contains(&stmt);
+  }
 
   static void read(const Expr& expr, VariableSet& live) {
     for_each_read(expr, [&](VarId id) { live.insert(id); });
@@ -44,8 +53,7 @@ class Liveness::Solver {
 
   void visit_simple(const Stmt& stmt, bool has_effect, VariableSet& live) {
     const Parts<const Stmt> parts = parts_of(stmt);
-    const bool is_goal =
-        accesses_ ? std::ranges::find(*accesses_, &stmt) != accesses_->end() : has_effect;
+    const bool is_goal = accesses_ ? is_wanted(stmt) : has_effect;
     if (!is_goal && (parts.target == nullptr || !live.contains(*parts.target))) return;
     need(stmt);
     if (parts.target != nullptr) live.erase(*parts.target);
@@ -122,6 +130,7 @@ class Liveness::Solver {
   }
 
   Accesses accesses_;
+  absl::flat_hash_set<const Stmt*> many_;  // The same, unless they are few.
   bool with_addresses_;
   Liveness result_;
   absl::flat_hash_map<const Stmt*, VariableSet> loop_heads_;

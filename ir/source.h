@@ -7,6 +7,8 @@
 
 namespace sarek::ir {
 
+inline constexpr size_t kMaxSourceBytes = size_t{64} << 20;  // Of each file, and of IR text.
+
 enum class Dialect : uint8_t { kCuda, kOpenCl };
 
 struct Source {

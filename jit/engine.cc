@@ -5,11 +5,17 @@
 
 #include "absl/strings/str_cat.h"
 #include "jit/cache_key.h"
+#include "jit/exit_gate.h"
 #include "jit/probe.h"
 #include "jit/stored_translation.h"
 #include "policy/trace.h"
 
 namespace sarek::jit {
+namespace {
+
+absl::Status exiting() { return absl::UnavailableError("the process is exiting"); }
+
+}  // namespace
 
 Engine::Engine(std::unique_ptr<backends::Device> opened, bool in_driver_mode, bool is_frozen,
                const policy::CacheSettings& cache)
@@ -47,6 +53,8 @@ absl::Status Engine::find_defects() {
 }
 
 absl::StatusOr<ir::Translation> Engine::translate(ir::Source source, const std::string& instance) {
+  const ExitPass pass;
+  if (!pass.is_valid()) return exiting();
   const policy::Span span("load", source.path);
   if (std::error_code error; source.working_directory.empty())
     source.working_directory = std::filesystem::current_path(error);
@@ -65,8 +73,22 @@ absl::StatusOr<ir::Translation> Engine::translate(ir::Source source, const std::
   return translation;
 }
 
+// A queue's own thread may be the caller, and has nobody to throw to.
 Engine::Built Engine::build(const ir::Kernel& kernel, const backends::Variant& variant,
                             bool is_optional) {
+  const ExitPass pass;
+  if (!pass.is_valid()) return {exiting(), false};
+  try {
+    return load_or_compile(kernel, variant, is_optional);
+  } catch (const std::bad_alloc&) {
+    return {absl::ResourceExhaustedError("the host ran out of memory while compiling"), false};
+  } catch (const std::exception& error) {
+    return {absl::InternalError(absl::StrCat("the compiler threw: ", error.what()))};
+  }
+}
+
+Engine::Built Engine::load_or_compile(const ir::Kernel& kernel, const backends::Variant& variant,
+                                      bool is_optional) {
   const policy::Span span("compile", kernel.name);
   const backends::CompileOptions options{variant, may_contract_, defects_};
   const std::optional<std::string> key = binary_key(info(), kernel, options);

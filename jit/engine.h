@@ -44,6 +44,8 @@ class Engine {
          const policy::CacheSettings& cache);
 
   absl::Status find_defects();
+  Built load_or_compile(const ir::Kernel& kernel, const backends::Variant& variant,
+                        bool is_optional);
 
   const backends::TargetInfo& info_ = device->target().info();
   const bool may_contract_;

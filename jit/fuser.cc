@@ -28,6 +28,7 @@ Fuser::Fuser(std::shared_ptr<Engine> engine, policy::Policy& policy, policy::Bac
     : is_frozen_(compilation == policy::Compilation::kFrozen),
       is_in_background_(compilation == policy::Compilation::kBackground && !backend.contracts),
       keeps_stores_(policy.environment().disables(policy::Item::kTemporaries)),
+      verifies_(policy.environment().verifies()),
       recipes_(std::move(engine)),
       grouper_(recipes_, policy, std::move(backend)) {}
 
@@ -52,6 +53,12 @@ std::shared_ptr<const Fusion> Fuser::make(const CacheKey& key, const Verdict& ve
     return std::find(key.begin() + 1, key.end(), dead_word(member, parameter)) != key.end();
   });
   if (is_in_background_) fusion.trial = std::make_shared<Trial>();
+  if (verifies_) {
+    fusion.verification = std::make_shared<Fusion::Verification>();
+    for (const uint64_t word : std::span(key).subspan(1))
+      fusion.verification->unseen.push_back(
+          {static_cast<uint32_t>(word >> 32), static_cast<uint32_t>(word)});
+  }
   return std::make_shared<const Fusion>(std::move(fusion));
 }
 

@@ -30,6 +30,7 @@ class Fuser {
         policy::Compilation compilation);
 
   const policy::Backend& backend() const { return grouper_.backend(); }
+  bool verifies() const { return verifies_; }
   bool waits(Patience patience) const { return patience == Patience::kWaits || !is_in_background_; }
 
   // `launches` is not empty.
@@ -71,6 +72,7 @@ class Fuser {
   const bool is_frozen_;
   const bool is_in_background_;
   const bool keeps_stores_;
+  const bool verifies_;
   Recipes recipes_;
   Grouper grouper_;
   std::atomic<uint64_t> failure_count_ = 0;

@@ -13,11 +13,19 @@ namespace sarek::jit {
 using IsDead = absl::FunctionRef<bool(size_t member, ir::VarId parameter)>;
 
 struct Fusion {
+  struct Verification {
+    std::vector<Argument> unseen;  // The members' views whose bytes may differ.
+    std::atomic<bool> is_over = false;
+  };
+
   std::shared_ptr<const Kernel> kernel;
   StagePtr stage;
   std::vector<StagePtr> parts;   // Its clusters, while each member still had its own parameters.
   std::vector<uint32_t> floats;  // The parameters that take one.
-  std::shared_ptr<Trial> trial = nullptr;  // Null if it is not to be timed.
+  std::shared_ptr<Trial> trial = nullptr;                // Null if it is not to be timed.
+  std::shared_ptr<Verification> verification = nullptr;  // Null unless SAREK_VERIFY asks for one.
+
+  bool awaits_verification() const { return verification && !verification->is_over; }
 
   // Borrowed storage lives only as long as the members keep it.
   enum class Storage : uint8_t { kShared, kBorrowed };

@@ -49,6 +49,23 @@ bool may_conflict(const Launch& a, const Launch& b) {
   return false;
 }
 
+std::vector<View> merged_views(Members launches) {
+  std::vector<View> all;
+  for (const Launch* launch : launches)
+    std::ranges::copy_if(launch->views, std::back_inserter(all),
+                         [](const View& view) { return view.storage != nullptr; });
+  std::ranges::sort(
+      all, {}, [](const View& view) { return std::pair(view.storage.get(), view.bytes.begin); });
+  std::vector<View> merged;
+  for (const View& view : all) {
+    if (merged.empty() || merged.back().storage != view.storage ||
+        merged.back().bytes.end < view.bytes.begin)
+      merged.push_back(view);
+    merged.back().bytes.end = std::max(merged.back().bytes.end, view.bytes.end);
+  }
+  return merged;
+}
+
 backends::LaunchFacts facts_of(const Launch& launch) {
   return {launch.kernel->has_restrict && restrict_holds(launch),
           launch.kernel->features.loop && has_small_numbers(launch),

@@ -23,6 +23,11 @@ struct View {
   // The same, but it does not keep the storage alive.
   View unowned() const { return {{std::shared_ptr<void>(), storage.get()}, bytes}; }
 
+  // An empty view counts by its place.
+  bool contains(const View& other) const {
+    return storage == other.storage && bytes.begin <= other.bytes.begin &&
+           other.bytes.end <= bytes.end;
+  }
   bool overlaps(const View& other) const {
     return storage != nullptr && storage == other.storage && bytes.overlaps(other.bytes);
   }
@@ -47,6 +52,9 @@ bool may_conflict(const Launch& a, const Launch& b);
 
 // Launches, in their order.
 using Members = std::span<const Launch* const>;
+
+// The bytes that they are given, as views that do not overlap.
+std::vector<View> merged_views(Members launches);
 
 // The values that a proof's condition speaks of.
 struct InputsOf {

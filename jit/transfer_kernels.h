@@ -17,8 +17,15 @@ class TransferKernels {
   Launch copy(const View& from, const View& to, uint64_t element_bytes) const;
 
  private:
-  std::array<std::shared_ptr<const Kernel>, 4> fills_;
-  std::array<std::shared_ptr<const Kernel>, 4> copies_;
+  struct Forms {
+    std::shared_ptr<const Kernel> flat;
+    std::shared_ptr<const Kernel> in_rows;  // HIP counts an axis's threads in 32 bits.
+
+    Launch launch(const View& from, ir::Bits value, const View& to, int width) const;
+  };
+
+  std::array<Forms, 4> fills_;
+  std::array<Forms, 4> copies_;
 };
 
 }  // namespace sarek::jit

@@ -59,7 +59,7 @@ class VerdictCache {
   // Returns whether it gave up.
   static bool watch_for_counters(Shape& shape, const Verdict& verdict, Members members);
 
-  static constexpr size_t kGenerationSize = 4096;
+  static constexpr size_t kGenerationSize = 1024;  // A verdict holds tens of KiB of IR.
 
   std::mutex mutex_;  // Guards what follows.
   BoundedCache<Shape> shapes_{kGenerationSize};

@@ -4,65 +4,22 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <system_error>
 #include <utility>
+
+#include "jit/exit_gate.h"
 
 namespace sarek::jit {
 namespace {
 
-// Keeps jobs from running while the process destroys the compilers' static objects.
-class ExitGate {
- public:
-  static ExitGate& of_process() {
-    static auto* const gate = new ExitGate;
-    return *gate;
+void run_job(const Worker::Job& job) {
+  try {
+    if (const ExitPass pass; pass.is_valid()) job();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): its launches run unfused.
   }
-
-  // The main thread's own objects are destroyed before any static one, even one that a job has yet
-  // to make. The handler is for other threads that call exit().
-  static void install() {
-    struct Closer {
-      ~Closer() { of_process().close(); }
-    };
-    if (gettid() == getpid()) {
-      thread_local const Closer closer;
-    }
-    [[maybe_unused]] static const int registered = std::atexit([] { of_process().close(); });
-  }
-
-  void run(const Worker::Job& job) {
-    std::unique_lock lock(mutex_);
-    if (is_closed_) return;
-    ++running_;
-    lock.unlock();
-    try {
-      job();
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): its launches run unfused.
-    }
-    lock.lock();
-    --running_;
-    idle_.notify_all();
-  }
-
- private:
-  void close() {
-    if (getpid() != process_) return;  // A forked child has no such threads to wait for.
-    std::unique_lock lock(mutex_);
-    is_closed_ = true;
-    idle_.wait(lock, [&] { return running_ == 0; });
-  }
-
-  const pid_t process_ = getpid();
-  std::mutex mutex_;  // Guards what follows.
-  std::condition_variable idle_;
-  int running_ = 0;
-  bool is_closed_ = false;
-};
+}
 
 }  // namespace
-
-Worker::Worker() { ExitGate::install(); }
 
 Worker::~Worker() {
   {
@@ -83,7 +40,6 @@ void Worker::post(const CacheKey& key, absl::FunctionRef<Job()> make_job) {
   } catch (const std::system_error&) {
     return;
   }
-  ExitGate::install();
   jobs_.emplace_back(key, make_job());
   changed_.notify_all();
 }
@@ -103,7 +59,7 @@ void Worker::run() {
     if (is_closed_) return;
     Job job = std::move(jobs_.front().second);
     lock.unlock();
-    ExitGate::of_process().run(std::exchange(job, nullptr));
+    run_job(std::exchange(job, nullptr));
     lock.lock();
     jobs_.pop_front();
     progress_.fetch_add(1, std::memory_order_release);

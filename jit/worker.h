@@ -18,7 +18,6 @@ class Worker {
  public:
   using Job = std::function<void()>;
 
-  Worker();
   // Waits for the job that is running, and drops the others.
   ~Worker();
 

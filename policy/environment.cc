@@ -51,8 +51,13 @@ uint64_t cache_bytes() {
 
 }  // namespace
 
-void warn(const std::string& warning) {
-  std::fprintf(stderr, "sarek: warning: %s\n", warning.c_str());
+void tell(const std::string& news) { std::fprintf(stderr, "sarek: %s\n", news.c_str()); }
+void warn(const std::string& warning) { tell("warning: " + warning); }
+
+std::filesystem::path capture_folder() {
+  std::error_code ignored;
+  const std::filesystem::path chosen = std::string(variable("SAREK_CAPTURE"));
+  return chosen.empty() ? chosen : std::filesystem::absolute(chosen, ignored);
 }
 
 Compilation compilation_from_environment() {
@@ -86,7 +91,8 @@ InterpreterSettings InterpreterSettings::from_environment() {
 
 CacheSettings CacheSettings::from_environment() { return {cache_folder(), cache_bytes()}; }
 
-Environment::Environment(absl::string_view disable_list, absl::string_view explain_setting) {
+Environment::Environment(absl::string_view disable_list, absl::string_view explain_setting,
+                         absl::string_view verify_setting) {
   std::string list = absl::AsciiStrToLower(disable_list);
   std::erase_if(list, absl::ascii_isspace);
   for (const absl::string_view item : absl::StrSplit(list, ',', absl::SkipEmpty())) {
@@ -99,17 +105,23 @@ Environment::Environment(absl::string_view disable_list, absl::string_view expla
     if (std::ranges::count(warnings_, warning) == 0) warnings_.push_back(std::move(warning));
   }
 
-  explain_setting = absl::StripAsciiWhitespace(explain_setting);
-  if (!explain_setting.empty() && !absl::SimpleAtob(explain_setting, &explains_)) {
-    warnings_.push_back(
-        absl::StrCat("SAREK_EXPLAIN: ignoring '", explain_setting, "'; use 1 or 0"));
-  }
+  explains_ = read_switch("SAREK_EXPLAIN", explain_setting);
+  verifies_ = read_switch("SAREK_VERIFY", verify_setting);
+}
+
+bool Environment::read_switch(const char* name, absl::string_view setting) {
+  setting = absl::StripAsciiWhitespace(setting);
+  bool is_on = false;
+  if (!setting.empty() && !absl::SimpleAtob(setting, &is_on))
+    warnings_.push_back(absl::StrCat(name, ": ignoring '", setting, "'; use 1 or 0"));
+  return is_on;
 }
 
 const Environment& Environment::of_process() {
   // Never destroyed: queues may still issue work while the process exits.
   static const Environment* const environment = [] {
-    const auto* read = new Environment(variable("SAREK_OPT_DISABLE"), variable("SAREK_EXPLAIN"));
+    const auto* read = new Environment(variable("SAREK_OPT_DISABLE"), variable("SAREK_EXPLAIN"),
+                                       variable("SAREK_VERIFY"));
     std::ranges::for_each(read->warnings(), warn);
     return read;
   }();

@@ -47,7 +47,12 @@ struct InterpreterSettings {
   uint64_t shuffle_seed = 0;  // With 0, groups and threads run in order.
 };
 
+// Where SAREK_CAPTURE, read anew, has launches written. Empty if nowhere.
+std::filesystem::path capture_folder();
+
+// Both print a line. The second is for what a variable has asked for.
 void warn(const std::string& warning);
+void tell(const std::string& news);
 
 class Environment {
  public:
@@ -55,15 +60,20 @@ class Environment {
   static const Environment& of_process();
 
   Environment() = default;
-  Environment(absl::string_view disable_list, absl::string_view explain_setting);
+  Environment(absl::string_view disable_list, absl::string_view explain_setting,
+              absl::string_view verify_setting = "");
 
   bool disables(Item item) const { return disabled_[static_cast<size_t>(item)]; }
   bool explains() const { return explains_; }
+  bool verifies() const { return verifies_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
+  bool read_switch(const char* name, absl::string_view setting);
+
   std::bitset<8> disabled_;
   bool explains_ = false;
+  bool verifies_ = false;
   std::vector<std::string> warnings_;
 };
 

@@ -2,7 +2,8 @@
 add_library(sarek_runtime OBJECT
   allocation.cc arguments.cc buffer.cc cache.cc call.cc device.cc errors.cc issuer.cc ledger.cc
   message_log.cc module.cc module_state.cc native.cc native_registry.cc policy.cc queue.cc
-  queue_state.cc tooling.cc usual_launch.cc window.cc
+  queue_state.cc tooling.cc usual_launch.cc verifier.cc window.cc
+  capture/program_writer.cc capture/transcriber.cc
   submission/builder.cc submission/recorder.cc submission/replayer.cc submission/run.cc
   submission/run_state.cc submission/segment.cc submission/sequence.cc submission/slot_sorter.cc)
 target_include_directories(sarek_runtime PUBLIC include)
@@ -10,14 +11,17 @@ target_link_libraries(sarek_runtime PUBLIC sarek_jit sarek_backends sarek_fronte
 
 add_library(sarek SHARED)
 add_library(sarek::sarek ALIAS sarek)
-target_include_directories(sarek PUBLIC include)
+target_include_directories(sarek PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_features(sarek PUBLIC cxx_std_20)
 target_link_libraries(sarek PRIVATE sarek_runtime)
-target_link_options(sarek PRIVATE
+# Its handlers for the exit of threads and of the process need it to stay loaded.
+target_link_options(sarek PRIVATE LINKER:-z,nodelete
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--gc-sections
   LINKER:--no-undefined)
 set_target_properties(sarek PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
-add_subdirectory(cli)
+if(SAREK_INSTALL OR SAREK_TESTS)
+  add_subdirectory(cli)
+endif()

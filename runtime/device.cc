@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "runtime/capture/transcriber.h"
 #include "runtime/queue_state.h"
 
 namespace sarek {
@@ -48,7 +49,8 @@ DeviceState::DeviceState(std::string name, std::shared_ptr<jit::Engine> started,
             {engine->info().backend, engine->may_contract(),
              engine->defects().contracts && !engine->may_contract()},
             compilation),
-      explainer(policy.environment().explains()) {}
+      explainer(policy.environment().explains()),
+      transcriber(Transcriber::from_environment()) {}
 
 std::vector<std::shared_ptr<QueueState>> DeviceState::live_queues() {
   std::vector<std::shared_ptr<QueueState>> live;

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "policy/trace.h"
 
 namespace sarek::detail {
@@ -61,6 +62,7 @@ absl::Status Issuer::issue(const jit::Launch& launch) {
   absl::Status status = stream_->submit({*code, launch.geometry, parameters_, bindings_});
   if (!status.ok() || is_synchronous_) return status;
   hold(launch.kernel);
+  suspect(kernel.ir.name);
   if (launch.reached) hold(launch.reached);
   for (const jit::View& view : launch.views) {
     if (view.storage) hold(view.storage);
@@ -84,6 +86,24 @@ void Issuer::follow(backends::Token& token) {
 void Issuer::hold(std::shared_ptr<const void> used) {
   needs_flush_ = true;
   if (!is_synchronous_) held_.push_back(std::move(used));
+}
+
+// A synchronous device's faults name their launch already.
+void Issuer::suspect(const std::string& name) {
+  if (!is_synchronous_ && suspects_.size() <= kMaxSuspects &&
+      std::ranges::count(suspects_, &name) == 0)
+    suspects_.push_back(&name);
+}
+
+// A driver does not say which launch of a batch has failed.
+absl::Status Issuer::blame(const absl::Status& fault, const Suspects& suspects) {
+  if (suspects.empty()) return fault;
+  std::string message = absl::StrCat(
+      fault.message(), suspects.size() == 1 ? "; while running " : "; while running one of ");
+  for (size_t i = 0; i < suspects.size(); ++i)
+    absl::StrAppend(&message, i == 0 ? "" : ", ",
+                    i < kMaxSuspects ? "'" + *suspects[i] + "'" : "...");
+  return {fault.code(), message};
 }
 
 absl::Status Issuer::provide(const jit::View& view) {
@@ -150,7 +170,8 @@ void Issuer::flush() {
 
 Issuer::Token Issuer::end_batch(bool timed) {
   if (in_flight_.size() >= kMaxBatchesInFlight) retire_oldest();
-  in_flight_.push_back({stream_->end_batch(timed), position_, std::exchange(held_, {})});
+  in_flight_.push_back({stream_->end_batch(timed), position_, std::exchange(held_, {}), suspects_});
+  suspects_.clear();
   open_steps_ = 0;
   needs_flush_ = false;
   return in_flight_.back().token;
@@ -163,8 +184,8 @@ Issuer::Token Issuer::token_through(uint64_t position) {
 }
 
 void Issuer::retire_oldest() {
-  if (absl::Status status = in_flight_.front().token->wait(); !status.ok())
-    faults_.push_back({std::move(status), complete_position_ + 1});
+  if (const absl::Status status = in_flight_.front().token->wait(); !status.ok())
+    faults_.push_back({blame(status, in_flight_.front().suspects), complete_position_ + 1});
   complete_position_ = in_flight_.front().position;
   in_flight_.erase(in_flight_.begin());
   if (in_flight_.empty() && held_.empty()) fresh_bytes_ = 0;

@@ -48,7 +48,9 @@ class Issuer {
   absl::Status provide(const jit::View& view);
   // Keeps something alive until the open batch is done.
   void hold(std::shared_ptr<const void> used);
-  // Does both.
+  // Names a launch of the open batch, for its fault. The batch must hold the name's owner.
+  void suspect(const std::string& name);
+  // Does provide() and hold().
   absl::StatusOr<backends::Memory*> use(const jit::View& view);
   void follow(backends::Token& token);
   // Ends the batch after so many steps.
@@ -75,14 +77,19 @@ class Issuer {
   std::function<void()> on_shortage;
 
  private:
+  static constexpr size_t kMaxSuspects = 8;  // One more stands for all others.
+  using Suspects = absl::InlinedVector<const std::string*, kMaxSuspects + 1>;
+
   struct Batch {
     Token token;
     uint64_t position;
     std::vector<std::shared_ptr<const void>> held;
+    Suspects suspects;
   };
 
   absl::StatusOr<Allocation::Backing> make_backing(const jit::View& view, bool needs_zeros);
   void retire_oldest();
+  static absl::Status blame(const absl::Status& fault, const Suspects& suspects);
 
   backends::Device& device_;
   const bool is_synchronous_;
@@ -90,6 +97,7 @@ class Issuer {
   uint64_t position_ = 0;
   uint64_t complete_position_ = 0;
   std::vector<std::shared_ptr<const void>> held_;  // For the open batch.
+  Suspects suspects_;
   size_t open_steps_ = 0;
   bool needs_flush_ = false;
   uint64_t fresh_bytes_ = 0;      // Allocated since nothing was in flight.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
-#include <sstream>
+#include <set>
 #include <system_error>
 #include <utility>
 
@@ -24,8 +24,9 @@ absl::StatusOr<ir::Translation> read_ir(const std::string& text, const std::stri
   absl::StatusOr<std::vector<ir::Kernel>> parsed = ir::parse(text, origin);
   if (!parsed.ok()) return parsed.status();
   std::vector<ir::TranslatedKernel> kernels;
+  std::set<std::string> names;
   for (ir::Kernel& kernel : *parsed) {
-    if (std::ranges::find(kernels, kernel.name, &ir::TranslatedKernel::name) != kernels.end()) {
+    if (!names.insert(kernel.name).second) {
       return absl::InvalidArgumentError(
           absl::StrCat(origin, ": two kernels are named '", kernel.name, "'"));
     }
@@ -53,6 +54,8 @@ Module make_module(const std::shared_ptr<detail::DeviceState>& device, std::stri
                    const std::string& origin, Language language, const ModuleOptions& options) {
   if (language == Language::kIr && !options.pass_through.empty())
     fail(ErrorCode::kInvalidArgument, origin, ": IR text cannot be passed through");
+  if (text.size() > ir::kMaxSourceBytes)
+    fail(ErrorCode::kUnsupported, origin, ": a source may have at most 64 MiB");
   const backends::DefaultFloatMode mode;  // For folding constants.
   absl::StatusOr<ir::Translation> translation;
   if (language == Language::kIr) {
@@ -92,9 +95,11 @@ Module Device::load(const std::filesystem::path& file, const ModuleOptions& opti
     fail(ErrorCode::kNotFound, "cannot read ", file.string(), ": ",
          std::generic_category().message(errno));
   }
-  std::ostringstream text;
-  text << stream.rdbuf();
-  return make_module(Access::state(*this), std::move(text).str(), file.string(), language, options);
+  std::string text;
+  for (std::array<char, 1 << 14> piece; stream && text.size() <= ir::kMaxSourceBytes;)
+    text.append(piece.data(), stream.read(piece.data(), piece.size()).gcount());
+  if (stream.bad()) fail(ErrorCode::kNotFound, "cannot read all of ", file.string());
+  return make_module(Access::state(*this), std::move(text), file.string(), language, options);
 }
 
 Module Device::load_source(std::string_view text, Language language,

@@ -6,6 +6,7 @@
 #include <exception>
 
 #include "absl/cleanup/cleanup.h"
+#include "runtime/capture/transcriber.h"
 #include "runtime/external.h"
 #include "runtime/submission/recorder.h"
 
@@ -116,6 +117,11 @@ void detail::run_external(QueueState& queue, const ExternalViews& views,
       thrown = std::current_exception();
     }
   });
+  if (const auto& transcriber = queue.device().transcriber) {
+    for (const QueueState::Use& use : views.uses) {
+      if (use.writes) transcriber->note_changes(queue, {&use.view, 1});
+    }
+  }
   if (thrown) std::rethrow_exception(thrown);
   check(status);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/capture/transcriber.h"
 #include "runtime/queue_state.h"
 #include "runtime/submission/recorder.h"
 
@@ -149,14 +150,17 @@ void Queue::copy_bytes(const AnyBuffer& from, const AnyBuffer& to) {
 Event Queue::start_upload(const AnyBuffer& to, std::span<const std::byte> from) {
   const jit::View view = view_for("upload", to, uncaptured("upload").device());
   check_sizes("upload", to, from.size(), to.size_bytes());
-  return Event(
-      {state_, 0,
-       detail::value_or_throw(state().transfer({view, true}, state().device().host_side(from)))});
+  detail::DeviceState& device = state().device();
+  Event event(
+      {state_, 0, detail::value_or_throw(state().transfer({view, true}, device.host_side(from)))});
+  if (device.transcriber) device.transcriber->note_changes(state(), {&view, 1});
+  return event;
 }
 
 Event Queue::start_read(const AnyBuffer& from, std::span<std::byte> to) {
   const jit::View view = view_for("read", from, uncaptured("read").device());
   check_sizes("read", from, from.size_bytes(), to.size());
+  if (const auto& transcriber = state().device().transcriber) transcriber->note_wait();
   return Event(
       {state_, 0,
        detail::value_or_throw(state().transfer({view, false}, state().device().host_side(to)))});

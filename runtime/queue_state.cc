@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "runtime/capture/transcriber.h"
+#include "runtime/verifier.h"
 
 namespace sarek::detail {
 namespace {
@@ -60,6 +62,7 @@ std::shared_ptr<QueueState> QueueState::make(std::shared_ptr<DeviceState> device
   std::shared_ptr<QueueState> queue(new QueueState(std::move(device), std::move(stream), options));
   queue->ledger_->queue = queue;
   queue->issuer_.on_shortage = [own = queue.get()] { drain_queues(own->device(), own); };
+  jit::finish_at_exit(queue);
   DeviceState& owner = queue->device();
   const std::scoped_lock lock(owner.queues_mutex);
   std::erase_if(owner.queues, [](const auto& known) { return known.expired(); });
@@ -108,6 +111,13 @@ void QueueState::record_use(const jit::View& view, bool writes, bool waits) {
 }
 
 void QueueState::enqueue(jit::Launch&& launch) {
+  if (!device_->transcriber) [[likely]]
+    return admit(std::move(launch));
+  const jit::Launch copy = launch;
+  device_->transcriber->note_launches(*this, std::array{&copy}, [&] { admit(std::move(launch)); });
+}
+
+void QueueState::admit(jit::Launch&& launch) {
   for (size_t id = 0; launch.kernel->lets_addresses_escape && id < launch.views.size(); ++id) {
     if (launch.views[id].storage && launch.kernel->uses[id].escapes)
       device_->natives.note_escape(launch.views[id]);
@@ -173,6 +183,7 @@ void QueueState::read_logs(uint64_t position) {
 }
 
 void QueueState::discard(jit::View view) {
+  if (device_->transcriber) device_->transcriber->note_discard(view);
   follow_earlier_uses(view, true);
   const Lock lock(*this);
   record_use(view, true, true);
@@ -280,6 +291,7 @@ QueueState::Token QueueState::token_through(uint64_t position) {
 }
 
 void QueueState::flush() {
+  if (device_->transcriber) device_->transcriber->note_wait();
   const Lock lock(*this);
   issue_through(kEverything);
   issuer_.retire();
@@ -306,6 +318,7 @@ void QueueState::await(const Token& token) {
 }
 
 absl::Status QueueState::wait(const Token& token) {
+  if (device_->transcriber) device_->transcriber->note_wait();
   await(token);
   read_logs(ledger_->complete_position);
   inherit_errors();
@@ -340,6 +353,12 @@ void QueueState::close() {
   await(end_batch(false));
   inherit_errors();
   ledger_->close();
+}
+
+void QueueState::finish_before_exit() {
+  if (const Lock lock(*this); closed_) return;
+  read_logs(kEverything);
+  await(end_batch(false));
 }
 
 template <typename Step>
@@ -409,6 +428,10 @@ void QueueState::issue_group() {
 
 bool QueueState::issue_as_tried(const jit::Group& group, const jit::Fusion& fusion,
                                 const jit::Launch& fused) {
+  if (fusion.awaits_verification() && !passes_verification(group, fusion, fused)) [[unlikely]] {
+    issue_members(group);
+    return false;
+  }
   const jit::Trial::Turn turn = fusion.trial ? fusion.trial->next(fused.geometry.thread_count())
                                              : jit::Trial::Turn{true, false};
   absl::Status status;
@@ -427,6 +450,15 @@ bool QueueState::issue_as_tried(const jit::Group& group, const jit::Fusion& fusi
   } else {
     issue();
   }
+  if (status.ok()) return true;
+  device_->fuser.record_failure(group, status, log());
+  ++statistics_.fallbacks;
+  return false;
+}
+
+bool QueueState::passes_verification(const jit::Group& group, const jit::Fusion& fusion,
+                                     const jit::Launch& fused) {
+  const absl::Status status = verify_fusion(issuer_, group.members, fusion, fused);
   if (status.ok()) return true;
   device_->fuser.record_failure(group, status, log());
   ++statistics_.fallbacks;
@@ -470,7 +502,18 @@ void QueueState::arm_timer() {
   }
 }
 
+// What is left in the window goes with the next wait.
 void QueueState::run_timer() {
+  try {
+    issue_when_due();
+  } catch (const std::exception& error) {
+    ledger_->add_error(
+        absl::InternalError(absl::StrCat("the queue's thread has stopped: ", error.what())),
+        Ledger::kNoStep);
+  }
+}
+
+void QueueState::issue_when_due() {
   while (true) {
     Lock lock(*this);
     if (closed_) return;

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <thread>
 
+#include "jit/exit_gate.h"
 #include "runtime/issuer.h"
 #include "runtime/state.h"
 #include "runtime/stopwatch.h"
@@ -17,7 +18,7 @@ class Recorder;
 
 // Thread-safe. A thread never waits for a second queue's lock, so queues may wait for each other.
 // It holds none while it waits for the device, except to keep from running too far ahead of it.
-class QueueState : public std::enable_shared_from_this<QueueState> {
+class QueueState final : public jit::Unfinished, public std::enable_shared_from_this<QueueState> {
  public:
   using Token = Issuer::Token;
 
@@ -101,6 +102,7 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
 
   // Finishes the work and stops the timer. Nothing is added afterwards.
   void close();
+  void finish_before_exit() override;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -109,6 +111,7 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
   QueueState(std::shared_ptr<DeviceState> device, std::unique_ptr<backends::Stream> stream,
              const QueueOptions& options);
 
+  void admit(jit::Launch&& launch);
   // Orders the stream after other queues' conflicting uses, and returns the position of this
   // queue's own last one.
   uint64_t follow_earlier_uses(const jit::View& view, bool writes);
@@ -128,6 +131,9 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
   void issue_group();
   // Fused or not, as the fusion's trial says. Returns false if the fused launch has failed.
   bool issue_as_tried(const jit::Group& group, const jit::Fusion& fusion, const jit::Launch& fused);
+  // Whether the fused launch may run. SAREK_VERIFY has it compared with the members first.
+  bool passes_verification(const jit::Group& group, const jit::Fusion& fusion,
+                           const jit::Launch& fused);
   void issue_members(const jit::Group& group);
   void issue_alone(const jit::Launch& launch);
   void report_refusal(const jit::Launch& launch, const absl::Status& cause);
@@ -136,6 +142,7 @@ class QueueState : public std::enable_shared_from_this<QueueState> {
   void update_ledger();
 
   void run_timer();
+  void issue_when_due();
 
   const std::shared_ptr<DeviceState> device_;
   const size_t capacity_;

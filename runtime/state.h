@@ -19,6 +19,8 @@
 
 namespace sarek::detail {
 
+class Transcriber;
+
 struct DeviceState {
   DeviceState(std::string name, std::shared_ptr<jit::Engine> started, const DeviceOptions& chosen,
               policy::Policy& governing, policy::Compilation compilation);
@@ -37,6 +39,7 @@ struct DeviceState {
   const jit::TransferKernels transfers;
   jit::Fuser fuser;
   policy::Explainer explainer;
+  const std::shared_ptr<Transcriber> transcriber;  // Null unless SAREK_CAPTURE is set.
   // For the command, which sets it while no queue has work. Told whether the group is fused.
   std::function<void(const jit::Group&, bool)> on_group;
   NativeRegistry natives;

@@ -223,11 +223,18 @@ TEST(CpuAllowance, IsTheTightestQuotaOfAnyGroupAbove) {
 TEST(ThreadPool, CoversEachIndexOnceForConcurrentCallers) {
   cpu::ThreadPool pool(4);
   const auto call_repeatedly = [&] {
+    const std::thread::id caller = std::this_thread::get_id();
     for (uint64_t count = 1; count < 400; ++count) {
       std::vector<int> visits(count);
-      pool.run(count, 3, [&](uint64_t first, uint64_t last) {
-        for (uint64_t i = first; i < last; ++i) ++visits[i];
-      });
+      pool.run(
+          count, 3,
+          [&](uint64_t first, uint64_t last) {
+            for (uint64_t i = first; i < last; ++i) ++visits[i];
+            if (count % 2 == 0) {
+              EXPECT_EQ(std::this_thread::get_id(), caller);
+            }
+          },
+          [&] { return count % 2 != 0; });
       ASSERT_THAT(visits, Each(1));
     }
   };

@@ -11,6 +11,7 @@
 #include "llvm/IR/Verifier.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
@@ -69,6 +70,8 @@ const Machine& host_machine() {
   static const Machine* const machine = [] {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
+    // The scheduler's time is cubic in the stores that it keeps apart. This LLVM is ours alone.
+    llvm::cl::getRegisteredOptions()["dag-maps-huge-region"]->addOccurrence(0, "", "64");
     std::string features;
     for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
       absl::StrAppend(&features, features.empty() ? "" : ",", feature.second ? "+" : "-",

@@ -1,7 +1,9 @@
 #include "backends/cpu/cpu_device.h"
 
+#include <pthread.h>
+
 #include <algorithm>
-#include <atomic>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -58,16 +60,24 @@ class CpuTarget final : public Target {
   const TargetInfo info_;
 };
 
-// This thread's scratch memory, which only grows. Null if there is not enough.
+// This thread's scratch memory, which only grows. Null if there is not enough. Kernels still run
+// while exit destroys thread_local objects, so a key frees it.
 std::byte* thread_scratch(uint64_t bytes) {
-  thread_local std::unique_ptr<HostMemory> memory;
+  thread_local HostMemory* memory = nullptr;
   thread_local uint64_t capacity = 0;
-  if (bytes > capacity) {
-    absl::StatusOr<std::unique_ptr<HostMemory>> larger = HostMemory::allocate(bytes);
-    if (!larger.ok()) return nullptr;
-    memory = *std::move(larger);
-    capacity = bytes;
-  }
+  if (bytes <= capacity) return memory->data();
+  static const std::optional<pthread_key_t> key = []() -> std::optional<pthread_key_t> {
+    const auto release = [](void* /*owned*/) {
+      delete std::exchange(memory, nullptr);
+      capacity = 0;
+    };
+    pthread_key_t made = 0;
+    return pthread_key_create(&made, release) == 0 ? std::optional(made) : std::nullopt;
+  }();
+  absl::StatusOr<std::unique_ptr<HostMemory>> larger = HostMemory::allocate(bytes);
+  if (!larger.ok() || !key || pthread_setspecific(*key, larger->get()) != 0) return nullptr;
+  delete std::exchange(memory, larger->release());
+  capacity = bytes;
   return memory->data();
 }
 
@@ -80,19 +90,18 @@ class CpuCode final : public HostCode {
     const uint64_t scratch_bytes = kernel_.needs.scratch_bytes + geometry.shared_bytes;
     const auto work_per_group =
         static_cast<uint64_t>(ir::product(geometry.threads)) * kernel_.needs.work_per_thread;
-    std::atomic<bool> starved = false;
-    pool_.run(static_cast<uint64_t>(ir::product(geometry.groups)),
-              1 + kWorkPerPiece / work_per_group, [&](uint64_t first, uint64_t last) {
-                std::byte* scratch = scratch_bytes != 0 ? thread_scratch(scratch_bytes) : nullptr;
-                if (scratch_bytes != 0 && scratch == nullptr) {
-                  starved = true;
-                  return;
-                }
-                kernel_.entry(dispatch.parameters.data(), &geometry, first, last, scratch);
-              });
-    if (!starved) return absl::OkStatus();
-    return absl::ResourceExhaustedError(
-        absl::StrCat("cannot allocate ", scratch_bytes, " bytes of shared and private memory"));
+    if (scratch_bytes != 0 && thread_scratch(scratch_bytes) == nullptr) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("cannot allocate ", scratch_bytes, " bytes of shared and private memory"));
+    }
+    pool_.run(
+        static_cast<uint64_t>(ir::product(geometry.groups)), 1 + kWorkPerPiece / work_per_group,
+        [&](uint64_t first, uint64_t last) {
+          kernel_.entry(dispatch.parameters.data(), &geometry, first, last,
+                        scratch_bytes != 0 ? thread_scratch(scratch_bytes) : nullptr);
+        },
+        [&] { return scratch_bytes == 0 || thread_scratch(scratch_bytes) != nullptr; });
+    return absl::OkStatus();
   }
 
  private:

@@ -76,18 +76,19 @@ void ThreadPool::serve() {
     if (stopping_) return;
     // Announced before the job is read, so that its owner waits for whoever saw it.
     ++helpers_;
-    if (Job* job = job_.load()) drain(*job);
+    if (Job* job = job_.load(); job != nullptr && job->can_help()) drain(*job);
     if (--helpers_ == 0) helpers_.notify_one();
     await_change(posts_, seen);
   }
 }
 
-void ThreadPool::run(uint64_t count, uint64_t grain, Work work) {
+void ThreadPool::run(uint64_t count, uint64_t grain, Work work,
+                     absl::FunctionRef<bool()> can_help) {
   if (count <= grain || threads_ == 1) return work(0, count);
   const std::unique_lock lock(owner_, std::try_to_lock);
   if (!lock) return work(0, count);
   start_workers();
-  Job job{work, count, grain};
+  Job job{work, can_help, count, grain};
   job_ = &job;
   ++posts_;
   posts_.notify_all();

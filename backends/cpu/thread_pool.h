@@ -23,8 +23,9 @@ class ThreadPool {
   ThreadPool& operator=(const ThreadPool&) = delete;
 
   // Covers [0, count) in pieces of at least `grain`, and returns when all are done. While the pool
-  // is busy with another caller's range, this one runs on its own thread.
-  void run(uint64_t count, uint64_t grain, Work work);
+  // is busy with another caller's range, this one runs on its own thread. A worker asks `can_help`
+  // before it takes any piece.
+  void run(uint64_t count, uint64_t grain, Work work, absl::FunctionRef<bool()> can_help);
 
   // While `function` runs, a worker that is awake does not go back to sleep.
   void keep_awake(absl::FunctionRef<void()> function);
@@ -32,6 +33,7 @@ class ThreadPool {
  private:
   struct Job {
     Work work;
+    absl::FunctionRef<bool()> can_help;
     uint64_t count;
     uint64_t grain;
     std::atomic<uint64_t> next = 0;

@@ -16,7 +16,9 @@ absl::StatusOr<Library> Library::open(const std::vector<std::string>& names, con
     if (void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL)) return Library(handle);
     // A library that is there but broken says more than one that is not there.
     const std::string message(absl::NullSafeStringView(dlerror()));
-    if (cause.empty() || !absl::StartsWith(message, name + ": cannot open")) cause = message;
+    if (cause.empty() ||
+        !absl::StrContains(message, name.substr(name.rfind('/') + 1) + ": cannot open"))
+      cause = message;
   }
   return absl::UnavailableError(absl::StrCat("cannot load ", what, " (", cause, ")"));
 }

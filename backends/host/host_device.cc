@@ -40,8 +40,7 @@ class HostStream final : public Stream {
 
   absl::Status submit(const Dispatch& dispatch) override {
     const DefaultFloatMode mode;
-    run(dispatch);
-    return absl::OkStatus();
+    return run(dispatch);
   }
 
   void in_one_burst(absl::FunctionRef<void()> launches) override { device_.in_one_burst(launches); }
@@ -54,10 +53,11 @@ class HostStream final : public Stream {
   absl::StatusOr<size_t> replay(Recording& /*recording*/,
                                 std::span<const Dispatch> dispatches) override {
     const DefaultFloatMode mode;
+    size_t accepted = 0;
     device_.in_one_burst([&] {
-      for (const Dispatch& dispatch : dispatches) run(dispatch);
+      while (accepted < dispatches.size() && run(dispatches[accepted]).ok()) ++accepted;
     });
-    return dispatches.size();
+    return accepted;
   }
 
   // Host memory comes as zeros.
@@ -84,8 +84,12 @@ class HostStream final : public Stream {
   absl::StatusOr<void*> share() override { return static_cast<void*>(nullptr); }
 
  private:
-  void run(const Dispatch& dispatch) {
-    fault_.Update(static_cast<const HostCode*>(dispatch.code)->run(dispatch));
+  // Returns a refusal, and keeps a fault for the token.
+  absl::Status run(const Dispatch& dispatch) {
+    absl::Status status = static_cast<const HostCode*>(dispatch.code)->run(dispatch);
+    if (status.ok() || absl::IsResourceExhausted(status)) return status;
+    fault_.Update(status);
+    return absl::OkStatus();
   }
 
   HostDevice& device_;

@@ -14,8 +14,8 @@ inline constexpr Limits kHostLimits = {.group_threads = 1024,
 
 class HostCode : public Code {
  public:
-  // This thread is in the default float mode. An error is a fault: the launch may have had some of
-  // its effects.
+  // This thread is in the default float mode. After kResourceExhausted nothing has run. Any
+  // other error is a fault: the launch may have had some of its effects.
   virtual absl::Status run(const Dispatch& dispatch) const = 0;
 };
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_map.h"
+
 namespace sarek::ir::affine {
 
 Stretch Footprint::bytes() const {
@@ -31,13 +33,14 @@ Footprints::Footprints(const Kernel& source, const Launch& launched,
     if (access->is_direct) targets.push_back({access});
   }
   const std::vector<Site> sites = find_sites(Slice(kernel, targets), launch, space);
+  absl::flat_hash_map<const Access*, const Site*> sites_by_access;
+  for (const Site& site : sites) sites_by_access.try_emplace(targets[site.target].access, &site);
   for (const Access* access : accesses) {
     Site site{-1, {{}, true}, std::nullopt, true, false};
     if (access->is_direct) {
-      const auto found = std::ranges::find(
-          sites, access, [&](const Site& candidate) { return targets[candidate.target].access; });
-      if (found == sites.end()) continue;
-      site = *found;
+      const auto found = sites_by_access.find(access);
+      if (found == sites_by_access.end()) continue;
+      site = *found->second;
     }
     const Box box(space, site.guard.constraints);
     if (box.empty()) continue;

@@ -8,17 +8,17 @@
 namespace sarek::ir::affine {
 namespace {
 
+using TargetIndices = absl::flat_hash_map<const Stmt*, int>;
+
 std::vector<Slice::Node> cut(const Body& body, const Liveness& liveness,
-                             std::span<const Target> targets, Slice::Goal goal) {
+                             const TargetIndices& targets, Slice::Goal goal) {
   std::vector<Slice::Node> nodes;
   for (const Stmt& stmt : body) {
     if (!liveness.needed(stmt)) continue;
     Slice::Node& node = nodes.emplace_back(Slice::Node{&stmt});
     const Parts<const Stmt> parts = parts_of(stmt);
-    const auto target =
-        std::ranges::find(targets, &stmt, [](const Target& t) { return t.access->stmt; });
-    if (target != targets.end()) {
-      node.target = static_cast<int>(target - targets.begin());
+    if (const auto target = targets.find(&stmt); target != targets.end()) {
+      node.target = target->second;
       node.offset =
           goal == Slice::Goal::kGuards ? constant(kI64, 0) : distance_from_root(*parts.address, 1);
     }
@@ -42,9 +42,13 @@ Slice::Slice(const Kernel& source, std::span<const Target> wanted, Goal goal)
     : kernel(&source), targets(wanted.begin(), wanted.end()) {
   std::vector<const Stmt*> statements;
   statements.reserve(targets.size());
-  for (const Target& target : targets) statements.push_back(target.access->stmt);
+  TargetIndices indices;
+  for (const Target& target : targets) {
+    indices.try_emplace(target.access->stmt, static_cast<int>(statements.size()));
+    statements.push_back(target.access->stmt);
+  }
   body = cut(source.body, Liveness::of_accesses(source.body, statements, goal != Goal::kGuards),
-             targets, goal);
+             indices, goal);
 }
 
 }  // namespace sarek::ir::affine

@@ -14,8 +14,8 @@ endforeach()
 configure_file(embedded_headers.cc.in embedded_headers.cc @ONLY)
 
 sarek_library(sarek_frontend
-  SOURCES build_options.cc format.cc frontend.cc header_names.cc lower_assembly.cc lower_calls.cc
-          lower_expressions.cc lower_globals.cc lower_intrinsics.cc lower_objects.cc
+  SOURCES budget.cc build_options.cc format.cc frontend.cc header_names.cc lower_assembly.cc
+          lower_calls.cc lower_expressions.cc lower_globals.cc lower_intrinsics.cc lower_objects.cc
           lower_statements.cc lower_vectors.cc lowering.cc numeric_builtins.cc parse.cc
           promote_arrays.cc settle_memory.cc survey.cc thread_builtins.cc vector_builtins.cc
           ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cc

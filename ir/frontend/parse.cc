@@ -40,6 +40,7 @@ class ReadingConsumer final : public clang::ASTConsumer {
   }
 
   void HandleTranslationUnit(clang::ASTContext& context) override {
+    if (!survey_.budget.excess().empty()) return;
     survey_.conclude(context);
     reader_(context, survey_);
     has_read_ = true;
@@ -152,6 +153,12 @@ class WatchedFiles final : public llvm::vfs::ProxyFileSystem {
   }
   llvm::ErrorOr<std::unique_ptr<llvm::vfs::File>> openFileForRead(
       const llvm::Twine& path) override {
+    // A pipe or a device might never end.
+    if (const auto kind = ProxyFileSystem::status(path);
+        kind && !kind->isDirectory() &&
+        (!kind->isRegularFile() || kind->getSize() > kMaxSourceBytes)) {
+      return std::make_error_code(std::errc::file_too_large);
+    }
     note(path);
     return ProxyFileSystem::openFileForRead(path);
   }
@@ -190,9 +197,7 @@ llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> file_system(const Source& source
   return overlay;
 }
 
-}  // namespace
-
-absl::Status parse(const Source& source, bool with_library, FileStates& seen, Reader reader) {
+absl::Status run_clang(const Source& source, bool with_library, FileStates& seen, Reader reader) {
   const std::vector<std::string> arguments = arguments_for(source, with_library);
   std::vector<const char*> argv;
   argv.reserve(arguments.size());
@@ -213,8 +218,18 @@ absl::Status parse(const Source& source, bool with_library, FileStates& seen, Re
     compiler.ExecuteAction(action);
   }
   if (action.has_read) return absl::OkStatus();
+  if (!survey.budget.excess().empty()) return absl::UnimplementedError(survey.budget.excess());
   return absl::InvalidArgumentError(survey.problems().empty() ? "Clang has stopped"
                                                               : survey.problems().front().text);
+}
+
+}  // namespace
+
+absl::Status parse(const Source& source, bool with_library, FileStates& seen, Reader reader) {
+  absl::Status status;
+  const absl::Status started =
+      with_deep_stack([&] { status = run_clang(source, with_library, seen, reader); });
+  return started.ok() ? status : started;
 }
 
 }  // namespace sarek::ir::frontend

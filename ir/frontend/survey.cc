@@ -94,8 +94,14 @@ const clang::Decl& without_template(const clang::Decl& declaration) {
 void Survey::watch(clang::Preprocessor& preprocessor) {
   preprocessor_ = &preprocessor;
   preprocessor.addPPCallbacks(std::make_unique<IncludeWatcher>(preprocessor, *this));
-  preprocessor.setTokenWatcher([this](const clang::Token& token) {
-    if (token.isAnnotation() || token.is(tok::eof) ||
+  preprocessor.setPreprocessToken(true);
+  preprocessor.setTokenWatcher([this, parsed = 0U](const clang::Token& token) mutable {
+    const bool reaches_parser =
+        std::exchange(parsed, preprocessor_->getTokenCount()) != preprocessor_->getTokenCount();
+    // It is the very token that the caller gets.
+    budget.charge(const_cast<clang::Token&>(token), reaches_parser, problems_.size(),
+                  *preprocessor_);
+    if (!reaches_parser || token.isAnnotation() || token.is(tok::eof) ||
         preprocessor_->getSourceManager().isInSystemHeader(token.getLocation()))
       return;
     indices_.try_emplace(token.getLocation().getRawEncoding(), tokens_.size());
@@ -112,7 +118,7 @@ void Survey::HandleDiagnostic(clang::DiagnosticsEngine::Level level,
                               const clang::Diagnostic& diagnostic) {
   const bool is_note = level == clang::DiagnosticsEngine::Note;
   if (!is_note) is_in_error_ = level >= clang::DiagnosticsEngine::Error;
-  if (!is_in_error_) return;
+  if (!is_in_error_ || !budget.excess().empty()) return;
   llvm::SmallString<128> formatted;
   diagnostic.FormatDiagnostic(formatted);
   const llvm::StringRef message = formatted;

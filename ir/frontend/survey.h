@@ -10,11 +10,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "clang/AST/Decl.h"
 #include "clang/Basic/Diagnostic.h"
-#include "clang/Lex/Token.h"
-
-namespace clang {
-class Preprocessor;
-}
+#include "ir/frontend/budget.h"
 
 namespace sarek::ir::frontend {
 
@@ -55,6 +51,7 @@ class Survey final : public clang::DiagnosticConsumer {
   std::string device_text(clang::FileID file,
                           const absl::flat_hash_set<const clang::IdentifierInfo*>& needed) const;
 
+  Budget budget;
   std::vector<Header> headers;               // The user's.
   std::vector<std::string> skipped_headers;  // Those that were not found.
   std::vector<std::string> redefined_types;  // Of the prelude.

@@ -44,6 +44,10 @@ bool is_small(Inquiry& inquiry, const Stage& stage) {
   return thread_count(inquiry, stage) <= kSmallLaunch;
 }
 
+std::string object_to_size(const Kernel& member) {
+  return member.statement_count > kMaxStatements ? kTooLarge : "";
+}
+
 std::string object_to_demands(const Engine& engine, const Demands& demands) {
   const backends::Limits& limits = engine.info().limits;
   if (demands.statements > kMaxStatements || demands.parameter_bytes > limits.parameter_bytes)

@@ -11,6 +11,8 @@ namespace sarek::jit {
 // Whether its launch's cost, rather than its work, is worth saving.
 bool is_small(Inquiry& inquiry, const Stage& stage);
 
+// Asked before any proof, which would take long for such a kernel.
+std::string object_to_size(const Kernel& member);
 std::string object_to_demands(const Engine& engine, const Demands& demands);
 std::string object_to_registers(Inquiry& inquiry, const Stage& stage);
 // `both` has the geometry and the demands of two stages in the same threads.

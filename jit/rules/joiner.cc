@@ -86,6 +86,10 @@ bool Joiner::attempt(Attempt rule) {
 }
 
 Finding Joiner::decide() {
+  for (const Launch* member : {members_.front(), members_.back()}) {
+    if (std::string why = object_to_size(*member->kernel); !why.empty())
+      return {{}, needed_.empty() ? Rule::kHorizontal : Rule::kThread, std::move(why)};
+  }
   const auto joined = [&] {
     others_.push_back(last_.stage);
     return Finding{std::move(others_), last_.rule, std::move(last_.reason), last_.link};

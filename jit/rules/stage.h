@@ -49,7 +49,7 @@ class Recipes {
 
  private:
   std::mutex mutex_;  // Guards the next.
-  BoundedCache<std::shared_ptr<const Recipe>> known_{2048};
+  BoundedCache<std::shared_ptr<const Recipe>> known_{1024};
 };
 
 // What a stage asks of the device, at most.

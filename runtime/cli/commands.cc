@@ -14,6 +14,7 @@
 #include "runtime/cli/graph.h"
 #include "runtime/cli/npy.h"
 #include "runtime/cli/program_run.h"
+#include "runtime/cli/progress.h"
 #include "runtime/tooling.h"
 
 namespace sarek::cli {
@@ -35,6 +36,7 @@ std::string in_units(uint64_t bytes) {
 
 std::string emit(const Module& module, const std::vector<std::string>& names,
                  const Options& options) {
+  const Progress progress("Emitting");
   return tooling::emit(module, names,
                        {options.emit.empty() ? "ir" : options.emit, options.architecture,
                         options.device_options.contraction == Contraction::kDriver});
@@ -43,12 +45,14 @@ std::string emit(const Module& module, const std::vector<std::string>& names,
 // A program after its first pass through a queue that fuses, or the first that follows a warm-up.
 struct FirstPass {
   explicit FirstPass(const Options& options, int warm_up_passes = 0)
-      : device(Device::open(options.device, options.device_options)),
+      : progress(std::in_place, "Loading the program"),
+        device(Device::open(options.device, options.device_options)),
         program(Program::read(options.file), device, options.module_options, options.inputs,
                 options.seed),
         queue(device) {
     if (options.replays) program.record(device);
     for (int pass = 0; pass < warm_up_passes; ++pass) {
+      progress->set("Warming up: pass", pass, warm_up_passes);
       Queue early(device);
       if (pass == 0) program.reset(early);
       program.pass(early);
@@ -64,8 +68,11 @@ struct FirstPass {
     if (!options.emit.empty())
       tooling::on_fused_kernel(device,
                                [fused](std::string text) { fused->push_back(std::move(text)); });
+    progress->set("Filling the buffers");
     program.reset(queue);
+    progress->set("Compiling and running");
     program.pass(queue);
+    progress.reset();
     device.on_decision(nullptr);
     counts = queue.statistics();
     temporary_bytes = program.temporary_bytes();
@@ -107,6 +114,7 @@ struct FirstPass {
                                       : "\n");
   }
 
+  std::optional<Progress> progress;
   Device device;
   ProgramRun program;
   Queue queue;
@@ -137,6 +145,7 @@ double median(std::vector<double> values) {
 std::vector<double> time_in_turns(const std::vector<Contestant>& contestants, int passes) {
   constexpr int kPassesPerTurn = 3;
   constexpr double kTargetSeconds = 1;
+  Progress progress("Timing");
   if (passes == 0) {
     double all = 0;
     for (const Contestant& contestant : contestants) all += contestant.seconds_of_pass();
@@ -145,6 +154,7 @@ std::vector<double> time_in_turns(const std::vector<Contestant>& contestants, in
   }
   std::vector<std::vector<double>> times(contestants.size());
   for (int done = 0; done < passes; done += kPassesPerTurn) {
+    progress.set("Timing: pass", done, passes);
     for (size_t who = 0; who < contestants.size(); ++who) {
       for (int i = done; i < std::min(passes, done + kPassesPerTurn); ++i)
         times[who].push_back(contestants[who].seconds_of_pass());
@@ -196,12 +206,15 @@ void show_cache(const Options& options, bool clears) {
 }
 
 void compile(const Options& options) {
-  const Module module = Device::open("interpreter", options.device_options)
-                            .load(options.file, options.module_options);
+  const Module module = showing("Loading the source", [&] {
+    return Device::open("interpreter", options.device_options)
+        .load(options.file, options.module_options);
+  });
   std::vector<std::string> supported;
   std::vector<std::string> problems;
   Report kernels = Report::array();
-  for (const auto& [name, status, reason] : tooling::report(module, options.kernels)) {
+  for (const auto& [name, status, reason] : showing(
+           "Instantiating templates", [&] { return tooling::report(module, options.kernels); })) {
     (status == "ok" ? supported : problems).push_back(status == "ok" ? name : reason);
     kernels.push_back({{"name", name}, {"status", status}, {"reason", reason}});
   }
@@ -218,6 +231,7 @@ void run(const Options& options) {
   }
   FirstPass pass(options);
   if (!options.outputs.empty()) {
+    const Progress progress("Writing the outputs");
     pass.program.for_each_output(
         pass.queue, [&](const Program::BufferSpec& spec, const Bytes& bytes) {
           write_npy(options.outputs / (spec.name + ".npy"), spec.type, bytes);
@@ -239,6 +253,7 @@ void bench(const Options& options) {
   FirstPass fused(
       options, options.device_options.compilation == Compilation::kBackground ? kWarmUpPasses : 0);
   ProgramRun& program = fused.program;
+  std::optional<Progress> progress(std::in_place, "Running unfused, and comparing");
   std::map<std::string, Bytes> outputs;
   program.for_each_output(fused.queue, [&](const Program::BufferSpec& spec, Bytes bytes) {
     outputs[spec.name] = std::move(bytes);
@@ -251,6 +266,7 @@ void bench(const Options& options) {
   std::vector<std::string> differing;
   uint64_t compared = 0;
   program.for_each_output(unfused, [&](const Program::BufferSpec& spec, const Bytes& bytes) {
+    if (spec.is_ever_discarded) return;
     if (outputs.extract(spec.name).mapped() != bytes) differing.push_back(spec.name);
     compared += bytes.size();
   });
@@ -265,6 +281,7 @@ void bench(const Options& options) {
     contestants.push_back({&*original, &unfused});
   }
   if (options.replays) contestants.push_back({&queued, &fused.queue});
+  progress.reset();
   const std::vector<double> seconds = time_in_turns(contestants, options.passes);
   const double fused_seconds = seconds[0];
   const double unfused_seconds = seconds[1];

@@ -17,6 +17,8 @@ constexpr const char* kFooter = R"(Environment:
   SAREK_EXPLAIN=1    Print each fusion decision once, on standard error.
   SAREK_OPT_DISABLE  Optimisations to switch off, such as window, epilogue or temporaries.
   SAREK_TRACE=FILE   Write a timeline that Perfetto opens.
+  SAREK_VERIFY=1     Compare each new fused kernel with its members, on copies of the data.
+  SAREK_CAPTURE=DIR  Have any program that uses Sarek write its launches as a program file.
   SAREK_CACHE_DIR    Where compiled kernels are kept (default: ~/.cache/sarek).
   SAREK_CACHE_MIB    The most that is kept there (default: 256). 0 keeps nothing.
 
@@ -28,7 +30,7 @@ constexpr const char* kProgramFooter = R"(A program file is JSON:
    "buffers": {"x": {"type": "f32", "count": 1024, "random": [-1, 1]},
                "y": {"type": "f32", "count": 1024}},
    "steps": [{"launch": "scale", "groups": [4], "threads": [256], "args": ["x", "y", 2, 1024]}]}
-docs/command.md has the whole format.)";
+The manual's command.md has the whole format.)";
 
 void add_source_options(CLI::App& command, Options& options) {
   command.add_option("-D,--define", options.module_options.defines, "Define a macro")

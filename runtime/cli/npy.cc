@@ -11,12 +11,15 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "runtime/cli/failure.h"
+#include "runtime/npy_header.h"
 
 namespace sarek::cli {
 namespace {
 
-constexpr absl::string_view kMagic = "\x93NUMPY";
+using tooling::kNpyMagic;
+
 constexpr size_t kMaxHeaderBytes = 1 << 20;
 
 std::string take(std::istream& in, size_t count) {
@@ -28,9 +31,11 @@ std::string take(std::istream& in, size_t count) {
 
 // A Python dictionary, which comes back without its spaces and quotes.
 std::string read_header(std::istream& in) {
-  const std::string start = take(in, kMagic.size() + 2);
-  if (!absl::StartsWith(start, kMagic)) fail("not a .npy file");
-  const char version = start[kMagic.size()];
+  const std::string start = take(in, kNpyMagic.size() + 2);
+  if (absl::StartsWith(start, "PK"))
+    fail("it is an .npz archive; save the one array with numpy.save");
+  if (!absl::StartsWith(start, kNpyMagic)) fail("not a .npy file");
+  const char version = start[kNpyMagic.size()];
   if (version < 1 || version > 3) fail(".npy version ", static_cast<int>(version), " is unknown");
   size_t length = 0;
   int shift = 0;
@@ -63,9 +68,13 @@ Bytes to_c_order(const Bytes& elements, const std::vector<size_t>& shape, size_t
   return result;
 }
 
-Bytes read_array(std::istream& in, ElementType type, size_t count) {
+}  // namespace
+
+Bytes read_npy(std::istream& in, ElementType type, size_t count) {
   const std::string header = read_header(in);
   const std::string stored = field(header, "descr:", ",}");
+  if (stored.starts_with('['))
+    fail("it holds records with fields, but the buffer's elements are ", type.name());
   if (stored.empty() || stored.substr(1) != type.kind + std::to_string(type.size)) {
     fail("it holds elements of type '", stored, "', but the buffer's are ", type.name());
   }
@@ -73,41 +82,39 @@ Bytes read_array(std::istream& in, ElementType type, size_t count) {
   size_t elements = 1;
   for (const absl::string_view extent :
        absl::StrSplit(field(header, "shape:(", ")"), ',', absl::SkipEmpty())) {
-    if (!absl::SimpleAtoi(extent, &shape.emplace_back()) ||
+    if (!absl::SimpleAtoi(absl::StripSuffix(extent, "L"), &shape.emplace_back()) ||
         __builtin_mul_overflow(elements, shape.back(), &elements)) {
       fail("its shape is malformed");
     }
   }
   if (elements != count) fail("it holds ", elements, " elements, but the buffer has ", count);
 
-  Bytes bytes(count * type.size);
-  if (!in.read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes))) {
-    fail("it is cut short: ", in.gcount(), " of ", bytes.size(), " bytes of data are there");
+  // It grows with what arrives, so that a short file is refused whatever it claims.
+  Bytes bytes;
+  for (const size_t wanted = count * type.size; bytes.size() < wanted;) {
+    const size_t done = bytes.size();
+    bytes.resize(std::min(wanted, std::max<size_t>(8 * done, 1 << 20)));
+    if (!in.read(reinterpret_cast<char*>(&bytes[done]),
+                 static_cast<std::streamsize>(bytes.size() - done)))
+      fail("it is cut short: ", done + in.gcount(), " of ", wanted, " bytes of data are there");
   }
   for (size_t i = 0; stored[0] == '>' && i < count; ++i) {
     std::ranges::reverse(std::span(bytes).subspan(i * type.size, type.size));
   }
-  return field(header, "fortran_order:", ",}") == "True" ? to_c_order(bytes, shape, type.size)
-                                                         : bytes;
+  std::erase(shape, 1);
+  if (field(header, "fortran_order:", ",}") == "True") return to_c_order(bytes, shape, type.size);
+  return bytes;
 }
-
-}  // namespace
 
 Bytes read_npy(const std::filesystem::path& file, ElementType type, size_t count) {
   std::ifstream in(file, std::ios::binary);
   if (!in) fail("cannot read ", file.string(), ": ", std::generic_category().message(errno));
-  return at(file.string(), [&] { return read_array(in, type, count); });
+  return at(file.string(), [&] { return read_npy(in, type, count); });
 }
 
 void write_npy(const std::filesystem::path& file, ElementType type, const Bytes& elements) {
-  // The format wants the data to start at a multiple of 64 bytes.
-  constexpr size_t kHeaderBytes = 128 - kMagic.size() - 4;
-  std::string header =
-      absl::StrCat("{'descr': '", type.size == 1 ? "|" : "<", type.kind + std::to_string(type.size),
-                   "', 'fortran_order': False, 'shape': (", elements.size() / type.size, ",), }");
-  header.resize(kHeaderBytes - 1, ' ');
   std::ofstream out(file, std::ios::binary);
-  out << kMagic << '\1' << '\0' << static_cast<char>(kHeaderBytes) << '\0' << header << '\n';
+  out << tooling::npy_header(type.kind, type.size, elements.size() / type.size);
   out.write(reinterpret_cast<const char*>(elements.data()), std::ssize(elements));
   out.close();
   if (!out) fail("cannot write ", file.string(), ": ", std::generic_category().message(errno));

@@ -6,120 +6,18 @@
 #include <cmath>
 #include <fstream>
 #include <map>
-#include <nlohmann/json.hpp>
-#include <set>
+#include <ranges>
 #include <system_error>
 
-#include "absl/strings/str_join.h"
-#include "runtime/cli/failure.h"
+#include "runtime/cli/json_node.h"
 
 namespace sarek::cli {
 namespace {
 
-using Json = nlohmann::json;
-
-constexpr int kMaxNesting = 32;
 constexpr size_t kMaxBufferBytes = size_t{1} << 39;
-
-// A JSON value and the way to it, such as "steps[2].args[0]".
-class Node {
- public:
-  Node(const Json& value, std::string place) : value_(value), place_(std::move(place)) {}
-
-  const Json& json() const { return value_; }
-  const std::string& place() const { return place_; }
-
-  template <typename... Pieces>
-  [[noreturn]] void refuse(const Pieces&... pieces) const {
-    fail(place_, place_.empty() ? "" : ": ", pieces...);
-  }
-
-  void require(bool holds, const char* wanted) const {
-    if (!holds)
-      refuse("expected ", wanted, ", found ",
-             value_.is_structured() ? absl::StrCat("an ", value_.type_name()) : value_.dump());
-  }
-
-  bool has(const std::string& key) const { return value_.contains(key); }
-
-  Node operator[](const std::string& key) const {
-    if (!has(key)) refuse("the key \"", key, "\" is missing");
-    return {value_[key], place_.empty() ? key : place_ + "." + key};
-  }
-
-  void allow_only(std::initializer_list<absl::string_view> keys) const {
-    require(value_.is_object(), "an object");
-    for (const auto& member : value_.items()) {
-      if (std::ranges::find(keys, member.key()) != keys.end()) continue;
-      refuse("unknown key \"", member.key(), "\"; the keys here are ", absl::StrJoin(keys, ", "));
-    }
-  }
-
-  std::vector<Node> items() const {
-    require(value_.is_array(), "an array");
-    std::vector<Node> result;
-    for (const Json& item : value_)
-      result.emplace_back(item, absl::StrCat(place_, "[", result.size(), "]"));
-    return result;
-  }
-
-  std::string text() const {
-    require(value_.is_string(), "a string");
-    return value_;
-  }
-
-  bool flag() const {
-    require(value_.is_boolean(), "true or false");
-    return value_;
-  }
-
-  Number number() const {
-    if (value_.is_boolean()) return int64_t{flag()};
-    require(value_.is_number(), "a number");
-    if (value_.is_number_unsigned() && value_.get<uint64_t>() > INT64_MAX)
-      return value_.get<uint64_t>();
-    if (value_.is_number_integer()) return value_.get<int64_t>();
-    const double real = value_;
-    const bool is_whole =
-        real == std::trunc(real) && std::fabs(real) <= 0x1p53 && (real != 0 || !std::signbit(real));
-    return is_whole ? Number(static_cast<int64_t>(real)) : Number(real);
-  }
-
-  size_t count() const {
-    const Number value = value_.is_number() ? number() : Number(0.5);
-    require(std::holds_alternative<int64_t>(value) && std::get<int64_t>(value) >= 0,
-            "a whole number, 0 or more");
-    return std::get<int64_t>(value);
-  }
-
-  uint64_t encoded_as(ElementType type) const {
-    return at(place_, [&, value = number()] { return type.encode(value); });
-  }
-
- private:
-  const Json& value_;
-  std::string place_;
-};
-
-Json parse_json(std::istream& in) {
-  // The parser would let the later of two equal keys win, unseen.
-  std::vector<std::set<std::string>> keys;
-  const auto watch = [&](int depth, Json::parse_event_t event, Json& parsed) {
-    if (depth > kMaxNesting) fail("the JSON is nested too deeply");
-    if (event == Json::parse_event_t::object_start) keys.emplace_back();
-    if (event == Json::parse_event_t::object_end) keys.pop_back();
-    if (event == Json::parse_event_t::key && !keys.back().insert(parsed).second) {
-      fail("the key ", parsed.dump(), " appears twice in one object");
-    }
-    return true;
-  };
-  try {
-    return Json::parse(in, watch, /*allow_exceptions=*/true, /*ignore_comments=*/true);
-  } catch (const Json::exception& error) {
-    const std::string message = error.what();
-    fail(message.substr(message.find("] ") + 2));  // Without the library's error code.
-  }
-}
+constexpr size_t kMaxBuffers = 1'000'000;
+constexpr size_t kMaxSteps = 1'000'000;
+constexpr size_t kMaxNameBytes = 250;  // With ".npy", it is a file's.
 
 class Reader {
  public:
@@ -129,6 +27,9 @@ class Reader {
     for (const Node& source : root["sources"].items()) program_.sources.push_back(beside(source));
     const Node buffers = root["buffers"];
     buffers.require(buffers.json().is_object(), "an object");
+    if (buffers.json().size() > kMaxBuffers) buffers.refuse("a program may have at most 1,000,000");
+    if (root["steps"].json().size() > kMaxSteps)
+      root["steps"].refuse("a program may have at most 1,000,000");
     for (const auto& member : buffers.json().items()) {
       indices_[member.key()] = program_.buffers.size();
       program_.buffers.push_back(buffer_spec(member.key(), buffers[member.key()]));
@@ -139,6 +40,7 @@ class Reader {
 
  private:
   std::filesystem::path beside(const Node& name) const {
+    if (name.text().find('\0') != std::string::npos) name.refuse("a path cannot hold a NUL");
     return program_.path.parent_path() / name.text();
   }
 
@@ -146,6 +48,7 @@ class Reader {
     if (name.find_first_of(std::string("/\0", 2)) != std::string::npos) {
       node.refuse("a buffer's name is also a file's, so it cannot hold a slash or a NUL");
     }
+    if (name.size() > kMaxNameBytes) node.refuse("a buffer's name may have at most 250 bytes");
     node.allow_only({"type", "count", "value", "random", "file", "temporary"});
     const ElementType type = at(
         node["type"].place(), [spelt = node["type"].text()] { return ElementType::named(spelt); });
@@ -176,8 +79,30 @@ class Reader {
 
   size_t buffer(const Node& node) const {
     const auto found = indices_.find(node.text());
-    if (found == indices_.end()) node.refuse("there is no buffer ", node.json().dump());
-    return found->second;
+    if (found != indices_.end()) return found->second;
+    const auto names = std::views::keys(indices_);
+    node.refuse("there is no buffer ", node.json().dump(),
+                suggestion(node.text(), {names.begin(), names.end()}));
+  }
+
+  Program::View view(const Node& node) const {
+    if (!node.json().is_object()) return {buffer(node), 0, program_.buffers[buffer(node)].count};
+    node.allow_only({"buffer", "offset", "count"});
+    const size_t index = buffer(node["buffer"]);
+    const size_t whole = program_.buffers[index].count;
+    const size_t offset = node.has("offset") ? node["offset"].count() : 0;
+    if (offset > whole)
+      node["offset"].refuse(offset, " is past the end of the buffer's ", whole, " elements");
+    const size_t count = node.has("count") ? node["count"].count() : whole - offset;
+    if (count > whole - offset)
+      node["count"].refuse("only ", whole - offset, " elements follow the offset");
+    return {index, offset, count};
+  }
+
+  static double special_float(const Node& node) {
+    const std::string text = node.text();
+    node.require(text == "inf" || text == "-inf" || text == "nan", R"("inf", "-inf" or "nan")");
+    return text == "nan" ? NAN : text == "inf" ? HUGE_VAL : -HUGE_VAL;
   }
 
   static Dim3 extents(const Node& node) {
@@ -188,13 +113,12 @@ class Reader {
     return {along(0), along(1), along(2)};
   }
 
-  Program::Value argument(const Node& node, int depth = 0) const {
-    if (node.json().is_string()) return {Program::View{buffer(node), 0}};
+  Program::Value argument(const Node& node) const {
+    if (node.json().is_string()) return {view(node)};
     if (node.json().is_null()) return {nullptr};
     if (node.json().is_array()) {
-      if (depth == 32) node.refuse("these lists are nested too deeply");
       std::vector<Program::Value> fields;
-      for (const Node& item : node.items()) fields.push_back(argument(item, depth + 1));
+      for (const Node& item : node.items()) fields.push_back(argument(item));
       return {std::move(fields)};
     }
     if (!node.json().is_object()) {
@@ -206,25 +130,22 @@ class Reader {
       node.allow_only({"local"});
       return {Local{node["local"].count()}};
     }
-    node.allow_only({"buffer", "offset"});
-    const Program::View view{buffer(node["buffer"]),
-                             node.has("offset") ? node["offset"].count() : 0};
-    if (const size_t count = program_.buffers[view.buffer].count; view.offset > count) {
-      node["offset"].refuse(view.offset, " is past the end of the buffer's ", count, " elements");
-    }
-    return {view};
+    if (!node.has("float")) return {view(node)};
+    node.allow_only({"float"});
+    return {Number(special_float(node["float"]))};
   }
 
-  Program::Step step(const Node& node) const {
+  Program::Step step(const Node& node) {
     if (node.has("launch")) {
       node.allow_only({"launch", "groups", "threads", "size", "offset", "args", "shared"});
       if (node.has("size") && (node.has("groups") || node.has("threads")))
         node.refuse("size stands in for groups and threads");
-      Program::Launch launch{node["launch"].text(),
-                             node.has("size")
-                                 ? range(extents(node["size"]))
-                                 : Geometry{extents(node["groups"]), extents(node["threads"])},
-                             {}};
+      Program::Launch launch{
+          node["launch"].text(),
+          node.has("size")
+              ? Geometry{.groups = extents(node["size"]), .threads = 1, .leaves_group_size = true}
+              : Geometry{extents(node["groups"]), extents(node["threads"])},
+          {}};
       if (node.has("shared")) launch.geometry.shared_bytes = node["shared"].count();
       if (node.has("offset")) {
         const Dim3 given = extents(node["offset"]);
@@ -254,7 +175,25 @@ class Reader {
       if (from != to) node.refuse("cannot copy ", from.name(), " elements to ", to.name(), " ones");
       return copy;
     }
-    if (!node.has("sync")) node.refuse("a step needs one of the keys launch, fill, copy and sync");
+    if (node.has("upload")) {
+      node.allow_only({"upload", "to"});
+      return Program::Upload{beside(node["upload"]), view(node["to"])};
+    }
+    if (node.has("discard")) {
+      node.allow_only({"discard"});
+      const Program::View discarded = view(node["discard"]);
+      program_.buffers[discarded.buffer].is_ever_discarded = true;
+      return Program::Discard{discarded};
+    }
+    if (!node.has("sync")) {
+      std::string hint;
+      for (const auto& member : node.json().items()) {
+        if (hint.empty())
+          hint = suggestion(member.key(), {"launch", "fill", "copy", "upload", "discard", "sync"});
+      }
+      node.refuse("a step needs one of the keys launch, fill, copy, upload, discard and sync",
+                  hint);
+    }
     node.allow_only({"sync"});
     node["sync"].require(node["sync"].json() == true, "true");
     return Program::Sync{};
@@ -270,6 +209,10 @@ Program Program::read(const std::filesystem::path& file) {
   std::ifstream in(file, std::ios::binary);
   in.peek();  // A directory opens, but cannot be read.
   if (in.fail()) fail("cannot read ", file.string(), ": ", std::generic_category().message(errno));
+  return read(in, file);
+}
+
+Program Program::read(std::istream& in, const std::filesystem::path& file) {
   return at(file.string(), [&] { return Reader().read(Node(parse_json(in), ""), file); });
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <filesystem>
+#include <iosfwd>
 #include <string>
 #include <variant>
 #include <vector>
@@ -24,6 +25,7 @@ struct Program {
     ElementType type;
     size_t count;
     std::variant<Zeros, Temporary, Number, Random, std::filesystem::path> contents;
+    bool is_ever_discarded = false;  // By a step.
 
     bool is_temporary() const { return std::holds_alternative<Temporary>(contents); }
   };
@@ -32,6 +34,7 @@ struct Program {
   struct View {
     size_t buffer;
     size_t offset;
+    size_t count;
   };
   struct Value {
     std::variant<Number, View, Local, std::nullptr_t, std::vector<Value>>
@@ -55,11 +58,19 @@ struct Program {
     size_t from;
     size_t to;
   };
+  struct Upload {
+    std::filesystem::path file;
+    View to;
+  };
+  struct Discard {
+    View view;
+  };
   struct Sync {};
-  using Step = std::variant<Launch, Fill, Copy, VariableCopy, Sync>;
+  using Step = std::variant<Launch, Fill, Copy, VariableCopy, Upload, Discard, Sync>;
 
-  // Throws, naming the place in the file.
+  // Both throw, naming the place in the file.
   static Program read(const std::filesystem::path& file);
+  static Program read(std::istream& in, const std::filesystem::path& file);
 
   std::filesystem::path path;
   std::vector<std::filesystem::path> sources;

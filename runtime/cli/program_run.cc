@@ -1,12 +1,13 @@
 #include "runtime/cli/program_run.h"
 
 #include <algorithm>
-#include <deque>
+#include <list>
 #include <memory>
 #include <utility>
 
 #include "absl/strings/str_join.h"
 #include "runtime/cli/failure.h"
+#include "runtime/cli/json_node.h"
 #include "runtime/cli/npy.h"
 
 namespace sarek::cli {
@@ -38,7 +39,7 @@ Kernel find_kernel(const std::string& name, const std::vector<Module>& modules) 
   }
   if (owner == nullptr)
     fail("there is no kernel '", name, "'; the sources have ",
-         all.empty() ? "none" : absl::StrJoin(all, ", "));
+         all.empty() ? "none" : absl::StrJoin(all, ", "), suggestion(name, all));
   return (*owner)[name];
 }
 
@@ -92,12 +93,13 @@ ProgramRun ProgramRun::with_kernels(const Device& device, const ModuleOptions& o
 
 ProgramRun ProgramRun::without_replay() const {
   ProgramRun copy = *this;
-  copy.submissions_.clear();
+  copy.replay_.clear();
   return copy;
 }
 
 void ProgramRun::load(const Device& device, const ModuleOptions& options) {
-  std::vector<Module> modules;
+  Loaded loaded;
+  std::vector<Module>& modules = loaded.modules;
   modules.reserve(program_.sources.size());
   for (const std::filesystem::path& source : program_.sources)
     modules.push_back(device.load(source, options_for(source, options)));
@@ -106,7 +108,7 @@ void ProgramRun::load(const Device& device, const ModuleOptions& options) {
   }
   actions_.clear();
   for (const Program::Step& step : program_.steps) {
-    actions_.push_back(at(place_of(actions_.size()), [&] { return prepare(step, modules); }));
+    actions_.push_back(at(place_of(actions_.size()), [&] { return prepare(step, loaded); }));
   }
 }
 
@@ -114,18 +116,23 @@ std::string ProgramRun::place_of(size_t step) const {
   return absl::StrCat(program_.path.string(), ": steps[", step, "]");
 }
 
-ProgramRun::Action ProgramRun::prepare(const Program::Launch& launch,
-                                       const std::vector<Module>& modules) const {
+Buffer<std::byte> ProgramRun::bytes_of(const Program::View& view) const {
+  const size_t size = program_.buffers[view.buffer].type.size;
+  return buffers_[view.buffer].view(view.offset * size, view.count * size);
+}
+
+ProgramRun::Action ProgramRun::prepare(const Program::Launch& launch, Loaded& loaded) const {
+  if (!loaded.kernels.contains(launch.kernel))
+    loaded.kernels.emplace(launch.kernel, find_kernel(launch.kernel, loaded.modules));
   // Arguments refer to these, which therefore must not move.
-  const auto views = std::make_shared<std::deque<Buffer<std::byte>>>();
-  const auto structs = std::make_shared<std::deque<Fields>>();
+  const auto views = std::make_shared<std::list<Buffer<std::byte>>>();
+  const auto structs = std::make_shared<std::list<Fields>>();
   const auto convert = [&](const auto& self,
                            const std::vector<Program::Value>& values) -> std::vector<Argument> {
     std::vector<Argument> arguments;
     for (const auto& [content] : values) {
       if (const auto* view = std::get_if<Program::View>(&content)) {
-        const size_t offset = view->offset * program_.buffers[view->buffer].type.size;
-        arguments.emplace_back(views->emplace_back(buffers_[view->buffer].view(offset)));
+        arguments.emplace_back(views->emplace_back(bytes_of(*view)));
       } else if (const auto* fields = std::get_if<std::vector<Program::Value>>(&content)) {
         arguments.emplace_back(structs->emplace_back(Fields{self(self, *fields)}));
       } else if (const auto* local = std::get_if<Local>(&content)) {
@@ -138,15 +145,14 @@ ProgramRun::Action ProgramRun::prepare(const Program::Launch& launch,
     }
     return arguments;
   };
-  return [kernel = find_kernel(launch.kernel, modules), geometry = launch.geometry, views, structs,
+  return [kernel = loaded.kernels.at(launch.kernel), geometry = launch.geometry, views, structs,
           arguments = convert(convert, launch.arguments)](Queue& queue) {
     queue.launch(kernel, geometry, arguments);
   };
 }
 
-ProgramRun::Action ProgramRun::prepare(const Program::Step& step,
-                                       const std::vector<Module>& modules) const {
-  if (const auto* launch = std::get_if<Program::Launch>(&step)) return prepare(*launch, modules);
+ProgramRun::Action ProgramRun::prepare(const Program::Step& step, Loaded& loaded) const {
+  if (const auto* launch = std::get_if<Program::Launch>(&step)) return prepare(*launch, loaded);
   if (const auto* fill = std::get_if<Program::Fill>(&step)) {
     return with_unsigned(program_.buffers[fill->buffer].type.size, [&]<typename T>(T) -> Action {
       return [to = buffers_[fill->buffer].as<T>(),
@@ -161,12 +167,22 @@ ProgramRun::Action ProgramRun::prepare(const Program::Step& step,
     });
   }
   if (const auto* copy = std::get_if<Program::VariableCopy>(&step)) {
-    Buffer<std::byte> from = find_variable(copy->variable, modules);
+    Buffer<std::byte> from = find_variable(copy->variable, loaded.modules);
     Buffer<std::byte> to = buffers_[copy->buffer];
     from = from.view(0, to.size());
     if (copy->sets_variable) std::swap(from, to);
     return [from, to](Queue& queue) { queue.copy(from, to); };
   }
+  if (const auto* upload = std::get_if<Program::Upload>(&step)) {
+    const ElementType type = program_.buffers[upload->to.buffer].type;
+    std::shared_ptr<const Bytes>& array =
+        loaded.arrays[{upload->file, type.name(), upload->to.count}];
+    if (!array)
+      array = std::make_shared<const Bytes>(read_npy(upload->file, type, upload->to.count));
+    return [to = bytes_of(upload->to), array](Queue& queue) { queue.upload(to, *array); };
+  }
+  if (const auto* discard = std::get_if<Program::Discard>(&step))
+    return [view = bytes_of(discard->view)](Queue& queue) { queue.discard(view); };
   return [](Queue& queue) { queue.finish(); };
 }
 
@@ -207,21 +223,25 @@ void ProgramRun::call(Queue& queue, size_t first, size_t end) const {
 void ProgramRun::record(const Device& device) {
   Queue queue(device);
   for (size_t first = 0, end = 0; end <= actions_.size(); ++end) {
-    if (end < actions_.size() && !std::holds_alternative<Program::Sync>(program_.steps[end]))
+    const bool is_upload =
+        end < actions_.size() && std::holds_alternative<Program::Upload>(program_.steps[end]);
+    if (end < actions_.size() && !is_upload &&
+        !std::holds_alternative<Program::Sync>(program_.steps[end]))
       continue;
     SubmissionBuilder builder(device);
     builder.capture(queue, [&] { call(queue, first, end); });
-    submissions_.push_back(builder.finish());
+    replay_.emplace_back([submission = builder.finish()](Queue& given) {
+      given.submit(RunGuard(submission));
+      given.finish();
+    });
+    if (is_upload) replay_.push_back(actions_[end]);
     first = end + 1;
   }
 }
 
 void ProgramRun::pass(Queue& queue) const {
-  for (const Submission& submission : submissions_) {
-    queue.submit(RunGuard(submission));
-    queue.finish();
-  }
-  if (!submissions_.empty()) return;
+  for (const Action& action : replay_) action(queue);
+  if (!replay_.empty()) return;
   const Batch batch = queue.batch();
   call(queue, 0, actions_.size());
   queue.finish();

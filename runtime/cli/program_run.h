@@ -2,6 +2,9 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <memory>
+#include <tuple>
 #include <vector>
 
 #include "runtime/cli/program.h"
@@ -18,7 +21,8 @@ class ProgramRun {
   // The same program on the same buffers, with its sources loaded otherwise.
   ProgramRun with_kernels(const Device& device, const ModuleOptions& options) const;
 
-  // From now on, a pass submits what this records: one submission for the steps up to each sync.
+  // From now on, a pass submits what this records: one submission for the steps up to each sync or
+  // upload.
   void record(const Device& device);
   ProgramRun without_replay() const;
 
@@ -37,9 +41,18 @@ class ProgramRun {
  private:
   using Action = std::function<void(Queue&)>;
 
+  // What several steps may share.
+  struct Loaded {
+    std::vector<Module> modules;
+    std::map<std::string, Kernel> kernels = {};
+    std::map<std::tuple<std::filesystem::path, std::string, size_t>, std::shared_ptr<const Bytes>>
+        arrays = {};
+  };
+
   void load(const Device& device, const ModuleOptions& options);
-  Action prepare(const Program::Launch& launch, const std::vector<Module>& modules) const;
-  Action prepare(const Program::Step& step, const std::vector<Module>& modules) const;
+  Buffer<std::byte> bytes_of(const Program::View& view) const;
+  Action prepare(const Program::Launch& launch, Loaded& loaded) const;
+  Action prepare(const Program::Step& step, Loaded& loaded) const;
   void call(Queue& queue, size_t first, size_t end) const;
   std::string place_of(size_t step) const;
 
@@ -48,7 +61,7 @@ class ProgramRun {
   const uint64_t seed_;
   std::vector<Buffer<std::byte>> buffers_;
   std::vector<Action> actions_;  // One per step.
-  std::vector<Submission> submissions_;
+  std::vector<Action> replay_;   // Stands in for those, unless it is empty.
 };
 
 }  // namespace sarek::cli

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "runtime/capture/transcriber.h"
 #include "runtime/external.h"
 #include "runtime/submission/run_state.h"
 
@@ -22,6 +23,23 @@ void use_all_that_escaped(QueueState& queue) {
     for (const QueueState::Use& use : uses) turn.issuer().hold(use.view.storage);
     return absl::OkStatus();
   }));
+}
+
+void transcribe(QueueState& queue, const Sequence& sequence, const Segment& segment,
+                absl::FunctionRef<void()> submit) {
+  const Blueprint& blueprint = sequence.blueprint;
+  Transcriber& transcriber = *queue.device().transcriber;
+  std::vector<const jit::Launch*> launches;
+  for (size_t block = segment.first(); block < segment.end(); ++block) {
+    if (sequence[block].kernel != nullptr) launches.push_back(&sequence[block].launch);
+  }
+  transcriber.note_wait();
+  transcriber.note_launches(queue, launches, submit);
+  for (uint32_t slot = 0; segment.end() == blueprint.steps.size() && slot < blueprint.slots.size();
+       ++slot) {
+    if (blueprint.slots[slot].temporary) transcriber.note_discard(sequence.slot(slot));
+  }
+  transcriber.note_wait();
 }
 
 void replay(Replayer::Goal goal, QueueState& queue, const Run& handle,
@@ -132,7 +150,10 @@ void Replayer::replay(Goal goal, QueueState& queue, const std::byte* bytes,
       continue;
     }
     if (blueprint.may_reach_anywhere) use_all_that_escaped(queue);
-    queue.write_logs(blueprint.logs, [&] { check(segment.submit(queue)); });
+    const auto submit = [&] { check(segment.submit(queue)); };
+    queue.write_logs(blueprint.logs, [&] {
+      blueprint.device->transcriber ? transcribe(queue, sequence_, segment, submit) : submit();
+    });
     if (blueprint.may_reach_anywhere) use_all_that_escaped(queue);
     if (segment.end() < sequence_.blueprint.steps.size()) run_external(queue, segment.end());
   }

@@ -238,11 +238,14 @@ absl::Status Segment::submit(QueueState& queue) {
   return queue.take_turn(uses_, [&](QueueState::Turn& turn) {
     Issuer& issuer = turn.issuer();
     if (absl::Status status = make_ready(issuer); !status.ok()) return status;
+    if (fuser_.verifies()) is_on_trial_ |= std::ranges::any_of(parts_, &Part::awaits_verification);
     if (!is_on_trial_ && (recording_ ? recording_->is_worn_out() : submits_until_recording_-- == 0))
       record(issuer);
     issue(turn);
     // Only now, because making storage can end a batch.
     issuer.hold(necessities_);
+    for (size_t i = 0; !issuer.is_synchronous() && i < steps_.size(); ++i)
+      issuer.suspect(steps_[i].launch->kernel->ir.name);
     for (const uint32_t slot : bound_slots_) issuer.hold(sequence_.slot(slot).storage);
     issuer.count_step(steps_.size() - 1);
     return absl::OkStatus();

@@ -20,6 +20,7 @@ class Segment {
   Segment(const Segment&) = delete;
   Segment& operator=(const Segment&) = delete;
 
+  size_t first() const { return first_; }
   size_t end() const { return end_; }
 
   // Whether it suits the sequence as that is now. Only groups with a changed launch are checked.
@@ -66,6 +67,7 @@ class Segment {
     }
     size_t step_count() const { return fusion ? 1 : group.members.size(); }
     bool is_on_trial() const { return fusion && fusion->trial && fusion->trial->is_open(); }
+    bool awaits_verification() const { return fusion && fusion->awaits_verification(); }
     bool has_lost() const { return fusion && fusion->trial && fusion->trial->has_lost(); }
   };
 

@@ -1,0 +1,189 @@
+#include "runtime/verifier.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "ir/value.h"
+#include "policy/environment.h"
+
+namespace sarek::detail {
+namespace {
+
+using Contents = std::vector<std::vector<std::byte>>;  // By original view.
+
+// Stand-ins for some launches' memory. Both runs use the same, so that stored addresses agree.
+class Copies {
+ public:
+  Copies(jit::Members members, std::unique_ptr<backends::Stream> stream)
+      : originals_(jit::merged_views(members)),
+        issuer_(*members.front()->kernel->engine, std::move(stream)) {
+    // A view keeps its alignment, which the code may depend on.
+    constexpr int64_t kAlignment = 256;
+    issuer_.on_shortage = [] {};
+    for (const jit::View& view : originals_) {
+      const int64_t begin = view.bytes.begin % kAlignment;
+      const int64_t end = begin + view.bytes.end - view.bytes.begin;
+      copies_.push_back(
+          {std::make_shared<Allocation>(members.front()->kernel->engine, end), {begin, end}});
+    }
+  }
+
+  absl::Status take_from(Issuer& owner) { return read(owner, originals_, initial_); }
+
+  absl::Status run(jit::Members launches, Contents& results) {
+    absl::Status status;
+    for (size_t i = 0; i < copies_.size() && status.ok(); ++i)
+      status = issuer_.write(copies_[i], {initial_[i]});
+    for (size_t i = 0; i < launches.size() && status.ok(); ++i)
+      status = issuer_.issue(on_copies(*launches[i]));
+    status.Update(read(issuer_, copies_, results));
+    for (const Issuer::Fault& fault : issuer_.take_faults()) status.Update(fault.status);
+    return status;
+  }
+
+  const std::byte* start_of(const jit::View& view, const Contents& contents) const {
+    const size_t index = index_of(view);
+    return contents[index].data() + (view.bytes.begin - originals_[index].bytes.begin);
+  }
+
+ private:
+  // Memory without storage holds zeros, and gets none for being looked at.
+  static absl::Status read(Issuer& issuer, const std::vector<jit::View>& views,
+                           Contents& contents) {
+    for (const jit::View& view : views) contents.emplace_back(view.bytes.end - view.bytes.begin);
+    absl::Status status;
+    for (size_t i = 0; i < views.size(); ++i) {
+      if (Allocation::of(views[i]).has_storage())
+        status.Update(issuer.read(views[i], {contents[i]}));
+    }
+    issuer.drain();
+    return status;
+  }
+
+  size_t index_of(const jit::View& view) const {
+    const auto holds_it = [&](const jit::View& original) { return original.contains(view); };
+    return std::ranges::find_if(originals_, holds_it) - originals_.begin();
+  }
+
+  jit::Launch on_copies(jit::Launch launch) const {
+    for (jit::View& view : launch.views) {
+      if (!view.storage) continue;
+      const size_t index = index_of(view);
+      const int64_t shift = copies_[index].bytes.begin - originals_[index].bytes.begin;
+      view = {copies_[index].storage, view.bytes.shifted(shift)};
+    }
+    return launch;
+  }
+
+  const std::vector<jit::View> originals_;
+  std::vector<jit::View> copies_;
+  Contents initial_;
+  Issuer issuer_;  // Its faults are not the program's.
+};
+
+std::string spell_element(ir::Type type, ir::Bits bits) {
+  if (type.is_float())
+    return absl::StrFormat("%.*g", type == ir::kF64 ? 17 : 9, ir::to_double(type, bits));
+  return type.is_signed() ? absl::StrCat(static_cast<int64_t>(ir::to_integer(type, bits)))
+                          : absl::StrCat(bits);
+}
+
+struct Outcome {
+  const Copies& copies;
+  Contents unfused = {};
+  Contents fused = {};
+  std::vector<jit::View> unseen = {};
+
+  // Empty if there is none. A NaN's payload is outside the promise.
+  std::string first_difference(const jit::Launch& launch, const ir::Access& store) const {
+    const jit::View& view = launch.views[store.parameter];
+    const ir::Type type = store.type;
+    const std::array sides = {copies.start_of(view, unfused), copies.start_of(view, fused)};
+    const int64_t bytes = view.bytes.end - view.bytes.begin;
+    if (std::equal(sides[0], sides[0] + bytes, sides[1])) return "";
+    for (int64_t at = 0; at + type.size() <= bytes; at += type.size()) {
+      std::array<ir::Bits, 2> bits = {};
+      for (const int side : {0, 1}) std::memcpy(&bits[side], sides[side] + at, type.size());
+      const auto is_nan = [&](ir::Bits value) {
+        return type.is_float() && std::isnan(ir::to_double(type, value));
+      };
+      const auto hides_it = [&, begin = view.bytes.begin + at](const jit::View& dead) {
+        return dead.storage == view.storage && dead.bytes.overlaps({begin, begin + type.size()});
+      };
+      if (bits[0] == bits[1] || std::ranges::all_of(bits, is_nan) ||
+          std::ranges::any_of(unseen, hides_it))
+        continue;
+      const ir::Kernel& kernel = launch.kernel->ir;
+      return absl::StrCat("element ", at / type.size(), " of ", kernel.name, "'s '",
+                          kernel.variables[store.parameter].name, "' (",
+                          kernel.place(store.stmt->location), ") is ",
+                          spell_element(type, ir::wrap(type, bits[0])), " unfused and ",
+                          spell_element(type, ir::wrap(type, bits[1])), " fused");
+    }
+    return "";
+  }
+};
+
+// Empty if they agree.
+absl::StatusOr<std::string> find_difference(Issuer& issuer, jit::Members members,
+                                            const jit::Fusion& fusion, const jit::Launch& fused) {
+  absl::StatusOr<std::unique_ptr<backends::Stream>> stream =
+      fused.kernel->engine->device->create_stream();
+  if (!stream.ok()) return stream.status();
+  Copies copies(members, *std::move(stream));
+  Outcome outcome{copies};
+  absl::Status status = copies.take_from(issuer);
+  if (status.ok()) status = copies.run(members, outcome.unfused);
+  if (status.ok()) status = copies.run(std::array{&fused}, outcome.fused);
+  if (!status.ok()) return status;
+  for (const jit::Argument& dead : fusion.verification->unseen)
+    outcome.unseen.push_back(members[dead.member]->views[dead.index]);
+  for (const jit::Launch* member : members) {
+    std::vector<bool> is_compared(member->views.size());
+    for (const ir::Access& access : member->kernel->accesses) {
+      // The records of printf come in the order of atomics.
+      if (!access.writes || is_compared[access.parameter] ||
+          !member->views[access.parameter].storage ||
+          member->kernel->ir.parameters[access.parameter].as<ir::Messages>() != nullptr)
+        continue;
+      is_compared[access.parameter] = true;
+      if (std::string found = outcome.first_difference(*member, access); !found.empty())
+        return found;
+    }
+  }
+  return "";
+}
+
+}  // namespace
+
+absl::Status verify_fusion(Issuer& issuer, jit::Members members, const jit::Fusion& fusion,
+                           const jit::Launch& fused) {
+  const std::string heading = absl::StrCat(
+      "verify: ",
+      absl::StrJoin(
+          members, " + ",
+          [](std::string* out, const jit::Launch* member) { *out += member->kernel->ir.name; }),
+      ": ");
+  absl::StatusOr<std::string> difference;
+  try {
+    difference = find_difference(issuer, members, fusion, fused);
+  } catch (const std::bad_alloc&) {
+    difference = absl::ResourceExhaustedError("the host has no room for the copies");
+  }
+  if (!difference.ok() || difference->empty()) {
+    fusion.verification->is_over = true;
+    policy::tell(absl::StrCat(heading, difference.ok() ? "the same bytes" : "not compared: ",
+                              difference.status().message()));
+    return absl::OkStatus();
+  }
+  policy::tell(absl::StrCat(
+      heading, "DIFFERENT, so they run unfused: ", *difference,
+      fused.kernel->features.atomic ? "; the order of their atomics may be the cause" : ""));
+  return absl::InternalError(*difference);
+}
+
+}  // namespace sarek::detail
