@@ -1,9 +1,11 @@
 cmake_minimum_required(VERSION 3.25)
 # LLVM's package configuration runs checks in C.
-project(sarek VERSION 0.1.0 LANGUAGES C CXX)
+project(sarek VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Runs CUDA C++ and OpenCL C kernels, and fuses their launches")
 
 option(SAREK_FRONTEND "Build the Clang front end. Without it, modules are IR text" ON)
 option(SAREK_TESTS "Build the tests, benchmarks and examples" ${PROJECT_IS_TOP_LEVEL})
+option(SAREK_INSTALL "Build the command, and install it with the library" ${PROJECT_IS_TOP_LEVEL})
 option(SAREK_WERROR "Treat warnings as errors" ${PROJECT_IS_TOP_LEVEL})
 option(SAREK_INCREMENTAL "Compile file by file: slower at first, and quicker after an edit" OFF)
 
@@ -16,6 +18,10 @@ add_subdirectory(policy)
 add_subdirectory(backends)
 add_subdirectory(jit)
 add_subdirectory(runtime)
+
+if(SAREK_INSTALL)
+  include(cmake/Install.cmake)
+endif()
 
 if(SAREK_TESTS)
   enable_testing()

@@ -6,14 +6,17 @@ cd "$(dirname "$0")"
 usage() {
   cat <<END
 usage: ./setup.sh COMMAND
-  build   build the library and build/bin/sarek
-  demo    build, then run CUDA kernels unfused and fused, and compare them
-  test    build everything, and run the tests
-  bench   time whole workloads in every way, on the best device or on SAREK_DEVICE
-  gpu     run the conformance suite and the benchmarks on the best GPU, or on SAREK_DEVICE
-  kit     pack the same for a machine without Clang or Debian's packages, as build/kit
-  threads run the tests of queues and submissions under ThreadSanitizer
-  lint    run clang-format and clang-tidy on all code, and shellcheck, ruff and mypy on the scripts
+  build    build the library and build/bin/sarek
+  demo     build, then run CUDA kernels unfused and fused, and compare them
+  package  build, then make the Debian package build/sarek_*.deb
+  test     build everything, and run the tests
+  bench    time whole workloads in every way, on the best device or on SAREK_DEVICE
+  gpu      run the conformance suite and the benchmarks on the best GPU, or on SAREK_DEVICE
+  kit      pack the same for a machine without Clang or Debian's packages, as build/kit
+  threads  run the tests of queues, submissions and load under ThreadSanitizer
+  sanitize run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
+  fuzz     run libFuzzer on the readers of IR text, programs, arrays, cache entries and lists
+  lint     run clang-format and clang-tidy on all code, and shellcheck, ruff and mypy on the scripts
 Each first installs the Debian packages that it needs, through sudo unless you are root.
 END
 }
@@ -27,9 +30,10 @@ build_packages=(
 )
 # Debian has HIP for x86-64 only.
 [[ $(uname -m) != x86_64 ]] || build_packages+=(libamdhip64-dev)
+debian_packages=(dpkg-dev file)
 test_packages=(
   ocl-icd-opencl-dev pocl-opencl-icd oclgrind mesa-vulkan-drivers vulkan-validationlayers
-  libclblast-dev libopenmpi-dev openmpi-bin
+  libclblast-dev libopenmpi-dev openmpi-bin clang-19 git "${debian_packages[@]}"
 )
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck python3-pip libomp-19-dev)
 bench_packages=(clang-19 libomp-19-dev ocl-icd-opencl-dev pocl-opencl-icd python3)
@@ -112,7 +116,7 @@ pack_kit() {
 
 # The ordinary build leaves the tests' kernels as IR, so that this one needs no front end.
 check_threads() {
-  local tests='--gtest_filter=Queues.*:Submissions.*:Replay.*:Interop.*' fixed_addresses=(setarch -R)
+  local tests='--gtest_filter=Queues.*:Submissions.*:Replay.*:Interop.*:Load.Threads*' fixed_addresses=(setarch -R)
   cmake --preset threads --log-level=WARNING
   cmake --build --preset threads --parallel "$(nproc)" --target sarek_conformance
   export SAREK_DEVICE=cpu SAREK_CACHE_MIB=0 SAREK_TEST_IR=build/threads/ir
@@ -167,6 +171,11 @@ case "${1:-}" in
     build all
     ctest --preset default --parallel "$(nproc)"
     ;;
+  package)
+    configure "${debian_packages[@]}"
+    build sarek_cli
+    cpack --config build/CPackConfig.cmake -B build
+    ;;
   bench)
     configure "${bench_packages[@]}"
     build sarek_workloads
@@ -190,11 +199,24 @@ case "${1:-}" in
     build sarek_conformance
     check_threads
     ;;
+  sanitize)
+    configure "${test_packages[@]}"
+    cmake --preset sanitize --log-level=WARNING
+    cmake --build --preset sanitize --parallel "$(nproc)"
+    ctest --preset sanitize --parallel "$(nproc)" "${@:2}"
+    ;;
+  fuzz)
+    configure clang-19 libclang-rt-19-dev
+    build sarek_cli
+    cmake --preset fuzz --log-level=WARNING
+    cmake --build --preset fuzz --parallel "$(nproc)"
+    tests/fuzz/run build/fuzz/bin/sarek_fuzz build/bin/sarek
+    ;;
   lint)
     configure "${test_packages[@]}" "${lint_packages[@]}"
     cmake --preset lint --log-level=WARNING
     echo "==> Checking scripts, format and lint"
-    shellcheck setup.sh .ci/run tests/conformance/run
+    shellcheck setup.sh .ci/run tests/conformance/run tests/fuzz/run tests/package/check
     check_python
     { sources '*.cc' && sources '*.h'; } | xargs clang-format-19 --dry-run --Werror
     export -f tidy_folder

@@ -3,7 +3,9 @@
 find_package(Threads REQUIRED)
 # Locks are the standard library's: Debian builds absl::Mutex with its deadlock detector, which
 # takes a global lock on every acquisition and can abort the process.
-find_package(absl CONFIG REQUIRED)
+if(NOT TARGET absl::strings)
+  find_package(absl CONFIG REQUIRED)
+endif()
 add_library(sarek_absl INTERFACE)
 target_link_libraries(sarek_absl INTERFACE
   absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::function_ref

@@ -3,8 +3,6 @@
 
 set(SAREK_WITHOUT "" CACHE STRING "Back ends to leave out: cuda, hip, opencl or vulkan")
 
-
-
 # CI sets the variable, so that it cannot pass by testing less.
 function(sarek_leave_out what why)
   if("$ENV{SAREK_REQUIRE_ALL}")

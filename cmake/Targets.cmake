@@ -9,6 +9,12 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
+# Unoptimised, a launch costs many times as much. An enclosing project's own code is not affected.
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  add_compile_options(-O2)
+  add_compile_definitions(NDEBUG)
+endif()
+
 # The interpreter defines results to the bit, so the host compiler must not contract either.
 add_compile_options(-Wall -Wextra -Wshadow -Wswitch-enum -ffp-contract=off
                     -fno-semantic-interposition $<$<BOOL:${SAREK_WERROR}>:-Werror>)
@@ -16,7 +22,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wswitch-enum -ffp-contract=off
 # gold links the static LLVM several times as fast as the default linker.
 include(CheckLinkerFlag)
 check_linker_flag(CXX -fuse-ld=gold SAREK_HAVE_GOLD)
-if(SAREK_HAVE_GOLD)
+# It cannot export the run time of Clang's sanitizers.
+if(SAREK_HAVE_GOLD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_link_options(-fuse-ld=gold)
 endif()
 

@@ -12,6 +12,7 @@ sarek_library(sarek_test_support SOURCES support/random_kernel.cc
               PUBLIC GTest::gmock sarek_ir sarek_scratch sarek_test_load)
 
 add_subdirectory(conformance)
+add_subdirectory(fuzz)
 # The rest needs Clang. The suite can take its kernels from SAREK_TEST_IR.
 if(NOT SAREK_FRONTEND)
   return()
@@ -21,10 +22,11 @@ endif()
 # process of its own, so grants and switches do not leak between them.
 add_executable(sarek_tests
   support/command.cc support/faulty_device.cc support/random_launches.cc
-  affine_property_test.cc affine_test.cc background_test.cc cache_test.cc cli_test.cc cost_test.cc
-  cpu_test.cc dependence_test.cc epilogue_test.cc fault_test.cc frontend_test.cc fusion_search_test.cc
-  host_math_test.cc interpreter_test.cc ir_test.cc legality_test.cc library_test.cc policy_test.cc
-  requirements_test.cc run_test.cc source_test.cc)
+  affine_property_test.cc affine_test.cc background_test.cc cache_test.cc capture_test.cc cli_test.cc
+  cost_test.cc cpu_test.cc dependence_test.cc epilogue_test.cc fault_sweep_test.cc fault_test.cc
+  frontend_test.cc fusion_search_test.cc host_math_test.cc interpreter_test.cc ir_test.cc
+  legality_test.cc library_test.cc limits_test.cc policy_test.cc project_test.cc requirements_test.cc
+  run_test.cc soak_test.cc source_test.cc verify_test.cc)
 target_link_libraries(sarek_tests PRIVATE
   sarek_runtime sarek_test_support GTest::gtest_main nlohmann_json::nlohmann_json)
 target_compile_definitions(sarek_tests PRIVATE
@@ -72,6 +74,10 @@ function(sarek_example_test name expected)
 endfunction()
 
 sarek_example_test(FusesTheLayer "3 launches submitted, 1 issued\ny\\[0\\] = 1\\.7615" sarek_example)
+sarek_example_test(PortsTheTutorialsProgram
+  "300 launches submitted, 200 issued\nthe middle is at 0\\.0563"
+  env SAREK_COMPILE=synchronous $<TARGET_FILE:sarek_heat>)
+sarek_example_test(ToursTheApi "all results are right" sarek_tour)
 sarek_example_test(ReplaysADecodeLoop
   "the bytes agree\nafter warm-up: 0 compilations, 0 proofs" sarek_decode)
 if(TARGET sarek_clblast)
@@ -84,4 +90,12 @@ if(TARGET sarek_halo AND SAREK_HAS_OPENCL)
     "2 ranks: 40 launches submitted, 20 issued on each\none rank alone agrees, after 0 compilations"
     env "POCL_DEVICES=pthread pthread" ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe
     --mca btl self,vader --mca plm isolated -n 2 $<TARGET_FILE:sarek_halo> opencl)
+endif()
+
+if(SAREK_INSTALL AND NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "sanitize")
+  foreach(way install headers debian fetch)
+    add_test(NAME Package.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check ${PROJECT_BINARY_DIR} ${way})
+  endforeach()
+  # Both write the build's list of installed files.
+  set_tests_properties(Package.install Package.debian PROPERTIES RESOURCE_LOCK manifest)
 endif()

@@ -1,4 +1,8 @@
 // The disk cache, alone and under real processes.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -273,6 +277,26 @@ TEST_P(OneProcess, TheCommandShowsAndClearsTheFolderThatTheEnvironmentNames) {
               HasSubstr("/.cache/sarek: 0 entries"));
   EXPECT_THAT(folder.sarek("cache", "SAREK_CACHE_MIB=lots").err,
               HasSubstr("SAREK_CACHE_MIB: ignoring 'lots'"));
+}
+
+TEST(KilledWriter, LeavesEachEntryWholeOrAbsent) {
+  const Scratch folder;
+  jit::DiskCache cache(folder.path(), 64 << 20);
+  const std::string key = jit::digest_of({"key"});
+  const std::array contents = {std::string(1 << 20, 'a'), std::string(2 << 20, 'b')};
+  cache.store(key, contents[0]);
+  for (int round = 0; round < 40; ++round) {
+    const pid_t writer = fork();
+    for (size_t turn = 0; writer == 0; ++turn) cache.store(key, contents[turn % 2]);
+    ASSERT_GT(writer, 0);
+    usleep(500 * round);
+    kill(writer, SIGKILL);
+    waitpid(writer, nullptr, 0);
+    const std::optional<std::string> found = cache.find(key);
+    ASSERT_TRUE(found == contents[0] || found == contents[1]) << round;
+  }
+  ASSERT_TRUE(cache.clear().ok());
+  EXPECT_TRUE(is_empty(folder.path()));
 }
 
 }  // namespace

@@ -435,5 +435,30 @@ TEST_F(Command, TheEnvironmentPrintsEachThingOnce) {
   EXPECT_EQ(std::ranges::count(explained, '\n'), 1);
 }
 
+TEST_F(Command, AMistypedNameGetsASuggestion) {
+  const std::tuple<const char*, const char*, const char*> slips[] = {
+      {R"("value")", R"("valeu")", "value"},   {R"("temporary")", R"("temp")", "temporary"},
+      {R"("args")", R"("arguments")", "args"}, {R"("launch")", R"("Launch")", "launch"},
+      {R"(["x", "t")", R"(["X", "t")", "x"},   {R"("scale")", R"("scael")", "scale"}};
+  for (const auto& [right, wrong, suggested] : slips) {
+    edit(right, wrong);
+    EXPECT_THAT(failure("run p.json"),
+                HasSubstr(std::string("; did you mean \"") + suggested + "\"?"));
+  }
+  edit(R"("value")", R"("colour")");
+  EXPECT_THAT(failure("run p.json"), Not(HasSubstr("did you mean")));
+}
+
+TEST_F(Command, ATerminalShowsProgress) {
+  // The program arrives only once the command has said that it waits for it.
+  const Finished finished = folder.shell(R"(mkfifo slow.json
+    TERM=xterm script -qefc '"$SAREK" run slow.json' screen >/dev/null </dev/null &
+    for i in $(seq 300); do grep -qs Loading screen && break; sleep 0.1; done
+    cat p.json >slow.json; wait $!)");
+  EXPECT_EQ(finished.status, 0);
+  EXPECT_THAT(folder.read("screen"),
+              AllOf(HasSubstr("Loading the program (0 s)\r"), HasSubstr("\033[Kcpu: 2 launches")));
+}
+
 }  // namespace
 }  // namespace sarek::test

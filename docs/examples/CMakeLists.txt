@@ -1,8 +1,10 @@
 add_executable(sarek_example layer.cc)
 target_link_libraries(sarek_example PRIVATE sarek::sarek)
 
-add_executable(sarek_decode decode.cc)
-target_link_libraries(sarek_decode PRIVATE sarek::sarek)
+foreach(name decode heat tour)
+  add_executable(sarek_${name} ${name}.cc)
+  target_link_libraries(sarek_${name} PRIVATE sarek::sarek)
+endforeach()
 
 find_library(SAREK_CLBLAST clblast)
 find_package(OpenCL QUIET)

@@ -31,7 +31,17 @@ constexpr std::array kCapabilities = {90, 990};
 
 bool is_initialised = false;
 std::array<CUctx_st, kDeviceCount> primary_contexts;
-thread_local std::vector<CUcontext> context_stack;
+// Like the real one, it still works while exit destroys static objects, so it has no destructor.
+struct ContextStack {
+  std::array<CUcontext, 64> entries;
+  size_t depth;
+
+  bool empty() const { return depth == 0; }
+  CUcontext back() const { return entries.at(depth - 1); }
+  void push_back(CUcontext context) { entries.at(depth++) = context; }
+  void pop_back() { --depth; }
+};
+thread_local ContextStack context_stack = {};
 
 int device_of(CUcontext context) { return static_cast<int>(context - primary_contexts.data()); }
 void* pointer(CUdeviceptr address) { return std::bit_cast<void*>(address); }

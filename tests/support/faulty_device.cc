@@ -28,7 +28,17 @@ ir::Kernel contracted(ir::Kernel kernel) {
   return kernel;
 }
 
+ir::Kernel miscompiled(ir::Kernel kernel) {
+  ir::rewrite_expressions(kernel.body, [](const ir::Expr& product) {
+    return product->is(ir::Op::kMul) && product->type.is_float()
+               ? ir::operation(ir::Op::kAdd, product->operands)
+               : product;
+  });
+  return kernel;
+}
+
 struct MarkedCode : Code {
+  std::shared_ptr<void> mark;
   std::unique_ptr<Code> real;
   bool is_fused = false;
 };
@@ -40,6 +50,7 @@ class FaultyStream final : public Stream {
 
   absl::Status submit(const Dispatch& dispatch) override {
     const auto& code = static_cast<const MarkedCode&>(*dispatch.code);
+    if (absl::Status status = faults_.ask("submit"); !status.ok()) return status;
     if (code.is_fused && faults_.on_submit) faults_.on_submit();
     if (injects(faults_, Failure::kSubmit, code.is_fused))
       return absl::ResourceExhaustedError("injected");
@@ -48,16 +59,20 @@ class FaultyStream final : public Stream {
         {code.real.get(), dispatch.geometry, dispatch.parameters, dispatch.bindings});
   }
   absl::Status clear(Memory& memory, uint64_t bytes) override {
+    if (absl::Status status = faults_.ask("clear"); !status.ok()) return status;
     return real_->clear(memory, bytes);
   }
   absl::Status write(Memory& to, uint64_t offset, HostRange from) override {
+    if (absl::Status status = faults_.ask("write"); !status.ok()) return status;
     return real_->write(to, offset, from);
   }
   absl::Status read(Memory& from, uint64_t offset, HostRange to) override {
+    if (absl::Status status = faults_.ask("read"); !status.ok()) return status;
     return real_->read(from, offset, to);
   }
   absl::Status follow(Token& token) override { return real_->follow(token); }
   std::shared_ptr<Token> end_batch(bool timed) override {
+    fault_.Update(faults_.ask("end_batch"));
     if (fault_.ok()) return real_->end_batch(timed);
     return std::make_shared<FinishedToken>(std::exchange(fault_, absl::OkStatus()));
   }
@@ -89,10 +104,14 @@ class FaultyDevice final : public backends::Device, Target {
   absl::StatusOr<Binary> compile(const ir::Kernel& kernel,
                                  const CompileOptions& options) const override {
     const bool is_fused = kernel.name.find('+') != std::string::npos;
+    if (absl::Status status = faults_->ask("compile"); !status.ok()) return status;
     if (is_fused && faults_->on_compile) faults_->on_compile();
     if (injects(*faults_, Failure::kCompile, is_fused)) return absl::InternalError("injected");
     return real_->target()
-               .compile(faults_->contracts_anyway ? contracted(kernel) : kernel, options)
+               .compile(faults_->contracts_anyway          ? contracted(kernel)
+                        : faults_->miscompiles && is_fused ? miscompiled(kernel)
+                                                           : kernel,
+                        options)
                .value() +
            (is_fused ? 'F' : 'S');
   }
@@ -100,7 +119,9 @@ class FaultyDevice final : public backends::Device, Target {
   const Target& target() const override { return *this; }
   absl::StatusOr<std::unique_ptr<Code>> load(const Binary& binary,
                                              const ir::Kernel& kernel) override {
+    if (absl::Status status = faults_->ask("load"); !status.ok()) return status;
     auto code = std::make_unique<MarkedCode>();
+    code->mark = faults_->code_mark;
     code->is_fused = binary.back() == 'F';
     if (injects(*faults_, Failure::kLoad, code->is_fused)) return absl::InternalError("injected");
     code->real = real_->load(binary.substr(0, binary.size() - 1), kernel).value();
@@ -111,7 +132,10 @@ class FaultyDevice final : public backends::Device, Target {
   }
   absl::StatusOr<std::shared_ptr<Memory>> allocate(uint64_t bytes) override {
     if (faults_->allocations_fail) return absl::ResourceExhaustedError("injected");
-    return real_->allocate(bytes);
+    if (absl::Status status = faults_->ask("allocate"); !status.ok()) return status;
+    const auto marked = std::make_shared<std::pair<std::shared_ptr<Memory>, std::shared_ptr<void>>>(
+        real_->allocate(bytes).value(), faults_->memory_mark);
+    return std::shared_ptr<Memory>(marked, marked->first.get());
   }
   absl::StatusOr<std::unique_ptr<Stream>> create_stream() override {
     return std::make_unique<FaultyStream>(real_->create_stream().value(), *faults_);

@@ -22,7 +22,16 @@ struct Faults {
   // Both are called for each fused kernel, and may take their time.
   std::function<void()> on_compile = nullptr;
   std::function<void()> on_submit = nullptr;
+  // Asked before each call that can fail, by its name. At "end_batch" an error is the batch's
+  // fault.
+  std::function<absl::Status(const char*)> on_call = nullptr;
+  bool miscompiles = false;  // A fused kernel's products of floats become sums.
   int injected = 0;
+  // Each object of that kind holds a copy.
+  std::shared_ptr<void> code_mark = std::make_shared<char>();
+  std::shared_ptr<void> memory_mark = std::make_shared<char>();
+
+  absl::Status ask(const char* call) const { return on_call ? on_call(call) : absl::OkStatus(); }
 };
 
 // `policy` must outlive the device's use.

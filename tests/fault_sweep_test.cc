@@ -1,0 +1,157 @@
+// One program, with a failure at each of its calls to the device in turn.
+#include <map>
+#include <set>
+
+#include "tests/support/faulty_device.h"
+#include "tests/support/load.h"
+#include "tests/support/testing.h"
+
+namespace sarek::test {
+namespace {
+
+// Each adds a digit of its own, so the sums tell how often it ran. The first two fuse.
+constexpr const char* kCounting = R"(
+  __global__ void ones(int* x) { x[threadIdx.x] += 1; }
+  __global__ void tens(int* x) { x[threadIdx.x] += 10; }
+  __global__ void hundreds(int* x) { x[threadIdx.x] += 100; __threadfence(); }
+  __global__ void thousands(int* x) { x[threadIdx.x] += 1000; })";
+constexpr std::array kCounters = {"ones", "tens", "hundreds", "thousands"};
+
+enum class Way : uint8_t { kQueue, kSubmit, kBackground };
+
+struct Aftermath {
+  std::string errors = {};
+  bool was_refused_whole = false;
+  std::map<std::string, int> runs = {};
+};
+
+// `fails` is asked for each call, until the results are read.
+Aftermath run_failing(Way way, const std::function<absl::Status(const char*)>& fails) {
+  const auto faults = std::make_shared<Faults>();
+  Aftermath aftermath;
+  {
+    policy::Policy policy({});
+    const Device device =
+        open_faulty("interpreter", faults, policy,
+                    {.compilation = way == Way::kBackground ? Compilation::kBackground
+                                                            : Compilation::kSynchronous});
+    const Module module = load(device, kCounting);
+    const std::array sums = {device.alloc<int>(4), device.alloc<int>(4)};
+    Queue queue(device);
+    const Batch batch = queue.batch();
+    const auto launch_all = [&] {
+      for (size_t i = 0; i < kCounters.size(); ++i)
+        queue.launch(module[kCounters[i]], {1, 4}, sums[i / 2]);
+    };
+    const auto succeeds = [&](const auto& call) {
+      try {
+        call();
+        return true;
+      } catch (const Error& error) {
+        aftermath.errors += error.what();
+        return false;
+      }
+    };
+    if (way == Way::kBackground) {
+      // The next pass has the fusion compiled, while its members run.
+      launch_all();
+      queue.finish();
+      device.wait_for_background();
+      for (const Buffer<int>& sum : sums) queue.upload(sum, std::vector<int>(4));
+    }
+    SubmissionBuilder builder(device);
+    builder.capture(queue, launch_all);
+    const RunGuard run(builder.finish());
+    std::mutex mutex;
+    faults->on_call = [&](const char* call) {
+      const std::scoped_lock lock(mutex);
+      return fails(call);
+    };
+    aftermath.was_refused_whole =
+        !succeeds([&] { way == Way::kSubmit ? queue.submit(run) : launch_all(); });
+    succeeds([&] { queue.finish(); });
+    device.wait_for_background();
+    faults->on_call = nullptr;
+    succeeds([&] { queue.finish(); });
+    int total = queue.read(sums[0])[3] + queue.read(sums[1])[3];
+    for (const char* name : kCounters) aftermath.runs[name] = std::exchange(total, total / 10) % 10;
+  }
+  EXPECT_EQ(faults->code_mark.use_count(), 1);
+  EXPECT_EQ(faults->memory_mark.use_count(), 1);
+  return aftermath;
+}
+
+class FaultSweep : public ::testing::TestWithParam<Way> {};
+
+TEST_P(FaultSweep, EachLaunchRunsOnceOrIsNamed) {
+  for (const absl::StatusCode code :
+       {absl::StatusCode::kResourceExhausted, absl::StatusCode::kInternal}) {
+    std::set<std::string> kinds;
+    for (int doomed = 0, calls = 0; doomed <= calls; ++doomed) {
+      calls = 0;
+      std::string kind;
+      const Aftermath aftermath = run_failing(GetParam(), [&](const char* call) {
+        if (calls++ != doomed) return absl::OkStatus();
+        kinds.insert(kind = call);
+        return absl::Status(code, "injected");
+      });
+      SCOPED_TRACE(kind + " at " + std::to_string(doomed) + ": " + aftermath.errors);
+      if (kind == "end_batch" || aftermath.was_refused_whole) {
+        EXPECT_THAT(aftermath.errors, HasSubstr("injected"));
+      }
+      for (const auto& [name, runs] : aftermath.runs) {
+        const bool is_named =
+            aftermath.errors.find("'" + name + "' did not run: injected") != std::string::npos;
+        EXPECT_EQ(runs, is_named || aftermath.was_refused_whole ? 0 : 1) << name;
+      }
+    }
+    EXPECT_THAT(kinds, ::testing::IsSupersetOf({"compile", "load", "submit", "end_batch"}));
+    EXPECT_EQ(kinds.contains("allocate") && kinds.contains("clear"),
+              GetParam() != Way::kBackground);
+  }
+}
+
+TEST_P(FaultSweep, ALostDeviceIsAnErrorAndRunsNothingTwice) {
+  for (int first = 0, calls = 0; first <= calls; ++first) {
+    calls = 0;
+    const Aftermath aftermath = run_failing(GetParam(), [&](const char* /*call*/) {
+      return calls++ < first ? absl::OkStatus() : absl::AbortedError("the device is lost");
+    });
+    const bool has_all_run =
+        std::ranges::all_of(aftermath.runs, [](const auto& one) { return one.second == 1; });
+    if (!has_all_run || (calls > first && GetParam() != Way::kBackground)) {
+      EXPECT_THAT(aftermath.errors, HasSubstr("the device is lost")) << first;
+    }
+    EXPECT_THAT(aftermath.runs, Each(::testing::Pair(::testing::_, ::testing::Le(1))));
+  }
+}
+
+TEST_P(FaultSweep, ALateFaultNamesTheLaunchesOfItsBatch) {
+  int submits = 0;
+  const Aftermath aftermath = run_failing(GetParam(), [&](const std::string& call) {
+    submits += call == "submit" ? 1 : 0;
+    return call == "end_batch" && submits > 0 ? absl::AbortedError("injected") : absl::OkStatus();
+  });
+  EXPECT_THAT(aftermath.errors,
+              ::testing::ContainsRegex("injected; while running (one of )?'ones"));
+}
+
+INSTANTIATE_TEST_SUITE_P(Ways, FaultSweep,
+                         ::testing::Values(Way::kQueue, Way::kSubmit, Way::kBackground));
+
+TEST(Faults, ACompilerThatThrowsCostsOnlyTheFusion) {
+  policy::Policy policy({});
+  const auto faults =
+      std::make_shared<Faults>(Faults{.on_compile = [] { throw std::bad_alloc(); }});
+  const Device device = open_faulty("interpreter", faults, policy);
+  const Module module = load(device, kCounting);
+  const Buffer<int> sum = device.alloc<int>(4);
+  Queue queue(device);
+  const Batch batch = queue.batch();
+  for (const char* name : {"ones", "tens"}) queue.launch(module[name], {1, 4}, sum);
+  EXPECT_THAT(queue.read(sum), Each(11));
+  EXPECT_EQ(queue.statistics().fallbacks, 1U);
+}
+
+}  // namespace
+}  // namespace sarek::test
