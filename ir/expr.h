@@ -64,6 +64,7 @@ struct ExprNode {
 
 // These build exactly the node that they name, and leave checking to the verifier.
 Expr constant(Type type, uint64_t bits);
+inline Expr word(uint32_t value) { return constant(kU32, value); }
 Expr float_constant(Type type, double value);
 Expr boolean(bool value);
 Expr variable(Type type, VarId id);

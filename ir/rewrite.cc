@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "ir/fold.h"
 
 namespace sarek::ir {
@@ -36,6 +37,21 @@ void rename_variables(Body& body, absl::FunctionRef<VarId(VarId)> renamed) {
   });
   rewrite_statements(body, [&](Stmt stmt, Body& out) {
     if (VarId* target = parts_of(stmt).target) *target = renamed(*target);
+    out.push_back(std::move(stmt));
+  });
+}
+
+void redirect_jumps(Body& body, Label end, absl::FunctionRef<void(const Exit*, Body&)> announce) {
+  absl::flat_hash_set<Label> inner;
+  for_each<Stmt>(body, [&](const Stmt& stmt) {
+    if (const auto* block = stmt.as<Block>()) inner.insert(block->label);
+  });
+  rewrite_statements(body, [&](Stmt stmt, Body& out) {
+    const auto* exit = stmt.as<Exit>();
+    if (stmt.is<Return>() || (exit != nullptr && !inner.contains(exit->label))) {
+      announce(exit, out);
+      stmt.node = Exit{end};
+    }
     out.push_back(std::move(stmt));
   });
 }

@@ -22,6 +22,7 @@ class ExitGate {
     ExitGate* gate = current;
     if (gate->process_ == getpid()) return *gate;
     auto fresh = std::make_unique<ExitGate>();
+    fresh->parents_ = gate;
     return current.compare_exchange_strong(gate, fresh.get()) ? *fresh.release() : *gate;
   }
 
@@ -67,7 +68,8 @@ class ExitGate {
   void close() {
     if (own_passes != 0) return;  // A compiler is exiting, and would wait for itself.
     std::unique_lock lock(mutex_);
-    const std::vector<std::weak_ptr<Unfinished>> all = std::exchange(unfinished_, {});
+    std::vector<std::weak_ptr<Unfinished>> all = std::exchange(unfinished_, {});
+    if (HeldLock::is_any_on_this_thread()) all.clear();
     lock.unlock();
     const auto finish_all = [&] {
       for (const std::weak_ptr<Unfinished>& known : all) {
@@ -89,6 +91,7 @@ class ExitGate {
   static inline thread_local int own_passes = 0;
 
   const pid_t process_ = getpid();
+  const ExitGate* parents_ = nullptr;  // Its lock may be held for good, so it is only kept.
   std::atomic<bool> is_closed_ = false;
   std::mutex mutex_;  // Guards what follows, and the closing.
   std::condition_variable idle_;

@@ -17,6 +17,20 @@ class ExitGate;
 // It does not keep `work` alive.
 void finish_at_exit(std::weak_ptr<Unfinished> work);
 
+// Lives beside a lock that finishing needs. If its thread exits meanwhile, nothing is finished.
+class HeldLock {
+ public:
+  HeldLock() { ++count_; }
+  ~HeldLock() { --count_; }
+  HeldLock(const HeldLock&) = delete;
+  HeldLock& operator=(const HeldLock&) = delete;
+
+  static bool is_any_on_this_thread() { return count_ != 0; }
+
+ private:
+  static inline thread_local int count_ = 0;
+};
+
 // While a valid one lives, exit waits. Once exit has begun, a new one is not valid.
 class ExitPass {
  public:

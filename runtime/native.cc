@@ -66,10 +66,10 @@ AnyBuffer Device::adopt_bytes(detail::Element element, std::size_t alignment, Na
     fail(ErrorCode::kInvalidArgument, "cannot adopt memory that is not aligned to ", alignment,
          " bytes");
   }
-  return Access::make_buffer(
-      value_or_explain(device.natives.adopt(device.engine, std::move(foreign), bytes), action,
-                       device),
-      element);
+  const jit::View view = value_or_explain(
+      device.natives.adopt(device.engine, std::move(foreign), bytes), action, device);
+  if (device.transcriber) device.transcriber->note_adoption(view);
+  return Access::make_buffer(view, element);
 }
 
 Queue Queue::adopt(const Device& device, void* stream, const QueueOptions& options) {

@@ -47,6 +47,7 @@ class QueueState::Lock {
   }
 
   QueueState& queue_;
+  const jit::HeldLock held_;
 };
 
 QueueState::QueueState(std::shared_ptr<DeviceState> device,
@@ -147,6 +148,7 @@ void QueueState::write_logs(std::span<const std::shared_ptr<MessageLog>> logs,
                             absl::FunctionRef<void()> launches) {
   if (logs.empty()) return launches();
   const std::scoped_lock lock(device_->logs_mutex);
+  const jit::HeldLock held;
   for (const std::shared_ptr<MessageLog>& log : logs) {
     if (const auto other = log->writer.lock(); other && other.get() != this)
       other->read_logs(kEverything);
@@ -164,6 +166,7 @@ void QueueState::write_logs(std::span<const std::shared_ptr<MessageLog>> logs,
 void QueueState::read_logs(uint64_t position) {
   if (ledger_->first_unread > position) return;
   const std::scoped_lock lock(device_->logs_mutex);
+  const jit::HeldLock held;
   while (!logs_.empty() && logs_.front().second <= position) {
     const auto [log, first] = logs_.front();
     logs_.erase(logs_.begin());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -92,37 +93,80 @@ std::string spell_element(ir::Type type, ir::Bits bits) {
                           : absl::StrCat(bits);
 }
 
+// A member's first store of one type through one of its views.
+struct WrittenView {
+  const ir::Kernel* kernel;
+  const ir::Access* store;
+  jit::View view;
+};
+
+std::vector<WrittenView> written_views(jit::Members members) {
+  std::vector<WrittenView> all;
+  for (const jit::Launch* member : members) {
+    const ir::Kernel& kernel = member->kernel->ir;
+    std::set<std::pair<ir::VarId, ir::TypeKind>> seen;
+    for (const ir::Access& access : member->kernel->accesses) {
+      // The records of printf come in the order of atomics.
+      if (access.writes && member->views[access.parameter].storage &&
+          kernel.parameters[access.parameter].as<ir::Messages>() == nullptr &&
+          seen.emplace(access.parameter, access.type.kind).second)
+        all.push_back({&kernel, &access, member->views[access.parameter]});
+    }
+  }
+  return all;
+}
+
 struct Outcome {
   const Copies& copies;
+  const std::vector<WrittenView> written;
   Contents unfused = {};
   Contents fused = {};
   std::vector<jit::View> unseen = {};
 
-  // Empty if there is none. A NaN's payload is outside the promise.
-  std::string first_difference(const jit::Launch& launch, const ir::Access& store) const {
-    const jit::View& view = launch.views[store.parameter];
-    const ir::Type type = store.type;
-    const std::array sides = {copies.start_of(view, unfused), copies.start_of(view, fused)};
-    const int64_t bytes = view.bytes.end - view.bytes.begin;
-    if (std::equal(sides[0], sides[0] + bytes, sides[1])) return "";
-    for (int64_t at = 0; at + type.size() <= bytes; at += type.size()) {
-      std::array<ir::Bits, 2> bits = {};
-      for (const int side : {0, 1}) std::memcpy(&bits[side], sides[side] + at, type.size());
-      const auto is_nan = [&](ir::Bits value) {
-        return type.is_float() && std::isnan(ir::to_double(type, value));
-      };
-      const auto hides_it = [&, begin = view.bytes.begin + at](const jit::View& dead) {
-        return dead.storage == view.storage && dead.bytes.overlaps({begin, begin + type.size()});
-      };
-      if (bits[0] == bits[1] || std::ranges::all_of(bits, is_nan) ||
-          std::ranges::any_of(unseen, hides_it))
-        continue;
-      const ir::Kernel& kernel = launch.kernel->ir;
-      return absl::StrCat("element ", at / type.size(), " of ", kernel.name, "'s '",
-                          kernel.variables[store.parameter].name, "' (",
-                          kernel.place(store.stmt->location), ") is ",
-                          spell_element(type, ir::wrap(type, bits[0])), " unfused and ",
-                          spell_element(type, ir::wrap(type, bits[1])), " fused");
+  // Of the element that holds a byte of the view. Zeros if the view ends within it.
+  std::array<ir::Bits, 2> values_at(const WrittenView& where, int64_t byte) const {
+    const ir::Type type = where.store->type;
+    const int64_t at = (byte - where.view.bytes.begin) / type.size() * type.size();
+    std::array<ir::Bits, 2> bits = {};
+    if (where.view.bytes.begin + at + type.size() > where.view.bytes.end) return bits;
+    std::memcpy(bits.data(), copies.start_of(where.view, unfused) + at, type.size());
+    std::memcpy(&bits[1], copies.start_of(where.view, fused) + at, type.size());
+    return {ir::wrap(type, bits[0]), ir::wrap(type, bits[1])};
+  }
+
+  // Empty if the promise does not cover it, as with a NaN's payload. It names the last writer.
+  std::string describe_difference(const jit::View& byte) const {
+    if (std::ranges::any_of(unseen, [&](const jit::View& dead) { return dead.overlaps(byte); }))
+      return "";
+    const WrittenView* last = nullptr;
+    for (const WrittenView& where : written) {
+      if (!where.view.overlaps(byte)) continue;
+      last = &where;
+      const ir::Type type = where.store->type;
+      const auto is_nan = [&](ir::Bits bits) { return std::isnan(ir::to_double(type, bits)); };
+      if (type.is_float() && std::ranges::all_of(values_at(where, byte.bytes.begin), is_nan))
+        return "";
+    }
+    const auto& [kernel, store, view] = *last;
+    const std::array<ir::Bits, 2> values = values_at(*last, byte.bytes.begin);
+    return absl::StrCat("element ", (byte.bytes.begin - view.bytes.begin) / store->type.size(),
+                        " of ", kernel->name, "'s '", kernel->variables[store->parameter].name,
+                        "' (", kernel->place(store->stmt->location), ") is ",
+                        spell_element(store->type, values[0]), " unfused and ",
+                        spell_element(store->type, values[1]), " fused");
+  }
+
+  std::string first_difference() const {
+    for (const WrittenView& where : written) {
+      const auto& [storage, bytes] = where.view;
+      const std::byte* const one = copies.start_of(where.view, unfused);
+      const std::byte* const other = copies.start_of(where.view, fused);
+      for (int64_t at = bytes.begin; at < bytes.end; ++at) {
+        if (one[at - bytes.begin] == other[at - bytes.begin]) continue;
+        if (std::string found = describe_difference(jit::View{storage, {at, at + 1}});
+            !found.empty())
+          return found;
+      }
     }
     return "";
   }
@@ -135,27 +179,16 @@ absl::StatusOr<std::string> find_difference(Issuer& issuer, jit::Members members
       fused.kernel->engine->device->create_stream();
   if (!stream.ok()) return stream.status();
   Copies copies(members, *std::move(stream));
-  Outcome outcome{copies};
+  Outcome outcome{copies, written_views(members)};
   absl::Status status = copies.take_from(issuer);
   if (status.ok()) status = copies.run(members, outcome.unfused);
-  if (status.ok()) status = copies.run(std::array{&fused}, outcome.fused);
   if (!status.ok()) return status;
+  status = copies.run(std::array{&fused}, outcome.fused);
+  if (absl::IsResourceExhausted(status)) return status;
+  if (!status.ok()) return absl::StrCat("only the fused kernel fails: ", status.message());
   for (const jit::Argument& dead : fusion.verification->unseen)
     outcome.unseen.push_back(members[dead.member]->views[dead.index]);
-  for (const jit::Launch* member : members) {
-    std::vector<bool> is_compared(member->views.size());
-    for (const ir::Access& access : member->kernel->accesses) {
-      // The records of printf come in the order of atomics.
-      if (!access.writes || is_compared[access.parameter] ||
-          !member->views[access.parameter].storage ||
-          member->kernel->ir.parameters[access.parameter].as<ir::Messages>() != nullptr)
-        continue;
-      is_compared[access.parameter] = true;
-      if (std::string found = outcome.first_difference(*member, access); !found.empty())
-        return found;
-    }
-  }
-  return "";
+  return outcome.first_difference();
 }
 
 }  // namespace

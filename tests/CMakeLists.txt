@@ -52,10 +52,14 @@ set(with_doubles "Doubles/*:Devices/Processes.*")
 sarek_discover_tests(sarek_tests -${with_doubles} SAREK_DEVICE=cpu ${counted})
 sarek_discover_tests(sarek_tests ${with_doubles} ${counted} LD_LIBRARY_PATH=${SAREK_DOUBLES})
 
+string(REGEX MATCH "sanitize" is_sanitized "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_RELEASE}")
+
 # It replaces malloc, so it stands alone.
-add_executable(sarek_allocations allocations_test.cc)
-target_link_libraries(sarek_allocations PRIVATE sarek sarek_test_support GTest::gtest_main)
-sarek_discover_tests(sarek_allocations * SAREK_DEVICE=cpu ${counted})
+if(NOT is_sanitized)
+  add_executable(sarek_allocations allocations_test.cc)
+  target_link_libraries(sarek_allocations PRIVATE sarek sarek_test_support GTest::gtest_main)
+  sarek_discover_tests(sarek_allocations * SAREK_DEVICE=cpu ${counted})
+endif()
 
 if(SAREK_HAS_CUDA AND SAREK_NVRTC)
   add_executable(sarek_registers registers_test.cc)
@@ -92,7 +96,7 @@ if(TARGET sarek_halo AND SAREK_HAS_OPENCL)
     --mca btl self,vader --mca plm isolated -n 2 $<TARGET_FILE:sarek_halo> opencl)
 endif()
 
-if(SAREK_INSTALL AND NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "sanitize")
+if(SAREK_INSTALL AND NOT is_sanitized)
   foreach(way install headers debian fetch)
     add_test(NAME Package.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check ${PROJECT_BINARY_DIR} ${way})
   endforeach()

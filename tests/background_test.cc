@@ -191,5 +191,17 @@ TEST(Trial, TheBestTimesOfOneSizeDecideAndALoserMayAppeal) {
   EXPECT_EQ(run(2 * jit::Trial::kTurnsUntilAppeal, 9, 1), 0);
 }
 
+TEST(Exit, FromACallbackThatHoldsALockDoesNotHang) {
+  const auto exit_in_callback = [] {
+    const Device device = Device::open("interpreter", {.compilation = Compilation::kSynchronous});
+    const Kernel tell = load(device, R"(__global__ void k() { printf("."); })")["k"];
+    device.on_decision([](const Decision&) { std::exit(3); });
+    Queue queue(device, {.max_delay = std::chrono::hours(1)});
+    for (int i = 0; i < 2; ++i) queue.launch(tell, {1, 1});
+    Queue(device).launch(tell, {1, 1});
+  };
+  EXPECT_EXIT(exit_in_callback(), ::testing::ExitedWithCode(3), "");
+}
+
 }  // namespace
 }  // namespace sarek::test

@@ -104,7 +104,14 @@ TEST_F(Capture, KeepsSubmitsAndTheEffectsOfWhatItCannotRepeat) {
   queue.launch(cuda("__global__ void k(float** keep, float* p) { *keep = p; }"), {1, 1}, pointer,
                out);
   queue.launch(cuda("__global__ void k(float** kept) { (*kept)[9] = 99; }"), {1, 1}, pointer);
+  u = device.alloc<float>(kN);
+  queue.launch(cuda("__global__ void k(float** kept, float* fresh) { fresh[3] = (*kept)[9]; }"),
+               {1, 1}, pointer, u);
+  map("add", u, out, out, kN);
   map("add", adopted, out, out, kN);
+  queue.finish();
+  host[4] = 1000;
+  map("add", device.adopt<float>(host.data(), kN), out, out, kN);
   expect_replayed(false);
 }
 
@@ -117,6 +124,14 @@ TEST_F(Capture, OverwritesNothingAndAFailureLeavesTheProgramAlone) {
   const Finished finished = folder.sarek(arguments, "SAREK_CAPTURE='a capture/program.json'");
   EXPECT_EQ(finished.status, 0);
   EXPECT_THAT(finished.err, HasSubstr("warning: SAREK_CAPTURE: the capture ends here"));
+}
+
+TEST_F(Capture, KeepsAFailedAssertion) {
+  queue.launch(
+      cuda("__device__ float g; __global__ void k(float* x) { assert(x[0] == 7); x[1] = g; }"),
+      {1, 1}, out);
+  EXPECT_THAT(folder.sarek("run 'a capture/program.json'").err, HasSubstr("x[0] == 7"));
+  EXPECT_THAT(error_of(ErrorCode::kFault, [&] { queue.finish(); }), HasSubstr("x[0] == 7"));
 }
 
 }  // namespace

@@ -20,7 +20,8 @@ constexpr Geometry kSquare = {{13, 26, 1}, {8, 4, 1}};
 // One launch, whose threads are the iterations (i, j). X and Y have rows of 128.
 class Nest {
  public:
-  Nest(const std::string& body, Geometry geometry, Bits n = 0, Bits m = 0)
+  Nest(const std::string& body, Geometry geometry, Bits n = 0, Bits m = 0,
+       Tracker* shared = nullptr)
       : kernel_(
             test::lower("__global__ void k(int (*X)[128], int (*Y)[128], int* A, int n, int m) {"
                         "int i = blockIdx.x * blockDim.x + threadIdx.x, j = blockIdx.y * "
@@ -28,7 +29,7 @@ class Nest {
                         body + "}")),
         accesses_(accesses_of(kernel_)),
         scalars_{0, 0, 0, n, m},
-        launch(geometry, scalars_, &tracker),
+        launch(geometry, scalars_, shared != nullptr ? shared : &tracker),
         footprints_(kernel_, launch, pointers(),
                     [](VarId) { return Stretch{0, int64_t{1} << 40}; }) {}
 
@@ -149,8 +150,11 @@ TEST(Dependence, BytesCountAndWhatIsUnknownIsNamed) {
 constexpr const char* kHundred = "if (i >= 1 && i <= 100 && j >= 1 && j <= 100) ";
 
 TEST(Partition, TwoStatementsGetIMinusJMinusOneAndIMinusJ) {
-  const Nest first(std::string(kHundred) + "X[i][j] = X[i][j] + Y[i - 1][j];", kSquare);
-  const Nest second(std::string(kHundred) + "Y[i][j] = Y[i][j] + X[i][j - 1];", kSquare);
+  Tracker both;
+  const Nest first(std::string(kHundred) + "X[i][j] = X[i][j] + Y[i - 1][j];", kSquare, 0, 0,
+                   &both);
+  const Nest second(std::string(kHundred) + "Y[i][j] = Y[i][j] + X[i][j - 1];", kSquare, 0, 0,
+                    &both);
   EXPECT_EQ(dependence(first[2], second[1]), "flow (0, 1)");
   EXPECT_EQ(dependence(second[2], first[1]), "flow (1, 0)");
   // The sign is free: this is -(i - j - 1) and -(i - j).

@@ -1,6 +1,6 @@
 // One program, with a failure at each of its calls to the device in turn.
 #include <map>
-#include <set>
+#include <mutex>
 
 #include "tests/support/faulty_device.h"
 #include "tests/support/load.h"
@@ -83,31 +83,34 @@ Aftermath run_failing(Way way, const std::function<absl::Status(const char*)>& f
 
 class FaultSweep : public ::testing::TestWithParam<Way> {};
 
+// Returns whether the program makes so many calls of that kind.
+bool check_failure(Way way, const std::string& kind, int doomed, absl::StatusCode code) {
+  int calls = 0;
+  const Aftermath aftermath = run_failing(way, [&](const char* call) {
+    return call == kind && calls++ == doomed ? absl::Status(code, "injected") : absl::OkStatus();
+  });
+  SCOPED_TRACE(kind + " " + std::to_string(doomed) + ": " + aftermath.errors);
+  if ((kind == "end_batch" && calls > doomed) || aftermath.was_refused_whole) {
+    EXPECT_THAT(aftermath.errors, HasSubstr("injected"));
+  }
+  for (const auto& [name, runs] : aftermath.runs) {
+    const bool is_named =
+        aftermath.errors.find("'" + name + "' did not run: injected") != std::string::npos;
+    EXPECT_EQ(runs, is_named || aftermath.was_refused_whole ? 0 : 1) << name;
+  }
+  return calls > doomed;
+}
+
 TEST_P(FaultSweep, EachLaunchRunsOnceOrIsNamed) {
   for (const absl::StatusCode code :
        {absl::StatusCode::kResourceExhausted, absl::StatusCode::kInternal}) {
-    std::set<std::string> kinds;
-    for (int doomed = 0, calls = 0; doomed <= calls; ++doomed) {
-      calls = 0;
-      std::string kind;
-      const Aftermath aftermath = run_failing(GetParam(), [&](const char* call) {
-        if (calls++ != doomed) return absl::OkStatus();
-        kinds.insert(kind = call);
-        return absl::Status(code, "injected");
-      });
-      SCOPED_TRACE(kind + " at " + std::to_string(doomed) + ": " + aftermath.errors);
-      if (kind == "end_batch" || aftermath.was_refused_whole) {
-        EXPECT_THAT(aftermath.errors, HasSubstr("injected"));
-      }
-      for (const auto& [name, runs] : aftermath.runs) {
-        const bool is_named =
-            aftermath.errors.find("'" + name + "' did not run: injected") != std::string::npos;
-        EXPECT_EQ(runs, is_named || aftermath.was_refused_whole ? 0 : 1) << name;
-      }
+    for (const std::string kind : {"compile", "load", "allocate", "clear", "submit", "end_batch"}) {
+      int doomed = 0;
+      while (check_failure(GetParam(), kind, doomed, code)) ++doomed;
+      const bool has_storage_already =
+          GetParam() == Way::kBackground && (kind == "allocate" || kind == "clear");
+      EXPECT_EQ(doomed == 0, has_storage_already) << kind;
     }
-    EXPECT_THAT(kinds, ::testing::IsSupersetOf({"compile", "load", "submit", "end_batch"}));
-    EXPECT_EQ(kinds.contains("allocate") && kinds.contains("clear"),
-              GetParam() != Way::kBackground);
   }
 }
 

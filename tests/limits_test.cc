@@ -61,6 +61,9 @@ TEST(SourceLimits, MacrosIncludesAndTemplatesCannotRunAway) {
 }
 
 TEST(SourceLimits, LeaveRoomForLargeTablesAndLongSums) {
+  EXPECT_EQ(refusal_of("struct T { int all[60000]; }; __device__ T t{{" + times(60'000, "1,") +
+                       "}}; __global__ void k() {}"),
+            "");
   EXPECT_EQ(refusal_of("__device__ int table[] = {" + times(100'000, "-1,") +
                        "};\n"
                        "__global__ void k(int* p) { *p = table[*p]" +

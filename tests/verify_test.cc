@@ -1,4 +1,6 @@
 // SAREK_VERIFY.
+#include <cmath>
+
 #include "tests/support/faulty_device.h"
 #include "tests/support/fusion_test.h"
 
@@ -82,6 +84,33 @@ TEST_F(Verify, WithoutRoomForCopiesTheFusionRunsUnchecked) {
               });
             }),
             "sarek: verify: scale + scale: not compared: injected\n");
+}
+
+TEST_F(Verify, NaNsAreAlikeEvenWhereAFillCameFirst) {
+  faults->miscompiles = true;
+  use(open_faulty("interpreter", faults, policy));
+  queue = Queue(device);
+  const Batch batch = queue.batch();
+  out = device.alloc<float>(1);
+  // With a sum for the product, the NaN gets the other sign.
+  const Kernel kernel = cuda(
+      "__global__ void k(float* out, float x, float y, float z) {"
+      "out[threadIdx.x] = x * y > 0 ? z : -z; }");
+  EXPECT_EQ(printed_by([&] {
+              queue.fill(out, 1);
+              queue.launch(kernel, {1, 1}, out, -1, -1, std::nanf(""));
+              queue.finish();
+            }),
+            "sarek: verify: fill + k: the same bytes\n");
+}
+
+TEST_F(Verify, AFusedKernelThatFaultsAloneDoesNotRun) {
+  faults->of_fused_kernels = Failure::kFault;
+  use(open_faulty("cpu", faults, policy));
+  EXPECT_THAT(printed_by([&] {
+                expect_after(2, "only the fused kernel fails", [&] { map("mul", a, b, t, kN); });
+              }),
+              HasSubstr("DIFFERENT"));
 }
 
 }  // namespace

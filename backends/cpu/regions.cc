@@ -4,7 +4,6 @@
 #include <optional>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "ir/fold.h"
 #include "ir/invariants.h"
 #include "ir/liveness.h"
@@ -136,19 +135,10 @@ class Splitter {
   // Moves the pending statements into the region. A jump out of them parks the thread.
   void end_run() {
     if (run_.empty()) return;
-    absl::flat_hash_set<Label> inner;
-    ir::for_each<Stmt>(run_, [&](const Stmt& stmt) {
-      if (const auto* block = stmt.as<ir::Block>()) inner.insert(block->label);
-    });
     const Label end = next_label_++;
-    ir::rewrite_statements(run_, [&](Stmt stmt, Body& out) {
-      const auto* exit = stmt.as<ir::Exit>();
-      if (stmt.is<ir::Return>() || (exit != nullptr && !inner.contains(exit->label))) {
-        if (parked_)
-          out.push_back(set_parked(exit != nullptr ? waiting_for(exit->label) : kReturned));
-        stmt.node = ir::Exit{end};
-      }
-      out.push_back(std::move(stmt));
+    ir::redirect_jumps(run_, end, [&](const ir::Exit* exit, Body& out) {
+      if (parked_)
+        out.push_back(set_parked(exit != nullptr ? waiting_for(exit->label) : kReturned));
     });
     Body run = ir::structure_exits({Stmt{ir::Block{end, std::exchange(run_, {})}}});
     if (parked_) run = {if_parked(kRunning, std::move(run))};

@@ -3,12 +3,19 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 namespace sarek::backends::driver {
+
+absl::Status explain_by(std::span<const NamedError> errors, const std::string& call, int result) {
+  const auto error = std::ranges::find(errors, result, &NamedError::result);
+  if (error == errors.end()) return absl::InternalError(absl::StrCat(call, ": error ", result));
+  return {error->code, absl::StrCat(call, ": ", error->name)};
+}
 
 absl::StatusOr<Library> Library::open(const std::vector<std::string>& names, const char* what) {
   std::string cause;

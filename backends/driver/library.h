@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -10,6 +11,16 @@
 #include "absl/status/statusor.h"
 
 namespace sarek::backends::driver {
+
+// For a driver that cannot name its own results.
+struct NamedError {
+  int result;
+  const char* name;
+  absl::StatusCode code = absl::StatusCode::kInternal;
+};
+#define SAREK_NAMED(result) result, #result
+
+absl::Status explain_by(std::span<const NamedError> errors, const std::string& call, int result);
 
 // Never unloaded: drivers leave threads and exit handlers behind.
 class Library {

@@ -3,19 +3,10 @@
 #include <CL/cl_ext.h>
 #include <dlfcn.h>
 
-#include "absl/strings/str_cat.h"
-
 namespace sarek::backends::opencl {
 namespace {
 
-struct Error {
-  cl_int result;
-  const char* name;
-  absl::StatusCode code = absl::StatusCode::kInternal;
-};
-
-#define SAREK_NAMED(result) result, #result
-constexpr Error kErrors[] = {
+constexpr driver::NamedError kErrors[] = {
     {SAREK_NAMED(CL_DEVICE_NOT_FOUND)},
     {SAREK_NAMED(CL_DEVICE_NOT_AVAILABLE)},
     {SAREK_NAMED(CL_COMPILER_NOT_AVAILABLE)},
@@ -71,10 +62,7 @@ absl::StatusOr<const Api*> Api::load() {
 }
 
 absl::Status Api::explain(const std::string& call, int result) {
-  const Error* error = std::ranges::find(kErrors, result, &Error::result);
-  if (error == std::end(kErrors))
-    return absl::InternalError(absl::StrCat(call, ": error ", result));
-  return {error->code, absl::StrCat(call, ": ", error->name)};
+  return driver::explain_by(kErrors, call, result);
 }
 
 }  // namespace sarek::backends::opencl

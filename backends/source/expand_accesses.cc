@@ -72,7 +72,6 @@ ir::Kernel split_misaligned_accesses(ir::Kernel kernel) {
 }
 
 ir::Kernel widen_atomics(ir::Kernel kernel) {
-  const auto word = [](ir::Bits value) { return ir::constant(ir::kU32, value); };
   ir::rewrite_statements(kernel.body, [&](Stmt stmt, Body& out) {
     const auto* atomic = stmt.as<ir::Atomic>();
     if (atomic == nullptr || atomic->value->type.size() >= 4) return out.push_back(std::move(stmt));
@@ -84,7 +83,7 @@ ir::Kernel widen_atomics(ir::Kernel kernel) {
         byte->variable(),
         ir::binary(Op::kAnd, ir::convert(ir::kI32, ir::bitcast(ir::kU64, atomic->address)),
                    ir::constant(ir::kI32, 3))}});
-    const Expr shift = ir::binary(Op::kMul, ir::convert(ir::kU32, byte), word(8));
+    const Expr shift = ir::binary(Op::kMul, ir::convert(ir::kU32, byte), ir::word(8));
     const auto part_of = [&](const Expr& whole) {
       return ir::convert(type, ir::binary(Op::kShr, whole, shift));
     };

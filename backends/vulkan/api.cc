@@ -1,20 +1,9 @@
 #include "backends/vulkan/api.h"
 
-#include <algorithm>
-
-#include "absl/strings/str_cat.h"
-
 namespace sarek::backends::vulkan {
 namespace {
 
-struct Error {
-  int result;
-  const char* name;
-  absl::StatusCode code = absl::StatusCode::kInternal;
-};
-
-#define SAREK_NAMED(result) result, #result
-constexpr Error kErrors[] = {
+constexpr driver::NamedError kErrors[] = {
     {SAREK_NAMED(VK_NOT_READY)},
     {SAREK_NAMED(VK_TIMEOUT)},
     {SAREK_NAMED(VK_INCOMPLETE)},
@@ -39,10 +28,7 @@ absl::StatusOr<const Api*> Api::load() {
 }
 
 absl::Status Api::explain(const std::string& call, int result) {
-  const Error* error = std::ranges::find(kErrors, result, &Error::result);
-  if (error == std::end(kErrors))
-    return absl::InternalError(absl::StrCat(call, ": error ", result));
-  return {error->code, absl::StrCat(call, ": ", error->name)};
+  return driver::explain_by(kErrors, call, result);
 }
 
 }  // namespace sarek::backends::vulkan

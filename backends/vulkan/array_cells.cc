@@ -21,8 +21,6 @@ using ir::Type;
 
 constexpr ir::MemoryAttributes kAligned{8};
 
-Expr word(uint32_t value) { return ir::constant(ir::kU32, value); }
-
 std::optional<ir::ArrayId> array_of(const Stmt& stmt) {
   const Expr* address = ir::parts_of(stmt).address;
   if (address == nullptr || ir::root_of(*address)->kind != ir::ExprKind::kArray)
@@ -104,7 +102,7 @@ class Rewriter {
     Expr whole = store != nullptr ? ir::bitcast(bits, store->value) : ir::constant(bits, 0);
     for (int byte = 0; byte < type.size(); byte += cell.size()) {
       const Expr address =
-          ir::offset(*ir::parts_of(stmt).address, word(byte / cell.size()), cell.size());
+          ir::offset(*ir::parts_of(stmt).address, ir::word(byte / cell.size()), cell.size());
       const auto shifted = [&](Op op, const Expr& value) {
         return byte == 0 ? value : ir::binary(op, value, ir::constant(bits, ir::Bits{8} * byte));
       };
@@ -129,8 +127,8 @@ class Rewriter {
     const Expr byte = fresh(ir::kU32);
     out.push_back(
         {ir::Assign{byte->variable(), ir::convert(ir::kU32, ir::distance_from_root(given, 1))}});
-    const Expr address = ir::offset(ir::root_of(given), ir::binary(Op::kShr, byte, word(2)), 4);
-    const Expr shift = ir::binary(Op::kMul, ir::binary(Op::kAnd, byte, word(3)), word(8));
+    const Expr address = ir::offset(ir::root_of(given), ir::binary(Op::kShr, byte, ir::word(2)), 4);
+    const Expr shift = ir::binary(Op::kMul, ir::binary(Op::kAnd, byte, ir::word(3)), ir::word(8));
     const Expr old = fresh(ir::kU32);
     const auto* store = stmt.as<ir::Store>();
     if (store == nullptr || !is_shared)
@@ -140,7 +138,7 @@ class Rewriter {
           {ir::Assign{stmt.as<ir::Load>()->target,
                       ir::bitcast(type, ir::convert(bits, ir::binary(Op::kShr, old, shift)))}});
     }
-    const Expr rest = ir::unary(Op::kNot, ir::binary(Op::kShl, word(bits.max()), shift));
+    const Expr rest = ir::unary(Op::kNot, ir::binary(Op::kShl, ir::word(bits.max()), shift));
     const Expr value =
         ir::binary(Op::kShl, ir::convert(ir::kU32, ir::bitcast(bits, store->value)), shift);
     const auto merged = [&](const Expr& was) {

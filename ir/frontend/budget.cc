@@ -55,7 +55,9 @@ void Budget::count_in_statement(const clang::Token& token) {
   if (token.is(kinds::l_brace) && (may_open_initialiser_ || open_initialisers_ != 0))
     ++open_initialisers_;
   if (token.is(kinds::r_brace) && open_initialisers_ != 0) --open_initialisers_;
-  may_open_initialiser_ = token.isOneOf(kinds::equal, kinds::r_square);
+  if (token.is(kinds::semi)) open_initialisers_ = 0;  // It was a class or a namespace.
+  may_open_initialiser_ =
+      token.isOneOf(kinds::equal, kinds::r_square, kinds::identifier, kinds::greater);
   const bool ends = token.is(kinds::semi) || (token.is(kinds::comma) && open_initialisers_ != 0) ||
                     (token.is(kinds::r_brace) && open_initialisers_ == 0);
   tokens_in_statement_ = ends ? 0 : tokens_in_statement_ + 1;

@@ -87,7 +87,6 @@ absl::StatusOr<std::vector<FormatPiece>> split_format(const std::string& format,
 // One atomic takes room for all the pieces, so that a line stays whole.
 void emit_records(const std::vector<FormatPiece>& pieces, const Expr& buffer, uint32_t capacity,
                   Builder& builder) {
-  const auto word = [](uint64_t value) { return constant(kU32, value); };
   const Expr first = builder.kernel.read(builder.kernel.add_variable("record", kU32));
   builder.emit(Atomic{first->variable(), AtomicOp::kAdd, buffer, word(pieces.size()), nullptr});
   Body stores = builder.collect([&] {

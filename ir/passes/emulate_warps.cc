@@ -2,7 +2,6 @@
 // with a barrier or a warp operation is parked, until the group gets to where it went.
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "ir/fold.h"
 #include "ir/passes/passes.h"
 #include "ir/passes/returned_threads.h"
@@ -46,7 +45,6 @@ class Lockstep {
   static constexpr uint32_t kRunning = 0;
   static constexpr uint32_t kReturned = ~uint32_t{0};
 
-  static Expr word(uint32_t value) { return constant(kU32, value); }
   Stmt park(uint32_t state) const { return {Assign{parked_->variable(), word(state)}}; }
   Stmt if_running(Body body) const { return {If{runs_, std::move(body), {}}}; }
   Stmt park_unless(const Expr& condition, Label label) const {
@@ -59,18 +57,9 @@ class Lockstep {
   // A jump out of `work` parks the thread.
   void finish_work(Body& work, Body& out) {
     if (work.empty()) return;
-    absl::flat_hash_set<Label> inner;
-    for_each<Stmt>(work, [&](const Stmt& stmt) {
-      if (const auto* block = stmt.as<Block>()) inner.insert(block->label);
-    });
     const Label end = next_label_++;
-    rewrite_statements(work, [&](Stmt stmt, Body& body) {
-      const auto* exit = stmt.as<Exit>();
-      if (stmt.is<Return>() || (exit != nullptr && !inner.contains(exit->label))) {
-        body.push_back(park(exit != nullptr ? exit->label + 1 : kReturned));
-        stmt.node = Exit{end};
-      }
-      body.push_back(std::move(stmt));
+    redirect_jumps(work, end, [&](const Exit* exit, Body& body) {
+      body.push_back(park(exit != nullptr ? exit->label + 1 : kReturned));
     });
     out.push_back(if_running({{Block{end, std::exchange(work, {})}}}));
   }

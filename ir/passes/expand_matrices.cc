@@ -20,19 +20,19 @@ class MatrixExpander {
     const bool counts_by_columns = type.role == Fragment::Role::kA;
     const int size = type.rows() * type.columns();
     const int length = counts_by_columns ? type.rows() : type.columns();
-    const Expr all_lanes = count(~0U);
+    const Expr all_lanes = word(~0U);
     // As one operation it would follow what any lane has done, and precede what any does next.
     emit(Warp{WarpOp::kSync, 0, {all_lanes}});
     for (int e = 0; e < (access.stores ? size / 32 : type.element_count()); ++e) {
-      const Expr number = binary(Op::kAdd, lane_, count(32 * e % size));
-      Expr line = binary(Op::kDiv, number, count(length));
-      Expr along = binary(Op::kRem, number, count(length));
+      const Expr number = binary(Op::kAdd, lane_, word(32 * e % size));
+      Expr line = binary(Op::kDiv, number, word(length));
+      Expr along = binary(Op::kRem, number, word(length));
       if (counts_by_columns != type.is_column_major) std::swap(line, along);
       const Expr index =
           binary(Op::kAdd, binary(Op::kMul, convert(kU64, line), convert(kU64, access.stride)),
                  convert(kU64, along));
       Expr from = offset(access.address, index, element.size());
-      Expr to = offset(access.fragment, count(e), element.size());
+      Expr to = offset(access.fragment, word(e), element.size());
       if (access.stores) std::swap(from, to);
       store(to, load(element, from));
     }
@@ -52,31 +52,31 @@ class MatrixExpander {
     };
     std::vector<Expr> sums;
     for (int e = 0; e < product.type_of(0).element_count(); ++e)
-      sums.push_back(hold(convert(sum_type, element_of(3, count(e)))));
+      sums.push_back(hold(convert(sum_type, element_of(3, word(e)))));
 
-    const Expr k = hold(count(0));
+    const Expr k = hold(word(0));
     Body step;
     Body* const outer = std::exchange(out_, &step);
     const auto line_of = [&](size_t fragment, int length) {
-      const Expr first = binary(Op::kMul, k, count(length));
-      return std::pair(element_of(fragment, binary(Op::kDiv, first, count(32))),
-                       binary(Op::kRem, first, count(32)));
+      const Expr first = binary(Op::kMul, k, word(length));
+      return std::pair(element_of(fragment, binary(Op::kDiv, first, word(32))),
+                       binary(Op::kRem, first, word(32)));
     };
     const auto [a, first_of_a] = line_of(1, shape.m);
     const auto [b, first_of_b] = line_of(2, shape.n);
     const Expr right =
         convert(sum_type,
-                shuffled(b, binary(Op::kAdd, first_of_b, binary(Op::kRem, lane_, count(shape.n)))));
+                shuffled(b, binary(Op::kAdd, first_of_b, binary(Op::kRem, lane_, word(shape.n)))));
     for (size_t e = 0; e < sums.size(); ++e) {
-      const Expr row = binary(Op::kDiv, binary(Op::kAdd, lane_, count(32 * e)), count(shape.n));
+      const Expr row = binary(Op::kDiv, binary(Op::kAdd, lane_, word(32 * e)), word(shape.n));
       const Expr left = convert(sum_type, shuffled(a, binary(Op::kAdd, first_of_a, row)));
       emit(Assign{sums[e]->variable(),
                   sum_type.is_float() ? operation(Op::kFma, {left, right, sums[e]})
                                       : binary(Op::kAdd, sums[e], binary(Op::kMul, left, right))});
     }
-    emit(Assign{k->variable(), binary(Op::kAdd, k, count(1))});
+    emit(Assign{k->variable(), binary(Op::kAdd, k, word(1))});
     out_ = outer;
-    emit(While{binary(Op::kLt, k, count(shape.k)), std::move(step)});
+    emit(While{binary(Op::kLt, k, word(shape.k)), std::move(step)});
 
     const Type stored = product.type_of(0).element();
     for (size_t e = 0; e < sums.size(); ++e) {
@@ -84,19 +84,17 @@ class MatrixExpander {
       if (saturates)
         sum = binary(Op::kMax, binary(Op::kMin, sum, constant(kI64, kI32.max())),
                      constant(kI64, static_cast<Bits>(kI32.min())));
-      store(offset(product.fragments[0], count(e), stored.size()), convert(stored, sum));
+      store(offset(product.fragments[0], word(e), stored.size()), convert(stored, sum));
     }
   }
 
  private:
-  static Expr count(uint64_t value) { return constant(kU32, value); }
-
   // To 32 bits or more.
   static Expr widened(Component component, const Expr& value) {
     if (component == Component::kBfloat)
-      return bitcast(kF32, binary(Op::kShl, convert(kU32, value), count(16)));
+      return bitcast(kF32, binary(Op::kShl, convert(kU32, value), word(16)));
     if (component == Component::kTensorFloat)
-      return bitcast(kF32, binary(Op::kAnd, bitcast(kU32, value), count(0xffffe000)));
+      return bitcast(kF32, binary(Op::kAnd, bitcast(kU32, value), word(0xffffe000)));
     return value->type.size() >= 4 ? value : convert(value->type.is_float() ? kF32 : kI32, value);
   }
 
@@ -120,21 +118,21 @@ class MatrixExpander {
   }
 
   Expr shuffled(const Expr& value, const Expr& from) {
-    const auto word = [&](const Expr& bits) {
+    const auto exchange = [&](const Expr& bits) {
       Expr got = fresh(kU32);
       emit(Warp{WarpOp::kShuffle,
                 got->variable(),
-                {count(~0U), convert(kU32, bits), from, count(kWarpSize)}});
+                {word(~0U), convert(kU32, bits), from, word(kWarpSize)}});
       return got;
     };
-    if (value->type.size() == 4) return bitcast(value->type, word(bitcast(kU32, value)));
+    if (value->type.size() == 4) return bitcast(value->type, exchange(bitcast(kU32, value)));
     const Expr bits = bitcast(kU64, value);
     const Expr half = constant(kU64, 32);
-    const Expr low = convert(kU64, word(bits));
+    const Expr low = convert(kU64, exchange(bits));
     return bitcast(
         value->type,
         binary(Op::kOr, low,
-               binary(Op::kShl, convert(kU64, word(binary(Op::kShr, bits, half))), half)));
+               binary(Op::kShl, convert(kU64, exchange(binary(Op::kShr, bits, half))), half)));
   }
 
   Kernel& kernel_;

@@ -19,7 +19,6 @@
 namespace sarek::ir {
 namespace {
 
-Expr number(uint32_t value) { return constant(kU32, value); }
 Stmt assign(const Expr& variable, Expr value) {
   return {Assign{variable->variable(), std::move(value)}};
 }
@@ -177,14 +176,14 @@ class Rounds {
   explicit Rounds(Kernel& kernel)
       : kernel_(kernel),
         resume_(kernel.read(kernel.add_variable("resume_at", kU32))),
-        running_(binary(Op::kEq, resume_, number(0))),
+        running_(binary(Op::kEq, resume_, word(0))),
         pause_(unused_label(kernel.body)) {}
 
   void run() {
     kernel_.body.push_back({Return{}});
     Body round = {{Block{pause_, resumable(kernel_.body)}}};
     const Expr goes_on = kernel_.read(kernel_.add_variable("goes_on", kBool));
-    const Expr any_left = Vote(kernel_).take(binary(Op::kNe, resume_, number(kEnded)), true, round);
+    const Expr any_left = Vote(kernel_).take(binary(Op::kNe, resume_, word(kEnded)), true, round);
     round.push_back(assign(goes_on, any_left));
     kernel_.body = {assign(goes_on, boolean(true)), {While{goes_on, std::move(round)}}};
   }
@@ -192,7 +191,7 @@ class Rounds {
  private:
   static constexpr uint32_t kEnded = ~uint32_t{0};
 
-  Body pause_at(uint32_t place) const { return {assign(resume_, number(place)), {Exit{pause_}}}; }
+  Body pause_at(uint32_t place) const { return {assign(resume_, word(place)), {Exit{pause_}}}; }
 
   // Barriers are numbered from 1. While `resume_` holds such a number, the thread seeks that
   // barrier.
@@ -213,15 +212,15 @@ class Rounds {
       const uint32_t first = barriers_ + 1;
       const Parts<Stmt> parts = parts_of(stmt);
       if (stmt.is<Barrier>()) {
-        const Expr is_sought = binary(Op::kEq, resume_, number(++barriers_));
+        const Expr is_sought = binary(Op::kEq, resume_, word(++barriers_));
         out.push_back({If{running_, pause_at(first), {}}});
-        out.push_back({If{is_sought, {assign(resume_, number(0))}, {}}});
+        out.push_back({If{is_sought, {assign(resume_, word(0))}, {}}});
         continue;
       }
       *parts.bodies[0] = resumable(*parts.bodies[0]);
       if (Expr* condition = parts.values[0]) {
-        const Expr is_within = binary(Op::kLt, binary(Op::kSub, resume_, number(first)),
-                                      number(barriers_ + 1 - first));
+        const Expr is_within =
+            binary(Op::kLt, binary(Op::kSub, resume_, word(first)), word(barriers_ + 1 - first));
         *condition = select(running_, *condition, is_within);
       }
       if (parts.bodies[1] != nullptr) *parts.bodies[1] = resumable(*parts.bodies[1]);

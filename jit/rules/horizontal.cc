@@ -35,8 +35,6 @@ struct Table {
   ir::Extents threads;
 };
 
-Expr number(uint32_t value) { return ir::constant(ir::kU32, value); }
-
 class Writer {
  public:
   Writer(Splicer& splicer, const Table& table) : splicer_(splicer), table_(table) {}
@@ -62,7 +60,7 @@ class Writer {
 
   // The coordinates of item `index`, where x varies fastest. A null extent is 1.
   static Axes coordinates(Expr index, const Axes& extents) {
-    Axes ids = {number(0), number(0), number(0)};
+    Axes ids = {ir::word(0), ir::word(0), ir::word(0)};
     const int top = extents[2] ? 2 : extents[1] ? 1 : 0;
     for (int axis = 0; axis < top; ++axis) {
       if (!extents[axis]) continue;
@@ -92,7 +90,7 @@ class Writer {
       own.count[axis] =
           look_up("group_count", [&](size_t i) { return table_.ranges[i].counts[axis]; });
       own.size[axis] = table_.ranges[shared.first].sizes[axis];
-      if (shared.threads[axis] > 1) sizes[axis] = number(shared.threads[axis]);
+      if (shared.threads[axis] > 1) sizes[axis] = ir::word(shared.threads[axis]);
     }
     const Expr start = look_up("first_group", [&](size_t i) { return table_.ranges[i].start; });
     const Expr group = splicer_.hold(
@@ -104,7 +102,7 @@ class Writer {
       // A thread that has returned counts as arrived at the barriers.
       if (count < table_.threads[0])
         out.push_back(
-            {ir::If{ir::binary(Op::kLe, number(count), own.local[0]), {{ir::Return{}}}, {}}});
+            {ir::If{ir::binary(Op::kLe, ir::word(count), own.local[0]), {{ir::Return{}}}, {}}});
       own.local = coordinates(own.local[0], sizes);
     }
     for (const int axis : {0, 1, 2}) {
@@ -142,7 +140,7 @@ StagePtr place_side_by_side(Recipes& recipes, std::span<const StagePtr> stages) 
     for (const StagePtr& stage : alike) {
       Range& range = table.ranges.emplace_back();
       range.start =
-          table.ranges.size() == 1 ? number(0) : composition.pass("first_group", ir::kU32, total);
+          table.ranges.size() == 1 ? ir::word(0) : composition.pass("first_group", ir::kU32, total);
       total = total + stage->groups[0] * stage->groups[1] * stage->groups[2];
       for (const int axis : {0, 1, 2}) {
         if (reads_position(kernel, Position::kGroupCount, axis) || !is_flat)

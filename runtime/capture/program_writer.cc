@@ -84,13 +84,16 @@ std::string ProgramWriter::add_kernel(ir::Kernel kernel) {
   return "\"" + kernel.name + "\"";
 }
 
+void ProgramWriter::check_size(uint64_t data_bytes) {
+  if (data_bytes > kMaxCapturedBytes) throw std::runtime_error("its data would exceed 16 GiB");
+}
+
 // Named by their digest, equal contents are kept once.
 std::string ProgramWriter::add_data(std::span<const std::byte> bytes) {
   const absl::string_view contents(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   const std::string name = "data/" + jit::digest_of({contents}).substr(0, 32) + ".npy";
   if (!exists(folder_ / name)) {
-    data_bytes_ += bytes.size();
-    if (data_bytes_ > kMaxCapturedBytes) throw std::runtime_error("its data would exceed 16 GiB");
+    check_size(data_bytes_ += bytes.size());
     // Other devices and processes may share the folder.
     const std::filesystem::path draft = std::filesystem::path(path_).replace_extension(".draft");
     const File file(std::fopen(draft.c_str(), "we"), std::fclose);

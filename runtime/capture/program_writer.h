@@ -24,6 +24,8 @@ class ProgramWriter {
 
   const std::filesystem::path& path() const { return path_; }
 
+  static void check_size(uint64_t data_bytes);
+
   // Each returns the name by which the program knows it, as a JSON string.
   std::string add_kernel(ir::Kernel kernel);
   std::string add_data(std::span<const std::byte> bytes);

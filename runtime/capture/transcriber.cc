@@ -5,21 +5,32 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "ir/rewrite.h"
 #include "ir/value.h"
 
 namespace sarek::detail {
 namespace {
 
-// A launch's arguments are those of the IR. Only the logs that come last are still supplied.
-size_t count_arguments(const ir::Kernel& kernel) {
-  size_t count = kernel.parameters.size();
-  while (count > 0 && kernel.parameters[count - 1].as<ir::Messages>() != nullptr) --count;
-  return count;
-}
+bool is_log(const ir::Parameter& parameter) { return parameter.as<ir::Messages>() != nullptr; }
 
-ir::Kernel with_plain_parameters(ir::Kernel kernel) {
-  for (ir::Parameter& parameter : std::span(kernel.parameters).first(count_arguments(kernel)))
-    parameter.role = {};
+// A captured launch's arguments are those of the IR. Only its logs are still supplied, and come
+// last.
+ir::Kernel with_plain_parameters(const ir::Kernel& given) {
+  ir::Kernel kernel = given;
+  std::vector<ir::VarId> places(given.parameters.size());
+  ir::VarId next = 0;
+  for (const bool takes_logs : {false, true}) {
+    for (ir::VarId id = 0; id < places.size(); ++id) {
+      if (is_log(given.parameters[id]) != takes_logs) continue;
+      places[id] = next;
+      kernel.variables[next] = given.variables[id];
+      kernel.parameters[next] = given.parameters[id];
+      if (!takes_logs) kernel.parameters[next].role = {};
+      ++next;
+    }
+  }
+  ir::rename_variables(kernel.body,
+                       [&](ir::VarId id) { return id < places.size() ? places[id] : id; });
   return kernel;
 }
 
@@ -29,11 +40,8 @@ std::string spell_scalar(ir::Type type, ir::Bits bits) {
   if (!type.is_float()) return absl::StrCat(ir::wrap(type, bits));
   const double value = ir::to_double(type, bits);
   if (!std::isfinite(value))
-    return absl::StrCat(R"({"float": ")",
-                        std::isnan(value) ? "nan"
-                        : value < 0       ? "-inf"
-                                          : "inf",
-                        "\"}");
+    return absl::StrCat(R"({"float": ")", std::signbit(value) ? "-" : "",
+                        std::isnan(value) ? "nan" : "inf", "\"}");
   return value == 0 && std::signbit(value) ? "-0.0" : absl::StrFormat("%.17g", value);
 }
 
@@ -56,6 +64,7 @@ void Transcriber::attempt(absl::FunctionRef<void()> work) {
 }
 
 std::string Transcriber::contents_of(QueueState& queue, const jit::View& view) {
+  ProgramWriter::check_size(view.bytes.end - view.bytes.begin);
   std::vector<std::byte> bytes(view.bytes.end - view.bytes.begin);
   queue.await(value_or_throw(queue.transfer({view, false}, {bytes})));
   return writer_->add_data(bytes);
@@ -68,6 +77,11 @@ const Transcriber::Known* Transcriber::find(const jit::View& view) const {
   return nullptr;
 }
 
+void Transcriber::forget(const jit::View& view) {
+  for (auto [known, end] = buffers_.equal_range(Allocation::of(view).id); known != end;)
+    known = known->second.bytes.overlaps(view.bytes) ? buffers_.erase(known) : std::next(known);
+}
+
 void Transcriber::add_buffer_for(QueueState& queue, const jit::View& view) {
   if (find(view) != nullptr) return;
   const Allocation& allocation = Allocation::of(view);
@@ -75,9 +89,7 @@ void Transcriber::add_buffer_for(QueueState& queue, const jit::View& view) {
                            allocation.is_foreign()
                                ? view.bytes
                                : ir::affine::Interval{0, static_cast<int64_t>(allocation.bytes())}};
-  // The new one starts with all that those have been given.
-  for (auto [known, end] = buffers_.equal_range(allocation.id); known != end;)
-    known = known->second.bytes.overlaps(whole.bytes) ? buffers_.erase(known) : std::next(known);
+  forget(whole);  // The new one starts with all that those have been given.
   const std::string data = allocation.has_storage() ? contents_of(queue, whole) : "";
   buffers_.emplace(
       allocation.id,
@@ -122,7 +134,8 @@ void Transcriber::add_launch(const jit::Launch& launch) {
   std::string& name = kernels_[kernel.id];
   if (name.empty()) name = writer_->add_kernel(with_plain_parameters(kernel.ir));
   std::vector<std::string> arguments;
-  for (size_t id = 0; id < count_arguments(kernel.ir); ++id) {
+  for (size_t id = 0; id < launch.views.size(); ++id) {
+    if (is_log(kernel.ir.parameters[id])) continue;
     const jit::View& view = launch.views[id];
     if (!view.storage) {
       arguments.push_back(spell_scalar(kernel.ir.variables[id].type, launch.scalars[id]));
@@ -151,6 +164,7 @@ void Transcriber::note_launches(QueueState& queue, jit::Members launches,
   };
   if (std::ranges::any_of(launches, is_opaque)) {
     submit();
+    queue.token_through(queue.last_position());  // So that what it writes has storage.
     std::vector<jit::View> touched = jit::merged_views(launches);
     // Adopted memory that no argument names may be gone.
     std::ranges::remove_copy_if(
@@ -166,7 +180,9 @@ void Transcriber::note_launches(QueueState& queue, jit::Members launches,
     given.reserve(launches.size());
     for (const jit::Launch* launch : launches) {
       pointers.push_back(&given.emplace_back(*launch));
-      given.back().views.resize(count_arguments(launch->kernel->ir));
+      for (size_t id = 0; id < launch->views.size(); ++id) {
+        if (is_log(launch->kernel->ir.parameters[id])) given.back().views[id] = {};
+      }
     }
     // Twice, since a range of adopted memory may displace the one that held an earlier view.
     const std::vector<jit::View> views = jit::merged_views(pointers);
@@ -187,6 +203,10 @@ void Transcriber::note_changes(QueueState& queue, std::span<const jit::View> vie
             absl::StrCat(R"({"upload": )", contents_of(queue, part), R"(, "to": )", spelt, "}"));
     }
   });
+}
+
+void Transcriber::note_adoption(const jit::View& view) {
+  if (Allocation::of(view).is_foreign()) attempt([&] { forget(view); });
 }
 
 void Transcriber::note_discard(const jit::View& view) {

@@ -23,6 +23,8 @@ class Transcriber {
   void note_launches(QueueState& queue, jit::Members launches, absl::FunctionRef<void()> submit);
   // Something else than a launch has written to them.
   void note_changes(QueueState& queue, std::span<const jit::View> views);
+  // The memory may hold anything now, even if it was adopted before.
+  void note_adoption(const jit::View& view);
   void note_discard(const jit::View& view);
   void note_wait();
 
@@ -42,6 +44,7 @@ class Transcriber {
   // These need the lock, and throw.
   std::string contents_of(QueueState& queue, const jit::View& view);
   const Known* find(const jit::View& view) const;
+  void forget(const jit::View& view);
   void add_buffer_for(QueueState& queue, const jit::View& view);
   static std::string spell_view(const Known& buffer, ir::affine::Interval bytes);
   // The parts of a view that the program has.

@@ -100,9 +100,10 @@ class Reader {
   }
 
   static double special_float(const Node& node) {
-    const std::string text = node.text();
-    node.require(text == "inf" || text == "-inf" || text == "nan", R"("inf", "-inf" or "nan")");
-    return text == "nan" ? NAN : text == "inf" ? HUGE_VAL : -HUGE_VAL;
+    const bool is_negative = node.text().starts_with('-');
+    const std::string word = node.text().substr(is_negative ? 1 : 0);
+    node.require(word == "inf" || word == "nan", R"("inf" or "nan", with or without a minus)");
+    return std::copysign(word == "nan" ? std::nan("") : HUGE_VAL, is_negative ? -1 : 1);
   }
 
   static Dim3 extents(const Node& node) {

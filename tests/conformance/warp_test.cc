@@ -176,7 +176,7 @@ TEST_F(Warps, StayWholeInAFusedKernel) {
       for (int step = 16; step > 0; step /= 2) total += __shfl_down_sync(~0u, total, step);
       if (i % 32 == 0) z[i / 32] = total;
     })");
-  const std::vector<int> x = random_values(100, -99, 99);
+  const std::vector<int> x = random_values(100, -30, 30);
   std::vector<int> expected(4);
   for (size_t i = 0; i < x.size(); ++i) expected[i / 32] += x[i] * x[i];
   for (int& total : expected) total *= total;
