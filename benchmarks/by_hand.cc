@@ -113,6 +113,7 @@ void image(Find find) {
         return strong(row[left]) + strong(row[x]) + strong(row[right]);
       };
       const float soft = (three(above) + three(own) + three(below)) / 9;
+      // NOLINTNEXTLINE(bugprone-incorrect-roundings): it is the kernel's rounding.
       line[x] = static_cast<int>(0.5F + 255 * limited(1.8F * strong(own[x]) - 0.8F * soft, 0, 1));
     };
     sharpen(0, 0, 1);

@@ -81,7 +81,11 @@ Queue::Queue(const Device& device, const QueueOptions& options)
           options)) {}
 
 Queue::~Queue() {
-  if (state_) state_->close();
+  try {
+    if (state_) state_->close();
+  } catch (const std::exception&) {
+    return;  // The host has no memory left to finish the work, and there is nobody to tell.
+  }
 }
 
 Queue& Queue::operator=(Queue&& other) noexcept {

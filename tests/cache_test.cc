@@ -287,7 +287,9 @@ TEST(KilledWriter, LeavesEachEntryWholeOrAbsent) {
   cache.store(key, contents[0]);
   for (int round = 0; round < 40; ++round) {
     const pid_t writer = fork();
-    for (size_t turn = 0; writer == 0; ++turn) cache.store(key, contents[turn % 2]);
+    if (writer == 0) {
+      for (size_t turn = 0;; ++turn) cache.store(key, contents[turn % 2]);
+    }
     ASSERT_GT(writer, 0);
     usleep(500 * round);
     kill(writer, SIGKILL);

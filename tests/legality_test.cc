@@ -220,7 +220,7 @@ TEST_F(Legality, MembersShareAParameterOnlyWhileTheirArgumentsAreEqual) {
     parameters.push_back(ir::parse(text, "fused").value().front().parameters.size());
   });
   for (const auto& [count, shift] : {std::pair{900, 0}, {800, 0}, {900, 8}}) {
-    expect(1, "fused mul + add", [&, count = count, shift = shift] {
+    expect(1, "fused mul + add", [&] {
       map("mul", a.view(0, kN), b, t, 900);
       map("add", t, a.view(shift, kN), out, count);
     });

@@ -79,7 +79,9 @@ bool is_excerpt(const Lines& excerpt, const Lines& whole) {
   return std::ranges::all_of(excerpt, [&](const std::string& line) {
     if (code_of(line).empty()) return true;
     next = std::ranges::find(next, whole.end(), code_of(line), code_of);
-    return next != whole.end() && (++next, true);
+    if (next == whole.end()) return false;
+    ++next;
+    return true;
   });
 }
 

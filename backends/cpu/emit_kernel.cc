@@ -251,7 +251,7 @@ llvm::Value* Emitter::local(llvm::Type* type) {
 }
 
 Emitter::Slots& Emitter::slots_of(ir::VarId id) {
-  Slots& slots = slots_[id * kMaxCopies + (is_shared_by_group(id) ? 0 : copy_)];
+  Slots& slots = slots_[size_t{id} * kMaxCopies + (is_shared_by_group(id) ? 0 : copy_)];
   if (slots[0].type != nullptr || slots[1].type != nullptr) return slots;
   const ir::Type type = program_->kernel.variables[id].type;
   const Shape::Kind kind = shapes_->of_variable(id).kind;

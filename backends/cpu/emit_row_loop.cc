@@ -17,6 +17,7 @@ std::vector<llvm::Value*> transpose(Builder& builder, std::vector<llvm::Value*> 
   const llvm::SmallVector<int, 16> zipped = llvm::createInterleaveMask(count, 2);
   for (size_t round = 1; round < count; round *= 2) {
     std::vector<llvm::Value*> next;
+    next.reserve(count);
     for (size_t i = 0; i < count; ++i) {
       next.push_back(
           builder.CreateShuffleVector(vectors[i / 2], vectors[i / 2 + count / 2],

@@ -18,7 +18,8 @@ using Polynomial = std::map<std::vector<size_t>, uint32_t>;
 
 void add_multiple(Polynomial& sum, const Polynomial& part, uint32_t times) {
   for (const auto& [factors, coefficient] : part) {
-    if ((sum[factors] += coefficient * times) == 0) sum.erase(factors);
+    sum[factors] += coefficient * times;
+    if (sum[factors] == 0) sum.erase(factors);
   }
 }
 

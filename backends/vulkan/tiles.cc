@@ -51,9 +51,9 @@ TileFunction tile_function(const ir::MatrixConfiguration& wanted, const Tile& ti
                            const std::string& stage) {
   const ir::MatrixMultiply whole{wanted, {true, false}, {}};
   const ir::MatrixMultiply part{tile.configuration, {true, false}, {}};
-  using Words = std::vector<std::pair<std::string, std::string>>;
+  using Replacements = std::vector<std::pair<std::string, std::string>>;
   std::string text;
-  Words of_result;
+  Replacements of_result;
   int flags = wanted.saturates ? 16 : 0;
   for (const size_t index : {1, 2, 3, 0}) {
     const ir::Fragment type = whole.type_of(index);

@@ -32,13 +32,13 @@ Kernel name_private_places(Kernel kernel) {
     return expr->kind == ExprKind::kVariable && places[expr->variable()] ? places[expr->variable()]
                                                                          : expr;
   };
-  constexpr int kMaxDepth = 32;
+  constexpr int kMaxPlaceDepth = 32;
   for (const VarId id : invariants.order) {
     if (!kernel.variables[id].type.is_pointer()) continue;
     const Expr place = rewrite(invariants.definition[id], rule);
     const Expr& root = root_of(place);
     if (root->kind == ExprKind::kArray && root->type.space == AddressSpace::kPrivate &&
-        place->depth < kMaxDepth)
+        place->depth < kMaxPlaceDepth)
       places[id] = place;
   }
   rewrite_expressions(kernel.body, rule);

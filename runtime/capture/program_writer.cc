@@ -58,8 +58,8 @@ ProgramWriter::ProgramWriter(std::filesystem::path folder) : folder_(std::move(f
 ProgramWriter::~ProgramWriter() {
   try {
     write_whole(buffers_.size());
-  } catch (
-      const std::exception&) {  // NOLINT(bugprone-empty-catch): it only takes the spare room out.
+  } catch (const std::exception&) {
+    return;  // That only takes the spare room out.
   }
 }
 
