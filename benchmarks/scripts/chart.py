@@ -48,7 +48,7 @@ def draw(rows: list[Row]) -> Iterator[str]:
     yield text(LEFT, bottom + 36, "Speed against launch by launch on OpenCL (*: on Sarek, unfused)")
     for place, row in enumerate(rows):
         y = TOP + ROW_HEIGHT * place
-        fused = 1 / row.get("fused/opencl", row["fused/unfused"])
+        fused = 1 / row["fused/opencl" if "fused/opencl" in row else "fused/unfused"]
         unfused = fused * row["fused/unfused"]
         label = name_of(row) + ("" if "fused/opencl" in row else "*")
         yield text(LEFT - 10, y + 16, label, 'text-anchor="end"')
