@@ -145,6 +145,11 @@ sources() {
 tidy_folder() {
   local tidy=(clang-tidy-19 -p build/lint --quiet --extra-arg=-fno-caret-diagnostics)
   local file files=() others=()
+  # These hold several programs, each with its own flags.
+  if [[ $1 =~ ^(benchmarks|docs/examples|tests/doubles)$ ]]; then
+    "${tidy[@]}" "$1"/*.cc
+    return
+  fi
   for file in "$1"/*.cc; do
     # This one stands in for the rest of its folder.
     if [[ $file == */absent.cc ]]; then "${tidy[@]}" "$file" || return; else files+=("$file"); fi

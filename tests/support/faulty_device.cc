@@ -7,10 +7,11 @@
 #include "ir/rewrite.h"
 #include "runtime/state.h"
 
-namespace sarek::test {
+namespace sarek::backends {
 namespace {
 
-using namespace backends;  // NOLINT(google-build-using-namespace): this file is a back end.
+using test::Failure;
+using test::Faults;
 
 bool injects(Faults& faults, Failure at, bool is_fused) {
   const bool fails = is_fused && faults.of_fused_kernels == at;
@@ -148,11 +149,14 @@ class FaultyDevice final : public backends::Device, Target {
 };
 
 }  // namespace
+}  // namespace sarek::backends
 
-sarek::Device open_faulty(const char* backend, std::shared_ptr<Faults> faults,
-                          policy::Policy& policy, const DeviceOptions& options) {
-  auto device = std::make_unique<FaultyDevice>(detail::find_backend(backend).open(0).value(),
-                                               std::move(faults));
+namespace sarek::test {
+
+Device open_faulty(const char* backend, std::shared_ptr<Faults> faults, policy::Policy& policy,
+                   const DeviceOptions& options) {
+  auto device = std::make_unique<backends::FaultyDevice>(
+      detail::find_backend(backend).open(0).value(), std::move(faults));
   return detail::make_device(backend, std::move(device), options, policy);
 }
 
