@@ -60,7 +60,7 @@ Segment::Part Segment::make_part(Blocks offered, jit::Log log, Patience patience
   is_pending_ |= part.group.is_pending;
   if (part.group.can_fuse()) {
     const auto is_dead = [&](size_t member, ir::VarId parameter) {
-      return sequence_.is_dead(part.watched[member], parameter, part.members());
+      return sequence_.is_dead(part.watched[member], parameter, part.members(), part.repeats);
     };
     const jit::Fuser::Offer offer = fuser_.fuse(part.group, is_dead, scratch_, log, patience);
     part.fusion = offer.fusion;
@@ -137,8 +137,10 @@ bool Segment::is_outdated(Patience patience) const {
 }
 
 bool Segment::holds(const Part& part) const {
-  return !has_changed(part) ||
-         part.group.holds(has_changed(part, &Sequence::Step::views_changed_at));
+  const auto still_holds = [&](const Sequence::Repeat& repeat) { return sequence_.holds(repeat); };
+  return std::ranges::all_of(part.repeats, still_holds) &&
+         (!has_changed(part) ||
+          part.group.holds(has_changed(part, &Sequence::Step::views_changed_at)));
 }
 
 bool Segment::holds(Patience patience) const {
@@ -159,6 +161,7 @@ bool Segment::mend(jit::Log log, Patience patience) {
     part.watched = std::move(fresh.watched);
     part.group = std::move(fresh.group);
     part.fusion = std::move(fresh.fusion);
+    part.repeats = std::move(fresh.repeats);
   }
   return true;
 }

@@ -60,6 +60,7 @@ class Segment {
     jit::Group group;
     std::shared_ptr<const jit::Fusion> fusion = nullptr;
     std::unique_ptr<jit::Launch> fused_launch = nullptr;
+    std::vector<Sequence::Repeat> repeats = {};  // For which the fusion has left stores out.
     size_t first_step = 0;
 
     std::span<const uint32_t> members() const {

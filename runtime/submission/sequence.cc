@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 #include <utility>
 
 namespace sarek::detail {
@@ -190,8 +191,16 @@ absl::Status Sequence::decode_transfer(size_t block) {
   return absl::OkStatus();
 }
 
-// Whole slots are compared, so that no offset or count can change the answer.
-bool Sequence::is_dead(size_t block, size_t parameter, std::span<const uint32_t> group) const {
+bool Sequence::holds(const Repeat& repeat) const {
+  const Step& later = steps_[repeat.later];
+  return later.kernel != nullptr &&
+         later.kernel->repeats.overwrites(later.launch, steps_[repeat.earlier].launch,
+                                          repeat.parameter);
+}
+
+// Whole slots are compared, so that no offset or count can bring in a reader.
+bool Sequence::is_dead(size_t block, ir::VarId parameter, std::span<const uint32_t> group,
+                       std::vector<Repeat>& repeats) const {
   const uint32_t slot = blueprint.steps[block].uses[parameter].slot;
   if (slot == Blueprint::kNoSlot || blueprint.discarded.empty()) return false;
   const jit::View& view = slots_[slot];
@@ -204,13 +213,20 @@ bool Sequence::is_dead(size_t block, size_t parameter, std::span<const uint32_t>
     return slots_[discarded].storage == view.storage &&
            slots_[discarded].bytes.contains(view.bytes);
   };
-  for (; block < steps_.size(); ++block) {
-    const Blueprint::Step& step = blueprint.steps[block];
-    if (std::ranges::any_of(step.uses, reads) && std::ranges::count(group, block) == 0)
-      return false;
+  // Only for those slots does aliasing() tell when a handle goes out.
+  const bool may_be_repeated = std::ranges::count(blueprint.discarded, slot) != 0;
+  std::optional<Repeat> repeat;
+  for (size_t later = block; later < steps_.size(); ++later) {
+    const Blueprint::Step& step = blueprint.steps[later];
+    if (std::ranges::count(group, later) == 0) {
+      if (std::ranges::any_of(step.uses, reads)) break;
+      if (may_be_repeated && !repeat && holds({block, later, parameter}))
+        repeat = {block, later, parameter};
+    }
     if (std::ranges::any_of(step.discards, covers)) return true;
   }
-  return false;
+  if (repeat) repeats.push_back(*repeat);
+  return repeat.has_value();
 }
 
 void Sequence::describe_aliasing() {

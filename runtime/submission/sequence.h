@@ -23,6 +23,12 @@ class Sequence {
     bool is_stale = true;
   };
 
+  // A block that stores again what an earlier one has stored to a parameter.
+  struct Repeat {
+    size_t earlier, later;
+    ir::VarId parameter;
+  };
+
   explicit Sequence(const Blueprint& recorded);
 
   // Throws if a value or a binding is wrong.
@@ -36,9 +42,12 @@ class Sequence {
   const jit::View& slot(uint32_t index) const { return slots_[index]; }
 
   // Whether no block outside `group` can see what `block`, which is in it, stores to a parameter.
-  bool is_dead(size_t block, size_t parameter, std::span<const uint32_t> group) const;
-  // Those answers are the same whenever this is.
+  // If that rests on a repeat, it is added to `repeats`.
+  bool is_dead(size_t block, ir::VarId parameter, std::span<const uint32_t> group,
+               std::vector<Repeat>& repeats) const;
+  // Those answers stay true while this is the same, and those repeats hold.
   const std::vector<uint64_t>& aliasing() const { return aliasing_; }
+  bool holds(const Repeat& repeat) const;
 
   const Blueprint& blueprint;
 

@@ -121,6 +121,31 @@ TEST_F(Replay, AnIntermediateCanBeReadAfterwardsUnlessItIsTemporary) {
   EXPECT_EQ(device.statistics().allocated_bytes, before);
 }
 
+TEST_F(Replay, AStoreThatALaterLaunchRepeatsComesBackWhenThatOneShrinks) {
+  const auto program = [&](int groups, int n) {
+    pair(temporary, temporary, t);
+    map("fenced", out, b, 10);
+    launch("mul", {groups, 64}, a, a, temporary, n);
+    map("fenced", temporary, out, kN);
+  };
+  builder.temporary(temporary);
+  const Block repeat = builder.capture(queue, [&] { program(16, kN); })[3];
+  const Submission submission = builder.finish();
+  for (const auto& change : {std::pair(16, 500), {8, kN}, {0, kN}}) {
+    const RunGuard run(submission);
+    run.set(repeat, "n", kN);
+    run.set_groups(repeat, 16);
+    hear_decisions_afresh();
+    expect_like(4, [&] { queue.submit(run); }, [&] { program(16, kN); });
+    EXPECT_THAT(decisions, HasSubstr("that store is removed"));
+    run.set(repeat, "n", change.second);
+    run.set_groups(repeat, change.first);
+    expect_like(
+        change.first == 0 ? 3 : 4, [&] { queue.submit(run); },
+        [&] { program(change.first, change.second); });
+  }
+}
+
 TEST_F(Replay, AStoreComesBackWhenABindingGivesItAReader) {
   const Slot<float> input = builder.slot(b);
   const auto program = [&](const Buffer<float>& later) {
