@@ -15,6 +15,7 @@ constexpr llvm::Align kUnaligned;
 constexpr uint64_t kStreamingBytes = 32 << 20;
 constexpr int kCacheLine = 64;
 constexpr int kPage = 4096;
+constexpr int64_t kTilesAhead = 2;
 
 // In elements, if the lanes are few of them apart, as in an array of small structs. Otherwise 0.
 int short_stride(const Lanes& address, ir::Type type) {
@@ -157,16 +158,18 @@ void Emitter::store_contiguous(const ir::Store& store, const Lanes& address, con
 }
 
 // The processor's own prefetching stops at the end of each page, and starts slowly. A kernel that
-// works on tiles between barriers has its data in the caches.
-void Emitter::prefetch(const ir::Expr& expr, const Lanes& address) {
+// works on tiles between barriers has its inputs in the caches, but its stores go to many rows at
+// once, and the next group would wait for them.
+void Emitter::prefetch(const ir::Expr& expr, const Lanes& address, bool is_store) {
   const std::optional<ir::Extents>& size = plan_.layout.variant.group_size;
-  if (!program_->is_hot || !size || ((*size)[1] > 1 && !has_one_region_) || copy_ > 0 ||
-      ir::root_of(expr)->kind == ir::ExprKind::kArray)
-    return;
+  if (!program_->is_hot || !size || ir::root_of(expr)->kind == ir::ExprKind::kArray) return;
+  const bool has_tiles = (*size)[1] > 1 && !has_one_region_;
+  if (has_tiles ? !is_store : copy_ > 0) return;
+  const int64_t ahead = has_tiles ? kTilesAhead * (*size)[0] * address.shape.stride : kPage;
   for (int at = 0; at < address.shape.stride * lanes_; at += kCacheLine) {
     // For reading, into the second level, as data.
     b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
-                       {b_.CreateConstGEP1_64(b_.getInt8Ty(), address.first, kPage + at),
+                       {b_.CreateConstGEP1_64(b_.getInt8Ty(), address.first, ahead + at),
                         b_.getInt32(0), b_.getInt32(2), b_.getInt32(1)});
   }
 }
@@ -175,7 +178,7 @@ void Emitter::prefetch(const ir::Expr& expr, const Lanes& address) {
 void Emitter::store_whole(const ir::Store& store, const Lanes& place, Value* vector) {
   Value* const address = place.first;
   const auto plain = [&] {
-    prefetch(store.address, place);
+    prefetch(store.address, place, true);
     b_.CreateAlignedStore(vector, address, kUnaligned, store.attributes.is_volatile);
   };
   const uint64_t size = store.value->type.size();

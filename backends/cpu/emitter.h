@@ -138,7 +138,7 @@ class Emitter {
   void store_strided(const ir::Store& store, const Lanes& address, const Lanes& value,
                      uint32_t lanes);
   void store_whole(const ir::Store& store, const Lanes& place, Value* vector);
-  void prefetch(const ir::Expr& expr, const Lanes& address);
+  void prefetch(const ir::Expr& expr, const Lanes& address, bool is_store = false);
   Value* load_by_lane(const ir::Load& load, const Lanes& address, Mask mask);
   void store_by_lane(const ir::Store& store, const Lanes& address, const Lanes& value, Mask mask);
   Value* collect_lanes(ir::Type type, Mask mask, absl::FunctionRef<Value*(Value*)> of_lane);
