@@ -18,10 +18,10 @@ class Trial {
     bool is_timed;
   };
 
-  // Of each. The best counts, since noise only adds time. A narrow loss takes more to show.
+  // Of each. The best counts, since noise only adds time. A narrow result takes more to show.
   static constexpr int kSamples = 5;
   static constexpr int kSamplesIfClose = 15;
-  static constexpr double kClearLoss = 1.2;
+  static constexpr double kClearMargin = 1.2;
   static constexpr double kNarrowLoss = 1.02;
   static constexpr int kMaxTurns = 128;
   static constexpr int kTurnsUntilAppeal = 4096;
@@ -45,7 +45,9 @@ class Trial {
     if (!is_open() || turns_ == 1 || thread_count != round_.thread_count ||
         round_.started == 2 * round_.samples)
       return {!has_lost(), false};
-    return {round_.started++ % 2 == 0, true};
+    // A fusion may serve a few launches of unequal work in rotation, so the order changes.
+    const int sample = round_.started++;
+    return {(sample + sample / 6) % 2 == 0, true};
   }
 
   void record(bool is_fused, double seconds) {
@@ -53,11 +55,9 @@ class Trial {
     double& best = is_fused ? round_.fused : round_.unfused;
     best = std::min(best, seconds);
     if (++round_.ended < 2 * round_.samples) return;
-    if (round_.fused <= kNarrowLoss * round_.unfused) {
-      state_ = State::kWon;
-    } else if (round_.fused > kClearLoss * round_.unfused || round_.samples == kSamplesIfClose) {
-      state_ = State::kLost;
-    }
+    const auto [less, more] = std::minmax(round_.fused, round_.unfused);
+    if (more > kClearMargin * less || round_.samples == kSamplesIfClose)
+      state_ = round_.fused <= kNarrowLoss * round_.unfused ? State::kWon : State::kLost;
     round_.samples = kSamplesIfClose;
   }
 

@@ -186,9 +186,26 @@ TEST(Trial, TheBestTimesOfOneSizeDecideAndALoserMayAppeal) {
   EXPECT_FALSE(trial.next(100).is_fused);
   EXPECT_EQ(run(jit::Trial::kTurnsUntilAppeal + 9, 1.05, 1), 30);
   EXPECT_TRUE(trial.has_lost());
-  EXPECT_EQ(run(jit::Trial::kTurnsUntilAppeal, 1.01, 1), 10);
+  EXPECT_EQ(run(jit::Trial::kTurnsUntilAppeal, 1.01, 1), 30);
   EXPECT_TRUE(trial.next(100).is_fused);
   EXPECT_EQ(run(2 * jit::Trial::kTurnsUntilAppeal, 9, 1), 0);
+}
+
+TEST(Trial, LaunchesOfUnequalWorkInRotationDoNotSwayIt) {
+  for (const int period : {2, 3, 4}) {
+    for (int shortest = 0; shortest < period; ++shortest) {
+      for (const double ratio : {0.7, 1.4}) {
+        jit::Trial trial;
+        for (int turn = 0; turn <= 2 * jit::Trial::kSamples; ++turn) {
+          const auto [is_fused, is_timed] = trial.next(100);
+          const double work = turn % period == shortest ? 1 : 3;
+          if (is_timed) trial.record(is_fused, is_fused ? ratio * work : work);
+        }
+        EXPECT_FALSE(trial.is_open());
+        EXPECT_EQ(trial.has_lost(), ratio > 1) << shortest << " of " << period;
+      }
+    }
+  }
 }
 
 TEST(Exit, FromACallbackThatHoldsALockDoesNotHang) {
