@@ -235,6 +235,10 @@ const auto kNamed = [](const auto& named) { return std::string(named.param); };
 INSTANTIATE_TEST_SUITE_P(Devices, Processes, ::testing::ValuesIn(kDevices), kNamed);
 
 TEST_P(Processes, EightColdOnesShareACacheAndTheNextCompilesNothing) {
+#ifdef __SANITIZE_ADDRESS__
+  // Lavapipe keeps a block and is then unloaded, so that no suppression can name it.
+  if (std::string(GetParam()) == "vulkan") setenv("LSAN_OPTIONS", "detect_leaks=0", 1);
+#endif
   // PoCL's own cache is not under test.
   const Finished finished = folder.shell("for i in 1 2 3 4 5 6 7 8; do (POCL_CACHE_DIR=pocl$i " +
                                          command("out$i") + " || echo FAILED) & done; wait");

@@ -128,7 +128,8 @@ uint32_t Emitter::copies_for(const ir::Body& body) {
 
 // Chunks that lie one below the other tend to load the same.
 bool Emitter::can_stack(size_t copies) const {
-  return plan_.layout.by_rows && (*plan_.layout.variant.group_size)[1] % copies == 0;
+  const std::optional<ir::Extents>& size = plan_.layout.variant.group_size;
+  return plan_.layout.by_rows && size && (*size)[1] % copies == 0;
 }
 
 // Several short streams from memory are slower than one long one, so the rows must share theirs.
