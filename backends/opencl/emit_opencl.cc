@@ -83,7 +83,8 @@ class OpenClPrinter final : public source::CPrinter {
       : CPrinter({.helper_prefix = "static inline ",
                   .hides_division = !traits.divides_exactly,
                   .hides_zeros = true,
-                  .hides_constants = !traits.keeps_denormals}),
+                  .hides_constants = !traits.keeps_denormals,
+                  .compares_with_bounds = traits.is_processor && traits.keeps_denormals}),
         options_(options),
         traits_(traits) {}
 

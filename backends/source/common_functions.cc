@@ -32,6 +32,22 @@ $T @min($T a, $T b) { return a == b ? @from_bits(@bits(a) | @bits(b)) : @fmin(a,
     {"max", "f32 f64", R"(
 // -0 is less than +0.
 $T @max($T a, $T b) { return a == b ? @from_bits(@bits(a) & @bits(b)) : @fmax(a, b); })"},
+    // These equal min and max. What is done to `bound` leaves a processor's loop over threads, so
+    // two instructions remain of five.
+    {"at_most", "f32 f64", R"(
+// A NaN bounds nothing, and +0 exceeds -0.
+$T @at_most($T x, $T bound) {
+  $U bits = @bits(bound), sign = $U(1) << $[31|63], infinity = $U($[0xff|0x7ff]) << $[23|52];
+  $U last_kept = bound != bound ? infinity : bits | $U(bits == sign);
+  return x <= @from_bits(last_kept) ? x : bound;
+})"},
+    {"at_least", "f32 f64", R"(
+// A NaN bounds nothing, and +0 exceeds -0.
+$T @at_least($T x, $T bound) {
+  $U bits = @bits(bound), minus_infinity = $U($[0x1ff|0xfff]) << $[23|52];
+  $U first_kept = bound != bound ? minus_infinity : bits | $U(bits == $U(0));
+  return x >= @from_bits(first_kept) ? x : bound;
+})"},
 
     {"to_i32", "f32 f64", R"(
 $i32 @to_i32($T x) {

@@ -44,6 +44,13 @@ bool is_known(const Expr& expr) {
           is_known(expr->operands[0]));
 }
 
+bool is_same_for_all_threads(const ir::Kernel& kernel, const Expr& expr) {
+  return !ir::any_of<ir::ExprNode>(expr, [&](const ir::ExprNode& node) {
+    return node.is_thread_id() ||
+           (node.kind == ExprKind::kVariable && !kernel.is_parameter(node.variable()));
+  });
+}
+
 }  // namespace
 
 Text Printer::cast(Type type, const Text& value) const {
@@ -183,8 +190,15 @@ Text Printer::division(const Expr& expr) {
                Binds::kProduct);
 }
 
-// Only two zeros need more than C's fmin and fmax promise.
 Text Printer::extreme(const Expr& expr) {
+  if (style_.compares_with_bounds && expr->type.is_float()) {
+    for (const size_t bound : {1, 0}) {
+      if (!is_same_for_all_threads(*kernel_, expr->operands[bound])) continue;
+      return call(function(expr->is(Op::kMin) ? "at_most" : "at_least", expr->type),
+                  {operand(*expr, 1 - bound), operand(*expr, bound)});
+    }
+  }
+  // Only two zeros need more than C's fmin and fmax promise.
   const std::string name = ir::name_of(expr->op());
   const bool is_plain =
       expr->type.is_float() && std::ranges::any_of(expr->operands, is_plain_constant);

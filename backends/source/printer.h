@@ -42,6 +42,8 @@ struct Style {
   bool hides_division = false;   // The operands of f32 division and square root, or all in GLSL.
   bool hides_zeros = false;      // LLVM mistakes -0 for +0 in selections that look like a minimum.
   bool hides_constants = false;  // The hardware may flush denormals, which folding does not.
+  // Threads are SIMD lanes, and denormals compare as themselves. See `at_most`.
+  bool compares_with_bounds = false;
 };
 
 class Printer {

@@ -1,6 +1,7 @@
 // The IR's operations against the interpreter, which defines them.
 #include <bit>
 #include <cmath>
+#include <limits>
 
 #include "absl/strings/str_cat.h"
 #include "ir/text/text.h"
@@ -137,6 +138,39 @@ TEST_F(Operations, AgreeWithTheirDefinitionOnEdgeValues) {
                     << " and " << pairs[2 * pair + 1] << " is " << got[i] << ", not " << wanted[i];
     }
   }
+}
+
+// A bound that all threads share may get code of its own.
+TEST_F(Operations, AnArgumentBoundsAsAnyValueDoes) {
+  const bool flushes = !keeps_denormals();
+  const auto check = [&]<typename T>(const char* name, ir::Type type, T least) {
+    std::vector<T> values = {least, -least};
+    for (const ir::Bits bits : edge_values(type)) values.push_back(ir::to_double(type, bits));
+    values.push_back(-values.back());
+    if (flushes) std::erase_if(values, [](T x) { return std::fpclassify(x) == FP_SUBNORMAL; });
+    const std::string source = absl::StrCat("typedef ", name, R"( T;
+      __global__ void k(const T* in, T* out, T bound) {
+        int t = threadIdx.x, n = blockDim.x;
+        T x = in[t];
+        out[t] = fmin(x, bound); out[n + t] = fmax(x, bound);
+        out[2 * n + t] = fmin(bound, x); out[3 * n + t] = fmax(bound, x);
+        out[4 * n + t] = fmin(fmax(x, -bound), bound); out[5 * n + t] = fmax(fmin(x, 0), bound); })");
+    const auto run = [&](const Device& on) {
+      Queue own(on, {.window = 0});
+      const Kernel kernel = load(on, source)["k"];
+      const Buffer<T> in = on.upload(values);
+      const Buffer<T> out = on.alloc<T>(6 * values.size());
+      std::vector<T> all;
+      for (const T bound : values) {
+        own.launch(kernel, {1, values.size()}, in, out, bound);
+        for (const T result : own.read(out)) all.push_back(std::isnan(result) ? NAN : result);
+      }
+      return all;
+    };
+    EXPECT_TRUE(same_bytes(run(device), run(reference))) << name;
+  };
+  check("float", ir::kF32, std::numeric_limits<float>::denorm_min());
+  check("double", ir::kF64, std::numeric_limits<double>::denorm_min());
 }
 
 // Optimisers like to see a minimum or a maximum in these.
