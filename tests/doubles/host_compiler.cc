@@ -100,7 +100,7 @@ std::string compile_for_host(const HostSource& source) {
       " -fsanitize=signed-integer-overflow,shift,integer-divide-by-zero,float-cast-overflow,"
       "alignment,bool"
       " -fsanitize-undefined-trap-on-error -I. -I'" SAREK_DOUBLES_DIR
-      "' kernel.cc -o kernel.so -lm",
+      "' kernel.cc -o kernel.so -lm " SAREK_HOST_LINKER,
       source.contracts ? " -march=native -ffp-contract=fast" : " -ffp-contract=off");
   for (const std::string& option : source.options) {
     if (absl::StartsWith(option, "-D") || absl::StartsWith(option, "-I"))
