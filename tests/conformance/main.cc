@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+
 #include <fstream>
 #include <iostream>
 #include <sstream>
@@ -12,6 +14,11 @@ class CheckerIsLoaded : public ::testing::Environment {
   void SetUp() override {
     const Device device = Device::open();
     std::cout << "Testing " << device.info().name << " (" << device.info().description << ")\n";
+#ifdef __SANITIZE_ADDRESS__
+    // These keep blocks until exit, and no suppression can name a library once it is unloaded.
+    for (const char* driver : {"libvulkan_lvp.so", "libVkLayer_khronos_validation.so"})
+      dlopen(driver, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+#endif
     const char* library = std::getenv("SAREK_TEST_CHECKER");
     if (library == nullptr) return;
     std::ostringstream loaded;
