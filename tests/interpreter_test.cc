@@ -84,6 +84,7 @@ TEST_F(Interpreter, ReportsADivergentBarrier) {
 
 TEST_F(Interpreter, AFaultIsReportedOnceAndLeavesTheQueueUsable) {
   launch("p[10 + p[0]] = 1;", {1, 1}, data);
+  queue.flush();  // Fused, the next launch would end with this one.
   launch("p[t] = t;", {1, 10}, data);
   EXPECT_THAT(error_of(ErrorCode::kFault, [&] { queue.read(data); }), HasSubstr("out of bounds"));
   EXPECT_THAT(queue.read(data), ElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 8, 9));
