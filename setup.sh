@@ -32,7 +32,8 @@ build_packages=(
 [[ $(uname -m) != x86_64 ]] || build_packages+=(libamdhip64-dev)
 debian_packages=(dpkg-dev file)
 test_packages=(
-  ocl-icd-opencl-dev pocl-opencl-icd oclgrind mesa-vulkan-drivers vulkan-validationlayers
+  ocl-icd-opencl-dev pocl-opencl-icd mesa-opencl-icd oclgrind
+  mesa-vulkan-drivers vulkan-validationlayers
   libclblast-dev libopenmpi-dev openmpi-bin clang-19 git "${debian_packages[@]}"
 )
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck python3-pip libomp-19-dev)

@@ -27,7 +27,7 @@ sarek_library(sarek_emitters
           source/names.cc source/print_expressions.cc source/print_functions.cc
           source/print_statements.cc source/ranges.cc source/tidy.cc source/version_interior.cc
           source/widen_operations.cc
-          cuda/emit_cuda.cc cuda/wmma.cc opencl/emit_opencl.cc vulkan/array_cells.cc
+          cuda/emit_cuda.cc cuda/wmma.cc opencl/emit_opencl.cc opencl/opencl_math.cc vulkan/array_cells.cc
           vulkan/emit_glsl.cc vulkan/glsl_functions.cc vulkan/glsl_math.cc vulkan/tiles.cc
   PUBLIC sarek_backend_interface)
 

@@ -55,6 +55,11 @@ struct TargetInfo {
   // It takes PTX, and the lanes of a warp can wait for each other anywhere.
   bool is_nvidia = false;
   bool emulates_warps = false;  // By ir::emulate_warps.
+  // The lanes of a warp do not by themselves take each statement together. See
+  // ir/passes/lockstep.h.
+  bool lacks_lockstep = false;
+  bool has_fma = true;  // Otherwise an exact one is emulated, at many times the cost of a * b + c.
+  int architecture = ir::kPortableArchitecture;  // A tenth of __CUDA_ARCH__.
 };
 
 // What holds for one launch's arguments.
@@ -78,6 +83,7 @@ struct Variant {
   bool small_ids = false;  // Each global size is at most kSmallGlobalSize.
   LaunchFacts facts = {};
   uint32_t max_threads = 0;  // In a group. 0 for the device's limit.
+  bool in_lockstep = false;  // The kernel has been through ir::run_in_lockstep.
 
   static constexpr uint64_t kSmallGlobalSize = (uint64_t{1} << 31) - 1024;
 

@@ -25,6 +25,8 @@ struct Geometry {
   Extents groups = {1, 1, 1};
   Extents threads = {1, 1, 1};  // In each group.
   uint32_t shared_bytes = 0;    // Dynamic shared memory.
+  // What get_work_dim() gives in native code. 0 for other kernels, which take it as a parameter.
+  uint32_t dimensions = 0;
 
   friend bool operator==(const Geometry&, const Geometry&) = default;
 

@@ -32,6 +32,8 @@ struct Field {
 // A u32 that stands for OpenCL's __local pointer: where that starts in the dynamic shared memory.
 struct SharedOffset {
   static constexpr uint32_t kUnit = 16;  // Bytes.
+
+  uint32_t alignment = kUnit;  // Of that start, in bytes. No less than a unit.
 };
 // The runtime supplies those that follow, which come last.
 struct ModuleVariable {
@@ -47,13 +49,16 @@ struct Messages {
 struct GlobalOffset {
   int axis;
 };
+// A u32: the launch's number of dimensions, for OpenCL's get_work_dim().
+struct Dimensions {};
 
 // Parameter i is variable i, and is never assigned.
 struct Parameter {
   std::optional<Type> pointee = std::nullopt;  // As a pointer was declared; none for void.
   bool is_restrict = false;
-  std::variant<std::monostate, Field, SharedOffset, ModuleVariable, Messages, GlobalOffset> role =
-      {};
+  std::variant<std::monostate, Field, SharedOffset, ModuleVariable, Messages, GlobalOffset,
+               Dimensions>
+      role = {};
 
   template <typename Role>
   const Role* as() const {
@@ -71,6 +76,11 @@ struct Array {
   Type element;
   // 0 for the shared memory whose size the launch gives. All such arrays start at one address.
   uint64_t count;
+  // What the source's type or attribute asks for, in bytes, where that is more than an element's
+  // size. Otherwise 1.
+  uint32_t alignment = 1;
+
+  static constexpr uint32_t kMaxAlignment = 4096;
 
   uint64_t bytes() const { return count * element.size(); }
   bool is_dynamic() const { return count == 0; }
@@ -91,6 +101,8 @@ struct Kernel {
   Body body;
   LaunchBounds bounds;
   std::optional<Extents> required_threads;  // OpenCL's reqd_work_group_size.
+  // Its groups wait for each other, so all must be resident at once. Only native code can.
+  bool is_cooperative = false;
   // Stands in for the body of a kernel that is passed through. Passes never see such a kernel.
   std::shared_ptr<const NativeCode> native;
   std::string why_native;  // What kept it from being lowered. Empty if the user asked for it.

@@ -71,6 +71,9 @@ constexpr Row kAtomics[] = {
 };
 static_assert(std::size(kAtomics) == static_cast<size_t>(AtomicOp::kDecrementWrap) + 1);
 
+constexpr Row kScopes[] = {{"group"}, {"device"}, {"system"}};
+static_assert(std::size(kScopes) == static_cast<size_t>(Scope::kSystem) + 1);
+
 constexpr Row kWarpOps[] = {
     {"lane"},       {"active"},        {"sync", 1},         {"ballot", 2},
     {"shuffle", 4}, {"shuffle_up", 4}, {"shuffle_down", 4}, {"shuffle_xor", 4}};
@@ -112,6 +115,7 @@ bool accepts(AtomicOp op, Type operand) {
 const char* name_of(Op op) { return kOps[static_cast<int>(op)].name; }
 const char* name_of(Math function) { return kMath[static_cast<int>(function)].name; }
 const char* name_of(AtomicOp op) { return kAtomics[static_cast<int>(op)].name; }
+const char* name_of(Scope scope) { return kScopes[static_cast<int>(scope)].name; }
 const char* name_of(WarpOp op) { return kWarpOps[static_cast<int>(op)].name; }
 const char* name_of(Position position) { return kPositions[static_cast<int>(position)].name; }
 
@@ -120,6 +124,7 @@ std::optional<Math> math_named(absl::string_view name) { return find<Math>(kMath
 std::optional<AtomicOp> atomic_named(absl::string_view name) {
   return find<AtomicOp>(kAtomics, name);
 }
+std::optional<Scope> scope_named(absl::string_view name) { return find<Scope>(kScopes, name); }
 std::optional<WarpOp> warp_op_named(absl::string_view name) { return find<WarpOp>(kWarpOps, name); }
 std::optional<Position> position_named(absl::string_view name) {
   return find<Position>(kPositions, name);

@@ -99,6 +99,10 @@ enum class AtomicOp : uint8_t {
   kDecrementWrap,  // old == 0 || old > value ? value : old - 1
 };
 
+// The threads for which an atomic is indivisible, or a fence orders. kSystem adds the host and
+// other devices. A wider scope always does for a narrower one.
+enum class Scope : uint8_t { kGroup, kDevice, kSystem };
+
 // A warp is so many neighbours, in the order of their ids in the group, on every device.
 inline constexpr uint32_t kWarpSize = 32;
 
@@ -126,12 +130,14 @@ constexpr bool is_comparison(Op op) { return op >= Op::kEq && op <= Op::kLe; }
 const char* name_of(Op op);
 const char* name_of(Math function);
 const char* name_of(AtomicOp op);
+const char* name_of(Scope scope);
 const char* name_of(WarpOp op);
 const char* name_of(Position position);
 
 std::optional<Op> op_named(absl::string_view name);
 std::optional<Math> math_named(absl::string_view name);
 std::optional<AtomicOp> atomic_named(absl::string_view name);
+std::optional<Scope> scope_named(absl::string_view name);
 std::optional<WarpOp> warp_op_named(absl::string_view name);
 std::optional<Position> position_named(absl::string_view name);
 

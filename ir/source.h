@@ -11,6 +11,17 @@ inline constexpr size_t kMaxSourceBytes = size_t{64} << 20;  // Of each file, an
 
 enum class Dialect : uint8_t { kCuda, kOpenCl };
 
+// A tenth of __CUDA_ARCH__ where neither the device nor an option has one.
+inline constexpr int kPortableArchitecture = 75;
+
+// What a source's macros tell of the device that it is translated for.
+struct DeviceTraits {
+  int architecture = kPortableArchitecture;
+  bool has_float64 = true;
+  bool has_float16 = true;
+  bool has_int64_atomics = true;
+};
+
 struct Source {
   std::string text;
   std::string path;  // Names the text in messages, and anchors its quoted includes.
@@ -22,8 +33,9 @@ struct Source {
   std::vector<std::string> pass_through = {};
   std::map<std::string, std::string> headers = {};  // By the name that an include gives.
   std::vector<std::string> flags = {};              // The build options that are neither -D nor -I.
-  int architecture = 75;                            // A tenth of __CUDA_ARCH__.
+  int architecture = 0;                             // What -arch says, as in 80. 0 without it.
   std::string working_directory = {};               // For relative paths. Empty for the process's.
+  DeviceTraits device = {};
 };
 
 // A source that a device's own compiler gets untouched. Sarek knows only its kernels' parameters.

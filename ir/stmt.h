@@ -53,6 +53,7 @@ struct Atomic {
   Expr address;
   Expr value;
   Expr expected;  // Only for kCompareExchange.
+  Scope scope = Scope::kDevice;
 };
 
 struct If {
@@ -88,9 +89,9 @@ struct Barrier {
   bool orders_global_memory = true;
 };
 
-// Orders this thread's accesses as its group, or the whole device, sees them.
+// Orders this thread's accesses as the threads of the scope see them.
 struct Fence {
-  bool device_wide = true;
+  Scope scope = Scope::kDevice;
 };
 
 // Convergent. Each lane that the mask names must run this very statement, unless it has ended. A

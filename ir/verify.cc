@@ -51,6 +51,8 @@ class Verifier {
                   (array.space == AddressSpace::kPrivate && !array.is_dynamic()),
               "an array must be shared, or private with a size");
       require(array.element.is_number(), "an array must hold numbers");
+      require(std::has_single_bit(array.alignment) && array.alignment <= Array::kMaxAlignment,
+              "an array's alignment must be a power of two, and at most 4096");
       require(array.count <= kMaxArrayBytes / array.element.size(), "an array exceeds 1 GiB");
     }
   }
@@ -74,7 +76,14 @@ class Verifier {
                                              before->whole_bytes == field.whole_bytes)),
                   "fields must ascend from offset 0, within their struct");
             },
-            [&](SharedOffset) { require(type == kU32, "an offset into shared memory is a u32"); },
+            [&](SharedOffset start) {
+              require(type == kU32, "an offset into shared memory is a u32");
+              require(std::has_single_bit(start.alignment) &&
+                          start.alignment >= SharedOffset::kUnit &&
+                          start.alignment <= Array::kMaxAlignment,
+                      "an offset's alignment must be a power of two, from 16 to 4096");
+            },
+            [&](Dimensions) { require(type == kU32, "the number of dimensions is a u32"); },
             [&](const ModuleVariable& variable) {
               require(type.is_pointer() && variable.contents.size() <= variable.bytes,
                       "a module's variable is a pointer, and holds its contents");

@@ -29,9 +29,13 @@ struct StoredTranslation {
 };
 
 // A new member stops these bindings from compiling, so that it cannot be left out.
+auto members_of(ir::DeviceTraits& traits) {
+  auto& [a, b, c, d] = traits;
+  return std::tie(a, b, c, d);
+}
 auto members_of(ir::Source& source) {
-  auto& [a, b, c, d, e, f, g, h, i, j, k] = source;
-  return std::tie(a, b, c, d, e, f, g, h, i, j, k);
+  auto& [a, b, c, d, e, f, g, h, i, j, k, l] = source;
+  return std::tie(a, b, c, d, e, f, g, h, i, j, k, l);
 }
 auto members_of(ir::NativeCode& code) {
   auto& [a, b, c, d] = code;

@@ -162,10 +162,9 @@ class CudaPrinter final : public source::CPrinter {
     std::vector<std::string> parameters;
     for (ir::VarId id = 0; id < kernel().parameters.size(); ++id) {
       const Type type = kernel().variables[id].type;
-      const bool is_restrict =
-          options_.variant.facts.restrict_holds && kernel().parameters[id].is_restrict;
       parameters.push_back(absl::StrCat(type.is_pointer() ? pointee_of(id) + "*" : type_name(type),
-                                        is_restrict ? " __restrict__ " : " ", variable_name(id)));
+                                        is_restrict(id) ? " __restrict__ " : " ",
+                                        variable_name(id)));
     }
     parameters.push_back(absl::StrCat("unsigned ", source::kOpaqueZero));
 
@@ -309,7 +308,9 @@ class CudaPrinter final : public source::CPrinter {
   std::string barrier(const ir::Barrier& /*stmt*/) override { return "__syncthreads();"; }
 
   std::string fence(const ir::Fence& stmt) override {
-    return stmt.device_wide ? "__threadfence();" : "__threadfence_block();";
+    return stmt.scope == ir::Scope::kGroup    ? "__threadfence_block();"
+           : stmt.scope == ir::Scope::kDevice ? "__threadfence();"
+                                              : "__threadfence_system();";
   }
 
   const CompileOptions& options_;

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "backends/opencl/opencl_math.h"
 #include "backends/source/c_printer.h"
 #include "backends/source/lowering.h"
 #include "ir/passes/passes.h"
@@ -34,17 +35,6 @@ $f16 @to_f16($T x) {
   vstore_half_rte(x, 0, (half*)&bits);
   return bits;
 })"},
-    {"fast_exp", "f32", "native_exp"},
-    {"fast_exp2", "f32", "native_exp2"},
-    {"fast_exp10", "f32", "native_exp10"},
-    {"fast_log", "f32", "native_log"},
-    {"fast_log2", "f32", "native_log2"},
-    {"fast_log10", "f32", "native_log10"},
-    {"fast_sin", "f32", "native_sin"},
-    {"fast_cos", "f32", "native_cos"},
-    {"fast_tan", "f32", "native_tan"},
-    {"fast_pow", "f32", "native_powr"},
-    {"fast_rsqrt", "f32", "native_rsqrt"},
 };
 
 // Null where a loop must stand in. Of the 64-bit ones, only the base extension's are used.
@@ -129,9 +119,7 @@ class OpenClPrinter final : public source::CPrinter {
         continue;
       }
       // A sub-buffer would need a far stricter alignment than a view has.
-      const bool is_restrict =
-          options_.variant.facts.restrict_holds && kernel().parameters[id].is_restrict;
-      parameters.push_back(absl::StrCat("__global char* ", is_restrict ? "restrict " : "", name,
+      parameters.push_back(absl::StrCat("__global char* ", is_restrict(id) ? "restrict " : "", name,
                                         "_buffer, ", traits_.has_int64 ? "ulong " : "uint ", name,
                                         "_offset"));
       const std::string pointer = pointee_of(id) + "*";
@@ -176,7 +164,9 @@ class OpenClPrinter final : public source::CPrinter {
                         type.size() == 8 ? "l" : "");
   }
 
-  std::vector<std::span<const Function>> function_tables() const override { return {kFunctions}; }
+  std::vector<std::span<const Function>> function_tables() const override {
+    return {kFunctions, math_functions()};
+  }
 
   std::string qualifier(ir::AddressSpace space) const override {
     if (space == ir::AddressSpace::kPrivate) return "";

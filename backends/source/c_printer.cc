@@ -22,6 +22,11 @@ std::vector<const ir::ExprNode*> steps_of(const Expr& address) {
   return steps;
 }
 
+// Whether one thread's accesses before it may be ordered with another's after it.
+bool orders_threads(const ir::Stmt& stmt) {
+  return stmt.is<ir::Barrier>() || stmt.is<ir::Fence>() || ir::meets_warp(stmt);
+}
+
 }  // namespace
 
 // Memory has no types in the IR, and two parameters may be one buffer. C would assume that accesses
@@ -33,6 +38,13 @@ void CPrinter::begin_c(const ir::Kernel& kernel, LaunchFacts facts, bool tells_a
   for (const ir::Access& access : ir::accesses_of(kernel)) {
     if (access.writes) is_written_[access.parameter] = true;
   }
+  // To a compiler, `restrict` also says that no other thread touches the memory, so it moves
+  // accesses across whatever orders them.
+  const bool threads_meet = ir::any_of<ir::Stmt>(kernel.body, orders_threads);
+  is_restrict_.clear();
+  for (ir::VarId id = 0; id < kernel.parameters.size(); ++id)
+    is_restrict_.push_back(facts.restrict_holds && kernel.parameters[id].is_restrict &&
+                           !(threads_meet && is_written_[id]));
   const ir::ProvenanceAnalysis provenance(kernel);
   absl::flat_hash_map<int64_t, std::set<std::pair<int, bool>>> types_by_object;
   // Their fragments are moved by the word.

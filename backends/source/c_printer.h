@@ -15,6 +15,8 @@ class CPrinter : public Printer {
   // With `tells_alignment`, the compiler can join the parts of a vector's load or store again.
   void begin_c(const ir::Kernel& kernel, LaunchFacts facts, bool tells_alignment = false);
 
+  // Whether to declare a pointer parameter so.
+  bool is_restrict(ir::VarId parameter) const { return is_restrict_[parameter]; }
   // Such as "const float" or "float", with its qualifier.
   std::string pointee_of(ir::VarId parameter);
   std::string element_of(ir::ArrayId array);
@@ -36,7 +38,8 @@ class CPrinter : public Printer {
   Text place(const ir::Stmt& stmt);
   Text aligned_place(const ir::Stmt& stmt);
 
-  std::vector<bool> is_written_;  // By parameter.
+  std::vector<bool> is_written_;  // By parameter, like the next.
+  std::vector<bool> is_restrict_;
   bool mixes_types_ = false;
   bool tells_alignment_ = false;
   std::vector<uint32_t> array_alignments_;  // 1 where the elements' own will do.

@@ -13,12 +13,10 @@ foreach(header ${headers} ${SAREK_OPENCL_BASE_HEADER})
 endforeach()
 configure_file(embedded_headers.cc.in embedded_headers.cc @ONLY)
 
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
+list(REMOVE_ITEM sources absent.cc)
 sarek_library(sarek_frontend
-  SOURCES budget.cc build_options.cc format.cc frontend.cc header_names.cc lower_assembly.cc
-          lower_calls.cc lower_expressions.cc lower_globals.cc lower_intrinsics.cc lower_objects.cc
-          lower_statements.cc lower_vectors.cc lowering.cc numeric_builtins.cc parse.cc
-          promote_arrays.cc settle_memory.cc survey.cc thread_builtins.cc vector_builtins.cc
-          ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cc
+  SOURCES ${sources} ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cc
   PUBLIC sarek_ir
   PRIVATE sarek_clang)
 # GCC sees a null pointer on an impossible path through Clang's inline LazyOffsetPtr::get.

@@ -58,7 +58,12 @@ class Builder {
   Label new_label() { return next_label_++; }
   size_t statement_count() const { return statement_count_; }
 
-  Expr scratch;  // Shared memory for the library, once that has asked for it.
+  Expr scratch;     // Shared memory for the library, once that has asked for it.
+  Expr dimensions;  // A variable that is to become the parameter of that role, likewise.
+  uint32_t sub_group_size = kWarpSize;
+  // Whether __ldcg and its like are volatile loads, and whether there was one.
+  bool hinted_loads_are_volatile = true;
+  bool has_hinted_loads = false;
 
  private:
   Body body_;

@@ -92,18 +92,6 @@ Kernel Lowering::signature(const clang::FunctionDecl& function) {
   return std::move(lowering.out_.kernel);
 }
 
-void Lowering::read_attributes(const clang::FunctionDecl& function) {
-  if (const auto* bounds = function.getAttr<clang::CUDALaunchBoundsAttr>()) {
-    const auto count = [&](const clang::Expr* given) -> uint32_t {
-      const Expr known = given != nullptr && !given->containsErrors() ? folded(*given) : nullptr;
-      return known ? std::min<Bits>(known->bits(), 1 << 16) : 0;
-    };
-    out_.kernel.bounds = {count(bounds->getMaxThreads()), count(bounds->getMinBlocks())};
-  }
-  if (const auto* size = function.getAttr<clang::ReqdWorkGroupSizeAttr>())
-    out_.kernel.required_threads = {size->getXDim(), size->getYDim(), size->getZDim()};
-}
-
 Kernel Lowering::kernel(const clang::FunctionDecl& function) {
   out_.kernel.name = name_of(function);
   read_attributes(function);
@@ -116,6 +104,7 @@ Kernel Lowering::kernel(const clang::FunctionDecl& function) {
       copy_parameter(*parameter, next);
     statement(function.getBody());
   });
+  if (out_.dimensions) supplied_.push_back({out_.dimensions->variable(), {.role = Dimensions{}}});
   append_parameters(out_.kernel, std::move(supplied_));
   return std::move(out_.kernel);
 }

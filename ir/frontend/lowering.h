@@ -98,7 +98,6 @@ class Lowering {
 
   // lowering.cc: the kernel, types and storage.
   Kernel kernel(const clang::FunctionDecl& function);
-  void read_attributes(const clang::FunctionDecl& function);
   void add_parameter(const clang::ParmVarDecl& parameter);
   void copy_parameter(const clang::ParmVarDecl& parameter, VarId& next);
   std::optional<Type> pointee_of(clang::QualType pointer) const;
@@ -116,6 +115,9 @@ class Lowering {
   MemoryAttributes attributes_at(const Place& place, int64_t distance, Type type) const;
   Expr read(const Place& place);
   void write(const Place& place, const Expr& value);
+
+  // lower_attributes.cc
+  void read_attributes(const clang::FunctionDecl& function);
 
   // lower_objects.cc: structs, unions and arrays.
   const clang::RecordDecl& record_of(clang::QualType type) const;

@@ -108,7 +108,9 @@ std::vector<std::string> arguments_for(const Source& source, bool with_library) 
          "-fgnu-keywords",
          kHostMacro,
          "-U__CUDA_ARCH__",
-         absl::StrCat("-D__CUDA_ARCH__=", source.architecture, "0"),
+         absl::StrCat("-D__CUDA_ARCH__=",
+                      source.architecture != 0 ? source.architecture : source.device.architecture,
+                      "0"),
          "-include",
          absl::StrCat(kBuiltInFolder, "sarek_cuda.h")});
   } else {

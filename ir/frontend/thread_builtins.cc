@@ -47,9 +47,9 @@ std::optional<Expr> lower_synchronisation(const BuiltinCall& call, Builder& buil
     builder.emit(Barrier{true});
   } else if (call.name == "__threadfence" || call.name == "__threadfence_system" ||
              call.name == "atomic_work_item_fence" || absl::EndsWith(call.name, "mem_fence")) {
-    builder.emit(Fence{global});
+    builder.emit(Fence{global ? Scope::kDevice : Scope::kGroup});
   } else if (call.name == "__threadfence_block") {
-    builder.emit(Fence{false});
+    builder.emit(Fence{Scope::kGroup});
   } else {
     return std::nullopt;
   }
@@ -185,9 +185,9 @@ std::optional<Expr> lower_thread_builtin(const BuiltinCall& call, Builder& build
   }
   if (call.arguments.empty()) return std::nullopt;
   if (std::optional<Expr> result = lower_position(call)) return result;
-  if (is_ordered(call)) builder.emit(Fence{true});
+  if (is_ordered(call)) builder.emit(Fence{});
   std::optional<Expr> result = lower_atomic(call, builder);
-  if (is_ordered(call)) builder.emit(Fence{true});
+  if (is_ordered(call)) builder.emit(Fence{});
   return result;
 }
 

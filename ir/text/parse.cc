@@ -130,6 +130,7 @@ class KernelParser {
     if (in_.accept("required_threads"))
       kernel_.required_threads = {in_.number<uint32_t>(), in_.number<uint32_t>(),
                                   in_.number<uint32_t>()};
+    kernel_.is_cooperative = in_.accept("cooperative");
     while (in_.accept("file")) kernel_.files.push_back(in_.string());
     while (in_.accept("param")) {
       declare_variable();
@@ -183,11 +184,19 @@ class KernelParser {
     return in_.number<uint32_t>();
   }
 
+  uint32_t alignment_or(uint32_t usual) {
+    return in_.accept("align") ? in_.number<uint32_t>() : usual;
+  }
+
+  Scope scope() { return in_.name(scope_named, "group, device or system"); }
+
   void read_role(Parameter& parameter) {
     if (in_.accept("field")) {
       parameter.role = Field{in_.number<uint32_t>(), number_after("of"), number_after("align")};
     } else if (in_.accept("shared_offset")) {
-      parameter.role = SharedOffset{};
+      parameter.role = SharedOffset{alignment_or(SharedOffset::kUnit)};
+    } else if (in_.accept("dimensions")) {
+      parameter.role = Dimensions{};
     } else if (in_.accept("global_offset")) {
       parameter.role = GlobalOffset{in_.number<int>()};
     } else if (in_.accept("variable")) {
@@ -209,7 +218,7 @@ class KernelParser {
     if (!shared) in_.expect("private");
     expect_next_id("@", kernel_.arrays.size());
     kernel_.arrays.push_back({in_.string(), shared ? AddressSpace::kShared : AddressSpace::kPrivate,
-                              type(), in_.number<uint64_t>()});
+                              type(), in_.number<uint64_t>(), alignment_or(1)});
   }
 
   Bits literal(Type of) {
@@ -285,8 +294,7 @@ class KernelParser {
   }
 
   MemoryAttributes attributes(Type accessed) {
-    const uint32_t alignment = in_.accept("align") ? in_.number<uint32_t>() : accessed.size();
-    return {alignment, in_.accept("volatile")};
+    return {alignment_or(accessed.size()), in_.accept("volatile")};
   }
 
   Location location() {
@@ -352,9 +360,10 @@ class KernelParser {
     if (in_.accept("atomic")) {
       in_.expect(".");
       const AtomicOp op = in_.name(atomic_named, "an atomic operation");
+      const Scope within = in_.accept(".") ? scope() : Scope::kDevice;
       Operands parts = operands(op == AtomicOp::kCompareExchange ? 3 : 2, 0);
       parts.resize(3);
-      return {Atomic{target, op, parts[0], parts[1], parts[2]}, location()};
+      return {Atomic{target, op, parts[0], parts[1], parts[2], within}, location()};
     }
     return {Assign{target, expression(0)}, location()};
   }
@@ -396,7 +405,10 @@ class KernelParser {
     if (in_.accept("exit")) return {Exit{label()}, location()};
     if (in_.accept("return")) return {Return{}, location()};
     if (in_.accept("barrier")) return {Barrier{choose_suffix("global", "shared")}, location()};
-    if (in_.accept("fence")) return {Fence{choose_suffix("device", "group")}, location()};
+    if (in_.accept("fence")) {
+      in_.expect(".");
+      return {Fence{scope()}, location()};
+    }
     in_.fail_expecting("a statement");
   }
 

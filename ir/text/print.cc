@@ -38,6 +38,7 @@ class Printer {
       write("  launch_bounds ", threads, " ", groups, "\n");
     if (const auto threads = kernel.required_threads)
       write("  required_threads ", absl::StrJoin(*threads, " "), "\n");
+    if (kernel.is_cooperative) write("  cooperative\n");
     for (const std::string& file : kernel.files) write("  file ", quoted(file), "\n");
     for (VarId id = 0; id < kernel.variables.size(); ++id) {
       const Variable& declared = kernel.variables[id];
@@ -54,7 +55,9 @@ class Printer {
     for (ArrayId id = 0; id < kernel.arrays.size(); ++id) {
       const Array& array = kernel.arrays[id];
       write(array.space == AddressSpace::kShared ? "  shared @" : "  private @", id, " ",
-            quoted(array.name), " ", name_of(array.element), " ", array.count, "\n");
+            quoted(array.name), " ", name_of(array.element), " ", array.count);
+      if (array.alignment != 1) write(" align ", array.alignment);
+      write("\n");
     }
     print(kernel.body, 1);
     write("}\n");
@@ -72,7 +75,11 @@ class Printer {
                             write(" field ", field.offset, " of ", field.whole_bytes, " align ",
                                   field.whole_alignment);
                           },
-                          [&](SharedOffset) { write(" shared_offset"); },
+                          [&](SharedOffset start) {
+                            write(" shared_offset");
+                            if (start.alignment != SharedOffset::kUnit)
+                              write(" align ", start.alignment);
+                          },
                           [&](const ModuleVariable& variable) {
                             write(" variable ", quoted(variable.name), " ", variable.bytes, " ",
                                   quoted(absl::BytesToHexString(variable.contents)));
@@ -82,6 +89,7 @@ class Printer {
                             for (const std::string& text : messages.texts)
                               write("\n    ", quoted(text));
                           },
+                          [&](Dimensions) { write(" dimensions"); },
                           [&](GlobalOffset along) { write(" global_offset ", along.axis); }},
                parameter.role);
   }
@@ -164,6 +172,7 @@ class Printer {
         },
         [&](const Atomic& s) {
           write("%", s.target, " = atomic.", name_of(s.op));
+          if (s.scope != Scope::kDevice) write(".", name_of(s.scope));
           Operands operands = {s.address, s.value};
           if (s.expected) operands.push_back(s.expected);
           print_operands(operands);
@@ -215,7 +224,7 @@ class Printer {
           for (const bool is_column_major : s.is_column_major) print_layout(is_column_major);
           print_operands({s.fragments.begin(), s.fragments.end()});
         },
-        [&](const Fence& s) { write(s.device_wide ? "fence.device" : "fence.group"); });
+        [&](const Fence& s) { write("fence.", name_of(s.scope)); });
     if (!compound) print_location();
   }
 

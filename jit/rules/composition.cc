@@ -57,7 +57,8 @@ Splicer::Splicer(std::vector<const Kernel*> operands, std::span<const ir::Variab
     const ir::Kernel& source = operand->ir;
     absl::StrAppend(&kernel.name, first_parameters_.empty() ? "" : "+", source.name);
     first_parameters_.push_back(static_cast<VarId>(kernel.parameters.size()));
-    // `restrict` can stay, because code relies on it only for launches that keep it.
+    // `restrict` can stay: the emitters pass it on only where it holds for the launch and the
+    // kernel.
     for (VarId id = 0; id < source.parameters.size(); ++id)
       kernel.add_parameter(source.variables[id].name, source.variables[id].type,
                            {source.parameters[id].pointee, source.parameters[id].is_restrict});

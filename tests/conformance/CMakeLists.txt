@@ -1,10 +1,7 @@
 # The one suite that every back end must pass. It uses only the public API, so it also runs against
 # the library of a build without Clang.
-add_executable(sarek_conformance
-  contraction_test.cc fusion_property_test.cc fusion_test.cc interop_test.cc language_test.cc
-  launch_test.cc load_test.cc lowering_test.cc main.cc math_test.cc matrix_test.cc narrow_test.cc
-  objects_test.cc opencl_test.cc operations_test.cc pass_through_test.cc queue_test.cc replay_test.cc
-  rules_test.cc submission_test.cc warp_test.cc)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
+add_executable(sarek_conformance ${sources})
 target_link_libraries(sarek_conformance PRIVATE sarek sarek_test_support)
 
 if(NOT SAREK_FRONTEND)

@@ -61,6 +61,8 @@
 
 #ifdef __OPENCL_C_VERSION__
 #include <sarek_opencl_library.h>
+// These need the integer functions.
+#include <sarek_opencl_groups.h>
 #else
 #include <sarek_cuda_library.h>
 #endif

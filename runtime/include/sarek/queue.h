@@ -39,15 +39,36 @@ std::uint64_t fill_pattern(const T& value) {
 
 // The fields are wide and signed so that a launch can refuse a bad extent instead of wrapping it.
 struct Dim3 {
+  template <std::integral X = int>
+  constexpr Dim3(X along_x = 1)
+      : x(static_cast<std::int64_t>(along_x)), y(1), z(1), dimensions(1) {}
+  template <std::integral X = int, std::integral Y = int>
+  constexpr Dim3(X along_x, Y along_y) : Dim3(along_x, along_y, 1) {
+    dimensions = 2;
+  }
   template <std::integral X = int, std::integral Y = int, std::integral Z = int>
-  constexpr Dim3(X along_x = 1, Y along_y = 1, Z along_z = 1)
+  constexpr Dim3(X along_x, Y along_y, Z along_z)
       : x(static_cast<std::int64_t>(along_x)),
         y(static_cast<std::int64_t>(along_y)),
-        z(static_cast<std::int64_t>(along_z)) {}
+        z(static_cast<std::int64_t>(along_z)),
+        dimensions(3) {}
+
+  // A structured binding has the three extents.
+  template <std::size_t kAxis>
+  constexpr std::int64_t& get() {
+    return kAxis == 0 ? x : kAxis == 1 ? y : z;
+  }
+  template <std::size_t kAxis>
+  constexpr const std::int64_t& get() const {
+    return kAxis == 0 ? x : kAxis == 1 ? y : z;
+  }
 
   std::int64_t x;
   std::int64_t y;
   std::int64_t z;
+  // How many extents were given. OpenCL's get_work_dim() is the most of a launch's groups and
+  // threads, and also counts every axis that has over one thread.
+  int dimensions;
 };
 
 // An axis that is left out is 0.
@@ -289,3 +310,12 @@ class SAREK_API Queue {
 };
 
 }  // namespace sarek
+
+template <>
+struct std::tuple_size<sarek::Dim3> : std::integral_constant<std::size_t, 3> {};
+template <std::size_t kAxis>
+struct std::tuple_element<kAxis, sarek::Dim3> : std::type_identity<std::int64_t> {};
+template <>
+struct std::tuple_size<sarek::Offset> : std::tuple_size<sarek::Dim3> {};
+template <std::size_t kAxis>
+struct std::tuple_element<kAxis, sarek::Offset> : std::tuple_element<kAxis, sarek::Dim3> {};
