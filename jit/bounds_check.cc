@@ -65,7 +65,7 @@ absl::Status BoundsCheck::check(const Launch& launch) const {
 }
 
 absl::Status BoundsCheck::check_afresh(const Launch& launch) const {
-  const auto& [groups, threads, shared_bytes] = launch.geometry;
+  const auto& [groups, threads, shared_bytes, dimensions] = launch.geometry;
   const std::array<bool, 3> has_several_groups = {groups[0] > 1, groups[1] > 1, groups[2] > 1};
   const Launch* const only = &launch;
   {

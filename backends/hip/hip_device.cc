@@ -37,7 +37,7 @@ struct HipApi {
 
   static hipKernelNodeParams kernel_node(Function function, const ir::Geometry& geometry,
                                          void** extra) {
-    const auto& [groups, threads, shared_bytes] = geometry;
+    const auto& [groups, threads, shared_bytes, dimensions] = geometry;
     return {.blockDim = {threads[0], threads[1], threads[2]},
             .extra = extra,
             .func = function,

@@ -150,7 +150,7 @@ void Transcriber::add_launch(const jit::Launch& launch) {
       written_.push_back({view.storage, buffer.name});
   }
   while (written_.size() > QueueOptions().window) written_.pop_front();
-  const auto& [groups, threads, shared_bytes] = launch.geometry;
+  const auto& [groups, threads, shared_bytes, dimensions] = launch.geometry;
   add_step(absl::StrCat(R"({"launch": )", name, R"(, "groups": [)", absl::StrJoin(groups, ", "),
                         R"(], "threads": [)", absl::StrJoin(threads, ", "), "]",
                         shared_bytes != 0 ? absl::StrCat(R"(, "shared": )", shared_bytes) : "",
