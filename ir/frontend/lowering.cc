@@ -104,7 +104,8 @@ Kernel Lowering::kernel(const clang::FunctionDecl& function) {
       copy_parameter(*parameter, next);
     statement(function.getBody());
   });
-  if (out_.dimensions) supplied_.push_back({out_.dimensions->variable(), {.role = Dimensions{}}});
+  if (out_.dimensions)
+    supplied_.emplace_back(out_.dimensions->variable(), Parameter{}).second.role = Dimensions{};
   append_parameters(out_.kernel, std::move(supplied_));
   return std::move(out_.kernel);
 }
