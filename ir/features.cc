@@ -26,6 +26,8 @@ Features::Features(const Kernel& kernel) {
     note(talk_between_groups, stmt.is<Fence>() && stmt.as<Fence>()->scope != Scope::kGroup);
     note(system_scope, (stmt.is<Fence>() && stmt.as<Fence>()->scope == Scope::kSystem) ||
                            (stmt.is<Atomic>() && stmt.as<Atomic>()->scope == Scope::kSystem));
+    // Whoever sees it may count on all that earlier launches have done.
+    note(talk_between_groups, system_scope.has_value());
     if (const Expr* address = parts_of(stmt).address) {
       const Provenance origin = provenance.of(*address);
       note(unknown_pointer, origin.may_be_unknown);
@@ -34,7 +36,7 @@ Features::Features(const Kernel& kernel) {
         note(talk_between_groups, !base.is_array && is_volatile(stmt));
       }
     }
-    if (stmt.is<While>() && any_of<Stmt>(stmt, is_poll)) {
+    if (stmt.is<While>()) {
       const Polling polling = classify_loop(stmt, liveness, invariants);
       note(talk_between_groups, polling != Polling::kNone);
       note(waiting_loop, polling == Polling::kWaits);

@@ -21,6 +21,13 @@ bool operands_read(const Stmt& stmt, const VariableSet& variables) {
   return found;
 }
 
+// A fence makes a compiler load again, as `volatile` does.
+bool is_poll(const Stmt& stmt, bool has_fence) {
+  if (!stmt.is<Load>()) return stmt.is<Atomic>();
+  return is_volatile(stmt) ||
+         (has_fence && root_of(stmt.as<Load>()->address)->type.space != AddressSpace::kPrivate);
+}
+
 class LoopAnalysis {
  public:
   LoopAnalysis(const Stmt& loop, const Liveness& liveness, const Invariants& invariants)
@@ -45,8 +52,9 @@ class LoopAnalysis {
         tests.push_back(&stmt);
     });
     VariableSet polled;
+    const bool has_fence = contains<Fence>(body_);
     for_each<Stmt>(body_, [&](const Stmt& stmt) {
-      if (!is_poll(stmt)) return;
+      if (!is_poll(stmt, has_fence)) return;
       VariableSet results;
       results.insert(*parts_of(stmt).target);
       results = spread(results, true);
@@ -135,12 +143,18 @@ class LoopAnalysis {
 
 }  // namespace
 
-bool is_poll(const Stmt& stmt) {
-  return stmt.is<Atomic>() || (stmt.is<Load>() && stmt.as<Load>()->attributes.is_volatile);
+Polling classify_loop(const Stmt& loop, const Liveness& liveness, const Invariants& invariants) {
+  const bool may_poll =
+      any_of<Stmt>(loop, [](const Stmt& stmt) { return stmt.is<Fence>() || is_poll(stmt, false); });
+  return may_poll ? LoopAnalysis(loop, liveness, invariants).classify() : Polling::kNone;
 }
 
-Polling classify_loop(const Stmt& loop, const Liveness& liveness, const Invariants& invariants) {
-  return LoopAnalysis(loop, liveness, invariants).classify();
+bool has_polling_loop(const Kernel& kernel) {
+  const Liveness liveness = Liveness::of_effects(kernel.body);
+  const Invariants invariants(kernel);
+  return any_of<Stmt>(kernel.body, [&](const Stmt& stmt) {
+    return stmt.is<While>() && classify_loop(stmt, liveness, invariants) != Polling::kNone;
+  });
 }
 
 }  // namespace sarek::ir

@@ -1,4 +1,5 @@
-// Loops whose end depends on what other threads do, seen through atomics or volatile loads.
+// Loops whose end depends on what other threads do, seen through atomics, volatile loads, or loads
+// beside a fence.
 #pragma once
 
 #include "ir/invariants.h"
@@ -14,10 +15,9 @@ enum class Polling : uint8_t {
   kWaits,  // Everything else, such as a spin lock.
 };
 
-// Whether a statement is an atomic or a volatile load.
-bool is_poll(const Stmt& stmt);
-
 // Both analyses are of the kernel that holds the loop.
 Polling classify_loop(const Stmt& loop, const Liveness& liveness, const Invariants& invariants);
+
+bool has_polling_loop(const Kernel& kernel);
 
 }  // namespace sarek::ir

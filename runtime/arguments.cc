@@ -102,6 +102,7 @@ absl::StatusOr<ir::Geometry> check_geometry(const Geometry& geometry, const jit:
     return invalid(geometry.shared_bytes, " bytes of dynamic shared memory exceed the ", room,
                    " that the device has left");
   }
+  if (kernel.ir.native) result.dimensions = dimensions_of(geometry);
   result.shared_bytes = static_cast<uint32_t>(geometry.shared_bytes);
   for (const ir::Array& array : kernel.ir.arrays) {
     if (result.shared_bytes == 0 && array.is_dynamic()) {

@@ -96,19 +96,28 @@ absl::Status add_struct(const ir::Kernel& kernel, const Argument& argument,
   return absl::OkStatus();
 }
 
-absl::Status add_local(const Argument& argument, Geometry& geometry, std::vector<Argument>& flat) {
-  constexpr size_t kUnit = ir::SharedOffset::kUnit;
+absl::Status add_local(ir::SharedOffset role, const Argument& argument, Geometry& geometry,
+                       std::vector<Argument>& flat) {
   const std::optional<size_t> bytes = Access::local_bytes(argument);
   if (!bytes || *bytes == 0 || *bytes > UINT32_MAX || geometry.shared_bytes > UINT32_MAX)
     return absl::InvalidArgumentError(
         "it is a __local pointer, which takes Local{bytes} with a size that the device has");
-  const size_t start = (geometry.shared_bytes + kUnit - 1) / kUnit;
-  flat.emplace_back(start);
-  geometry.shared_bytes = start * kUnit + *bytes;
+  const size_t start =
+      (geometry.shared_bytes + role.alignment - 1) / role.alignment * role.alignment;
+  flat.emplace_back(start / ir::SharedOffset::kUnit);
+  geometry.shared_bytes = start + *bytes;
   return absl::OkStatus();
 }
 
 }  // namespace
+
+uint32_t dimensions_of(const Geometry& geometry) {
+  const auto& [groups, threads] = std::tie(geometry.groups, geometry.threads);
+  const int needed = groups.z != 1 || threads.z != 1 || geometry.offset.z != 0   ? 3
+                     : groups.y != 1 || threads.y != 1 || geometry.offset.y != 0 ? 2
+                                                                                 : 1;
+  return std::clamp(std::max(groups.dimensions, threads.dimensions), needed, 3);
+}
 
 KernelState::KernelState(std::shared_ptr<const jit::Kernel> loaded, policy::Policy& governing)
     : kernel(std::move(loaded)),
@@ -149,16 +158,23 @@ Call::Call(const Kernel& handle, const Geometry& asked, std::span<const Argument
       expanded.push_back(argument);
       continue;
     }
-    const absl::Status status = parameter.as<ir::Field>() != nullptr
-                                    ? add_struct(source, argument, expanded)
-                                    : add_local(argument, geometry, expanded);
+    const absl::Status status =
+        parameter.as<ir::Field>() != nullptr
+            ? add_struct(source, argument, expanded)
+            : add_local(*parameter.as<ir::SharedOffset>(), argument, geometry, expanded);
     if (!status.ok())
       refuse_launch(source, absl::StrCat("argument ", &argument - given.data() + 1, " ('",
                                          source.variables[id].name, "'): ", status.message()));
   }
   for (auto buffer = kernel->supplied.begin(); expanded.size() < source.parameters.size();) {
-    const auto* along = source.parameters[expanded.size()].as<ir::GlobalOffset>();
-    expanded.push_back(along != nullptr ? Argument(offset[along->axis]) : Argument(*buffer++));
+    const ir::Parameter& parameter = source.parameters[expanded.size()];
+    if (const auto* along = parameter.as<ir::GlobalOffset>()) {
+      expanded.emplace_back(offset[along->axis]);
+    } else if (parameter.as<ir::Dimensions>() != nullptr) {
+      expanded.emplace_back(dimensions_of(asked));
+    } else {
+      expanded.emplace_back(*buffer++);
+    }
   }
   arguments = expanded;
 }

@@ -23,6 +23,16 @@ DeviceInfo public_info(std::string name, const backends::TargetInfo& target) {
           {limits.group_threads, limits.threads, limits.groups, limits.shared_bytes}};
 }
 
+ir::DeviceTraits traits_of(const backends::TargetInfo& target) {
+  const auto has = [&](backends::Capability capability) {
+    return std::ranges::count(target.gaps, capability, &backends::Gap::capability) == 0;
+  };
+  return {.architecture = target.architecture,
+          .has_float64 = has(backends::Capability::kFloat64),
+          .has_float16 = has(backends::Capability::kFloat16),
+          .has_int64_atomics = has(backends::Capability::kInt64Atomics)};
+}
+
 policy::Compilation resolve(Compilation chosen) {
   switch (chosen) {
     case Compilation::kAutomatic: return policy::compilation_from_environment();
@@ -43,6 +53,7 @@ DeviceState::DeviceState(std::string name, std::shared_ptr<jit::Engine> started,
     : engine(std::move(started)),
       info(public_info(std::move(name), engine->info())),
       options(chosen),
+      traits(traits_of(engine->info())),
       policy(governing),
       transfers(engine),
       fuser(engine, policy,
@@ -124,13 +135,19 @@ void list_backend(const backends::Registration& backend, std::multimap<Rank, Dev
   }
   for (int index = 0;; ++index) {
     const std::string name = index == 0 ? backend.name : absl::StrCat(backend.name, ":", index);
-    const backends::Opened device = backend.open(index);
+    backends::Opened device = backend.open(index);
+    if (device.ok() && (*device)->target().info().is_gpu) {
+      // open_best() passes over a GPU whose probe fails, and this is where a user learns why.
+      try {
+        devices.emplace(Rank::kGpu, wrap(name, *std::move(device), {}).info());
+      } catch (const Error& error) {
+        devices.emplace(Rank::kUnavailable, DeviceInfo{name, error.what()});
+      }
+      continue;
+    }
     if (device.ok()) {
-      const backends::TargetInfo& info = (*device)->target().info();
-      devices.emplace(info.is_gpu     ? Rank::kGpu
-                      : name == "cpu" ? Rank::kCpu
-                                      : Rank::kOther,
-                      public_info(name, info));
+      devices.emplace(name == "cpu" ? Rank::kCpu : Rank::kOther,
+                      public_info(name, (*device)->target().info()));
       continue;
     }
     const bool is_past_last = absl::IsNotFound(device.status());

@@ -35,6 +35,7 @@ struct DeviceState {
   const std::shared_ptr<jit::Engine> engine;
   const DeviceInfo info;
   const DeviceOptions options;
+  ir::DeviceTraits traits;  // Only the command changes them, before it loads anything.
   policy::Policy& policy;
   const jit::TransferKernels transfers;
   jit::Fuser fuser;
@@ -181,6 +182,8 @@ void check_copy(const DeviceState& device, const AnyBuffer& from, const AnyBuffe
 void check_external(const DeviceState& device, const ExternalUses& uses,
                     const std::function<void(const ExternalStep&)>& callback);
 
+// What OpenCL's get_work_dim() gives.
+uint32_t dimensions_of(const Geometry& geometry);
 absl::StatusOr<ir::Geometry> check_geometry(const Geometry& geometry, const jit::Kernel& kernel);
 
 // Throws unless the geometry and the arguments suit the kernel, and all belong to `device`.

@@ -4,6 +4,8 @@
 #include <set>
 #include <utility>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
 #include "backends/formats.h"
 #include "ir/text/text.h"
 #include "runtime/module_state.h"
@@ -13,6 +15,12 @@ namespace sarek::tooling {
 using detail::Access;
 
 std::vector<std::string> formats() { return backends::format_names(); }
+
+void assume_architecture(const Device& device, const std::string& architecture) {
+  if (int number = 0; absl::SimpleAtoi(absl::StripPrefix(architecture, "sm_"), &number) &&
+                      number > 0 && number < 1000)
+    Access::state(device)->traits.architecture = number;
+}
 
 std::string emit(const Module& module, const std::vector<std::string>& names,
                  const EmitOptions& options) {

@@ -17,6 +17,10 @@ struct EmitOptions {
 
 SAREK_API std::vector<std::string> formats();
 
+// Has the sources that `device` loads from now on see the __CUDA_ARCH__ of a GPU such as "sm_90".
+// Another name changes nothing, and emit() refuses it.
+SAREK_API void assume_architecture(const Device& device, const std::string& architecture);
+
 // The named kernels, which have been lowered, as text. It needs no device.
 SAREK_API std::string emit(const Module& module, const std::vector<std::string>& names,
                            const EmitOptions& options);

@@ -9,7 +9,7 @@
 namespace sarek::detail {
 
 UsualLaunch::UsualLaunch(const jit::Kernel& kernel)
-    : applies_(kernel.capabilities.ok() && !kernel.ir.required_threads &&
+    : applies_(kernel.capabilities.ok() && !kernel.ir.required_threads && !kernel.ir.native &&
                !kernel.has_dynamic_memory()),
       limits_(kernel.engine->info().limits) {
   for (size_t id = 0; id < kernel.ir.parameters.size(); ++id) {

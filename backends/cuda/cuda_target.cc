@@ -190,6 +190,7 @@ absl::StatusOr<std::unique_ptr<Target>> make_target(TargetInfo info, int capabil
         absl::StrCat(compiler->name(), " no longer compiles for sm_", capability));
   const int architecture = *std::prev(later);
   info.is_nvidia = true;
+  info.architecture = architecture;
   info.matrices = ir::all_matrix_configurations();
   std::erase_if(info.matrices, [&](const ir::MatrixConfiguration& one) {
     return first_architecture_with(one) > architecture;

@@ -15,12 +15,12 @@ namespace {
 constexpr absl::string_view kNeedless =
     " -w -Werror -g -O0 -O1 -O2 -O3 -cl-opt-disable -cl-strict-aliasing -cl-kernel-arg-info"
     " -cl-mad-enable -cl-no-signed-zeros -cl-unsafe-math-optimizations -cl-finite-math-only"
-    " -cl-denorms-are-zero -cl-fp32-correctly-rounded-divide-sqrt -cl-uniform-work-group-size"
+    " -cl-denorms-are-zero -cl-uniform-work-group-size"
     " -cl-no-subgroup-ifp -cl-nv-verbose -lineinfo --expt-relaxed-constexpr --extended-lambda"
     " --expt-extended-lambda ";
 constexpr absl::string_view kOpenClFlags =
     " -cl-std=CL1.0 -cl-std=CL1.1 -cl-std=CL1.2 -cl-std=CL2.0 -cl-std=CL3.0"
-    " -cl-single-precision-constant -cl-fast-relaxed-math ";
+    " -cl-single-precision-constant -cl-fast-relaxed-math -cl-fp32-correctly-rounded-divide-sqrt ";
 constexpr absl::string_view kCudaFlags =
     " -use_fast_math -std=c++11 -std=c++14 -std=c++17 -std=c++20 ";
 

@@ -61,9 +61,7 @@ class Builder {
   Expr scratch;     // Shared memory for the library, once that has asked for it.
   Expr dimensions;  // A variable that is to become the parameter of that role, likewise.
   uint32_t sub_group_size = kWarpSize;
-  // Whether __ldcg and its like are volatile loads, and whether there was one.
-  bool hinted_loads_are_volatile = true;
-  bool has_hinted_loads = false;
+  Expr rereads;  // The variable that hinted_accesses.h describes, once it has been asked for.
 
  private:
   Body body_;

@@ -2,19 +2,22 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <memory>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "clang/AST/Attr.h"
 #include "clang/AST/DeclTemplate.h"
 #include "clang/Basic/SourceManager.h"
+#include "ir/frontend/call_tree.h"
 #include "ir/frontend/embedded_headers.h"
+#include "ir/frontend/hinted_accesses.h"
 #include "ir/frontend/lowering.h"
 #include "ir/frontend/parse.h"
-#include "ir/frontend/settle_memory.h"
 #include "ir/passes/passes.h"
 #include "ir/verify.h"
 
@@ -84,15 +87,24 @@ std::string example_arguments(const clang::FunctionDecl& function) {
   return absl::StrCat("<", absl::StrJoin(arguments, ", "), ">");
 }
 
+// Kernels as they are at kPortableArchitecture, by name, for those that cannot be lowered at the
+// device's. A parse at the former fills the map, and one at the latter takes from it.
+struct PortableKernel {
+  Kernel kernel;
+  frontend::CallTree calls;
+};
+using PortableKernels = std::map<std::string, PortableKernel>;
+
 // Decides what becomes of each kernel of one parse.
 class Collector {
  public:
   Collector(const Source& source, const clang::ASTContext& context, const Survey& survey,
-            frontend::LoweringOptions options)
+            frontend::LoweringOptions options, PortableKernels* portable)
       : source_(source),
         sources_(context.getSourceManager()),
         survey_(survey),
-        options_(std::move(options)) {
+        options_(std::move(options)),
+        portable_(portable) {
     options_.has_error = [&survey](const clang::FunctionDecl& function) {
       return !survey.problems().empty() && survey.problem_of(function) != nullptr;
     };
@@ -100,7 +112,7 @@ class Collector {
 
   absl::StatusOr<Translation> collect_all() {
     find_declarations();
-    for (Candidate& candidate : candidates_) lower(candidate);
+    for (Candidate& candidate : candidates_) decide(candidate);
     Translation translation = finish();
     const auto is_sound = [](const TranslatedKernel& one) {
       return !absl::IsDataLoss(one.kernel.status());
@@ -138,7 +150,7 @@ class Collector {
     }
     if (function->getDefinition() != nullptr) function = function->getDefinition();
     candidates_ = {{function, name_for(*function), problem}};
-    lower(candidates_.front());
+    decide(candidates_.front());
     return finish();
   }
 
@@ -201,11 +213,30 @@ class Collector {
     return sources_.getExpansionLoc(declaration.getLocation()).printToString(sources_);
   }
 
+  static frontend::CallTree calls_of(const Candidate& candidate) {
+    return {*candidate.function, candidate.problem != nullptr};
+  }
+
+  bool is_passed_through(const Candidate& candidate) const {
+    return std::ranges::count(source_.pass_through, candidate.name) +
+               std::ranges::count(source_.pass_through, "*") >
+           0;
+  }
+
   void make_native(Candidate& candidate, const std::string& reason) const {
     try {
       candidate.kernel = Lowering::signature(*candidate.function);
       candidate.kernel->name = candidate.name;
       candidate.kernel->why_native = reason;
+      // Without a cooperative launch it would trap. Where Clang has dropped statements, the grid's
+      // name must do.
+      const auto is_grid = [](const clang::IdentifierInfo* name) {
+        return name->isStr("this_grid");
+      };
+      candidate.kernel->is_cooperative =
+          calls_of(candidate).synchronises_grid ||
+          (candidate.problem != nullptr &&
+           std::ranges::any_of(survey_.names_behind(*candidate.function), is_grid));
       candidate.is_native = true;
     } catch (const frontend::Unsupported& error) {
       candidate.kernel = absl::UnimplementedError(reason.empty() ? error.what() : reason);
@@ -224,9 +255,7 @@ class Collector {
                                    absl::StrCat(place_of(function), ": kernel '", candidate.name,
                                                 "' is a template; name an instance of it, as in '",
                                                 candidate.name, example_arguments(function), "'"));
-    } else if (std::ranges::count(source_.pass_through, candidate.name) +
-                   std::ranges::count(source_.pass_through, "*") >
-               0) {
+    } else if (is_passed_through(candidate)) {
       make_native(candidate, "");
     } else if (problem != nullptr && problem->may_be_ours && !problem->is_fatal) {
       const size_t error = problem->text.find(" error: ");
@@ -239,9 +268,15 @@ class Collector {
       candidate.kernel = absl::DataLossError(
           problem != nullptr ? trimmed(problem->text)
                              : absl::StrCat(place_of(function), ": the kernel is malformed"));
+    } else if (const frontend::CallTree calls = calls_of(candidate);
+               !calls.refused_attribute.empty()) {
+      make_native(candidate,
+                  absl::StrCat(sources_.getExpansionLoc(calls.refused_at).printToString(sources_),
+                               ": kernel '", candidate.name, "' uses the attribute ",
+                               calls.refused_attribute, ", which Sarek does not support"));
     } else {
       try {
-        Kernel kernel = frontend::settle_memory(Lowering::lower(function, options_));
+        Kernel kernel = frontend::settle_hinted_accesses(Lowering::lower(function, options_));
         kernel.name = candidate.name;
         if (const absl::Status status = verify(kernel); !status.ok())
           return make_native(candidate, std::string(status.message()));
@@ -253,6 +288,24 @@ class Collector {
         lower(candidate);
       }
     }
+  }
+
+  void decide(Candidate& candidate) const {
+    lower(candidate);
+    if (portable_ == nullptr || is_passed_through(candidate)) return;
+    const bool is_lowered = candidate.kernel.ok() && !candidate.is_native;
+    if (source_.device.architecture == kPortableArchitecture) {
+      if (is_lowered)
+        portable_->insert_or_assign(candidate.name,
+                                    PortableKernel{*candidate.kernel, calls_of(candidate)});
+      return;
+    }
+    const auto other = portable_->find(candidate.name);
+    if (is_lowered || other == portable_->end() ||
+        other->second.calls.is_stub_of(calls_of(candidate)))
+      return;
+    candidate.kernel = other->second.kernel;
+    candidate.is_native = false;
   }
 
   // Native code has its own copy of a variable, so whatever shares one with it must be native, too.
@@ -350,15 +403,18 @@ class Collector {
   const clang::SourceManager& sources_;
   const Survey& survey_;
   frontend::LoweringOptions options_;
+  PortableKernels* const portable_;  // Null unless a kernel has called for them.
   std::vector<const clang::FunctionDecl*> kernels_;
   std::vector<const clang::VarDecl*> variables_;  // Those that can change.
   const clang::VarDecl* instance_ = nullptr;
   std::vector<Candidate> candidates_;
 };
 
-// Few sources need the library, so it is parsed only once one has asked.
-absl::StatusOr<Translation> read(Source source,
-                                 absl::StatusOr<Translation> (Collector::*collect)()) {
+using Collect = absl::StatusOr<Translation> (Collector::*)();
+
+// Few sources need the library, so it is parsed only once one has asked. `seen` gains the files.
+absl::StatusOr<Translation> read_once(Source source, Collect collect, PortableKernels* portable,
+                                      FileStates& seen) {
   if (std::error_code error; source.working_directory.empty())
     source.working_directory = std::filesystem::current_path(error);
   const bool approximates = std::ranges::any_of(source.flags, [](const std::string& flag) {
@@ -366,7 +422,6 @@ absl::StatusOr<Translation> read(Source source,
   });
   std::optional<absl::StatusOr<Translation>> result;
   std::exception_ptr failure;
-  FileStates seen;
   for (bool has_library = false; !result;) {
     absl::Status status = frontend::parse(
         source, has_library, seen, [&](const clang::ASTContext& context, const Survey& survey) {
@@ -379,7 +434,8 @@ absl::StatusOr<Translation> read(Source source,
           }
           if (source.defines.size() != known) return;
           try {
-            result = (Collector(source, context, survey, {has_library, approximates}).*collect)();
+            result = (Collector(source, context, survey, {has_library, approximates}, portable).*
+                      collect)();
           } catch (const frontend::NeedsLibrary&) {
             has_library = true;
           } catch (...) {
@@ -389,8 +445,39 @@ absl::StatusOr<Translation> read(Source source,
     if (failure) std::rethrow_exception(failure);
     if (!status.ok()) return status;
   }
-  if (result->ok()) (*result)->files = std::move(seen);
   return *std::move(result);
+}
+
+bool may_depend_on_architecture(const Source& source, const FileStates& files) {
+  const auto mentions = [](const std::string& text) {
+    return absl::StrContains(text, "__CUDA_ARCH");
+  };
+  return source.dialect == Dialect::kCuda && source.architecture == 0 &&
+         source.device.architecture != kPortableArchitecture &&
+         (mentions(source.text) || std::ranges::any_of(source.defines, mentions) ||
+          std::ranges::any_of(source.headers,
+                              [&](const auto& one) { return mentions(one.second); }) ||
+          std::ranges::any_of(
+              files, [&](const auto& one) { return one.second && mentions(*one.second); }));
+}
+
+// Code for new GPUs often has PTX that cannot be lowered, and a portable version beside it.
+absl::StatusOr<Translation> read(const Source& source, Collect collect) {
+  FileStates seen;
+  absl::StatusOr<Translation> result = read_once(source, collect, nullptr, seen);
+  const auto is_lost = [](const TranslatedKernel& one) {
+    return one.kernel.ok() ? !one.kernel->why_native.empty() : one.example_arguments.empty();
+  };
+  if ((!result.ok() || std::ranges::any_of(result->kernels, is_lost)) &&
+      may_depend_on_architecture(source, seen)) {
+    Source older = source;
+    older.device.architecture = kPortableArchitecture;
+    PortableKernels portable;
+    if (read_once(older, collect, &portable, seen).ok() && !portable.empty())
+      result = read_once(source, collect, &portable, seen);
+  }
+  if (result.ok()) result->files = std::move(seen);
+  return result;
 }
 
 }  // namespace
@@ -411,7 +498,7 @@ absl::StatusOr<Translation> translate_instance(const Source& source, const std::
                       ? absl::StrCat("auto ", kInstance)
                       : absl::StrCat("void (*", kInstance, ")", name.substr(parameters)),
                   " = &", name.substr(0, parameters), ";\n");
-  absl::StatusOr<Translation> translation = read(std::move(extended), &Collector::collect_instance);
+  absl::StatusOr<Translation> translation = read(extended, &Collector::collect_instance);
   if (!translation.ok()) return translation.status();
   TranslatedKernel& instance = translation->kernels.front();
   if (instance.kernel.ok() && instance.kernel->native && !translation->native_variables.empty()) {

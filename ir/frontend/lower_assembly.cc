@@ -53,6 +53,10 @@ void Lowering::assembly_statement(const clang::GCCAsmStmt& stmt) {
     return *type;
   };
   if (!is_pure_ptx(spell(names))) refuse_impure();
+  // A statement that does nothing but clobber memory is there to have what follows loaded again.
+  for (unsigned i = 0; outputs == 0 && i < stmt.getNumClobbers(); ++i) {
+    if (stmt.getClobber(i) == "memory") out_.emit(Fence{Scope::kGroup});
+  }
 
   Operands inputs;
   const auto add_input = [&](const Expr& value) {

@@ -1,4 +1,5 @@
-// A kernel's attributes. Each is obeyed, has no effect on results, or is refused by name.
+// The attributes of a kernel that its IR keeps or depends on. call_tree.h finds those that are
+// refused.
 #include "clang/AST/Attr.h"
 #include "ir/frontend/lowering.h"
 
@@ -14,6 +15,8 @@ void Lowering::read_attributes(const clang::FunctionDecl& function) {
   }
   if (const auto* size = function.getAttr<clang::ReqdWorkGroupSizeAttr>())
     out_.kernel.required_threads = {size->getXDim(), size->getYDim(), size->getZDim()};
+  if (const auto* size = function.getAttr<clang::OpenCLIntelReqdSubGroupSizeAttr>())
+    out_.sub_group_size = size->getSubGroupSize();
 }
 
 }  // namespace sarek::ir::frontend

@@ -1,5 +1,6 @@
 #include "ir/frontend/parse.h"
 
+#include <algorithm>
 #include <memory>
 
 #include "absl/strings/match.h"
@@ -11,6 +12,7 @@
 #include "clang/Lex/Preprocessor.h"
 #include "clang/Lex/PreprocessorOptions.h"
 #include "ir/frontend/embedded_headers.h"
+#include "ir/frontend/extension_macros.h"
 #include "llvm/Support/VirtualFileSystem.h"
 
 namespace sarek::ir::frontend {
@@ -54,7 +56,8 @@ class ReadingConsumer final : public clang::ASTConsumer {
 
 class ReadingAction final : public clang::ASTFrontendAction {
  public:
-  ReadingAction(Survey& survey, Reader reader) : survey_(survey), reader_(reader) {}
+  ReadingAction(const DeviceTraits& device, Survey& survey, Reader reader)
+      : device_(device), survey_(survey), reader_(reader) {}
 
   bool has_read = false;
 
@@ -65,10 +68,13 @@ class ReadingAction final : public clang::ASTFrontendAction {
     // It would take one name for another, and go on.
     compiler.getLangOpts().SpellChecking = !compiler.getLangOpts().CUDA;
     survey_.watch(compiler.getPreprocessor());
+    if (compiler.getLangOpts().OpenCL)
+      hide_unsupported_extensions(device_, compiler.getPreprocessor(), survey_);
     return std::make_unique<ReadingConsumer>(survey_, reader_, has_read);
   }
 
  private:
+  const DeviceTraits& device_;
   Survey& survey_;
   const Reader reader_;
 };
@@ -123,7 +129,12 @@ std::vector<std::string> arguments_for(const Source& source, bool with_library) 
         version = flag.substr(flag.size() - 3, 1) + "00";
       add({flag});
     }
-    add({"-D__OPENCL_VERSION__=" + version});
+    // Clang has sub-groups in every version, but gives their macro only from 2.0 on.
+    add({"-D__OPENCL_VERSION__=" + version, "-Dcl_khr_subgroups=1"});
+    // As with the device's own compiler, 0.1 is then a float.
+    if (!source.device.has_float64) add({"-cl-single-precision-constant"});
+    // Clang would skip it, as it does every attribute that it does not know.
+    add({"-Dqcom_reqd_sub_group_size(size)=annotate(\"sarek: qcom_reqd_sub_group_size\")"});
   }
   if (with_library) add({"-include", absl::StrCat(kBuiltInFolder, "sarek_library.h")});
   for (const std::string& directory : source.include_directories) add({"-I", directory});
@@ -140,7 +151,15 @@ std::string definitions_of(const Source& source) {
                     equals == std::string::npos ? define + " 1" : define.replace(equals, 1, " "),
                     "\n");
   }
-  return text + (source.dialect == Dialect::kCuda ? "#include <assert.h>\n" : "");
+  if (source.dialect != Dialect::kCuda) return text;
+  // The built-in headers need C++20, so the older standards only get their number.
+  for (const auto& [flag, number] :
+       {std::pair{"-std=c++11", "201103L"}, std::pair{"-std=c++14", "201402L"},
+        std::pair{"-std=c++17", "201703L"}}) {
+    if (std::ranges::count(source.flags, flag) != 0)
+      absl::StrAppend(&text, "#undef __cplusplus\n#define __cplusplus ", number, "\n");
+  }
+  return text + "#include <assert.h>\n";
 }
 
 // The machine's files, with a working directory of their own.
@@ -188,7 +207,7 @@ llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> file_system(const Source& source
   for (const auto& [name, text] : source.headers)
     headers->addFile(name.starts_with('/') ? name : kMemoryFolder + name, 0,
                      llvm::MemoryBuffer::getMemBufferCopy(text));
-  headers->addFile("/<command line>", 0,
+  headers->addFile(kCommandLineFile, 0,
                    llvm::MemoryBuffer::getMemBufferCopy(definitions_of(source)));
   const auto overlay = llvm::makeIntrusiveRefCnt<llvm::vfs::OverlayFileSystem>(
       llvm::makeIntrusiveRefCnt<WatchedFiles>(seen));
@@ -206,7 +225,7 @@ absl::Status run_clang(const Source& source, bool with_library, FileStates& seen
   for (const std::string& argument : arguments) argv.push_back(argument.c_str());
 
   Survey survey;
-  ReadingAction action(survey, reader);
+  ReadingAction action(source.device, survey, reader);
   clang::CompilerInstance compiler;
   compiler.createDiagnostics(&survey, false);
   if (clang::CompilerInvocation::CreateFromArgs(compiler.getInvocation(), argv,
@@ -214,7 +233,7 @@ absl::Status run_clang(const Source& source, bool with_library, FileStates& seen
     compiler.createDiagnostics(&survey, false);  // Again, now that the options are known.
     compiler.setVerboseOutputStream(llvm::nulls());
     compiler.createFileManager(file_system(source, seen));
-    compiler.getPreprocessorOpts().Includes.emplace_back("/<command line>");
+    compiler.getPreprocessorOpts().Includes.emplace_back(kCommandLineFile);
     compiler.getPreprocessorOpts().addRemappedFile(
         arguments.back(), llvm::MemoryBuffer::getMemBufferCopy(source.text).release());
     compiler.ExecuteAction(action);

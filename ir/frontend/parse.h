@@ -8,6 +8,9 @@
 
 namespace sarek::ir::frontend {
 
+// Holds the macros of the options. It follows the built-in headers, and precedes the source.
+inline constexpr const char* kCommandLineFile = "/<command line>";
+
 using Reader = absl::FunctionRef<void(const clang::ASTContext&, const Survey&)>;
 
 // Runs Clang on all but the bodies of host functions, and calls `reader` whatever errors the source

@@ -98,6 +98,7 @@ void Survey::watch(clang::Preprocessor& preprocessor) {
   preprocessor.setTokenWatcher([this, parsed = 0U](const clang::Token& token) mutable {
     const bool reaches_parser =
         std::exchange(parsed, preprocessor_->getTokenCount()) != preprocessor_->getTokenCount();
+    if (on_token) on_token(reaches_parser);
     // It is the very token that the caller gets.
     budget.charge(const_cast<clang::Token&>(token), reaches_parser, problems_.size(),
                   *preprocessor_);

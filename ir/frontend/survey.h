@@ -2,6 +2,7 @@
 // Sarek does not have, so errors are expected. This tells which of them a kernel depends on.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -52,6 +53,9 @@ class Survey final : public clang::DiagnosticConsumer {
                           const absl::flat_hash_set<const clang::IdentifierInfo*>& needed) const;
 
   Budget budget;
+  // The preprocessor has room for one watcher. A token that does not reach the parser is a
+  // directive's or a macro's.
+  std::function<void(bool reaches_parser)> on_token;
   std::vector<Header> headers;               // The user's.
   std::vector<std::string> skipped_headers;  // Those that were not found.
   std::vector<std::string> redefined_types;  // Of the prelude.

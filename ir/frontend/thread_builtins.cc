@@ -1,8 +1,11 @@
+#include <bit>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "ir/frontend/builtins.h"
+#include "ir/frontend/hinted_accesses.h"
+#include "ir/frontend/unsupported.h"
 #include "ir/passes/warps.h"
 
 namespace sarek::ir::frontend {
@@ -37,26 +40,57 @@ std::optional<Expr> lower_position(const BuiltinCall& call) {
   return std::nullopt;
 }
 
+// Emits what `emit` does for OpenCL's memory_scope, which may be known only after inlining.
+void in_scope(const Expr& scope, Builder& builder, absl::FunctionRef<void(Scope)> emit) {
+  constexpr Bits kDevice = 2;
+  constexpr Bits kAllDevices = 3;
+  if (scope->is_constant())
+    return emit(scope->bits() == kAllDevices ? Scope::kSystem
+                : scope->bits() == kDevice   ? Scope::kDevice
+                                             : Scope::kGroup);
+  const auto is = [&](Bits value) { return binary(Op::kEq, scope, constant(scope->type, value)); };
+  const auto arm = [&](Scope which) { return builder.collect([&] { emit(which); }); };
+  builder.emit(If{is(kAllDevices), arm(Scope::kSystem), builder.collect([&] {
+                    builder.emit(If{is(kDevice), arm(Scope::kDevice), arm(Scope::kGroup)});
+                  })});
+}
+
 std::optional<Expr> lower_synchronisation(const BuiltinCall& call, Builder& builder) {
+  static constexpr std::pair<const char*, Scope> kFences[] = {
+      {"__threadfence_block", Scope::kGroup},
+      {"__threadfence", Scope::kDevice},
+      {"__threadfence_system", Scope::kSystem}};
+  const Operands& arguments = call.arguments;
   // OpenCL's flags are CLK_LOCAL_MEM_FENCE (1) and CLK_GLOBAL_MEM_FENCE (2).
-  const bool global = call.arguments.empty() || !call.arguments[0]->is_constant() ||
-                      (call.arguments[0]->bits() & 2) != 0;
+  const bool global =
+      arguments.empty() || !arguments[0]->is_constant() || (arguments[0]->bits() & 2) != 0;
+  // A barrier itself orders what its group does.
+  const auto fence_beyond_group = [&] {
+    if (global && arguments.size() == 2)
+      in_scope(arguments[1], builder, [&](Scope scope) {
+        if (scope != Scope::kGroup) builder.emit(Fence{scope});
+      });
+  };
   if (call.name == "barrier" || call.name == "work_group_barrier" || call.name == "__syncthreads") {
+    fence_beyond_group();
     builder.emit(Barrier{global});
+    fence_beyond_group();
   } else if (call.name == "wait_group_events") {
     builder.emit(Barrier{true});
-  } else if (call.name == "__threadfence" || call.name == "__threadfence_system" ||
-             call.name == "atomic_work_item_fence" || absl::EndsWith(call.name, "mem_fence")) {
+  } else if (const std::optional<Scope> scope = find(kFences, call.name)) {
+    builder.emit(Fence{*scope});
+  } else if (call.name == "atomic_work_item_fence" && global) {
+    in_scope(arguments[2], builder, [&](Scope wanted) { builder.emit(Fence{wanted}); });
+  } else if (call.name == "atomic_work_item_fence" || absl::EndsWith(call.name, "mem_fence")) {
+    // OpenCL 1.2 has no other fence, so its programs use this one between groups.
     builder.emit(Fence{global ? Scope::kDevice : Scope::kGroup});
-  } else if (call.name == "__threadfence_block") {
-    builder.emit(Fence{Scope::kGroup});
   } else {
     return std::nullopt;
   }
   return Expr{};
 }
 
-std::optional<Expr> lower_atomic(const BuiltinCall& call, Builder& builder) {
+std::optional<Expr> lower_relaxed_atomic(const BuiltinCall& call, Scope scope, Builder& builder) {
   static constexpr std::pair<const char*, AtomicOp> kAtomics[] = {
       {"Add", AtomicOp::kAdd},
       {"add", AtomicOp::kAdd},
@@ -86,7 +120,7 @@ std::optional<Expr> lower_atomic(const BuiltinCall& call, Builder& builder) {
   const bool prefixed = absl::ConsumePrefix(&name, "atomic_") ||
                         absl::ConsumePrefix(&name, "atom_") || absl::ConsumePrefix(&name, "atomic");
   if (!prefixed || !call.arguments[0]->type.is_pointer()) return std::nullopt;
-  for (const char* scope : {"_block", "_system", "_explicit"}) absl::ConsumeSuffix(&name, scope);
+  for (const char* suffix : {"_block", "_system", "_explicit"}) absl::ConsumeSuffix(&name, suffix);
   const bool is_c11 = absl::ConsumePrefix(&name, "fetch_") || name == "exchange";
   Operands arguments = call.arguments;
   if (is_c11) arguments.resize(2);  // The rest are its order and its scope.
@@ -104,30 +138,82 @@ std::optional<Expr> lower_atomic(const BuiltinCall& call, Builder& builder) {
     const Expr expected = builder.load(bits, arguments[1], aligned);
     const Expr found = builder.kernel.read(builder.kernel.add_variable("old", bits));
     builder.emit(Atomic{found->variable(), AtomicOp::kCompareExchange, arguments[0],
-                        bitcast(bits, arguments[2]), expected});
+                        bitcast(bits, arguments[2]), expected, scope});
     builder.emit(Store{arguments[1], found, aligned});
     return binary(Op::kEq, found, expected);
   }
-  const auto op = find(kAtomics, name);
+  std::optional<AtomicOp> op = find(kAtomics, name);
+  if (op == AtomicOp::kSub && call.result.is_float()) {
+    op = AtomicOp::kAdd;
+    arguments.back() = unary(Op::kNeg, arguments.back());
+  }
   if (!op || !accepts(*op, call.result)) return std::nullopt;
   const VarId old = builder.kernel.add_variable("old", call.result);
   builder.emit(Atomic{old, *op, arguments[0],
                       arguments.size() == 1 ? constant(call.result, 1) : arguments.back(),
-                      arguments.size() == 3 ? arguments[1] : nullptr});
+                      arguments.size() == 3 ? arguments[1] : nullptr, scope});
   return builder.kernel.read(old);
 }
 
-// The IR's atomics are relaxed. Those of OpenCL 2.0 are not, unless they say so.
-bool is_ordered(const BuiltinCall& call) {
+// The IR's atomics are relaxed. Those of OpenCL 2.0 are not, unless they say so, and may name a
+// scope after their orders.
+std::optional<Expr> lower_atomic(const BuiltinCall& call, Builder& builder) {
   absl::string_view name = call.name;
   const bool is_explicit = absl::ConsumeSuffix(&name, "_explicit");
   const bool compares = absl::StartsWith(name, "atomic_compare_exchange");
   if (!compares && !absl::StartsWith(name, "atomic_fetch_") && name != "atomic_load" &&
-      name != "atomic_store" && name != "atomic_exchange")
-    return false;
-  if (!is_explicit) return true;
-  const Expr& order = call.arguments[compares ? 3 : name == "atomic_load" ? 1 : 2];
-  return !order->is_constant() || order->bits() != 0;
+      name != "atomic_store" && name != "atomic_exchange") {
+    return lower_relaxed_atomic(call,
+                                absl::EndsWith(name, "_system")  ? Scope::kSystem
+                                : absl::EndsWith(name, "_block") ? Scope::kGroup
+                                                                 : Scope::kDevice,
+                                builder);
+  }
+  const Operands& arguments = call.arguments;
+  const size_t order = compares ? 3 : name == "atomic_load" ? 1 : 2;
+  const bool is_ordered =
+      !is_explicit || !arguments[order]->is_constant() || arguments[order]->bits() != 0;
+  std::optional<Expr> result;
+  const auto emit = [&](Scope scope) {
+    if (is_ordered) builder.emit(Fence{scope});
+    const std::optional<Expr> own = lower_relaxed_atomic(call, scope, builder);
+    if (own && *own && !result)
+      result = builder.kernel.read(builder.kernel.add_variable("old", (*own)->type));
+    if (own && *own) builder.emit(Assign{(*result)->variable(), *own});
+    if (own && !*own) result = own;
+    if (is_ordered) builder.emit(Fence{scope});
+  };
+  if (arguments.size() > order + (compares ? 2 : 1)) {
+    in_scope(arguments.back(), builder, emit);
+  } else {
+    emit(Scope::kDevice);
+  }
+  return result;
+}
+
+// What the built-in headers ask about the kernel and its launch.
+std::optional<Expr> lower_query(const BuiltinCall& call, Builder& builder) {
+  const auto once = [&](Expr& known, const char* name, Type type) {
+    if (!known) known = builder.kernel.read(builder.kernel.add_variable(name, type));
+    return known;
+  };
+  if (call.name == "__sarek_thread_rank" || call.name == "get_local_linear_id")
+    return linear_thread_id();
+  if (call.name == "get_work_dim") return once(builder.dimensions, "dimensions", kU32);
+  if (call.name == "__sarek_rereads") return once(builder.rereads, kRereadsName, kBool);
+  if (call.name != "__sarek_sub_group_width" && call.name != "__sarek_scratch") return std::nullopt;
+  const uint32_t width = builder.sub_group_size;
+  if (!std::has_single_bit(width) || width > kWarpSize)
+    throw Unsupported(builder.kernel, builder.location,
+                      absl::StrCat("intel_reqd_sub_group_size(", width, ")"));
+  if (call.name == "__sarek_sub_group_width") return word(width);
+  if (!builder.scratch) {
+    builder.scratch =
+        convert(kPointer, array_address(AddressSpace::kShared, builder.kernel.arrays.size()));
+    builder.kernel.arrays.push_back(
+        {"partials", AddressSpace::kShared, kU32, 2 * kMaxEmulatedThreads / width});
+  }
+  return builder.scratch;
 }
 
 // The built-in headers spell these __sarek_warp_NAME.
@@ -169,26 +255,12 @@ std::optional<Expr> lower_matrix(const BuiltinCall& call, Builder& builder) {
 }  // namespace
 
 std::optional<Expr> lower_thread_builtin(const BuiltinCall& call, Builder& builder) {
-  if (call.name == "__sarek_thread_rank" || call.name == "get_local_linear_id")
-    return linear_thread_id();
-  if (call.name == "__sarek_scratch") {
-    if (!builder.scratch) {
-      builder.scratch =
-          convert(kPointer, array_address(AddressSpace::kShared, builder.kernel.arrays.size()));
-      builder.kernel.arrays.push_back(
-          {"partials", AddressSpace::kShared, kU32, 2 * kMaxEmulatedThreads / kWarpSize});
-    }
-    return builder.scratch;
-  }
-  for (const auto& lower : {lower_synchronisation, lower_warp, lower_matrix}) {
+  for (const auto& lower : {lower_query, lower_synchronisation, lower_warp, lower_matrix}) {
     if (std::optional<Expr> result = lower(call, builder)) return result;
   }
   if (call.arguments.empty()) return std::nullopt;
   if (std::optional<Expr> result = lower_position(call)) return result;
-  if (is_ordered(call)) builder.emit(Fence{});
-  std::optional<Expr> result = lower_atomic(call, builder);
-  if (is_ordered(call)) builder.emit(Fence{});
-  return result;
+  return lower_atomic(call, builder);
 }
 
 }  // namespace sarek::ir::frontend

@@ -207,8 +207,9 @@ void show_cache(const Options& options, bool clears) {
 
 void compile(const Options& options) {
   const Module module = showing("Loading the source", [&] {
-    return Device::open("interpreter", options.device_options)
-        .load(options.file, options.module_options);
+    const Device device = Device::open("interpreter", options.device_options);
+    tooling::assume_architecture(device, options.architecture);
+    return device.load(options.file, options.module_options);
   });
   std::vector<std::string> supported;
   std::vector<std::string> problems;
@@ -285,13 +286,19 @@ void bench(const Options& options) {
   const std::vector<double> seconds = time_in_turns(contestants, options.passes);
   const double fused_seconds = seconds[0];
   const double unfused_seconds = seconds[1];
+  const auto fail_if_results_differ = [&] {
+    if (!differing.empty())
+      fail("the results differ, fused and unfused, in ", absl::StrJoin(differing, ", "),
+           ": look for a data race, or a dependence on the order of atomics");
+  };
   if (options.json) {
     if (original) fused.report["original_seconds"] = seconds[2];
     if (options.replays) fused.report["queued_seconds"] = seconds.back();
     fused.report.update({{"fused_seconds", fused_seconds},
                          {"unfused_seconds", unfused_seconds},
                          {"equal", differing.empty()}});
-    return print(fused.report);
+    print(fused.report);
+    return fail_if_results_differ();
   }
   const auto row = [&](const char* name, bool is_fused, double time) {
     return absl::StrFormat(
@@ -307,12 +314,10 @@ void bench(const Options& options) {
             << (options.replays ? row("replayed", true, fused_seconds) : "")
             << absl::StrFormat("%s is %.2f times as fast. ", options.replays ? "Replayed" : "Fused",
                                unfused_seconds / fused_seconds);
-  if (differing.empty()) {
-    std::cout << "All " << in_units(compared) << " of results are equal, byte for byte.\n";
-  } else {
-    std::cout << "The results DIFFER in " << absl::StrJoin(differing, ", ")
-              << ": look for a data race, or a dependence on the order of atomics.\n";
-  }
+  std::cout << (differing.empty()
+                    ? "All " + in_units(compared) + " of results are equal, byte for byte.\n"
+                    : "The results DIFFER.\n");
+  fail_if_results_differ();
 }
 
 }  // namespace sarek::cli

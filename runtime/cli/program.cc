@@ -111,7 +111,9 @@ class Reader {
     const std::vector<Node> items = node.items();
     if (items.empty() || items.size() > 3) node.refuse("expected one to three extents");
     const auto along = [&](size_t axis) { return axis < items.size() ? items[axis].count() : 1; };
-    return {along(0), along(1), along(2)};
+    Dim3 result(along(0), along(1), along(2));
+    result.dimensions = static_cast<int>(items.size());
+    return result;
   }
 
   Program::Value argument(const Node& node) const {

@@ -23,6 +23,8 @@
 #define CUDART_VERSION 12000
 #define SAREK_INLINE __attribute__((host, device)) inline
 #define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
+#define __cluster_dims__(...) __attribute__((annotate("sarek: __cluster_dims__")))
+#define __block_size__(...) __attribute__((annotate("sarek: __block_size__")))
 #define __align__(n) __attribute__((aligned(n)))
 
 #include <sarek_constants.h>
@@ -152,21 +154,62 @@ __device__ void __threadfence();
 __device__ void __threadfence_block();
 __device__ void __threadfence_system();
 
-// Cache hints change no result, except that __ldcv must read again.
+// The widest integer in which a T can be moved. A struct cannot be copied from a volatile one.
+template <size_t kAlignment>
+struct __sarek_word_for {
+  using type = unsigned;
+};
+template <>
+struct __sarek_word_for<2> {
+  using type = ushort;
+};
+template <>
+struct __sarek_word_for<1> {
+  using type = uint8_t;
+};
+template <typename T>
+using __sarek_word = typename __sarek_word_for<alignof(T)>::type;
+template <typename T>
+__device__ T __ldcv(const T* from) {
+  if constexpr (__is_scalar(T)) {
+    return *(const volatile T*)from;
+  } else {
+    struct {
+      __sarek_word<T> all[sizeof(T) / sizeof(__sarek_word<T>)];
+    } words;
+    for (unsigned i = 0; i < sizeof(T) / sizeof(__sarek_word<T>); ++i)
+      words.all[i] = ((const volatile __sarek_word<T>*)from)[i];
+    return __builtin_bit_cast(T, words);
+  }
+}
+template <typename T>
+__device__ void __sarek_store_volatile(T* to, const T& value) {
+  if constexpr (__is_scalar(T)) {
+    *(volatile T*)to = value;
+  } else {
+    for (unsigned i = 0; i < sizeof(T) / sizeof(__sarek_word<T>); ++i)
+      ((volatile __sarek_word<T>*)to)[i] = ((const __sarek_word<T>*)&value)[i];
+  }
+}
+template <typename T>
+__device__ T __ldg(const T* from) {
+  return *from;
+}
+
+// hinted_accesses.h says which arm a kernel gets.
+__device__ bool __sarek_rereads();
 #define SAREK_LOAD(name)             \
   template <typename T>              \
   __device__ T name(const T* from) { \
-    return *from;                    \
+    if (__sarek_rereads())           \
+      return __ldcv(from);           \
+    else                             \
+      return *from;                  \
   }
-SAREK_LOAD(__ldg);
 SAREK_LOAD(__ldca);
 SAREK_LOAD(__ldcg);
 SAREK_LOAD(__ldcs);
 SAREK_LOAD(__ldlu);
-template <typename T>
-__device__ T __ldcv(const T* from) {
-  return *(const volatile T*)from;
-}
 template <typename T>
 struct __sarek_same {
   using type = T;
@@ -174,7 +217,10 @@ struct __sarek_same {
 #define SAREK_STORE(name)                                             \
   template <typename T>                                               \
   __device__ void name(T* to, typename __sarek_same<T>::type value) { \
-    *to = value;                                                      \
+    if (__sarek_rereads())                                            \
+      __sarek_store_volatile(to, value);                              \
+    else                                                              \
+      *to = value;                                                    \
   }
 SAREK_STORE(__stwb);
 SAREK_STORE(__stcg);

@@ -1,41 +1,52 @@
 // OpenCL's work-item, sub-group and work-group functions: a part of sarek_library.h.
 
-// A launch does not say how many dimensions it has, so those of one thread do not count.
-SAREK_DEFINE(uint, get_work_dim)(void) {
-  return get_global_size(2) > 1 ? 3 : get_global_size(1) > 1 ? 2 : 1;
-}
 #define SAREK_ID(axis) (get_group_id(axis) * get_local_size(axis) + get_local_id(axis))
 SAREK_DEFINE(size_t, get_global_linear_id)(void) {
   return (SAREK_ID(2) * get_global_size(1) + SAREK_ID(1)) * get_global_size(0) + SAREK_ID(0);
 }
 
-// A sub-group is a warp. The last of a group may be smaller.
-uint __sarek_thread_rank(void), __sarek_warp_ballot(uint, bool);
+// A sub-group is a warp, or the part of one that the kernel asks for. The last of a group may be
+// smaller.
+uint __sarek_thread_rank(void), __sarek_sub_group_width(void), __sarek_warp_ballot(uint, bool);
 uint __sarek_warp_shuffle(uint, uint, uint, uint);
 void __sarek_warp_sync(uint);
 __local uint* __sarek_scratch(void);
 #define SAREK_THREADS (uint)(get_local_size(0) * get_local_size(1) * get_local_size(2))
-SAREK_DEFINE(uint, get_sub_group_id)(void) { return __sarek_thread_rank() / 32; }
-SAREK_DEFINE(uint, get_sub_group_local_id)(void) { return __sarek_thread_rank() % 32; }
-SAREK_DEFINE(uint, get_max_sub_group_size)(void) { return min(SAREK_THREADS, 32u); }
+#define SAREK_WIDTH __sarek_sub_group_width()
+#define SAREK_LANES (~0u >> (32 - SAREK_WIDTH) << (__sarek_thread_rank() & (32 - SAREK_WIDTH)))
+SAREK_DEFINE(uint, get_sub_group_id)(void) { return __sarek_thread_rank() / SAREK_WIDTH; }
+SAREK_DEFINE(uint, get_sub_group_local_id)(void) { return __sarek_thread_rank() % SAREK_WIDTH; }
+SAREK_DEFINE(uint, get_max_sub_group_size)(void) { return min(SAREK_THREADS, SAREK_WIDTH); }
 SAREK_DEFINE(uint, get_sub_group_size)(void) {
-  return min(SAREK_THREADS - __sarek_thread_rank() / 32 * 32, 32u);
+  return min(SAREK_THREADS - __sarek_get_sub_group_id() * SAREK_WIDTH, SAREK_WIDTH);
 }
-SAREK_DEFINE(uint, get_num_sub_groups)(void) { return (SAREK_THREADS + 31) / 32; }
+SAREK_DEFINE(uint, get_num_sub_groups)(void) {
+  return (SAREK_THREADS + SAREK_WIDTH - 1) / SAREK_WIDTH;
+}
 SAREK_DEFINE(uint, get_enqueued_num_sub_groups)(void) { return __sarek_get_num_sub_groups(); }
-SAREK_DEFINE(void, sub_group_barrier)(uint flags) { __sarek_warp_sync(~0u); }
-SAREK_DEFINE(void, sub_group_barrier)(uint flags, uint scope) { __sarek_warp_sync(~0u); }
-SAREK_DEFINE(int, sub_group_any)(int vote) { return __sarek_warp_ballot(~0u, vote) != 0; }
-SAREK_DEFINE(int, sub_group_all)(int vote) { return __sarek_warp_ballot(~0u, !vote) == 0; }
+SAREK_DEFINE(void, sub_group_barrier)(uint flags) { __sarek_warp_sync(SAREK_LANES); }
+#if __OPENCL_C_VERSION__ >= 200
+SAREK_DEFINE(void, sub_group_barrier)(uint flags, uint scope) {
+  if (scope != memory_scope_sub_group) atomic_work_item_fence(flags, memory_order_release, scope);
+  __sarek_warp_sync(SAREK_LANES);
+  if (scope != memory_scope_sub_group) atomic_work_item_fence(flags, memory_order_acquire, scope);
+}
+#endif
+SAREK_DEFINE(int, sub_group_any)(int vote) { return __sarek_warp_ballot(SAREK_LANES, vote) != 0; }
+SAREK_DEFINE(int, sub_group_all)(int vote) { return __sarek_warp_ballot(SAREK_LANES, !vote) == 0; }
 
-SAREK_DEFINE(uint, fetch)(uint x, uint lane) { return __sarek_warp_shuffle(~0u, x, lane, 32); }
+SAREK_DEFINE(uint, fetch)(uint x, uint lane) {
+  return __sarek_warp_shuffle(SAREK_LANES, x, lane, SAREK_WIDTH);
+}
+SAREK_DEFINE(uchar, fetch)(uchar x, uint lane) { return __sarek_fetch((uint)x, lane); }
+SAREK_DEFINE(ushort, fetch)(ushort x, uint lane) { return __sarek_fetch((uint)x, lane); }
 SAREK_DEFINE(ulong, fetch)(ulong x, uint lane) {
   return upsample(__sarek_fetch((uint)(x >> 32), lane), __sarek_fetch((uint)x, lane));
 }
 
 #define SAREK_COLLECTIVE(T, name, OP, identity)                                        \
   SAREK_DEFINE(T, sub_group_scan_inclusive_##name)(T x) {                              \
-    for (uint step = 1; step < 32; step *= 2) {                                        \
+    for (uint step = 1; step < SAREK_WIDTH; step *= 2) {                               \
       const T earlier = __sarek_sub_group_shuffle_up(x, step);                         \
       x = __sarek_get_sub_group_local_id() >= step ? OP(earlier, x) : x;               \
     }                                                                                  \
@@ -72,28 +83,35 @@ SAREK_DEFINE(ulong, fetch)(ulong x, uint lane) {
   }
 
 #define SAREK_SUM(a, b) (a + b)
+#define SAREK_SHUFFLES(T, U)                                           \
+  SAREK_DEFINE(T, sub_group_shuffle)(T x, uint lane) {                 \
+    return SAREK_AS(T, __sarek_fetch(SAREK_AS(U, x), lane));           \
+  }                                                                    \
+  SAREK_DEFINE(T, sub_group_broadcast)(T x, uint lane) {               \
+    return __sarek_sub_group_shuffle(x, lane);                         \
+  }                                                                    \
+  SAREK_DEFINE(T, intel_sub_group_shuffle)(T x, uint lane) {           \
+    return __sarek_sub_group_shuffle(x, lane);                         \
+  }                                                                    \
+  SAREK_DEFINE(T, sub_group_shuffle_xor)(T x, uint bits) {             \
+    return __sarek_sub_group_shuffle(x, __sarek_thread_rank() ^ bits); \
+  }                                                                    \
+  SAREK_DEFINE(T, intel_sub_group_shuffle_xor)(T x, uint bits) {       \
+    return __sarek_sub_group_shuffle_xor(x, bits);                     \
+  }                                                                    \
+  SAREK_DEFINE(T, sub_group_shuffle_up)(T x, uint by) {                \
+    return __sarek_sub_group_shuffle(x, __sarek_thread_rank() - by);   \
+  }                                                                    \
+  SAREK_DEFINE(T, sub_group_shuffle_down)(T x, uint by) {              \
+    return __sarek_sub_group_shuffle(x, __sarek_thread_rank() + by);   \
+  }
+SAREK_SHUFFLES(char, uchar);
+SAREK_SHUFFLES(uchar, uchar);
+SAREK_SHUFFLES(short, ushort);
+SAREK_SHUFFLES(ushort, ushort);
+SAREK_SHUFFLES(half, ushort);
 #define SAREK_COLLECTIVES(T, U, LOW, HIGH)                                               \
-  SAREK_DEFINE(T, sub_group_shuffle)(T x, uint lane) {                                   \
-    return SAREK_AS(T, __sarek_fetch(SAREK_AS(U, x), lane));                             \
-  }                                                                                      \
-  SAREK_DEFINE(T, sub_group_broadcast)(T x, uint lane) {                                 \
-    return __sarek_sub_group_shuffle(x, lane);                                           \
-  }                                                                                      \
-  SAREK_DEFINE(T, intel_sub_group_shuffle)(T x, uint lane) {                             \
-    return __sarek_sub_group_shuffle(x, lane);                                           \
-  }                                                                                      \
-  SAREK_DEFINE(T, sub_group_shuffle_xor)(T x, uint bits) {                               \
-    return __sarek_sub_group_shuffle(x, __sarek_thread_rank() ^ bits);                   \
-  }                                                                                      \
-  SAREK_DEFINE(T, intel_sub_group_shuffle_xor)(T x, uint bits) {                         \
-    return __sarek_sub_group_shuffle_xor(x, bits);                                       \
-  }                                                                                      \
-  SAREK_DEFINE(T, sub_group_shuffle_up)(T x, uint by) {                                  \
-    return __sarek_sub_group_shuffle(x, __sarek_thread_rank() - by);                     \
-  }                                                                                      \
-  SAREK_DEFINE(T, sub_group_shuffle_down)(T x, uint by) {                                \
-    return __sarek_sub_group_shuffle(x, __sarek_thread_rank() + by);                     \
-  }                                                                                      \
+  SAREK_SHUFFLES(T, U);                                                                  \
   SAREK_DEFINE(T, work_group_broadcast)(T x, size_t i, size_t j, size_t k) {             \
     __local T* const cell = (__local T*)__sarek_scratch();                               \
     if (get_local_id(0) == i && get_local_id(1) == j && get_local_id(2) == k) *cell = x; \
