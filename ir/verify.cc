@@ -237,13 +237,17 @@ class Verifier {
   }
 
   void check(const Body& body, int depth) {
-    if (!require(depth < kMaxNesting, "statements are nested too deeply")) return;
+    if (!require(depth < kMaxNesting,
+                 "statements are nested too deeply: the limit is 1,000 levels"))
+      return;
     for (const Stmt& stmt : body) {
       location_ = stmt.location;
       require(location_.line == 0 || location_.file < kernel_.files.size(),
               "a location names an undeclared file");
       for_each_operand(stmt, [&](const Expr& operand) {
-        if (!require(operand->depth < kMaxNesting, "an expression is nested too deeply")) return;
+        if (!require(operand->depth < kMaxNesting,
+                     "an expression is nested too deeply: the limit is 1,000 levels"))
+          return;
         for_each<ExprNode>(operand, [&](const ExprNode& node) { check(node); });
       });
       check_node(stmt);

@@ -2,9 +2,14 @@
 
 #include <pthread.h>
 
+#include <ctime>
 #include <exception>
+#include <memory>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "clang/Basic/DiagnosticSema.h"
+#include "clang/Sema/TemplateInstCallback.h"
 
 namespace sarek::ir::frontend {
 namespace {
@@ -18,6 +23,14 @@ constexpr size_t kMaxTokens = 8'000'000;
 constexpr size_t kMaxTokensInStatement = 100'000;
 constexpr size_t kMaxErrors = 5'000;
 constexpr size_t kMaxExpansions = 1'000'000;
+constexpr size_t kMaxInstantiations = 100'000;
+constexpr size_t kMaxSubstitutions = 2'000'000;
+// A pack that doubles needs few instantiations to fill any memory.
+constexpr size_t kMaxTreeBytes = size_t{512} << 20;
+// Clang bounds the steps of each constant's evaluation, but does not tell their sum.
+constexpr std::chrono::seconds kMaxTime{30};
+constexpr const char* kOverdue =
+    "the source, with the evaluation of its constants, takes over 30 s of processor time to parse";
 
 }  // namespace
 
@@ -73,8 +86,73 @@ const char* Budget::passed_limit(size_t errors, const clang::SourceManager& sour
   // Clang moves some of its recursion to threads of its own.
   if (stack_start_ - reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) > kParserStackBytes &&
       std::this_thread::get_id() == thread_)
-    return "the code is nested too deeply";
-  return nullptr;
+    return "the code is nested too deeply for the parser's 16 MiB of stack, which hold a few "
+           "thousand operators or branches";
+  return is_overdue() ? kOverdue : nullptr;
+}
+
+// The first clock is the cheap one.
+bool Budget::is_overdue() const {
+  timespec used = {};
+  return std::chrono::steady_clock::now() - start_ > kMaxTime &&
+         clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used) == 0 && used.tv_sec >= kMaxTime.count();
+}
+
+void Budget::note_excess(const char* limit, clang::SourceLocation where,
+                         const clang::SourceManager& sources) {
+  const clang::PresumedLoc place = sources.getPresumedLoc(where);
+  excess_ = place.isValid() ? absl::StrCat(place.getFilename(), ":", place.getLine(), ": ", limit)
+                            : limit;
+}
+
+class Budget::TemplateWatcher final : public clang::TemplateInstantiationCallback {
+ public:
+  using Step = clang::Sema::CodeSynthesisContext;
+
+  explicit TemplateWatcher(Budget& budget) : budget_(budget) {}
+
+  void initialize(const clang::Sema& /*sema*/) override {}
+  void finalize(const clang::Sema& /*sema*/) override {}
+  void atTemplateBegin(const clang::Sema& sema, const Step& step) override {
+    // An alias is instantiated anew at each use.
+    if (step.Kind != Step::Memoization)
+      budget_.charge_template(sema, step.Kind == Step::TemplateInstantiation &&
+                                        !llvm::isa_and_nonnull<clang::TemplateDecl>(step.Entity));
+  }
+  void atTemplateEnd(const clang::Sema& /*sema*/, const Step& /*step*/) override {}
+
+ private:
+  Budget& budget_;
+};
+
+void Budget::watch(clang::Sema& sema) {
+  if (!std::exchange(watches_templates_, true))
+    sema.TemplateInstCallbacks.push_back(std::make_unique<TemplateWatcher>(*this));
+}
+
+void Budget::charge_template(const clang::Sema& sema, bool is_instantiation) {
+  ++(is_instantiation ? instantiations_ : substitutions_);
+  const char* limit = nullptr;
+  if (instantiations_ > kMaxInstantiations) {
+    limit = "the source has over 100,000 instantiations of templates";
+  } else if (substitutions_ > kMaxSubstitutions) {
+    limit = "the source has over 2,000,000 substitutions of template arguments";
+  } else if (sema.getASTContext().getAllocator().getBytesAllocated() > kMaxTreeBytes) {
+    limit = "the source and the instantiations of its templates take over 512 MiB";
+  } else if (is_overdue()) {
+    limit = kOverdue;
+  }
+  if (limit != nullptr && excess_.empty()) {
+    // The outermost one is what the source itself asked for.
+    note_excess(limit,
+                sema.CodeSynthesisContexts.empty()
+                    ? last_place_
+                    : sema.CodeSynthesisContexts.front().PointOfInstantiation,
+                sema.getSourceManager());
+  }
+  // After this fatal error Clang instantiates nothing more.
+  if (!excess_.empty() && !sema.getDiagnostics().hasFatalErrorOccurred())
+    sema.getDiagnostics().Report(clang::diag::err_template_recursion_depth_exceeded) << 0;
 }
 
 void Budget::charge(clang::Token& token, bool reaches_parser, size_t errors,
@@ -85,9 +163,7 @@ void Budget::charge(clang::Token& token, bool reaches_parser, size_t errors,
     if (token.getLocation().isValid()) last_place_ = token.getLocation();
     const char* limit = passed_limit(errors, preprocessor.getSourceManager());
     if (limit == nullptr) return;
-    const clang::PresumedLoc place = preprocessor.getSourceManager().getPresumedLoc(last_place_);
-    excess_ = place.isValid() ? absl::StrCat(place.getFilename(), ":", place.getLine(), ": ", limit)
-                              : limit;
+    note_excess(limit, last_place_, preprocessor.getSourceManager());
   }
   // A directive is skipped up to its own end.
   if (token.is(clang::tok::eod) || token.isAnnotation()) return;

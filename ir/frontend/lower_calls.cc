@@ -118,7 +118,7 @@ void Lowering::bind_arguments(const clang::FunctionDecl& callee,
     } else if (parameter->getType()->isReferenceType()) {
       bound.push_back(bind_reference(argument));
     } else {
-      const Place copy = allocate(parameter, parameter->getNameAsString(), parameter->getType());
+      const Place copy = allocate(*parameter);
       initialise(copy, argument);
       bound.push_back(copy);
     }

@@ -118,7 +118,7 @@ std::optional<Expr> Lowering::from_library(const std::string& name, const Operan
       continue;
     for (size_t i = 0; i < arguments.size(); ++i) {
       const clang::ParmVarDecl* parameter = function->getParamDecl(i);
-      const Place copy = allocate(parameter, parameter->getNameAsString(), parameter->getType());
+      const Place copy = allocate(*parameter);
       write(copy, arguments[i]);
       places_.insert_or_assign(parameter, copy);
     }

@@ -397,6 +397,7 @@ void Lowering::zero(const Place& place) {
 Place Lowering::reinterpreted(const clang::Expr& operand, clang::QualType type) {
   const Place bytes =
       allocate_array(nullptr, "", operand.getType().getUnqualifiedType(), AddressSpace::kPrivate);
+  align(root_of(bytes.address)->array(), alignment_of(type));
   initialise(bytes, operand);
   return {type, bytes.address};
 }

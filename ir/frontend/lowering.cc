@@ -43,7 +43,8 @@ Lowering::Visit::Visit(Lowering& lowering, clang::SourceLocation where)
     lowering.out_.location = {lowering.out_.kernel.add_file(presumed.getFilename()),
                               presumed.getLine(), presumed.getColumn()};
   }
-  if (++lowering.depth_ > kMaxDepth) lowering.refuse("code that is nested this deeply");
+  if (++lowering.depth_ > kMaxDepth)
+    lowering.refuse("over 2,500 levels of nested statements, expressions and calls");
   if (lowering.out_.statement_count() > kMaxStatements) {
     lowering.refuse(
         absl::StrCat("a kernel of over ", kMaxStatements, " statements after inlining"));
@@ -123,7 +124,9 @@ void Lowering::add_parameter(const clang::ParmVarDecl& parameter) {
   const std::string name = parameter.getNameAsString();
   Kernel& kernel = out_.kernel;
   if (points_to_shared(declared)) {
-    kernel.add_parameter(name, kU32, {.role = SharedOffset{}});
+    const uint32_t alignment = checked_alignment(name, alignment_of(declared->getPointeeType()));
+    kernel.add_parameter(name, kU32,
+                         {.role = SharedOffset{std::max(alignment, SharedOffset::kUnit)}});
   } else if (declared->isPointerType() || declared->isReferenceType()) {
     const bool is_constant =
         declared->getPointeeType().getAddressSpace() == clang::LangAS::opencl_constant;
@@ -161,12 +164,13 @@ void Lowering::copy_parameter(const clang::ParmVarDecl& parameter, VarId& next) 
     places_.insert_or_assign(&parameter, Place{declared->getPointeeType(), take()});
     return;
   }
-  const Place copy = allocate(&parameter, parameter.getNameAsString(), declared);
+  const Place copy = allocate(parameter);
   places_.insert_or_assign(&parameter, copy);
   if (points_to_shared(declared)) {
     const auto id = static_cast<ArrayId>(kernel.arrays.size());
     out_.kernel.arrays.push_back({parameter.getNameAsString(), AddressSpace::kShared,
                                   pointee_of(declared).value_or(kU32), 0});
+    align(id, alignment_of(declared->getPointeeType()));
     // It counts units, so that its alignment shows.
     return write(copy, offset(convert(kPointer, array_address(AddressSpace::kShared, id)), take(),
                               SharedOffset::kUnit));
@@ -222,12 +226,40 @@ int64_t Lowering::size_of(clang::QualType type) const {
   return context_.getTypeSizeInChars(type).getQuantity();
 }
 
+int64_t Lowering::alignment_of(clang::QualType type) const {
+  return std::max<int64_t>(1, context_.getTypeAlignIfKnown(type) / 8);
+}
+
+uint32_t Lowering::checked_alignment(const std::string& name, int64_t alignment) const {
+  if (alignment > Array::kMaxAlignment)
+    refuse(absl::StrCat("an alignment of ", alignment, " bytes for '", name,
+                        "', beyond the limit of ", Array::kMaxAlignment));
+  return static_cast<uint32_t>(alignment);
+}
+
+void Lowering::align(ArrayId id, int64_t alignment) {
+  Array& array = out_.kernel.arrays[id];
+  if (alignment > array.element.size())
+    array.alignment = std::max(array.alignment, checked_alignment(array.name, alignment));
+}
+
 Place Lowering::allocate(const void* owner, const std::string& name, clang::QualType type) {
   if (is_object(type) || type->isVectorType() || in_memory_.contains(owner)) {
     const bool is_large = type->isArrayType() && size_of(type) > kMaxUnsharedBytes;
     return allocate_array(is_large ? owner : nullptr, name, type, AddressSpace::kPrivate);
   }
   return {type, nullptr, out_.kernel.add_variable(name, type_of(type)), owner};
+}
+
+Place Lowering::allocate(const clang::VarDecl& declaration) {
+  const std::string name = declaration.getNameAsString();
+  Place place = is_shared(declaration)
+                    ? allocate_array(declaration.getCanonicalDecl(), name, declaration.getType(),
+                                     AddressSpace::kShared)
+                    : allocate(&declaration, name, declaration.getType());
+  if (place.address)
+    align(root_of(place.address)->array(), context_.getDeclAlign(&declaration).getQuantity());
+  return place;
 }
 
 // All calls with one owner get the same array.
@@ -246,6 +278,7 @@ Place Lowering::allocate_array(const void* owner, const std::string& name, clang
                       type->isIncompleteArrayType()
                           ? 0
                           : std::max<uint64_t>(1, size_of(type) / element->size())});
+    align(id, alignment_of(type));
   }
   return {type, convert(kPointer, array_address(space, id))};
 }
@@ -258,8 +291,7 @@ void Lowering::declare(const clang::VarDecl& declaration) {
     const Place bound = bind_reference(*initialiser);
     places_.insert_or_assign(&declaration, bound);
   } else {
-    const Place local =
-        allocate(&declaration, declaration.getNameAsString(), declaration.getType());
+    const Place local = allocate(declaration);
     places_.insert_or_assign(&declaration, local);
     if (initialiser != nullptr) {
       initialise(local, *initialiser);
@@ -286,9 +318,7 @@ Place Lowering::place_of(const clang::DeclRefExpr& reference) {
   const auto found = places_.find(reference.getDecl());
   if (found != places_.end()) return found->second;
   if (declaration == nullptr) refuse("a function pointer");
-  if (!is_shared(*declaration)) return global(*declaration);
-  return allocate_array(declaration->getCanonicalDecl(), declaration->getNameAsString(),
-                        declaration->getType(), AddressSpace::kShared);
+  return is_shared(*declaration) ? allocate(*declaration) : global(*declaration);
 }
 
 Place Lowering::bind_reference(const clang::Expr& referent) {

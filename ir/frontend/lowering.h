@@ -105,7 +105,11 @@ class Lowering {
   std::optional<Type> scalar_type(clang::QualType type) const;
   Type type_of(clang::QualType type) const;
   int64_t size_of(clang::QualType type) const;
+  int64_t alignment_of(clang::QualType type) const;  // 1 for an incomplete one.
+  uint32_t checked_alignment(const std::string& name, int64_t alignment) const;
+  void align(ArrayId id, int64_t alignment);  // Only ever raises it.
   Place allocate(const void* owner, const std::string& name, clang::QualType type);
+  Place allocate(const clang::VarDecl& declaration);
   Place allocate_array(const void* owner, const std::string& name, clang::QualType type,
                        AddressSpace space);
   void declare(const clang::VarDecl& declaration);

@@ -67,7 +67,7 @@ class ReadingAction final : public clang::ASTFrontendAction {
     compiler.getFrontendOpts().SkipFunctionBodies = compiler.getLangOpts().CUDA;
     // It would take one name for another, and go on.
     compiler.getLangOpts().SpellChecking = !compiler.getLangOpts().CUDA;
-    survey_.watch(compiler.getPreprocessor());
+    survey_.watch(compiler);
     if (compiler.getLangOpts().OpenCL)
       hide_unsupported_extensions(device_, compiler.getPreprocessor(), survey_);
     return std::make_unique<ReadingConsumer>(survey_, reader_, has_read);

@@ -8,7 +8,9 @@
 #include "clang/AST/Attr.h"
 #include "clang/AST/DeclFriend.h"
 #include "clang/AST/DeclTemplate.h"
+#include "clang/Basic/DiagnosticAST.h"
 #include "clang/Basic/DiagnosticLex.h"
+#include "clang/Frontend/CompilerInstance.h"
 #include "clang/Frontend/TextDiagnostic.h"
 #include "clang/Lex/Preprocessor.h"
 #include "ir/frontend/embedded_headers.h"
@@ -91,11 +93,13 @@ const clang::Decl& without_template(const clang::Decl& declaration) {
 
 }  // namespace
 
-void Survey::watch(clang::Preprocessor& preprocessor) {
+void Survey::watch(clang::CompilerInstance& compiler) {
+  clang::Preprocessor& preprocessor = compiler.getPreprocessor();
   preprocessor_ = &preprocessor;
   preprocessor.addPPCallbacks(std::make_unique<IncludeWatcher>(preprocessor, *this));
   preprocessor.setPreprocessToken(true);
-  preprocessor.setTokenWatcher([this, parsed = 0U](const clang::Token& token) mutable {
+  preprocessor.setTokenWatcher([this, &compiler, parsed = 0U](const clang::Token& token) mutable {
+    if (compiler.hasSema()) budget.watch(compiler.getSema());
     const bool reaches_parser =
         std::exchange(parsed, preprocessor_->getTokenCount()) != preprocessor_->getTokenCount();
     if (on_token) on_token(reaches_parser);
@@ -122,6 +126,8 @@ void Survey::HandleDiagnostic(clang::DiagnosticsEngine::Level level,
   if (!is_in_error_ || !budget.excess().empty()) return;
   llvm::SmallString<128> formatted;
   diagnostic.FormatDiagnostic(formatted);
+  if (diagnostic.getID() == clang::diag::note_constexpr_step_limit_exceeded)
+    formatted = "the evaluation of a constant takes over 1,048,576 steps";
   const llvm::StringRef message = formatted;
   const clang::SourceLocation where = diagnostic.getLocation();
   const std::optional<size_t> token = index_of(where);

@@ -13,6 +13,10 @@
 #include "clang/Basic/Diagnostic.h"
 #include "ir/frontend/budget.h"
 
+namespace clang {
+class CompilerInstance;
+}
+
 namespace sarek::ir::frontend {
 
 class Survey final : public clang::DiagnosticConsumer {
@@ -31,7 +35,7 @@ class Survey final : public clang::DiagnosticConsumer {
     clang::FileID file;
   };
 
-  void watch(clang::Preprocessor& preprocessor);
+  void watch(clang::CompilerInstance& compiler);
   // After the parse. Until then, only problems() may be called.
   void conclude(const clang::ASTContext& context);
 

@@ -244,7 +244,8 @@ class KernelParser {
   }
 
   Expr expression(int depth) {
-    if (depth >= kMaxNesting) in_.fail("an expression is nested too deeply");
+    if (depth >= kMaxNesting)
+      in_.fail("an expression is nested too deeply: the limit is 1,000 levels");
     if (in_.accept("%")) return kernel_.read(declared_id(kernel_.variables.size(), "variable %"));
     if (in_.accept("@")) {
       const ArrayId id = declared_id(kernel_.arrays.size(), "array @");
@@ -414,7 +415,8 @@ class KernelParser {
 
   // Reads up to and including the closing brace.
   Body statements(int depth) {
-    if (depth >= kMaxNesting) in_.fail("statements are nested too deeply");
+    if (depth >= kMaxNesting)
+      in_.fail("statements are nested too deeply: the limit is 1,000 levels");
     Body body;
     while (!in_.accept("}")) body.push_back(statement(depth));
     return body;

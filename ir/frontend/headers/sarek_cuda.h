@@ -132,8 +132,7 @@ extern const __device__ dim3 blockDim, gridDim;
 constexpr int warpSize = 32;
 
 extern "C" __device__ int printf(const char*, ...);
-__device__ void* memcpy(void*, const void*, size_t);
-__device__ void* memset(void*, int, size_t);
+#include <sarek_bytes.h>
 namespace std {
 using ::memcpy, ::memset, ::printf;
 

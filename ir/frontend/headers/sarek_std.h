@@ -87,7 +87,9 @@ struct integer_sequence {
 };
 template <size_t... I>
 using index_sequence = integer_sequence<size_t, I...>;
+// Clang makes the whole pack at once, where no limit of the front end can stop it.
 template <typename T, T N>
+  requires(N <= 1'000'000)
 using make_integer_sequence = __make_integer_seq<integer_sequence, T, N>;
 template <size_t N>
 using make_index_sequence = make_integer_sequence<size_t, N>;
