@@ -1,6 +1,7 @@
 // The meaning of CUDA's and OpenCL's built-in functions.
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <string>
 #include <vector>
@@ -46,6 +47,10 @@ std::optional<Expr> lower_thread_builtin(const BuiltinCall& call, Builder& build
 
 // To a float, as a suffix such as "_rtz" says.
 Expr rounded(Type to, const Expr& value, absl::string_view suffix, Builder& builder);
+
+inline Expr is_infinite(const Expr& x) {
+  return binary(Op::kEq, unary(Op::kAbs, x), float_constant(x->type, HUGE_VAL));
+}
 
 template <typename Value, size_t kCount>
 std::optional<Value> find(const std::pair<const char*, Value> (&table)[kCount],

@@ -12,27 +12,36 @@ namespace {
 
 using Lowered = std::optional<Expr>;
 
+Expr is_zero_or_infinite(const Expr& x) {
+  return binary(Op::kOr, binary(Op::kEq, x, float_constant(x->type, 0)), is_infinite(x));
+}
+
+Expr clamped(const Expr& value, const Expr& low, const Expr& high) {
+  return binary(Op::kMin, binary(Op::kMax, value, low), high);
+}
+
 // The functions with a second result, which goes through a pointer.
 Lowered lower_pair_function(const BuiltinCall& call, Builder& builder) {
-  const Expr& x = call.arguments[0];
-  if (x->type != kF32 && x->type != kF64) return std::nullopt;
+  const Type type = call.arguments[0]->type;
+  if (!type.is_float()) return std::nullopt;
+  const Expr x = type == kF16 ? convert(kF32, call.arguments[0]) : call.arguments[0];
   const auto give = [&](Expr first, Expr second) {
-    const auto alignment = static_cast<uint32_t>(second->type.size());
-    builder.emit(Store{call.arguments[1], std::move(second), {alignment}});
+    const auto alignment = static_cast<uint32_t>(type.size());
+    builder.emit(Store{call.arguments[1], convert(type, std::move(second)), {alignment}});
     return first;
   };
-  const auto fraction_beyond = [&](const Expr& whole) {
-    const Expr zero = binary(Op::kCopySign, float_constant(x->type, 0), x);
-    return select(binary(Op::kEq, x, whole), zero, binary(Op::kSub, x, whole));
-  };
+  const Expr zero = float_constant(x->type, 0);
   if (call.name == "sincos") return give(math(Math::kSin, {x}), math(Math::kCos, {x}));
   if (call.name == "modf" || call.name == "modff") {
-    return give(fraction_beyond(unary(Op::kTrunc, x)), unary(Op::kTrunc, x));
+    const Expr whole = unary(Op::kTrunc, x);
+    const Expr fraction = select(binary(Op::kEq, x, whole), zero, binary(Op::kSub, x, whole));
+    return give(binary(Op::kCopySign, fraction, x), whole);
   }
   if (call.name != "fract") return std::nullopt;
-  const Expr below_one = constant(x->type, from_double(x->type, 1) - 1);
-  const Expr fraction = fraction_beyond(unary(Op::kFloor, x));
-  return give(select(binary(Op::kLt, below_one, fraction), below_one, fraction),
+  const Expr below_one = convert(x->type, constant(type, from_double(type, 1) - 1));
+  const Expr fraction = builder.hold(binary(Op::kSub, x, unary(Op::kFloor, x)));
+  return give(select(is_zero_or_infinite(x), binary(Op::kCopySign, zero, x),
+                     select(binary(Op::kLt, below_one, fraction), below_one, fraction)),
               unary(Op::kFloor, x));
 }
 
@@ -50,8 +59,7 @@ Lowered lower_conversion(const BuiltinCall& call, Builder& builder) {
   const auto bound = [&](Wide limit) {
     return constant(from, static_cast<Bits>(std::clamp(limit, from.min(), from.max())));
   };
-  return binary(Op::kMin, binary(Op::kMax, value, bound(call.result.min())),
-                bound(call.result.max()));
+  return clamped(value, bound(call.result.min()), bound(call.result.max()));
 }
 
 Lowered lower_operation(absl::string_view name, const Operands& arguments) {
@@ -93,23 +101,74 @@ Lowered lower_operation(absl::string_view name, const Operands& arguments) {
   return op ? Lowered(operation(*op, arguments)) : std::nullopt;
 }
 
+bool is_constant_within(const Expr& n, int limit) {
+  return n->is_constant() && std::abs(static_cast<int64_t>(n->bits())) <= limit;
+}
+
 // x * 2^exponent, with one rounding. Three factors reach every result that is not 0 or infinite.
 Expr scale_by_power_of_two(const Expr& x, const Expr& exponent, Builder& builder) {
-  const auto limited = [](const Expr& value, int low, int high) {
-    return binary(Op::kMin, binary(Op::kMax, value, constant(kI32, low)), constant(kI32, high));
+  const int bias = x->type == kF32 ? 127 : 1023;
+  const Type bits = integer_type(x->type.size(), false);
+  const auto limited = [&](const Expr& value) {
+    return builder.hold(clamped(value, constant(kI32, 1 - bias), constant(kI32, bias)));
   };
-  const auto power = [](const Expr& of) {
-    const Expr biased = convert(kU64, binary(Op::kAdd, of, constant(kI32, 1023)));
-    return bitcast(kF64, binary(Op::kShl, biased, constant(kU64, 52)));
+  const auto scaled = [&](const Expr& value, const Expr& by) {
+    const Expr biased = convert(bits, binary(Op::kAdd, by, constant(kI32, bias)));
+    const Expr power = binary(Op::kShl, biased, constant(bits, x->type == kF32 ? 23 : 52));
+    return binary(Op::kMul, value, bitcast(x->type, power));
   };
+  if (is_constant_within(exponent, bias - 1)) return scaled(x, exponent);
   // The largest step comes last, so that only it can round to a subnormal.
-  const Expr last = builder.hold(limited(exponent, -1022, 1023));
+  const Expr last = limited(exponent);
   const Expr rest = builder.hold(binary(Op::kSub, exponent, last));
-  const Expr middle = builder.hold(limited(rest, -1022, 1023));
-  const Expr first = limited(binary(Op::kSub, rest, middle), -1022, 1023);
-  Expr product = convert(kF64, x);
-  for (const Expr& step : {first, middle, last}) product = binary(Op::kMul, product, power(step));
-  return product;
+  const Expr middle = limited(rest);
+  return scaled(scaled(scaled(x, limited(binary(Op::kSub, rest, middle))), middle), last);
+}
+
+Expr integer_power(const Expr& x, const Expr& n, Builder& builder) {
+  if (x->type == kF64 || is_constant_within(n, 1 << 24))
+    return math(Math::kPow, {x, convert(x->type, n)});
+  // A float drops the last bits of a large n. Those give the sign, and else matter only so near to
+  // 1 that their power is linear.
+  const auto number = [](double value) { return float_constant(kF32, value); };
+  const Expr exponent = builder.hold(convert(kF32, n));
+  const Expr dropped = convert(kF32, binary(Op::kSub, n, convert(kI32, exponent)));
+  const Expr base = unary(Op::kAbs, x);
+  const Expr excess = clamped(binary(Op::kSub, base, number(1)), number(-0x1p-16), number(0x1p-16));
+  const Expr size = binary(Op::kMul, math(Math::kPow, {base, exponent}),
+                           binary(Op::kAdd, number(1), binary(Op::kMul, dropped, excess)));
+  const Expr is_odd = convert(kBool, binary(Op::kAnd, n, constant(kI32, 1)));
+  return binary(Op::kCopySign, size, select(is_odd, x, number(1)));
+}
+
+// OpenCL's powr has the special values of exp(y * log(x)), where pow has others.
+Expr real_power(const Expr& x, const Expr& y) {
+  const auto number = [&](double value) { return float_constant(x->type, value); };
+  const Expr is_indeterminate =
+      binary(Op::kOr, binary(Op::kAnd, is_zero_or_infinite(x), binary(Op::kEq, y, number(0))),
+             binary(Op::kAnd, binary(Op::kEq, x, number(1)), is_infinite(y)));
+  const Expr is_in_domain = binary(Op::kAnd, binary(Op::kLe, number(0), x), binary(Op::kEq, y, y));
+  return select(binary(Op::kAnd, is_in_domain, unary(Op::kNot, is_indeterminate)),
+                math(Math::kPow, {unary(Op::kAbs, x), y}), number(NAN));
+}
+
+// a * b + c for floats that hold 16-bit ones. It rounds to odd, so that a later rounding to 16 bits
+// is the only one that shows. The product is exact, unless it `may_leave_range`.
+Expr odd_fma(const Operands& arguments, bool may_leave_range, Builder& builder) {
+  const auto minus = [](const Expr& a, const Expr& b) { return binary(Op::kSub, a, b); };
+  const Expr& addend = arguments[2];
+  const Expr product = builder.hold(binary(Op::kMul, arguments[0], arguments[1]));
+  const Expr sum = builder.hold(may_leave_range ? operation(Op::kFma, arguments)
+                                                : binary(Op::kAdd, product, addend));
+  const Expr part = builder.hold(minus(sum, product));
+  const Expr lost =
+      builder.hold(binary(Op::kAdd, minus(product, minus(sum, part)), minus(addend, part)));
+  const Expr bits = bitcast(kU32, sum);
+  const Expr has_grown =
+      binary(Op::kShr, binary(Op::kXor, bits, bitcast(kU32, lost)), constant(kU32, 31));
+  const Expr odd = binary(Op::kOr, minus(bits, has_grown), constant(kU32, 1));
+  const Expr is_inexact = binary(Op::kLt, float_constant(kF32, 0), unary(Op::kAbs, lost));
+  return bitcast(kF32, select(is_inexact, odd, bits));
 }
 
 Lowered lower_float_function(absl::string_view name, const Operands& arguments, Builder& builder) {
@@ -118,7 +177,7 @@ Lowered lower_float_function(absl::string_view name, const Operands& arguments, 
   const auto number = [&](double value) { return float_constant(x->type, value); };
   const Expr magnitude = unary(Op::kAbs, x);
   if (name == "isnan") return binary(Op::kNe, x, x);
-  if (name == "isinf") return binary(Op::kEq, magnitude, number(HUGE_VAL));
+  if (name == "isinf") return is_infinite(x);
   if (name == "isfinite") return binary(Op::kLt, magnitude, number(HUGE_VAL));
   if (name == "isgreater") return binary(Op::kLt, y, x);
   if (name == "isgreaterequal") return binary(Op::kLe, y, x);
@@ -134,14 +193,15 @@ Lowered lower_float_function(absl::string_view name, const Operands& arguments, 
   if (name == "mix") return operation(Op::kFma, {binary(Op::kSub, arguments[1], x), y, x});
   if (name == "smoothstep") {
     const Expr ramp = binary(Op::kDiv, binary(Op::kSub, y, x), binary(Op::kSub, arguments[1], x));
-    const Expr t = builder.hold(binary(Op::kMin, binary(Op::kMax, ramp, number(0)), number(1)));
+    const Expr t = builder.hold(clamped(ramp, number(0), number(1)));
     return binary(Op::kMul, binary(Op::kMul, t, t),
                   operation(Op::kFma, {number(-2), t, number(3)}));
   }
   if (name == "ldexp" || name == "scalbn") return scale_by_power_of_two(x, y, builder);
-  if (name == "pown") {
-    return math(Math::kPow, {convert(kF64, x), convert(kF64, y)});  // f32 lacks large odd integers.
-  }
+  if (name == "pown") return integer_power(x, y, builder);
+  if (name == "powr") return real_power(x, y);
+  if (name == "fma_of_halves") return odd_fma(arguments, false, builder);
+  if (name == "fma_of_bfloats") return odd_fma(arguments, true, builder);
   if (name == "sign") {
     return select(binary(Op::kLt, number(0), magnitude), binary(Op::kCopySign, number(1), x),
                   select(binary(Op::kEq, x, x), x, number(0)));
@@ -152,7 +212,7 @@ Lowered lower_float_function(absl::string_view name, const Operands& arguments, 
 Lowered lower_any_function(absl::string_view name, const Operands& arguments) {
   const Expr& x = arguments[0];
   const Expr& z = arguments.back();
-  if (name == "clamp") return binary(Op::kMin, binary(Op::kMax, x, arguments[1]), z);
+  if (name == "clamp") return clamped(x, arguments[1], z);
   if (name == "select") return select(convert(kBool, z), arguments[1], x);
   if (name == "mad24") return binary(Op::kAdd, binary(Op::kMul, x, arguments[1]), z);
   if (name == "mad_hi") return binary(Op::kAdd, binary(Op::kMulHigh, x, arguments[1]), z);
@@ -217,17 +277,19 @@ std::optional<Expr> lower_numeric_builtin(const BuiltinCall& call, Builder& buil
     if (argument->type == kF16 && !is_bitwise) argument = convert(kF32, argument);
   }
   absl::string_view name = call.name;
-  const bool approximate =
-      absl::ConsumePrefix(&name, "native_") || absl::ConsumePrefix(&name, "half_") ||
-      absl::ConsumePrefix(&name, "__") || (call.approximates && arguments[0]->type == kF32);
+  if (name == "fma" && call.result == kF16) name = "fma_of_halves";
+  if (name == "native_powr") name = "native_pow";
+  // These may be inexact, but not at special values, as the fast variants may.
+  absl::ConsumePrefix(&name, "half_");
+  const bool is_fast = absl::ConsumePrefix(&name, "native_") || absl::ConsumePrefix(&name, "__");
   const auto lower = [&](absl::string_view stem) -> Lowered {
     if (std::ranges::any_of(arguments,
                             [](const Expr& argument) { return argument->type.is_pointer(); }))
       return std::nullopt;
-    if (const auto function = math_named(stem == "powr" ? "pow" : stem)) {
+    if (const auto function = math_named(stem)) {
       // A fast power takes no negative base, which only its own name promises.
       return math(*function, arguments,
-                  approximate && (name != call.name || !absl::StartsWith(stem, "pow")));
+                  is_fast || (call.approximates && arguments[0]->type == kF32 && stem != "pow"));
     }
     if (Lowered result = lower_operation(stem, arguments)) return result;
     if (Lowered result = lower_any_function(stem, arguments)) return result;

@@ -48,21 +48,41 @@ Expr dot_product(const Operands& a, const Operands& b) {
   return sum;
 }
 
-// Returns the power of two by which the vector was multiplied, so that its squares stay in range.
-Expr rescale(Operands& vector, Builder& builder) {
-  const Type type = vector[0]->type;
-  const double far = type == kF32 ? 0x1p50 : 0x1p480;
-  const double step = type == kF32 ? 0x1p90 : 0x1p600;
+Expr largest_part(const Operands& vector, Builder& builder) {
   Expr largest = unary(Op::kAbs, vector[0]);
   for (size_t i = 1; i < vector.size(); ++i)
     largest = binary(Op::kMax, largest, unary(Op::kAbs, vector[i]));
-  largest = builder.hold(largest);
-  Expr factor = builder.hold(select(binary(Op::kLt, float_constant(type, far), largest),
-                                    float_constant(type, 1 / step),
-                                    select(binary(Op::kLt, largest, float_constant(type, 1 / far)),
-                                           float_constant(type, step), float_constant(type, 1))));
+  return builder.hold(largest);
+}
+
+// The power of two that keeps a vector's squares in range. It shrinks no more than it must, since
+// the small parts of a unit vector would underflow.
+Expr scale_for(const Expr& largest) {
+  const auto number = [&](double narrow, double wide) {
+    return float_constant(largest->type, largest->type == kF32 ? narrow : wide);
+  };
+  return select(binary(Op::kLt, number(0x1p62, 0x1p510), largest), number(0x1p-66, 0x1p-514),
+                select(binary(Op::kLt, largest, number(0x1p-50, 0x1p-480)), number(0x1p90, 0x1p600),
+                       number(1, 1)));
+}
+
+// Returns the factor.
+Expr rescale(Operands& vector, Builder& builder) {
+  Expr factor = builder.hold(scale_for(largest_part(vector, builder)));
   for (Expr& part : vector) part = builder.hold(binary(Op::kMul, part, factor));
   return factor;
+}
+
+// As rescale(), but infinite parts become 1, and beside those all others 0.
+void rescale_direction(Operands& vector, Builder& builder) {
+  const Expr largest = largest_part(vector, builder);
+  const Expr factor = builder.hold(
+      select(is_infinite(largest), float_constant(largest->type, 0), scale_for(largest)));
+  for (Expr& part : vector) {
+    part = builder.hold(select(is_infinite(part),
+                               binary(Op::kCopySign, float_constant(part->type, 1), part),
+                               binary(Op::kMul, part, factor)));
+  }
 }
 
 Components lower_geometry(const VectorCall& call, Builder& builder) {
@@ -88,7 +108,8 @@ Components lower_geometry(const VectorCall& call, Builder& builder) {
                                unary(Op::kNeg, binary(Op::kMul, a[(i + 2) % 3], b[(i + 1) % 3]))});
     return product;
   }
-  const Expr factor = is_fast ? nullptr : rescale(a, builder);
+  const Expr factor = is_fast || name == "normalize" ? nullptr : rescale(a, builder);
+  if (!is_fast && name == "normalize") rescale_direction(a, builder);
   const Expr length = builder.hold(unary(Op::kSqrt, dot_product(a, a)));
   if (name != "normalize") return Operands{is_fast ? length : binary(Op::kDiv, length, factor)};
   for (Expr& part : a)

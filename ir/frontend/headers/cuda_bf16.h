@@ -10,7 +10,8 @@ __device__ inline unsigned short __sarek_to_bfloat(float x) {
   return x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
-SAREK_SMALL_FLOAT(__nv_bfloat16, __nv_bfloat162, __sarek_from_bfloat, __sarek_to_bfloat);
+SAREK_SMALL_FLOAT(__nv_bfloat16, __nv_bfloat162, __sarek_from_bfloat, __sarek_to_bfloat,
+                  __sarek::fma_of_bfloats);
 SAREK_CONVERSIONS(__nv_bfloat16, __nv_bfloat162, bfloat16);
 typedef __nv_bfloat16 nv_bfloat16;
 typedef __nv_bfloat162 nv_bfloat162;

@@ -3,7 +3,9 @@
 #pragma clang system_header
 
 #ifdef __OPENCL_C_VERSION__
+#ifdef cl_khr_fp16
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#endif
 #define SAREK_DEFINE(result, name) __attribute__((overloadable)) result __sarek_##name
 #define SAREK_AS(type, x) __builtin_astype(x, type)
 #else
@@ -68,7 +70,9 @@
 #endif
 
 SAREK_FLOATS(float, unsigned, 23, 127);
+#if defined(cl_khr_fp64) || !defined(__OPENCL_C_VERSION__)
 SAREK_FLOATS(double, unsigned long, 52, 1023);
+#endif
 
 #define SAREK_AVERAGES(T)                                                       \
   SAREK_DEFINE(T, hadd)(T a, T b) { return (a >> 1) + (b >> 1) + (a & b & 1); } \

@@ -71,7 +71,10 @@ SAREK_MATH2(copysign);
 SAREK_MATH2(pow);
 SAREK_MATH2(atan2);
 SAREK_MATH2(hypot);
-__device__ inline float pow(float a, int b) { return powf(a, b); }
+namespace __sarek {
+__device__ float pown(float, int);
+}
+__device__ inline float pow(float a, int b) { return __sarek::pown(a, b); }
 
 SAREK_MATH1(logb);
 SAREK_MATH1(rcbrt);
@@ -225,7 +228,12 @@ SAREK_ROUNDINGS(__ll2double);
 SAREK_ROUNDINGS(__ull2double);
 __device__ inline double __int2double_rn(int x) { return x; }
 __device__ inline double __uint2double_rn(unsigned x) { return x; }
-__device__ inline float __frsqrt_rn(float x) { return 1 / sqrt((double)x); }
+// One step of second order, with an exact residual, rounds every float's correctly.
+__device__ inline float __frsqrt_rn(float x) {
+  const float near = 1 / sqrtf(x), root = x * near;
+  const float residual = fmaf(-fmaf(x, near, -root), near, fmaf(-root, near, 1));
+  return residual != residual ? near : fmaf(near * residual, fmaf(residual, 0.375f, 0.5f), near);
+}
 
 #define SAREK_BITCAST(name, to, from) \
   __device__ inline to name(from x) { return __builtin_bit_cast(to, x); }

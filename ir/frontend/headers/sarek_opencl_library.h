@@ -2,10 +2,17 @@
 #define SAREK_ILOGB_NAN FP_ILOGBNAN
 
 #define SAREK_MORE_FLOATS(T, U, M, B)                                                            \
-  SAREK_DEFINE(T, acospi)(T x) { return acos(x) / SAREK_PI_##T; }                                \
-  SAREK_DEFINE(T, asinpi)(T x) { return asin(x) / SAREK_PI_##T; }                                \
-  SAREK_DEFINE(T, atanpi)(T x) { return atan(x) / SAREK_PI_##T; }                                \
-  SAREK_DEFINE(T, atan2pi)(T y, T x) { return atan2(y, x) / SAREK_PI_##T; }                      \
+  /* A multiple of pi / 4 must come out exact, however the angle and the quotient round. */      \
+  SAREK_DEFINE(T, half_turns)(T angle, bool is_multiple) {                                       \
+    const T turns = angle / SAREK_PI_##T;                                                        \
+    return is_multiple ? rint(turns * 4) * 0.25f : turns;                                        \
+  }                                                                                              \
+  SAREK_DEFINE(T, acospi)(T x) { return __sarek_half_turns(acos(x), x == rint(x)); }             \
+  SAREK_DEFINE(T, asinpi)(T x) { return __sarek_half_turns(asin(x), x == rint(x)); }             \
+  SAREK_DEFINE(T, atanpi)(T x) { return __sarek_half_turns(atan(x), isinf(x)); }                 \
+  SAREK_DEFINE(T, atan2pi)(T y, T x) {                                                           \
+    return __sarek_half_turns(atan2(y, x), x == 0 || y == 0 || isinf(x) || isinf(y));            \
+  }                                                                                              \
   SAREK_DEFINE(T, tanpi)(T x) { return sinpi(x) / (cospi(x) + 0); }                              \
   SAREK_DEFINE(T, maxmag)(T x, T y) {                                                            \
     return fabs(x) > fabs(y) ? x : fabs(y) > fabs(x) ? y : fmax(x, y);                           \
@@ -34,8 +41,11 @@
   }
 #define SAREK_PI_float M_PI_F
 #define SAREK_PI_double M_PI
+#ifdef cl_khr_fp16
 SAREK_NEIGHBOUR(half, ushort);
+SAREK_DEFINE(half, nan)(ushort code) { return SAREK_AS(half, (ushort)(0x7e00 | code & 0x1ff)); }
 SAREK_DEFINE(bool, isnormal)(half x) { return isfinite(x) && fabs((float)x) >= 0x1p-14f; }
+#endif
 
 // U is T without its sign.
 #define SAREK_INTEGERS(T, U, LOW, HIGH)                                         \

@@ -3,22 +3,14 @@
 #pragma once
 extern "C++" {
 
-// These two round to odd, so that a later rounding to fewer bits is the only one that shows.
+// These round to odd, so that a later rounding to fewer bits is the only one that shows.
+namespace __sarek {
+__device__ float fma_of_halves(float, float, float), fma_of_bfloats(float, float, float);
+}
 template <int = 0>
 __device__ float __sarek_odd(double x) {
   const float inwards = __double2float_rz(x);
   return __uint_as_float(__float_as_uint(inwards) | (inwards != x));
-}
-// The product of two small floats is exact.
-__device__ inline float __sarek_odd_fma(float a, float b, float c) {
-  const float product = a * b;
-  const float sum = product + c;
-  const float part = sum - product;
-  const float lost = (product - (sum - part)) + (c - part);
-  const unsigned bits = __float_as_uint(sum);
-  const bool is_inexact = lost < 0 || lost > 0;
-  return __uint_as_float(
-      is_inexact && bits % 2 == 0 ? ((lost > 0) == (sum > 0) ? bits + 1 : bits - 1) : bits);
 }
 template <typename T>
 __device__ float __sarek_narrowed(T x) {
@@ -35,7 +27,7 @@ __device__ float __sarek_narrowed(T x) {
 }
 
 // H is the type, and P a pair of it. `widen` and `narrow` convert between its bits and a float.
-#define SAREK_SMALL_FLOAT(H, P, widen, narrow)                                                     \
+#define SAREK_SMALL_FLOAT(H, P, widen, narrow, odd_fma)                                            \
   struct H##_raw {                                                                                 \
     unsigned short x;                                                                              \
   };                                                                                               \
@@ -128,7 +120,7 @@ __device__ float __sarek_narrowed(T x) {
   SAREK_INLINE H __hmin(H a, H b) { return fminf(a, b); }                                          \
   SAREK_INLINE P __hmax2(P a, P b) { return {__hmax(a.x, b.x), __hmax(a.y, b.y)}; }                \
   SAREK_INLINE P __hmin2(P a, P b) { return {__hmin(a.x, b.x), __hmin(a.y, b.y)}; }                \
-  SAREK_INLINE H __hfma(H a, H b, H c) { return __sarek_odd_fma(a, b, c); }                        \
+  SAREK_INLINE H __hfma(H a, H b, H c) { return odd_fma(a, b, c); }                                \
   SAREK_INLINE P __hfma2(P a, P b, P c) { return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)}; } \
   SAREK_INLINE float __low2float(P a) { return a.x; }                                              \
   SAREK_INLINE float __high2float(P a) { return a.y; }                                             \
