@@ -1,5 +1,6 @@
 #include "ir/ptx.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -37,6 +38,27 @@ bool is_pure_ptx(absl::string_view text) {
       return false;
   }
   return true;
+}
+
+std::string with_explicit_rounding(absl::string_view text) {
+  constexpr const char* kSeparators = " \t\r\n{};";
+  std::string result;
+  for (size_t start = 0, end = 0; start < text.size(); start = end) {
+    end = std::min(text.find_first_of(kSeparators, start + 1), text.size());
+    std::string word(text.substr(start, end - start));
+    const size_t dot = word.find('.');
+    const std::vector<std::string> parts = absl::StrSplit(
+        word.substr(std::min(word.find_first_not_of(kSeparators), word.size())), '.');
+    const auto has_one_of = [&](std::initializer_list<const char*> names) {
+      return std::ranges::find_first_of(parts, names) != parts.end();
+    };
+    if (has_one_of({"add", "sub", "mul"}) && !has_one_of({"rn", "rz", "rm", "rp"}) &&
+        has_one_of({"f16", "f16x2", "bf16", "bf16x2", "f32", "f32x2", "f64"}) &&
+        dot != std::string::npos)
+      word.insert(dot, ".rn");
+    result += word;
+  }
+  return result;
 }
 
 }  // namespace sarek::ir

@@ -44,6 +44,14 @@ bool uses_64_bit_atomics(const Kernel& kernel) {
   });
 }
 
+uint32_t dynamic_memory_alignment(const Kernel& kernel) {
+  uint32_t alignment = SharedOffset::kUnit;
+  for (const Array& array : kernel.arrays) {
+    if (array.is_dynamic()) alignment = std::max(alignment, array.alignment);
+  }
+  return alignment;
+}
+
 std::vector<MatrixConfiguration> matrix_configurations(const Kernel& kernel) {
   std::vector<MatrixConfiguration> all;
   for_each<Stmt>(kernel.body, [&](const Stmt& stmt) {

@@ -84,6 +84,9 @@ bool uses_nonfinite_float64(const Node& root) {
 bool accesses_buffers_by(const Kernel& kernel, int size);
 bool uses_64_bit_atomics(const Kernel& kernel);
 
+// What the start of the dynamic shared memory must be a multiple of. At least 16.
+uint32_t dynamic_memory_alignment(const Kernel& kernel);
+
 template <typename Node>
 bool uses_assembly(const Node& root) {
   return any_of<ExprNode>(root,

@@ -84,7 +84,7 @@ std::optional<std::string> content_of(const ir::NativeCode& native) {
   std::optional<std::string> digest = IncludeScan(native.source).digest();
   if (!digest) return std::nullopt;
   // The path is there for __FILE__.
-  digest = digest_of({*digest, native.source.path});
+  digest = digest_of({*digest, native.source.path, absl::StrCat(native.source.architecture)});
   for (const auto* list : {&native.source.defines, &native.source.include_directories,
                            &native.source.flags, &native.entries, &native.skipped_headers}) {
     for (const std::string& item : *list) digest = digest_of({*digest, item});

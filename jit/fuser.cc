@@ -86,13 +86,12 @@ Fuser::Offer Fuser::fuse(const Group& group, IsDead is_dead, Launch& launch, Log
   const bool is_new = !fusion && waits(patience);
   if (is_new) fusion = make(key, *group.verdicts.back(), members);
   if (fusion) fusion->bind(members, launch, Fusion::Storage::kBorrowed);
-  if (!waits(patience) &&
-      (!fusion || !fusion->kernel->has_code_for(launch.geometry, facts_of(launch)))) {
+  if (!waits(patience) && (!fusion || !fusion->kernel->has_code_for(variant_of(launch)))) {
     compile_in_background(key, group);
     return {.is_pending = true};
   }
   const absl::Status status =
-      waits(patience) ? fusion->kernel->code_for(launch.geometry, facts_of(launch)).status()
+      waits(patience) ? fusion->kernel->code_for(launch.geometry, variant_of(launch)).status()
                       : absl::OkStatus();
   if (is_new) keep(key, fusion);
   if (!status.ok()) return {.has_just_failed = record_failure(group, status, log)};
@@ -126,7 +125,7 @@ void Fuser::compile_in_background(const CacheKey& key, const Group& group) {
       Launch launch;
       fusion->bind(members, launch);
       const absl::Status status =
-          fusion->kernel->code_for(launch.geometry, facts_of(launch)).status();
+          fusion->kernel->code_for(launch.geometry, variant_of(launch)).status();
       if (status.ok()) return known ? void() : keep(key, fusion);
       const std::scoped_lock lock(mutex_);
       failures_.insert(kernel_ids(members), {std::string(status.message()), false});

@@ -6,8 +6,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "ir/fold.h"
+#include "ir/passes/lockstep.h"
 #include "ir/passes/warps.h"
 #include "ir/provenance.h"
+#include "ir/unordered_accesses.h"
+#include "ir/warp_exchange.h"
 
 namespace sarek::jit {
 namespace {
@@ -110,10 +113,25 @@ Kernel::Kernel(std::shared_ptr<Engine> owner, ir::Kernel source,
       admission(admit(*this)),
       capabilities(backends::check_capabilities(ir, engine->info())),
       leader_(std::move(leader)),
-      origin_(origin) {}
+      origin_(origin),
+      may_need_lockstep_(origin == Origin::kSource && features.shared_memory &&
+                         (engine->info().lacks_lockstep || engine->info().emulates_warps) &&
+                         !ir::UnorderedAccesses(ir).all.empty()) {}
+
+bool Kernel::find_whether_lockstep_is_needed(const ir::Extents& threads) const {
+  std::unique_lock lock(mutex_);
+  if (const auto known = needs_lockstep_.find(threads); known != needs_lockstep_.end())
+    return known->second;
+  lock.unlock();
+  const bool is_needed = ir::exchanges_within_warps(ir, threads);
+  lock.lock();
+  return needs_lockstep_[threads] = is_needed;
+}
 
 Engine::Built Kernel::build(const backends::Variant& variant) const {
-  if (!leader_) return engine->build(ir, variant, origin_ == Origin::kFusion);
+  const bool is_optional = origin_ == Origin::kFusion;
+  if (variant.in_lockstep) return engine->build(ir::run_in_lockstep(ir), variant, is_optional);
+  if (!leader_) return engine->build(ir, variant, is_optional);
   const absl::StatusOr<const backends::Code*> shared = leader_->code_of(variant);
   absl::StatusOr<std::unique_ptr<backends::Code>> code =
       shared.ok() ? (*shared)->sibling(ir) : shared.status();
@@ -122,12 +140,11 @@ Engine::Built Kernel::build(const backends::Variant& variant) const {
 }
 
 absl::StatusOr<const backends::Code*> Kernel::code_for(const ir::Geometry& geometry,
-                                                       backends::LaunchFacts facts) const {
+                                                       const backends::Variant& variant) const {
   if (!admission.ok()) return admission;
   if (!capabilities.ok()) return capabilities;
   if (ir.native) return code_of({});
-  absl::StatusOr<const backends::Code*> code =
-      code_of(engine->device->target().variant_for(geometry, facts));
+  absl::StatusOr<const backends::Code*> code = code_of(variant);
   if (!code.ok()) return code;
   if (absl::Status status = (*code)->make_ready(geometry); !status.ok()) return status;
   return code;
@@ -141,8 +158,7 @@ absl::StatusOr<uint64_t> Kernel::entry_value() const {
   return (*code)->native_handle();
 }
 
-bool Kernel::has_code_for(const ir::Geometry& geometry, backends::LaunchFacts facts) const {
-  backends::Variant variant = engine->device->target().variant_for(geometry, facts);
+bool Kernel::has_code_for(backends::Variant variant) const {
   const std::scoped_lock lock(mutex_);
   return find(variant) != nullptr;
 }
@@ -150,7 +166,7 @@ bool Kernel::has_code_for(const ir::Geometry& geometry, backends::LaunchFacts fa
 const Kernel::Compiled* Kernel::find(backends::Variant& variant) const {
   auto found = std::ranges::find(compiled_, variant, &Compiled::variant);
   if (found == compiled_.end() && compiled_.size() >= kMaxSpecialisedVariants) {
-    variant = {};
+    variant = {.in_lockstep = variant.in_lockstep};
     found = std::ranges::find(compiled_, variant, &Compiled::variant);
   }
   return found != compiled_.end() ? &*found : nullptr;

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "ir/accesses.h"
 #include "ir/features.h"
 #include "jit/bounds_check.h"
@@ -38,10 +39,16 @@ class Kernel {
   // Compiles on first use. A compiler's error is remembered, too. The code lives as long as this
   // does.
   absl::StatusOr<const backends::Code*> code_for(const ir::Geometry& geometry,
-                                                 backends::LaunchFacts facts) const;
+                                                 const backends::Variant& variant) const;
 
   // Whether code_for() would run no compiler. It never waits for one.
-  bool has_code_for(const ir::Geometry& geometry, backends::LaunchFacts facts) const;
+  bool has_code_for(backends::Variant variant) const;
+
+  // Whether groups of this shape rely on a lockstep that the device lacks. Only a source's kernel
+  // can tell, since a fused one has sizes and ids of its members as arguments.
+  bool needs_lockstep(const ir::Extents& threads) const {
+    return may_need_lockstep_ && find_whether_lockstep_is_needed(threads);
+  }
 
   bool has_dynamic_memory() const { return std::ranges::any_of(ir.arrays, &ir::Array::is_dynamic); }
 
@@ -75,6 +82,7 @@ class Kernel {
     absl::StatusOr<std::unique_ptr<backends::Code>> code;
   };
 
+  bool find_whether_lockstep_is_needed(const ir::Extents& threads) const;
   absl::StatusOr<const backends::Code*> code_of(backends::Variant variant) const;
   // Needs the lock. Changes `variant` to the one that suits any launch if there are too many.
   const Compiled* find(backends::Variant& variant) const;
@@ -82,9 +90,11 @@ class Kernel {
 
   const std::shared_ptr<const Kernel> leader_;
   const Origin origin_;
+  const bool may_need_lockstep_;
   mutable std::mutex build_mutex_;  // Held while a compiler runs, and taken first.
   mutable std::mutex mutex_;        // Guards what follows.
   mutable std::vector<Compiled> compiled_;
+  mutable absl::flat_hash_map<ir::Extents, bool> needs_lockstep_;
 };
 
 }  // namespace sarek::jit

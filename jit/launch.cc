@@ -66,10 +66,16 @@ std::vector<View> merged_views(Members launches) {
   return merged;
 }
 
-backends::LaunchFacts facts_of(const Launch& launch) {
-  return {launch.kernel->has_restrict && restrict_holds(launch),
-          launch.kernel->features.loop && has_small_numbers(launch),
-          launch.kernel->features.wide_access && has_aligned_views(launch)};
+backends::Variant variant_of(const Launch& launch) {
+  const Kernel& kernel = *launch.kernel;
+  // Only the facts that the code can profit from, so that it gets no needless variants.
+  backends::Variant variant = kernel.engine->device->target().variant_for(
+      launch.geometry, {kernel.has_restrict && restrict_holds(launch),
+                        kernel.features.loop && has_small_numbers(launch),
+                        kernel.features.wide_access && has_aligned_views(launch)});
+  variant.in_lockstep =
+      launch.member_needs_lockstep || kernel.needs_lockstep(launch.geometry.threads);
+  return variant;
 }
 
 }  // namespace sarek::jit

@@ -42,10 +42,11 @@ struct Launch {
   absl::InlinedVector<View, 8> views = {};
   // Keeps alive what a kernel that follows pointers may reach.
   std::shared_ptr<const std::vector<View>> reached = nullptr;
+  bool member_needs_lockstep = false;  // Of a fused launch.
 };
 
-// Only those that the kernel's code can profit from, so that it gets no needless variants.
-backends::LaunchFacts facts_of(const Launch& launch);
+// The variant of its kernel's code that the launch is to run.
+backends::Variant variant_of(const Launch& launch);
 
 // Whether one writes through a view that overlaps one that the other uses.
 bool may_conflict(const Launch& a, const Launch& b);

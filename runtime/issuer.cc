@@ -47,7 +47,7 @@ void pack(const jit::Launch& launch, std::span<std::byte> parameters,
 absl::Status Issuer::issue(const jit::Launch& launch) {
   const jit::Kernel& kernel = *launch.kernel;
   const absl::StatusOr<const backends::Code*> code =
-      kernel.code_for(launch.geometry, jit::facts_of(launch));
+      kernel.code_for(launch.geometry, jit::variant_of(launch));
   if (!code.ok()) return code.status();
 
   for (size_t id = 0; id < launch.views.size(); ++id) {

@@ -35,7 +35,8 @@ class CpuTarget final : public Target {
                                           8 * vector_bytes(machine_.isa), "-bit vectors"),
               .limits = kHostLimits,
               .fingerprint = fingerprint_of(machine_),
-              .matrices = ir::all_matrix_configurations()} {}
+              .matrices = ir::all_matrix_configurations(),
+              .lacks_lockstep = true} {}
 
   const TargetInfo& info() const override { return info_; }
 

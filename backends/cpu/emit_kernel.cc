@@ -3,7 +3,7 @@
 
 #include "backends/cpu/abi.h"
 #include "backends/cpu/emitter.h"
-#include "ir/fold.h"
+#include "ir/requirements.h"
 #include "llvm/IR/Module.h"
 
 namespace sarek::backends::cpu {
@@ -14,6 +14,11 @@ namespace {
 constexpr uint64_t kMaxStackBytes = 48 << 10;
 
 constexpr uint32_t kLongestRun = 64;
+
+// The bytes that aligning a place in the scratch memory may skip.
+uint64_t slack_for(uint32_t alignment) {
+  return alignment > kScratchAlignment ? alignment - kScratchAlignment : 0;
+}
 
 uint64_t estimate_work(const ir::Kernel& kernel, const ir::Body& body) {
   constexpr uint64_t kAssumedTrips = 128;
@@ -55,7 +60,8 @@ void Emitter::emit(const Plan& plan, VectorIsa isa, llvm::Module& module) {
   emitter.emit_entry();
   static_assert(sizeof(Needs) == 2 * sizeof(uint64_t));
   const std::array<uint64_t, 2> needs = {
-      emitter.scratch_bytes_, estimate_work(plan.general.kernel, plan.general.kernel.body)};
+      emitter.scratch_bytes_ + slack_for(ir::dynamic_memory_alignment(plan.general.kernel)),
+      estimate_work(plan.general.kernel, plan.general.kernel.body)};
   llvm::Constant* value = llvm::ConstantDataArray::get(module.getContext(), needs);
   auto* global =
       llvm::cast<llvm::GlobalVariable>(module.getOrInsertGlobal(kNeedsSymbol, value->getType()));
@@ -192,18 +198,26 @@ void Emitter::enter(const VectorProgram& program) {
                     kernel.body.back().is<ir::Block>();
   arrays_.clear();
   for (const ir::Array& array : kernel.arrays) {
-    if (array.space == ir::AddressSpace::kShared) {
-      arrays_.push_back(array.is_dynamic() ? dynamic_shared_ : reserve(array.bytes()));
-    } else {
+    if (array.is_dynamic()) {
       arrays_.push_back(
-          reserve(chunk_bytes(array) * (has_one_region_ ? 1 : plan_.layout.chunk_count())));
+          align_up(dynamic_shared_, ir::dynamic_memory_alignment(plan_.general.kernel)));
+      continue;
     }
+    const uint64_t bytes =
+        array.space == ir::AddressSpace::kShared
+            ? array.bytes()
+            : chunk_bytes(array) * (has_one_region_ ? 1 : plan_.layout.chunk_count());
+    arrays_.push_back(align_up(reserve(bytes + slack_for(array.alignment)), array.alignment));
   }
 }
 
-uint64_t Emitter::chunk_bytes(const ir::Array& array) const {
-  return llvm::alignTo(array.bytes(), 8) * lanes_;
+llvm::Value* Emitter::align_up(Value* scratch, uint32_t alignment) {
+  if (slack_for(alignment) == 0) return scratch;
+  Value* address = b_.CreatePtrToInt(scratch, b_.getInt64Ty());
+  return b_.CreatePtrAdd(scratch, b_.CreateAnd(b_.CreateNeg(address), alignment - 1));
 }
+
+uint64_t Emitter::chunk_bytes(const ir::Array& array) const { return padded_bytes(array) * lanes_; }
 
 llvm::Value* Emitter::array_address(ir::ArrayId id) {
   const ir::Array& array = program_->kernel.arrays[id];

@@ -66,6 +66,7 @@ class Emitter {
   uint64_t chunk_bytes(const ir::Array& array) const;
   Value* array_address(ir::ArrayId id);
   Value* reserve(uint64_t bytes);
+  Value* align_up(Value* scratch, uint32_t alignment);
   Value* local(llvm::Type* type);
   Slots& slots_of(ir::VarId id);
 

@@ -31,7 +31,8 @@ bool has_inner_loop(const ir::Kernel& kernel) {
   });
 }
 
-// Older CUDA code reduces through volatile shared memory, trusting a warp to run in lockstep.
+// A warp may exchange values through a volatile buffer as it does through shared memory. Lockstep
+// costs so little here that no search for such an exchange is needed.
 bool relies_on_lockstep(const ir::Kernel& kernel) {
   return ir::any_of<Stmt>(kernel.body, [](const Stmt& stmt) {
     return stmt.is<ir::Store>() && stmt.as<ir::Store>()->attributes.is_volatile;
@@ -91,7 +92,7 @@ VectorProgram vectorise(ir::Kernel kernel, int lanes, bool is_hot) {
   std::vector<int64_t> strides;
   for (size_t id = 0; id < interleaved.size(); ++id) {
     const ir::Array& array = kernel.arrays[id];
-    const auto padded = static_cast<int64_t>((array.bytes() + 7) / 8 * 8);
+    const auto padded = static_cast<int64_t>(padded_bytes(array));
     const bool is_private = array.space == ir::AddressSpace::kPrivate;
     strides.push_back(interleaved[id] ? array.element.size() : is_private ? padded : 0);
   }
@@ -110,6 +111,11 @@ VectorProgram vectorise(ir::Kernel kernel, int lanes, bool is_hot) {
 }
 
 }  // namespace
+
+uint64_t padded_bytes(const ir::Array& array) {
+  const uint64_t unit = std::max(8U, array.alignment);
+  return (array.bytes() + unit - 1) / unit * unit;
+}
 
 uint32_t LaneLayout::chunk_count() const {
   if (!variant.group_size) return kHostLimits.group_threads;

@@ -22,6 +22,9 @@ struct LaneLayout {
   bool has_tail() const;
 };
 
+// What one lane's copy of a private array takes.
+uint64_t padded_bytes(const ir::Array& array);
+
 struct VectorProgram : GroupProgram {
   // By array: the bytes between two neighbouring lanes' copies. 0 for a shared array.
   std::vector<int64_t> lane_strides;

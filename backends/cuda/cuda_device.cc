@@ -53,7 +53,9 @@ struct CudaApi {
     const std::string message = is_known ? absl::StrCat(call, ": ", name, " (", meaning, ")")
                                          : absl::StrCat(call, ": error ", number);
     if (result == CUDA_ERROR_OUT_OF_MEMORY) return absl::ResourceExhaustedError(message);
-    if (result == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES) return absl::UnimplementedError(message);
+    if (result == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES ||
+        result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE)
+      return absl::UnimplementedError(message);
     const bool is_fault =
         result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_LAUNCH_TIMEOUT ||
         result == CUDA_ERROR_ASSERT || result == CUDA_ERROR_ECC_UNCORRECTABLE ||
@@ -84,6 +86,7 @@ struct CudaApi {
   SAREK_ENTRY(function_attribute, cuFuncGetAttribute);
   SAREK_ENTRY(set_function_attribute, cuFuncSetAttribute);
   SAREK_ENTRY(launch_kernel, cuLaunchKernel);
+  SAREK_ENTRY(launch_cooperatively, cuLaunchCooperativeKernel);
   SAREK_ENTRY(allocate, cuMemAlloc);
   SAREK_ENTRY(free, cuMemFree);
   SAREK_ENTRY(host_allocate, cuMemHostAlloc);

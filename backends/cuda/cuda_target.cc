@@ -3,8 +3,10 @@
 #include <nvrtc.h>
 
 #include <algorithm>
+#include <climits>
 #include <cstdlib>
 #include <filesystem>
+#include <set>
 #include <utility>
 
 #include "absl/strings/numbers.h"
@@ -51,7 +53,8 @@ struct Nvrtc {
   SAREK_ENTRY(get_ptx, nvrtcGetPTX);
 };
 
-// A driver cannot load what a later major version compiles, so those come last.
+// Of every NVRTC that may be installed, the most suitable first. A driver cannot load what a later
+// major version compiles, so those come last, and only serve to say so.
 std::vector<std::string> nvrtc_names(int driver_major) {
   std::vector<std::string> folders = {""};
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
@@ -59,6 +62,15 @@ std::vector<std::string> nvrtc_names(int driver_major) {
       folders.insert(folders.end(), {absl::StrCat(home, "/lib64/"), absl::StrCat(home, "/lib/")});
   }
   folders.insert(folders.end(), {"/usr/local/cuda/lib64/", SAREK_NVRTC_FOLDER "/"});
+  // Toolkits lie side by side there, and /usr/local/cuda is only the latest.
+  std::set<std::string, std::greater<>> toolkits;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry("/usr/local", error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (entry->path().filename().string().starts_with("cuda-"))
+      toolkits.insert(entry->path() / "lib64/");
+  }
+  folders.insert(folders.end(), toolkits.begin(), toolkits.end());
   std::vector<std::string> names;
   const auto add = [&](int major) {
     for (const std::string& folder : folders)
@@ -71,17 +83,20 @@ std::vector<std::string> nvrtc_names(int driver_major) {
 
 class Compiler {
  public:
-  static absl::StatusOr<Compiler> load(int driver_major) {
-    const auto nvrtc = driver::load_once<Nvrtc>([&] { return nvrtc_names(driver_major); }, "NVRTC");
-    SAREK_TRY(nvrtc.status());
-    Compiler compiler(**nvrtc);
-    int count = 0;
-    SAREK_TRY((*nvrtc)->version(&compiler.major_, &compiler.minor_));
-    compiler.load_builtins();
-    SAREK_TRY((*nvrtc)->count_architectures(&count));
-    compiler.architectures_.resize(count);
-    SAREK_TRY((*nvrtc)->get_architectures(compiler.architectures_.data()));
-    return compiler;
+  // The first that the driver takes, and that still compiles for a device of this capability.
+  static absl::StatusOr<Compiler> find(int driver_major, int capability) {
+    std::vector<std::string> names = nvrtc_names(driver_major);
+    absl::Status first_objection;
+    while (true) {
+      absl::StatusOr<driver::Library> library = driver::Library::open(names, "NVRTC");
+      if (!library.ok()) return first_objection.ok() ? library.status() : first_objection;
+      names.erase(names.begin(), std::ranges::find(names, library->name()) + 1);
+      absl::StatusOr<Compiler> compiler = load(*std::move(library));
+      const absl::Status objection =
+          compiler.ok() ? compiler->suits(driver_major, capability) : compiler.status();
+      if (objection.ok()) return compiler;
+      first_objection.Update(objection);
+    }
   }
 
   std::string name() const { return absl::StrCat("NVRTC ", major_, ".", minor_); }
@@ -100,8 +115,10 @@ class Compiler {
       const std::filesystem::path library = nvrtc_->library.path();
       const std::string headers = library.parent_path().parent_path() / "include";
       options.insert(options.end(),
-                     {"-w", "-default-device", "-I" + headers, "-I" + headers + "/cccl",
-                      major_ >= 12 ? "--std=c++20" : "--std=c++17"});
+                     {"-w", "-default-device", "-I" + headers, "-I" + headers + "/cccl"});
+      for (const std::string& flag : source.flags) options.push_back("-" + flag);
+      if (!source.names_standard())
+        options.emplace_back(major_ >= 12 ? "--std=c++20" : "--std=c++17");
     } else {
       options.emplace_back(may_contract ? "--fmad=true" : "--fmad=false");
     }
@@ -119,7 +136,34 @@ class Compiler {
   }
 
  private:
-  explicit Compiler(const Nvrtc& nvrtc) : nvrtc_(&nvrtc) {}
+  explicit Compiler(std::shared_ptr<const Nvrtc> nvrtc) : nvrtc_(std::move(nvrtc)) {}
+
+  static absl::StatusOr<Compiler> load(driver::Library library) {
+    absl::StatusOr<std::unique_ptr<Nvrtc>> entries =
+        driver::find_entries<Nvrtc>(std::move(library));
+    SAREK_TRY(entries.status());
+    Compiler compiler(*std::move(entries));
+    const Nvrtc& nvrtc = *compiler.nvrtc_;
+    int count = 0;
+    SAREK_TRY(nvrtc.version(&compiler.major_, &compiler.minor_));
+    compiler.load_builtins();
+    SAREK_TRY(nvrtc.count_architectures(&count));
+    compiler.architectures_.resize(count);
+    SAREK_TRY(nvrtc.get_architectures(compiler.architectures_.data()));
+    return compiler;
+  }
+
+  absl::Status suits(int driver_major, int capability) const {
+    const std::string which = absl::StrCat(name(), " (", nvrtc_->library.path(), ")");
+    if (major_ > driver_major)
+      return absl::UnavailableError(
+          absl::StrCat(which, " is too new for this driver, which is for CUDA ", driver_major,
+                       "; install NVRTC ", driver_major, ", or a newer driver"));
+    if (architectures_.empty() || architectures_.front() > capability)
+      return absl::UnimplementedError(absl::StrCat(which, " no longer compiles for sm_", capability,
+                                                   "; install an older NVRTC"));
+    return absl::OkStatus();
+  }
 
   // NVRTC opens these by name alone, which fails in a folder that the loader does not search. If
   // they are not beside it either, the first compilation says so.
@@ -129,7 +173,7 @@ class Compiler {
     driver::Library::open({file}, "NVRTC's built-ins").IgnoreError();
   }
 
-  const Nvrtc* nvrtc_;
+  std::shared_ptr<const Nvrtc> nvrtc_;
   int major_ = 0;
   int minor_ = 0;
   std::vector<int> architectures_;
@@ -180,15 +224,11 @@ class CudaTarget final : public Target {
 
 absl::StatusOr<std::unique_ptr<Target>> make_target(TargetInfo info, int capability,
                                                     int driver_version) {
-  absl::StatusOr<Compiler> compiler = Compiler::load(driver_version / 1000);
+  absl::StatusOr<Compiler> compiler = Compiler::find(driver_version / 1000, capability);
   SAREK_TRY(compiler.status());
   // A device that is newer than the compiler runs PTX for the newest that the compiler knows.
   const std::vector<int>& known = compiler->architectures();
-  const auto later = std::ranges::upper_bound(known, capability);
-  if (later == known.begin())
-    return absl::UnimplementedError(
-        absl::StrCat(compiler->name(), " no longer compiles for sm_", capability));
-  const int architecture = *std::prev(later);
+  const int architecture = *std::prev(std::ranges::upper_bound(known, capability));
   info.is_nvidia = true;
   info.architecture = architecture;
   info.matrices = ir::all_matrix_configurations();
@@ -204,7 +244,7 @@ absl::StatusOr<std::unique_ptr<Target>> make_target(TargetInfo info, int capabil
 absl::StatusOr<std::string> compile_to_ptx(std::span<const ir::Kernel* const> kernels,
                                            const CompileOptions& options,
                                            const std::string& architecture) {
-  const absl::StatusOr<Compiler> compiler = Compiler::load(kNewestMajor);
+  const absl::StatusOr<Compiler> compiler = Compiler::find(kNewestMajor, INT_MAX);
   SAREK_TRY(compiler.status());
   const std::vector<int>& known = compiler->architectures();
   int number = known.front();

@@ -7,8 +7,10 @@
 #include "backends/cuda/wmma.h"
 #include "backends/source/c_printer.h"
 #include "backends/source/lowering.h"
-#include "ir/fold.h"
 #include "ir/passes/warps.h"
+#include "ir/ptx.h"
+#include "ir/requirements.h"
+#include "ir/rewrite.h"
 
 namespace sarek::backends::cuda {
 namespace {
@@ -41,6 +43,11 @@ constexpr Function kShared[] = {
 
 // PTX defines these as the IR does, which C++ does not.
 constexpr Function kCudaOnly[] = {
+    {"opaque", "f32 f64", R"(
+$T @opaque($T x) {
+  asm("" : "+$[f|d]"(x));
+  return x;
+})"},
     {"min", "f32 f64", R"(
 $T @min($T a, $T b) {
   asm("min.$[f32|f64] %0, %1, %2;" : "=$[f|d]"(a) : "$[f|d]"(a), "$[f|d]"(b));
@@ -68,6 +75,11 @@ $f16 @to_f16($T x) {
 };
 
 constexpr Function kHipOnly[] = {
+    {"opaque", "f32 f64", R"(
+$T @opaque($T x) {
+  asm("" : "+v"(x));
+  return x;
+})"},
     // A wavefront runs in lockstep, and is one warp or two.
     {"shuffle", "u32",
      "$T @shuffle($T, $T value, $T lane, $T) { return __shfl(value, lane, 32); }"},
@@ -84,13 +96,16 @@ void @sync($T) {
     {"min", "i32 u32 i64 u64", "$T @min($T a, $T b) { return b < a ? b : a; }"},
     {"max", "i32 u32 i64 u64", "$T @max($T a, $T b) { return a < b ? b : a; }"},
     {"from_f16", "f32", "$T @from_f16($f16 bits) { return __builtin_bit_cast(_Float16, bits); }"},
-    {"to_f16", "f32", "$f16 @to_f16($T x) { return __builtin_bit_cast($f16, (_Float16)x); }"},
+    {"to_f16", "f32", R"(
+// Merged with the operation before it, as v_fma_mixlo_f16, this would round once and lose -0.
+$f16 @to_f16($T x) { return __builtin_bit_cast($f16, (_Float16)@opaque(x)); })"},
 };
 
 // Null where a loop must stand in.
 const char* atomic_name(const ir::Atomic& atomic, Flavour flavour) {
   const Type type = atomic.value->type;
   const bool can_compare = type != ir::kI64 || flavour == Flavour::kCuda;
+  const bool can_wrap = atomic.scope != ir::Scope::kSystem || flavour == Flavour::kCuda;
   switch (atomic.op) {
     case AtomicOp::kAdd: return "atomicAdd";
     case AtomicOp::kSub: return type.size() == 4 ? "atomicSub" : nullptr;
@@ -101,10 +116,31 @@ const char* atomic_name(const ir::Atomic& atomic, Flavour flavour) {
     case AtomicOp::kXor: return "atomicXor";
     case AtomicOp::kExchange: return type != ir::kF64 ? "atomicExch" : nullptr;
     case AtomicOp::kCompareExchange: return "atomicCAS";
-    case AtomicOp::kIncrementWrap: return "atomicInc";
-    case AtomicOp::kDecrementWrap: return "atomicDec";
+    case AtomicOp::kIncrementWrap: return can_wrap ? "atomicInc" : nullptr;
+    case AtomicOp::kDecrementWrap: return can_wrap ? "atomicDec" : nullptr;
   }
   return nullptr;
+}
+
+bool is_nonzero_constant(const ir::Expr& expr) {
+  return expr->is_constant() && ir::to_double(expr->type, expr->bits()) != 0;
+}
+
+// NVRTC turns x < 0 ? x : 0 into a minimum, which gives -0 for -0, wherever it finds that zero; and
+// fusion changes what it finds. So x goes through an empty statement, which costs no instruction,
+// before it is compared.
+ir::Kernel with_opaque_comparisons(ir::Kernel kernel) {
+  ir::rewrite_expressions(kernel.body, [](const ir::Expr& expr) {
+    if ((!expr->is(ir::Op::kLt) && !expr->is(ir::Op::kLe)) || !expr->operands[0]->type.is_float() ||
+        std::ranges::any_of(expr->operands, is_nonzero_constant))
+      return expr;
+    ir::Operands operands = expr->operands;
+    for (ir::Expr& operand : operands) {
+      if (!operand->is_constant()) operand = ir::assembly(operand->type, "", {operand});
+    }
+    return ir::with_operands(*expr, std::move(operands));
+  });
+  return kernel;
 }
 
 class CudaPrinter final : public source::CPrinter {
@@ -137,9 +173,10 @@ class CudaPrinter final : public source::CPrinter {
     if (flavour_ == Flavour::kHip) kernel = ir::normalise_shuffles(std::move(kernel));
     kernel =
         source::widen_atomics(source::split_misaligned_accesses(source::tidy(std::move(kernel))));
-    return source::widen_operations(source::expand_atomics(
+    kernel = source::widen_operations(source::expand_atomics(
         source::without_private_atomics(std::move(kernel)),
         [&](const ir::Atomic& atomic) { return atomic_name(atomic, flavour_) != nullptr; }));
+    return with_opaque_comparisons(std::move(kernel));
   }
 
   // The source's own bounds only guide the allocation of registers, so a larger group overrides
@@ -172,12 +209,15 @@ class CudaPrinter final : public source::CPrinter {
     for (ir::ArrayId id = 0; id < kernel().arrays.size(); ++id) {
       const ir::Array& array = kernel().arrays[id];
       if (array.is_dynamic()) {
-        add_helper("extern __shared__ char dynamic_shared[] __attribute__((aligned(16)));");
+        const uint32_t alignment = ir::dynamic_memory_alignment(kernel());
+        const std::string memory = absl::StrCat("dynamic_shared_", alignment);
+        add_helper(absl::StrCat("extern __shared__ char ", memory, "[] __attribute__((aligned(",
+                                alignment, ")));"));
         absl::StrAppend(&locals, "  ", element_of(id), "* ", array_name(id), " = (", element_of(id),
-                        "*)dynamic_shared;\n");
+                        "*)", memory, ";\n");
       } else {
         absl::StrAppend(&locals, array.space == ir::AddressSpace::kShared ? "  __shared__ " : "  ",
-                        array_declarator(id), ";\n");
+                        array_declarator(id, array.alignment), ";\n");
       }
     }
     return absl::StrCat("extern \"C\" __global__ void ", launch_bounds(), entry, "(\n    ",
@@ -239,7 +279,9 @@ class CudaPrinter final : public source::CPrinter {
       if (value)
         arguments.push_back(type == own ? expression(value) : cast(type, expression(value)));
     }
-    const Text old = source::call(atomic_name(node, flavour_), arguments);
+    const Text old = source::call(absl::StrCat(atomic_name(node, flavour_),
+                                               node.scope == ir::Scope::kSystem ? "_system" : ""),
+                                  arguments);
     return type == own ? old : cast(own, old);
   }
 
@@ -278,6 +320,10 @@ class CudaPrinter final : public source::CPrinter {
 
   // Its floats are hidden like a math function's, since the assembler folds constants, too.
   Text assembly(const ir::ExprNode& node) override {
+    if (node.assembly->empty() && node.operands.size() == 1 && node.type.is_float())
+      return source::call(function("opaque", node.type), {expression(node.operands[0])});
+    const std::string text =
+        options_.may_contract ? *node.assembly : ir::with_explicit_rounding(*node.assembly);
     const auto constraint = [](Type type) {
       return type.is_float()    ? (type == ir::kF32 ? "f" : "d")
              : type.size() == 2 ? "h"
@@ -296,7 +342,7 @@ class CudaPrinter final : public source::CPrinter {
     const std::string result = type_name(node.type);
     const std::string definition =
         absl::StrCat("(", absl::StrJoin(parameters, ", "), ") {\n  ", result, " y;\n  asm(\"",
-                     absl::CEscape(*node.assembly), "\" : \"=", constraint(node.type),
+                     absl::CEscape(text), "\" : \"=", constraint(node.type),
                      "\"(y) : ", absl::StrJoin(inputs, ", "), ");\n  return y;\n}");
     const std::string& name =
         assembly_names_.try_emplace(definition, absl::StrCat("sarek_ptx", assembly_names_.size()))

@@ -20,7 +20,7 @@ absl::Status explain_by(std::span<const NamedError> errors, const std::string& c
 absl::StatusOr<Library> Library::open(const std::vector<std::string>& names, const char* what) {
   std::string cause;
   for (const std::string& name : names) {
-    if (void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL)) return Library(handle);
+    if (void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL)) return Library(handle, name);
     // A library that is there but broken says more than one that is not there.
     const std::string message(absl::NullSafeStringView(dlerror()));
     if (cause.empty() ||

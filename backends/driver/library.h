@@ -35,13 +35,15 @@ class Library {
   void* find(const char* symbol);
   absl::Status status() const;
   std::string path() const;
+  const std::string& name() const { return name_; }  // As it was opened.
 
   Explain explain;
 
  private:
-  explicit Library(void* handle) : handle_(handle) {}
+  Library(void* handle, std::string name) : handle_(handle), name_(std::move(name)) {}
 
   void* handle_;
+  std::string name_;
   std::string missing_;
 };
 
@@ -81,20 +83,28 @@ class Entry {
   ::sarek::backends::driver::Entry<decltype(function)> member { library, SAREK_QUOTE(function) }
 // NOLINTEND(bugprone-macro-parentheses)
 
-// Builds the struct of entries once, and remembers the outcome. `names` is called for the first
-// time only.
+// Builds the struct of entries. It fails if the library lacks one.
+template <typename Api>
+absl::StatusOr<std::unique_ptr<Api>> find_entries(Library library) {
+  auto api = std::unique_ptr<Api>(new Api{std::move(library)});
+  if (absl::Status status = api->library.status(); !status.ok()) return status;
+  api->library.explain = [own = api.get()](const std::string& call, int result) {
+    return own->explain(call, result);
+  };
+  return api;
+}
+
+// The same once for the process, which remembers the outcome. `names` is called for the first time
+// only.
 template <typename Api, typename Names>
 absl::StatusOr<const Api*> load_once(const Names& names, const char* what) {
   static const auto* const loaded =
       new absl::StatusOr<const Api*>([&]() -> absl::StatusOr<const Api*> {
         absl::StatusOr<Library> library = Library::open(names(), what);
         if (!library.ok()) return library.status();
-        auto api = std::unique_ptr<Api>(new Api{*std::move(library)});
-        if (absl::Status status = api->library.status(); !status.ok()) return status;
-        api->library.explain = [own = api.get()](const std::string& call, int result) {
-          return own->explain(call, result);
-        };
-        return api.release();
+        absl::StatusOr<std::unique_ptr<Api>> api = find_entries<Api>(*std::move(library));
+        if (!api.ok()) return api.status();
+        return api->release();
       }());
   return *loaded;
 }

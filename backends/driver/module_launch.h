@@ -20,6 +20,8 @@ struct ModuleCode : Code {
 
   typename Context::Api::Function function = nullptr;
   bool takes_opaque_zero = true;
+  bool is_cooperative = false;
+  std::vector<uint32_t> argument_offsets;  // In the block of parameters, if it is cooperative.
 };
 
 template <typename Context>
@@ -35,7 +37,17 @@ class PackedArguments {
     return size_ != 0 ? extra_.data() : nullptr;
   }
 
+  // The same as a pointer to each argument, which is all that a cooperative launch takes.
+  void** list(const Dispatch& dispatch) {
+    block_.assign(dispatch.parameters.begin(), dispatch.parameters.end());
+    pointers_.clear();
+    for (const uint32_t offset : ModuleCode<Context>::of(dispatch).argument_offsets)
+      pointers_.push_back(&block_[offset]);
+    return pointers_.data();
+  }
+
  private:
+  std::vector<void*> pointers_;
   std::vector<std::byte> block_;
   size_t size_ = 0;
   std::array<void*, 5> extra_ = {};
@@ -63,6 +75,7 @@ class ModuleGraph final : public Recording {
     graph_ = graph;
     for (const Dispatch& dispatch : dispatches) {
       SAREK_TRY(Context::check(dispatch.geometry));
+      if (ModuleCode<Context>::of(dispatch).is_cooperative) return not_offered();
       const auto parameters = describe(dispatch);
       typename Api::Node node = nullptr;
       SAREK_TRY(api_.graph_add_kernel(&node, graph_, nodes_.empty() ? nullptr : &nodes_.back(),

@@ -76,10 +76,17 @@ class ModuleStream final : public Stream {
   absl::Status submit(const Dispatch& dispatch) override {
     const ir::Geometry& shape = dispatch.geometry;
     SAREK_TRY(Context::check(shape));
-    return enqueue(api_.launch_kernel, ModuleCode<Context>::of(dispatch).function, shape.groups[0],
-                   shape.groups[1], shape.groups[2], shape.threads[0], shape.threads[1],
-                   shape.threads[2], shape.shared_bytes, stream_, nullptr,
-                   arguments_.pack(dispatch));
+    const ModuleCode<Context>& code = ModuleCode<Context>::of(dispatch);
+    const auto launch = [&](const auto& call, auto... arguments) {
+      return enqueue(call, code.function, shape.groups[0], shape.groups[1], shape.groups[2],
+                     shape.threads[0], shape.threads[1], shape.threads[2], shape.shared_bytes,
+                     stream_, arguments...);
+    };
+    // Where the driver has no such call, the target admits no such kernel.
+    if constexpr (requires { api_.launch_cooperatively; }) {
+      if (code.is_cooperative) return launch(api_.launch_cooperatively, arguments_.list(dispatch));
+    }
+    return launch(api_.launch_kernel, nullptr, arguments_.pack(dispatch));
   }
 
   std::unique_ptr<Recording> record(std::span<const Dispatch> dispatches) override {

@@ -113,6 +113,10 @@ RtcSource::RtcSource(const ir::Kernel& kernel, absl::FunctionRef<std::string()> 
   const ir::Source& given = kernel.native->source;
   const std::filesystem::path path = given.path;
   text = std::string(absl::StripPrefix(given.text, "\xEF\xBB\xBF"));
+  // The device's own architecture can run whatever code an older one picks.
+  if (given.architecture != 0)
+    text.insert(0, absl::StrCat("#undef __CUDA_ARCH__\n#define __CUDA_ARCH__ ", given.architecture,
+                                "0\n#line 1\n"));
   name = path.has_extension() ? path.filename() : "source.cu";
   for (const std::string& entry : kernel.native->entries) {
     // An overload's name ends with its parameters.
@@ -122,6 +126,7 @@ RtcSource::RtcSource(const ir::Kernel& kernel, absl::FunctionRef<std::string()> 
                                    : absl::StrCat("static_cast<void (*)", entry.substr(parameters),
                                                   ">(", entry.substr(0, parameters), ")"));
   }
+  flags = given.flags;
   options.push_back("-I" + path.parent_path().string());
   for (const std::string& folder : given.include_directories) options.push_back("-I" + folder);
   for (const std::string& define : given.defines) options.push_back("-D" + define);
@@ -136,6 +141,21 @@ RtcSource::RtcSource(const ir::Kernel& kernel, absl::FunctionRef<std::string()> 
   for (const char* header : kStandInNames) add_header(header, kStandIn);
   for (const char* header : {"cublas_v2.h", "cublasLt.h"})
     add_header(header, "#if __has_include(<cuda_bf16.h>)\n#include <cuda_bf16.h>\n#endif\n");
+}
+
+bool RtcSource::names_standard() const {
+  return std::ranges::any_of(flags,
+                             [](const std::string& flag) { return flag.starts_with("-std="); });
+}
+
+std::vector<uint32_t> argument_offsets(const ir::Kernel& kernel) {
+  const ir::ParameterLayout layout(kernel);
+  std::vector<uint32_t> offsets;
+  for (size_t id = 0; id < kernel.parameters.size(); ++id) {
+    const auto* field = kernel.parameters[id].as<ir::Field>();
+    if (field == nullptr || field->offset == 0) offsets.push_back(layout.offsets[id]);
+  }
+  return offsets;
 }
 
 Variant register_budget(const ir::Geometry& geometry, LaunchFacts facts) {

@@ -24,6 +24,8 @@ struct RtcSource {
   // `emit` is called unless the kernel is native.
   RtcSource(const ir::Kernel& kernel, absl::FunctionRef<std::string()> emit);
 
+  bool names_standard() const;
+
   std::string text;
   std::string name;
   std::vector<std::string> options;
@@ -33,7 +35,12 @@ struct RtcSource {
   std::vector<std::string> name_expressions;
   std::vector<std::string> symbols;  // Those that are known beforehand.
   bool is_native;
+  std::vector<std::string>
+      flags;  // Native code's, as ir::Source has them. Each compiler spells its own.
 };
+
+// Where each argument of native code starts in its block of parameters.
+std::vector<uint32_t> argument_offsets(const ir::Kernel& kernel);
 
 // The largest group that code for this launch should be able to run.
 Variant register_budget(const ir::Geometry& geometry, LaunchFacts facts);

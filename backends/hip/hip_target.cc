@@ -43,6 +43,13 @@ class HipTarget final : public Target {
 
   const TargetInfo& info() const override { return info_; }
 
+  absl::Status admit(const ir::Kernel& kernel, const ir::Features& /*features*/) const override {
+    if (!kernel.is_cooperative) return absl::OkStatus();
+    return absl::UnimplementedError(absl::StrCat(
+        "kernel '", kernel.name,
+        "' synchronises its grid, which takes a cooperative launch, and only 'cuda' has those"));
+  }
+
   Variant variant_for(const ir::Geometry& geometry, LaunchFacts facts) const override {
     return driver::register_budget(geometry, facts);
   }
@@ -53,7 +60,9 @@ class HipTarget final : public Target {
         kernel, [&] { return cuda::emit(std::array{&kernel}, options, cuda::Flavour::kHip); });
     source.options.insert(source.options.end(), {"--gpu-architecture=" + architecture_, "-O3",
                                                  "-ffp-contract=off", "-w"});
-    if (source.is_native) source.options.emplace_back("-std=c++17");
+    // Fast math only allows inexactness.
+    std::ranges::remove_copy(source.flags, std::back_inserter(source.options), "-use_fast_math");
+    if (source.is_native && !source.names_standard()) source.options.emplace_back("-std=c++17");
     const auto images = driver::compile_with(
         hiprtc_, std::move(source), [&](hiprtcProgram program, std::vector<std::string>& out) {
           const absl::StatusOr<std::string> code =

@@ -10,7 +10,7 @@
 namespace sarek::backends {
 namespace {
 
-constexpr size_t kCacheLine = 64;
+constexpr size_t kAlignment = 256;  // CUDA promises as much, and OpenCL half of it.
 constexpr size_t kHugePage = size_t{2} << 20;
 constexpr uint64_t kMaxBytes = uint64_t{1} << 46;
 
@@ -22,7 +22,7 @@ std::byte* align_up(void* pointer, size_t alignment) {
 // Equally aligned arrays that are walked together fight over cache sets and memory banks.
 size_t next_stagger() {
   static std::atomic<size_t> count = 0;
-  return count.fetch_add(1, std::memory_order_relaxed) % 16 * (65536 + 5 * kCacheLine);
+  return count.fetch_add(1, std::memory_order_relaxed) % 16 * (65536 + 5 * kAlignment);
 }
 
 }  // namespace
@@ -30,8 +30,8 @@ size_t next_stagger() {
 absl::StatusOr<std::unique_ptr<HostMemory>> HostMemory::allocate(uint64_t bytes) {
   using Owned = std::unique_ptr<HostMemory>;
   if (bytes < kHugePage) {
-    if (void* block = std::calloc(bytes + kCacheLine, 1))
-      return Owned(new HostMemory(block, 0, align_up(block, kCacheLine)));
+    if (void* block = std::calloc(bytes + kAlignment, 1))
+      return Owned(new HostMemory(block, 0, align_up(block, kAlignment)));
   } else if (bytes <= kMaxBytes) {
     const size_t stagger = next_stagger();
     const size_t size = bytes + stagger + kHugePage;

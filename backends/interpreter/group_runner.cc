@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "backends/interpreter/race_detector.h"
-#include "ir/fold.h"
+#include "ir/requirements.h"
 
 namespace sarek::backends::interpreter {
 namespace {
@@ -30,6 +30,12 @@ constexpr size_t kUnknownTag = 0xffff;  // Made from an integer, and so not chec
 
 // After this many turns that change no memory, nothing in the group will end a waiting loop.
 constexpr uint64_t kMaxIdleTurns = 1 << 22;
+
+// Of memory that has `alignment` - 1 bytes to spare.
+std::span<std::byte> aligned_part(std::span<std::byte> memory, uint32_t alignment) {
+  return memory.subspan(-std::bit_cast<Bits>(memory.data()) % alignment,
+                        memory.size() - (alignment - 1));
+}
 
 struct Thread {
   enum class State : uint8_t { kRunning, kAtWarp, kAtBarrier, kReturned, kAtEnd };
@@ -51,7 +57,8 @@ class GroupRunner {
         dispatch_(dispatch),
         initial_(kernel_.variables.size()),
         shared_(kernel_.arrays.size()),
-        dynamic_shared_(dispatch.geometry.shared_bytes),
+        dynamic_alignment_(ir::dynamic_memory_alignment(kernel_)),
+        dynamic_shared_(dispatch.geometry.shared_bytes + dynamic_alignment_ - 1),
         threads_(static_cast<size_t>(ir::product(dispatch.geometry.threads))),
         order_(threads_.size()),
         finds_races_(finds_races),
@@ -101,7 +108,8 @@ class GroupRunner {
     const auto clear = [&](std::vector<std::vector<std::byte>>& arrays, ir::AddressSpace space) {
       arrays.resize(kernel_.arrays.size());
       for (size_t id = 0; id < arrays.size(); ++id) {
-        if (kernel_.arrays[id].space == space) arrays[id].assign(kernel_.arrays[id].bytes(), {});
+        const ir::Array& array = kernel_.arrays[id];
+        if (array.space == space) arrays[id].assign(array.bytes() + array.alignment - 1, {});
       }
     };
     clear(shared_, ir::AddressSpace::kShared);
@@ -127,8 +135,9 @@ class GroupRunner {
 
   std::span<std::byte> array_of(Thread& thread, ir::ArrayId id) {
     const ir::Array& array = kernel_.arrays[id];
-    if (array.space == ir::AddressSpace::kPrivate) return thread.arrays[id];
-    return array.is_dynamic() ? dynamic_shared_ : shared_[id];
+    if (array.is_dynamic()) return aligned_part(dynamic_shared_, dynamic_alignment_);
+    return aligned_part(array.space == ir::AddressSpace::kPrivate ? thread.arrays[id] : shared_[id],
+                        array.alignment);
   }
 
   void look_for_race(RaceDetector& detector, const Thread& thread, const ir::Stmt& stmt,
@@ -384,6 +393,7 @@ class GroupRunner {
   const Dispatch& dispatch_;
   std::vector<Bits> initial_;  // Every thread's variables at the start.
   std::vector<std::vector<std::byte>> shared_;
+  const uint32_t dynamic_alignment_;
   std::vector<std::byte> dynamic_shared_;
   std::vector<Thread> threads_;
   std::vector<uint32_t> order_;  // In which the threads take their turns.

@@ -98,12 +98,11 @@ std::string CPrinter::element_of(ir::ArrayId array) {
   return stored_type(kernel().arrays[array].element);
 }
 
-std::string CPrinter::array_declarator(ir::ArrayId array) {
+std::string CPrinter::array_declarator(ir::ArrayId array, uint32_t least) {
+  const uint32_t alignment = std::max(array_alignments_[array], least);
   return absl::StrCat(
       element_of(array), " ", array_name(array), "[", kernel().arrays[array].count, "]",
-      array_alignments_[array] > 1
-          ? absl::StrCat(" __attribute__((aligned(", array_alignments_[array], ")))")
-          : "");
+      alignment > 1 ? absl::StrCat(" __attribute__((aligned(", alignment, ")))") : "");
 }
 
 Text CPrinter::root_name(const Expr& root) {

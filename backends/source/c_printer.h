@@ -20,8 +20,8 @@ class CPrinter : public Printer {
   // Such as "const float" or "float", with its qualifier.
   std::string pointee_of(ir::VarId parameter);
   std::string element_of(ir::ArrayId array);
-  // "float tile[256]", aligned for whatever else it is accessed as.
-  std::string array_declarator(ir::ArrayId array);
+  // "float tile[256]", aligned for whatever else it is accessed as, and to `least` bytes.
+  std::string array_declarator(ir::ArrayId array, uint32_t least = 1);
   // What an atomic function takes.
   Text address_for(const ir::Stmt& atomic, ir::Type type);
 

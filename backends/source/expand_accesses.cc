@@ -95,7 +95,7 @@ ir::Kernel widen_atomics(ir::Kernel kernel) {
     };
     const Expr old =
         append_retry_loop(kernel, ir::offset(atomic->address, ir::unary(Op::kNeg, byte), 1),
-                          ir::kU32, replaced_in, out);
+                          ir::kU32, replaced_in, out, atomic->scope);
     out.push_back({ir::Assign{atomic->target, part_of(old)}});
   });
   return kernel;
@@ -118,24 +118,25 @@ ir::Kernel without_private_atomics(ir::Kernel kernel) {
 
 // The first guess is 0, since a plain load would race with the other threads' atomics.
 Expr append_retry_loop(ir::Kernel& kernel, const Expr& address, ir::Type type,
-                       absl::FunctionRef<Expr(const Expr&)> update, Body& out) {
+                       absl::FunctionRef<Expr(const Expr&)> update, Body& out, ir::Scope scope) {
   const ir::Type bits = ir::integer_type(type.size(), false);
   const ir::VarId guess = kernel.add_variable("guess", bits);
   const ir::VarId seen = kernel.add_variable("seen", bits);
   Expr old = ir::bitcast(type, kernel.read(guess));
   out.push_back({ir::Assign{guess, ir::constant(bits, 1)}});
   out.push_back({ir::Assign{seen, ir::constant(bits, 0)}});
-  out.push_back({ir::While{ir::binary(Op::kNe, kernel.read(seen), kernel.read(guess)),
-                           {{ir::Assign{guess, kernel.read(seen)}},
-                            {ir::Atomic{seen, AtomicOp::kCompareExchange, address,
-                                        ir::bitcast(bits, update(old)), kernel.read(guess)}}}}});
+  out.push_back(
+      {ir::While{ir::binary(Op::kNe, kernel.read(seen), kernel.read(guess)),
+                 {{ir::Assign{guess, kernel.read(seen)}},
+                  {ir::Atomic{seen, AtomicOp::kCompareExchange, address,
+                              ir::bitcast(bits, update(old)), kernel.read(guess), scope}}}}});
   return old;
 }
 
 void append_expanded_atomic(ir::Kernel& kernel, const ir::Atomic& atomic, Body& out) {
   Expr old = append_retry_loop(
       kernel, atomic.address, atomic.value->type,
-      [&](const Expr& was) { return updated(atomic, was); }, out);
+      [&](const Expr& was) { return updated(atomic, was); }, out, atomic.scope);
   out.push_back({ir::Assign{atomic.target, std::move(old)}});
 }
 

@@ -28,7 +28,8 @@ ir::Kernel expand_atomics(ir::Kernel kernel, absl::FunctionRef<bool(const ir::At
 void append_expanded_atomic(ir::Kernel& kernel, const ir::Atomic& atomic, ir::Body& out);
 // Such a loop for any update. Returns the value that it replaced.
 ir::Expr append_retry_loop(ir::Kernel& kernel, const ir::Expr& address, ir::Type type,
-                           absl::FunctionRef<ir::Expr(const ir::Expr&)> update, ir::Body& out);
+                           absl::FunctionRef<ir::Expr(const ir::Expr&)> update, ir::Body& out,
+                           ir::Scope scope = ir::Scope::kDevice);
 
 // Gives the groups that lie within the kernel's bounds a copy of it without guards. On a processor,
 // where threads are SIMD lanes, a guard makes every access a masked one, which is several times as

@@ -173,12 +173,11 @@ bool Segment::compile(Patience patience) {
     if (part.fusion) part.fusion->bind(part.group.members, *part.fused_launch);
     for (size_t i = part.first_step; i < part.first_step + part.step_count(); ++i) {
       const jit::Launch& launch = *steps_[i].launch;
-      const backends::LaunchFacts facts = jit::facts_of(launch);
-      is_spoilt_ = part.fusion && !fuser_.waits(patience) &&
-                   !launch.kernel->has_code_for(launch.geometry, facts);
+      const backends::Variant variant = jit::variant_of(launch);
+      is_spoilt_ = part.fusion && !fuser_.waits(patience) && !launch.kernel->has_code_for(variant);
       if (is_spoilt_) return false;
       const absl::StatusOr<const backends::Code*> code =
-          launch.kernel->code_for(launch.geometry, facts);
+          launch.kernel->code_for(launch.geometry, variant);
       if (!code.ok() && part.fusion) {
         failures_ += fuser_.record_failure(part.group, code.status(), nullptr) ? 1 : 0;
         is_spoilt_ = true;
@@ -200,7 +199,7 @@ bool Segment::compile(Patience patience) {
 void Segment::compile_members() const {
   for (const uint32_t block : blocks_) {
     const jit::Launch& launch = sequence_[block].launch;
-    launch.kernel->code_for(launch.geometry, jit::facts_of(launch)).IgnoreError();
+    launch.kernel->code_for(launch.geometry, jit::variant_of(launch)).IgnoreError();
   }
 }
 

@@ -1,5 +1,5 @@
 // A double of libcuda. Device 0 is an sm_90. Device 1 is newer than any NVRTC, so it takes only
-// PTX.
+// PTX. SAREK_TEST_DRIVER_VERSION, such as 12040, makes the driver an older one.
 #include <cuda.h>
 
 #include <algorithm>
@@ -131,7 +131,10 @@ CUresult cuInit(unsigned flags) {
       GpuModel::call(__func__, [](GpuModel&) { return give(&is_initialised, true); }));
 }
 
-CUresult cuDriverGetVersion(int* version) { SAREK_CALL(give(version, CUDA_VERSION)); }
+CUresult cuDriverGetVersion(int* version) {
+  const char* pretended = std::getenv("SAREK_TEST_DRIVER_VERSION");
+  SAREK_CALL(give(version, pretended != nullptr ? std::stoi(pretended) : CUDA_VERSION));
+}
 CUresult cuDeviceGetCount(int* count) { SAREK_CALL(give(count, kDeviceCount)); }
 CUresult cuDeviceGet(CUdevice* device, int index) {
   SAREK_CALL(index >= 0 && index < kDeviceCount ? give(device, index) : CUDA_ERROR_INVALID_DEVICE);
@@ -214,6 +217,20 @@ CUresult cuLaunchKernel(CUfunction function, unsigned groups_x, unsigned groups_
                            parameters,
                            extra},
                           CU_LAUNCH_PARAM_END));
+}
+
+CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned groups_x, unsigned groups_y,
+                                   unsigned groups_z, unsigned x, unsigned y, unsigned z,
+                                   unsigned shared_bytes, CUstream stream, void** parameters) {
+  SAREK_CALL(model.launch({function,
+                           {groups_x, groups_y, groups_z},
+                           {x, y, z},
+                           shared_bytes,
+                           stream,
+                           parameters,
+                           nullptr,
+                           true},
+                          nullptr));
 }
 
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {

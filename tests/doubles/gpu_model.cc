@@ -227,8 +227,16 @@ void GpuModel::run_through(Stream& stream, size_t position) {
 }
 
 GpuModel::Node GpuModel::copy_arguments(const Launch& launch, const void* end_marker) {
-  require(launch.parameters == nullptr, "the double takes packed arguments only");
+  require(launch.parameters == nullptr || launch.is_cooperative,
+          "the double takes packed arguments only");
   std::vector<char> arguments;
+  if (launch.is_cooperative) {
+    const shim::Kernel& kernel = *live(functions_, launch.function, "function").kernel;
+    arguments.resize(kernel.argument_bytes);
+    for (int i = 0; i < kernel.argument_count; ++i)
+      std::memcpy(&arguments[kernel.arguments[i].offset], launch.parameters[i],
+                  kernel.arguments[i].size);
+  }
   if (void** extra = launch.extra) {
     require(std::bit_cast<uintptr_t>(extra[0]) == 1 && std::bit_cast<uintptr_t>(extra[2]) == 2 &&
                 extra[4] == end_marker,
@@ -258,18 +266,18 @@ int GpuModel::start(const Node& node, void* stream, const std::shared_ptr<int>& 
 
   require(arguments.size() == kernel.argument_bytes, "the arguments' size is not the kernel's");
   std::vector<std::shared_ptr<int>> uses = {graph};
-  for (int i = 0; i < kernel.pointer_count; ++i) {
+  for (const auto& [offset, size, is_pointer] :
+       std::span(kernel.arguments, kernel.argument_count)) {
     void* pointer = nullptr;
-    std::memcpy(static_cast<void*>(&pointer), &arguments[kernel.pointer_offsets[i]],
-                sizeof(pointer));
+    if (is_pointer) std::memcpy(static_cast<void*>(&pointer), &arguments[offset], size);
     if (pointer != nullptr) uses.push_back(use_device_memory(pointer, 0));
   }
-  return enqueue(stream,
-                 [this, &kernel, launch, arguments, uses, module = modules_.at(function.module)] {
-                   if (fault_ == kSuccess) fault_ = take_injected("kernel");
-                   if (fault_ == kSuccess)
-                     run_grid(kernel, launch.groups, launch.threads, arguments.data());
-                 });
+  return enqueue(
+      stream, [this, &kernel, launch, arguments, uses, module = modules_.at(function.module)] {
+        if (fault_ == kSuccess) fault_ = take_injected("kernel");
+        if (fault_ == kSuccess)
+          run_grid(kernel, launch.groups, launch.threads, arguments.data(), launch.is_cooperative);
+      });
 }
 
 int GpuModel::fill(void* to, int value, size_t bytes, void* stream) {

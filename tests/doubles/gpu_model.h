@@ -38,6 +38,7 @@ struct Launch {
   void* stream;
   void** parameters;
   void** extra;
+  bool is_cooperative = false;  // Only then does it have `parameters`.
 };
 
 class GpuModel {
@@ -146,7 +147,7 @@ class GpuModel {
     std::shared_ptr<int> pending_uses = std::make_shared<int>();
   };
 
-  static Node copy_arguments(const Launch& launch, const void* end_marker);
+  Node copy_arguments(const Launch& launch, const void* end_marker);
   int start(const Node& node, void* stream, const std::shared_ptr<int>& graph = nullptr);
   Graph& graph_of(void* handle, bool is_executable);
 

@@ -23,6 +23,7 @@ std::string between(const std::string& text, const std::string& opening, const c
 // asm("max.f32 %0, %1, %2;" : "=f"(a) : "f"(b), "f"(c)); becomes a = ptx_max_f32(b, c);
 // A kernel's own PTX has moves around it, and must be one instruction that takes all operands.
 std::string call_for_assembly(const std::string& line) {
+  if (absl::StrContains(line, "asm(\"\"")) return "";
   const size_t outputs = line.find(" : ");
   const size_t inputs = line.rfind(" : ");
   std::string instruction;
@@ -42,8 +43,10 @@ std::string call_for_assembly(const std::string& line) {
 std::string pointer_for_dynamic_array(const std::string& line) {
   const std::string declared = between(line, "extern __shared__ ", "[");
   const std::string type = declared.substr(0, declared.rfind(' '));
+  const std::string alignment =
+      absl::StrContains(line, "aligned(") ? between(line, "aligned(", ")") : "16";
   return absl::StrCat("static ", type, "* const", declared.substr(type.size()), " = (", type,
-                      "*)shim_dynamic;");
+                      "*)(shim_dynamic + ", alignment, ");");
 }
 
 bool names_warp_operation(const std::string& text) {

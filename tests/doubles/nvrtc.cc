@@ -42,7 +42,15 @@ nvrtcResult give(const std::string& bytes, char* out) {
 const char* nvrtcGetErrorString(nvrtcResult result) {
   return SAREK_REAL(nvrtcGetErrorString)(result);
 }
-nvrtcResult nvrtcVersion(int* major, int* minor) { return SAREK_REAL(nvrtcVersion)(major, minor); }
+// A copy under another major version's name passes for that version.
+nvrtcResult nvrtcVersion(int* major, int* minor) {
+  const nvrtcResult result = SAREK_REAL(nvrtcVersion)(major, minor);
+  Dl_info own = {};
+  dladdr(reinterpret_cast<void*>(&give_size), &own);
+  const std::string file = own.dli_fname;
+  *major = std::stoi(file.substr(file.rfind(".so.") + 4));
+  return result;
+}
 nvrtcResult nvrtcGetNumSupportedArchs(int* count) {
   return SAREK_REAL(nvrtcGetNumSupportedArchs)(count);
 }

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -16,13 +17,16 @@
 
 namespace sarek::doubles {
 
-// The real library's function of the same name.
+// The real library's function of the same name. SAREK_TEST_COMPILER may name another version's
+// file.
 #define SAREK_REAL(function) ::sarek::doubles::real_symbol<decltype(function)>(#function)
 
 template <typename Signature>
 Signature* real_symbol(const char* name) {
-  static void* const library = dlopen(SAREK_REAL_LIBRARY, RTLD_NOW | RTLD_LOCAL);
-  require(library != nullptr, "cannot load " SAREK_REAL_LIBRARY);
+  static const char* const other = std::getenv("SAREK_TEST_COMPILER");
+  static const std::string path = other != nullptr ? other : SAREK_REAL_LIBRARY;
+  static void* const library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  require(library != nullptr, "cannot load " + path);
   return reinterpret_cast<Signature*>(dlsym(library, name));
 }
 

@@ -13,10 +13,16 @@ struct Thread {
   // Waits for the lanes of `mask`, or if that is 0, until no lane is at an earlier line. Returns
   // the lanes that have met, and their values.
   unsigned (*meet)(unsigned mask, int line, unsigned value, unsigned* values);
+  bool is_cooperative;  // Then a barrier waits for the whole grid.
 };
 
 inline constexpr unsigned kMaxDynamicBytes = 256 << 10;
 inline constexpr int kMaxParameters = 1024;
+
+struct Argument {
+  unsigned offset, size;
+  bool is_pointer;
+};
 
 // Each kernel exports one of these, as shim_NAME.
 struct Kernel {
@@ -25,8 +31,8 @@ struct Kernel {
   bool waits;  // For other threads.
   unsigned max_threads;
   unsigned argument_bytes;
-  int pointer_count;
-  unsigned pointer_offsets[kMaxParameters];
+  int argument_count;
+  Argument arguments[kMaxParameters];
 };
 
 }  // namespace sarek::shim

@@ -3,7 +3,8 @@
 #include "shim_abi.h"
 
 static sarek::shim::Thread shim_thread;
-alignas(16) static char shim_dynamic[sarek::shim::kMaxDynamicBytes];
+// It starts at an odd multiple of the alignment that the kernel asks for.
+alignas(8192) static char shim_dynamic[sarek::shim::kMaxDynamicBytes + 4096];
 
 #define threadIdx shim_thread.thread
 #define blockIdx shim_thread.group
@@ -24,6 +25,7 @@ inline void* shim_aligned(const void* address, unsigned long bytes) {
 inline void __syncthreads() { shim_thread.barrier(); }
 inline void __threadfence() {}
 inline void __threadfence_block() {}
+inline void __threadfence_system() {}
 
 // The double sets this before each warp operation, and has the lanes meet where branches join.
 static int shim_line;
@@ -118,6 +120,8 @@ template <typename T> T shim_extreme(T a, T b, bool smaller) {
   return (a == b ? __builtin_signbit(a) != 0 : a < b) == smaller ? a : b;
 }
 inline unsigned ptx_mul_hi_u32(unsigned a, unsigned b) { return __umulhi(a, b); }
+inline float ptx_mul_rn_f32(float a, float b) { return a * b; }
+inline float ptx_add_rn_f32(float a, float b) { return a + b; }
 inline float ptx_min_f32(float a, float b) { return shim_extreme(a, b, true); }
 inline float ptx_max_f32(float a, float b) { return shim_extreme(a, b, false); }
 inline double ptx_min_f64(double a, double b) { return shim_extreme(a, b, true); }
@@ -153,6 +157,17 @@ SHIM_ATOMIC(atomicAdd, float, old + value) SHIM_ATOMIC(atomicAdd, double, old + 
 SHIM_ATOMIC(atomicExch, float, value)
 SHIM_ATOMIC(atomicInc, unsigned, old >= value ? 0 : old + 1)
 SHIM_ATOMIC(atomicDec, unsigned, old == 0 || old > value ? value : old - 1)
+#define atomicAdd_system atomicAdd
+#define atomicSub_system atomicSub
+#define atomicMin_system atomicMin
+#define atomicMax_system atomicMax
+#define atomicAnd_system atomicAnd
+#define atomicOr_system atomicOr
+#define atomicXor_system atomicXor
+#define atomicExch_system atomicExch
+#define atomicCAS_system atomicCAS
+#define atomicInc_system atomicInc
+#define atomicDec_system atomicDec
 
 // Arguments lie as the compiler would lay them out, which is the check on Sarek's packing.
 template <typename T> constexpr bool kShimIsPointer = false;
@@ -176,6 +191,6 @@ sarek::shim::Kernel shim_export(void (*)(T...), bool waits, unsigned max_threads
   };
   sarek::shim::Kernel kernel = {run, &shim_thread, waits, max_threads};
   unsigned& at = kernel.argument_bytes;
-  ((shim_take<T>(nullptr, at), kShimIsPointer<T> ? kernel.pointer_offsets[kernel.pointer_count++] = at - 8 : 0), ...);
+  ((shim_take<T>(nullptr, at), kernel.arguments[kernel.argument_count++] = {at - (unsigned)sizeof(T), sizeof(T), kShimIsPointer<T>}), ...);
   return kernel;
 }
