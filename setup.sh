@@ -74,14 +74,15 @@ install_cuda_headers() {
     echo "==> That failed, so the build will have no CUDA back end"
 }
 
-install_newer_lavapipe() {
-  [[ ! -d build/sdk/lavapipe/share/vulkan ]] || return 0
+# install_from_conda FOLDER PACKAGE A_FILE_OF_IT
+install_from_conda() {
+  [[ ! -e build/sdk/$1/$3 ]] || return 0
   if [[ $(uname -m) != x86_64 ]] || ! command -v micromamba >/dev/null; then
-    echo "==> Vulkan's cooperative matrices go untested: their driver needs micromamba and x86-64"
+    echo "==> The tests with $2 are left out: it needs micromamba and x86-64"
     return
   fi
-  echo "==> Installing conda-forge's lavapipe into build/sdk"
-  micromamba create --yes --quiet --prefix "$PWD/build/sdk/lavapipe" -c conda-forge 'mesa-lavapipe=26'
+  echo "==> Installing conda-forge's $2 into build/sdk"
+  micromamba create --yes --quiet --prefix "$PWD/build/sdk/$1" -c conda-forge "$2"
 }
 
 configure() {
@@ -172,7 +173,8 @@ case "${1:-}" in
     build/bin/sarek bench docs/examples/layer.json --explain
     ;;
   test)
-    install_newer_lavapipe
+    install_from_conda lavapipe 'mesa-lavapipe=26' share/vulkan
+    install_from_conda hip 'hip-runtime-amd=6.3' lib/libhiprtc.so
     configure "${test_packages[@]}"
     build all
     ctest --preset default --parallel "$(nproc)"

@@ -44,6 +44,8 @@ find_path(SAREK_HIP_INCLUDE hip/hiprtc.h HINTS ${rocm_roots} PATH_SUFFIXES inclu
 find_library(SAREK_HIPRTC NAMES hiprtc amdhip64 HINTS ${rocm_roots} PATH_SUFFIXES lib)
 sarek_decide_backend(hip "hip/hiprtc.h was not found; install libamdhip64-dev or set ROCM_PATH"
                      SAREK_HIP_INCLUDE)
+# For tests. setup.sh puts a newer compiler than Debian's here, if it can.
+file(GLOB SAREK_NEWER_HIPRTC CONFIGURE_DEPENDS ${PROJECT_BINARY_DIR}/sdk/hip/lib/libhiprtc.so)
 
 find_path(SAREK_OPENCL_INCLUDE CL/cl.h)
 sarek_decide_backend(opencl "CL/cl.h was not found; install opencl-c-headers" SAREK_OPENCL_INCLUDE)

@@ -1,6 +1,8 @@
 #include "runtime/tooling.h"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -33,6 +35,21 @@ std::string emit(const Module& module, const std::vector<std::string>& names,
   }
   return detail::value_or_throw(
       backends::show(kernels, options.format, options.architecture, options.may_contract));
+}
+
+std::vector<Buffer<std::byte>> written_variables(const Module& module) {
+  detail::ModuleState& state = *Access::state(module);
+  std::map<std::string, Buffer<std::byte>> by_name;
+  for (const auto* entry : state.entries()) {
+    const jit::Kernel* kernel = entry->kernel ? entry->kernel->kernel.get() : nullptr;
+    for (size_t id = 0; kernel != nullptr && id < kernel->uses.size(); ++id) {
+      const auto* variable = kernel->ir.parameters[id].as<ir::ModuleVariable>();
+      if (variable != nullptr && kernel->uses[id].writes)
+        by_name.emplace(variable->name, state.variable(variable->name));
+    }
+  }
+  const auto buffers = std::views::values(by_name);
+  return {buffers.begin(), buffers.end()};
 }
 
 namespace {

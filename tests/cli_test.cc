@@ -240,6 +240,24 @@ TEST_F(Command, TheDemoFusesAndComparesBytes) {
   EXPECT_GT(result["unfused_seconds"], 0);
 }
 
+TEST_F(Command, BenchFailsWhenTheResultsDiffer) {
+  // What is discarded is outside the promise, and only the unfused launches store it.
+  edit(R"(0.5, 5]}]})",
+       R"(0.5, 5]}, {"discard": "t"}, {"sync": true}, {"copy": "t", "to": "x"}]})");
+  for (const char* form : {"", " --json"})
+    EXPECT_THAT(failure(std::string("bench p.json --passes 1") + form),
+                HasSubstr("the results differ, fused and unfused, in x"));
+}
+
+TEST_F(Command, BenchStartsBothRunsFromTheSameVariables) {
+  folder.write("k.cu", "__device__ int calls; __global__ void k(int* out) { *out = ++calls; }");
+  folder.write("p.json", R"({"sources": ["k.cu"], "buffers": {"out": {"type": "i32", "count": 1}},
+    "steps": [{"launch": "k", "groups": [1], "threads": [1], "args": ["out"]}]})");
+  for (const char* mode : {"synchronous", "background"})
+    EXPECT_EQ(report(std::string("bench p.json --passes 1 --compile ") + mode)["equal"], true)
+        << mode;
+}
+
 TEST_F(Command, CompiledIrRunsInPlaceOfItsSource) {
   folder.write("k.sir", folder.sarek("compile k.cl").out);
   edit("k.cl", "k.sir");

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 
 #include "tests/doubles/controls.h"
+#include "tests/support/command.h"
 #include "tests/support/device_test.h"
 
 namespace sarek::test {
@@ -315,6 +316,90 @@ TEST_P(Drivers, TheDefaultStreamCanBeAdoptedButNotHostMemory) {
   EXPECT_THAT(error_of(ErrorCode::kInvalidArgument, [&] { opened.device.adopt<int>(&on_host, 1); }),
               HasSubstr("is not device memory"));
 }
+
+#if SAREK_HAS_CUDA
+using Cuda = Drivers;
+INSTANTIATE_TEST_SUITE_P(Doubles, Cuda, ::testing::Values(kDrivers[0]),
+                         [](const auto& named) { return named.param.backend; });
+
+TEST_P(Cuda, AKernelSeesTheDevicesArchitectureAndOneThatNeeds750StillFuses) {
+  Opened opened("cuda");
+  const Module module = load(opened.device, R"(
+    __global__ void twice(int* x) {
+    #if __CUDA_ARCH__ >= 800
+      x[threadIdx.x] *= 2;
+    #endif
+    }
+    __global__ void bump(int* x) {
+    #if __CUDA_ARCH__ >= 900
+      asm volatile("griddepcontrol.wait;");
+    #endif
+      x[threadIdx.x] += 3;
+    })");
+  for (const char* name : {"bump", "twice"}) opened.queue.launch(module[name], {1, 2}, opened.x);
+  EXPECT_THAT(opened.queue.read(opened.x), Each(6));
+  EXPECT_EQ(opened.queue.statistics().issued, 1U);
+}
+
+TEST_P(Cuda, NativeCodeGetsItsOptions) {
+  Opened opened("cuda");
+  const Module module = opened.device.load_source(
+      "static_assert(__CUDA_ARCH__ == 800, \"\"); __global__ void k(int* x) { *x = __CUDA_ARCH__; "
+      "}",
+      Language::kCuda,
+      {.pass_through = {"k"}, .build_options = "-arch=sm_80 -std=c++14 --use_fast_math"});
+  opened.queue.launch(module["k"], {1, 1}, opened.x);
+  EXPECT_EQ(opened.queue.read(opened.x)[0], 800);
+}
+
+TEST_P(Cuda, AKernelThatSynchronisesItsGridIsLaunchedCooperativelyAndOutsideGraphs) {
+  Opened opened("cuda");
+  const Kernel kernel = load(opened.device, R"(#include <cooperative_groups.h>
+    struct Shift { char first; long by; };
+    __global__ void k(Shift shift, int* middle, int* out) {
+      auto grid = cooperative_groups::this_grid();
+      const int i = grid.thread_rank();
+      middle[i] = i + shift.first;
+      grid.sync();
+      out[i] += middle[(i + shift.by) % grid.size()];
+    })")["k"];
+  const Buffer<int> middle = opened.device.alloc<int>(64);
+  const Buffer<int> out = opened.device.alloc<int>(64);
+  SubmissionBuilder builder(opened.device);
+  for (int i = 0; i < 4; ++i) builder.launch(kernel, {2, 32}, Fields{{1, 32}}, middle, out);
+  const RunGuard run(builder.finish());
+  opened.queue.prepare(run);
+  opened.queue.submit(run);
+  EXPECT_THAT(opened.queue.read(out.view(31, 2)), ElementsAre(4 * 64, 4));
+  EXPECT_EQ(count("cuLaunchCooperativeKernel"), 4);
+}
+
+TEST_P(Cuda, AnNvrtcThatIsTooNewIsNamedAndAnOlderOneIsPreferred) {
+  const Workplace folder;
+  const std::string older = "SAREK_TEST_DRIVER_VERSION=11080 CUDA_HOME=" + folder.path().string();
+  const auto first_line = [](const std::string& text, const char* with) {
+    const size_t start = text.find(with);
+    return start == std::string::npos ? text : text.substr(start, text.find('\n', start) - start);
+  };
+  EXPECT_THAT(first_line(folder.sarek("devices", older).out, "cuda "),
+              AllOf(HasSubstr("unavailable"),
+                    HasSubstr("is too new for this driver, which is for CUDA 11")));
+  ASSERT_EQ(
+      folder.shell("mkdir lib && cp \"$LD_LIBRARY_PATH/libnvrtc.so\" lib/libnvrtc.so.11.2").status,
+      0);
+  EXPECT_THAT(first_line(folder.sarek("devices", older).out, "cuda "),
+              HasSubstr("driver for CUDA 11.8, NVRTC 11."));
+}
+
+TEST_P(Cuda, AGpuWhoseProbeFailsIsListedAsUnavailable) {
+  setenv("SAREK_CACHE_MIB", "0", 1);
+  fail(driver.launch, kUnknown);
+  const std::vector<DeviceInfo> devices = Device::list();
+  const DeviceInfo& first = *std::ranges::find(devices, "cuda", &DeviceInfo::name);
+  EXPECT_FALSE(first.available);
+  EXPECT_THAT(first.description, HasSubstr("its probe failed: cuLaunchKernel"));
+}
+#endif
 
 }  // namespace
 }  // namespace sarek::test

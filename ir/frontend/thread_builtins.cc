@@ -124,6 +124,15 @@ std::optional<Expr> lower_relaxed_atomic(const BuiltinCall& call, Scope scope, B
   const bool is_c11 = absl::ConsumePrefix(&name, "fetch_") || name == "exchange";
   Operands arguments = call.arguments;
   if (is_c11) arguments.resize(2);  // The rest are its order and its scope.
+  if (name == "flag_clear") {
+    builder.emit(Store{arguments[0], word(0), {4, true}});
+    return Expr{};
+  }
+  if (name == "flag_test_and_set") {
+    const VarId was = builder.kernel.add_variable("old", kU32);
+    builder.emit(Atomic{was, AtomicOp::kExchange, arguments[0], word(1), nullptr, scope});
+    return binary(Op::kNe, builder.kernel.read(was), word(0));
+  }
   if (name == "load")
     return builder.load(call.result, arguments[0],
                         {static_cast<uint32_t>(call.result.size()), true});
@@ -161,7 +170,8 @@ std::optional<Expr> lower_atomic(const BuiltinCall& call, Builder& builder) {
   absl::string_view name = call.name;
   const bool is_explicit = absl::ConsumeSuffix(&name, "_explicit");
   const bool compares = absl::StartsWith(name, "atomic_compare_exchange");
-  if (!compares && !absl::StartsWith(name, "atomic_fetch_") && name != "atomic_load" &&
+  const bool takes_no_value = name == "atomic_load" || absl::StartsWith(name, "atomic_flag_");
+  if (!compares && !takes_no_value && !absl::StartsWith(name, "atomic_fetch_") &&
       name != "atomic_store" && name != "atomic_exchange") {
     return lower_relaxed_atomic(call,
                                 absl::EndsWith(name, "_system")  ? Scope::kSystem
@@ -170,7 +180,7 @@ std::optional<Expr> lower_atomic(const BuiltinCall& call, Builder& builder) {
                                 builder);
   }
   const Operands& arguments = call.arguments;
-  const size_t order = compares ? 3 : name == "atomic_load" ? 1 : 2;
+  const size_t order = compares ? 3 : takes_no_value ? 1 : 2;
   const bool is_ordered =
       !is_explicit || !arguments[order]->is_constant() || arguments[order]->bits() != 0;
   std::optional<Expr> result;

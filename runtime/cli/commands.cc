@@ -44,12 +44,16 @@ std::string emit(const Module& module, const std::vector<std::string>& names,
 
 // A program after its first pass through a queue that fuses, or the first that follows a warm-up.
 struct FirstPass {
-  explicit FirstPass(const Options& options, int warm_up_passes = 0)
+  explicit FirstPass(const Options& options, bool will_repeat = false, int warm_up_passes = 0)
       : progress(std::in_place, "Loading the program"),
         device(Device::open(options.device, options.device_options)),
         program(Program::read(options.file), device, options.module_options, options.inputs,
                 options.seed),
         queue(device) {
+    if (will_repeat) {
+      Queue early(device);
+      program.remember_variables(early);
+    }
     if (options.replays) program.record(device);
     for (int pass = 0; pass < warm_up_passes; ++pass) {
       progress->set("Warming up: pass", pass, warm_up_passes);
@@ -252,7 +256,8 @@ void bench(const Options& options) {
   // For the proofs, the compilations and the timed trials of a program's groups.
   constexpr int kWarmUpPasses = 40;
   FirstPass fused(
-      options, options.device_options.compilation == Compilation::kBackground ? kWarmUpPasses : 0);
+      options, true,
+      options.device_options.compilation == Compilation::kBackground ? kWarmUpPasses : 0);
   ProgramRun& program = fused.program;
   std::optional<Progress> progress(std::in_place, "Running unfused, and comparing");
   std::map<std::string, Bytes> outputs;

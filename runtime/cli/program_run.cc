@@ -9,6 +9,7 @@
 #include "runtime/cli/failure.h"
 #include "runtime/cli/json_node.h"
 #include "runtime/cli/npy.h"
+#include "runtime/tooling.h"
 
 namespace sarek::cli {
 namespace {
@@ -110,6 +111,7 @@ void ProgramRun::load(const Device& device, const ModuleOptions& options) {
   for (const Program::Step& step : program_.steps) {
     actions_.push_back(at(place_of(actions_.size()), [&] { return prepare(step, loaded); }));
   }
+  modules_ = std::move(modules);
 }
 
 std::string ProgramRun::place_of(size_t step) const {
@@ -186,7 +188,15 @@ ProgramRun::Action ProgramRun::prepare(const Program::Step& step, Loaded& loaded
   return [](Queue& queue) { queue.finish(); };
 }
 
+void ProgramRun::remember_variables(Queue& queue) {
+  for (const Module& module : modules_) {
+    for (const Buffer<std::byte>& variable : tooling::written_variables(module))
+      variables_.emplace_back(variable, queue.read(variable));
+  }
+}
+
 void ProgramRun::reset(Queue& queue) {
+  for (const auto& [variable, contents] : variables_) queue.upload(variable, contents);
   for (size_t i = 0; i < buffers_.size(); ++i) {
     const Program::BufferSpec& spec = program_.buffers[i];
     const std::filesystem::path input = inputs_ / (spec.name + ".npy");

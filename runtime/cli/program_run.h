@@ -26,6 +26,8 @@ class ProgramRun {
   void record(const Device& device);
   ProgramRun without_replay() const;
 
+  // Has reset() also restore the sources' variables, to what they hold now.
+  void remember_variables(Queue& queue);
   // Gives every buffer its initial contents.
   void reset(Queue& queue);
 
@@ -60,6 +62,8 @@ class ProgramRun {
   const std::filesystem::path inputs_;
   const uint64_t seed_;
   std::vector<Buffer<std::byte>> buffers_;
+  std::vector<Module> modules_;
+  std::vector<std::pair<Buffer<std::byte>, Bytes>> variables_;
   std::vector<Action> actions_;  // One per step.
   std::vector<Action> replay_;   // Stands in for those, unless it is empty.
 };

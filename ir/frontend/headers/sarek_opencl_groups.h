@@ -109,7 +109,6 @@ SAREK_SHUFFLES(char, uchar);
 SAREK_SHUFFLES(uchar, uchar);
 SAREK_SHUFFLES(short, ushort);
 SAREK_SHUFFLES(ushort, ushort);
-SAREK_SHUFFLES(half, ushort);
 #define SAREK_COLLECTIVES(T, U, LOW, HIGH)                                               \
   SAREK_SHUFFLES(T, U);                                                                  \
   SAREK_DEFINE(T, work_group_broadcast)(T x, size_t i, size_t j, size_t k) {             \
@@ -133,6 +132,7 @@ SAREK_COLLECTIVES(int, uint, INT_MIN, INT_MAX);
 SAREK_COLLECTIVES(uint, uint, 0, UINT_MAX);
 SAREK_COLLECTIVES(long, ulong, LONG_MIN, LONG_MAX);
 SAREK_COLLECTIVES(ulong, ulong, 0, ULONG_MAX);
+SAREK_COLLECTIVES(half, ushort, (half)-INFINITY, (half)INFINITY);
 SAREK_COLLECTIVES(float, uint, -INFINITY, INFINITY);
 SAREK_COLLECTIVES(double, ulong, -INFINITY, INFINITY);
 SAREK_DEFINE(int, work_group_any)(int vote) {

@@ -1,0 +1,146 @@
+// Faults that no double shows, since they lie in what NVIDIA's and AMD's compilers make of our
+// code.
+#include <dlfcn.h>
+
+#include "absl/strings/str_cat.h"
+#include "runtime/tooling.h"
+#include "tests/support/command.h"
+#include "tests/support/testing.h"
+
+#if SAREK_HAS_HIP
+#include <hip/hiprtc.h>
+#endif
+
+namespace sarek::test {
+namespace {
+
+using ::testing::ContainsRegex;
+
+class EmittedCode : public ::testing::Test {
+ protected:
+  // Of the one kernel that `first(x, y)` and `second(x, y)` become.
+  std::string fused(const std::string& source, const char* format) {
+    std::string text;
+    tooling::on_fused_kernel(device, [&](std::string made) { text = std::move(made); });
+    const Module module = device.load_source(source, Language::kCuda);
+    const Buffer<std::byte> x = device.alloc<std::byte>(1024);
+    const Buffer<std::byte> y = device.alloc<std::byte>(1024);
+    Queue queue(device);
+    const Batch batch = queue.batch();
+    for (const char* name : {"first", "second"}) queue.launch(module[name], {1, 64}, x, y);
+    queue.finish();
+    tooling::on_fused_kernel(device, nullptr);
+    EXPECT_EQ(queue.statistics().issued, 1U);
+    return emit(device.load_source(text, Language::kIr), format);
+  }
+  std::string alone(const std::string& source, const char* format) const {
+    return emit(device.load_source(source, Language::kCuda), format);
+  }
+  static std::string emit(const Module& module, const char* format) {
+    return tooling::emit(module, module.kernel_names(), {format, "sm_90"});
+  }
+
+  const Device device = Device::open("interpreter");
+};
+
+#if SAREK_HAS_CUDA
+TEST_F(EmittedCode, NoZeroTurnsASelectionIntoAMinimum) {
+  for (const char* zero : {"0", "(int)(threadIdx.x >> 31)"}) {
+    const std::string ptx = fused(absl::StrCat(R"(
+      __global__ void first(const float* x, float* low) { low[threadIdx.x] = )",
+                                               zero, R"(; }
+      __global__ void second(const float* x, float* low) {
+        const int i = threadIdx.x;
+        low[i] = x[i] < low[i] ? x[i] : low[i];
+      })"),
+                                  "ptx");
+    EXPECT_THAT(ptx, AllOf(HasSubstr("selp"), Not(HasSubstr("min.f32")))) << zero;
+  }
+  EXPECT_THAT(alone("__global__ void k(float* x) { float v = *x; if (!(v < 0)) v = 0; *x = v; x[1] "
+                    "= 0 < x[1] ? x[1] : 0; }",
+                    "ptx"),
+              Not(ContainsRegex("(min|max)\\.f32")));
+}
+
+TEST_F(EmittedCode, InlinePtxCannotBeContracted) {
+  const std::string ptx = alone(R"(__global__ void k(float* x, unsigned* pairs) {
+      asm("mul.f32 %0, %0, %1;" : "+f"(x[0]) : "f"(x[1]));
+      asm("{add.ftz.f32 %0, %0, %1;\n\tsub.rz.f32 %0, %0, %1;}" : "+f"(x[0]) : "f"(x[2]));
+      asm("mul.f16x2 %0, %0, %0; add.s32 %0, %0, 1;" : "+r"(*pairs));
+    })",
+                                "ptx");
+  EXPECT_THAT(ptx,
+              AllOf(HasSubstr("mul.rn.f32"), HasSubstr("add.rn.ftz.f32"), HasSubstr("sub.rz.f32"),
+                    HasSubstr("mul.rn.f16x2"), HasSubstr(" add.s32")));
+}
+
+TEST_F(EmittedCode, ScopesPollsAndAlignmentsReachThePtx) {
+  const std::string ptx = alone(R"(
+    __global__ void publish(float* data, unsigned* flag) {
+      data[threadIdx.x] = 1;
+      __threadfence_system();
+      atomicAdd_system(flag, 1u);
+    }
+    __global__ void await(const int* flag) { while (__ldcg(flag) == 0) __nanosleep(20); }
+    __global__ void aligned(float* out) {
+      extern __shared__ __align__(256) float tile[];
+      __shared__ __align__(128) float fixed[32];
+      fixed[threadIdx.x] = tile[threadIdx.x] = *out;
+      __syncthreads();
+      out[threadIdx.x] = tile[31 - threadIdx.x] + fixed[31 - threadIdx.x];
+    })",
+                                "ptx");
+  EXPECT_THAT(ptx, AllOf(ContainsRegex("membar\\.sys|fence\\.sc\\.sys"),
+                         ContainsRegex("(atom|red)[a-z.]*\\.sys"), HasSubstr("ld.volatile.global"),
+                         HasSubstr(".shared .align 256"), HasSubstr(".shared .align 128")));
+}
+#endif
+
+TEST_F(EmittedCode, RestrictStaysOnlyWhereNoOtherThreadsStoreIsRead) {
+  const auto signature = [&](const char* between) {
+    return alone(
+        absl::StrCat("__global__ void k(const int* __restrict__ in, int* __restrict__ out) {"
+                     "out[threadIdx.x] = in[threadIdx.x];",
+                     between, "out[32 + threadIdx.x] = *out; }"),
+        "cuda");
+  };
+  EXPECT_THAT(signature(""), HasSubstr("__restrict__ out"));
+  for (const char* between : {"__syncthreads();", "__syncwarp();", "__threadfence();"})
+    EXPECT_THAT(signature(between),
+                AllOf(HasSubstr("__restrict__ in"), Not(HasSubstr("__restrict__ out"))))
+        << between;
+}
+
+#if SAREK_HAS_HIP
+#define SAREK_HIPRTC(function) reinterpret_cast<decltype(&(function))>(dlsym(library, #function))
+
+TEST_F(EmittedCode, AProductAndItsConversionToHalfStayApartOnAmd) {
+  if (std::string_view(SAREK_NEWER_HIPRTC).empty())
+    GTEST_SKIP() << "hiprtc 6.3 is not installed; ./setup.sh takes it from conda-forge";
+  const std::string source = fused(R"(
+    #include <cuda_fp16.h>
+    __global__ void first(float* x, __half* y) { x[threadIdx.x] *= x[64 + threadIdx.x]; }
+    __global__ void second(float* x, __half* y) { y[threadIdx.x] = __float2half(x[threadIdx.x]); })",
+                                   "hip");
+  void* const library = dlopen(SAREK_NEWER_HIPRTC, RTLD_NOW | RTLD_LOCAL);
+  ASSERT_NE(library, nullptr) << dlerror();
+  hiprtcProgram program = nullptr;
+  std::array options = {"--gpu-architecture=gfx90a", "-O3", "-ffp-contract=off"};
+  size_t size = 0;
+  ASSERT_EQ(
+      SAREK_HIPRTC(hiprtcCreateProgram)(&program, source.c_str(), "k.cu", 0, nullptr, nullptr), 0);
+  ASSERT_EQ(SAREK_HIPRTC(hiprtcCompileProgram)(program, options.size(), options.data()), 0);
+  ASSERT_EQ(SAREK_HIPRTC(hiprtcGetCodeSize)(program, &size), 0);
+  std::string code(size, 0);
+  ASSERT_EQ(SAREK_HIPRTC(hiprtcGetCode)(program, code.data()), 0);
+  SAREK_HIPRTC(hiprtcDestroyProgram)(&program);
+  const Workplace folder;
+  folder.write("k.o", code);
+  EXPECT_THAT(
+      folder.shell("llvm-objdump-19 -d k.o").out,
+      AllOf(HasSubstr("v_mul_f32"), HasSubstr("v_cvt_f16_f32"), Not(HasSubstr("v_fma_mix"))));
+}
+#endif
+
+}  // namespace
+}  // namespace sarek::test
