@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "ir/fold.h"
 #include "ir/ptx.h"
+#include "ir/relocations.h"
 
 namespace sarek::ir {
 namespace {
@@ -85,8 +86,9 @@ class Verifier {
             },
             [&](Dimensions) { require(type == kU32, "the number of dimensions is a u32"); },
             [&](const ModuleVariable& variable) {
-              require(type.is_pointer() && variable.contents.size() <= variable.bytes,
-                      "a module's variable is a pointer, and holds its contents");
+              require(type.is_pointer(), "a module's variable is a pointer");
+              for (const Relocation& relocation : relocations_of(variable))
+                check(relocation, variable);
             },
             [&](const Messages&) { require(type.is_pointer(), "messages go through a pointer"); },
             [&](GlobalOffset along) {
@@ -94,6 +96,17 @@ class Verifier {
                       "a global offset is a u64, along an axis");
             }},
         parameter.role);
+  }
+
+  void check(const Relocation& relocation, const ModuleVariable& owner) {
+    require(owner.bytes >= 8 && relocation.offset <= owner.bytes - 8,
+            "an address lies outside its variable");
+    require(std::ranges::any_of(kernel_.parameters,
+                                [&](const Parameter& parameter) {
+                                  const auto* other = parameter.as<ModuleVariable>();
+                                  return other != nullptr && other->name == relocation.target;
+                                }),
+            "a variable starts as the address of one that is no parameter");
   }
 
   void check_warp(const Warp& warp) {

@@ -1,6 +1,7 @@
 // The kernels and variables of one source.
 #pragma once
 
+#include <array>
 #include <deque>
 #include <map>
 #include <memory>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "ir/frontend/frontend.h"
+#include "ir/relocations.h"
 #include "runtime/state.h"
 
 namespace sarek::detail {
@@ -44,6 +46,7 @@ class ModuleState {
  private:
   struct Variable {
     ir::ModuleVariable declared;
+    bool shows_address = false;  // Some kernel may see its address as a number.
     std::optional<Buffer<std::byte>> memory = std::nullopt;  // From its first use on.
   };
 
@@ -51,6 +54,9 @@ class ModuleState {
   Entry& add(ir::TranslatedKernel translated, std::shared_ptr<const jit::Kernel>& first_native);
   Entry& find_or_instantiate(std::string_view name);
   Buffer<std::byte> memory_of(Variable& variable);
+  Buffer<std::byte> allocate(const Variable& variable);
+  void relocate(const Buffer<std::byte>& owner, const Buffer<std::byte>& target,
+                const std::vector<ir::Relocation>& relocations);
   std::shared_ptr<MessageLog> log_for(const ir::Messages& messages);
 
   const std::shared_ptr<DeviceState> device_;
@@ -59,6 +65,7 @@ class ModuleState {
   std::mutex mutex_;  // Guards what follows.
   std::deque<Entry> entries_;
   std::map<std::string, Variable, std::less<>> variables_;
+  std::array<std::optional<Kernel>, 2> relocators_;  // For aligned addresses, and for others.
 };
 
 }  // namespace sarek::detail

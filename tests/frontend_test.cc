@@ -1,4 +1,6 @@
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "ir/features.h"
 #include "ir/text/text.h"
 #include "tests/support/lower.h"
 #include "tests/support/scratch.h"
@@ -99,6 +101,82 @@ TEST_F(Frontend, RefusesExponentialInlining) {
       source + "__global__ void k(int* out) { *out = f40(*out); }", Language::kCuda);
   EXPECT_THAT(error_of(ErrorCode::kUnsupported, [&] { module["k"]; }),
               HasSubstr("statements after inlining"));
+}
+
+TEST_F(Frontend, ArraysGetTheAlignmentsOfTypesAndAttributes) {
+  const std::string cuda = ir::print(lower(R"(
+    struct Member { char c; alignas(32) float x; };
+    typedef float Wide[4] __attribute__((aligned(64)));
+    __global__ void k(float* out, int i) {
+      extern __shared__ __align__(128) float dynamic[];
+      __shared__ Member members[2];
+      __shared__ float plain[2];
+      Wide wide = {1, 2};
+      alignas(256) char bytes[3] = {3};
+      *out = dynamic[i] + members[i].x + plain[i] + wide[i] + bytes[i];
+    })"));
+  EXPECT_THAT(cuda,
+              AllOf(HasSubstr("\"dynamic\" f32 0 align 128"),
+                    HasSubstr("\"members\" u32 32 align 32"), HasSubstr("\"plain\" f32 2\n"),
+                    HasSubstr("\"wide\" f32 4 align 64"), HasSubstr("\"bytes\" i8 3 align 256")));
+  EXPECT_THAT(
+      ir::print(lower("kernel void k(local float16* tile) { *tile = 1; }", ir::Dialect::kOpenCl)),
+      AllOf(HasSubstr("shared_offset align 64"), HasSubstr("\"tile\" f32 0 align 64")));
+}
+
+TEST_F(Frontend, PointersKeepTheirBasesBesideIndexedMembersAndInConstants) {
+  const ir::Kernel kernel = lower(R"(
+    struct Views { float* in; int strides[4]; float* out; };
+    __device__ float first[4], second[4];
+    __device__ float* const kTables[] = {first, second};
+    __global__ void k(Views given, int i) {
+      Views own;
+      memcpy(&own, &given, sizeof own);
+      own.out[own.strides[i]] = *own.in + *kTables[i];
+    })");
+  EXPECT_FALSE(ir::Features(kernel).unknown_pointer);
+  const std::string text = ir::print(kernel);
+  EXPECT_THAT(text, HasSubstr("address 8 \"second\" 0"));
+  EXPECT_EQ(ir::print(ir::parse(text, "")->front()), text);
+  for (const auto& [wrong, problem] : {std::pair{"address 9 \"second\"", "outside its variable"},
+                                       {"address 8 \"third\"", "no parameter"}}) {
+    EXPECT_THAT(ir::parse(absl::StrReplaceAll(text, {{"address 8 \"second\"", wrong}}), "")
+                    .status()
+                    .ToString(),
+                HasSubstr(problem));
+  }
+}
+
+TEST_F(Frontend, ACopyKeepsTheAlignmentThatNothingSpeaksAgainst) {
+  const auto ir_of = [](const std::string& from) {
+    return ir::print(
+        lower("__global__ void k(int* out, const int* in, const char* raw, int i) { memcpy(out, " +
+              from + ", 4); }"));
+  };
+  EXPECT_THAT(ir_of("in + i"), Not(HasSubstr("align 1")));
+  EXPECT_THAT(ir_of("(const int*)((const char*)in + 4 * i)"), Not(HasSubstr("align 1")));
+  EXPECT_THAT(ir_of("(const int*)(raw + i)"), HasSubstr("align 1"));
+}
+
+TEST_F(Frontend, RefusesInitialisersThatWouldHaveToRun) {
+  for (const std::string declarations :
+       {"__device__ int other; __device__ int x = other;",
+        "struct S { int v; __device__ S() : v(3) {} }; __device__ S s;\n#define x s.v\n",
+        "int on_host; __device__ int* p = &on_host;\n#define x *p\n"}) {
+    const Module module = device.load_source(
+        declarations + "__global__ void k(int* out) { *out = x; }", Language::kCuda);
+    EXPECT_THAT(
+        error_of(ErrorCode::kUnsupported, [&] { module["k"]; }),
+        ::testing::ContainsRegex("initialiser is no constant|not in the device's global memory"));
+  }
+}
+
+TEST_F(Frontend, ASourceMayHaveItsOwnMemcmp) {
+  EXPECT_EQ(first_result(device.load_source(R"(
+    static __device__ int memcmp(const void*, const void*, size_t) { return 42; }
+    __global__ void k(int* out) { *out = memcmp(out, out, 4); })",
+                                            Language::kCuda)["k"]),
+            42);
 }
 
 TEST_F(Frontend, UnknownNamesAreListedAgainstTheKnownOnes) {

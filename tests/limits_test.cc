@@ -35,7 +35,9 @@ TEST(SourceLimits, NoNestingOverflowsTheStack) {
           times(count, "if (a) ") + ";", times(count, "if (a) *p = 1; else ") + ";",
           times(count, "{") + times(count, "}"),
           "*p = " + times(count, "(") + "a" + times(count, ")") + ";"}) {
-      EXPECT_THAT(refusal_of_body(body), ::testing::ContainsRegex("nest|100,000 tokens"))
+      EXPECT_THAT(
+          refusal_of_body(body),
+          ::testing::ContainsRegex("2,500 levels|16 MiB of stack|maximum of 256|100,000 tokens"))
           << body.substr(0, 20);
     }
   }
@@ -58,6 +60,38 @@ TEST(SourceLimits, MacrosIncludesAndTemplatesCannotRunAway) {
   EXPECT_THAT(refusal_of("#if 0" + times(4'100'000, "+0") + "\n#endif"),
               HasSubstr("8,000,000 tokens"));
   EXPECT_THAT(refusal_of(std::string((64 << 20) + 1, ' ')), HasSubstr("at most 64 MiB"));
+}
+
+TEST(SourceLimits, BoundTheWholeOfInstantiationAndEvaluation) {
+  EXPECT_THAT(
+      refusal_of(
+          R"(template <int N, long M> constexpr int kSum = kSum<N - 1, 2 * M> + kSum<N - 1, 2 * M + 1>;
+                            template <long M> constexpr int kSum<0, M> = 1;
+                            __global__ void k(int* p) { *p = kSum<30, 1>; })"),
+      HasSubstr("<source>:3: the source has over 100,000 instantiations"));
+  EXPECT_THAT(
+      refusal_of(
+          "#include <utility>\n__global__ void k() { std::make_index_sequence<1L << 40> all; }"),
+      HasSubstr("at most 1,000,000 elements"));
+  EXPECT_THAT(refusal_of("constexpr long f(int n) { return n < 2 ? n : f(n - 1) + f(n - 2); }\n"
+                         "__global__ void k(long* p) { constexpr long x = f(60); *p = x; }"),
+              HasSubstr("over 1,048,576 steps"));
+}
+
+TEST(SourceLimits, OfNestingInIrTextAreNamed) {
+  for (const std::string& body : {times(1'001, "if bool(1) {"), "if " + times(1'001, "not(")}) {
+    EXPECT_THAT(error_of(ErrorCode::kCompile,
+                         [&] {
+                           Device::open("interpreter")
+                               .load_source("sarek_ir 1 kernel \"k\" {" + body, Language::kIr);
+                         }),
+                HasSubstr("the limit is 1,000 levels"));
+  }
+}
+
+TEST(SourceLimits, OfAlignmentAreNamed) {
+  EXPECT_THAT(refusal_of_body("__shared__ __align__(8192) int tile[4]; *p = tile[a];"),
+              HasSubstr("an alignment of 8192 bytes for 'tile', beyond the limit of 4096"));
 }
 
 TEST(SourceLimits, LeaveRoomForLargeTablesAndLongSums) {

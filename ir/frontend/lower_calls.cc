@@ -82,7 +82,7 @@ void Lowering::call(const clang::CallExpr& expr, const std::optional<Place>& res
     initialise(from, *arguments[0]);
     const Place to = find_object();
     copy(to, from);
-    if (result) write(*result, to.address);
+    if (result) write(*result, address_of(to));
     return;
   }
   const clang::FunctionDecl* definition = nullptr;
@@ -93,9 +93,9 @@ void Lowering::call(const clang::CallExpr& expr, const std::optional<Place>& res
     discard(member->getBase());  // Of a static function.
   const auto* as_operator = dyn_cast<clang::CXXOperatorCallExpr>(&expr);
   const bool assigns = object != nullptr && as_operator != nullptr && as_operator->isAssignmentOp();
-  Expr self = object != nullptr && !assigns ? find_object().address : nullptr;
+  Expr self = object != nullptr && !assigns ? address_of(find_object()) : nullptr;
   bind_arguments(*definition, arguments, [&] {
-    if (assigns) self = find_object().address;
+    if (assigns) self = address_of(find_object());
   });
   inline_body({definition, out_.new_label(), result, wants_address, self});
 }
@@ -164,7 +164,7 @@ void Lowering::construct(const Place& place, const clang::CXXConstructExpr& expr
   const clang::FunctionDecl* definition = nullptr;
   if (!constructor.hasBody(definition) || definition->getBody() == nullptr)
     refuse("the constructor '" + name_of(constructor) + "' without its definition");
-  const Expr self = out_.hold(place.address);
+  const Expr self = out_.hold(address_of(place));
   bind_arguments(*definition, {expr.getArgs(), expr.getNumArgs()});
   inline_body({definition, out_.new_label(), std::nullopt, false, self});
 }
@@ -181,7 +181,7 @@ void Lowering::inherit_constructor(const Place& place,
       refuse("a function pointer");
     places_.insert_or_assign(definition->getParamDecl(i), given);
   }
-  inline_body({definition, out_.new_label(), std::nullopt, false, out_.hold(place.address)});
+  inline_body({definition, out_.new_label(), std::nullopt, false, out_.hold(address_of(place))});
 }
 
 Expr Lowering::construct_in_place(const clang::CXXNewExpr& expr) {

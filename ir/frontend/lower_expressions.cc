@@ -1,4 +1,5 @@
 #include "absl/strings/str_cat.h"
+#include "clang/AST/DeclTemplate.h"
 #include "clang/Basic/SourceManager.h"
 #include "ir/frontend/lowering.h"
 
@@ -22,8 +23,10 @@ bool is_in_table(const clang::Expr* expr) {
     return is_in_table(element->getBase());
   if (const auto* member = dyn_cast<clang::MemberExpr>(expr)) return is_in_table(member->getBase());
   const auto* name = dyn_cast<clang::DeclRefExpr>(expr);
-  const auto* variable = name != nullptr ? dyn_cast<clang::VarDecl>(name->getDecl()) : nullptr;
-  return variable != nullptr && variable->isConstexpr();
+  if (name == nullptr) return false;
+  const auto* variable = dyn_cast<clang::VarDecl>(name->getDecl());
+  return variable != nullptr ? variable->isConstexpr()
+                             : isa<clang::TemplateParamObjectDecl>(name->getDecl());
 }
 
 // Whether the source spells a product here, negated or not.
@@ -189,9 +192,11 @@ Expr Lowering::constant_value(const clang::APValue& known, clang::QualType type)
 
 // Null unless Clang can evaluate the expression.
 Expr Lowering::folded(const clang::Expr& expr) const {
+  const auto [entry, is_new] = folded_.try_emplace(&expr);
   clang::Expr::EvalResult result;
-  if (!expr.EvaluateAsRValue(result, context_) || result.HasSideEffects) return nullptr;
-  return constant_value(result.Val, expr.getType());
+  if (is_new && expr.EvaluateAsRValue(result, context_) && !result.HasSideEffects)
+    entry->second = constant_value(result.Val, expr.getType());
+  return entry->second;
 }
 
 // For threadIdx and its like.
@@ -215,6 +220,11 @@ Place Lowering::place(const clang::Expr* expr) {
   expr = unwrap(expr);
   const Visit visit(*this, expr->getExprLoc());
   const clang::QualType type = expr->getType();
+  constexpr const char* kChosenBits = "one of two bit-fields as an lvalue";
+  const auto target_of = [&](const Update& done) {
+    if (!done.target) refuse(kChosenBits);
+    return *done.target;
+  };
   if (const auto* e = dyn_cast<clang::DeclRefExpr>(expr)) {
     const std::optional<Position> which = position_named_by(*e);
     Place result = which ? allocate(e, "", type) : place_of(*e);
@@ -226,33 +236,36 @@ Place Lowering::place(const clang::Expr* expr) {
   }
   if (const auto* e = dyn_cast<clang::ArraySubscriptExpr>(expr)) {
     const clang::Expr* whole = e->getBase()->IgnoreParenImpCasts();
-    const bool is_within = e->getBase()->getType()->isVectorType() ||
-                           (whole->getType()->isArrayType() && isa<clang::MemberExpr>(whole));
+    const bool is_within =
+        e->getBase()->getType()->isVectorType() || whole->getType()->isArrayType();
     // An array in a packed struct passes its misalignment on.
     Place element = is_within ? materialise(*whole)
                               : Place{type, sequenced_before(*e->getBase(), *e->getIdx())};
     if (!element.lanes.empty()) refuse("an index into a swizzle");
+    if (is_within && e->getIdx()->HasSideEffects(context_))
+      element.address = out_.hold(element.address);
     const Expr index = value(e->getIdx());
     element.type = type;
     element.address = offset(element.address, index->type.is_bool() ? convert(kI32, index) : index,
                              std::max<int64_t>(1, size_of(type)));
-    if (element.alignment != 0) element.alignment = 1;
+    // A typedef's alignment may exceed its size.
+    if (element.alignment != 0 || size_of(type) % alignment_of(type) != 0)
+      element.alignment = alignment_at(element, size_of(type));
     return element;
   }
   if (const auto* e = dyn_cast<clang::UnaryOperator>(expr)) {
     if (e->getOpcode() == clang::UO_Deref) return {type, value(e->getSubExpr())};
-    if (e->isPrefix() && type->isScalarType()) return increment(*e).first;
+    if (e->isPrefix() && type->isScalarType()) return target_of(increment(*e));
   }
   if (const auto* e = dyn_cast<clang::BinaryOperator>(expr)) {
-    if (e->isAssignmentOp() && !type->isVectorType()) return assign(*e).first;
+    if (e->isAssignmentOp() && !type->isVectorType()) return target_of(assign(*e));
     if (e->isCommaOp()) {
       discard(e->getLHS());
       return place(e->getRHS());
     }
   }
   if (const auto* e = dyn_cast<clang::ConditionalOperator>(expr)) {
-    if (e->getTrueExpr()->refersToBitField() || e->getFalseExpr()->refersToBitField())
-      refuse("an assignment to one of two bit-fields");
+    if (e->refersToBitField()) refuse(kChosenBits);
     return {type, choose(
                       condition(e->getCond()), [&] { return address_of(place(e->getTrueExpr())); },
                       [&] { return address_of(place(e->getFalseExpr())); })};
@@ -279,7 +292,10 @@ Place Lowering::place_after_cast(const clang::CastExpr& expr) {
   const auto is = [&](auto... kinds) { return ((kind == kinds) || ...); };
   if (is(clang::CK_DerivedToBase, clang::CK_UncheckedDerivedToBase, clang::CK_BaseToDerived))
     return through_bases(expr, materialise(*expr.getSubExpr()));
-  if (is(clang::CK_LValueBitCast)) return {expr.getType(), address_of(place(expr.getSubExpr()))};
+  if (is(clang::CK_LValueBitCast)) {
+    note_punning(expr.getSubExpr()->getType(), expr.getType());
+    return {expr.getType(), address_of(place(expr.getSubExpr()))};
+  }
   if (!is(clang::CK_NoOp, clang::CK_UserDefinedConversion, clang::CK_AddressSpaceConversion))
     refuse(absl::StrCat("a conversion of kind ", expr.getCastKindName()));
   Place result = place(expr.getSubExpr());
@@ -313,6 +329,8 @@ Expr Lowering::cast(const clang::CastExpr& expr) {
   if (is(clang::CK_BooleanToSignedIntegral)) return unary(Op::kNeg, convert(type, value(operand)));
   if (is(clang::CK_BitCast, clang::CK_LValueToRValueBitCast)) {
     const std::optional<Type> from = scalar_type(operand->getType());
+    if (operand->getType()->isPointerType() && expr.getType()->isPointerType())
+      note_punning(operand->getType()->getPointeeType(), expr.getType()->getPointeeType());
     if (!from || from->is_bool() || type.is_bool())
       return read(reinterpreted(*operand, expr.getType()));
     return type.is_pointer() && !from->is_pointer() ? pointer_at(bitcast(kU64, value(operand)))
@@ -337,7 +355,7 @@ Expr Lowering::cast(const clang::CastExpr& expr) {
 Expr Lowering::unary_operator(const clang::UnaryOperator& expr) {
   const clang::Expr* operand = expr.getSubExpr();
   const clang::UnaryOperatorKind op = expr.getOpcode();
-  if (expr.isIncrementDecrementOp()) return increment(expr).second;
+  if (expr.isIncrementDecrementOp()) return increment(expr).value;
   if (op == clang::UO_Deref) return read(place(&expr));
   if (op == clang::UO_AddrOf) return address_of(place(operand));
   if (op == clang::UO_Plus || op == clang::UO_Extension) return value(operand);
@@ -349,43 +367,59 @@ Expr Lowering::unary_operator(const clang::UnaryOperator& expr) {
   refuse(absl::StrCat("the operator ", clang::UnaryOperator::getOpcodeStr(op).str()));
 }
 
-// Returns the operand's place and the expression's value.
-std::pair<Place, Expr> Lowering::increment(const clang::UnaryOperator& expr) {
-  const Place target = place(expr.getSubExpr());
-  const Expr old = out_.hold(read(target));
-  const int step = expr.isIncrementOp() ? 1 : -1;
-  Expr updated;
-  if (old->type.is_pointer()) {
-    updated = offset(old, constant(kI32, step), size_of(target.type->getPointeeType()));
-  } else if (old->type.is_bool()) {
-    updated = expr.isIncrementOp() ? boolean(true) : unary(Op::kNot, old);
-  } else {
-    updated = arithmetic(Op::kAdd, {old, convert(old->type, constant(kI32, step))});
+// `change` writes to the place, and gives the expression's value.
+Lowering::Update Lowering::update(const clang::Expr& lvalue,
+                                  absl::FunctionRef<Expr(const Place&)> change) {
+  const auto* choice = dyn_cast<clang::ConditionalOperator>(unwrap(&lvalue));
+  // A bit-field has no address to choose.
+  if (choice != nullptr && choice->refersToBitField()) {
+    return {std::nullopt, choose(
+                              condition(choice->getCond()),
+                              [&] { return update(*choice->getTrueExpr(), change).value; },
+                              [&] { return update(*choice->getFalseExpr(), change).value; })};
   }
-  write(target, updated);
-  return {target, expr.isPrefix() ? updated : old};
+  const Place target = place(&lvalue);
+  return {target, change(target)};
 }
 
-// Returns the left side's place and the value that it now has.
-std::pair<Place, Expr> Lowering::assign(const clang::BinaryOperator& expr) {
+Lowering::Update Lowering::increment(const clang::UnaryOperator& expr) {
+  return update(*expr.getSubExpr(), [&](const Place& target) {
+    const Expr old = out_.hold(read(target));
+    const int step = expr.isIncrementOp() ? 1 : -1;
+    Expr updated;
+    if (old->type.is_pointer()) {
+      updated = offset(old, constant(kI32, step), size_of(target.type->getPointeeType()));
+    } else if (old->type.is_bool()) {
+      updated = expr.isIncrementOp() ? boolean(true) : unary(Op::kNot, old);
+    } else {
+      updated = arithmetic(Op::kAdd, {old, convert(old->type, constant(kI32, step))});
+    }
+    write(target, updated);
+    return expr.isPrefix() ? narrowed(target, updated) : old;
+  });
+}
+
+Lowering::Update Lowering::assign(const clang::BinaryOperator& expr) {
   if (is_object(expr.getType())) {
     const Place from = materialise(*expr.getRHS());
     const Place target = place(expr.getLHS());
     copy(target, from);
     return {target, nullptr};
   }
-  Expr result = sequenced_before(*expr.getRHS(), *expr.getLHS());
-  const Place target = place(expr.getLHS());
-  if (const auto* compound = dyn_cast<clang::CompoundAssignOperator>(&expr)) {
-    const Expr old = convert(type_of(compound->getComputationLHSType()), read(target));
-    result = convert(type_of(target.type), apply(expr, old, result));
-  }
-  write(target, result);
-  return {target, target.address && target.bits == 0 ? result : read(target)};
+  const Expr given = sequenced_before(*expr.getRHS(), *expr.getLHS());
+  return update(*expr.getLHS(), [&](const Place& target) {
+    Expr result = given;
+    if (const auto* compound = dyn_cast<clang::CompoundAssignOperator>(&expr)) {
+      const Expr old = convert(type_of(compound->getComputationLHSType()), read(target));
+      result = convert(type_of(target.type), apply(expr, old, given));
+    }
+    write(target, result);
+    return target.address ? narrowed(target, result) : read(target);
+  });
 }
 
 Expr Lowering::binary_operator(const clang::BinaryOperator& expr) {
-  if (expr.isAssignmentOp()) return assign(expr).second;
+  if (expr.isAssignmentOp()) return assign(expr).value;
   if (expr.isCommaOp()) {
     discard(expr.getLHS());
     return value(expr.getRHS());

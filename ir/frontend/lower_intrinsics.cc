@@ -28,12 +28,6 @@ const clang::StringLiteral* literal_in(const clang::Expr* expr) {
   return dyn_cast<clang::StringLiteral>(expr);
 }
 
-// What a pointer pointed to before it was converted for the call.
-clang::QualType first_pointee(const clang::Expr& argument) {
-  const clang::QualType type = argument.IgnoreParenImpCasts()->getType();
-  return type->isPointerType() ? type->getPointeeType() : type;
-}
-
 }  // namespace
 
 bool Lowering::is_intrinsic(const clang::CallExpr& expr) const {
@@ -41,7 +35,9 @@ bool Lowering::is_intrinsic(const clang::CallExpr& expr) const {
   if (callee == nullptr || callee->hasBody() || llvm::isa<clang::CXXMethodDecl>(callee))
     return false;
   const clang::FunctionDecl* first = callee->getFirstDecl();
-  return first->isImplicit() || context_.getSourceManager().isInSystemHeader(first->getLocation());
+  // Clang declares some anew for each combination of address spaces.
+  return first->isImplicit() || first->getNameAsString().starts_with("__builtin_mem") ||
+         context_.getSourceManager().isInSystemHeader(first->getLocation());
 }
 
 Operands Lowering::intrinsic(const clang::CallExpr& expr) {
@@ -56,11 +52,9 @@ Operands Lowering::intrinsic(const clang::CallExpr& expr) {
     if (Expr known = expr.getType()->isArithmeticType() ? folded(expr) : nullptr) return {known};
     name.erase(0, std::size("__builtin_") - 1);
   }
-  if (name == "memcpy" || name == "memset") {
-    const Expr to = out_.hold(value(expr.getArg(0)));
-    move_bytes(expr, to, name == "memcpy");
-    return {to};
-  }
+  if (name == "memcpy" || name == "memmove") return {copy_bytes(expr, name == "memmove")};
+  if (name == "memset") return {fill_bytes(expr)};
+  if (name == "memcmp") return {compare_bytes(expr)};
   if (name == "printf") {
     print(expr);
     return {constant(kI32, context_.getLangOpts().OpenCL ? 0 : expr.getNumArgs() - 1)};
@@ -129,42 +123,6 @@ std::optional<Expr> Lowering::from_library(const std::string& name, const Operan
     return result ? read(*result) : nullptr;
   }
   return std::nullopt;
-}
-
-void Lowering::move_bytes(const clang::CallExpr& expr, const Expr& start, bool copies) {
-  const clang::QualType type = first_pointee(*expr.getArg(0));
-  const Place to{type, start};
-  const Expr source = out_.hold(value(expr.getArg(1)));
-  const Expr known = folded(*expr.getArg(2));
-  const clang::QualType source_type = copies ? first_pointee(*expr.getArg(1)) : type;
-  // By its type, an object keeps its pointers.
-  if (known && !type->isIncompleteType() && std::cmp_equal(known->bits(), size_of(type)) &&
-      context_.hasSameUnqualifiedType(type, source_type)) {
-    if (copies) return copy(to, {source_type, source});
-    if (source->is_constant() && source->bits() == 0) return zero(to);
-  }
-  const auto alignment_of = [&](clang::QualType pointee) -> uint64_t {
-    pointee = context_.getBaseElementType(pointee);
-    return pointee->isIncompleteType() ? 1 : context_.getTypeAlignInChars(pointee).getQuantity();
-  };
-  const int size = 1 << std::countr_zero(alignment_of(type) | alignment_of(source_type) |
-                                         (known ? known->bits() : 1) | 4);
-  const Type word = integer_type(size, false);
-  const MemoryAttributes aligned{static_cast<uint32_t>(size)};
-  const auto move = [&](const Expr& index) {
-    out_.emit(Store{
-        offset(to.address, index, size),
-        copies ? out_.load(word, offset(source, index, size), aligned)
-               : binary(Op::kMul, convert(word, convert(kU8, source)), constant(word, 0x01010101)),
-        aligned});
-  };
-  constexpr uint64_t kMaxUnrolled = 32;
-  if (!known || known->bits() / size > kMaxUnrolled) {
-    const Expr count = known ? constant(kU64, known->bits() / size)
-                             : out_.hold(convert(kU64, value(expr.getArg(2))));
-    return out_.for_range(constant(kU64, 0), count, move);
-  }
-  for (uint64_t i = 0; i < known->bits() / size; ++i) move(constant(kU32, i));
 }
 
 // The id of the string that an argument for %s is.

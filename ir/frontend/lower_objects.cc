@@ -11,7 +11,7 @@ using llvm::isa;
 
 namespace {
 
-// A longer array is copied or cleared by a loop.
+// A longer array is initialised by a loop.
 constexpr int64_t kMaxUnrolledBytes = 512;
 constexpr uint64_t kMaxUnrolledElements = 64;
 
@@ -118,11 +118,9 @@ Place Lowering::part_of(const Place& whole, int64_t distance, clang::QualType ty
                  ? whole.address
                  : offset(whole.address, constant(kI32, distance / (distance & -distance)),
                           distance & -distance)};
-  if (type->isReferenceType()) return part;
-  const uint32_t known = attributes_at(whole, distance, kU8).alignment;
-  if (!type->isIncompleteType() &&
-      known < std::min<int64_t>(8, context_.getTypeAlignInChars(type).getQuantity()))
-    part.alignment = known;
+  part.presumes_alignment = whole.presumes_alignment;
+  const uint32_t known = alignment_at(whole, distance);
+  if (known < std::min<int64_t>(16, alignment_of(type))) part.alignment = known;
   return part;
 }
 
@@ -135,7 +133,9 @@ Place Lowering::field_of(const Place& whole, const clang::FieldDecl& field) cons
                    field.getType()->isReferenceType() ? context_.VoidPtrTy : field.getType());
   Place part = part_of(whole, bit / 8, field.getType());
   part.first_bit = bit % 8;
-  part.bits = field.getBitWidthValue(context_);
+  // The bits beyond its type's are padding.
+  part.bits =
+      std::min<uint64_t>(field.getBitWidthValue(context_), context_.getIntWidth(field.getType()));
   return part;
 }
 
@@ -149,8 +149,16 @@ Expr Lowering::read_bits(const Place& field) {
     value = binary(Op::kOr, value,
                    binary(at < 0 ? Op::kShr : Op::kShl, byte, constant(whole, std::abs(at))));
   }
-  const Expr spare = constant(whole, std::max<int>(0, whole.bits() - field.bits));
-  return convert(type_of(field.type), binary(Op::kShr, binary(Op::kShl, value, spare), spare));
+  return narrowed(field, value);
+}
+
+// What the target holds once it is assigned the value.
+Expr Lowering::narrowed(const Place& target, const Expr& value) const {
+  if (target.bits == 0) return value;
+  const Type type = type_of(target.type);
+  const Type whole = integer_type(std::max(4, type.size()), type.is_signed());
+  const Expr spare = constant(whole, whole.bits() - target.bits);
+  return convert(type, binary(Op::kShr, binary(Op::kShl, convert(whole, value), spare), spare));
 }
 
 void Lowering::write_bits(const Place& field, const Expr& value) {
@@ -230,6 +238,10 @@ void Lowering::initialise(const Place& place, const clang::Expr& initialiser) {
   if (const auto* e = dyn_cast<clang::CXXParenListInitExpr>(&expr))
     return initialise_parts(place, e->getInitExprs(), e->getArrayFiller(),
                             e->getInitializedFieldInUnion());
+  if (const auto* e = dyn_cast<clang::DesignatedInitUpdateExpr>(&expr)) {
+    initialise(place, *e->getBase());
+    return initialise(place, *e->getUpdater());
+  }
   if (const auto* e = dyn_cast<clang::LambdaExpr>(&expr)) {
     const auto* const* source = e->capture_init_begin();
     for (const clang::FieldDecl* field : e->getLambdaClass()->fields())
@@ -290,7 +302,7 @@ void Lowering::initialise_field(const Place& whole, const clang::FieldDecl& fiel
   const Place part = field_of(whole, field);
   // A default initialiser may name the other members.
   const bool is_default = isa<clang::CXXDefaultInitExpr>(initialiser);
-  if (is_default) frames_.push_back({.function = nullptr, .self = whole.address});
+  if (is_default) frames_.push_back({.function = nullptr, .self = address_of(whole)});
   if (field.getType()->isReferenceType()) {
     write(part, address_of(place(&initialiser)));
   } else {
@@ -345,61 +357,44 @@ void Lowering::for_each_element(const Place& array, uint64_t first,
   });
 }
 
-// All loads come before the stores, so that a compiler can merge each kind.
-void Lowering::copy(const Place& to, const Place& from) {
-  if (size_of(to.type) > kMaxUnrolledBytes) {
-    const auto twin_of = [&](const Place& part) {
-      Place twin = part;
-      twin.type = from.type.isVolatileQualified() ? part.type.withVolatile() : part.type;
-      twin.alignment = from.alignment != 0 ? 1 : part.alignment;
-      const Expr distance =
-          binary(Op::kSub, distance_from_root(part.address, 1), distance_from_root(to.address, 1));
-      twin.address = offset(from.address, distance, 1);
-      return twin;
-    };
-    if (to.type->isArrayType())
-      return for_each_element(to, 0, [&](const Place& part) { copy(part, twin_of(part)); });
-    const clang::RecordDecl& record = record_of(to.type);
-    if (const auto* cpp = dyn_cast<clang::CXXRecordDecl>(&record)) {
-      for (const clang::CXXBaseSpecifier& base : cpp->bases())
-        copy(base_of(to, base.getType()), base_of(from, base.getType()));
-    }
-    for (const clang::FieldDecl* field : record.fields())
-      copy(field_of(to, *field), field_of(from, *field));
-    return;
-  }
-  const std::vector<Leaf> leaves = leaves_of(to.type);
-  const auto at = [&](const Place& place, const Leaf& leaf) {
-    const int64_t unit = leaf.offset % leaf.type.size() == 0 ? leaf.type.size() : 1;
-    return offset(place.address, constant(kI32, leaf.offset / unit), unit);
+// Whether it holds for the type or for any of its bases, members and elements.
+bool Lowering::any_part(clang::QualType type,
+                        absl::FunctionRef<bool(clang::QualType)> predicate) const {
+  type = context_.getBaseElementType(type);
+  if (predicate(type)) return true;
+  const clang::RecordDecl* record =
+      type->isRecordType() ? type->getAsRecordDecl()->getDefinition() : nullptr;
+  if (record == nullptr || record->isInvalidDecl()) return false;
+  const auto has_one = [&](const auto& part) { return any_part(part.getType(), predicate); };
+  const auto* cpp = dyn_cast<clang::CXXRecordDecl>(record);
+  return (cpp != nullptr && std::ranges::any_of(cpp->bases(), has_one)) ||
+         std::ranges::any_of(record->fields(),
+                             [&](const clang::FieldDecl* field) { return has_one(*field); });
+}
+
+bool Lowering::holds_pointers(clang::QualType type) const {
+  return any_part(
+      type, [](clang::QualType part) { return part->isPointerType() || part->isReferenceType(); });
+}
+
+// An object of this type is accessed as the other, or as bytes.
+void Lowering::note_punning(clang::QualType type, clang::QualType other) {
+  if (holds_pointers(type) || (!other.isNull() && holds_pointers(other)))
+    punned_types_.insert(context_.getBaseElementType(type).getCanonicalType().getTypePtr());
+}
+
+// As draft.h describes. An index into a member then cannot reach a pointer beside that member.
+void Lowering::mark_unpunned_arrays() {
+  const auto is_punned = [&](clang::QualType part) {
+    return punned_types_.contains(part.getCanonicalType().getTypePtr()) ||
+           (part->isUnionType() && holds_pointers(part));
   };
-  std::vector<Expr> values;
-  values.reserve(leaves.size());
-  for (const Leaf& leaf : leaves)
-    values.push_back(
-        out_.load(leaf.type, at(from, leaf), attributes_at(from, leaf.offset, leaf.type)));
-  for (size_t i = 0; i < leaves.size(); ++i)
-    out_.emit(
-        Store{at(to, leaves[i]), values[i], attributes_at(to, leaves[i].offset, leaves[i].type)});
-}
-
-void Lowering::zero(const Place& place) {
-  if (place.type->isArrayType())
-    return for_each_element(place, 0, [&](const Place& part) { zero(part); });
-  if (!place.type->isRecordType() && !place.type->isVectorType())
-    return write(place, constant(type_of(place.type), 0));
-  for (const auto& [distance, type] : leaves_of(place.type))
-    out_.emit(Store{part_of(place, distance, context_.CharTy).address, constant(type, 0),
-                    attributes_at(place, distance, type)});
-}
-
-// A copy of the operand's bytes, as another type of the same size.
-Place Lowering::reinterpreted(const clang::Expr& operand, clang::QualType type) {
-  const Place bytes =
-      allocate_array(nullptr, "", operand.getType().getUnqualifiedType(), AddressSpace::kPrivate);
-  align(root_of(bytes.address)->array(), alignment_of(type));
-  initialise(bytes, operand);
-  return {type, bytes.address};
+  for (const auto& [id, type] : private_objects_) {
+    Array& array = out_.kernel.arrays[id];
+    if (array.bytes() % kPointer.size() != 0 || any_part(type, is_punned)) continue;
+    array.count = array.bytes() / kPointer.size();
+    array.element = kPointer;
+  }
 }
 
 }  // namespace sarek::ir::frontend

@@ -5,6 +5,7 @@
 #include "clang/AST/Attr.h"
 #include "clang/Basic/SourceManager.h"
 #include "ir/passes/passes.h"
+#include "ir/rewrite.h"
 
 namespace sarek::ir::frontend {
 namespace {
@@ -15,11 +16,6 @@ constexpr size_t kMaxStatements = 200'000;
 constexpr int64_t kMaxUnsharedBytes = 256;
 constexpr int64_t kMaxArgumentBytes = 32 << 10;
 
-bool is_shared(const clang::VarDecl& declaration) {
-  return declaration.hasAttr<clang::CUDASharedAttr>() ||
-         declaration.getType().getAddressSpace() == clang::LangAS::opencl_local;
-}
-
 bool points_to_shared(clang::QualType type) {
   return type->isPointerType() &&
          type->getPointeeType().getAddressSpace() == clang::LangAS::opencl_local;
@@ -29,6 +25,14 @@ bool points_to_shared(clang::QualType type) {
 bool is_cuda_half(clang::QualType type) {
   const clang::RecordDecl* record = type->getAsRecordDecl();
   return record != nullptr && record->getIdentifier() != nullptr && record->getName() == "__half";
+}
+
+void presume_all_alignments(Body& body) {
+  rewrite_statements(body, [](Stmt stmt, Body& out) {
+    if (auto* load = stmt.as<Load>()) load->attributes.alignment |= kPresumed;
+    if (auto* store = stmt.as<Store>()) store->attributes.alignment |= kPresumed;
+    out.push_back(std::move(stmt));
+  });
 }
 
 }  // namespace
@@ -54,6 +58,11 @@ Lowering::Visit::Visit(Lowering& lowering, clang::SourceLocation where)
 Lowering::Visit::~Visit() {
   --lowering_.depth_;
   lowering_.out_.location = outer_location_;
+}
+
+bool Lowering::is_shared(const clang::VarDecl& declaration) {
+  return declaration.hasAttr<clang::CUDASharedAttr>() ||
+         declaration.getType().getAddressSpace() == clang::LangAS::opencl_local;
 }
 
 std::string Lowering::name_of(const clang::NamedDecl& declaration) {
@@ -107,7 +116,12 @@ Kernel Lowering::kernel(const clang::FunctionDecl& function) {
   });
   if (out_.dimensions)
     supplied_.emplace_back(out_.dimensions->variable(), Parameter{}).second.role = Dimensions{};
+  append(prologue_, std::move(out_.kernel.body));
+  out_.kernel.body = std::move(prologue_);
   append_parameters(out_.kernel, std::move(supplied_));
+  keep_escaping_constants();
+  mark_unpunned_arrays();
+  if (points_into_packed_) presume_all_alignments(out_.kernel.body);
   return std::move(out_.kernel);
 }
 
@@ -279,6 +293,8 @@ Place Lowering::allocate_array(const void* owner, const std::string& name, clang
                           ? 0
                           : std::max<uint64_t>(1, size_of(type) / element->size())});
     align(id, alignment_of(type));
+    if (space == AddressSpace::kPrivate && holds_pointers(type))
+      private_objects_.emplace_back(id, type);
   }
   return {type, convert(kPointer, array_address(space, id))};
 }
@@ -328,19 +344,23 @@ Place Lowering::bind_reference(const clang::Expr& referent) {
 }
 
 Expr Lowering::address_of(const Place& place) {
+  points_into_packed_ |= place.alignment != 0;
   if (place.address) return place.address;
   in_memory_.insert(place.owner);
   return constant(kPointer, 0);  // This attempt is thrown away.
 }
 
-// Of a scalar that lies so many bytes into the place.
+// Of what lies so many bytes into the place.
+uint32_t Lowering::alignment_at(const Place& place, int64_t distance) const {
+  const uint64_t alignment = place.alignment != 0 ? place.alignment : alignment_of(place.type);
+  return uint32_t{1} << std::countr_zero(alignment | distance | 16);
+}
+
+// Of a scalar there.
 MemoryAttributes Lowering::attributes_at(const Place& place, int64_t distance, Type type) const {
-  uint64_t alignment = place.alignment;
-  if (alignment == 0)
-    alignment =
-        place.lanes.empty() ? context_.getTypeAlignInChars(place.type).getQuantity() : type.size();
-  return {uint32_t{1} << std::countr_zero(alignment | distance | 16),
-          place.type.isVolatileQualified()};
+  const uint32_t alignment =
+      place.lanes.empty() || place.alignment != 0 ? alignment_at(place, distance) : type.size();
+  return {alignment | (place.presumes_alignment ? kPresumed : 0), place.type.isVolatileQualified()};
 }
 
 Expr Lowering::read(const Place& place) {

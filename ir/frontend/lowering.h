@@ -13,7 +13,9 @@
 #include "clang/AST/ASTContext.h"
 #include "clang/AST/ExprCXX.h"
 #include "ir/frontend/builder.h"
+#include "ir/frontend/draft.h"
 #include "ir/frontend/unsupported.h"
+#include "ir/relocations.h"
 
 namespace sarek::ir::frontend {
 
@@ -34,7 +36,8 @@ struct Place {
   uint32_t alignment = 0;            // Within a packed struct. Otherwise 0.
   std::vector<uint32_t> lanes = {};  // Of a swizzle of the vector at `address`.
   uint32_t first_bit = 0;
-  uint32_t bits = 0;  // Of a bit-field. Otherwise 0.
+  uint32_t bits = 0;                // Of a bit-field. Otherwise 0.
+  bool presumes_alignment = false;  // See kPresumed.
 };
 
 struct LoweringOptions {
@@ -45,7 +48,7 @@ struct LoweringOptions {
 
 class Lowering {
  public:
-  // These throw Unsupported, and the first NeedsLibrary or ReachesError.
+  // These throw Unsupported. The first also throws NeedsLibrary or ReachesError, and gives a draft.
   static Kernel lower(const clang::FunctionDecl& function, const LoweringOptions& options);
   // Only its parameters.
   static Kernel signature(const clang::FunctionDecl& function);
@@ -65,6 +68,36 @@ class Lowering {
     int64_t offset;
     Type type;
   };
+
+  // Of an assignment or an increment.
+  struct Update {
+    std::optional<Place> target;  // None for a choice between bit-fields.
+    Expr value;
+  };
+
+  // The first bytes of a row of objects. The last one may be cut.
+  struct Span {
+    clang::QualType type;
+    int64_t bytes;
+    bool has_padding;     // Whether the bytes between the scalars belong to it.
+    bool is_raw = false;  // The type is only a word's.
+  };
+  using Places = std::vector<Place>;
+  using Step = absl::FunctionRef<void(const Places&, const std::vector<Leaf>&)>;
+
+  // What a module's variable starts as.
+  struct Section {
+    ModuleVariable variable;
+    bool is_immutable;
+    bool has_foreign_address = false;  // One that was made from an integer.
+    std::vector<Relocation> relocations = {};
+  };
+  struct Image {
+    Section object;
+    Section literals;  // The strings and other nameless objects that it points to. Often empty.
+    std::vector<const clang::VarDecl*> targets = {};  // The named ones.
+  };
+  class Encoder;
 
   // A function that is being inlined, or the kernel itself.
   struct Frame {
@@ -96,6 +129,8 @@ class Lowering {
     return type->isRecordType() || type->isArrayType();
   }
 
+  static bool is_shared(const clang::VarDecl& declaration);
+
   // lowering.cc: the kernel, types and storage.
   Kernel kernel(const clang::FunctionDecl& function);
   void add_parameter(const clang::ParmVarDecl& parameter);
@@ -116,6 +151,7 @@ class Lowering {
   Place place_of(const clang::DeclRefExpr& reference);
   Place bind_reference(const clang::Expr& referent);
   Expr address_of(const Place& place);
+  uint32_t alignment_at(const Place& place, int64_t distance) const;
   MemoryAttributes attributes_at(const Place& place, int64_t distance, Type type) const;
   Expr read(const Place& place);
   void write(const Place& place, const Expr& value);
@@ -131,6 +167,7 @@ class Lowering {
   Place part_of(const Place& whole, int64_t distance, clang::QualType type) const;
   Place field_of(const Place& whole, const clang::FieldDecl& field) const;
   Expr read_bits(const Place& field);
+  Expr narrowed(const Place& target, const Expr& value) const;
   void write_bits(const Place& field, const Expr& value);
   Place byte_of(const Place& field, int bit) const;
   Place base_of(const Place& whole, clang::QualType base) const;
@@ -144,9 +181,31 @@ class Lowering {
                         const clang::Expr* filler, const clang::FieldDecl* alternative);
   void for_each_element(const Place& array, uint64_t first,
                         absl::FunctionRef<void(const Place&)> action);
+  bool any_part(clang::QualType type, absl::FunctionRef<bool(clang::QualType)> predicate) const;
+  bool holds_pointers(clang::QualType type) const;
+  void note_punning(clang::QualType type, clang::QualType other = {});
+  void mark_unpunned_arrays();
+
+  // lower_bytes.cc
+  int64_t data_size_of(clang::QualType type) const;
+  clang::QualType word_type(uint64_t multiple) const;
+  std::vector<Leaf> pieces_of(const Span& span) const;
+  Place bytes_at(const Place& whole, int64_t distance) const;
+  Place byte_at(const Place& block, const Expr& index);
+  static Expr address_of(const Place& whole, const Leaf& leaf);
+  void store(const Place& whole, const Leaf& leaf, const Expr& value);
+  void walk(Span span, const Places& starts, Step step);
+  void copy_span(const Span& span, const Place& to, const Place& from);
+  void zero_span(const Span& span, const Place& to);
   void copy(const Place& to, const Place& from);
   void zero(const Place& place);
   Place reinterpreted(const clang::Expr& operand, clang::QualType type);
+  Place block_at(const clang::Expr& argument);
+  clang::QualType element_of(const Place& block, int64_t bytes) const;
+  Expr size_argument(const clang::CallExpr& expr);
+  Expr copy_bytes(const clang::CallExpr& expr, bool may_overlap);
+  Expr fill_bytes(const clang::CallExpr& expr);
+  Expr compare_bytes(const clang::CallExpr& expr);
 
   // lower_vectors.cc: OpenCL's. A scalar counts as a vector of one.
   Operands components(const clang::Expr* expr);
@@ -161,10 +220,15 @@ class Lowering {
   // lower_globals.cc
   Place global(const clang::VarDecl& declaration);
   Place string_constant(const clang::StringLiteral& literal);
-  ModuleVariable describe_variable(const clang::VarDecl& declaration) const;
-  void encode(const clang::APValue& known, clang::QualType type, int64_t start,
-              std::string& bytes) const;
+  Place storage_of(const clang::VarDecl& declaration);
+  Place copy_of_constant(const clang::VarDecl& declaration, std::string bytes);
   Expr supplied(const std::string& key, const std::string& name, Parameter parameter);
+  Expr supplied(Section section, const std::string& name, std::optional<Type> pointee);
+  void keep_escaping_constants();
+
+  // lower_initialisers.cc
+  std::string variable_name(const clang::VarDecl& declaration) const;
+  Image image_of(const clang::VarDecl& declaration) const;
 
   // lower_statements.cc
   void statement(const clang::Stmt* stmt);
@@ -197,8 +261,9 @@ class Lowering {
   Expr move_pointer(const clang::BinaryOperator& expr, bool subtracts, Expr left, Expr right) const;
   Expr contracted(const clang::BinaryOperator& expr, bool subtracts, const Expr& left,
                   const Expr& right) const;
-  std::pair<Place, Expr> assign(const clang::BinaryOperator& expr);
-  std::pair<Place, Expr> increment(const clang::UnaryOperator& expr);
+  Update update(const clang::Expr& lvalue, absl::FunctionRef<Expr(const Place&)> change);
+  Update assign(const clang::BinaryOperator& expr);
+  Update increment(const clang::UnaryOperator& expr);
   Expr choose(const Expr& test, absl::FunctionRef<Expr()> if_true,
               absl::FunctionRef<Expr()> if_false);
 
@@ -223,7 +288,6 @@ class Lowering {
   bool is_intrinsic(const clang::CallExpr& expr) const;
   Operands intrinsic(const clang::CallExpr& expr);
   std::optional<Expr> from_library(const std::string& name, const Operands& arguments);
-  void move_bytes(const clang::CallExpr& expr, const Expr& start, bool copies);
   Expr text_id(const clang::Expr* expr, std::vector<std::string>& texts);
   void print(const clang::CallExpr& expr);
   void fail(const std::string& what);
@@ -241,6 +305,13 @@ class Lowering {
   absl::flat_hash_map<const void*, ArrayId> arrays_;
   std::vector<std::pair<VarId, Parameter>> supplied_;
   absl::flat_hash_map<std::string, size_t> supplied_by_key_;
+  absl::flat_hash_map<const clang::VarDecl*, Place> globals_;
+  Body prologue_;  // Fills the copies of constants.
+  std::vector<std::pair<ArrayId, clang::QualType>> private_objects_;  // Those with pointers.
+  absl::flat_hash_set<const clang::Type*> punned_types_;  // Also accessed as another type.
+  bool points_into_packed_ = false;  // Some pointer may be less aligned than its type says.
+  // Clang's evaluator may take a million steps, and a helper is lowered at each of its calls.
+  mutable absl::flat_hash_map<const clang::Expr*, Expr> folded_;
   std::vector<Frame> frames_;
   Label break_label_ = 0;
   Label continue_label_ = 0;

@@ -2,11 +2,12 @@
 // one cell for each widest access. Its pointers get cells apart from its numbers.
 #include <algorithm>
 #include <map>
-#include <numeric>
+#include <set>
 #include <utility>
 
 #include "ir/fold.h"
 #include "ir/frontend/builder.h"
+#include "ir/frontend/reach.h"
 #include "ir/frontend/settle_memory.h"
 #include "ir/rewrite.h"
 
@@ -15,27 +16,6 @@ namespace {
 
 // An index that is not a constant picks among at most so many pointers.
 constexpr size_t kMaxPointerCells = 256;
-
-// The offsets that an access may have: `first`, plus any multiple of `step`.
-struct Reach {
-  int64_t first = 0;
-  int64_t step = 0;
-
-  explicit Reach(const Expr& address) {
-    for (const ExprNode* node = address.get(); node->kind != ExprKind::kArray;
-         node = node->operands[0].get()) {
-      if (node->kind != ExprKind::kOffset) continue;
-      const Expr& index = node->operands[1];
-      if (index->is_constant()) {
-        first = static_cast<int64_t>(first + index->bits() * node->scale());
-      } else {
-        step = std::gcd(step, node->scale());
-      }
-    }
-  }
-
-  bool contains(int64_t at) const { return step == 0 ? at == first : (at - first) % step == 0; }
-};
 
 struct Cell {
   Type type;
@@ -49,6 +29,8 @@ struct ArrayPlan {
   bool keeps_pointers = false;
   Cells numbers = {};
   Cells pointers = {};
+  std::set<std::pair<Reach, int>> number_accesses = {};  // With their sizes.
+  std::set<Reach> pointer_accesses = {};
 };
 
 Type bits_like(Type type) { return integer_type(type.size(), false); }
@@ -77,6 +59,18 @@ std::optional<ArrayId> array_behind(const Stmt& stmt) {
              : std::nullopt;
 }
 
+// Whether a pointer's bytes may be accessed as a number, as by a union or a loop over bytes.
+bool is_punned(const ArrayPlan& plan, const Array& array) {
+  const bool indices_are_typed = array.element.is_pointer();
+  return std::ranges::any_of(plan.pointer_accesses, [&](const Reach& pointer) {
+    return std::ranges::any_of(plan.number_accesses, [&](const auto& access) {
+      const auto& [number, size] = access;
+      return (!indices_are_typed || (number.step == 0 && pointer.step == 0)) &&
+             number.may_overlap(size, pointer, kPointer.size());
+    });
+  });
+}
+
 std::vector<ArrayPlan> plan_arrays(const Kernel& kernel, bool at_any_index) {
   std::vector<ArrayPlan> plans(kernel.arrays.size());
   for_each<ExprNode>(kernel.body, [&](const ExprNode& node) {
@@ -93,12 +87,17 @@ std::vector<ArrayPlan> plan_arrays(const Kernel& kernel, bool at_any_index) {
     // The interpreter reports an access outside the array, so that one stays.
     const bool is_fixed = reach.step == 0 && reach.first >= 0 && reach.first <= last &&
                           reach.first % type.size() == 0;
+    const bool is_aligned =
+        (reach.first % type.size() == 0 && reach.step % type.size() == 0) ||
+        (!is_misaligned(stmt) && (attributes_of(stmt)->alignment & kPresumed) == 0);
+    if (type.is_pointer()) plan.pointer_accesses.insert(reach);
     if (!type.is_pointer()) {
+      plan.number_accesses.emplace(reach, type.size());
       if (is_fixed) add_number(plan.numbers, reach.first, type);
       plan.keeps_numbers |= !is_fixed;
     } else if (is_fixed) {
       plan.pointers.emplace(reach.first, Cell{kPointer});
-    } else if (!at_any_index || reach.step == 0 ||
+    } else if (!at_any_index || reach.step == 0 || !is_aligned ||
                std::cmp_greater(last / reach.step, kMaxPointerCells)) {
       plan.keeps_pointers = true;
     } else if (stmt.is<Store>()) {
@@ -107,13 +106,9 @@ std::vector<ArrayPlan> plan_arrays(const Kernel& kernel, bool at_any_index) {
       }
     }
   });
-  for (ArrayPlan& plan : plans) {
-    // A union may read a pointer's bits as a number.
-    const bool is_punned = std::ranges::any_of(plan.pointers, [&](const auto& pointer) {
-      return plan.numbers.lower_bound(pointer.first) !=
-             plan.numbers.lower_bound(pointer.first + kPointer.size());
-    });
-    plan.keeps_pointers |= plan.other_uses != 0 || is_punned;
+  for (size_t id = 0; id < plans.size(); ++id) {
+    ArrayPlan& plan = plans[id];
+    plan.keeps_pointers |= plan.other_uses != 0 || is_punned(plan, kernel.arrays[id]);
     plan.keeps_numbers |= plan.keeps_pointers;
   }
   return plans;

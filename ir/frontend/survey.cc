@@ -96,6 +96,9 @@ const clang::Decl& without_template(const clang::Decl& declaration) {
 void Survey::watch(clang::CompilerInstance& compiler) {
   clang::Preprocessor& preprocessor = compiler.getPreprocessor();
   preprocessor_ = &preprocessor;
+  // Clang's own test takes some constant initialisers for dynamic ones. Lowering evaluates them
+  // all.
+  compiler.getLangOpts().GPUAllowDeviceInit = true;
   preprocessor.addPPCallbacks(std::make_unique<IncludeWatcher>(preprocessor, *this));
   preprocessor.setPreprocessToken(true);
   preprocessor.setTokenWatcher([this, &compiler, parsed = 0U](const clang::Token& token) mutable {

@@ -7,6 +7,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "ir/relocations.h"
 #include "ir/text/text.h"
 #include "ir/verify.h"
 
@@ -190,6 +191,22 @@ class KernelParser {
 
   Scope scope() { return in_.name(scope_named, "group, device or system"); }
 
+  ModuleVariable module_variable() {
+    ModuleVariable variable{in_.string(), in_.number<uint64_t>(), in_.string()};
+    if (variable.contents.size() % 2 != 0 ||
+        !std::ranges::all_of(variable.contents, absl::ascii_isxdigit))
+      in_.fail("a variable's contents must be pairs of hexadecimal digits");
+    variable.contents = absl::HexStringToBytes(variable.contents);
+    if (variable.contents.size() > variable.bytes)
+      in_.fail("a variable is smaller than its contents");
+    while (in_.accept("address")) {
+      if (variable.bytes > kMaxRelocatedBytes)
+        in_.fail("a variable that starts with addresses may have at most 16 MiB");
+      add_relocation(variable, {in_.number<uint64_t>(), in_.string(), in_.number<int64_t>()});
+    }
+    return variable;
+  }
+
   void read_role(Parameter& parameter) {
     if (in_.accept("field")) {
       parameter.role = Field{in_.number<uint32_t>(), number_after("of"), number_after("align")};
@@ -200,12 +217,7 @@ class KernelParser {
     } else if (in_.accept("global_offset")) {
       parameter.role = GlobalOffset{in_.number<int>()};
     } else if (in_.accept("variable")) {
-      ModuleVariable variable{in_.string(), in_.number<uint64_t>(), in_.string()};
-      if (variable.contents.size() % 2 != 0 ||
-          !std::ranges::all_of(variable.contents, absl::ascii_isxdigit))
-        in_.fail("a variable's contents must be pairs of hexadecimal digits");
-      variable.contents = absl::HexStringToBytes(variable.contents);
-      parameter.role = std::move(variable);
+      parameter.role = module_variable();
     } else if (const bool fails = in_.accept("failures"); fails || in_.accept("output")) {
       Messages messages{fails, {}};
       while (absl::StartsWith(in_.peek(), "\"")) messages.texts.push_back(in_.string());

@@ -5,6 +5,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "ir/relocations.h"
 #include "ir/text/text.h"
 
 namespace sarek::ir {
@@ -82,7 +83,9 @@ class Printer {
                           },
                           [&](const ModuleVariable& variable) {
                             write(" variable ", quoted(variable.name), " ", variable.bytes, " ",
-                                  quoted(absl::BytesToHexString(variable.contents)));
+                                  quoted(absl::BytesToHexString(initial_bytes(variable))));
+                            for (const auto& [at, target, addend] : relocations_of(variable))
+                              write("\n    address ", at, " ", quoted(target), " ", addend);
                           },
                           [&](const Messages& messages) {
                             write(messages.are_failures ? " failures" : " output");

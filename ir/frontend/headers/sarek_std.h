@@ -89,8 +89,12 @@ template <size_t... I>
 using index_sequence = integer_sequence<size_t, I...>;
 // Clang makes the whole pack at once, where no limit of the front end can stop it.
 template <typename T, T N>
-  requires(N <= 1'000'000)
-using make_integer_sequence = __make_integer_seq<integer_sequence, T, N>;
+struct __sarek_length {
+  static_assert(N <= 1'000'000, "an integer sequence may have at most 1,000,000 elements");
+  static constexpr T value = N <= 1'000'000 ? N : 0;
+};
+template <typename T, T N>
+using make_integer_sequence = __make_integer_seq<integer_sequence, T, __sarek_length<T, N>::value>;
 template <size_t N>
 using make_index_sequence = make_integer_sequence<size_t, N>;
 

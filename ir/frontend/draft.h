@@ -1,0 +1,19 @@
+// Lowering gives a draft, a kernel that settle_memory() has yet to make valid IR of. In a draft:
+//  - Loads and stores may move pointers.
+//  - A private array whose element is a pointer holds objects with pointers and numbers, and only
+//    ever has each accessed as what it is. In any other array, a number may be a pointer's bytes.
+//  - A module's variable is `restrict` if it is a constant: it never changes, and each pointer in
+//  it
+//    is null or a relocation.
+//  - The alignment of an access may be marked as presumed.
+#pragma once
+
+#include <cstdint>
+
+namespace sarek::ir::frontend {
+
+// A bit of MemoryAttributes::alignment. The rest is that of the pointer's type, which memcpy does
+// not demand, and which a pointer to a packed member does not keep.
+inline constexpr uint32_t kPresumed = uint32_t{1} << 31;
+
+}  // namespace sarek::ir::frontend
