@@ -1,5 +1,6 @@
 #include "backends/host/math_ranges.h"
 
+#include <cmath>
 #include <utility>
 
 #include "ir/fold.h"
@@ -39,6 +40,15 @@ class Extender {
       const Expr periods = unary(Op::kTrunc, times(x, 0.5));
       return apply(binary(Op::kCopySign, binary(Op::kSub, x, times(periods, 2)), x));
     }
+    // Its sign is lost where it underflows.
+    if (function == Math::kTgamma) {
+      const Expr x = hold(call->operands[0]);
+      const Expr is_positive =
+          binary(Op::kAnd, binary(Op::kLt, x, number(0)), is_even(unary(Op::kFloor, x)));
+      return binary(Op::kCopySign, apply(x), ir::select(is_positive, number(1), x));
+    }
+    if (type == ir::kF64 && (function == Math::kExp || function == Math::kPow))
+      return without_early_overflow(call);
     // Far out these are log(x) or log(2 x), which is twice the value at a square root.
     if (function == Math::kLog1p || function == Math::kAsinh || function == Math::kAcosh) {
       const Expr x = hold(call->operands[0]);
@@ -65,6 +75,30 @@ class Extender {
     const ir::VarId id = kernel_.add_variable("", value->type);
     prelude.push_back({ir::Assign{id, std::move(value)}, location_});
     return kernel_.read(id);
+  }
+
+  static Expr is_even(const Expr& whole) {
+    const Expr half = binary(Op::kMul, whole, ir::float_constant(whole->type, 0.5));
+    return binary(Op::kEq, unary(Op::kFloor, half), half);
+  }
+
+  // SLEEF gives up a millionth below the largest double. There a power is the square of its root.
+  Expr without_early_overflow(const Expr& call) {
+    ir::Operands operands = call->operands;
+    for (Expr& operand : operands) operand = hold(operand);
+    const Expr value = hold(ir::math(call->math(), operands));
+    operands.back() = binary(Op::kMul, operands.back(), ir::float_constant(ir::kF64, 0.5));
+    operands.front() = unary(Op::kAbs, operands.front());
+    ir::Body before = std::exchange(prelude, {});
+    const Expr root = hold(ir::math(call->math(), operands));
+    prelude.push_back(
+        {ir::Assign{value->variable(), binary(Op::kCopySign, binary(Op::kMul, root, root), value)},
+         location_});
+    const Expr overflows =
+        binary(Op::kEq, unary(Op::kAbs, value), ir::float_constant(ir::kF64, HUGE_VAL));
+    before.push_back({ir::If{overflows, std::move(prelude), {}}, location_});
+    prelude = std::move(before);
+    return value;
   }
 
   // SLEEF needs the quotient to be finite. Remainders are exact, so they can be taken in steps.

@@ -62,6 +62,11 @@ std::string sum_of(const Series& series, const std::string& x, bool is_wide) {
 }
 
 constexpr source::Function kMathFunctions[] = {
+    // Not copysign, which picks bits by a constant mask. For AVX-512, LLVM up to 22 joins that with
+    // a selection of one of its operands into a vpternlog with the wrong truth table.
+    {"with_sign", "f32 f64", R"(
+// The size is not negative.
+$T @with_sign($T size, $T x) { return @from_bits(@bits(size) | @bits(x) & $U(1) << $[31|63]); })"},
     {"two_product", "f32 f64", R"(
 // The rounded product, and what the rounding lost.
 $V @two_product($T a, $T b) {
@@ -162,12 +167,12 @@ $T @pow($T x, $T y) {
   if (isnan(x) || isnan(y) || (x < 0.0$L && !isinf(x) && !is_whole)) return $nan;
   $T size = abs(x);
   size = @exp_times(y, size == 0.0$L || isinf(size) ? $V(@or_log_limit(size, size), 0) : @log_pair(size));
-  return is_odd ? @copysign(size, x) : size;
+  return is_odd ? @with_sign(size, x) : size;
 })"},
     {"cbrt", "f32 f64", R"(
 $T @cbrt($T x) {
   if (x == 0.0$L || isnan(x) || isinf(x)) return x;
-  return @copysign(@exp_pair(@pair_product(@log_pair(abs(x)), 0.5$L * $two_thirds), 0), x);
+  return @with_sign(@exp_pair(@pair_product(@log_pair(abs(x)), 0.5$L * $two_thirds), 0), x);
 })"},
     {"rsqrt", "f32 f64", "$T @rsqrt($T x) { return 1.0$L / sqrt(x); }"},
     {"hypot", "f32 f64", R"(
@@ -224,7 +229,7 @@ $T @sin_turned($T r, int quarters) {
 $T @sin($T x) {
   int quarters;
   $T r = @reduce(x, quarters);
-  return @sin_turned(r, quarters) * @copysign(1.0$L, x);
+  return @sin_turned(r, quarters) * @with_sign(1.0$L, x);
 })"},
     {"cos", "f32 f64", R"(
 $T @cos($T x) {
@@ -236,7 +241,7 @@ $T @cos($T x) {
 $T @tan($T x) {
   int quarters;
   $T r = @reduce(x, quarters);
-  return @sin_turned(r, quarters) / @sin_turned(r, quarters + 1) * @copysign(1.0$L, x);
+  return @sin_turned(r, quarters) / @sin_turned(r, quarters + 1) * @with_sign(1.0$L, x);
 })"},
     {"sinpi_turned", "f32 f64", R"(
 $T @sinpi_turned($T x, int quarters) {
@@ -247,7 +252,7 @@ $T @sinpi_turned($T x, int quarters) {
     {"sinpi", "f32 f64", R"(
 $T @sinpi($T x) {
   $T value = @sinpi_turned(x, 0);
-  return value == 0.0$L ? @copysign(value, x) : value;
+  return value == 0.0$L ? @with_sign(0.0$L, x) : value;
 })"},
     {"cospi", "f32 f64", R"(
 $T @cospi($T x) {
@@ -266,7 +271,7 @@ $T @atan2($T y, $T x) {
   angle = @pair_sum(angle, $V(r, r * z * #atan(z)));
   if (abs(y) > abs(x)) angle = @pair_sum(0.5$L * $pi, -angle);
   if ($I(@bits(x)) < $I(0)) angle = @pair_sum($pi, -angle);
-  return @copysign(angle.x, y);
+  return @with_sign(angle.x, y);
 })"},
     {"atan", "f32 f64", "$T @atan($T x) { return @atan2(x, 1.0$L); }"},
     {"leg", "f32 f64",
@@ -276,9 +281,9 @@ $T @atan2($T y, $T x) {
 
     {"sinh", "f32 f64", R"(
 $T @sinh($T x) {
-  if (abs(x) > 22.0$L) return @copysign(@exp_pair($V(abs(x), 0), -1), x);
+  if (abs(x) > 22.0$L) return @with_sign(@exp_pair($V(abs(x), 0), -1), x);
   $T t = @expm1(abs(x));
-  return @copysign(0.5$L * (t + t / (t + 1.0$L)), x);
+  return @with_sign(0.5$L * (t + t / (t + 1.0$L)), x);
 })"},
     {"cosh", "f32 f64", R"(
 $T @cosh($T x) {
@@ -288,13 +293,13 @@ $T @cosh($T x) {
     {"tanh", "f32 f64", R"(
 $T @tanh($T x) {
   $T t = @expm1(2.0$L * abs(x));
-  return @copysign(abs(x) > 20.0$L ? 1.0$L : t / (t + 2.0$L), x);
+  return @with_sign(abs(x) > 20.0$L ? 1.0$L : t / (t + 2.0$L), x);
 })"},
     {"asinh", "f32 f64", R"(
 $T @asinh($T x) {
   $T a = abs(x);
-  if (a > 1e9$L) return @copysign(@log(a) + 0.69314718055994531$L, x);
-  return @copysign(@log1p(a + a * a / (1.0$L + sqrt(1.0$L + a * a))), x);
+  if (a > 1e9$L) return @with_sign(@log(a) + 0.69314718055994531$L, x);
+  return @with_sign(@log1p(a + a * a / (1.0$L + sqrt(1.0$L + a * a))), x);
 })"},
     {"acosh", "f32 f64", R"(
 $T @acosh($T x) {
@@ -305,13 +310,14 @@ $T @acosh($T x) {
     {"atanh", "f32 f64", R"(
 $T @atanh($T x) {
   $T a = abs(x);
-  return a > 1.0$L ? $nan : @copysign(0.5$L * @log1p(2.0$L * a / (1.0$L - a)), x);
+  return a > 1.0$L ? $nan : @with_sign(0.5$L * @log1p(2.0$L * a / (1.0$L - a)), x);
 })"},
 
     {"erf_small", "f32 f64", R"(
+// Near 0 the second term would be denormal.
 $T @erf_small($T x) {
   $T z = x * x;
-  return x + x * #erf(z);
+  return z < 1e-30$L ? x * 1.1283791670955126$L : x + x * #erf(z);
 })"},
     {"erfc_large", "f32 f64", R"(
 // The trapezoid rule, in steps of 1/2, on erfc's integral over the whole line, less its pole's part.
@@ -324,7 +330,7 @@ $T @erfc_large($T x) {
 })"},
     {"erf", "f32 f64", R"(
 $T @erf($T x) {
-  return abs(x) < 0.75$L ? @erf_small(x) : @copysign(1.0$L - @erfc_large(abs(x)), x);
+  return abs(x) < 0.75$L ? @erf_small(x) : @with_sign(1.0$L - @erfc_large(abs(x)), x);
 })"},
     {"erfc", "f32 f64", R"(
 $T @erfc($T x) {
@@ -354,10 +360,10 @@ $T @lgamma($T x) {
 })"},
     {"tgamma", "f32 f64", R"(
 $T @tgamma($T x) {
-  if (x == 0.0$L) return @copysign($inf, x);
+  if (x == 0.0$L) return @with_sign($inf, x);
   if (isnan(x) || (x < 0.0$L && @trunc(x) == x)) return $nan;
   if (x > 200.0$L) return $inf;
-  return @copysign(@exp_pair(@log_gamma_pair(x), 0), x > 0.0$L ? x : @sinpi(x));
+  return @with_sign(@exp_pair(@log_gamma_pair(x), 0), x > 0.0$L ? x : @sinpi(x));
 })"},
 };
 

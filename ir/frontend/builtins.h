@@ -42,12 +42,17 @@ struct BuiltinCall {
 // The caller converts these values to the result type. They are null for void.
 std::optional<Expr> lower_numeric_builtin(const BuiltinCall& call, Builder& builder,
                                           Library library);
+// CUDA's SIMD intrinsics.
+std::optional<Expr> lower_packed_builtin(const BuiltinCall& call, Builder& builder);
 // Ids, barriers, atomics, warps and matrices.
 std::optional<Expr> lower_thread_builtin(const BuiltinCall& call, Builder& builder);
 
 // To a float, as a suffix such as "_rtz" says.
 Expr rounded(Type to, const Expr& value, absl::string_view suffix, Builder& builder);
 
+inline Expr clamped(const Expr& value, const Expr& low, const Expr& high) {
+  return binary(Op::kMin, binary(Op::kMax, value, low), high);
+}
 inline Expr is_infinite(const Expr& x) {
   return binary(Op::kEq, unary(Op::kAbs, x), float_constant(x->type, HUGE_VAL));
 }

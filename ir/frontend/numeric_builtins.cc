@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "ir/frontend/builtins.h"
 
@@ -14,10 +15,6 @@ using Lowered = std::optional<Expr>;
 
 Expr is_zero_or_infinite(const Expr& x) {
   return binary(Op::kOr, binary(Op::kEq, x, float_constant(x->type, 0)), is_infinite(x));
-}
-
-Expr clamped(const Expr& value, const Expr& low, const Expr& high) {
-  return binary(Op::kMin, binary(Op::kMax, value, low), high);
 }
 
 // The functions with a second result, which goes through a pointer.
@@ -48,7 +45,7 @@ Lowered lower_pair_function(const BuiltinCall& call, Builder& builder) {
 // OpenCL's convert_TYPE[_sat][_ROUNDING]. Conversions from floats always saturate in the IR.
 Lowered lower_conversion(const BuiltinCall& call, Builder& builder) {
   static constexpr std::pair<const char*, Op> kRoundings[] = {
-      {"_rte", Op::kRint}, {"_rtz", Op::kTrunc}, {"_rtp", Op::kCeil}, {"_rtn", Op::kFloor}};
+      {"_rte", Op::kRint}, {"_rtp", Op::kCeil}, {"_rtn", Op::kFloor}};
   if (!absl::StartsWith(call.name, "convert_")) return std::nullopt;
   const Expr& value = call.arguments[0];
   const Type from = value->type;
@@ -60,6 +57,28 @@ Lowered lower_conversion(const BuiltinCall& call, Builder& builder) {
     return constant(from, static_cast<Bits>(std::clamp(limit, from.min(), from.max())));
   };
   return clamped(value, bound(call.result.min()), bound(call.result.max()));
+}
+
+// CUDA's conversions and arithmetic that end in a rounding, as __int2float_rz and __dadd_ru do.
+Lowered lower_with_rounding(const BuiltinCall& call, Builder& builder, Library library) {
+  struct Rounding {
+    const char* conversion;
+    int direction;
+  };
+  static constexpr std::pair<const char*, Rounding> kRoundings[] = {{"rn", {"convert_rte", 0}},
+                                                                    {"rz", {"convert_rtz", 0}},
+                                                                    {"ru", {"convert_rtp", 1}},
+                                                                    {"rd", {"convert_rtn", -1}}};
+  const size_t last = call.name.rfind('_');
+  const auto rounding = find(kRoundings, call.name.substr(last + 1));
+  if (!rounding || !absl::StartsWith(call.name, "__")) return std::nullopt;
+  if (absl::StrContains(call.name, '2'))
+    return lower_conversion({rounding->conversion, call.arguments, call.result}, builder);
+  Operands arguments = call.arguments;
+  arguments.push_back(constant(kI32, rounding->direction));
+  const bool is_fma = absl::StartsWith(call.name, "__fma");
+  return library(absl::StrCat("directed_", is_fma ? "fma" : call.name.substr(3, last - 3)),
+                 arguments);
 }
 
 Lowered lower_operation(absl::string_view name, const Operands& arguments) {
@@ -152,10 +171,19 @@ Expr real_power(const Expr& x, const Expr& y) {
                 math(Math::kPow, {unary(Op::kAbs, x), y}), number(NAN));
 }
 
+// Most libraries give the zeros of sinpi and cospi other signs than C and OpenCL prescribe.
+Expr circular_function(bool is_sine, const Expr& x, Builder& builder) {
+  const Expr zero = float_constant(x->type, 0);
+  const Expr value = builder.hold(math(is_sine ? Math::kSinPi : Math::kCosPi, {x}));
+  return select(binary(Op::kEq, value, zero),
+                is_sine ? binary(Op::kCopySign, zero, x) : unary(Op::kAbs, value), value);
+}
+
 // a * b + c for floats that hold 16-bit ones. It rounds to odd, so that a later rounding to 16 bits
 // is the only one that shows. The product is exact, unless it `may_leave_range`.
 Expr odd_fma(const Operands& arguments, bool may_leave_range, Builder& builder) {
   const auto minus = [](const Expr& a, const Expr& b) { return binary(Op::kSub, a, b); };
+  const Expr zero = float_constant(kF32, 0);
   const Expr& addend = arguments[2];
   const Expr product = builder.hold(binary(Op::kMul, arguments[0], arguments[1]));
   const Expr sum = builder.hold(may_leave_range ? operation(Op::kFma, arguments)
@@ -167,7 +195,9 @@ Expr odd_fma(const Operands& arguments, bool may_leave_range, Builder& builder) 
   const Expr has_grown =
       binary(Op::kShr, binary(Op::kXor, bits, bitcast(kU32, lost)), constant(kU32, 31));
   const Expr odd = binary(Op::kOr, minus(bits, has_grown), constant(kU32, 1));
-  const Expr is_inexact = binary(Op::kLt, float_constant(kF32, 0), unary(Op::kAbs, lost));
+  // A device's fma may flush a sum that its subtraction keeps.
+  const Expr size = may_leave_range ? select(binary(Op::kEq, sum, zero), zero, lost) : lost;
+  const Expr is_inexact = binary(Op::kLt, zero, unary(Op::kAbs, size));
   return bitcast(kF32, select(is_inexact, odd, bits));
 }
 
@@ -178,7 +208,7 @@ Lowered lower_float_function(absl::string_view name, const Operands& arguments, 
   const Expr magnitude = unary(Op::kAbs, x);
   if (name == "isnan") return binary(Op::kNe, x, x);
   if (name == "isinf") return is_infinite(x);
-  if (name == "isfinite") return binary(Op::kLt, magnitude, number(HUGE_VAL));
+  if (name == "isfinite" || name == "finite") return binary(Op::kLt, magnitude, number(HUGE_VAL));
   if (name == "isgreater") return binary(Op::kLt, y, x);
   if (name == "isgreaterequal") return binary(Op::kLe, y, x);
   if (name == "signbit") {
@@ -198,6 +228,7 @@ Lowered lower_float_function(absl::string_view name, const Operands& arguments, 
                   operation(Op::kFma, {number(-2), t, number(3)}));
   }
   if (name == "ldexp" || name == "scalbn") return scale_by_power_of_two(x, y, builder);
+  if (name == "sinpi" || name == "cospi") return circular_function(name == "sinpi", x, builder);
   if (name == "pown") return integer_power(x, y, builder);
   if (name == "powr") return real_power(x, y);
   if (name == "fma_of_halves") return odd_fma(arguments, false, builder);
@@ -270,6 +301,8 @@ std::optional<Expr> lower_numeric_builtin(const BuiltinCall& call, Builder& buil
   if (call.arguments.empty()) return library(std::string(call.name), {});
   if (Lowered result = lower_pair_function(call, builder)) return result;
   if (Lowered result = lower_conversion(call, builder)) return result;
+  if (Lowered result = lower_with_rounding(call, builder, library)) return result;
+  if (Lowered result = lower_packed_builtin(call, builder)) return result;
   Operands arguments = call.arguments;
   const bool is_bitwise = call.name == "bitselect" || call.name == "select" ||
                           call.name == "nextafter" || call.name == "isnormal";
@@ -286,7 +319,7 @@ std::optional<Expr> lower_numeric_builtin(const BuiltinCall& call, Builder& buil
     if (std::ranges::any_of(arguments,
                             [](const Expr& argument) { return argument->type.is_pointer(); }))
       return std::nullopt;
-    if (const auto function = math_named(stem)) {
+    if (const auto function = math_named(stem); function && !absl::EndsWith(stem, "pi")) {
       // A fast power takes no negative base, which only its own name promises.
       return math(*function, arguments,
                   is_fast || (call.approximates && arguments[0]->type == kF32 && stem != "pow"));

@@ -25,5 +25,9 @@ typedef cuFloatComplex cuComplex, cufftComplex;
 typedef cuDoubleComplex cufftDoubleComplex;
 typedef float cufftReal;
 typedef double cufftDoubleReal;
+SAREK_INLINE cuComplex cuComplexDoubleToFloat(cuDoubleComplex z) {
+  return {(float)z.x, (float)z.y};
+}
+SAREK_INLINE cuDoubleComplex cuComplexFloatToDouble(cuComplex z) { return {z.x, z.y}; }
 SAREK_INLINE cuComplex make_cuComplex(float real, float imaginary) { return {real, imaginary}; }
 }

@@ -12,6 +12,8 @@ __device__ inline unsigned short __sarek_to_half(float x) {
 SAREK_SMALL_FLOAT(__half, __half2, __sarek_from_half, __sarek_to_half, __sarek::fma_of_halves);
 SAREK_CONVERSIONS(__half, __half2, half);
 #define CUDART_ZERO_FP16 __ushort_as_half(0)
+#define CUDART_NEG_ZERO_FP16 __ushort_as_half(0x8000)
+#define CUDART_MIN_DENORM_FP16 __ushort_as_half(1)
 #define CUDART_ONE_FP16 __ushort_as_half(0x3c00)
 #define CUDART_MAX_NORMAL_FP16 __ushort_as_half(0x7bff)
 #define CUDART_INF_FP16 __ushort_as_half(0x7c00)

@@ -30,64 +30,100 @@ SAREK_INLINE __half_raw __nv_cvt_fp8_to_halfraw(__nv_fp8_storage_t x,
   return {(x & 0x7f) == 0x7f ? (unsigned short)0x7fff : __sarek_to_half(scaled * 256)};
 }
 
-SAREK_INLINE __nv_fp8_storage_t __nv_cvt_halfraw_to_fp8(__half_raw x, __nv_saturation_t saturation,
-                                                        __nv_fp8_interpretation_t kind) {
-  return __nv_cvt_float_to_fp8(__half(x), saturation, kind);
+// E8M0 is a float's exponent without a sign. It rounds towards zero, or upwards.
+SAREK_INLINE __nv_fp8_storage_t __nv_cvt_float_to_e8m0(float x, __nv_saturation_t saturation,
+                                                       cudaRoundMode rounding) {
+  const unsigned bits = __float_as_uint(x) & 0x7fffffff;
+  const bool grows = rounding == cudaRoundPosInf && bits > 0x400000;
+  return x != x ? 0xff
+                : min((bits + (grows ? 0x7fffff : 0)) >> 23, 0xfeU + (saturation == __NV_NOSAT));
 }
-SAREK_INLINE __nv_fp8_storage_t __nv_cvt_bfloat16raw_to_fp8(__nv_bfloat16_raw x,
-                                                            __nv_saturation_t saturation,
-                                                            __nv_fp8_interpretation_t kind) {
-  return __nv_cvt_float_to_fp8(__nv_bfloat16(x), saturation, kind);
+
+SAREK_INLINE __nv_bfloat16_raw __nv_cvt_e8m0_to_bf16raw(__nv_fp8_storage_t x) {
+  return {(unsigned short)(x == 0 ? 0x40 : x == 0xff ? 0x7fff : x << 7)};
 }
-SAREK_INLINE __nv_fp8x2_storage_t __nv_cvt_float2_to_fp8x2(float2 v, __nv_saturation_t saturation,
-                                                           __nv_fp8_interpretation_t kind) {
-  return __nv_cvt_float_to_fp8(v.x, saturation, kind) | __nv_cvt_float_to_fp8(v.y, saturation, kind)
-                                                            << 8;
-}
+
 SAREK_INLINE __half2_raw __nv_cvt_fp8x2_to_halfraw2(__nv_fp8x2_storage_t x,
                                                     __nv_fp8_interpretation_t kind) {
   return {__nv_cvt_fp8_to_halfraw(x, kind).x, __nv_cvt_fp8_to_halfraw(x >> 8, kind).x};
 }
+SAREK_INLINE __nv_bfloat162_raw __nv_cvt_e8m0x2_to_bf162raw(__nv_fp8x2_storage_t x) {
+  return {__nv_cvt_e8m0_to_bf16raw(x).x, __nv_cvt_e8m0_to_bf16raw(x >> 8).x};
+}
 
-#define SAREK_FP8(name, kind)                                                                    \
-  struct __nv_fp8_##name {                                                                       \
-    __nv_fp8_##name() = default;                                                                 \
-    template <typename T>                                                                        \
-      requires(__is_arithmetic(T) || __is_same(T, __half) || __is_same(T, __nv_bfloat16))        \
-    SAREK_INLINE explicit __nv_fp8_##name(T x)                                                   \
-        : __x(__nv_cvt_float_to_fp8(__sarek_narrowed(x), __NV_SATFINITE, kind)) {}               \
-    template <typename T>                                                                        \
-      requires(__is_arithmetic(T) || __is_same(T, __half) || __is_same(T, __nv_bfloat16))        \
-    SAREK_INLINE explicit operator T() const {                                                   \
-      return (float)__half(__nv_cvt_fp8_to_halfraw(__x, kind));                                  \
-    }                                                                                            \
-    __nv_fp8_storage_t __x;                                                                      \
-  };                                                                                             \
-  struct __nv_fp8x2_##name {                                                                     \
-    __nv_fp8x2_##name() = default;                                                               \
-    SAREK_INLINE explicit __nv_fp8x2_##name(float2 v)                                            \
-        : __x(__nv_cvt_float2_to_fp8x2(v, __NV_SATFINITE, kind)) {}                              \
-    SAREK_INLINE explicit __nv_fp8x2_##name(__half2 v) : __nv_fp8x2_##name(__half22float2(v)) {} \
-    SAREK_INLINE explicit operator __half2() const {                                             \
-      return __nv_cvt_fp8x2_to_halfraw2(__x, kind);                                              \
-    }                                                                                            \
-    SAREK_INLINE explicit operator float2() const {                                              \
-      return __half22float2(__nv_cvt_fp8x2_to_halfraw2(__x, kind));                              \
-    }                                                                                            \
-    __nv_fp8x2_storage_t __x;                                                                    \
-  };                                                                                             \
-  struct __nv_fp8x4_##name {                                                                     \
-    __nv_fp8x4_##name() = default;                                                               \
-    SAREK_INLINE explicit __nv_fp8x4_##name(float4 v)                                            \
-        : __x(__nv_fp8x2_##name(float2{v.x, v.y}).__x |                                          \
-              (unsigned)__nv_fp8x2_##name(float2{v.z, v.w}).__x << 16) {}                        \
-    SAREK_INLINE explicit operator float4() const {                                              \
-      const __half2 low = __nv_cvt_fp8x2_to_halfraw2(__x, kind),                                 \
-                    high = __nv_cvt_fp8x2_to_halfraw2(__x >> 16, kind);                          \
-      return {low.x, low.y, high.x, high.y};                                                     \
-    }                                                                                            \
-    __nv_fp8x4_storage_t __x;                                                                    \
+// `Raw` holds a `Value`, and `How` is the last parameter of the conversion from float.
+#define SAREK_FP8_FROM(name, to, Raw, Value, How)                                                \
+  SAREK_ON_USE __nv_fp8_storage_t __nv_cvt_##name##_to_##to(Raw x, __nv_saturation_t saturation, \
+                                                            How how) {                           \
+    return __nv_cvt_float_to_##to((F)__sarek_narrowed((Value)x), saturation, how);               \
+  }
+#define SAREK_FP8_FROM_PAIR(name, to, Raw, Pair, How)                              \
+  SAREK_ON_USE __nv_fp8x2_storage_t __nv_cvt_##name##_to_##to##x2(                 \
+      Raw raw, __nv_saturation_t saturation, How how) {                            \
+    const Pair v = raw;                                                            \
+    return __nv_cvt_float_to_##to((F)__sarek_narrowed(v.x), saturation, how) |     \
+           __nv_cvt_float_to_##to((F)__sarek_narrowed(v.y), saturation, how) << 8; \
+  }
+#define SAREK_FP8_CONVERSIONS(to, How, bfloat_pair)                       \
+  SAREK_FP8_FROM(double, to, double, double, How);                        \
+  SAREK_FP8_FROM(bfloat16raw, to, __nv_bfloat16_raw, __nv_bfloat16, How); \
+  SAREK_FP8_FROM_PAIR(float2, to, float2, float2, How);                   \
+  SAREK_FP8_FROM_PAIR(double2, to, double2, double2, How);                \
+  SAREK_FP8_FROM_PAIR(bfloat_pair, to, __nv_bfloat162_raw, __nv_bfloat162, How);
+SAREK_FP8_CONVERSIONS(fp8, __nv_fp8_interpretation_t, bfloat16raw2);
+SAREK_FP8_CONVERSIONS(e8m0, cudaRoundMode, bfloat162raw);
+SAREK_FP8_FROM(halfraw, fp8, __half_raw, __half, __nv_fp8_interpretation_t);
+SAREK_FP8_FROM_PAIR(halfraw2, fp8, __half2_raw, __half2, __nv_fp8_interpretation_t);
+
+template <typename T>
+concept __sarek_fp8_scalar =
+    __is_arithmetic(T) || __is_same(T, __half) || __is_same(T, __nv_bfloat16);
+
+// `widened` is the value of the code __x.
+#define SAREK_FP8(name, to, how, widened)                                                  \
+  struct __nv_fp8_##name {                                                                 \
+    __nv_fp8_##name() = default;                                                           \
+    template <__sarek_fp8_scalar T>                                                        \
+    SAREK_INLINE explicit __nv_fp8_##name(T x)                                             \
+        : __x(__nv_cvt_float_to_##to(__sarek_narrowed(x), __NV_SATFINITE, how)) {}         \
+    template <__sarek_fp8_scalar T>                                                        \
+    SAREK_INLINE explicit operator T() const {                                             \
+      return __sarek_whole<T>(widened);                                                    \
+    }                                                                                      \
+    __nv_fp8_storage_t __x;                                                                \
+  };                                                                                       \
+  struct __nv_fp8x2_##name {                                                               \
+    __nv_fp8x2_##name() = default;                                                         \
+    SAREK_FP8_PAIR(name, float2);                                                          \
+    SAREK_FP8_PAIR(name, double2);                                                         \
+    SAREK_FP8_PAIR(name, __half2);                                                         \
+    SAREK_FP8_PAIR(name, __nv_bfloat162);                                                  \
+    __nv_fp8x2_storage_t __x;                                                              \
+  };                                                                                       \
+  struct __nv_fp8x4_##name {                                                               \
+    __nv_fp8x4_##name() = default;                                                         \
+    template <typename Pair>                                                               \
+    SAREK_INLINE explicit __nv_fp8x4_##name(Pair low, Pair high)                           \
+        : __x(__nv_fp8x2_##name(low).__x | (unsigned)__nv_fp8x2_##name(high).__x << 16) {} \
+    SAREK_INLINE explicit __nv_fp8x4_##name(float4 v)                                      \
+        : __nv_fp8x4_##name(float2{v.x, v.y}, float2{v.z, v.w}) {}                         \
+    SAREK_INLINE explicit __nv_fp8x4_##name(double4 v)                                     \
+        : __nv_fp8x4_##name(double2{v.x, v.y}, double2{v.z, v.w}) {}                       \
+    SAREK_INLINE explicit operator float4() const {                                        \
+      return {SAREK_FP8_PART(name, 0), SAREK_FP8_PART(name, 1), SAREK_FP8_PART(name, 2),   \
+              SAREK_FP8_PART(name, 3)};                                                    \
+    }                                                                                      \
+    __nv_fp8x4_storage_t __x;                                                              \
   };
-SAREK_FP8(e4m3, __NV_E4M3);
-SAREK_FP8(e5m2, __NV_E5M2);
+#define SAREK_FP8_PART(name, index) \
+  (float)__builtin_bit_cast(__nv_fp8_##name, (__nv_fp8_storage_t)(__x >> 8 * index))
+#define SAREK_FP8_PAIR(name, Pair)                                       \
+  SAREK_INLINE explicit __nv_fp8x2_##name(Pair v)                        \
+      : __x(__nv_fp8_##name(v.x).__x | __nv_fp8_##name(v.y).__x << 8) {} \
+  SAREK_INLINE explicit operator Pair() const {                          \
+    return {SAREK_FP8_PART(name, 0), SAREK_FP8_PART(name, 1)};           \
+  }
+SAREK_FP8(e4m3, fp8, __NV_E4M3, __half(__nv_cvt_fp8_to_halfraw(__x, __NV_E4M3)));
+SAREK_FP8(e5m2, fp8, __NV_E5M2, __half(__nv_cvt_fp8_to_halfraw(__x, __NV_E5M2)));
+SAREK_FP8(e8m0, e8m0, cudaRoundPosInf, __nv_bfloat16(__nv_cvt_e8m0_to_bf16raw(__x)));
 }

@@ -1,30 +1,37 @@
 // CUDA's part of sarek_library.h.
 #define SAREK_ILOGB_NAN INT_MIN
+#define SAREK_MORE_FLOATS(T, U, M, B)
 
-#define SAREK_MORE_FLOATS(T, U, M, B)                                                            \
-  SAREK_DEFINE(T, rcbrt)(T x) { return 1 / cbrt(x); }                                            \
-  SAREK_DEFINE(T, rhypot)(T x, T y) { return 1 / hypot(x, y); }                                  \
-  SAREK_DEFINE(T, norm3d)(T x, T y, T z) { return hypot(hypot(x, y), z); }                       \
-  SAREK_DEFINE(T, rnorm3d)(T x, T y, T z) { return 1 / hypot(hypot(x, y), z); }                  \
-  SAREK_DEFINE(T, scalbln)(T x, long n) { return ldexp(x, (int)min(max(n, -9999L), 9999L)); }    \
-  /* The tail is steep, so the rounding of the argument is made good. */                         \
-  SAREK_DEFINE(T, normcdf)(T x) {                                                                \
-    const T root = M_SQRT1_2, z = -x * root;                                                     \
-    const T lost =                                                                               \
-        fma(-x, root, -z) - x * (T)(sizeof(T) == 4 ? M_SQRT1_2 - root : -4.833646656726457e-17); \
-    const T tail = erfc(z) / 2;                                                                  \
-    return z > 1 && z < 30 ? tail - 2 * z * lost * tail : tail;                                  \
-  }                                                                                              \
-  /* Winitzki's estimate, and then Halley's method. */                                           \
-  SAREK_DEFINE(T, erfinv)(T x) {                                                                 \
-    const T size = fabs(x), w = log1p(-size * size), t = (T)4.330746750799873 + w / 2;           \
-    T y = size < (T)0.1 ? size * (T)0.886226925452758 : sqrt(sqrt(t * t - w / (T)0.147) - t);    \
-    for (int round = 0; round < 3; ++round) {                                                    \
-      const T excess = size < (T)0.5 ? erf(y) - size : (1 - size) - erfc(y);                     \
-      y -= excess / ((T)M_2_SQRTPI * exp(-y * y) + y * excess);                                  \
-    }                                                                                            \
-    return copysign(size == 1 ? (T)INFINITY : y, x);                                             \
+#include <sarek_directed.h>
+
+#define T float
+#define SAREK_BY_WIDTH(narrow, wide) narrow
+#include <sarek_special_functions.h>
+#undef T
+#undef SAREK_BY_WIDTH
+#define T double
+#define SAREK_BY_WIDTH(narrow, wide) wide
+#include <sarek_special_functions.h>
+#undef T
+
+// Pointers have no type by which to find an overload.
+SAREK_DEFINE(float, normf)(int n, const float* parts) { return __sarek_norm_of(n, parts, false); }
+SAREK_DEFINE(float, rnormf)(int n, const float* parts) { return __sarek_norm_of(n, parts, true); }
+SAREK_DEFINE(double, norm)(int n, const double* parts) { return __sarek_norm_of(n, parts, false); }
+SAREK_DEFINE(double, rnorm)(int n, const double* parts) { return __sarek_norm_of(n, parts, true); }
+
+SAREK_DEFINE(unsigned, uhadd)(unsigned a, unsigned b) { return (a & b) + ((a ^ b) >> 1); }
+SAREK_DEFINE(unsigned, urhadd)(unsigned a, unsigned b) { return (a | b) - ((a ^ b) >> 1); }
+
+// The |count|-th set bit from `base` on, upwards or downwards. For 0, only `base` itself.
+SAREK_DEFINE(unsigned, fns)(unsigned mask, unsigned base, int count) {
+  if (count == 0) return mask >> base & 1 ? base : ~0U;
+  const int step = count > 0 ? 1 : -1;
+  for (unsigned at = base; at < 32; at += step) {
+    if ((mask >> at & 1) != 0 && (count -= step) == 0) return at;
   }
+  return ~0U;
+}
 
 SAREK_DEFINE(unsigned, brev)(unsigned x) {
   x = x >> 1 & 0x55555555 | (x & 0x55555555) << 1;
@@ -57,44 +64,22 @@ SAREK_DEFINE(unsigned, byte_perm)(unsigned low, unsigned high, unsigned picks) {
   return byte(0) | byte(1) | byte(2) | byte(3);
 }
 
-#define SAREK_DOT(T, Byte)                                                                      \
-  SAREK_DEFINE(T, dp4a)(T a, T b, T c) {                                                        \
-    const auto product = [=](int shift) { return (T)(Byte)(a >> shift) * (Byte)(b >> shift); }; \
-    return c + product(0) + product(8) + product(16) + product(24);                             \
-  }
-SAREK_DOT(int, signed char);
-SAREK_DOT(unsigned, unsigned char);
-
-// Applies `op` to the packed numbers of two words. It also gets the limits of their type.
-template <typename T, typename Op>
-__device__ unsigned __sarek_packed(unsigned a, unsigned b, Op op) {
-  constexpr int kBits = 8 * sizeof(T), kOnes = (1 << kBits) - 1,
-                kLow = T(-1) < 0 ? -(1 << (kBits - 1)) : 0;
-  const auto part = [=](int shift) {
-    return (unsigned)(op((T)(a >> shift), (T)(b >> shift), kLow, kLow + kOnes) & kOnes) << shift;
-  };
-  return kBits == 16 ? part(0) | part(16) : part(0) | part(8) | part(16) | part(24);
+SAREK_DEFINE(unsigned short, nv_bswap16)(unsigned short x) { return x << 8 | x >> 8; }
+SAREK_DEFINE(unsigned, nv_bswap32)(unsigned x) { return __sarek_byte_perm(x, 0, 0x0123); }
+SAREK_DEFINE(unsigned long, nv_bswap64)(unsigned long x) {
+  return (unsigned long)__sarek_nv_bswap32(x) << 32 | __sarek_nv_bswap32(x >> 32);
 }
-#define SAREK_BY_PARTS(name, sign, result)                                                     \
-  SAREK_DEFINE(unsigned, name##2)(unsigned x, unsigned y) {                                    \
-    return __sarek_packed<sign short>(x, y,                                                    \
-                                      [](int a, int b, int low, int high) { return result; }); \
-  }                                                                                            \
-  SAREK_DEFINE(unsigned, name##4)(unsigned x, unsigned y) {                                    \
-    return __sarek_packed<sign char>(x, y,                                                     \
-                                     [](int a, int b, int low, int high) { return result; });  \
-  }
-SAREK_BY_PARTS(vadd, unsigned, a + b);
-SAREK_BY_PARTS(vsub, unsigned, a - b);
-SAREK_BY_PARTS(vaddss, signed, min(max(a + b, low), high));
-SAREK_BY_PARTS(vaddus, unsigned, min(a + b, high));
-SAREK_BY_PARTS(vsubss, signed, min(max(a - b, low), high));
-SAREK_BY_PARTS(vsubus, unsigned, max(a - b, low));
-SAREK_BY_PARTS(vcmpeq, unsigned, -(a == b));
-SAREK_BY_PARTS(vcmpne, unsigned, -(a != b));
-SAREK_BY_PARTS(vmaxs, signed, max(a, b));
-SAREK_BY_PARTS(vmaxu, unsigned, max(a, b));
-SAREK_BY_PARTS(vmins, signed, min(a, b));
-SAREK_BY_PARTS(vminu, unsigned, min(a, b));
-SAREK_BY_PARTS(vabsdiffu, unsigned, abs(a - b));
-SAREK_BY_PARTS(vavgu, unsigned, (a + b + 1) >> 1);
+
+#define SAREK_DOT(T, sign)                                                                       \
+  SAREK_DEFINE(T, dp4a)(T a, T b, T c) {                                                         \
+    const auto product = [=](int shift) {                                                        \
+      return (T)(sign char)(a >> shift) * (sign char)(b >> shift);                               \
+    };                                                                                           \
+    return c + product(0) + product(8) + product(16) + product(24);                              \
+  }                                                                                              \
+  SAREK_DEFINE(T, dp2a_lo)(T a, T b, T c) {                                                      \
+    return c + (T)(sign short)a * (sign char)b + (T)(sign short)(a >> 16) * (sign char)(b >> 8); \
+  }                                                                                              \
+  SAREK_DEFINE(T, dp2a_hi)(T a, T b, T c) { return __sarek_dp2a_lo(a, b >> 16, c); }
+SAREK_DOT(int, signed);
+SAREK_DOT(unsigned, unsigned);

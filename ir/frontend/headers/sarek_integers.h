@@ -12,32 +12,58 @@ __device__ unsigned __funnelshift_l(unsigned, unsigned, unsigned),
     __funnelshift_lc(unsigned, unsigned, unsigned);
 __device__ unsigned __funnelshift_r(unsigned, unsigned, unsigned),
     __funnelshift_rc(unsigned, unsigned, unsigned);
-__device__ int __hadd(int, int), __rhadd(int, int), __dp4a(int, int, int);
-__device__ unsigned __dp4a(unsigned, unsigned, unsigned);
-template <int = 0>
-__device__ int __dp4a(char4 a, char4 b, int c) {
-  return __dp4a(__builtin_bit_cast(int, a), __builtin_bit_cast(int, b), c);
-}
-template <int = 0>
-__device__ unsigned __dp4a(uchar4 a, uchar4 b, unsigned c) {
-  return __dp4a(__builtin_bit_cast(unsigned, a), __builtin_bit_cast(unsigned, b), c);
-}
-#define SAREK_PACKED(name) \
-  __device__ unsigned name##2(unsigned, unsigned), name##4(unsigned, unsigned);
-SAREK_PACKED(__vadd);
-SAREK_PACKED(__vsub);
-SAREK_PACKED(__vaddss);
-SAREK_PACKED(__vaddus);
-SAREK_PACKED(__vsubss);
-SAREK_PACKED(__vsubus);
-SAREK_PACKED(__vcmpeq);
-SAREK_PACKED(__vcmpne);
-SAREK_PACKED(__vmaxs);
-SAREK_PACKED(__vmaxu);
-SAREK_PACKED(__vmins);
-SAREK_PACKED(__vminu);
-SAREK_PACKED(__vabsdiffu);
-SAREK_PACKED(__vavgu);
+__device__ unsigned short __nv_bswap16(unsigned short);
+__device__ unsigned __nv_bswap32(unsigned), __fns(unsigned, unsigned, int);
+__device__ unsigned long long __nv_bswap64(unsigned long long);
+__device__ int __hadd(int, int), __rhadd(int, int);
+__device__ unsigned __uhadd(unsigned, unsigned), __urhadd(unsigned, unsigned);
+
+#define SAREK_DOT_PRODUCT(name, Word, A, B)                             \
+  __device__ Word name(Word, Word, Word);                               \
+  template <typename W = Word>                                          \
+  __device__ Word name(A a, B b, Word c) {                              \
+    return name(__builtin_bit_cast(W, a), __builtin_bit_cast(W, b), c); \
+  }
+SAREK_DOT_PRODUCT(__dp4a, int, char4, char4);
+SAREK_DOT_PRODUCT(__dp4a, unsigned, uchar4, uchar4);
+SAREK_DOT_PRODUCT(__dp2a_lo, int, short2, char4);
+SAREK_DOT_PRODUCT(__dp2a_lo, unsigned, ushort2, uchar4);
+SAREK_DOT_PRODUCT(__dp2a_hi, int, short2, char4);
+SAREK_DOT_PRODUCT(__dp2a_hi, unsigned, ushort2, uchar4);
+
+#define SAREK_SIGNS(name, lanes) \
+  name##s##lanes(unsigned, unsigned), name##u##lanes(unsigned, unsigned)
+#define SAREK_ORDERS(name, lanes)                                                               \
+  name##eq##lanes(unsigned, unsigned), name##ne##lanes(unsigned, unsigned),                     \
+      SAREK_SIGNS(name##lt, lanes), SAREK_SIGNS(name##le, lanes), SAREK_SIGNS(name##gt, lanes), \
+      SAREK_SIGNS(name##ge, lanes)
+#define SAREK_PACKED(n)                                                                      \
+  __device__ unsigned __vabs##n(unsigned), __vabsss##n(unsigned), __vneg##n(unsigned),       \
+      __vnegss##n(unsigned);                                                                 \
+  __device__ unsigned __vadd##n(unsigned, unsigned), __vsub##n(unsigned, unsigned),          \
+      __vhaddu##n(unsigned, unsigned), SAREK_SIGNS(__vadd, s##n), SAREK_SIGNS(__vsub, s##n), \
+      SAREK_SIGNS(__vmax, n), SAREK_SIGNS(__vmin, n), SAREK_SIGNS(__vavg, n),                \
+      SAREK_SIGNS(__vabsdiff, n), SAREK_SIGNS(__vsad, n), SAREK_ORDERS(__vcmp, n),           \
+      SAREK_ORDERS(__vset, n);
+SAREK_PACKED(2);
+SAREK_PACKED(4);
+
+#define SAREK_OF_THREE(name)                                                                  \
+  __device__ int name##_s32(int, int, int), name##_s32_relu(int, int, int);                   \
+  __device__ unsigned name##_u32(unsigned, unsigned, unsigned),                               \
+      name##_s16x2(unsigned, unsigned, unsigned), name##_u16x2(unsigned, unsigned, unsigned), \
+      name##_s16x2_relu(unsigned, unsigned, unsigned);
+#define SAREK_EXTREMES(name)                                                          \
+  SAREK_OF_THREE(__vi##name##3);                                                      \
+  SAREK_OF_THREE(__viadd##name);                                                      \
+  __device__ int __vi##name##_s32_relu(int, int), __vib##name##_s32(int, int, bool*); \
+  __device__ unsigned __vi##name##_s16x2_relu(unsigned, unsigned),                    \
+      __vib##name##_u32(unsigned, unsigned, bool*),                                   \
+      __vib##name##_s16x2(unsigned, unsigned, bool*, bool*),                          \
+      __vib##name##_u16x2(unsigned, unsigned, bool*, bool*);
+SAREK_EXTREMES(max);
+SAREK_EXTREMES(min);
+
 __device__ inline unsigned __sad(int a, int b, unsigned c) { return c + max(a, b) - min(a, b); }
 __device__ inline unsigned __usad(unsigned a, unsigned b, unsigned c) {
   return c + max(a, b) - min(a, b);

@@ -84,29 +84,34 @@ SAREK_MATH2(nextafter);
 SAREK_MATH2(remainder);
 SAREK_MATH2(rhypot);
 
-#define SAREK_FLOATING(type, f)                                              \
-  __device__ type fma##f(type, type, type);                                  \
-  __device__ type ldexp##f(type, int), scalbn##f(type, int);                 \
-  __device__ type modf##f(type, type*), frexp##f(type, int*);                \
-  __device__ type remquo##f(type, type, int*), scalbln##f(type, long);       \
-  __device__ type norm3d##f(type, type, type), rnorm3d##f(type, type, type); \
-  __device__ type erfcinv##f(type), erfcx##f(type), normcdfinv##f(type);     \
-  __device__ int ilogb##f(type);                                             \
-  __device__ inline void sincospi##f(type x, type* sine, type* cosine) {     \
-    *sine = sinpi(x);                                                        \
-    *cosine = cospi(x);                                                      \
-  }                                                                          \
-  __device__ inline void sincos##f(type x, type* sine, type* cosine) {       \
-    *sine = sin(x);                                                          \
-    *cosine = cos(x);                                                        \
-  }                                                                          \
-  __device__ inline long lrint##f(type x) { return rint(x); }                \
-  __device__ inline long lround##f(type x) { return round(x); }              \
-  __device__ inline long long llrint##f(type x) { return rint(x); }          \
+#define SAREK_FLOATING(type, f)                                                          \
+  __device__ type fma##f(type, type, type);                                              \
+  __device__ type ldexp##f(type, int), scalbn##f(type, int);                             \
+  __device__ type modf##f(type, type*), frexp##f(type, int*);                            \
+  __device__ type remquo##f(type, type, int*), scalbln##f(type, long);                   \
+  __device__ type norm3d##f(type, type, type), rnorm3d##f(type, type, type);             \
+  __device__ type norm4d##f(type, type, type, type), rnorm4d##f(type, type, type, type); \
+  __device__ type erfcinv##f(type), erfcx##f(type), normcdfinv##f(type);                 \
+  __device__ type j0##f(type), j1##f(type), jn##f(int, type), cyl_bessel_i0##f(type);    \
+  __device__ type y0##f(type), y1##f(type), yn##f(int, type), cyl_bessel_i1##f(type);    \
+  __device__ int ilogb##f(type);                                                         \
+  __device__ inline void sincospi##f(type x, type* sine, type* cosine) {                 \
+    *sine = sinpi(x);                                                                    \
+    *cosine = cospi(x);                                                                  \
+  }                                                                                      \
+  __device__ inline void sincos##f(type x, type* sine, type* cosine) {                   \
+    *sine = sin(x);                                                                      \
+    *cosine = cos(x);                                                                    \
+  }                                                                                      \
+  __device__ inline long lrint##f(type x) { return rint(x); }                            \
+  __device__ inline long lround##f(type x) { return round(x); }                          \
+  __device__ inline long long llrint##f(type x) { return rint(x); }                      \
   __device__ inline long long llround##f(type x) { return round(x); }
 SAREK_FLOATING(float, f);
 SAREK_FLOATING(float, );
 SAREK_FLOATING(double, );
+__device__ float normf(int, const float*), rnormf(int, const float*);
+__device__ double norm(int, const double*), rnorm(int, const double*);
 
 template <__sarek_number A, __sarek_number B, __sarek_number C>
 __device__ double fma(A a, B b, C c) {
@@ -172,10 +177,14 @@ __device__ inline void __sincosf(float x, float* sine, float* cosine) {
   *cosine = __cosf(x);
 }
 __device__ inline float __tanhf(float x) { return tanhf(x); }
-__device__ inline int __isnanf(float x) { return isnan(x); }
-__device__ inline int __isinff(float x) { return isinf(x); }
+__device__ int __isnanf(float), __isinff(float), __finitef(float), __signbitf(float);
+__device__ int __isnan(double), __isinf(double), __finite(double), __signbit(double);
 __device__ inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
-__device__ inline float __fdividef(float a, float b) { return a / b; }
+// A divisor whose reciprocal is denormal counts as infinite.
+__device__ inline float __fdividef(float a, float b) {
+  return a / (fabsf(b) > 0x1p126f ? b * INFINITY : b);
+}
+__device__ inline double fdivide(double a, double b) { return a / b; }
 __device__ inline float fdividef(float a, float b) { return a / b; }
 // A call is its own expression, so these never contract.
 #define SAREK_ROUNDED(type, f)                                           \
@@ -189,43 +198,55 @@ SAREK_ROUNDED(float, f);
 SAREK_ROUNDED(double, d);
 __device__ inline float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
 __device__ inline double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
-#define SAREK_TO_INTEGER(name, to, from)                      \
-  __device__ inline to name##_rn(from x) { return rint(x); }  \
-  __device__ inline to name##_rz(from x) { return x; }        \
-  __device__ inline to name##_rd(from x) { return floor(x); } \
-  __device__ inline to name##_ru(from x) { return ceil(x); }
-SAREK_TO_INTEGER(__float2int, int, float);
-SAREK_TO_INTEGER(__float2uint, unsigned, float);
-SAREK_TO_INTEGER(__double2int, int, double);
-SAREK_TO_INTEGER(__double2uint, unsigned, double);
-SAREK_TO_INTEGER(__float2ll, long long, float);
-SAREK_TO_INTEGER(__float2ull, unsigned long long, float);
-SAREK_TO_INTEGER(__double2ll, long long, double);
-SAREK_TO_INTEGER(__double2ull, unsigned long long, double);
-#define SAREK_TO_FLOAT(name, to, from)                                                        \
-  __device__ to convert_##to##_rtz(from), convert_##to##_rtn(from), convert_##to##_rtp(from); \
-  __device__ inline to name##_rn(from x) { return x; }                                        \
-  __device__ inline to name##_rz(from x) { return convert_##to##_rtz(x); }                    \
-  __device__ inline to name##_rd(from x) { return convert_##to##_rtn(x); }                    \
-  __device__ inline to name##_ru(from x) { return convert_##to##_rtp(x); }
-namespace __sarek {
-SAREK_TO_FLOAT(__int2float, float, int);
-SAREK_TO_FLOAT(__uint2float, float, unsigned);
-SAREK_TO_FLOAT(__ll2float, float, long long);
-SAREK_TO_FLOAT(__ull2float, float, unsigned long long);
-SAREK_TO_FLOAT(__double2float, float, double);
-SAREK_TO_FLOAT(__ll2double, double, long long);
-SAREK_TO_FLOAT(__ull2double, double, unsigned long long);
-}  // namespace __sarek
-#define SAREK_ROUNDINGS(name) \
-  using __sarek::name##_rn, __sarek::name##_rz, __sarek::name##_rd, __sarek::name##_ru;
-SAREK_ROUNDINGS(__int2float);
-SAREK_ROUNDINGS(__uint2float);
-SAREK_ROUNDINGS(__ll2float);
-SAREK_ROUNDINGS(__ull2float);
-SAREK_ROUNDINGS(__double2float);
-SAREK_ROUNDINGS(__ll2double);
-SAREK_ROUNDINGS(__ull2double);
+__device__ inline float __fmaf_ieee_rn(float a, float b, float c) { return fmaf(a, b, c); }
+
+enum cudaRoundMode { cudaRoundNearest, cudaRoundZero, cudaRoundPosInf, cudaRoundMinInf };
+#define SAREK_DIRECTIONS(result, name, ...) \
+  __device__ result name##_rz(__VA_ARGS__), name##_rd(__VA_ARGS__), name##_ru(__VA_ARGS__);
+#define SAREK_DIRECTED_OPERATIONS(type, f)        \
+  SAREK_DIRECTIONS(type, __##f##add, type, type); \
+  SAREK_DIRECTIONS(type, __##f##sub, type, type); \
+  SAREK_DIRECTIONS(type, __##f##mul, type, type); \
+  SAREK_DIRECTIONS(type, __##f##div, type, type); \
+  SAREK_DIRECTIONS(type, __##f##rcp, type);       \
+  SAREK_DIRECTIONS(type, __##f##sqrt, type);
+SAREK_DIRECTED_OPERATIONS(float, f);
+SAREK_DIRECTED_OPERATIONS(double, d);
+SAREK_DIRECTIONS(float, __fmaf, float, float, float);
+SAREK_DIRECTIONS(float, __fmaf_ieee, float, float, float);
+SAREK_DIRECTIONS(double, __fma, double, double, double);
+#define SAREK_ON_PAIRS(pairs, each)                              \
+  template <typename... Pairs>                                   \
+  __device__ float2 pairs(float2 first, Pairs... rest) {         \
+    return {each(first.x, rest.x...), each(first.y, rest.y...)}; \
+  }
+#define SAREK_PAIR_OPERATIONS(mode)              \
+  SAREK_ON_PAIRS(__fadd2_##mode, __fadd_##mode); \
+  SAREK_ON_PAIRS(__fmul2_##mode, __fmul_##mode); \
+  SAREK_ON_PAIRS(__ffma2_##mode, __fmaf_##mode);
+SAREK_PAIR_OPERATIONS(rn);
+SAREK_PAIR_OPERATIONS(rz);
+SAREK_PAIR_OPERATIONS(rd);
+SAREK_PAIR_OPERATIONS(ru);
+
+#define SAREK_ROUNDINGS(name, to, from) \
+  __device__ to name##_rn(from);        \
+  SAREK_DIRECTIONS(to, name, from);
+SAREK_ROUNDINGS(__float2int, int, float);
+SAREK_ROUNDINGS(__float2uint, unsigned, float);
+SAREK_ROUNDINGS(__double2int, int, double);
+SAREK_ROUNDINGS(__double2uint, unsigned, double);
+SAREK_ROUNDINGS(__float2ll, long long, float);
+SAREK_ROUNDINGS(__float2ull, unsigned long long, float);
+SAREK_ROUNDINGS(__double2ll, long long, double);
+SAREK_ROUNDINGS(__double2ull, unsigned long long, double);
+SAREK_ROUNDINGS(__int2float, float, int);
+SAREK_ROUNDINGS(__uint2float, float, unsigned);
+SAREK_ROUNDINGS(__ll2float, float, long long);
+SAREK_ROUNDINGS(__ull2float, float, unsigned long long);
+SAREK_ROUNDINGS(__double2float, float, double);
+SAREK_ROUNDINGS(__ll2double, double, long long);
+SAREK_ROUNDINGS(__ull2double, double, unsigned long long);
 __device__ inline double __int2double_rn(int x) { return x; }
 __device__ inline double __uint2double_rn(unsigned x) { return x; }
 // One step of second order, with an exact residual, rounds every float's correctly.

@@ -13,7 +13,7 @@
   SAREK_DEFINE(T, atan2pi)(T y, T x) {                                                           \
     return __sarek_half_turns(atan2(y, x), x == 0 || y == 0 || isinf(x) || isinf(y));            \
   }                                                                                              \
-  SAREK_DEFINE(T, tanpi)(T x) { return sinpi(x) / (cospi(x) + 0); }                              \
+  SAREK_DEFINE(T, tanpi)(T x) { return sinpi(x) / cospi(x); }                                    \
   SAREK_DEFINE(T, maxmag)(T x, T y) {                                                            \
     return fabs(x) > fabs(y) ? x : fabs(y) > fabs(x) ? y : fmax(x, y);                           \
   }                                                                                              \

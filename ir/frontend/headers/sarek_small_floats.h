@@ -26,6 +26,25 @@ __device__ float __sarek_narrowed(T x) {
   }
 }
 
+// As the GPU converts: a NaN becomes the top bit of 64, and else 0.
+template <typename T>
+__device__ T __sarek_whole(float x) {
+  if constexpr (sizeof(T) == 8 && __is_integral(T)) return x != x ? (T)1 << 63 : (T)x;
+  return x;
+}
+
+// Both types have the same canonical NaN.
+template <typename H>
+__device__ H __sarek_or_nan(H x, bool is_nan) {
+  x.__x = is_nan ? 0x7fff : +x.__x;
+  return x;
+}
+
+// What depends on F is checked only where it is used, which keeps these headers quick to parse.
+#define SAREK_ON_USE            \
+  template <typename F = float> \
+  SAREK_INLINE
+
 // H is the type, and P a pair of it. `widen` and `narrow` convert between its bits and a float.
 #define SAREK_SMALL_FLOAT(H, P, widen, narrow, odd_fma)                                            \
   struct H##_raw {                                                                                 \
@@ -52,6 +71,11 @@ __device__ float __sarek_narrowed(T x) {
     }                                                                                              \
     __host__ __device__ operator float() const { return widen(__x); }                              \
     __host__ __device__ operator float() const volatile { return widen(__x); }                     \
+    template <typename T>                                                                          \
+      requires(sizeof(T) == 8 && __is_integral(T))                                                 \
+    __host__ __device__ explicit operator T() const {                                              \
+      return __sarek_whole<T>(widen(__x));                                                         \
+    }                                                                                              \
     __host__ __device__ operator H##_raw() const { return {__x}; }                                 \
     unsigned short __x;                                                                            \
   };                                                                                               \
@@ -66,39 +90,36 @@ __device__ float __sarek_narrowed(T x) {
   SAREK_ARITHMETIC(H, P, sub, -);                                                                  \
   SAREK_ARITHMETIC(H, P, mul, *);                                                                  \
   SAREK_ARITHMETIC(H, P, div, /);                                                                  \
-  SAREK_COMPARISON(H, P, eq, ==);                                                                  \
-  SAREK_COMPARISON(H, P, lt, <);                                                                   \
-  SAREK_COMPARISON(H, P, le, <=);                                                                  \
-  SAREK_COMPARISON(H, P, gt, >);                                                                   \
-  SAREK_COMPARISON(H, P, ge, >=);                                                                  \
+  SAREK_ORDER(H, P, eq, ==, !(x < y | x > y));                                                     \
+  SAREK_ORDER(H, P, lt, <, !(x >= y));                                                             \
+  SAREK_ORDER(H, P, le, <=, !(x > y));                                                             \
+  SAREK_ORDER(H, P, gt, >, !(x <= y));                                                             \
+  SAREK_ORDER(H, P, ge, >=, !(x < y));                                                             \
+  SAREK_COMPARISON(H, P, ne, x<y | x> y);                                                          \
+  SAREK_COMPARISON(H, P, neu, x != y);                                                             \
   SAREK_INLINE bool operator!=(H a, H b) { return !(a == b); }                                     \
-  SAREK_INLINE bool __hne(H a, H b) { return a < b || a > b; }                                     \
   SAREK_INLINE bool __hisnan(H a) { return a != a; }                                               \
   SAREK_INLINE int __hisinf(H a) { return isinf((float)a) ? ((float)a < 0 ? -1 : 1) : 0; }         \
   SAREK_INLINE H operator+(H a) { return a; }                                                      \
   SAREK_INLINE P operator+(P a) { return a; }                                                      \
-  SAREK_INLINE H& operator++(H& a) { return a += H(1); }                                           \
-  SAREK_INLINE H& operator--(H& a) { return a -= H(1); }                                           \
-  SAREK_INLINE H operator++(H& a, int) {                                                           \
-    const H was = a;                                                                               \
-    return ++a, was;                                                                               \
-  }                                                                                                \
-  SAREK_INLINE H operator--(H& a, int) {                                                           \
-    const H was = a;                                                                               \
-    return --a, was;                                                                               \
-  }                                                                                                \
+  SAREK_STEP(H, ++, +=, H(F(1)));                                                                  \
+  SAREK_STEP(H, --, -=, H(F(1)));                                                                  \
+  SAREK_STEP(P, ++, +=, P(F(1), F(1)));                                                            \
+  SAREK_STEP(P, --, -=, P(F(1), F(1)));                                                            \
   SAREK_INLINE bool operator!=(P a, P b) { return a.x != b.x && a.y != b.y; }                      \
   SAREK_INLINE P __hisnan2(P a) { return {a.x != a.x, a.y != a.y}; }                               \
-  SAREK_INLINE H __hadd_sat(H a, H b) { return __saturatef(a + b); }                               \
-  SAREK_INLINE H __hmul_sat(H a, H b) { return __saturatef(a * b); }                               \
-  SAREK_INLINE H __hmax_nan(H a, H b) { return a != a || b != b ? NAN : fmaxf(a, b); }             \
-  SAREK_INLINE H __hmin_nan(H a, H b) { return a != a || b != b ? NAN : fminf(a, b); }             \
-  SAREK_INLINE P __hne2(P a, P b) { return {__hne(a.x, b.x), __hne(a.y, b.y)}; }                   \
+  SAREK_BINARY(H, P, __hadd_sat, __hadd2_sat, __saturatef(x + y));                                 \
+  SAREK_BINARY(H, P, __hsub_sat, __hsub2_sat, __saturatef(x - y));                                 \
+  SAREK_BINARY(H, P, __hmul_sat, __hmul2_sat, __saturatef(x* y));                                  \
+  SAREK_EXTREME(H, P, max);                                                                        \
+  SAREK_EXTREME(H, P, min);                                                                        \
   SAREK_INLINE H operator-(H a) { return H##_raw{(unsigned short)(a.__x ^ 0x8000)}; }              \
   SAREK_INLINE P operator-(P a) { return {-a.x, -a.y}; }                                           \
   SAREK_INLINE P __h2div(P a, P b) { return a / b; }                                               \
-  SAREK_UNARY(H, P, __hneg, __hneg2, -x);                                                          \
-  SAREK_UNARY(H, P, __habs, __habs2, fabs(x));                                                     \
+  SAREK_INLINE H __hneg(H a) { return -a; }                                                        \
+  SAREK_INLINE P __hneg2(P a) { return -a; }                                                       \
+  SAREK_INLINE H __habs(H a) { return H##_raw{(unsigned short)(a.__x & 0x7fff)}; }                 \
+  SAREK_INLINE P __habs2(P a) { return {__habs(a.x), __habs(a.y)}; }                               \
   SAREK_UNARY(H, P, hrcp, h2rcp, 1 / x);                                                           \
   SAREK_UNARY(H, P, htanh_approx, h2tanh_approx, tanh(x));                                         \
   SAREK_FUNCTION(H, P, sqrt);                                                                      \
@@ -116,12 +137,13 @@ __device__ float __sarek_narrowed(T x) {
   SAREK_FUNCTION(H, P, ceil);                                                                      \
   SAREK_FUNCTION(H, P, trunc);                                                                     \
   SAREK_FUNCTION(H, P, rint);                                                                      \
-  SAREK_INLINE H __hmax(H a, H b) { return fmaxf(a, b); }                                          \
-  SAREK_INLINE H __hmin(H a, H b) { return fminf(a, b); }                                          \
-  SAREK_INLINE P __hmax2(P a, P b) { return {__hmax(a.x, b.x), __hmax(a.y, b.y)}; }                \
-  SAREK_INLINE P __hmin2(P a, P b) { return {__hmin(a.x, b.x), __hmin(a.y, b.y)}; }                \
   SAREK_INLINE H __hfma(H a, H b, H c) { return odd_fma(a, b, c); }                                \
   SAREK_INLINE P __hfma2(P a, P b, P c) { return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)}; } \
+  SAREK_TERNARY(H, P, sat, __saturatef((F)__hfma(a, b, c)));                                       \
+  SAREK_TERNARY(H, P, relu, __hmax_nan<F>(__hfma(a, b, c), H##_raw{0}));                           \
+  SAREK_ON_USE P __hcmadd(P a, P b, P c) {                                                         \
+    return __hfma2({-a.y, a.y}, {b.y, b.x}, __hfma2({a.x, a.x}, b, c));                            \
+  }                                                                                                \
   SAREK_INLINE float __low2float(P a) { return a.x; }                                              \
   SAREK_INLINE float __high2float(P a) { return a.y; }                                             \
   SAREK_INLINE P __lowhigh2highlow(P a) { return {a.y, a.x}; }                                     \
@@ -158,7 +180,10 @@ __device__ float __sarek_narrowed(T x) {
   SAREK_WHOLE(H, name, uint, unsigned);                                            \
   SAREK_WHOLE(H, name, short, short);                                              \
   SAREK_WHOLE(H, name, ushort, unsigned short);                                    \
-  SAREK_WHOLE(H, name, ll, long long);
+  SAREK_WHOLE(H, name, ll, long long);                                             \
+  SAREK_WHOLE(H, name, ull, unsigned long long);                                   \
+  SAREK_ON_USE signed char __##name##2char_rz(H x) { return (F)x; }                \
+  SAREK_ON_USE unsigned char __##name##2uchar_rz(H x) { return (F)x; }
 
 #define SAREK_ARITHMETIC(H, P, name, op)                                    \
   SAREK_INLINE H operator op(H a, H b) { return (float)a op(float) b; }     \
@@ -169,15 +194,47 @@ __device__ float __sarek_narrowed(T x) {
   SAREK_INLINE H __h##name##_rn(H a, H b) { return a op b; }                \
   SAREK_INLINE P __h##name##2(P a, P b) { return a op b; }                  \
   SAREK_INLINE P __h##name##2_rn(P a, P b) { return a op b; }
-#define SAREK_COMPARISON(H, P, name, op)                                       \
+#define SAREK_STEP(T, op, assign, one)                        \
+  SAREK_ON_USE T& operator op(T & a) { return a assign one; } \
+  SAREK_ON_USE T operator op(T& a, int) {                     \
+    const T was = a;                                          \
+    return a assign one, was;                                 \
+  }
+// From here on, results are written in terms of the floats x and y.
+#define SAREK_COMPARISON(H, P, name, result)                                        \
+  SAREK_ON_USE bool __h##name(H a, H b) {                                           \
+    const F x = a, y = b;                                                           \
+    return result;                                                                  \
+  }                                                                                 \
+  SAREK_ON_USE P __h##name##2(P a, P b) {                                           \
+    return {__h##name<F>(a.x, b.x), __h##name<F>(a.y, b.y)};                        \
+  }                                                                                 \
+  SAREK_ON_USE unsigned __h##name##2_mask(P a, P b) {                               \
+    return __h##name<F>(a.x, b.x) * 0xffffU | __h##name<F>(a.y, b.y) * 0xffff0000U; \
+  }                                                                                 \
+  SAREK_ON_USE bool __hb##name##2(P a, P b) {                                       \
+    return __h##name<F>(a.x, b.x) && __h##name<F>(a.y, b.y);                        \
+  }
+#define SAREK_ORDER(H, P, name, op, or_unordered)                              \
   SAREK_INLINE bool operator op(H a, H b) { return (float)a op(float) b; }     \
-  SAREK_INLINE bool __h##name(H a, H b) { return a op b; }                     \
-  SAREK_INLINE P __h##name##2(P a, P b) { return {a.x op b.x, a.y op b.y}; }   \
   SAREK_INLINE bool operator op(P a, P b) { return a.x op b.x && a.y op b.y; } \
-  SAREK_INLINE unsigned __h##name##2_mask(P a, P b) {                          \
-    return (a.x op b.x) * 0xffffU | (a.y op b.y) * 0xffff0000U;                \
-  }                                                                            \
-  SAREK_INLINE bool __hb##name##2(P a, P b) { return a.x op b.x && a.y op b.y; }
+  SAREK_COMPARISON(H, P, name, x op y);                                        \
+  SAREK_COMPARISON(H, P, name##u, or_unordered);
+#define SAREK_BINARY(H, P, one, two, result) \
+  SAREK_ON_USE H one(H a, H b) {             \
+    const F x = a, y = b;                    \
+    return result;                           \
+  }                                          \
+  SAREK_ON_USE P two(P a, P b) { return {one<F>(a.x, b.x), one<F>(a.y, b.y)}; }
+#define SAREK_EXTREME(H, P, name)                                                                 \
+  SAREK_BINARY(H, P, __h##name, __h##name##2, __sarek_or_nan(H(f##name(x, y)), x != x & y != y)); \
+  SAREK_BINARY(H, P, __h##name##_nan, __h##name##2_nan,                                           \
+               __sarek_or_nan(H(f##name(x, y)), x != x | y != y));
+#define SAREK_TERNARY(H, P, suffix, result)                                        \
+  SAREK_ON_USE H __hfma_##suffix(H a, H b, H c) { return result; }                 \
+  SAREK_ON_USE P __hfma2_##suffix(P a, P b, P c) {                                 \
+    return {__hfma_##suffix<F>(a.x, b.x, c.x), __hfma_##suffix<F>(a.y, b.y, c.y)}; \
+  }
 #define SAREK_UNARY(H, P, one, two, result) \
   SAREK_INLINE H one(H a) {                 \
     const float x = a;                      \
@@ -192,12 +249,21 @@ __device__ float __sarek_narrowed(T x) {
     if (is_wrong) result.__x += grows ? 1 : -1;        \
     return result;                                     \
   }
-#define SAREK_WHOLE(H, name, spelling, T)                              \
-  SAREK_INLINE H __##spelling##2##name##_rn(T x) { return x; }         \
-  SAREK_INLINE T __##name##2##spelling##_rn(H x) { return rintf(x); }  \
-  SAREK_INLINE T __##name##2##spelling##_rz(H x) { return (float)x; }  \
-  SAREK_INLINE T __##name##2##spelling##_rd(H x) { return floorf(x); } \
-  SAREK_INLINE T __##name##2##spelling##_ru(H x) { return ceilf(x); }
+#define SAREK_WHOLE(H, name, spelling, T)                                                   \
+  SAREK_INLINE H __##spelling##2##name##_rn(T x) { return x; }                              \
+  SAREK_ON_USE H __##spelling##2##name##_rz(T x) {                                          \
+    return __float2##name##_rz((F)__sarek_narrowed(x));                                     \
+  }                                                                                         \
+  SAREK_ON_USE H __##spelling##2##name##_rd(T x) {                                          \
+    return __float2##name##_rd((F)__sarek_narrowed(x));                                     \
+  }                                                                                         \
+  SAREK_ON_USE H __##spelling##2##name##_ru(T x) {                                          \
+    return __float2##name##_ru((F)__sarek_narrowed(x));                                     \
+  }                                                                                         \
+  SAREK_ON_USE T __##name##2##spelling##_rn(H x) { return __sarek_whole<T>(rintf((F)x)); }  \
+  SAREK_ON_USE T __##name##2##spelling##_rz(H x) { return __sarek_whole<T>((F)x); }         \
+  SAREK_ON_USE T __##name##2##spelling##_rd(H x) { return __sarek_whole<T>(floorf((F)x)); } \
+  SAREK_ON_USE T __##name##2##spelling##_ru(H x) { return __sarek_whole<T>(ceilf((F)x)); }
 #define SAREK_ATOMIC_SUM(T, Bits)                                                       \
   __device__ inline T atomicAdd(T* address, T value) {                                  \
     Bits guess = 1, seen = 0;                                                           \
