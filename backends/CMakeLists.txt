@@ -22,13 +22,15 @@ sarek_library(sarek_cpu
 
 # The emitters need no SDK, so every build has them.
 sarek_library(sarek_emitters
-  SOURCES source/c_printer.cc source/common_functions.cc source/expand_accesses.cc
-          source/flatten_exits.cc source/flatten_pointers.cc
+  SOURCES source/align_barriers.cc source/c_printer.cc source/common_functions.cc
+          source/expand_accesses.cc source/fences.cc source/flatten_exits.cc
+          source/flatten_pointers.cc source/inputs.cc
           source/names.cc source/print_expressions.cc source/print_functions.cc
           source/print_statements.cc source/ranges.cc source/tidy.cc source/version_interior.cc
           source/widen_operations.cc
-          cuda/emit_cuda.cc cuda/wmma.cc opencl/emit_opencl.cc opencl/opencl_math.cc vulkan/array_cells.cc
-          vulkan/emit_glsl.cc vulkan/glsl_functions.cc vulkan/glsl_math.cc vulkan/tiles.cc
+          cuda/emit_cuda.cc cuda/wmma.cc opencl/emit_opencl.cc opencl/opencl_math.cc
+          vulkan/array_cells.cc vulkan/coherence.cc vulkan/emit_glsl.cc vulkan/glsl_functions.cc
+          vulkan/glsl_math.cc vulkan/tiles.cc
   PUBLIC sarek_backend_interface)
 
 sarek_library(sarek_driver
@@ -58,7 +60,8 @@ target_compile_definitions(sarek_cuda PRIVATE SAREK_NVRTC_FOLDER="${nvrtc_folder
 sarek_gpu_backend(hip SOURCES hip/hip_device.cc hip/hip_target.cc PRIVATE sarek_hip_headers)
 
 sarek_gpu_backend(opencl
-  SOURCES opencl/api.cc opencl/opencl_device.cc opencl/opencl_stream.cc opencl/opencl_target.cc
+  SOURCES opencl/api.cc opencl/opencl_code.cc opencl/opencl_device.cc opencl/opencl_stream.cc
+          opencl/opencl_target.cc
   PRIVATE sarek_opencl_headers)
 
 sarek_gpu_backend(vulkan

@@ -4,19 +4,25 @@
 #include <bit>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+
 namespace sarek::backends::driver {
 namespace {
 
 // Wastes at most an eighth, and at most 2 MiB.
 uint64_t size_class(uint64_t bytes) {
-  const uint64_t step = std::clamp<uint64_t>(std::bit_floor(bytes) / 8, 256, 2 << 20);
+  const uint64_t step = std::clamp<uint64_t>(std::bit_floor(bytes) / 8, MemoryPool::kUnit, 2 << 20);
   return std::max(step, (bytes + step - 1) / step * step);
 }
 
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Memory>> MemoryPool::acquire(uint64_t bytes) {
-  const uint64_t size = size_class(bytes);
+  if (bytes > max_block_bytes_) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "cannot allocate ", bytes, " bytes: the device allows ", max_block_bytes_, " at a time"));
+  }
+  const uint64_t size = std::min(size_class(bytes), max_block_bytes_);
   absl::StatusOr<std::unique_ptr<Memory>> block = take(size);
   if (*block == nullptr) block = allocate_(size);
   if (absl::IsResourceExhausted(block.status())) {

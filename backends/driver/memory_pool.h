@@ -16,11 +16,15 @@ class MemoryPool {
  public:
   using Allocate = std::function<absl::StatusOr<std::unique_ptr<Memory>>(uint64_t bytes)>;
 
-  // It keeps up to an eighth of the device's memory.
-  MemoryPool(uint64_t device_bytes, Allocate allocate)
-      : max_idle_bytes_(device_bytes / 8), allocate_(std::move(allocate)) {}
+  static constexpr uint64_t kUnit = 256;
 
-  // The block's size is a multiple of 256, and at least `bytes`.
+  // It keeps up to an eighth of the device's memory, and never asks for a block beyond the limit.
+  MemoryPool(uint64_t device_bytes, Allocate allocate, uint64_t max_block_bytes = UINT64_MAX)
+      : max_idle_bytes_(device_bytes / 8),
+        max_block_bytes_(max_block_bytes / kUnit * kUnit),
+        allocate_(std::move(allocate)) {}
+
+  // The block's size is a multiple of the unit, and at least `bytes`.
   absl::StatusOr<std::shared_ptr<Memory>> acquire(uint64_t bytes);
 
   // Gives all idle blocks back to the driver.
@@ -38,6 +42,7 @@ class MemoryPool {
   void trim_to(uint64_t bytes);
 
   const uint64_t max_idle_bytes_;
+  const uint64_t max_block_bytes_;
   const Allocate allocate_;
   std::mutex mutex_;      // Guards what follows.
   std::list<Idle> idle_;  // Oldest first, as are the lists in the index.

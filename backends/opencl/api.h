@@ -43,6 +43,7 @@ struct Api {
   SAREK_ENTRY(build_info, clGetProgramBuildInfo);
   SAREK_ENTRY(create_kernel, clCreateKernel);
   SAREK_ENTRY(release_kernel, clReleaseKernel);
+  SAREK_ENTRY(kernel_group_info, clGetKernelWorkGroupInfo);
   SAREK_ENTRY(set_argument, clSetKernelArg);
   SAREK_ENTRY(enqueue_kernel, clEnqueueNDRangeKernel);
   SAREK_ENTRY(enqueue_fill, clEnqueueFillBuffer);

@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "backends/opencl/opencl_math.h"
+#include "backends/source/align_barriers.h"
 #include "backends/source/c_printer.h"
+#include "backends/source/fences.h"
 #include "backends/source/lowering.h"
 #include "ir/passes/passes.h"
 #include "ir/passes/returned_threads.h"
@@ -58,13 +60,20 @@ const char* atomic_name(const ir::Atomic& atomic) {
   return nullptr;
 }
 
-ir::Kernel lower(ir::Kernel kernel) {
+ir::Kernel lower(ir::Kernel kernel, const Traits& traits) {
   kernel = source::flatten_pointers(
       source::widen_atomics(source::split_misaligned_accesses(std::move(kernel))));
   kernel = source::expand_atomics(
       source::without_private_atomics(std::move(kernel)),
       [](const ir::Atomic& atomic) { return atomic_name(atomic) != nullptr; });
-  return source::widen_operations(source::tidy(ir::keep_returned_threads(std::move(kernel))));
+  kernel = source::tidy(ir::keep_returned_threads(std::move(kernel)));
+  // A processor's caches are coherent.
+  if (!traits.is_processor) {
+    kernel = source::bypass_caches_at_fences(std::move(kernel));
+  } else if (traits.device_fence == DeviceFence::kNone || traits.is_llvmpipe) {
+    kernel = source::back_fences_with_atomics(std::move(kernel));
+  }
+  return source::widen_operations(std::move(kernel));
 }
 
 class OpenClPrinter final : public source::CPrinter {
@@ -73,8 +82,9 @@ class OpenClPrinter final : public source::CPrinter {
       : CPrinter({.helper_prefix = "static inline ",
                   .hides_division = !traits.divides_exactly,
                   .hides_zeros = true,
-                  .hides_constants = !traits.keeps_denormals,
-                  .compares_with_bounds = traits.is_processor && traits.keeps_denormals}),
+                  .hides_constants = !traits.keeps_denormals || traits.is_llvmpipe,
+                  .compares_with_bounds = traits.is_processor && traits.keeps_denormals,
+                  .is_llvmpipe = traits.is_llvmpipe}),
         options_(options),
         traits_(traits) {}
 
@@ -88,7 +98,9 @@ class OpenClPrinter final : public source::CPrinter {
         pragmas.insert("#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
       if (ir::uses_64_bit_atomics(*given))
         pragmas.insert("#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n");
-      ir::Kernel lowered = ir::emulate_warps(*given);
+      ir::Kernel lowered = ir::emulate_warps(source::align_barriers(
+          *given, traits_.is_processor ? source::BarrierRule::kSameTripCount
+                                       : source::BarrierRule::kSameIteration));
       // PoCL puts its loop over threads inside a uniform loop, however short, and so spills all
       // values.
       if (traits_.is_processor && ir::contains<ir::While>(lowered) &&
@@ -97,16 +109,25 @@ class OpenClPrinter final : public source::CPrinter {
             ir::clean_up(ir::unroll_short_loops(std::move(lowered)), ir::Folding::kIntegersOnly);
       if (traits_.is_processor && traits_.has_int64)
         lowered = source::version_interior(std::move(lowered));
-      lowered = lower(std::move(lowered));
+      lowered = lower(std::move(lowered), traits_);
       begin_c(lowered, options_.variant.facts);
       const bool is_dynamic = std::ranges::any_of(given->arrays, &ir::Array::is_dynamic);
       absl::StrAppend(&functions, functions.empty() ? "" : "\n", heading(*given),
-                      kernel_function(entries.next(*given), is_dynamic));
+                      required_size(*given), kernel_function(entries.next(*given), is_dynamic));
     }
     return absl::StrCat(absl::StrJoin(pragmas, ""), "\n", helpers(), functions);
   }
 
  private:
+  // llvmpipe gains nothing from it, and would fold the test for idle lanes.
+  std::string required_size(const ir::Kernel& given) const {
+    const std::optional<ir::Extents> size =
+        given.required_threads ? given.required_threads : options_.variant.group_size;
+    if (!size || traits_.is_llvmpipe) return "";
+    return absl::StrCat("__attribute__((reqd_work_group_size(", absl::StrJoin(*size, ", "),
+                        ")))\n");
+  }
+
   std::string kernel_function(const std::string& entry, bool has_dynamic_memory) {
     std::vector<std::string> parameters;
     std::string locals;
@@ -141,6 +162,9 @@ class OpenClPrinter final : public source::CPrinter {
         absl::StrAppend(&locals, "  ", qualifier(array.space), array_declarator(id), ";\n");
       }
     }
+    // llvmpipe fills a row of threads up with idle lanes, which would keep its loops going.
+    if (traits_.is_llvmpipe && ir::contains<ir::While>(kernel().body))
+      locals += "  if (get_local_id(0) >= get_local_size(0)) return;\n";
     return absl::StrCat("__kernel void ", entry, "(\n    ", absl::StrJoin(parameters, ",\n    "),
                         ") {\n", locals, body(), "}\n");
   }
@@ -165,6 +189,8 @@ class OpenClPrinter final : public source::CPrinter {
   }
 
   std::vector<std::span<const Function>> function_tables() const override {
+    if (options_.defects.splits_fma && traits_.has_int64)
+      return {source::integer_fma_functions(), kFunctions, math_functions()};
     return {kFunctions, math_functions()};
   }
 
@@ -185,7 +211,7 @@ class OpenClPrinter final : public source::CPrinter {
     const ir::Atomic& node = *stmt.as<ir::Atomic>();
     std::vector<Text> arguments = {address_for(stmt, node.value->type)};
     if (node.expected) arguments.push_back(expression(node.expected));
-    arguments.push_back(expression(node.value));
+    arguments.push_back(atomic_operand(node.value));
     return source::call(
         absl::StrCat(node.value->type.size() == 8 ? "atom_" : "atomic_", atomic_name(node)),
         arguments);
@@ -196,7 +222,15 @@ class OpenClPrinter final : public source::CPrinter {
                         stmt.orders_global_memory ? " | CLK_GLOBAL_MEM_FENCE" : "", ");");
   }
 
-  std::string fence(const ir::Fence& /*stmt*/) override {
+  std::string fence(const ir::Fence& stmt) override {
+    switch (stmt.scope == ir::Scope::kGroup ? DeviceFence::kNone : traits_.device_fence) {
+      case DeviceFence::kOpenCl2:
+      case DeviceFence::kOpenCl3:
+        return "atomic_work_item_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE, "
+               "memory_order_seq_cst, memory_scope_device);";
+      case DeviceFence::kPtx: return R"(__asm__ volatile("membar.gl;" ::: "memory");)";
+      case DeviceFence::kNone: break;
+    }
     return "mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);";
   }
 

@@ -7,16 +7,24 @@
 
 namespace sarek::backends::opencl {
 
+// How a device orders one group's accesses for the others. OpenCL C 1.2 has no way.
+enum class DeviceFence : uint8_t { kNone, kOpenCl2, kOpenCl3, kPtx };
+
 // What the emitter must know of a device. The defaults are those of a full-profile one.
 struct Traits {
   bool has_int64 = true;
   bool divides_exactly = true;  // In f32, and takes square roots so.
   bool keeps_denormals = true;  // In f32.
   bool is_processor = false;
+  bool is_llvmpipe = false;  // See source::Style.
+  // NVIDIA's driver. It takes larger groups and buffers than it says.
+  bool understates_limits = false;
+  DeviceFence device_fence = DeviceFence::kOpenCl2;
 };
 
-// OpenCL C 1.2. A kernel's arguments are its parameters, where a pointer is a buffer and then an
-// offset in bytes; then dynamic shared memory, if it uses any; then source::kOpaqueZero.
+// OpenCL C 1.2, but for a fence between groups. A kernel's arguments are its parameters, where a
+// pointer is a buffer and then an offset in bytes; then dynamic shared memory, if it uses any; then
+// source::kOpaqueZero.
 std::string emit(std::span<const ir::Kernel* const> kernels, const CompileOptions& options,
                  const Traits& traits = {});
 

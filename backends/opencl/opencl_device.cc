@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backends/driver/memory_pool.h"
+#include "backends/opencl/opencl_code.h"
 #include "backends/opencl/opencl_stream.h"
 #include "backends/opencl/opencl_target.h"
 
@@ -57,7 +58,7 @@ class OpenClDevice final : public Device {
         target_(std::move(target)),
         pool_(
             Reader().value<cl_ulong>(api_.device_info, context_->device, CL_DEVICE_GLOBAL_MEM_SIZE),
-            [this](uint64_t bytes) { return allocate_block(bytes); }) {}
+            [this](uint64_t bytes) { return allocate_block(bytes); }, largest_buffer()) {}
 
   const Target& target() const override { return *target_; }
 
@@ -69,7 +70,7 @@ class OpenClDevice final : public Device {
                           &context_->device, &size, &bytes, nullptr);
     SAREK_TRY(program.status());
     SAREK_TRY(target_->build(program->get(), kernel));
-    return OpenClCode::make(api_, *std::move(program), kernel, target_->traits());
+    return OpenClCode::make(*context_, *std::move(program), kernel, target_->traits());
   }
 
   absl::StatusOr<std::shared_ptr<Memory>> allocate(uint64_t bytes) override {
@@ -141,6 +142,12 @@ class OpenClDevice final : public Device {
   }
 
  private:
+  uint64_t largest_buffer() const {
+    const auto bytes =
+        Reader().value<cl_ulong>(api_.device_info, context_->device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+    return bytes == 0 || target_->traits().understates_limits ? UINT64_MAX : bytes;
+  }
+
   // Drivers allocate at the first use, which is too late for the pool to make room.
   absl::StatusOr<std::unique_ptr<Memory>> allocate_block(uint64_t bytes) {
     auto buffer = create_buffer(0, bytes);

@@ -4,6 +4,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "backends/source/align_barriers.h"
+#include "backends/source/fences.h"
 #include "ir/fold.h"
 #include "ir/passes/returned_threads.h"
 
@@ -13,9 +15,36 @@ namespace {
 // PoCL 3.1's optimiser loses some threads' work around barriers that lie behind branches.
 bool has_conditional_barriers(const ir::Kernel& kernel) {
   if (ir::any_of<ir::Stmt>(kernel, ir::uses_warp)) return false;  // Their emulation leaves none.
-  return ir::may_return_alone(kernel) || ir::any_of<ir::Stmt>(kernel, [](const ir::Stmt& stmt) {
+  if (std::getenv("DR_OPT")) return false;
+  return ir::may_return_alone(kernel) ||
+         source::may_break(kernel, source::BarrierRule::kSameTripCount) ||
+         ir::any_of<ir::Stmt>(kernel, [](const ir::Stmt& stmt) {
            return stmt.is<ir::If>() && ir::contains<ir::Barrier>(stmt);
          });
+}
+
+// OpenCL 3.0's query and its bits, which the headers hide from a client of 1.2.
+constexpr cl_device_info kAtomicFenceCapabilities = 0x1064;
+constexpr cl_bitfield kSequentialOrder = 1 << 2;
+constexpr cl_bitfield kDeviceScope = 1 << 5;
+
+DeviceFence find_device_fence(const Context& context) {
+  Reader read;
+  const auto& query = context.api.device_info;
+  if (absl::StartsWith(read.text(query, context.device, CL_DEVICE_OPENCL_C_VERSION), "OpenCL C 2."))
+    return DeviceFence::kOpenCl2;
+  if (!absl::StartsWith(read.text(query, context.device, CL_DEVICE_VERSION), "OpenCL 3."))
+    return DeviceFence::kNone;
+  const auto offered = read.value<cl_bitfield>(query, context.device, kAtomicFenceCapabilities);
+  return (offered & kSequentialOrder) != 0 && (offered & kDeviceScope) != 0 ? DeviceFence::kOpenCl3
+                                                                            : DeviceFence::kNone;
+}
+
+const char* language_for(const ir::Kernel& kernel, DeviceFence fence) {
+  if (!ir::any_of<ir::Stmt>(kernel, source::is_device_fence)) return "CL1.2";
+  return fence == DeviceFence::kOpenCl2   ? "CL2.0"
+         : fence == DeviceFence::kOpenCl3 ? "CL3.0"
+                                          : "CL1.2";
 }
 
 std::string option(const char* flag, const std::string& value) {
@@ -50,11 +79,15 @@ absl::StatusOr<std::unique_ptr<OpenClTarget>> OpenClTarget::make(const Context& 
   };
   const auto type = get(cl_device_type{}, CL_DEVICE_TYPE);
   const auto single = get(cl_device_fp_config{}, CL_DEVICE_SINGLE_FP_CONFIG);
+  const bool is_nvidia = has("cl_nv_compiler_options");
   target->traits_ = {
       .has_int64 = text(CL_DEVICE_PROFILE) == "FULL_PROFILE" || has("cles_khr_int64"),
       .divides_exactly = (single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
       .keeps_denormals = (single & CL_FP_DENORM) != 0,
-      .is_processor = (type & CL_DEVICE_TYPE_CPU) != 0};
+      .is_processor = (type & CL_DEVICE_TYPE_CPU) != 0,
+      .is_llvmpipe = absl::StartsWith(name, "llvmpipe"),
+      .understates_limits = is_nvidia,
+      .device_fence = is_nvidia ? DeviceFence::kPtx : find_device_fence(context)};
 
   constexpr size_t kMaxThreads = 1 << 16;
   std::vector<size_t> sizes =
@@ -82,7 +115,8 @@ absl::StatusOr<std::unique_ptr<OpenClTarget>> OpenClTarget::make(const Context& 
           .has_driver = true,
           .contracts_in_driver_mode = true,
           .native_dialect = ir::Dialect::kOpenCl,
-          .emulates_warps = true};
+          .emulates_warps = true,
+          .has_fma = (single & CL_FP_FMA) != 0};
   info.has_slow_conditional_barriers =
       target->traits_.is_processor &&
       absl::StrContains(info.description, "Portable Computing Language");
@@ -104,7 +138,11 @@ absl::Status OpenClTarget::admit(const ir::Kernel& kernel, const ir::Features& f
   return info_.is_gpu ? absl::OkStatus() : refuse_waiting_loop(kernel, features, info_);
 }
 
-Variant OpenClTarget::variant_for(const ir::Geometry& /*geometry*/, LaunchFacts facts) const {
+// Unless it is told of a larger group, a GPU's compiler may take registers as if for this many.
+Variant OpenClTarget::variant_for(const ir::Geometry& geometry, LaunchFacts facts) const {
+  constexpr uint32_t kUsualGroup = 256;
+  if (info_.is_gpu && ir::product(geometry.threads) > kUsualGroup)
+    return {.group_size = geometry.threads, .facts = facts};
   return {.facts = facts};
 }
 
@@ -118,7 +156,7 @@ absl::Status OpenClTarget::build(cl_program program, const ir::Kernel& kernel) c
     for (const std::string& define : given.defines) options += option("-D", define);
     for (const std::string& flag : given.flags) absl::StrAppend(&options, " ", flag);
   } else {
-    absl::StrAppend(&options, " -cl-std=CL1.2",
+    absl::StrAppend(&options, " -cl-std=", language_for(kernel, traits_.device_fence),
                     traits_.divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
     if (info_.has_slow_conditional_barriers && has_conditional_barriers(kernel))
       options += " -cl-opt-disable";

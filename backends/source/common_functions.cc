@@ -78,8 +78,43 @@ $f16 @to_f16($T x) {
 })"},
 };
 
+constexpr Function kIntegerFma[] = {
+    {"sticky_shift", "u64", R"(
+// Shifts a number below 2^63 down. The last bit says whether any were lost.
+$T @sticky_shift($T n, $i32 by) {
+  $T kept = n >> min(by, 63);
+  return kept | $T(kept << min(by, 63) != n);
+})"},
+    {"fma", "f32", R"(
+// This driver's fma rounds twice, so the sum is formed in 64-bit integers.
+$T @fma($T a, $T b, $T c) {
+  $U x = @bits(a) & 0x7fffffffu, y = @bits(b) & 0x7fffffffu, z = @bits(c) & 0x7fffffffu;
+  if (x - 1u >= 0x7f7fffffu || y - 1u >= 0x7f7fffffu) return a * b + c;
+  if (z >= 0x7f800000u) return c;
+  if (z == 0u) return a * b;
+
+  // Both terms get their leading one at bit 61, and then the larger one's exponent.
+  $U of_x = max(x >> 23, 1u) - 1u, of_y = max(y >> 23, 1u) - 1u, of_z = max(z >> 23, 1u) - 1u;
+  $u64 p = $u64(x - (of_x << 23)) * $u64(y - (of_y << 23)), q = $u64(z - (of_z << 23));
+  $I p_up = $I(@leading_zeros.u64(p)) - 2, q_up = $I(@leading_zeros.u64(q)) - 2;
+  $I of_p = $I(of_x + of_y) - 298 - p_up, of_q = $I(of_z) - 149 - q_up, exponent = max(of_p, of_q);
+  p = @sticky_shift.u64(p << p_up, exponent - of_p);
+  q = @sticky_shift.u64(q << q_up, exponent - of_q);
+  $U p_sign = (@bits(a) ^ @bits(b)) & 0x80000000u, q_sign = @bits(c) & 0x80000000u;
+  $u64 sum = p_sign == q_sign ? p + q : p > q ? p - q : q - p;
+  if (sum == $u64(0)) return 0.0$L;
+
+  // This keeps the result's bits, a rounding bit and one for all that lie below.
+  $I drop = max(38 - $I(@leading_zeros.u64(sum)), -151 - exponent);
+  $U kept = $U(drop > 0 ? @sticky_shift.u64(sum, drop) : sum << -drop);
+  $U magnitude = ($U(exponent + drop + 151) << 23) + ((kept + 1u + (kept >> 2 & 1u)) >> 2);
+  return @from_bits(min(magnitude, 0x7f800000u) | (p > q ? p_sign : q_sign));
+})"},
+};
+
 }  // namespace
 
 std::span<const Function> common_functions() { return kFunctions; }
+std::span<const Function> integer_fma_functions() { return kIntegerFma; }
 
 }  // namespace sarek::backends::source

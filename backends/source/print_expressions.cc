@@ -91,12 +91,29 @@ Text Printer::constant(const ir::ExprNode& node) {
   if (!style_.hides_constants &&
       (!style_.hides_zeros || ir::to_double(node.type, node.bits()) != 0))
     return literal;
-  return call(function("hide", node.type), {literal, {kOpaqueZero}});
+  return hidden(node.type, literal);
+}
+
+// An integer must have 32 bits or more.
+Text Printer::hidden(Type type, const Text& value) {
+  if (type.is_float()) return call(function("hide", type), {value, {kOpaqueZero}});
+  const Text zero{kOpaqueZero};
+  return infix(value, "^", type == ir::kU32 ? zero : cast(type, zero), Binds::kBits);
 }
 
 Text Printer::hidden(const Expr& expr) {
-  const Text value = expr->is_constant() ? real(expr->type, expr->bits()) : expression(expr);
-  return call(function("hide", expr->type), {value, {kOpaqueZero}});
+  const bool is_real = expr->is_constant() && expr->type.is_float();
+  return hidden(expr->type, is_real ? real(expr->type, expr->bits()) : expression(expr));
+}
+
+// llvmpipe takes the atomic's type from it. Even a loaded one may have been stored as a float.
+Text Printer::atomic_operand(const Expr& value) {
+  return style_.is_llvmpipe && !value->is_constant() ? hidden(value) : expression(value);
+}
+
+// A compiler derives integers that are no constants here, such as an id in a group of one row.
+bool Printer::hides_float_from(const Expr& bits) const {
+  return inputs_ && (style_.is_llvmpipe || !inputs_->decide(bits));
 }
 
 // Only fusion leaves a float operation on constants alone, and unfused the hardware computed it.
@@ -124,9 +141,14 @@ Text Printer::conversion(Type to, const Expr& value) {
   // Compilers fold these with their own idea of rounding, too.
   const Text text =
       from.size() >= 4 && from.is_float() && is_known(value) ? hidden(value) : expression(value);
-  if (from == ir::kF16) return call(function("from_f16", to), {text});
+  if (to.is_float() && (!from.is_float() || from == ir::kF16)) {
+    const Text number = from == ir::kF16 ? call(function("from_f16", to), {text}) : cast(to, text);
+    return hides_float_from(value) ? hidden(to, number) : number;
+  }
   if (from.is_float() && (to.is_integer() || to == ir::kF16))
     return call(function(absl::StrCat("to_", ir::name_of(to)), from), {text});
+  if (style_.is_llvmpipe && from.is_integer() && from.size() == 1 && to.size() > 1)
+    return cast(to, hidden(ir::kI32, cast(ir::kI32, text)));
   return cast(to, text);
 }
 
@@ -135,12 +157,14 @@ Text Printer::reinterpretation(Type to, const Expr& value) {
   const Type bits = unsigned_like(to);
   Text text = from.is_pointer() ? pointer(value) : expression(value);
   if (from.is_float() && from != ir::kF16) {
-    text = call(function("bits", from), {text});
+    text = call(function("bits", from), {style_.is_llvmpipe ? hidden(from, text) : text});
   } else if (from != bits && from != ir::kF16) {
     text = cast(bits, text);
   }
   if (to == bits || to == ir::kF16) return text;
-  return to.is_float() ? call(function("from_bits", to), {text}) : cast(to, text);
+  if (!to.is_float()) return cast(to, text);
+  text = call(function("from_bits", to), {text});
+  return hides_float_from(value) ? hidden(to, text) : text;
 }
 
 bool Printer::needs_unsigned(const Expr& expr) {

@@ -41,6 +41,13 @@ bool reads(const Stmt& stmt, ir::VarId id) {
   return found;
 }
 
+bool compares_floats(const ir::Kernel& kernel) {
+  return ir::any_of<ir::ExprNode>(kernel.body, [](const ir::ExprNode& node) {
+    return node.kind == ir::ExprKind::kOperation && node.operands[0]->type.is_float() &&
+           (node.type.is_bool() || node.is(ir::Op::kMin) || node.is(ir::Op::kMax));
+  });
+}
+
 }  // namespace
 
 std::string Printer::heading(const ir::Kernel& kernel) {
@@ -54,6 +61,9 @@ void Printer::begin(const ir::Kernel& kernel, LaunchFacts facts) {
   kernel_ = &kernel;
   ranges_.emplace(kernel, facts);
   breaks_.emplace(kernel.body);
+  inputs_.reset();
+  if (style_.hides_constants || (style_.hides_zeros && compares_floats(kernel)))
+    inputs_.emplace(kernel);
   Names names;
   variables_.clear();
   arrays_.clear();

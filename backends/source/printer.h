@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "backends/source/breaks.h"
+#include "backends/source/inputs.h"
 #include "backends/source/names.h"
 #include "backends/source/ranges.h"
 #include "backends/source/text.h"
@@ -44,6 +45,10 @@ struct Style {
   bool hides_constants = false;  // The hardware may flush denormals, which folding does not.
   // Threads are SIMD lanes, and denormals compare as themselves. See `at_most`.
   bool compares_with_bounds = false;
+  // Mesa's code generator for processors, behind lavapipe and rusticl. It takes 0 * x for 0 and
+  // 0 + x for x wherever it can derive the 0, it keeps a float's type for the float's bits, and the
+  // selections of bytes that LLVM 15 then finds crash that. So all such values are hidden.
+  bool is_llvmpipe = false;
 };
 
 class Printer {
@@ -94,6 +99,7 @@ class Printer {
 
   Text expression(const ir::Expr& expr);
   Text hidden(const ir::Expr& expr);
+  Text atomic_operand(const ir::Expr& value);
   Text cast(ir::Type type, const Text& value) const;
   Text integer(ir::Type type, ir::Bits bits) const;
   std::string function(absl::string_view name, ir::Type type);
@@ -105,6 +111,8 @@ class Printer {
   // print_expressions.cc
   Text constant(const ir::ExprNode& node);
   Text real(ir::Type type, ir::Bits bits);
+  Text hidden(ir::Type type, const Text& value);
+  bool hides_float_from(const ir::Expr& bits) const;
   Text conversion(ir::Type to, const ir::Expr& value);
   Text reinterpretation(ir::Type to, const ir::Expr& value);
   Text operation(const ir::Expr& expr);
@@ -134,6 +142,7 @@ class Printer {
   const ir::Kernel* kernel_ = nullptr;
   std::optional<Ranges> ranges_;
   std::optional<Breaks> breaks_;
+  std::optional<Inputs> inputs_;  // Only where a float that is made of an integer must be hidden.
   std::vector<std::string> variables_;
   std::vector<std::string> arrays_;
   std::vector<bool> is_needed_;  // By variable. An atomic's result may not be.
@@ -142,5 +151,7 @@ class Printer {
 };
 
 std::span<const Function> common_functions();
+// For a driver that splits fma, and has no doubles. It needs 64-bit integers.
+std::span<const Function> integer_fma_functions();
 
 }  // namespace sarek::backends::source

@@ -3,6 +3,10 @@
 
 #include <vulkan/vulkan_core.h>
 
+#include <algorithm>
+#include <string_view>
+#include <vector>
+
 #include "backends/driver/library.h"
 
 namespace sarek::backends::vulkan {
@@ -12,6 +16,7 @@ struct Api {
   static absl::Status explain(const std::string& call, int result);
 
   driver::Library library;
+  SAREK_ENTRY(get_instance_extensions, vkEnumerateInstanceExtensionProperties);
   SAREK_ENTRY(create_instance, vkCreateInstance);
   SAREK_ENTRY(destroy_instance, vkDestroyInstance);
   SAREK_ENTRY(get_entry, vkGetInstanceProcAddr);
@@ -70,6 +75,16 @@ Struct make(VkStructureType type, void* next = nullptr) {
   result.sType = type;
   result.pNext = next;
   return result;
+}
+
+// `list` is a vkEnumerate...ExtensionProperties, and `owner` the device if it takes one.
+template <typename List, typename... Owner>
+bool has_extension(std::string_view name, const List& list, Owner... owner) {
+  uint32_t count = 0;
+  list.raw(owner..., nullptr, &count, nullptr);
+  std::vector<VkExtensionProperties> extensions(count);
+  list.raw(owner..., nullptr, &count, extensions.data());
+  return std::ranges::count(extensions, name, &VkExtensionProperties::extensionName) != 0;
 }
 
 // Owns an object of a device.

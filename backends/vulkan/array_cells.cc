@@ -19,8 +19,6 @@ using ir::Op;
 using ir::Stmt;
 using ir::Type;
 
-constexpr ir::MemoryAttributes kAligned{8};
-
 std::optional<ir::ArrayId> array_of(const Stmt& stmt) {
   const Expr* address = ir::parts_of(stmt).address;
   if (address == nullptr || ir::root_of(*address)->kind != ir::ExprKind::kArray)
@@ -132,7 +130,7 @@ class Rewriter {
     const Expr old = fresh(ir::kU32);
     const auto* store = stmt.as<ir::Store>();
     if (store == nullptr || !is_shared)
-      out.push_back({ir::Load{old->variable(), ir::kU32, address, kAligned}});
+      out.push_back({ir::Load{old->variable(), ir::kU32, address, {4, ir::is_volatile(stmt)}}});
     if (store == nullptr) {
       return out.push_back(
           {ir::Assign{stmt.as<ir::Load>()->target,
@@ -144,7 +142,7 @@ class Rewriter {
     const auto merged = [&](const Expr& was) {
       return ir::binary(Op::kOr, ir::binary(Op::kAnd, was, rest), value);
     };
-    if (!is_shared) return out.push_back({ir::Store{address, merged(old), kAligned}});
+    if (!is_shared) return out.push_back({ir::Store{address, merged(old), {4}}});
     source::append_retry_loop(kernel_, address, ir::kU32, merged, out);
   }
 

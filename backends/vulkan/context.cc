@@ -35,6 +35,13 @@ absl::StatusOr<VkPhysicalDevice> Context::find_device(int index) {
   application.apiVersion = VK_API_VERSION_1_2;
   auto info = make<VkInstanceCreateInfo>(VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO);
   info.pApplicationInfo = &application;
+  // The loader hides drivers that are layered on another API, such as MoltenVK, unless it is asked.
+  const char* const portability = VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME;
+  if (has_extension(portability, api.get_instance_extensions)) {
+    info.flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
+    info.enabledExtensionCount = 1;
+    info.ppEnabledExtensionNames = &portability;
+  }
   VkInstance instance = VK_NULL_HANDLE;
   uint32_t count = 0;
   absl::Status status = api.create_instance(&info, nullptr, &instance);
@@ -71,7 +78,15 @@ absl::Status Context::examine(VkPhysicalDevice physical) {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES, &hardware.properties_12);
   auto properties = make<VkPhysicalDeviceProperties2>(
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &hardware.properties_11);
+  auto buffers = make<VkPhysicalDeviceMaintenance4Properties>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES, &hardware.properties_11);
+  if (hardware.properties.apiVersion >= VK_API_VERSION_1_3 ||
+      has_extension(VK_KHR_MAINTENANCE_4_EXTENSION_NAME, api.get_extensions, physical))
+    properties.pNext = &buffers;
   api.get_properties.raw(physical, &properties);
+  hardware.max_buffer_bytes = hardware.properties_11.maxMemoryAllocationSize;
+  if (buffers.maxBufferSize != 0)
+    hardware.max_buffer_bytes = std::min(hardware.max_buffer_bytes, buffers.maxBufferSize);
   api.get_memory_properties.raw(physical, &hardware.memory);
 
   hardware.features_12 =
@@ -128,11 +143,17 @@ absl::Status Context::create_device(VkPhysicalDevice physical) {
   auto subgroups = make<VkPhysicalDeviceSubgroupSizeControlFeatures>(
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES, &matrices);
   subgroups.computeFullSubgroups = VK_TRUE;
+  std::vector<const char*> extensions;
   if (!hardware.tiles.empty()) {
     info.pNext = &subgroups;
-    info.enabledExtensionCount = kMatrixExtensions.size();
-    info.ppEnabledExtensionNames = kMatrixExtensions.data();
+    extensions.assign(kMatrixExtensions.begin(), kMatrixExtensions.end());
   }
+  // A device that offers it must be given it. Nothing that it leaves out concerns compute shaders.
+  if (const char* subset = "VK_KHR_portability_subset";
+      has_extension(subset, api.get_extensions, physical))
+    extensions.push_back(subset);
+  info.enabledExtensionCount = extensions.size();
+  info.ppEnabledExtensionNames = extensions.data();
   VkDevice made = VK_NULL_HANDLE;
   SAREK_TRY(api.create_device(physical, &info, nullptr, &made));
   device = made;

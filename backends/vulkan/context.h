@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -16,6 +17,7 @@ struct Hardware {
   VkPhysicalDeviceVulkan11Properties properties_11;
   VkPhysicalDeviceVulkan12Properties properties_12;
   VkPhysicalDeviceMemoryProperties memory;
+  uint64_t max_buffer_bytes;  // Of one that has an allocation to itself.
   // Only those that Sarek can use, all of which are enabled.
   VkPhysicalDeviceFeatures features;
   VkPhysicalDeviceVulkan11Features features_11;
@@ -44,6 +46,7 @@ class Context {
   Hardware hardware = {};
   VkDevice device = VK_NULL_HANDLE;
   std::optional<Owned<VkPipelineLayout>> pipeline_layout;  // For every shader.
+  mutable std::atomic<uint32_t> allocations = 0;           // Of memory, that are alive.
 
  private:
   explicit Context(const Api& loaded) : api(loaded) {}

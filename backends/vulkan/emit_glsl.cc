@@ -3,8 +3,11 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "backends/source/align_barriers.h"
+#include "backends/source/fences.h"
 #include "backends/source/lowering.h"
 #include "backends/vulkan/array_cells.h"
+#include "backends/vulkan/coherence.h"
 #include "backends/vulkan/glsl_functions.h"
 #include "backends/vulkan/shader_interface.h"
 #include "ir/passes/returned_threads.h"
@@ -34,6 +37,14 @@ void main() {
 }
 )";
 
+// llvmpipe fills its last vector of threads up with idle lanes, whose loads give 0. It goes round a
+// loop while any lane would, and then that vector meets more barriers than the others, or never
+// ends.
+constexpr const char* kDropIdleLanes = R"(  if (group_size.x % gl_SubgroupSize != 0u) {
+    if ((subgroupBallot(true).x >> gl_SubgroupInvocationID & 1u) == 0u) return;
+  }
+)";
+
 // Null where a loop must stand in.
 const char* atomic_name(const ir::Atomic& atomic) {
   if (atomic.value->type.is_float()) return nullptr;
@@ -53,7 +64,11 @@ const char* atomic_name(const ir::Atomic& atomic) {
   return nullptr;
 }
 
-absl::StatusOr<ir::Kernel> lower(ir::Kernel kernel, ir::Products products) {
+absl::StatusOr<ir::Kernel> lower(ir::Kernel kernel, const Traits& traits) {
+  const ir::Products products = traits.tiles.empty() ? ir::Products::kExpand : ir::Products::kKeep;
+  kernel = source::align_barriers(std::move(kernel), traits.is_llvmpipe
+                                                         ? source::BarrierRule::kSameTripCount
+                                                         : source::BarrierRule::kSameIteration);
   kernel = source::flatten_pointers(source::widen_atomics(
       source::split_misaligned_accesses(ir::emulate_warps(std::move(kernel), products))));
   kernel = source::expand_atomics(
@@ -61,12 +76,8 @@ absl::StatusOr<ir::Kernel> lower(ir::Kernel kernel, ir::Products products) {
       [](const ir::Atomic& atomic) { return atomic_name(atomic) != nullptr; });
   absl::StatusOr<ir::Kernel> typed = make_array_cells(ir::keep_returned_threads(std::move(kernel)));
   if (!typed.ok()) return typed;
+  if (traits.is_llvmpipe) typed = source::back_fences_with_atomics(*std::move(typed));
   return source::widen_operations(source::flatten_exits(*std::move(typed)));
-}
-
-bool is_in_buffer(const Stmt& stmt) {
-  const Expr* address = ir::parts_of(stmt).address;
-  return address != nullptr && ir::root_of(*address)->kind != ir::ExprKind::kArray;
 }
 
 bool is_known_to_miss(const Expr& address, const ir::Array& array) {
@@ -80,18 +91,24 @@ bool is_known_to_miss(const Expr& address, const ir::Array& array) {
   return byte < 0 || (!array.is_dynamic() && byte >= array.bytes());
 }
 
-// Whether a barrier or a fence may publish a store to a buffer. Only `coherent` accesses take part
-// in that, and they bypass caches, so a kernel that merely stores its results last does without.
-bool publishes_stores(const ir::Kernel& kernel) {
-  const auto stores = [](const Stmt& stmt) { return is_in_buffer(stmt) && !stmt.is<ir::Load>(); };
-  const auto orders = [](const Stmt& stmt) {
-    return stmt.is<ir::Barrier>() && stmt.as<ir::Barrier>()->orders_global_memory;
-  };
-  bool has_stored = false;
-  return ir::any_of<Stmt>(kernel.body, [&](const Stmt& stmt) {
-    has_stored |= stmt.is<ir::While>() ? ir::any_of<Stmt>(stmt, stores) : stores(stmt);
-    return stmt.is<ir::Fence>() || (has_stored && orders(stmt));
-  });
+// Each array may be padded to the alignment of the widest element.
+uint64_t count_shared_bytes(const ir::Kernel& kernel) {
+  uint64_t unit = 4;
+  for (const ir::Array& array : kernel.arrays) {
+    if (array.space == ir::AddressSpace::kShared && array.element.size() == 8) unit = 8;
+  }
+  uint64_t bytes = 0;
+  for (const ir::Array& array : kernel.arrays) {
+    if (array.space == ir::AddressSpace::kShared) bytes += (array.bytes() + unit - 1) / unit * unit;
+  }
+  return bytes;
+}
+
+// GLSL has no volatile arrays. A private one has no observer, and a memory barrier keeps a compiler
+// from moving or merging the accesses to a shared one.
+bool is_volatile_in_shared_memory(const Stmt& stmt) {
+  return ir::is_volatile(stmt) &&
+         ir::root_of(*ir::parts_of(stmt).address)->type.space == ir::AddressSpace::kShared;
 }
 
 class GlslPrinter final : public source::Printer {
@@ -100,15 +117,17 @@ class GlslPrinter final : public source::Printer {
       : Printer({.is_glsl = true,
                  .hides_division = true,
                  .hides_zeros = true,
-                 .hides_constants = !traits.keeps_denormals}),
+                 .hides_constants = !traits.keeps_denormals || traits.is_llvmpipe,
+                 .is_llvmpipe = traits.is_llvmpipe}),
         options_(options),
         traits_(traits) {}
 
   std::string print(const ir::Kernel& given, const ir::Kernel& lowered) {
     begin(lowered, options_.variant.facts);
-    is_coherent_ = publishes_stores(lowered);
+    coherence_.emplace(lowered, options_.variant.facts);
     // glslang makes invalid code of && and || between specialisation constants.
     std::string locals = "  uvec3 group_size = gl_WorkGroupSize;\n";
+    if (drops_idle_lanes()) locals += kDropIdleLanes;
     const std::string interface = declare_interface(locals);
     const std::string shared = declare_arrays(locals);
     const std::string statements = body();
@@ -119,8 +138,13 @@ class GlslPrinter final : public source::Printer {
   }
 
  private:
+  bool drops_idle_lanes() const {
+    return traits_.is_llvmpipe && ir::contains<ir::While>(kernel().body);
+  }
+
   std::string extensions() const {
     std::string text = ir::contains<ir::MatrixMultiply>(kernel().body) ? kTileDirectives : "";
+    if (drops_idle_lanes()) text += "#extension GL_KHR_shader_subgroup_ballot : require\n";
     const auto require = [&](const char* name, bool is_needed) {
       if (is_needed) absl::StrAppend(&text, "#extension GL_EXT_", name, " : require\n");
     };
@@ -203,9 +227,9 @@ class GlslPrinter final : public source::Printer {
   }
 
   std::vector<std::span<const source::Function>> function_tables() const override {
-    if (!options_.defects.splits_fma || !traits_.has_float64)
-      return {glsl_functions(), glsl_math_functions()};
-    return {exact_fma_functions(), glsl_functions(), glsl_math_functions()};
+    if (!options_.defects.splits_fma) return {glsl_functions(), glsl_math_functions()};
+    return {traits_.has_float64 ? exact_fma_functions() : source::integer_fma_functions(),
+            glsl_functions(), glsl_math_functions()};
   }
 
   std::string expand_more(std::string text, Type type) const override {
@@ -279,12 +303,15 @@ class GlslPrinter final : public source::Printer {
           is_refused ? source::kOpaqueZero : element_index(address, type.size()).code, "]")};
     }
     const bool is_volatile = ir::is_volatile(stmt);
-    const std::string name =
-        absl::StrCat(is_volatile ? "Volatile" : "", absl::AsciiStrToUpper(ir::name_of(type)));
+    const bool is_coherent = coherence_->is_needed_by(stmt);
+    const std::string name = absl::StrCat(is_volatile   ? "Volatile"
+                                          : is_coherent ? "Coherent"
+                                                        : "",
+                                          absl::AsciiStrToUpper(ir::name_of(type)));
     add_helper(absl::StrCat("layout(buffer_reference, buffer_reference_align = ", type.size(), ") ",
-                            is_volatile    ? "volatile "
-                            : is_coherent_ ? "coherent "
-                                           : "",
+                            is_volatile   ? "volatile "
+                            : is_coherent ? "coherent "
+                                          : "",
                             "buffer ", name, " { ", stored_type(type), " value; };"));
     const char* varying = traits_.loads_without_lanes && stmt.is<ir::Load>()
                               ? " + uint64_t(gl_LocalInvocationIndex & opaque_zero)"
@@ -294,6 +321,8 @@ class GlslPrinter final : public source::Printer {
 
   Text load(const Stmt& stmt) override {
     const Type type = ir::accessed_type(stmt);
+    if (is_volatile_in_shared_memory(stmt))
+      return {absl::StrCat("(memoryBarrierShared(), ", place(stmt).code, ")")};
     return is_in_buffer(stmt) && type.size() < 4 ? source::call(type_name(type), {place(stmt)})
                                                  : place(stmt);
   }
@@ -303,14 +332,15 @@ class GlslPrinter final : public source::Printer {
     const std::string target = place(stmt).code;
     Text value = expression(stmt.as<ir::Store>()->value);
     if (is_in_buffer(stmt) && type.size() < 4) value = source::call(stored_type(type), {value});
-    return absl::StrCat(target, " = ", value.code, ";");
+    return absl::StrCat(target, " = ", value.code, ";",
+                        is_volatile_in_shared_memory(stmt) ? " memoryBarrierShared();" : "");
   }
 
   Text atomic(const Stmt& stmt) override {
     const ir::Atomic& node = *stmt.as<ir::Atomic>();
     std::vector<Text> arguments = {place(stmt)};
     if (node.expected) arguments.push_back(expression(node.expected));
-    arguments.push_back(expression(node.value));
+    arguments.push_back(atomic_operand(node.value));
     return source::call(atomic_name(node), arguments);
   }
 
@@ -324,10 +354,8 @@ class GlslPrinter final : public source::Printer {
   }
 
   std::string barrier(const ir::Barrier& stmt) override {
-    // Without that, there is no store to publish, and barrier() keeps later ones behind earlier
-    // loads.
-    return stmt.orders_global_memory && is_coherent_ ? "groupMemoryBarrier(); barrier();"
-                                                     : "barrier();";
+    return stmt.orders_global_memory && coherence_->is_needed() ? "groupMemoryBarrier(); barrier();"
+                                                                : "barrier();";
   }
 
   std::string fence(const ir::Fence& stmt) override {
@@ -340,17 +368,22 @@ class GlslPrinter final : public source::Printer {
 
   const CompileOptions& options_;
   const Traits traits_;
-  bool is_coherent_ = false;
+  std::optional<Coherence> coherence_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::string> emit(const ir::Kernel& kernel, const CompileOptions& options,
-                                 const Traits& traits) {
-  const absl::StatusOr<ir::Kernel> lowered =
-      lower(kernel, traits.tiles.empty() ? ir::Products::kExpand : ir::Products::kKeep);
+absl::StatusOr<Shader> emit_shader(const ir::Kernel& kernel, const CompileOptions& options,
+                                   const Traits& traits) {
+  const absl::StatusOr<ir::Kernel> lowered = lower(kernel, traits);
   if (!lowered.ok()) return lowered.status();
-  return GlslPrinter(options, traits).print(kernel, *lowered);
+  return Shader{GlslPrinter(options, traits).print(kernel, *lowered), count_shared_bytes(*lowered)};
+}
+
+absl::StatusOr<std::string> emit(const ir::Kernel& kernel, const CompileOptions& options) {
+  absl::StatusOr<Shader> shader = emit_shader(kernel, options, {});
+  if (!shader.ok()) return shader.status();
+  return std::move(shader->text);
 }
 
 }  // namespace sarek::backends::vulkan

@@ -11,12 +11,20 @@ namespace sarek::backends::vulkan {
 struct Traits {
   bool has_float64 = true;
   bool keeps_denormals = true;
+  bool is_llvmpipe = false;          // See source::Style.
   bool loads_without_lanes = false;  // From a uniform address, in a branch that no lane takes.
   std::span<const Tile> tiles = {};  // Without any, shuffles multiply matrices.
 };
 
 // A compute shader with the interface of shader_interface.h.
-absl::StatusOr<std::string> emit(const ir::Kernel& kernel, const CompileOptions& options,
-                                 const Traits& traits = {});
+struct Shader {
+  std::string text;
+  uint64_t static_shared_bytes;  // With all that lowering has added, and with padding.
+};
+
+absl::StatusOr<Shader> emit_shader(const ir::Kernel& kernel, const CompileOptions& options,
+                                   const Traits& traits);
+// Its text, for the default traits.
+absl::StatusOr<std::string> emit(const ir::Kernel& kernel, const CompileOptions& options);
 
 }  // namespace sarek::backends::vulkan

@@ -18,12 +18,8 @@ struct MatrixProperties {
 };
 
 bool has_matrix_extensions(const Api& api, VkPhysicalDevice physical) {
-  uint32_t count = 0;
-  api.get_extensions.raw(physical, nullptr, &count, nullptr);
-  std::vector<VkExtensionProperties> extensions(count);
-  api.get_extensions.raw(physical, nullptr, &count, extensions.data());
   return std::ranges::all_of(kMatrixExtensions, [&](std::string_view name) {
-    return std::ranges::count(extensions, name, &VkExtensionProperties::extensionName) != 0;
+    return has_extension(name, api.get_extensions, physical);
   });
 }
 

@@ -45,6 +45,12 @@ struct ArgumentLayout {
   uint32_t size = 0;
 };
 
+// A binary is SPIR-V, and then this.
+struct BinaryTrailer {
+  uint32_t static_shared_bytes;
+  uint32_t reports_cut_loops;
+};
+
 // The function that holds the kernel's own arithmetic, as against the helpers'.
 inline constexpr const char* kBodyFunction = "run";
 

@@ -5,30 +5,18 @@
 
 #include "absl/strings/str_cat.h"
 #include "ir/fold.h"
-#include "ir/passes/returned_threads.h"
 
 namespace sarek::backends::vulkan {
-namespace {
 
-// As the emitter declares them: in whole words, and perhaps with one for votes.
-uint64_t shared_bytes_of(const ir::Kernel& kernel) {
-  uint64_t bytes = 0;
-  for (const ir::Array& array : ir::keep_returned_threads(kernel).arrays)
-    bytes += array.space == ir::AddressSpace::kShared ? (array.bytes() + 3) / 4 * 4 : 0;
-  return bytes;
-}
-
-}  // namespace
-
-VulkanCode::VulkanCode(const Context& context, const ir::Kernel& kernel, bool is_guarded)
+VulkanCode::VulkanCode(const Context& context, const ir::Kernel& kernel, BinaryTrailer trailer)
     : name(kernel.name),
       layout(kernel),
-      reports_cut_loops(is_guarded),
+      reports_cut_loops(trailer.reports_cut_loops != 0),
       context_(context),
       given_(kernel),
       has_dynamic_memory_(std::ranges::any_of(kernel.arrays, &ir::Array::is_dynamic)),
       multiplies_(ir::contains<ir::MatrixMultiply>(kernel.body)),
-      static_shared_bytes_(shared_bytes_of(kernel)),
+      static_shared_bytes_(trailer.static_shared_bytes),
       module_(context.device, context.api.destroy_shader_module) {
   for (ir::VarId id = 0; id < kernel.parameters.size(); ++id)
     types_.push_back(kernel.variables[id].type);
@@ -36,12 +24,15 @@ VulkanCode::VulkanCode(const Context& context, const ir::Kernel& kernel, bool is
 
 absl::StatusOr<std::unique_ptr<Code>> VulkanCode::load(const Context& context, const Binary& binary,
                                                        const ir::Kernel& kernel) {
-  std::vector<uint32_t> words(binary.size() / sizeof(uint32_t));
+  BinaryTrailer trailer = {};
+  if (binary.size() <= sizeof(trailer)) return absl::DataLossError("the binary is too short");
+  std::vector<uint32_t> words((binary.size() - sizeof(trailer)) / sizeof(uint32_t));
+  std::memcpy(&trailer, &binary[binary.size() - sizeof(trailer)], sizeof(trailer));
   auto info = make<VkShaderModuleCreateInfo>(VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO);
   info.codeSize = words.size() * sizeof(uint32_t);
   info.pCode = words.data();
   std::memcpy(words.data(), binary.data(), info.codeSize);
-  std::unique_ptr<VulkanCode> code(new VulkanCode(context, kernel, binary.back() != 0));
+  std::unique_ptr<VulkanCode> code(new VulkanCode(context, kernel, trailer));
   SAREK_TRY(code->module_.create(context.api.create_shader_module, &info));
   return code;
 }

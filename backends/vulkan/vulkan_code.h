@@ -33,7 +33,7 @@ class VulkanCode final : public Code {
  private:
   using Constants = std::array<uint32_t, kSharedBytesConstant + 1>;
 
-  VulkanCode(const Context& context, const ir::Kernel& kernel, bool is_guarded);
+  VulkanCode(const Context& context, const ir::Kernel& kernel, BinaryTrailer trailer);
 
   const Context& context_;
   const ir::ParameterLayout given_;

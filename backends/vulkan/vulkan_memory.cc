@@ -9,9 +9,14 @@ namespace sarek::backends::vulkan {
 
 struct Slab {
   explicit Slab(const Context& context)
-      : memory(context.device, context.api.free_memory),
+      : count(&context.allocations, [](std::atomic<uint32_t>* alive) { --*alive; }),
+        number(++*count),
+        memory(context.device, context.api.free_memory),
         buffer(context.device, context.api.destroy_buffer) {}
 
+  // It counts as an allocation until after its memory is freed.
+  const std::unique_ptr<std::atomic<uint32_t>, void (*)(std::atomic<uint32_t>*)> count;
+  const uint32_t number;  // Of allocations, with this one.
   Owned<VkDeviceMemory> memory;
   Owned<VkBuffer> buffer;
   VkDeviceAddress address = 0;
@@ -20,8 +25,7 @@ struct Slab {
 
 namespace {
 
-constexpr uint64_t kSlabBytes = 32 << 20;
-constexpr uint64_t kMaxCarvedBytes = kSlabBytes / 8;
+constexpr uint64_t kLeastBlocksPerSlab = 8;
 
 uint64_t largest_heap(const VkPhysicalDeviceMemoryProperties& memory, Heap::Kind kind) {
   uint64_t largest = 0;
@@ -30,6 +34,18 @@ uint64_t largest_heap(const VkPhysicalDeviceMemoryProperties& memory, Heap::Kind
       largest = std::max(largest, heap.size);
   }
   return largest;
+}
+
+uint64_t largest_block(const Hardware& hardware, Heap::Kind kind) {
+  return std::min(hardware.max_buffer_bytes, largest_heap(hardware.memory, kind));
+}
+
+// The blocks that are too large to share one fill the heap with half of the allocations allowed.
+uint64_t shared_slab_bytes(const Hardware& hardware, Heap::Kind kind) {
+  const uint64_t largest_carved = 2 * largest_heap(hardware.memory, kind) /
+                                  std::max(hardware.properties.limits.maxMemoryAllocationCount, 1U);
+  return std::min(std::max<uint64_t>(32 << 20, kLeastBlocksPerSlab * largest_carved),
+                  largest_block(hardware, kind));
 }
 
 // Types are listed best first. Reading uncached memory is very slow.
@@ -62,16 +78,23 @@ std::byte* Block::mapped() const { return static_cast<std::byte*>(slab_->mapped)
 Heap::Heap(const Context& context, Kind kind)
     : context_(context),
       kind_(kind),
-      pool_(largest_heap(context.hardware.memory, kind),
-            [this](uint64_t bytes) { return carve(bytes); }) {}
+      slab_bytes_(shared_slab_bytes(context.hardware, kind)),
+      pool_(
+          largest_heap(context.hardware.memory, kind),
+          [this](uint64_t bytes) { return carve(bytes); }, largest_block(context.hardware, kind)) {}
 
 // The pool reuses blocks, so a slab never does. It goes when its last block does.
 absl::StatusOr<std::unique_ptr<Memory>> Heap::carve(uint64_t bytes) {
   const std::scoped_lock lock(mutex_);
-  const bool is_small = bytes <= kMaxCarvedBytes;
-  if (auto slab = open_slab_.lock(); is_small && slab && used_ + bytes <= kSlabBytes)
+  bool is_small = bytes <= slab_bytes_ / kLeastBlocksPerSlab;
+  if (auto slab = open_slab_.lock(); is_small && slab && used_ + bytes <= slab_bytes_)
     return std::make_unique<Block>(std::move(slab), std::exchange(used_, used_ + bytes));
-  absl::StatusOr<std::shared_ptr<const Slab>> slab = make_slab(is_small ? kSlabBytes : bytes);
+  absl::StatusOr<std::shared_ptr<const Slab>> slab = make_slab(is_small ? slab_bytes_ : bytes);
+  // The heap may still have room for the block alone.
+  if (is_small && absl::IsResourceExhausted(slab.status())) {
+    is_small = false;
+    slab = make_slab(bytes);
+  }
   if (!slab.ok())
     return absl::Status(slab.status().code(), absl::StrCat("cannot allocate ", bytes,
                                                            " bytes: ", slab.status().message()));
@@ -85,12 +108,11 @@ absl::StatusOr<std::unique_ptr<Memory>> Heap::carve(uint64_t bytes) {
 absl::StatusOr<std::shared_ptr<const Slab>> Heap::make_slab(uint64_t bytes) const {
   const Api& api = context_.api;
   const Hardware& hardware = context_.hardware;
-  const uint64_t limit = std::min(hardware.properties_11.maxMemoryAllocationSize,
-                                  largest_heap(hardware.memory, kind_));
-  if (bytes > limit)
-    return absl::ResourceExhaustedError(absl::StrCat("the device allows ", limit, " at a time"));
-
   auto slab = std::make_shared<Slab>(context_);
+  if (const uint32_t limit = hardware.properties.limits.maxMemoryAllocationCount;
+      slab->number > limit)
+    return absl::ResourceExhaustedError(absl::StrCat("the device allows ", limit, " allocations"));
+
   auto buffer = make<VkBufferCreateInfo>(VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO);
   buffer.size = bytes;
   buffer.usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |

@@ -43,7 +43,8 @@ class Heap {
 
   const Context& context_;
   const Kind kind_;
-  std::mutex mutex_;  // Guards the next two.
+  const uint64_t slab_bytes_;  // Of one that is shared.
+  std::mutex mutex_;           // Guards the next two.
   std::weak_ptr<const Slab> open_slab_;
   uint64_t used_ = 0;
   driver::MemoryPool pool_;

@@ -3,6 +3,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "backends/vulkan/emit_glsl.h"
+#include "backends/vulkan/shader_interface.h"
 
 namespace sarek::backends::vulkan {
 namespace {
@@ -29,10 +30,9 @@ FloatRules float_rules(const VkPhysicalDeviceVulkan12Properties& has) {
 VulkanTarget::VulkanTarget(const Hardware& hardware)
     : rules_(float_rules(hardware.properties_12)),
       has_float64_(hardware.features.shaderFloat64 != VK_FALSE),
-
+      is_llvmpipe_(hardware.properties_12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE),
       // A probe would crash. Debian's lavapipe, which is sound, gives its version as 1.
-      loads_without_lanes_(hardware.properties_12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE &&
-                           hardware.properties.driverVersion > 1),
+      loads_without_lanes_(is_llvmpipe_ && hardware.properties.driverVersion > 1),
       tiles_(hardware.tiles) {
   const VkPhysicalDeviceProperties& device = hardware.properties;
   const uint32_t* threads = device.limits.maxComputeWorkGroupSize;
@@ -78,17 +78,25 @@ absl::Status VulkanTarget::admit(const ir::Kernel& kernel, const ir::Features& f
   return info_.is_gpu ? absl::OkStatus() : refuse_waiting_loop(kernel, features, info_);
 }
 
+// Where views do not overlap, fewer accesses need to be coherent.
+Variant VulkanTarget::variant_for(const ir::Geometry& /*geometry*/, LaunchFacts facts) const {
+  return {.facts = {.restrict_holds = facts.restrict_holds}};
+}
+
 absl::StatusOr<Binary> VulkanTarget::compile(const ir::Kernel& kernel,
                                              const CompileOptions& options) const {
   const bool keeps_denormals =
       rules_.of_f32.keeps_denormals && (!has_float64_ || rules_.of_f64.keeps_denormals);
-  const absl::StatusOr<std::string> glsl =
-      emit(kernel, options, {has_float64_, keeps_denormals, loads_without_lanes_, tiles_});
+  const absl::StatusOr<Shader> glsl = emit_shader(
+      kernel, options, {has_float64_, keeps_denormals, is_llvmpipe_, loads_without_lanes_, tiles_});
   SAREK_TRY(glsl.status());
-  const auto words = compile_to_spirv(*glsl, {rules_.of_f32, rules_.of_f64, options.may_contract});
+  const auto words =
+      compile_to_spirv(glsl->text, {rules_.of_f32, rules_.of_f64, options.may_contract});
   SAREK_TRY(words.status());
+  const BinaryTrailer trailer = {static_cast<uint32_t>(glsl->static_shared_bytes),
+                                 options.defects.cuts_loops};
   return Binary(reinterpret_cast<const char*>(words->data()), words->size() * sizeof(uint32_t)) +
-         static_cast<char>(options.defects.cuts_loops);
+         Binary(reinterpret_cast<const char*>(&trailer), sizeof(trailer));
 }
 
 }  // namespace sarek::backends::vulkan

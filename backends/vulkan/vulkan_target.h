@@ -6,13 +6,13 @@
 
 namespace sarek::backends::vulkan {
 
-// Its binaries are SPIR-V, and then one byte: whether the shader reports loops that were cut.
 class VulkanTarget final : public Target {
  public:
   explicit VulkanTarget(const Hardware& hardware);
 
   const TargetInfo& info() const override { return info_; }
   absl::Status admit(const ir::Kernel& kernel, const ir::Features& features) const override;
+  Variant variant_for(const ir::Geometry& geometry, LaunchFacts facts) const override;
   absl::StatusOr<Binary> compile(const ir::Kernel& kernel,
                                  const CompileOptions& options) const override;
 
@@ -20,6 +20,7 @@ class VulkanTarget final : public Target {
   TargetInfo info_;
   FloatRules rules_;
   bool has_float64_;
+  bool is_llvmpipe_;
   bool loads_without_lanes_;
   std::vector<Tile> tiles_;
 };

@@ -1,0 +1,24 @@
+// Fences that reach beyond a group, for OpenCL and Vulkan. There neither the host nor another
+// device may touch a buffer while a kernel runs, so the system's scope holds no more than the
+// device's.
+#pragma once
+
+#include "ir/kernel.h"
+
+namespace sarek::backends::source {
+
+bool is_device_fence(const ir::Stmt& stmt);
+
+// The first such fence, if it can make a difference. Groups tell each other that something is ready
+// by an atomic or a volatile access to a buffer. Without one, what the fence orders is a data race.
+const ir::Stmt* find_observable_fence(const ir::Kernel& kernel);
+
+// Makes volatile the stores to buffers that may precede such a fence, and the loads that may follow
+// one, so that they pass a cache that other groups do not share. Pointers must be flat.
+ir::Kernel bypass_caches_at_fences(ir::Kernel kernel);
+
+// For a processor whose driver drops fences: an atomic is one, wherever it points. This may add a
+// word of shared memory.
+ir::Kernel back_fences_with_atomics(ir::Kernel kernel);
+
+}  // namespace sarek::backends::source

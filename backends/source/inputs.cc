@@ -1,0 +1,59 @@
+#include "backends/source/inputs.h"
+
+#include "ir/accesses.h"
+#include "ir/fold.h"
+
+namespace sarek::backends::source {
+
+Inputs::Inputs(const ir::Kernel& kernel)
+    : is_input_(kernel.variables.size()), values_(kernel.variables.size()) {
+  std::vector<int> writes(kernel.variables.size());
+  ir::for_each_write(kernel.body, [&](ir::VarId id) { ++writes[id]; });
+  std::fill_n(is_input_.begin(), kernel.parameters.size(), true);
+  const std::vector<ir::Access> accesses = ir::accesses_of(kernel);
+  std::vector<bool> is_written(kernel.parameters.size());
+  for (const ir::Access& access : accesses) {
+    if (access.writes) is_written[access.parameter] = true;
+  }
+  for (const ir::Access& access : accesses) {
+    const auto* load = access.stmt->as<ir::Load>();
+    if (load != nullptr && access.is_direct && !is_written[access.parameter])
+      is_input_[load->target] = writes[load->target] == 1;
+  }
+  ir::for_each<ir::Stmt>(kernel.body, [&](const ir::Stmt& stmt) {
+    const auto* assignment = stmt.as<ir::Assign>();
+    if (assignment != nullptr && writes[assignment->target] == 1)
+      values_[assignment->target] = &assignment->value;
+  });
+}
+
+// It follows the bits of `mask` back, through what unpacks a number.
+bool Inputs::decide(const ir::Expr& expr, ir::Bits mask, int depth) const {
+  constexpr int kMaxDepth = 16;
+  const ir::Type type = expr->type;
+  if (depth > kMaxDepth || !(type.is_integer() || type == ir::kF16)) return false;
+  const ir::Bits all = ~ir::Bits{0} >> (64 - type.bits());
+  mask &= all;
+  if (mask == 0) return false;
+  const auto follow = [&](const ir::Expr& next, ir::Bits bits) {
+    return decide(next, bits, depth + 1);
+  };
+  if (expr->kind == ir::ExprKind::kVariable) {
+    const ir::Expr* value = values_[expr->variable()];
+    return value != nullptr ? follow(*value, mask) : is_input_[expr->variable()];
+  }
+  const ir::Operands& operands = expr->operands;
+  if (expr->kind == ir::ExprKind::kBitcast ||
+      (expr->kind == ir::ExprKind::kConvert && type.is_integer() && operands[0]->type.is_integer()))
+    return follow(operands[0], mask);
+  if (expr->kind != ir::ExprKind::kOperation || operands.size() != 2 || !operands[1]->is_constant())
+    return false;
+  const ir::Bits number = operands[1]->bits();
+  if (expr->is(ir::Op::kAnd)) return follow(operands[0], mask & number);
+  if (expr->is(ir::Op::kShl)) return follow(operands[0], mask >> number % type.bits());
+  if (expr->is(ir::Op::kShr)) return follow(operands[0], mask << number % type.bits());
+  return (expr->is(ir::Op::kAdd) || expr->is(ir::Op::kSub)) && mask == all &&
+         follow(operands[0], mask);
+}
+
+}  // namespace sarek::backends::source

@@ -1,0 +1,26 @@
+// Which numbers a compiler cannot derive, whatever it knows of the launch.
+#pragma once
+
+#include <vector>
+
+#include "ir/kernel.h"
+
+namespace sarek::backends::source {
+
+// An input is a parameter, or what is loaded from a buffer that the kernel does not write. This
+// refers to the kernel's statements.
+class Inputs {
+ public:
+  explicit Inputs(const ir::Kernel& kernel);
+
+  // Whether an integer or a half certainly changes with some input.
+  bool decide(const ir::Expr& expr) const { return decide(expr, ~ir::Bits{0}, 0); }
+
+ private:
+  bool decide(const ir::Expr& expr, ir::Bits mask, int depth) const;
+
+  std::vector<bool> is_input_;           // By variable, as is the next.
+  std::vector<const ir::Expr*> values_;  // Of those that have one assignment, and no other write.
+};
+
+}  // namespace sarek::backends::source
