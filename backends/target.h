@@ -59,6 +59,7 @@ struct TargetInfo {
   // ir/passes/lockstep.h.
   bool lacks_lockstep = false;
   bool has_fma = true;  // Otherwise an exact one is emulated, at many times the cost of a * b + c.
+  bool divides_exactly = true;                   // In f32, and takes square roots so.
   int architecture = ir::kPortableArchitecture;  // A tenth of __CUDA_ARCH__.
 };
 

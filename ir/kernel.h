@@ -35,11 +35,19 @@ struct SharedOffset {
 
   uint32_t alignment = kUnit;  // Of that start, in bytes. No less than a unit.
 };
+// The 8 bytes at `offset` start as the address of the variable `target`, plus `addend` bytes.
+struct Relocation {
+  uint64_t offset;
+  std::string target;
+  int64_t addend;
+};
 // The runtime supplies those that follow, which come last.
 struct ModuleVariable {
   std::string name;
   uint64_t bytes;
   std::string contents;  // Zeros follow them.
+  // The runtime fills these in. A kernel that has the variable as a parameter also has each target.
+  std::vector<Relocation> relocations = {};
 };
 // Points to the buffer that ir/messages.h describes.
 struct Messages {

@@ -59,7 +59,7 @@ class Liveness::Solver {
     if (parts.target != nullptr) live.erase(*parts.target);
     if (!accesses_ || stmt.is<Assign>()) {
       for_each_operand(stmt, [&](const Expr& operand) { read(operand, live); });
-    } else if (is_goal && with_addresses_) {
+    } else if (is_goal && with_addresses_ && parts.address != nullptr) {
       read(*parts.address, live);
     }
   }

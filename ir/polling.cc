@@ -21,11 +21,15 @@ bool operands_read(const Stmt& stmt, const VariableSet& variables) {
   return found;
 }
 
+bool is_private(const Stmt& stmt) {
+  const Expr* address = parts_of(stmt).address;
+  return address != nullptr && root_of(*address)->type.space == AddressSpace::kPrivate;
+}
+
 // A fence makes a compiler load again, as `volatile` does.
 bool is_poll(const Stmt& stmt, bool has_fence) {
   if (!stmt.is<Load>()) return stmt.is<Atomic>();
-  return is_volatile(stmt) ||
-         (has_fence && root_of(stmt.as<Load>()->address)->type.space != AddressSpace::kPrivate);
+  return is_volatile(stmt) || (has_fence && !is_private(stmt));
 }
 
 class LoopAnalysis {
@@ -84,13 +88,17 @@ class LoopAnalysis {
            (stmt.is<Exit>() && !inner_labels_.contains(stmt.as<Exit>()->label));
   }
 
-  // Adds the variables that the loop computes from these and, if asked, under conditions on them.
-  VariableSet spread(VariableSet variables, bool through_control) const {
+  // Adds the variables that the loop computes from these. If asked, also those that depend on them
+  // in any way: by conditions, or through the thread's arrays.
+  VariableSet spread(VariableSet variables, bool in_any_way) const {
     for (bool grew = true; grew;) {
+      const bool is_in_arrays =
+          in_any_way && any_of<Stmt>(body_, [&](const Stmt& stmt) {
+            return stmt.is<Store>() && is_private(stmt) && operands_read(stmt, variables);
+          });
       grew = fold(body_, false, [&](bool& changed, const Stmt& stmt) {
-        if ((!through_control && parts_of(stmt).target == nullptr) ||
-            !operands_read(stmt, variables))
-          return;
+        if (!in_any_way && parts_of(stmt).target == nullptr) return;
+        if (!operands_read(stmt, variables) && !(is_in_arrays && is_private(stmt))) return;
         for_each_write(stmt, [&](VarId id) { changed |= variables.insert(id); });
       });
     }

@@ -14,12 +14,14 @@ enum class Dialect : uint8_t { kCuda, kOpenCl };
 // A tenth of __CUDA_ARCH__ where neither the device nor an option has one.
 inline constexpr int kPortableArchitecture = 75;
 
-// What a source's macros tell of the device that it is translated for.
+// What a translation depends on of its device.
 struct DeviceTraits {
   int architecture = kPortableArchitecture;
   bool has_float64 = true;
   bool has_float16 = true;
   bool has_int64_atomics = true;
+  bool has_fma = true;          // Otherwise nothing contracts, since that is there for speed.
+  bool divides_exactly = true;  // In f32, and takes square roots so.
 };
 
 struct Source {

@@ -8,7 +8,6 @@
 #include "absl/strings/str_cat.h"
 #include "ir/fold.h"
 #include "ir/ptx.h"
-#include "ir/relocations.h"
 
 namespace sarek::ir {
 namespace {
@@ -86,9 +85,9 @@ class Verifier {
             },
             [&](Dimensions) { require(type == kU32, "the number of dimensions is a u32"); },
             [&](const ModuleVariable& variable) {
-              require(type.is_pointer(), "a module's variable is a pointer");
-              for (const Relocation& relocation : relocations_of(variable))
-                check(relocation, variable);
+              require(type.is_pointer() && variable.contents.size() <= variable.bytes,
+                      "a module's variable is a pointer, and holds its contents");
+              for (const Relocation& relocation : variable.relocations) check(relocation, variable);
             },
             [&](const Messages&) { require(type.is_pointer(), "messages go through a pointer"); },
             [&](GlobalOffset along) {

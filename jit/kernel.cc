@@ -115,8 +115,7 @@ Kernel::Kernel(std::shared_ptr<Engine> owner, ir::Kernel source,
       leader_(std::move(leader)),
       origin_(origin),
       may_need_lockstep_(origin == Origin::kSource && features.shared_memory &&
-                         (engine->info().lacks_lockstep || engine->info().emulates_warps) &&
-                         !ir::UnorderedAccesses(ir).all.empty()) {}
+                         engine->info().lacks_lockstep && !ir::UnorderedAccesses(ir).all.empty()) {}
 
 bool Kernel::find_whether_lockstep_is_needed(const ir::Extents& threads) const {
   std::unique_lock lock(mutex_);

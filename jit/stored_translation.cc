@@ -30,8 +30,8 @@ struct StoredTranslation {
 
 // A new member stops these bindings from compiling, so that it cannot be left out.
 auto members_of(ir::DeviceTraits& traits) {
-  auto& [a, b, c, d] = traits;
-  return std::tie(a, b, c, d);
+  auto& [a, b, c, d, e, f] = traits;
+  return std::tie(a, b, c, d, e, f);
 }
 auto members_of(ir::Source& source) {
   auto& [a, b, c, d, e, f, g, h, i, j, k, l] = source;
@@ -41,9 +41,13 @@ auto members_of(ir::NativeCode& code) {
   auto& [a, b, c, d] = code;
   return std::tie(a, b, c, d);
 }
-auto members_of(ir::ModuleVariable& variable) {
-  auto& [a, b, c] = variable;
+auto members_of(ir::Relocation& relocation) {
+  auto& [a, b, c] = relocation;
   return std::tie(a, b, c);
+}
+auto members_of(ir::ModuleVariable& variable) {
+  auto& [a, b, c, d] = variable;
+  return std::tie(a, b, c, d);
 }
 auto members_of(ir::Translation& translation) {
   auto& [kernels, a, b, c, d, files] = translation;

@@ -23,14 +23,17 @@ DeviceInfo public_info(std::string name, const backends::TargetInfo& target) {
           {limits.group_threads, limits.threads, limits.groups, limits.shared_bytes}};
 }
 
-ir::DeviceTraits traits_of(const backends::TargetInfo& target) {
+ir::DeviceTraits traits_of(const jit::Engine& engine) {
+  const backends::TargetInfo& target = engine.info();
   const auto has = [&](backends::Capability capability) {
     return std::ranges::count(target.gaps, capability, &backends::Gap::capability) == 0;
   };
   return {.architecture = target.architecture,
           .has_float64 = has(backends::Capability::kFloat64),
           .has_float16 = has(backends::Capability::kFloat16),
-          .has_int64_atomics = has(backends::Capability::kInt64Atomics)};
+          .has_int64_atomics = has(backends::Capability::kInt64Atomics),
+          .has_fma = target.has_fma && !engine.defects().splits_fma,
+          .divides_exactly = target.divides_exactly};
 }
 
 policy::Compilation resolve(Compilation chosen) {
@@ -53,7 +56,7 @@ DeviceState::DeviceState(std::string name, std::shared_ptr<jit::Engine> started,
     : engine(std::move(started)),
       info(public_info(std::move(name), engine->info())),
       options(chosen),
-      traits(traits_of(engine->info())),
+      traits(traits_of(*engine)),
       policy(governing),
       transfers(engine),
       fuser(engine, policy,

@@ -62,9 +62,7 @@ Module make_module(const std::shared_ptr<detail::DeviceState>& device, std::stri
     translation = read_ir(text, origin);
   } else {
     ir::Source source = describe_source(std::move(text), origin, language, options);
-    // Contraction is there for speed, which an emulated fma would cost.
-    source.contract = device->options.contraction == Contraction::kSource &&
-                      device->engine->info().has_fma && !device->engine->defects().splits_fma;
+    source.contract = device->options.contraction == Contraction::kSource;
     source.device = device->traits;
     translation = device->engine->translate(std::move(source));
   }

@@ -28,8 +28,7 @@ std::set<std::string> variables_with_shown_addresses(const ir::Kernel& kernel) {
     const auto* variable = parameter.as<ir::ModuleVariable>();
     if (variable == nullptr) continue;
     has_variables = true;
-    for (const ir::Relocation& relocation : ir::relocations_of(*variable))
-      names.insert(relocation.target);
+    for (const ir::Relocation& relocation : variable->relocations) names.insert(relocation.target);
   }
   if (!has_variables) return names;
   const ir::ProvenanceAnalysis provenance(kernel);
@@ -133,7 +132,7 @@ ModuleState::Entry& ModuleState::find_or_instantiate(std::string_view name) {
 // The IR does not say what alignment a variable has, so it gets the greatest where that can matter.
 Buffer<std::byte> ModuleState::allocate(const Variable& variable) {
   const uint64_t bytes = checked_bytes({}, variable.declared.bytes);
-  std::string contents = ir::initial_bytes(variable.declared);
+  std::string contents = variable.declared.contents;
   if (!variable.shows_address) {
     if (!contents.empty()) contents.resize(bytes);
     return Access::allocate(device_, bytes, contents.empty() ? nullptr : contents.data());
@@ -160,7 +159,7 @@ Buffer<std::byte> ModuleState::memory_of(Variable& variable) {
     const ir::ModuleVariable& declared = next->declared;
     made.emplace(next, allocate(*next));
     std::map<std::string, std::vector<ir::Relocation>> by_target;
-    for (const ir::Relocation& relocation : ir::relocations_of(declared))
+    for (const ir::Relocation& relocation : declared.relocations)
       by_target[relocation.target].push_back(relocation);
     for (auto& [name, relocations] : by_target) {
       const auto target = variables_.find(name);

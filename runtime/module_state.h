@@ -11,7 +11,6 @@
 #include <vector>
 
 #include "ir/frontend/frontend.h"
-#include "ir/relocations.h"
 #include "runtime/state.h"
 
 namespace sarek::detail {

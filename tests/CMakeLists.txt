@@ -23,20 +23,31 @@ endif()
 add_executable(sarek_tests
   support/command.cc support/faulty_device.cc support/random_launches.cc support/random_objects.cc
   affine_property_test.cc affine_test.cc background_test.cc cache_test.cc capture_test.cc cli_test.cc
-  cost_test.cc cpu_test.cc dependence_test.cc epilogue_test.cc fault_sweep_test.cc fault_test.cc
-  frontend_test.cc fusion_search_test.cc host_math_test.cc interpreter_test.cc ir_test.cc
-  legality_test.cc library_test.cc limits_test.cc policy_test.cc project_test.cc requirements_test.cc
-  run_test.cc soak_test.cc source_test.cc verify_test.cc object_search_test.cc)
+  cost_test.cc cpu_test.cc dependence_test.cc device_macros_test.cc driver_limits_test.cc
+  emitted_code_test.cc
+  epilogue_test.cc fault_sweep_test.cc fault_test.cc frontend_test.cc fusion_search_test.cc
+  host_math_test.cc interpreter_test.cc ir_test.cc legality_test.cc library_test.cc limits_test.cc
+  object_search_test.cc policy_test.cc project_test.cc requirements_test.cc run_test.cc soak_test.cc
+  source_test.cc verify_test.cc warp_exchange_test.cc)
 target_link_libraries(sarek_tests PRIVATE
   sarek_runtime sarek_test_support GTest::gtest_main nlohmann_json::nlohmann_json)
 target_compile_definitions(sarek_tests PRIVATE
   SAREK_COMMAND="$<TARGET_FILE:sarek_cli>" SAREK_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
-  SAREK_HOST_COMPILER="${CMAKE_CXX_COMPILER}")
+  SAREK_HOST_COMPILER="${CMAKE_CXX_COMPILER}" SAREK_NEWER_HIPRTC="${SAREK_NEWER_HIPRTC}")
 foreach(name CUDA HIP OPENCL VULKAN)
   target_compile_definitions(sarek_tests PRIVATE SAREK_HAS_${name}=$<BOOL:${SAREK_HAS_${name}}>)
 endforeach()
 if(SAREK_HAS_CUDA OR SAREK_HAS_HIP)
   target_sources(sarek_tests PRIVATE driver_test.cc)
+endif()
+if(SAREK_HAS_HIP)
+  target_link_libraries(sarek_tests PRIVATE sarek_hip_headers)
+endif()
+if(SAREK_HAS_OPENCL)
+  target_link_libraries(sarek_tests PRIVATE sarek_opencl_headers)
+endif()
+if(SAREK_HAS_VULKAN)
+  target_include_directories(sarek_tests SYSTEM PRIVATE ${SAREK_VULKAN_INCLUDE})
 endif()
 add_dependencies(sarek_tests sarek_cli)
 

@@ -33,8 +33,11 @@ std::string for_hopper(const std::string& text, const std::string& options = "")
   return translated(text, ir::Dialect::kCuda, {.architecture = 90}, options);
 }
 
-constexpr ir::DeviceTraits kSmallGpu = {
-    .has_float64 = false, .has_float16 = false, .has_int64_atomics = false};
+constexpr ir::DeviceTraits kSmallGpu = {.has_float64 = false,
+                                        .has_float16 = false,
+                                        .has_int64_atomics = false,
+                                        .has_fma = false,
+                                        .divides_exactly = false};
 
 bool is_defined(const char* macro, const ir::DeviceTraits& device = {}) {
   const std::string text =
@@ -173,6 +176,28 @@ TEST(Meaning, OnlyAKernelThatSynchronisesItsGridIsCooperative) {
   EXPECT_THAT(with("cooperative_groups::sync(grid);"), HasSubstr("native cooperative"));
   EXPECT_THAT(with("*out += grid.size();"),
               AllOf(HasSubstr("native"), Not(HasSubstr("native cooperative"))));
+}
+
+TEST(DeviceMacros, OnlyAWrittenFmaIsEmulated) {
+  const auto with = [](const char* value) {
+    return from_opencl(
+        absl::StrCat("#pragma OPENCL FP_CONTRACT ON\nkernel void k(global float* x) { *x = ", value,
+                     "; }"),
+        "", kSmallGpu);
+  };
+  EXPECT_THAT(with("x[0] * x[1] + x[2]"), AllOf(HasSubstr("store"), Not(HasSubstr("fma"))));
+  EXPECT_THAT(with("mad(x[0], x[1], x[2])"), AllOf(HasSubstr("store"), Not(HasSubstr("fma"))));
+  EXPECT_THAT(with("fma(x[0], x[1], x[2])"), HasSubstr("fma"));
+}
+
+TEST(DeviceMacros, ExactDivisionGoesThroughDoublesOrIsRefusedByName) {
+  constexpr const char* kOption = "-cl-fp32-correctly-rounded-divide-sqrt";
+  constexpr const char* kSource = "kernel void k(global float* x) { *x = sqrt(x[0] / x[1]); }";
+  EXPECT_THAT(from_opencl(kSource, kOption), Not(HasSubstr("f64")));
+  EXPECT_THAT(from_opencl(kSource, "", {.divides_exactly = false}), Not(HasSubstr("f64")));
+  EXPECT_THAT(from_opencl(kSource, kOption, {.divides_exactly = false}), HasSubstr("f64"));
+  EXPECT_THAT(from_opencl(kSource, kOption, kSmallGpu),
+              AllOf(HasSubstr("native"), HasSubstr(kOption)));
 }
 
 }  // namespace

@@ -111,6 +111,36 @@ TEST_F(EmittedCode, RestrictStaysOnlyWhereNoOtherThreadsStoreIsRead) {
         << between;
 }
 
+TEST_F(EmittedCode, VulkanOrdersALoadBeforeAnotherThreadsStore) {
+  EXPECT_THAT(fused(R"(
+    __global__ void first(float* x, float* y) { y[threadIdx.x] = x[63 - threadIdx.x]; }
+    __global__ void second(float* x, float* y) { x[threadIdx.x] = y[threadIdx.x]; })",
+                    "glsl"),
+              AllOf(HasSubstr("coherent buffer"), HasSubstr("groupMemoryBarrier(); barrier();")));
+  EXPECT_THAT(alone(R"(__global__ void k(float* x) {
+      const float v = x[63 - threadIdx.x];
+      __syncthreads();
+      x[threadIdx.x] = v;
+    })",
+                    "glsl"),
+              AllOf(HasSubstr("coherent buffer"), HasSubstr("groupMemoryBarrier(); barrier();")));
+}
+
+TEST_F(EmittedCode, OpenClKeepsAFencesScopeAndARequiredSize) {
+  const auto with = [&](const char* fence) {
+    return alone(absl::StrCat("__global__ void k(int* x) { x[1 + blockIdx.x] = 1;", fence,
+                              "atomicAdd(x, 1); }"),
+                 "opencl");
+  };
+  EXPECT_THAT(with("__threadfence();"), HasSubstr("memory_scope_device"));
+  EXPECT_THAT(with("__threadfence_block();"), Not(HasSubstr("memory_scope_device")));
+  EXPECT_THAT(emit(device.load_source("__attribute__((reqd_work_group_size(1024, 1, 1))) kernel "
+                                      "void k(global int* x) { *x = 1; }",
+                                      Language::kOpenCl),
+                   "opencl"),
+              HasSubstr("reqd_work_group_size(1024, 1, 1)"));
+}
+
 #if SAREK_HAS_HIP
 #define SAREK_HIPRTC(function) reinterpret_cast<decltype(&(function))>(dlsym(library, #function))
 

@@ -78,7 +78,8 @@ class Search {
       : dice_(seed),
         kernels_(make_kernels()),
         reference_("interpreter", kernels_),
-        tested_(device, kernels_) {}
+        tested_(device, kernels_),
+        may_flush_denormals_(std::set<std::string>{"opencl", "vulkan"}.contains(device)) {}
 
   void run(unsigned sequences, std::map<std::string, unsigned>& fired) {
     while (sequences > 0 && !::testing::Test::HasFailure()) {
@@ -116,8 +117,14 @@ class Search {
 
   // Nothing if the members themselves race or fault. Empty if all is well.
   std::optional<std::string> check(const Steps& steps, int discarded) const {
-    const Outcome expected = reference_.run(steps, discarded, false);
+    Outcome expected = reference_.run(steps, discarded, false);
     if (!expected.fault.empty()) return std::nullopt;
+    const auto has_floats = [&](const RandomStep& step) {
+      return step.kind == RandomStep::Kind::kLaunch && kernels_[step.kernel].has_floats;
+    };
+    if (may_flush_denormals_ && std::ranges::any_of(steps, has_floats))
+      expected = tested_.run(steps, discarded, false);
+    if (!expected.fault.empty()) return expected.fault;
     const Outcome fused = tested_.run(steps, discarded, true);
     if (!fused.fault.empty()) return fused.fault;
     if (fused.counts.fallbacks != 0) return "a fused kernel failed";
@@ -144,6 +151,7 @@ class Search {
   const std::vector<LaunchableKernel> kernels_;
   const Runner reference_;
   const Runner tested_;
+  const bool may_flush_denormals_;
 };
 
 // Returns in how many of the sequences each rule fired.
@@ -175,6 +183,24 @@ TEST(FusionSearch, TheCpuAgrees) {
   const char* other = std::getenv("SAREK_TEST_SEARCH_DEVICE");
   EXPECT_GE(search(other != nullptr ? other : "cpu", rounds(100)).size(), 4U);
 }
+
+#if SAREK_HAS_OPENCL
+TEST(FusionSearch, PoclAgrees) {
+  setenv("OCL_ICD_VENDORS", "pocl.icd", 1);
+  EXPECT_GE(search("opencl", rounds(30)).size(), 3U);
+}
+
+TEST(FusionSearch, RusticlAgrees) {
+  setenv("OCL_ICD_VENDORS", "rusticl.icd", 1);
+  setenv("RUSTICL_ENABLE", "llvmpipe", 1);
+  setenv("LP_CL", "1", 1);
+  EXPECT_GE(search("opencl", rounds(50)).size(), 3U);
+}
+#endif
+
+#if SAREK_HAS_VULKAN
+TEST(FusionSearch, VulkanAgrees) { EXPECT_GE(search("vulkan", rounds(100)).size(), 4U); }
+#endif
 
 }  // namespace
 }  // namespace sarek::test

@@ -139,7 +139,7 @@ TEST(Emitters, AKernelReadsLikeItsSource) {
           lower(
               R"(__global__ void __launch_bounds__(256, 2) sum(const float* __restrict__ in, float* out, int n) {
     float total = 0;
-    for (int half = threadIdx.x; half < n; half += 32) { if (in[half] < 0) break; total += in[half]; }
+    for (int half = threadIdx.x; half < n; half += 32) { if (in[half] < 1) break; total += in[half]; }
     out[threadIdx.x] = total; })")),
       R"(// sum.
 extern "C" __global__ void __launch_bounds__(256, 2) sum_sarek(
@@ -151,7 +151,7 @@ extern "C" __global__ void __launch_bounds__(256, 2) sum_sarek(
   int half_1 = (int)threadIdx.x;
   while (half_1 < n_1) {
     float t_1 = in_1[half_1];
-    if (t_1 < 0.0f) {
+    if (t_1 < 1.0f) {
       break;
     }
     float t_2 = in_1[half_1];

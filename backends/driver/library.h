@@ -68,7 +68,7 @@ class Entry {
     return library_.explain(symbol.substr(0, symbol.find("_v2")), result);
   }
 
-  Signature* const raw;
+  Signature* raw;
 
  private:
   const Library& library_;

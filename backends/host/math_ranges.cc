@@ -91,9 +91,11 @@ class Extender {
     operands.front() = unary(Op::kAbs, operands.front());
     ir::Body before = std::exchange(prelude, {});
     const Expr root = hold(ir::math(call->math(), operands));
+    // Half of the least exponent is 0.
+    const Expr is_large = binary(Op::kLt, ir::float_constant(ir::kF64, 1), root);
+    const Expr square = binary(Op::kCopySign, binary(Op::kMul, root, root), value);
     prelude.push_back(
-        {ir::Assign{value->variable(), binary(Op::kCopySign, binary(Op::kMul, root, root), value)},
-         location_});
+        {ir::Assign{value->variable(), ir::select(is_large, square, value)}, location_});
     const Expr overflows =
         binary(Op::kEq, unary(Op::kAbs, value), ir::float_constant(ir::kF64, HUGE_VAL));
     before.push_back({ir::If{overflows, std::move(prelude), {}}, location_});

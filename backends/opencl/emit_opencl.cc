@@ -14,6 +14,7 @@
 #include "ir/passes/unroll.h"
 #include "ir/passes/warps.h"
 #include "ir/requirements.h"
+#include "ir/rewrite.h"
 
 namespace sarek::backends::opencl {
 namespace {
@@ -76,6 +77,22 @@ ir::Kernel lower(ir::Kernel kernel, const Traits& traits) {
   return source::widen_operations(std::move(kernel));
 }
 
+// So that every thread reaches the end of the function.
+ir::Kernel without_returns(ir::Kernel kernel) {
+  if (!ir::contains<ir::While>(kernel.body) || !ir::contains<ir::Return>(kernel.body))
+    return kernel;
+  const ir::Label end = ir::unused_label(kernel.body);
+  ir::redirect_jumps(kernel.body, end, [](const ir::Exit* /*old*/, ir::Body& /*before*/) {});
+  kernel.body = {{ir::Block{end, std::move(kernel.body)}}};
+  return kernel;
+}
+
+// Once llvmpipe's one count of iterations has run out, every later loop ends after its first.
+constexpr const char* kLoopCanary = R"(  uint canary = 1u;
+  for (uint i = 0u; i < 2u + opaque_zero; ++i) canary = canary * 3u + i;
+  if (canary != 10u) *loop_was_cut = 1u;
+)";
+
 class OpenClPrinter final : public source::CPrinter {
  public:
   OpenClPrinter(const CompileOptions& options, const Traits& traits)
@@ -110,6 +127,7 @@ class OpenClPrinter final : public source::CPrinter {
       if (traits_.is_processor && traits_.has_int64)
         lowered = source::version_interior(std::move(lowered));
       lowered = lower(std::move(lowered), traits_);
+      if (options_.defects.cuts_loops) lowered = without_returns(std::move(lowered));
       begin_c(lowered, options_.variant.facts);
       const bool is_dynamic = std::ranges::any_of(given->arrays, &ir::Array::is_dynamic);
       absl::StrAppend(&functions, functions.empty() ? "" : "\n", heading(*given),
@@ -163,10 +181,12 @@ class OpenClPrinter final : public source::CPrinter {
       }
     }
     // llvmpipe fills a row of threads up with idle lanes, which would keep its loops going.
-    if (traits_.is_llvmpipe && ir::contains<ir::While>(kernel().body))
-      locals += "  if (get_local_id(0) >= get_local_size(0)) return;\n";
+    const bool loops_on_llvmpipe = traits_.is_llvmpipe && ir::contains<ir::While>(kernel().body);
+    if (loops_on_llvmpipe) locals += "  if (get_local_id(0) >= get_local_size(0)) return;\n";
+    if (traits_.is_llvmpipe) parameters.emplace_back("__global uint* loop_was_cut");
     return absl::StrCat("__kernel void ", entry, "(\n    ", absl::StrJoin(parameters, ",\n    "),
-                        ") {\n", locals, body(), "}\n");
+                        ") {\n", locals, body(),
+                        loops_on_llvmpipe && options_.defects.cuts_loops ? kLoopCanary : "", "}\n");
   }
 
   std::string type_name(Type type) const override {
@@ -189,9 +209,13 @@ class OpenClPrinter final : public source::CPrinter {
   }
 
   std::vector<std::span<const Function>> function_tables() const override {
-    if (options_.defects.splits_fma && traits_.has_int64)
-      return {source::integer_fma_functions(), kFunctions, math_functions()};
-    return {kFunctions, math_functions()};
+    std::vector<std::span<const Function>> tables = math_functions(traits_);
+    tables.emplace_back(kFunctions);
+    // libclc's emulation loses the sign of a zero.
+    if (traits_.has_int64 &&
+        (options_.defects.splits_fma || (traits_.has_libclc && !traits_.has_fma)))
+      tables.insert(tables.begin(), source::integer_fma_functions());
+    return tables;
   }
 
   std::string qualifier(ir::AddressSpace space) const override {

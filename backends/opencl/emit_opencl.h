@@ -15,7 +15,9 @@ struct Traits {
   bool has_int64 = true;
   bool divides_exactly = true;  // In f32, and takes square roots so.
   bool keeps_denormals = true;  // In f32.
+  bool has_fma = true;
   bool is_processor = false;
+  bool has_libclc = false;   // Mesa's math library.
   bool is_llvmpipe = false;  // See source::Style.
   // NVIDIA's driver. It takes larger groups and buffers than it says.
   bool understates_limits = false;
@@ -24,7 +26,7 @@ struct Traits {
 
 // OpenCL C 1.2, but for a fence between groups. A kernel's arguments are its parameters, where a
 // pointer is a buffer and then an offset in bytes; then dynamic shared memory, if it uses any; then
-// source::kOpaqueZero.
+// source::kOpaqueZero; then, on llvmpipe, a word that the kernel sets if the driver has cut a loop.
 std::string emit(std::span<const ir::Kernel* const> kernels, const CompileOptions& options,
                  const Traits& traits = {});
 

@@ -13,8 +13,8 @@ absl::StatusOr<std::unique_ptr<Code>> OpenClCode::make(const Context& context, P
                                                        const ir::Kernel& kernel,
                                                        const Traits& traits) {
   const Api& api = context.api;
-  const std::string name = kernel.native ? kernel.name : source::entry_name(kernel);
-  auto function = create(api.create_kernel, api.release_kernel, program.get(), name.c_str());
+  const std::string entry = kernel.native ? kernel.name : source::entry_name(kernel);
+  auto function = create(api.create_kernel, api.release_kernel, program.get(), entry.c_str());
   SAREK_TRY(function.status());
   return std::unique_ptr<Code>(
       new OpenClCode(context, std::move(program), *std::move(function), kernel, traits));
@@ -22,7 +22,9 @@ absl::StatusOr<std::unique_ptr<Code>> OpenClCode::make(const Context& context, P
 
 OpenClCode::OpenClCode(const Context& context, Program program, Owned<cl_kernel> function,
                        const ir::Kernel& kernel, const Traits& traits)
-    : context_(context),
+    : name(kernel.name),
+      reports_cut_loops(traits.is_llvmpipe && !kernel.native),
+      context_(context),
       api_(context.api),
       program_(std::move(program)),
       function_(std::move(function)),
@@ -58,7 +60,9 @@ absl::Status OpenClCode::make_ready(const ir::Geometry& geometry) const {
         "its device-wide fence (", unordered_fence_,
         ") needs OpenCL C 2.0 or __opencl_c_atomic_scope_device, which this device lacks"));
   }
-  return traits_.understates_limits ? absl::OkStatus() : check_group_size(geometry);
+  // Rusticl says 32 of every kernel.
+  return traits_.understates_limits || traits_.is_llvmpipe ? absl::OkStatus()
+                                                           : check_group_size(geometry);
 }
 
 // A __local pointer's memory reaches up to the next one's.
@@ -73,7 +77,7 @@ size_t OpenClCode::local_bytes(const Dispatch& dispatch, size_t id) const {
   return (next < types_.size() ? start_of(next) : dispatch.geometry.shared_bytes) - start_of(id);
 }
 
-absl::Status OpenClCode::set_arguments(const Dispatch& dispatch,
+absl::Status OpenClCode::set_arguments(const Dispatch& dispatch, cl_mem loop_report,
                                        std::vector<Owned<cl_mem>>& parts) const {
   cl_uint next = 0;
   const auto set = [&](size_t size, const void* value) {
@@ -110,10 +114,13 @@ absl::Status OpenClCode::set_arguments(const Dispatch& dispatch,
   }
   if (has_dynamic_memory_) SAREK_TRY(set(dispatch.geometry.shared_bytes, nullptr));
   const cl_uint zero = 0;
-  return is_native_ ? absl::OkStatus() : set(sizeof(zero), &zero);
+  if (!is_native_) SAREK_TRY(set(sizeof(zero), &zero));
+  return reports_cut_loops ? set(sizeof(cl_mem), static_cast<const void*>(&loop_report))
+                           : absl::OkStatus();
 }
 
-absl::Status OpenClCode::enqueue(cl_command_queue queue, const Dispatch& dispatch) const {
+absl::Status OpenClCode::enqueue(cl_command_queue queue, const Dispatch& dispatch,
+                                 cl_mem loop_report) const {
   const ir::Geometry& geometry = dispatch.geometry;
   SAREK_TRY(make_ready(geometry));
   const std::array<size_t, 3> global = {geometry.global_size(0), geometry.global_size(1),
@@ -123,7 +130,7 @@ absl::Status OpenClCode::enqueue(cl_command_queue queue, const Dispatch& dispatc
   const cl_uint axes = std::max(geometry.dimensions, global[2] > 1 ? 3U : global[1] > 1 ? 2U : 1U);
   std::vector<Owned<cl_mem>> parts;  // The launch keeps them alive.
   const std::scoped_lock lock(mutex_);
-  SAREK_TRY(set_arguments(dispatch, parts));
+  SAREK_TRY(set_arguments(dispatch, loop_report, parts));
   absl::Status status = api_.enqueue_kernel(queue, function_.get(), axes, nullptr, global.data(),
                                             local.data(), 0U, nullptr, nullptr);
   if (!status.ok()) SAREK_TRY(check_group_size(geometry));

@@ -29,7 +29,11 @@ class OpenClCode final : public Code {
 
   // Refuses a launch that this kernel cannot run, although it is within the device's limits.
   absl::Status make_ready(const ir::Geometry& geometry) const override;
-  absl::Status enqueue(cl_command_queue queue, const Dispatch& dispatch) const;
+  // `loop_report` is the buffer of one word that `emit` describes.
+  absl::Status enqueue(cl_command_queue queue, const Dispatch& dispatch, cl_mem loop_report) const;
+
+  const std::string name;
+  const bool reports_cut_loops;  // Or else it needs no such buffer.
 
  private:
   OpenClCode(const Context& context, Program program, Owned<cl_kernel> function,
@@ -37,7 +41,8 @@ class OpenClCode final : public Code {
 
   absl::Status check_group_size(const ir::Geometry& geometry) const;
   size_t local_bytes(const Dispatch& dispatch, size_t id) const;
-  absl::Status set_arguments(const Dispatch& dispatch, std::vector<Owned<cl_mem>>& parts) const;
+  absl::Status set_arguments(const Dispatch& dispatch, cl_mem loop_report,
+                             std::vector<Owned<cl_mem>>& parts) const;
 
   const Context& context_;
   const Api& api_;

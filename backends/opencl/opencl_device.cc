@@ -93,7 +93,7 @@ class OpenClDevice final : public Device {
   absl::StatusOr<std::unique_ptr<Stream>> create_stream() override {
     auto queue = create_queue();
     SAREK_TRY(queue.status());
-    return make_stream(api_, *std::move(queue));
+    return make_stream(*context_, *std::move(queue));
   }
 
   absl::StatusOr<NativeContext> native_context() const override {
@@ -114,7 +114,7 @@ class OpenClDevice final : public Device {
     if ((properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0)
       return absl::InvalidArgumentError("the queue runs out of order");
     SAREK_TRY(api_.retain_queue(queue));
-    return make_stream(api_, {queue, api_.release_queue.raw});
+    return make_stream(*context_, {queue, api_.release_queue.raw});
   }
 
   // A sub-buffer is a range of its parent, which is how overlapping ones are told.

@@ -30,8 +30,55 @@ $T @tgamma($T x) {
 })"},
 };
 
+constexpr source::Function kForProcessors[] = {
+    {"exp", "f64", R"(
+// PoCL's overflows a little too early.
+$T @exp($T x) {
+  $T value = exp(x > 709.0 ? 0.5 * x : x);
+  return x > 709.0 ? value * value : value;
+})"},
+    {"sinh", "f64", R"(
+// PoCL's gives a NaN just before it overflows.
+$T @sinh($T x) {
+  $T value = sinh(fabs(x) > 709.0 ? 0.5 * x : x);
+  return fabs(x) > 709.0 ? 2.0 * value * fabs(value) : value;
+})"},
+    {"cosh", "f64", R"(
+// PoCL's gives a NaN just before it overflows.
+$T @cosh($T x) {
+  $T value = cosh(fabs(x) > 709.0 ? 0.5 * x : x);
+  return fabs(x) > 709.0 ? 2.0 * value * value : value;
+})"},
+};
+
+constexpr source::Function kForLibclc[] = {
+    {"tgamma", "f32", R"(
+// libclc's is inexact, and infinite where it should underflow. This is Stirling's series at 6 or
+// more, and the reflection formula.
+$T @tgamma($T x) {
+  if (fabs(x) < 1e-8f) return 1.0f / x;
+  if (isnan(x) || (x < 0.0f && floor(x) == x)) return NAN;
+  if (x > 36.0f) return INFINITY;
+  $T start = fmin(fabs(x), 50.0f), y = start, steps = 0.0f, product = 1.0f;
+  for (; y < 6.0f; y = start + steps) {
+    product *= y;
+    steps += 1.0f;
+  }
+  $T lost = start - (y - steps), z = 1.0f / y, root = pow(y, 0.5f * y - 0.25f);
+  $T series = z * (0.083333333f + z * (0.0034722222f - z * (0.0026813272f + z * (2.2947209e-4f - z * 7.8403922e-4f))));
+  $T rest = root * exp(-y) * 2.5066283f * (1.0f + (series + lost * log(y))) / product;
+  return x > 0.0f ? rest * root : 3.1415927f / (-x * sinpi(x) * rest) / root;
+})"},
+};
+
 }  // namespace
 
-std::span<const source::Function> math_functions() { return kMathFunctions; }
+std::vector<std::span<const source::Function>> math_functions(const Traits& traits) {
+  std::vector<std::span<const source::Function>> tables;
+  if (traits.has_libclc) tables.emplace_back(kForLibclc);
+  if (traits.is_processor) tables.emplace_back(kForProcessors);
+  tables.emplace_back(kMathFunctions);
+  return tables;
+}
 
 }  // namespace sarek::backends::opencl

@@ -1,10 +1,12 @@
 // How OpenCL C computes the IR's math functions, where that is not the built-in of the same name.
 #pragma once
 
+#include "backends/opencl/emit_opencl.h"
 #include "backends/source/printer.h"
 
 namespace sarek::backends::opencl {
 
-std::span<const source::Function> math_functions();
+// An earlier table has precedence.
+std::vector<std::span<const source::Function>> math_functions(const Traits& traits);
 
 }  // namespace sarek::backends::opencl

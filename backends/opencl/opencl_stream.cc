@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "backends/driver/cut_loops.h"
 #include "backends/finished_token.h"
 #include "backends/opencl/opencl_code.h"
 
@@ -50,11 +51,13 @@ class OpenClToken final : public Token {
 
 class OpenClStream final : public Stream {
  public:
-  OpenClStream(const Api& api, Owned<cl_command_queue> queue)
-      : api_(api), queue_(std::move(queue)) {}
+  OpenClStream(const Context& context, Owned<cl_command_queue> queue)
+      : context_(context), api_(context.api), queue_(std::move(queue)) {}
 
   absl::Status submit(const Dispatch& dispatch) override {
-    return static_cast<const OpenClCode*>(dispatch.code)->enqueue(queue_.get(), dispatch);
+    const auto& code = *static_cast<const OpenClCode*>(dispatch.code);
+    return code.reports_cut_loops ? run_guarded(code, dispatch)
+                                  : code.enqueue(queue_.get(), dispatch, nullptr);
   }
 
   // The pool's blocks are long enough for the rounding.
@@ -99,6 +102,20 @@ class OpenClStream final : public Stream {
   absl::StatusOr<void*> share() override { return static_cast<void*>(queue_.get()); }
 
  private:
+  // Such a driver is a processor's, so little is lost by waiting for each launch.
+  absl::Status run_guarded(const OpenClCode& code, const Dispatch& dispatch) {
+    cl_uint was_cut = 0;
+    const auto report = create(api_.create_buffer, api_.release_memory, context_.context.get(),
+                               cl_mem_flags{CL_MEM_COPY_HOST_PTR}, sizeof was_cut, &was_cut);
+    SAREK_TRY(report.status());
+    SAREK_TRY(code.enqueue(queue_.get(), dispatch, report->get()));
+    fault_.Update(api_.enqueue_read(queue_.get(), report->get(), CL_TRUE, size_t{0}, sizeof was_cut,
+                                    &was_cut, 0U, nullptr, nullptr));
+    if (was_cut != 0) fault_.Update(driver::cut_loop_error(code.name, "OpenCL driver"));
+    return absl::OkStatus();
+  }
+
+  const Context& context_;
   const Api& api_;
   const Owned<cl_command_queue> queue_;
   absl::Status fault_;
@@ -106,8 +123,8 @@ class OpenClStream final : public Stream {
 
 }  // namespace
 
-std::unique_ptr<Stream> make_stream(const Api& api, Owned<cl_command_queue> queue) {
-  return std::make_unique<OpenClStream>(api, std::move(queue));
+std::unique_ptr<Stream> make_stream(const Context& context, Owned<cl_command_queue> queue) {
+  return std::make_unique<OpenClStream>(context, std::move(queue));
 }
 
 }  // namespace sarek::backends::opencl

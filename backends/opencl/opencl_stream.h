@@ -6,6 +6,6 @@
 namespace sarek::backends::opencl {
 
 // The queue runs in order.
-std::unique_ptr<Stream> make_stream(const Api& api, Owned<cl_command_queue> queue);
+std::unique_ptr<Stream> make_stream(const Context& context, Owned<cl_command_queue> queue);
 
 }  // namespace sarek::backends::opencl

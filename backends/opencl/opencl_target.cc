@@ -15,7 +15,6 @@ namespace {
 // PoCL 3.1's optimiser loses some threads' work around barriers that lie behind branches.
 bool has_conditional_barriers(const ir::Kernel& kernel) {
   if (ir::any_of<ir::Stmt>(kernel, ir::uses_warp)) return false;  // Their emulation leaves none.
-  if (std::getenv("DR_OPT")) return false;
   return ir::may_return_alone(kernel) ||
          source::may_break(kernel, source::BarrierRule::kSameTripCount) ||
          ir::any_of<ir::Stmt>(kernel, [](const ir::Stmt& stmt) {
@@ -79,12 +78,16 @@ absl::StatusOr<std::unique_ptr<OpenClTarget>> OpenClTarget::make(const Context& 
   };
   const auto type = get(cl_device_type{}, CL_DEVICE_TYPE);
   const auto single = get(cl_device_fp_config{}, CL_DEVICE_SINGLE_FP_CONFIG);
+  auto* const platform = get(cl_platform_id{}, CL_DEVICE_PLATFORM);
+  const std::string platform_name = read.text(api.platform_info, platform, CL_PLATFORM_NAME);
   const bool is_nvidia = has("cl_nv_compiler_options");
   target->traits_ = {
       .has_int64 = text(CL_DEVICE_PROFILE) == "FULL_PROFILE" || has("cles_khr_int64"),
       .divides_exactly = (single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
       .keeps_denormals = (single & CL_FP_DENORM) != 0,
+      .has_fma = (single & CL_FP_FMA) != 0,
       .is_processor = (type & CL_DEVICE_TYPE_CPU) != 0,
+      .has_libclc = platform_name == "rusticl" || platform_name == "Clover",
       .is_llvmpipe = absl::StartsWith(name, "llvmpipe"),
       .understates_limits = is_nvidia,
       .device_fence = is_nvidia ? DeviceFence::kPtx : find_device_fence(context)};
@@ -96,12 +99,9 @@ absl::StatusOr<std::unique_ptr<OpenClTarget>> OpenClTarget::make(const Context& 
   const auto threads = [&](size_t count) {
     return static_cast<uint32_t>(std::min(count, kMaxThreads));
   };
-  auto* const platform = get(cl_platform_id{}, CL_DEVICE_PLATFORM);
   TargetInfo& info = target->info_;
   info = {.backend = "opencl",
-          .description =
-              absl::StrCat(name, ", ", read.text(api.platform_info, platform, CL_PLATFORM_NAME),
-                           " ", text(CL_DRIVER_VERSION)),
+          .description = absl::StrCat(name, ", ", platform_name, " ", text(CL_DRIVER_VERSION)),
           .limits = {.group_threads = threads(get(size_t{}, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
                      .threads = {threads(sizes[0]), threads(sizes[1]), threads(sizes[2])},
                      .groups = {0xffffffff, 0xffffffff, 0xffffffff},
@@ -116,7 +116,9 @@ absl::StatusOr<std::unique_ptr<OpenClTarget>> OpenClTarget::make(const Context& 
           .contracts_in_driver_mode = true,
           .native_dialect = ir::Dialect::kOpenCl,
           .emulates_warps = true,
-          .has_fma = (single & CL_FP_FMA) != 0};
+          .lacks_lockstep = true,
+          .has_fma = target->traits_.has_fma,
+          .divides_exactly = target->traits_.divides_exactly};
   info.has_slow_conditional_barriers =
       target->traits_.is_processor &&
       absl::StrContains(info.description, "Portable Computing Language");

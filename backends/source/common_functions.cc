@@ -8,7 +8,7 @@ constexpr Function kFunctions[] = {
     // A double gets both halves hidden. With a known one, LLVM 15 can hang on AMD's GPUs.
     {"hide", "f32 f64", R"(
 // The compiler cannot know that `zero` is 0, so it leaves what follows to the hardware.
-$T @hide($T x, $u32 zero) { return @from_bits(@bits(x) ^ $[zero|$U(zero) << 32 ^ $U(zero)]); })"},
+$T @hide($T x, $u32 zero) { return @from_bits(@bits(x) + $[zero|($U(zero) << 32) + $U(zero)]); })"},
 
     {"div", "u32 u64", "$T @div($T a, $T b) { return b == 0$L ? 0$L : a / b; }"},
     {"rem", "u32 u64", "$T @rem($T a, $T b) { return b == 0$L ? a : a % b; }"},

@@ -94,11 +94,11 @@ Text Printer::constant(const ir::ExprNode& node) {
   return hidden(node.type, literal);
 }
 
-// An integer must have 32 bits or more.
+// An integer must have 32 bits or more. The zero is added, since two exclusive ors would cancel.
 Text Printer::hidden(Type type, const Text& value) {
   if (type.is_float()) return call(function("hide", type), {value, {kOpaqueZero}});
   const Text zero{kOpaqueZero};
-  return infix(value, "^", type == ir::kU32 ? zero : cast(type, zero), Binds::kBits);
+  return infix(value, "+", type == ir::kU32 ? zero : cast(type, zero), Binds::kSum);
 }
 
 Text Printer::hidden(const Expr& expr) {
@@ -119,10 +119,17 @@ bool Printer::hides_float_from(const Expr& bits) const {
 // Only fusion leaves a float operation on constants alone, and unfused the hardware computed it.
 Text Printer::operand(const ir::ExprNode& node, size_t index) {
   const Expr& value = node.operands[index];
+  // Rusticl's remainder of a negative number is wrong if it knows a power of two for the divisor.
+  if (style_.is_llvmpipe && !style_.is_glsl && node.is(Op::kRem) && node.type == ir::kI64 &&
+      index == 1)
+    return hidden(value);
   if (!value->type.is_float()) return expression(value);
   const bool is_inexact = (node.is(Op::kDiv) || node.is(Op::kSqrt)) && style_.hides_division &&
                           (value->type == ir::kF32 || style_.is_glsl);
-  return is_inexact || (index == 0 && std::ranges::all_of(node.operands, is_known))
+  // Mesa drops the absolute value of a root, which may be -0.
+  const bool may_be_dropped = node.is(Op::kAbs) && style_.is_llvmpipe;
+  return is_inexact || may_be_dropped ||
+                 (index == 0 && std::ranges::all_of(node.operands, is_known))
              ? hidden(value)
              : expression(value);
 }

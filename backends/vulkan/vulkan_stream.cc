@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "backends/driver/cut_loops.h"
 #include "backends/vulkan/vulkan_code.h"
 #include "backends/vulkan/vulkan_recording.h"
 
@@ -28,11 +29,8 @@ class VulkanToken final : public Token {
     SAREK_TRY(context_.wait(submission));
     for (const auto& [word, kernel] : loop_reports) {
       if (*word == std::byte{0}) continue;
-      return absl::AbortedError(absl::StrCat("kernel '", kernel,
-                                             "' gave wrong results: this Vulkan driver (",
-                                             context_.hardware.properties_12.driverInfo,
-                                             ") silently ends loops after 65,535 iterations in "
-                                             "all. Use a newer driver, or another device"));
+      return driver::cut_loop_error(
+          kernel, absl::StrCat("Vulkan driver (", context_.hardware.properties_12.driverInfo, ")"));
     }
     return fault;
   }

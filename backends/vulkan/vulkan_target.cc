@@ -48,7 +48,9 @@ VulkanTarget::VulkanTarget(const Hardware& hardware)
            .is_gpu = device.deviceType != VK_PHYSICAL_DEVICE_TYPE_CPU,
            .has_driver = true,
            .contracts_in_driver_mode = true,
-           .emulates_warps = true};
+           .emulates_warps = true,
+           .lacks_lockstep = true,
+           .divides_exactly = is_llvmpipe_};
   for (const ir::MatrixConfiguration& wanted : ir::all_matrix_configurations()) {
     if (tile_for(wanted, tiles_) != nullptr) info_.matrices.push_back(wanted);
   }

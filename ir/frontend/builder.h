@@ -14,6 +14,12 @@ class Builder {
  public:
   Kernel kernel;
   Location location;  // Given to the statements that follow.
+  bool has_fma = true;
+
+  // For where the language does not say how often it rounds: whichever is faster.
+  Expr multiply_add(const Expr& a, const Expr& b, const Expr& c) const {
+    return has_fma ? operation(Op::kFma, {a, b, c}) : binary(Op::kAdd, binary(Op::kMul, a, b), c);
+  }
 
   template <typename Node>
   void emit(Node node) {

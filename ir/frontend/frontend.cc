@@ -15,6 +15,7 @@
 #include "clang/Basic/SourceManager.h"
 #include "ir/frontend/call_tree.h"
 #include "ir/frontend/embedded_headers.h"
+#include "ir/frontend/exact_division.h"
 #include "ir/frontend/hinted_accesses.h"
 #include "ir/frontend/lowering.h"
 #include "ir/frontend/parse.h"
@@ -280,7 +281,7 @@ class Collector {
         kernel.name = candidate.name;
         if (const absl::Status status = verify(kernel); !status.ok())
           return make_native(candidate, std::string(status.message()));
-        candidate.kernel = clean_up(std::move(kernel));
+        candidate.kernel = frontend::obey_exact_division(clean_up(std::move(kernel)), source_);
       } catch (const frontend::Unsupported& error) {
         make_native(candidate, error.what());
       } catch (const frontend::ReachesError& error) {
@@ -434,7 +435,8 @@ absl::StatusOr<Translation> read_once(Source source, Collect collect, PortableKe
           }
           if (source.defines.size() != known) return;
           try {
-            result = (Collector(source, context, survey, {has_library, approximates}, portable).*
+            result = (Collector(source, context, survey,
+                                {has_library, approximates, source.device.has_fma}, portable).*
                       collect)();
           } catch (const frontend::NeedsLibrary&) {
             has_library = true;

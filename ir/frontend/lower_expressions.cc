@@ -489,7 +489,7 @@ Expr Lowering::move_pointer(const clang::BinaryOperator& expr, bool subtracts, E
 // The fma for a sum that has a product as an operand, the left one if both are. Otherwise null.
 Expr Lowering::contracted(const clang::BinaryOperator& expr, bool subtracts, const Expr& left,
                           const Expr& right) const {
-  if ((left->type != kF32 && left->type != kF64) ||
+  if ((left->type != kF32 && left->type != kF64) || !options_.has_fma ||
       !expr.getFPFeaturesInEffect(context_.getLangOpts()).allowFPContractWithinStatement()) {
     return nullptr;
   }

@@ -70,7 +70,7 @@ Place Lowering::storage_of(const clang::VarDecl& declaration) {
   const std::string name = declaration.getNameAsString();
   Image image = image_of(declaration);
   const Section& object = image.object;
-  if (object.is_immutable && object.relocations.empty() && !object.has_foreign_address &&
+  if (object.is_immutable && object.variable.relocations.empty() && !object.has_foreign_address &&
       !declaration.getType()->isReferenceType() && !type->isArrayType() &&
       size_of(type) <= kMaxCopiedBytes && !in_memory_.contains(identity_of(declaration))) {
     const Place copy = copy_of_constant(declaration, object.variable.contents);

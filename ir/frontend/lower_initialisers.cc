@@ -195,7 +195,7 @@ class Lowering::Encoder {
     ++writes_;
     if (const auto* literal = base.dyn_cast<const clang::Expr*>()) {
       const int64_t start = place_literal(*literal);
-      return section.relocations.push_back(
+      return section.variable.relocations.push_back(
           {bit / 8, image_.literals.variable.name, start + addend});
     }
     const auto* target =
@@ -209,7 +209,7 @@ class Lowering::Encoder {
       lowering_.refuse("a static variable that starts as the address of '" + name_of(*target) +
                        "', which is not in the device's global memory");
     image_.targets.push_back(target);
-    section.relocations.push_back({bit / 8, lowering_.variable_name(*target), addend});
+    section.variable.relocations.push_back({bit / 8, lowering_.variable_name(*target), addend});
   }
 
   // Returns where a string, a compound literal or a temporary lies among the literals.
@@ -287,12 +287,6 @@ Lowering::Image Lowering::image_of(const clang::VarDecl& declaration) const {
     refuse("the variable '" + name +
            "', whose initialiser is no constant, or takes over 1,048,576 steps");
   Encoder(*this, image).encode(cached != nullptr ? *cached : *taken_apart, type, image.object, 0);
-  for (Section* section : {&image.object, &image.literals}) {
-    if (!section->relocations.empty() && section->variable.bytes > kMaxRelocatedBytes)
-      refuse("a static variable of over 16 MiB that starts with addresses");
-    for (const Relocation& relocation : section->relocations)
-      add_relocation(section->variable, relocation);
-  }
   return image;
 }
 

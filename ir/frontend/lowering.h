@@ -15,7 +15,6 @@
 #include "ir/frontend/builder.h"
 #include "ir/frontend/draft.h"
 #include "ir/frontend/unsupported.h"
-#include "ir/relocations.h"
 
 namespace sarek::ir::frontend {
 
@@ -43,6 +42,7 @@ struct Place {
 struct LoweringOptions {
   bool has_library;
   bool approximates;  // Fast math.
+  bool has_fma = true;
   std::function<bool(const clang::FunctionDecl&)> has_error = nullptr;
 };
 
@@ -90,7 +90,6 @@ class Lowering {
     ModuleVariable variable;
     bool is_immutable;
     bool has_foreign_address = false;  // One that was made from an integer.
-    std::vector<Relocation> relocations = {};
   };
   struct Image {
     Section object;
@@ -122,7 +121,9 @@ class Lowering {
   };
 
   Lowering(clang::ASTContext& context, Owners& in_memory, LoweringOptions options = {})
-      : context_(context), in_memory_(in_memory), options_(std::move(options)) {}
+      : context_(context), in_memory_(in_memory), options_(std::move(options)) {
+    out_.has_fma = options_.has_fma;
+  }
 
   static const clang::Expr* unwrap(const clang::Expr* expr);
   static bool is_object(clang::QualType type) {

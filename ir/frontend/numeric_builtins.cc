@@ -83,37 +83,21 @@ Lowered lower_with_rounding(const BuiltinCall& call, Builder& builder, Library l
 
 Lowered lower_operation(absl::string_view name, const Operands& arguments) {
   static constexpr std::pair<const char*, Op> kOperations[] = {
-      {"abs", Op::kAbs},
-      {"fabs", Op::kAbs},
-      {"min", Op::kMin},
-      {"fmin", Op::kMin},
-      {"max", Op::kMax},
-      {"fmax", Op::kMax},
-      {"fma", Op::kFma},
-      {"mad", Op::kFma},
-      {"sqrt", Op::kSqrt},
-      {"floor", Op::kFloor},
-      {"ceil", Op::kCeil},
-      {"trunc", Op::kTrunc},
-      {"round", Op::kRound},
-      {"rint", Op::kRint},
-      {"nearbyint", Op::kRint},
-      {"copysign", Op::kCopySign},
-      {"divide", Op::kDiv},
-      {"mul24", Op::kMul},
-      {"popcount", Op::kPopCount},
-      {"popc", Op::kPopCount},
-      {"popcll", Op::kPopCount},
-      {"clz", Op::kLeadingZeros},
-      {"clzll", Op::kLeadingZeros},
-      {"mul_hi", Op::kMulHigh},
-      {"mulhi", Op::kMulHigh},
-      {"umulhi", Op::kMulHigh},
-      {"mul64hi", Op::kMulHigh},
-      {"umul64hi", Op::kMulHigh},
-      {"isequal", Op::kEq},
-      {"isnotequal", Op::kNe},
-      {"isless", Op::kLt},
+      {"abs", Op::kAbs},           {"fabs", Op::kAbs},
+      {"min", Op::kMin},           {"fmin", Op::kMin},
+      {"max", Op::kMax},           {"fmax", Op::kMax},
+      {"fma", Op::kFma},           {"sqrt", Op::kSqrt},
+      {"floor", Op::kFloor},       {"ceil", Op::kCeil},
+      {"trunc", Op::kTrunc},       {"round", Op::kRound},
+      {"rint", Op::kRint},         {"nearbyint", Op::kRint},
+      {"copysign", Op::kCopySign}, {"divide", Op::kDiv},
+      {"mul24", Op::kMul},         {"popcount", Op::kPopCount},
+      {"popc", Op::kPopCount},     {"popcll", Op::kPopCount},
+      {"clz", Op::kLeadingZeros},  {"clzll", Op::kLeadingZeros},
+      {"mul_hi", Op::kMulHigh},    {"mulhi", Op::kMulHigh},
+      {"umulhi", Op::kMulHigh},    {"mul64hi", Op::kMulHigh},
+      {"umul64hi", Op::kMulHigh},  {"isequal", Op::kEq},
+      {"isnotequal", Op::kNe},     {"isless", Op::kLt},
       {"islessequal", Op::kLe},
   };
   const auto op = find(kOperations, name);
@@ -220,12 +204,12 @@ Lowered lower_float_function(absl::string_view name, const Operands& arguments, 
   if (name == "radians") return binary(Op::kMul, x, number(std::numbers::pi / 180));
   if (name == "fdim") return select(binary(Op::kLe, x, y), number(0), binary(Op::kSub, x, y));
   if (name == "step") return select(binary(Op::kLt, y, x), number(0), number(1));
-  if (name == "mix") return operation(Op::kFma, {binary(Op::kSub, arguments[1], x), y, x});
+  if (name == "mad") return builder.multiply_add(x, arguments[1], y);
+  if (name == "mix") return builder.multiply_add(binary(Op::kSub, arguments[1], x), y, x);
   if (name == "smoothstep") {
     const Expr ramp = binary(Op::kDiv, binary(Op::kSub, y, x), binary(Op::kSub, arguments[1], x));
     const Expr t = builder.hold(clamped(ramp, number(0), number(1)));
-    return binary(Op::kMul, binary(Op::kMul, t, t),
-                  operation(Op::kFma, {number(-2), t, number(3)}));
+    return binary(Op::kMul, binary(Op::kMul, t, t), builder.multiply_add(number(-2), t, number(3)));
   }
   if (name == "ldexp" || name == "scalbn") return scale_by_power_of_two(x, y, builder);
   if (name == "sinpi" || name == "cospi") return circular_function(name == "sinpi", x, builder);

@@ -9,7 +9,6 @@
 #include "ir/frontend/settle_memory.h"
 #include "ir/frontend/unsupported.h"
 #include "ir/passes/passes.h"
-#include "ir/relocations.h"
 #include "ir/rewrite.h"
 
 namespace sarek::ir::frontend {
@@ -43,7 +42,7 @@ Slots find_slots(const Kernel& kernel) {
   for (VarId id = 0; id < parameters.size(); ++id) {
     if (parameters[id].as<ModuleVariable>() == nullptr || !parameters[id].is_restrict) continue;
     std::vector<Slot>& own = slots[id].emplace();
-    for (const auto& [at, target, addend] : relocations_of(*parameters[id].as<ModuleVariable>()))
+    for (const auto& [at, target, addend] : parameters[id].as<ModuleVariable>()->relocations)
       own.push_back({static_cast<int64_t>(at), ids.at(target), addend});
   }
   return slots;
@@ -125,7 +124,12 @@ void store_pointers_as_numbers(Kernel& kernel) {
 // array's is compared with that array's bounds.
 class BaseRecovery {
  public:
-  BaseRecovery(Kernel& kernel, const Slots& slots) : kernel_(kernel), flow_(kernel, slots) {}
+  BaseRecovery(Kernel& kernel, const Slots& slots)
+      : kernel_(kernel),
+        flow_(kernel, slots),
+        compares_pointers_(any_of<ExprNode>(kernel.body, [](const ExprNode& node) {
+          return (node.is(Op::kEq) || node.is(Op::kNe)) && node.operands[0]->type.is_pointer();
+        })) {}
 
   void run() {
     rewrite_statements(kernel_.body, [&](Stmt stmt, Body& out) {
@@ -184,11 +188,14 @@ class BaseRecovery {
       const Expr end = constant(kU64, kernel_.arrays[base.id].bytes());
       result = select(binary(Op::kLe, distance_in(base), end), within(base), result);
     }
-    return result;
+    // Compilers know that no offset from an object gives null.
+    if (!compares_pointers_ || result == pointer) return result;
+    return select(binary(Op::kEq, number, constant(kU64, 0)), constant(kPointer, 0), result);
   }
 
   Kernel& kernel_;
   const AddressFlow flow_;
+  const bool compares_pointers_;
   std::set<ArrayId> compared_;
 };
 

@@ -42,9 +42,9 @@ Components lower_vector_access(const VectorCall& call, Builder& builder) {
   return loaded;
 }
 
-Expr dot_product(const Operands& a, const Operands& b) {
+Expr dot_product(const Operands& a, const Operands& b, const Builder& builder) {
   Expr sum = binary(Op::kMul, a[0], b[0]);
-  for (size_t i = 1; i < a.size(); ++i) sum = operation(Op::kFma, {a[i], b[i], sum});
+  for (size_t i = 1; i < a.size(); ++i) sum = builder.multiply_add(a[i], b[i], sum);
   return sum;
 }
 
@@ -99,18 +99,18 @@ Components lower_geometry(const VectorCall& call, Builder& builder) {
     a[i] = name == "distance" ? builder.hold(binary(Op::kSub, convert(type, a[i]), b[i]))
                               : convert(type, a[i]);
   }
-  if (name == "dot") return Operands{dot_product(a, b)};
+  if (name == "dot") return Operands{dot_product(a, b, builder)};
   if (name == "cross") {
     Operands product(a.size(), constant(type, 0));
     for (const int i : {0, 1, 2})
       product[i] =
-          operation(Op::kFma, {a[(i + 1) % 3], b[(i + 2) % 3],
-                               unary(Op::kNeg, binary(Op::kMul, a[(i + 2) % 3], b[(i + 1) % 3]))});
+          builder.multiply_add(a[(i + 1) % 3], b[(i + 2) % 3],
+                               unary(Op::kNeg, binary(Op::kMul, a[(i + 2) % 3], b[(i + 1) % 3])));
     return product;
   }
   const Expr factor = is_fast || name == "normalize" ? nullptr : rescale(a, builder);
   if (!is_fast && name == "normalize") rescale_direction(a, builder);
-  const Expr length = builder.hold(unary(Op::kSqrt, dot_product(a, a)));
+  const Expr length = builder.hold(unary(Op::kSqrt, dot_product(a, a, builder)));
   if (name != "normalize") return Operands{is_fast ? length : binary(Op::kDiv, length, factor)};
   for (Expr& part : a)
     part = select(binary(Op::kEq, length, constant(type, 0)), part, binary(Op::kDiv, part, length));

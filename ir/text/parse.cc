@@ -7,7 +7,6 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "ir/relocations.h"
 #include "ir/text/text.h"
 #include "ir/verify.h"
 
@@ -197,13 +196,8 @@ class KernelParser {
         !std::ranges::all_of(variable.contents, absl::ascii_isxdigit))
       in_.fail("a variable's contents must be pairs of hexadecimal digits");
     variable.contents = absl::HexStringToBytes(variable.contents);
-    if (variable.contents.size() > variable.bytes)
-      in_.fail("a variable is smaller than its contents");
-    while (in_.accept("address")) {
-      if (variable.bytes > kMaxRelocatedBytes)
-        in_.fail("a variable that starts with addresses may have at most 16 MiB");
-      add_relocation(variable, {in_.number<uint64_t>(), in_.string(), in_.number<int64_t>()});
-    }
+    while (in_.accept("address"))
+      variable.relocations.push_back({in_.number<uint64_t>(), in_.string(), in_.number<int64_t>()});
     return variable;
   }
 

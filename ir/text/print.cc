@@ -5,7 +5,6 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "ir/relocations.h"
 #include "ir/text/text.h"
 
 namespace sarek::ir {
@@ -83,8 +82,8 @@ class Printer {
                           },
                           [&](const ModuleVariable& variable) {
                             write(" variable ", quoted(variable.name), " ", variable.bytes, " ",
-                                  quoted(absl::BytesToHexString(initial_bytes(variable))));
-                            for (const auto& [at, target, addend] : relocations_of(variable))
+                                  quoted(absl::BytesToHexString(variable.contents)));
+                            for (const auto& [at, target, addend] : variable.relocations)
                               write("\n    address ", at, " ", quoted(target), " ", addend);
                           },
                           [&](const Messages& messages) {

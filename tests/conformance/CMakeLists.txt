@@ -20,17 +20,23 @@ function(sarek_conform name)
                        FAIL_REGULAR_EXPRESSION "${arg_FORBID}" TIMEOUT 1200 COST 100)
 endfunction()
 
+set(math "*WithinTheirBounds:SpecialValues.*:Sdk.*")
+
 sarek_conform(cpu COMMAND SAREK_DEVICE=cpu)
 sarek_conform(interpreter COMMAND SAREK_DEVICE=interpreter)
 
 if(SAREK_HAS_OPENCL)
   sarek_conform(opencl COMMAND SAREK_DEVICE=opencl)
-  # Oclgrind's sinpi is inexact, it runs one kernel at a time, it complains of errors that tests
-  # provoke, and it cannot interpret all that its optimiser emits.
+  # Oclgrind's math is inexact, it runs one kernel at a time, it knows no fence between groups, it
+  # complains of errors that tests provoke, and it cannot interpret all that its optimiser emits.
   sarek_conform(oclgrind FORBID "Kernel: |Oclgrind - |OCLGRIND FATAL"
-    EXCEPT "*WithinTheirBounds:*ThreadsShareQueues*:*ManyThreadsTake*:*CompilerReportsAnError:*AViewIsPassed*"
+    EXCEPT "${math}:*TheLastGroupSees*:*ThreadsShareQueues*:*ManyThreadsTake*:*CompilerReportsAnError:*AViewIsPassed*"
     COMMAND SAREK_DEVICE=opencl SAREK_TEST_CHECKER=liboclgrind
             oclgrind --check-api --data-races --build-options -cl-opt-disable)
+  # Like a small GPU, it has no doubles, denormals, fused fma or exact division.
+  sarek_conform(rusticl
+    COMMAND SAREK_DEVICE=opencl SAREK_TEST_CHECKER=libRusticlOpenCL OCL_ICD_VENDORS=rusticl.icd
+            RUSTICL_ENABLE=llvmpipe LP_CL=1)
 endif()
 
 if(SAREK_HAS_VULKAN)
@@ -46,10 +52,15 @@ if(SAREK_HAS_VULKAN)
   endif()
 endif()
 
-foreach(name cuda hip)
-  string(TOUPPER ${name} upper)
-  if(SAREK_HAS_${upper})
-    sarek_conform(${name}_double
-      COMMAND SAREK_DEVICE=${name} SAREK_TEST_CHECKER=/doubles/ LD_LIBRARY_PATH=${SAREK_DOUBLES})
+set(doubles SAREK_TEST_CHECKER=/doubles/ LD_LIBRARY_PATH=${SAREK_DOUBLES})
+if(SAREK_HAS_CUDA)
+  sarek_conform(cuda_double COMMAND SAREK_DEVICE=cuda ${doubles})
+endif()
+if(SAREK_HAS_HIP)
+  sarek_conform(hip_double COMMAND SAREK_DEVICE=hip ${doubles})
+  # The host computes the results either way, so these long tests would only repeat themselves.
+  if(SAREK_NEWER_HIPRTC)
+    sarek_conform(hip_newer EXCEPT "FusionProperty.*:Replay.*:Submissions.*:Queues.*:Load.*"
+      COMMAND SAREK_DEVICE=hip ${doubles} SAREK_TEST_COMPILER=${SAREK_NEWER_HIPRTC})
   endif()
-endforeach()
+endif()

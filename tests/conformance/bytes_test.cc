@@ -17,7 +17,7 @@ SAREK_SAME_AS_HOST(BitFieldsInExpressions,
   enum Tone : unsigned char {};
   struct Bits { unsigned low : 3; int middle : 5; bool flag : 1; Tone tone : 4; unsigned : 0; long wide : 37; unsigned long full : 64; };
   union Both { struct { unsigned a : 12, b : 20; } parts; unsigned whole; int top : 7; };
-  DEVICE long by_value(Bits b) { return b.low-- + b.middle + b.flag + b.tone + b.wide + b.full; }
+  DEVICE long by_value(Bits b) { return (int)b.low-- + b.middle + b.flag + b.tone + b.wide + b.full; }
   DEVICE long f(int x) {
     Bits b = {7, 15, x > 0, Tone(x & 15), (1L << 36) - 1, 0};
     Bits v2 = b;
@@ -25,7 +25,7 @@ SAREK_SAME_AS_HOST(BitFieldsInExpressions,
     unsigned long sum = ++b.low;
     const auto add = [&](long one) { sum = sum * 3 + one; };
     add(++b.middle); add(++b.wide); add(--b.low); add(b.middle--); add(b.low = x); add(b.middle += x); add(b.flag = x & 2);
-    add(b.low - 8 < 0); add(b.low >>= 1); add(b.middle /= 3); add(--b.full >> 60); add(x & 1 ? b.low : b.middle);
+    add(b.low - 8 < 0); add(b.low >>= 1); add(b.middle /= 3); add(--b.full >> 60); add(x & 1 ? +b.low : b.middle);
     v.middle = x; v.low = v.middle + 1; add(v.low); add(v.middle);
     add((x & 2 ? b.middle : v2.middle) += x); add((x & 4 ? b.low : v2.low)++); add(v2.middle + v2.low);
     Both u; u.whole = x * 0x01020304u; add(++u.parts.a); add(u.top -= x); add(u.whole);

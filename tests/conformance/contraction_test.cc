@@ -58,7 +58,10 @@ class Contractions : public DeviceTest {
 TEST_F(Contractions, SourceContractsWithinOneExpressionOnly) {
   open(Contraction::kSource);
   expect_exact("forwarded", 0);
-  expect_exact("shared", kLost);
+  // Where an fma would be emulated, nothing contracts.
+  const bool has_fma = module.value().ir_text().find("fma") != std::string::npos;
+  EXPECT_TRUE(has_fma || backend() == "opencl" || backend() == "vulkan");
+  expect_exact("shared", has_fma ? kLost : 0);
 }
 
 TEST_F(Contractions, OffContractsNothing) {

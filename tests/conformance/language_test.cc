@@ -157,7 +157,8 @@ TEST_F(Kernels, BarriersOrderSharedMemoryAndReturnedThreadsCountAsArrived) {
 }
 
 TEST_F(Kernels, AWarpRunsVolatileSharedAccessesInLockstep) {
-  if (!is_host()) GTEST_SKIP() << "it is a data race, which only Sarek's own devices define";
+  if (backend() == "cuda" || backend() == "hip")
+    GTEST_SKIP() << "it is a data race, which this back end leaves to the hardware";
   const Kernel kernel = cuda(R"(__global__ void k(int* out) {
     __shared__ volatile int s[64];
     int t = threadIdx.x;
@@ -171,7 +172,7 @@ TEST_F(Kernels, AWarpRunsVolatileSharedAccessesInLockstep) {
 }
 
 TEST_F(Kernels, AtomicsSeeEveryThread) {
-  const Kernel kernel = cuda(R"(__global__ void k(int* r, unsigned long long* wide, float* real) {
+  const Module module = load(device, R"(__global__ void k(int* r, float* real) {
     __shared__ int count;
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     if (threadIdx.x == 0) count = 0;
@@ -182,15 +183,18 @@ TEST_F(Kernels, AtomicsSeeEveryThread) {
     atomicAdd(&r[8], atomicExch(&r[9], 1));
     int old = 0, seen;
     do { seen = old; old = atomicCAS(&r[10], seen, seen + 2); } while (old != seen);
-    atomicAdd(wide, 1ull << 33); atomicAdd(real, 0.5f); })");
+    atomicAdd(real, 0.5f); }
+  __global__ void wide(unsigned long long* sum) { atomicAdd(sum, 1ull << 33); })");
   const Buffer<int> results = device.upload(std::array{0, 0, 0, 0, 0, 255, 0, 0, 0, 0, 0});
   const Buffer<uint64_t> wide = device.alloc<uint64_t>(1);
   const Buffer<float> real = device.alloc<float>(1);
-  queue.launch(kernel, {200, 100}, results, wide, real);
+  queue.launch(module["k"], {200, 100}, results, real);
   EXPECT_THAT(queue.read(results),
               ElementsAre(-200, -19994, 19999, 511, 20000, 248, 1, 6, 19999, 1, 40000));
-  EXPECT_THAT(queue.read(wide), ElementsAre(uint64_t{20000} << 33));
   EXPECT_THAT(queue.read(real), ElementsAre(10000));
+  if (!has_64_bit_atomics()) return;
+  queue.launch(module["wide"], {200, 100}, wide);
+  EXPECT_THAT(queue.read(wide), ElementsAre(uint64_t{20000} << 33));
 }
 
 TEST_F(Kernels, AnEarlyReturnFromTheLastHelperCountsAsArrived) {

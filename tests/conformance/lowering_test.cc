@@ -120,6 +120,7 @@ TEST_F(Lowering, PointersSwapCompareAndCrossAddressSpaces) {
 }
 
 TEST_F(Lowering, ArraysAreAccessedAtOtherWidths) {
+  if (!has_doubles()) GTEST_SKIP() << "the device has no doubles";
   expect_as_interpreted(
       R"(__shared__ unsigned char bytes[64]; __shared__ short shorts[64]; __shared__ double wide[64];
     extern __shared__ float dynamic[]; extern __shared__ int twin[];
@@ -137,6 +138,7 @@ TEST_F(Lowering, AStoreOfOneTypeIsSeenByALoadOfAnother) {
 }
 
 TEST_F(Lowering, AtomicsOfEveryWidthAndSpace) {
+  if (!has_64_bit_atomics()) GTEST_SKIP() << "the device has no 64-bit atomics";
   expect_as_interpreted(
       R"(__shared__ float real; __shared__ long long wide[2]; __shared__ int mixed[2];
     int own = t;
@@ -182,6 +184,7 @@ TEST_F(Lowering, RestrictIsDroppedWhereTheLaunchBreaksIt) {
 }
 
 TEST_F(Lowering, ManyArgumentsOfMixedSizesArrive) {
+  if (!has_doubles()) GTEST_SKIP() << "the device has no doubles";
   std::string parameters;
   std::string body;
   std::vector<Argument> arguments;
@@ -264,7 +267,7 @@ TEST_F(Lowering, TwoLoopsThatEachFitADriversLimitDoNotFailTogether) {
   queue.launch(kernel, {1, 1}, data, 40000);
   EXPECT_THAT(queue.read(data), ElementsAre(hash));
   EXPECT_EQ(queue.statistics().issued,
-            is_described_as("Mesa 22.") && is_described_as("llvmpipe") ? 2U : 1U);
+            is_described_as(" 22.") && is_described_as("llvmpipe") ? 2U : 1U);
 }
 
 }  // namespace

@@ -101,7 +101,10 @@ class Math : public AgainstInterpreter {
 };
 
 TEST_F(Math, FloatsAreWithinTheirBounds) { check<float>("float"); }
-TEST_F(Math, DoublesAreWithinTheirBounds) { check<double>("double"); }
+TEST_F(Math, DoublesAreWithinTheirBounds) {
+  if (!has_doubles()) GTEST_SKIP() << "the device has no doubles";
+  check<double>("double");
+}
 
 TEST_F(Math, FastVariantsAreRoughlyRight) {
   const std::vector<float> inputs = random_values(32, 0.1F, 1.0F);

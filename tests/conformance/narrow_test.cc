@@ -88,6 +88,7 @@ TEST_F(Narrow, ForwardingKeepsTheRounding) {
 }
 
 TEST_F(Narrow, PackedIntegersAndAtomicsOfEveryWidth) {
+  if (!has_doubles()) GTEST_SKIP() << "the device has no doubles";
   const Kernel kernel = cuda(R"(
     #include <cuda_fp16.h>
     __global__ void k(unsigned* out, unsigned a, unsigned b, half* halves, double* wide, long long* least) {

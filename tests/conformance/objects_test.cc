@@ -103,6 +103,7 @@ SAREK_SAME_AS_HOST(PointersInObjects,
 class Objects : public DeviceTest {};
 
 TEST_F(Objects, HaveTheLayoutOfCInBuffersAndByValue) {
+  if (!has_doubles()) GTEST_SKIP() << "the device has no doubles";
   struct Particle {
     char kind;
     double mass;
@@ -168,6 +169,7 @@ TEST_F(Objects, APointerFromMemoryMayReachWhateverEscaped) {
 }
 
 TEST_F(Objects, VariablesOutsideFunctionsLastAndAreDependences) {
+  if (!has_doubles()) GTEST_SKIP() << "the device has no doubles";
   const Module module = load(device, R"(
     __constant__ float weights[3] = {1, 2, 3};
     namespace state { __device__ float last[64]; }

@@ -74,7 +74,7 @@ TEST_F(OpenCl, ConversionsRoundAndSaturate) {
     MIX(convert_short4_sat(n)); MIX(convert_ushort4_sat(n)); PUT(convert_int_sat(f.x * 1e7f));
     const int big = n.x * 30011;
     PUT(as_int(convert_float_rtz(big))); PUT(as_int(convert_float_rtp(big)));
-    PUT(as_int(convert_float_rtn((ulong)big))); PUT(as_int(convert_float_rtz((double)f.x * 1.1)));
+    PUT(as_int(convert_float_rtn((ulong)big)));
     ushort bits[4];
     vstore_half4(f * f, 0, (half*)bits);
     MIX(vload4(0, bits));
@@ -88,6 +88,8 @@ TEST_F(OpenCl, ConversionsRoundAndSaturate) {
     PUT(as_int(frexp(f.x, &exponent)) + exponent + ilogb(f.y));
     PUT(as_int(remquo(f.x, f.y, &quotient)) + quotient % 8);
     PUT(as_int(nextafter(f.x, f.y))); PUT(as_int(maxmag(f.x, f.y))); PUT(as_int(ldexp(f.x, n.x % 9)));)");
+  if (has_doubles())
+    expect_as_the_original("PUT(as_int(convert_float_rtz((double)real[i] * 1.1)));");
 }
 
 // Drivers choose the size of a sub-group, so theirs are no reference.

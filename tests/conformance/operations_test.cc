@@ -60,11 +60,12 @@ bool is_tiny(ir::Type type, ir::Bits bits) {
 // Every exact operation and conversion, in lanes, on all pairs of edge values.
 TEST_F(Operations, AgreeWithTheirDefinitionOnEdgeValues) {
   using ir::Op;
-  constexpr ir::Type kTypes[] = {ir::kI8,  ir::kU8,  ir::kI16, ir::kU16, ir::kI32, ir::kU32,
-                                 ir::kI64, ir::kU64, ir::kF16, ir::kF32, ir::kF64};
+  std::vector types = {ir::kI8,  ir::kU8,  ir::kI16, ir::kU16, ir::kI32,
+                       ir::kU32, ir::kI64, ir::kU64, ir::kF16, ir::kF32};
+  if (has_doubles()) types.push_back(ir::kF64);
   int failures = 0;
   const bool flushes = !keeps_denormals();
-  for (const ir::Type type : kTypes) {
+  for (const ir::Type type : types) {
     ir::Kernel kernel;
     kernel.name = "k";
     const ir::Type pointer = ir::pointer_to(ir::AddressSpace::kGlobal);
@@ -86,11 +87,12 @@ TEST_F(Operations, AgreeWithTheirDefinitionOnEdgeValues) {
       some.resize(ir::arity_of(op));
       results.push_back(ir::operation(op, some));
       if (op != Op::kMin && op != Op::kMax && op != Op::kDiv && op != Op::kRem) continue;
-      for (const ir::Bits known : {ir::Bits{0}, edge_values(type)[1], edge_values(type)[5]}) {
+      for (const ir::Bits known : {ir::Bits{0}, edge_values(type)[1], edge_values(type)[5],
+                                   type.is_float() ? ir::from_double(type, 32) : 32}) {
         results.push_back(ir::binary(op, operands[0], ir::constant(type, known)));
       }
     }
-    for (const ir::Type to : kTypes) results.push_back(ir::convert(to, operands[0]));
+    for (const ir::Type to : types) results.push_back(ir::convert(to, operands[0]));
     for (size_t i = 0; i < results.size(); ++i) {
       const ir::Expr row = ir::offset(out, thread, 8 * std::ssize(results));
       const ir::Expr value =
@@ -154,7 +156,7 @@ TEST_F(Operations, AnArgumentBoundsAsAnyValueDoes) {
         T x = in[t];
         out[t] = fmin(x, bound); out[n + t] = fmax(x, bound);
         out[2 * n + t] = fmin(bound, x); out[3 * n + t] = fmax(bound, x);
-        out[4 * n + t] = fmin(fmax(x, -bound), bound); out[5 * n + t] = fmax(fmin(x, 0), bound); })");
+        out[4 * n + t] = fmin(fmax(x, -bound), bound); out[5 * n + t] = fmax(fmin(x, T()), bound); })");
     const auto run = [&](const Device& on) {
       Queue own(on, {.window = 0});
       const Kernel kernel = load(on, source)["k"];
@@ -170,17 +172,18 @@ TEST_F(Operations, AnArgumentBoundsAsAnyValueDoes) {
     EXPECT_TRUE(same_bytes(run(device), run(reference))) << name;
   };
   check("float", ir::kF32, std::numeric_limits<float>::denorm_min());
-  check("double", ir::kF64, std::numeric_limits<double>::denorm_min());
+  if (has_doubles()) check("double", ir::kF64, std::numeric_limits<double>::denorm_min());
 }
 
 // Optimisers like to see a minimum or a maximum in these.
 TEST_F(Operations, ASelectionKeepsTheSignOfItsZero) {
+  const std::string wide = has_doubles() ? "double" : "float";
   std::string body;
   int count = 0;
   for (const char* test : {"<", "<=", ">", ">="}) {
     for (const char* against : {"0.f", "-0.f", "y"}) {
       for (const char* other : {"0.f", "-0.f", "y"}) {
-        for (const char* type : {"float", "double", "_Float16"}) {
+        for (const char* type : {"float", "Wide", "_Float16"}) {
           const std::string choice = absl::StrCat("out[", count, " + 500 * t] = x ", test, " ",
                                                   against, " ? (", type, ")");
           absl::StrAppend(&body, choice, "x : (", type, ")", other, "; ++out;", choice, other,
@@ -191,27 +194,27 @@ TEST_F(Operations, ASelectionKeepsTheSignOfItsZero) {
     }
   }
   for (const char* extreme :
-       {"fmin((double)x, 0.0)", "fmax((double)x, -0.0)", "fmin((double)x, (double)y)",
-        "(_Float16)fmaxf(x, 0)", "(_Float16)fminf(x, -0.f)", "(double)x < 0 ? (double)x : 0.0",
+       {"fmin((Wide)x, (Wide)0)", "fmax((Wide)x, -(Wide)0)", "fmin((Wide)x, (Wide)y)",
+        "(_Float16)fmaxf(x, 0)", "(_Float16)fminf(x, -0.f)", "(Wide)x < 0 ? (Wide)x : (Wide)0",
         "fmaxf(x, -0.f)", "fminf(x, t - t)"}) {
     absl::StrAppend(&body, "out[", count++, " + 500 * t] = ", extreme, ";\n");
   }
   const auto run = [&](const Device& on, int threads) {
     Queue own(on);
-    const Buffer<double> out = on.alloc<double>(2000);
+    const Buffer<std::byte> out = on.alloc<std::byte>(2000 * sizeof(double));
     const std::string source =
-        "__global__ void k(const float* in, double* out) { int t = blockIdx.x * blockDim.x + "
+        "typedef " + wide +
+        " Wide; __global__ void k(const float* in, Wide* out) { int t = blockIdx.x * blockDim.x + "
         "threadIdx.x; float x = in[t / 2], y = in[t % 2];" +
         body + "}";
     own.launch(load(on, source)["k"], {4 / threads, threads}, on.upload(std::array{0.0F, -0.0F}),
                out);
-    return own.read(out);
+    return own.read(out.as<uint32_t>());
   };
   for (const int threads : {1, 4})
     EXPECT_TRUE(same_bytes(run(device, threads), run(reference, 4))) << threads;
 }
 
-// Half of the addends all but cancel the product.
 TEST_F(Operations, AFusedMultiplyAddRoundsOnce) {
   const int widest = keeps_denormals() ? 560 : 400;
   const auto check = [&]<typename T>(const char* type, T /*zero*/) {
@@ -235,15 +238,18 @@ TEST_F(Operations, AFusedMultiplyAddRoundsOnce) {
     EXPECT_TRUE(same_bytes(queue.read(data), values)) << type;
   };
   check("float", 0.0F);
-  check("double", 0.0);
+  if (has_doubles()) check("double", 0.0);
 }
 
 TEST_F(Operations, EveryHalfConvertsBothWays) {
-  const std::string source = R"(__global__ void k(const _Float16* in, float* wide, _Float16* back) {
+  const std::string source =
+      (has_doubles() ? "#define BELOW (1 - 1e-12)\n" : "#define BELOW 0.9999999f\n") +
+      std::string(R"(
+  __global__ void k(const _Float16* in, float* wide, _Float16* back) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     float x = in[i], middle = (x + in[i + 1]) / 2;
     wide[i] = x;
-    back[3 * i] = middle; back[3 * i + 1] = middle * 1.0000001f; back[3 * i + 2] = middle * (1 - 1e-12); })";
+    back[3 * i] = middle; back[3 * i + 1] = middle * 1.0000001f; back[3 * i + 2] = middle * BELOW; })");
   std::vector<uint16_t> halves(0x7c01);
   for (size_t i = 0; i < halves.size(); ++i) halves[i] = i | (i & 0x400) << 5;
   const auto run = [&](const Device& on) {
@@ -260,6 +266,7 @@ TEST_F(Operations, EveryHalfConvertsBothWays) {
 }
 
 TEST_F(Operations, ConstantsKeepTheirBits) {
+  if (!has_doubles()) GTEST_SKIP() << "the device has no doubles";
   const Buffer<double> out = device.alloc<double>(8);
   const Buffer<int64_t> whole = device.alloc<int64_t>(3);
   queue.launch(cuda(R"(__global__ void k(double* p, long* q) {

@@ -113,7 +113,7 @@ TEST_F(PassThrough, AViewIsPassedWhereTheDriverCanExpressIt) {
   queue.launch(raw, {1, 1}, data.view(1024), 5);
   EXPECT_THAT(queue.read(data.view(1023, 2)), ElementsAre(0, 105));
   queue.launch(raw, {1, 1}, data.view(1), 6);
-  if (is_cuda()) {
+  if (is_cuda() || is_described_as("rusticl")) {
     EXPECT_THAT(queue.read(data.view(0, 2)), ElementsAre(0, 106));
   } else {
     EXPECT_THAT(error_of(ErrorCode::kUnsupported, [&] { queue.finish(); }),

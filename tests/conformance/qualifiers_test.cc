@@ -132,6 +132,7 @@ TEST_F(Qualifiers, ACacheHintAloneDoesNotStopAFusion) {
 }
 
 TEST_F(Qualifiers, SystemWideAtomicsRunAloneOrAreRefusedByName) {
+  if (!has_64_bit_atomics()) GTEST_SKIP() << "the device has no 64-bit atomics";
   const Module module = load(device, R"(
     __global__ void prepare(unsigned* data) { data[threadIdx.x] = threadIdx.x; }
     __global__ void signal(const unsigned* data, unsigned* flags) {

@@ -10,7 +10,7 @@ constexpr const char* kQueueKernels = R"(
   __global__ void bump(int* x, int by) { x[threadIdx.x] += by; }
   // Its fence keeps it from fusing.
   __global__ void reverse(const int* x, int* out) { out[threadIdx.x] = x[3 - threadIdx.x]; __threadfence(); }
-  __global__ void scalars(double* out, const float* maybe, signed char a, unsigned long b, float c, bool d) {
+  __global__ void scalars(float* out, const float* maybe, signed char a, unsigned long b, float c, bool d) {
     out[0] = a; out[1] = b; out[2] = c; out[3] = d; out[4] = maybe ? *maybe : -1;
   }
   __global__ void dynamic(int* x) { extern __shared__ int s[]; s[0] = *x; *x = s[0]; })";
@@ -194,7 +194,7 @@ TEST_F(Queues, ACallbackMayUseTheQueueAndMayThrow) {
 }
 
 TEST_F(Queues, NumbersConvertAndNullIsAPointer) {
-  const Buffer<double> out = device.alloc<double>(5);
+  const Buffer<float> out = device.alloc<float>(5);
   queue.launch(module["scalars"], {1, 1}, out, nullptr, -128, uint64_t{1} << 63, 3, true);
   EXPECT_THAT(queue.read(out), ElementsAre(-128, 0x1p63, 3, 1, -1));
 }
@@ -206,7 +206,7 @@ TEST_F(Queues, AWrongLaunchIsRefusedInTheCallAndChangesNothing) {
                     [&] { queue.launch(kernel, geometry, arguments...); });
   };
   const Device other = Device::open();
-  const Buffer<double> out = device.alloc<double>(5);
+  const Buffer<float> out = device.alloc<float>(5);
   queue.launch(bump, four, x, 1);
   EXPECT_EQ(refusal(bump, four, x),
             "cannot launch 'bump': it takes 2 arguments (x, by), but got 1");
@@ -321,7 +321,10 @@ TEST_F(Queues, TimestampsAreOrderedAndNothingFusesAcrossThem) {
   queue.launch(bump, four, x, 1);
   const Event end = queue.timestamp();
   EXPECT_EQ(issued(), 2U);
-  EXPECT_GT(end.since(start).count(), 0);
+  // Its clock stands still.
+  if (!is_described_as("rusticl 22.")) {
+    EXPECT_GT(end.since(start).count(), 0);
+  }
   EXPECT_EQ(start.since(start).count(), 0);
   EXPECT_THAT(error_of(ErrorCode::kInvalidArgument, [&] { queue.record().since(start); }),
               HasSubstr("only events from Queue::timestamp()"));

@@ -8,8 +8,8 @@ add_library(sarek_gpu_model OBJECT gpu_model.cc grid_runner.cc)
 add_library(sarek_host_compiler OBJECT host_compiler.cc)
 target_link_libraries(sarek_gpu_model PUBLIC sarek_scratch ${CMAKE_DL_LIBS})
 target_link_libraries(sarek_host_compiler PUBLIC sarek_scratch sarek_absl ${CMAKE_DL_LIBS})
-target_compile_definitions(sarek_host_compiler PRIVATE
-  SAREK_HOST_COMPILER="${CMAKE_CXX_COMPILER}" SAREK_DOUBLES_DIR="${CMAKE_CURRENT_SOURCE_DIR}"
+target_compile_definitions(sarek_host_compiler PUBLIC SAREK_DOUBLES_DIR="${CMAKE_CURRENT_SOURCE_DIR}"
+  PRIVATE SAREK_HOST_COMPILER="${CMAKE_CXX_COMPILER}"
   # The default linker takes longer over a kernel than the compiler does.
   SAREK_HOST_LINKER="$<$<BOOL:${SAREK_HAVE_GOLD}>:-fuse-ld=gold>")
 

@@ -84,7 +84,7 @@ struct RtcProgram {
       names.push_back(header.c_str());
       texts.push_back(text.c_str());
     }
-    std::vector<const char*> options = {flag.c_str()};
+    std::vector<const char*> options = {flag.c_str(), "-I" SAREK_DOUBLES_DIR};
     for (const std::string& option : source.options) options.push_back(option.c_str());
 
     const Real real;

@@ -67,11 +67,15 @@ inline double __longlong_as_double(long long x) { return shim_bits<double>(x); }
 #define SHIM_1(name) extern "C" float name##f(float) noexcept; extern "C" double name(double) noexcept;
 #define SHIM_2(name) \
   extern "C" float name##f(float, float) noexcept; extern "C" double name(double, double) noexcept;
-SHIM_1(fabs) SHIM_1(sqrt) SHIM_1(cbrt) SHIM_1(floor) SHIM_1(ceil) SHIM_1(trunc) SHIM_1(round) SHIM_1(rint)
+SHIM_1(fabs) SHIM_1(sqrt) SHIM_1(floor) SHIM_1(ceil) SHIM_1(trunc) SHIM_1(round) SHIM_1(rint)
 SHIM_1(exp) SHIM_1(exp2) SHIM_1(exp10) SHIM_1(expm1) SHIM_1(log) SHIM_1(log2) SHIM_1(log10) SHIM_1(log1p)
 SHIM_1(sin) SHIM_1(cos) SHIM_1(tan) SHIM_1(asin) SHIM_1(acos) SHIM_1(atan) SHIM_1(sinh) SHIM_1(cosh)
 SHIM_1(tanh) SHIM_1(asinh) SHIM_1(acosh) SHIM_1(atanh) SHIM_1(erf) SHIM_1(erfc) SHIM_1(tgamma) SHIM_1(lgamma)
 SHIM_2(fmin) SHIM_2(fmax) SHIM_2(fmod) SHIM_2(pow) SHIM_2(atan2) SHIM_2(hypot) SHIM_2(copysign)
+// glibc's for doubles is less exact than a GPU's.
+extern "C" float cbrtf(float) noexcept;
+extern "C" long double cbrtl(long double) noexcept;
+#define cbrt(x) ((double)cbrtl(x))
 extern "C" float fmaf(float, float, float) noexcept;
 extern "C" double fma(double, double, double) noexcept;
 

@@ -32,6 +32,8 @@ class DeviceTest : public ::testing::Test {
   bool is_described_as(const char* words) const {
     return device.info().description.find(words) != std::string::npos;
   }
+  bool has_doubles() const { return takes("store(%0, f64(1))"); }
+  bool has_64_bit_atomics() const { return takes("var %1 \"\" u64  %1 = atomic.add(%0, u64(1))"); }
   // Whether the code came from a compiler or from the disk.
   uint64_t builds() const {
     return device.statistics().compilations + device.statistics().cache_hits;
@@ -39,6 +41,20 @@ class DeviceTest : public ::testing::Test {
 
   Device device = Device::open();
   Queue queue{device};
+
+ private:
+  // A launch of no threads is checked, but not compiled.
+  bool takes(const std::string& body) const {
+    const Module module = device.load_source(
+        "sarek_ir 1 kernel \"k\" { param %0 \"p\" global_ptr " + body + " }", Language::kIr);
+    try {
+      Queue(device).launch(module["k"], {0, 1}, device.alloc<uint64_t>(1));
+      return true;
+    } catch (const Error& error) {
+      EXPECT_EQ(error.code(), ErrorCode::kUnsupported) << error.what();
+      return false;
+    }
+  }
 };
 
 }  // namespace sarek::test

@@ -10,24 +10,26 @@ namespace {
 
 class KernelWriter {
  public:
-  explicit KernelWriter(Dice& dice) : dice_(dice), is_plain_(dice.between(1, 5) <= 2) {}
+  explicit KernelWriter(Dice& dice)
+      : dice_(dice), is_plain_(dice.between(1, 5) <= 2), has_floats_(dice.one_in(3)) {}
 
   LaunchableKernel write(const std::string& name) {
     const Frame frame = pick_frame();
     std::string body = absl::StrReplaceAll(frame.text, {{"WORK", work()}});
     body = absl::StrReplaceAll(body,
                                {{"INDEX", dice_.pick({"int", "int", "int", "unsigned", "long"})}});
-    const std::string x = type();
-    const std::string y = type();
-    const std::string out = type();
+    const char* star = dice_.one_in(2) ? "* __restrict__ " : "* ";
+    const std::string x = absl::StrCat(type(), star);
+    const std::string y = absl::StrCat(type(), star);
+    const std::string out = absl::StrCat(type(), star);
     return {name,
-            absl::StrCat("extern \"C\" __global__ void ", name, "(const ", x, "* x, const ", y,
-                         "* y, ", out,
-                         "* out, int n, int m) {\n  int tid = threadIdx.x, size = blockDim.x, base "
-                         "= blockIdx.x * size;\n"
+            absl::StrCat("extern \"C\" __global__ void ", name, "(const ", x, "x, const ", y, "y, ",
+                         out,
+                         "out, int n, int m) {\n"
+                         "  int tid = threadIdx.x, size = blockDim.x, base = blockIdx.x * size;\n"
                          "  int id = blockIdx.x * blockDim.x + threadIdx.x;\n  ",
                          body, "\n}\n"),
-            frame.has_rows, frame.strides};
+            frame.has_rows, frame.strides, has_floats_};
   }
 
  private:
@@ -90,6 +92,10 @@ class KernelWriter {
          "if (tid == 0) out[blockIdx.x] = part[0];"},
         {"__shared__ unsigned tile[64]; int i = id; if (i >= n) return; tile[tid] = x[i]; "
          "__syncthreads(); WORK out[i] += tile[0];"},
+        {"int i = id; for (int j = 0; j < 1 + tid % 3; ++j) { if (j == 0) __syncthreads(); "
+         "if (i < n) { WORK } }"},
+        {"int i = id; for (int j = 0; j < 4; ++j) { __syncthreads(); if (y[j] & 1) break; "
+         "if (i < n) { WORK } }"},
         {"int i = id; if (base >= n) return; WORK __syncthreads(); unsigned w = out[base]; "
          "__syncthreads(); if (tid & 1) return; out[i] += w;"},
     });
@@ -133,7 +139,29 @@ class KernelWriter {
                                     "(unsigned char)(i + 200)"});
   }
 
+  // It reads and writes floats as integers, and makes zeros that only a compiler would derive.
+  std::string float_work() {
+    const char* first = dice_.pick({"((const float*)x)[@]", "((const float*)x)[@]",
+                                    "__uint_as_float(x[@])", "(float)(x[@] % 3) - 1", "threadIdx.z",
+                                    "(float)(tid >> 10)", "(float)(i - i)", "0"});
+    const char* second =
+        dice_.pick({"((const float*)y)[i]", "-(float)(y[i] & 1)", "-3", "-0.0f", "INFINITY"});
+    const char* result = dice_.pick(
+        {"f", "f", "f * g", "f * g", "f + g", "g - f", "g < f ? g : f", "g > f ? g : f"});
+    const char* ending = dice_.pick(
+        {"((float*)out)[@] = r;", "((float*)out)[@] = r;", "((float*)out)[@] = r;", "out[@] = v;",
+         "atomicMin((int*)out + i % 4, (int)v);", "atomicMax((unsigned*)out + i % 4, v);"});
+    const std::string from = load_index();
+    const std::string to = store_index();
+    // NaNs' payloads are outside the promise.
+    return absl::StrCat("float f = ", absl::StrReplaceAll(first, {{"@", from}}), ", g = ", second,
+                        ", r = ", result, "; ", result[1] != 0 ? "if (r != r) r = 1; " : "",
+                        "unsigned v = __float_as_uint(r); ",
+                        absl::StrReplaceAll(ending, {{"@", to}}));
+  }
+
   std::string work() {
+    if (has_floats_) return float_work();
     std::string text =
         absl::StrCat("unsigned v = x[", load_index(), "] * 3 + ", dice_.between(1, 99), ";");
     if (dice_.one_in(3))
@@ -157,6 +185,7 @@ class KernelWriter {
 
   Dice& dice_;
   const bool is_plain_;
+  const bool has_floats_;
 };
 
 int64_t covering(int count, int64_t size) {
@@ -184,7 +213,7 @@ StepMaker::StepMaker(const std::vector<LaunchableKernel>& kernels, Dice& dice)
     : kernels_(kernels),
       dice_(dice),
       n_(dice.pick({96, 96, 64, 48, 90, 37, 16})),
-      threads_(dice.pick({16, 16, 32, 8, 12})),
+      threads_(dice.pick({16, 16, 32, 8, 12, 13, 20})),
       width_(dice.pick({8, 8, 12, 5, 2})) {}
 
 RandomStep::Place StepMaker::any_place() {
@@ -212,7 +241,7 @@ RandomStep StepMaker::next(const std::vector<RandomStep>& earlier) {
   if (step.kind == RandomStep::Kind::kCopy) out.count = x.count;
 
   const LaunchableKernel& kernel = kernels_[step.kernel];
-  const int threads = dice_.one_in(6) ? dice_.pick({8, 16, 20, 64, 1}) : threads_;
+  const int threads = dice_.one_in(6) ? dice_.pick({8, 16, 20, 64, 1, 7, 33}) : threads_;
   if (kernel.has_rows) {
     const Dim3 shape = dice_.pick<Dim3>({{4, 4}, {4, 2}, {8, 1}, {3, 5}});
     step.geometry = {{covering(step.m, shape.x), covering(step.n / step.m, shape.y)}, shape};

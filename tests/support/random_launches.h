@@ -16,6 +16,7 @@ struct LaunchableKernel {
   std::string source;
   bool has_rows;  // It expects a launch with m columns.
   bool strides;   // It covers n elements with any number of threads.
+  bool has_floats;
 };
 
 LaunchableKernel random_launchable_kernel(const std::string& name, Dice& dice);

@@ -10,6 +10,8 @@ class Kernels : public DeviceTest {
  protected:
   // `source` defines `long f(int)`, with DEVICE before each function.
   void expect_as_on_host(const char* source, long (*on_host)(int)) {
+    if (std::string_view(source).find("double") != std::string_view::npos && !has_doubles())
+      GTEST_SKIP() << "the device has no doubles";
     const Kernel kernel = cuda(absl::StrCat(
         "#define DEVICE __device__\n", source,
         "__global__ void k(long* out) { out[threadIdx.x] = f((int)threadIdx.x - 50); }"));
