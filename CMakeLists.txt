@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 # LLVM's package configuration runs checks in C.
-project(sarek VERSION 0.1.0 LANGUAGES C CXX
+project(sarek VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Runs CUDA C++ and OpenCL C kernels, and fuses their launches")
 
 option(SAREK_FRONTEND "Build the Clang front end. Without it, modules are IR text" ON)

@@ -105,7 +105,8 @@ pack_kit() {
   SAREK_TEST_IR=$kit/ir SAREK_DEVICE=interpreter build/bin/sarek_conformance --gtest_brief=1
   SAREK_TEST_IR=$kit/ir SAREK_DEVICE=cpu build/bin/sarek_device_benchmarks \
     --benchmark_filter=launch_cost --benchmark_min_time=0.01 >/dev/null 2>&1
-  strip -o $kit/lib/libsarek.so.0 build-no-frontend/lib/libsarek.so.0
+  library=$(readlink build-no-frontend/lib/libsarek.so)
+  strip -o "$kit/lib/$library" "build-no-frontend/lib/$library"
   for program in build/bin/sarek_{conformance,device_benchmarks} build-no-frontend/bin/sarek; do
     strip -o "$kit/${program##*/}" "$program"
     for library in $(ldd "$program" | grep -oE '/\S+/lib(absl|isl|gmp|sleef|benchmark|tinfo|z|zstd)[._]\S+'); do

@@ -23,11 +23,9 @@ Features::Features(const Kernel& kernel) {
     for_each_operand(stmt, [&](const Expr& operand) {
       note(loop, uses_intrinsic(operand, name_of(Math::kFmod)));
     });
-    note(talk_between_groups, stmt.is<Fence>() && stmt.as<Fence>()->scope != Scope::kGroup);
-    note(system_scope, (stmt.is<Fence>() && stmt.as<Fence>()->scope == Scope::kSystem) ||
-                           (stmt.is<Atomic>() && stmt.as<Atomic>()->scope == Scope::kSystem));
+    note(talk_between_groups, stmt.is<Fence>() && stmt.as<Fence>()->scope > Scope::kGroup);
     // Whoever sees it may count on all that earlier launches have done.
-    note(talk_between_groups, system_scope.has_value());
+    note(talk_between_groups, stmt.is<Atomic>() && stmt.as<Atomic>()->scope == Scope::kSystem);
     if (const Expr* address = parts_of(stmt).address) {
       const Provenance origin = provenance.of(*address);
       note(unknown_pointer, origin.may_be_unknown);

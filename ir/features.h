@@ -22,7 +22,6 @@ struct Features {
   std::optional<Location> talk_between_groups;
   // A loop that can end only when another thread acts, such as a spin lock. See polling.h.
   std::optional<Location> waiting_loop;
-  std::optional<Location> system_scope;  // Of a fence or an atomic.
 };
 
 }  // namespace sarek::ir

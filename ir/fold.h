@@ -114,13 +114,17 @@ Accumulator fold(const Node& root, Accumulator accumulator, const Step& step) {
   return accumulator;
 }
 
-// Calls `function` on each X (Stmt, ExprNode, Type or NativeCode) under `root`.
-template <typename X, typename Node, typename Function>
+template <typename X>
+concept Visited = std::same_as<X, Stmt> || std::same_as<X, ExprNode> || std::same_as<X, Type> ||
+                  std::same_as<X, NativeCode>;
+
+// Calls `function` on each X under `root`.
+template <Visited X, typename Node, typename Function>
 void for_each(const Node& root, const Function& function) {
   fold(root, 0, [&](int& /*unused*/, const X& x) { function(x); });
 }
 
-template <typename X, typename Node, typename Predicate>
+template <Visited X, typename Node, typename Predicate>
 bool any_of(const Node& root, const Predicate& predicate) {
   return fold(root, false, [&](bool& found, const X& x) { found = found || predicate(x); });
 }

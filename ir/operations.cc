@@ -71,7 +71,7 @@ constexpr Row kAtomics[] = {
 };
 static_assert(std::size(kAtomics) == static_cast<size_t>(AtomicOp::kDecrementWrap) + 1);
 
-constexpr Row kScopes[] = {{"group"}, {"device"}, {"system"}};
+constexpr Row kScopes[] = {{"thread"}, {"group"}, {"device"}, {"system"}};
 static_assert(std::size(kScopes) == static_cast<size_t>(Scope::kSystem) + 1);
 
 constexpr Row kWarpOps[] = {

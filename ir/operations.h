@@ -100,8 +100,9 @@ enum class AtomicOp : uint8_t {
 };
 
 // The threads for which an atomic is indivisible, or a fence orders. kSystem adds the host and
-// other devices. A wider scope always does for a narrower one.
-enum class Scope : uint8_t { kGroup, kDevice, kSystem };
+// other devices. A wider scope always does for a narrower one. A fence of kThread binds only the
+// compiler.
+enum class Scope : uint8_t { kThread, kGroup, kDevice, kSystem };
 
 // A warp is so many neighbours, in the order of their ids in the group, on every device.
 inline constexpr uint32_t kWarpSize = 32;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "ir/accesses.h"
 #include "ir/fold.h"
 
 namespace sarek::ir {
@@ -32,6 +33,9 @@ bool is_poll(const Stmt& stmt, bool has_fence) {
   return is_volatile(stmt) || (has_fence && !is_private(stmt));
 }
 
+// What the volatile loads stand for.
+enum class Hints : uint8_t { kNone, kOfUpdatedMemory, kOfInputs };
+
 class LoopAnalysis {
  public:
   LoopAnalysis(const Stmt& loop, const Liveness& liveness, const Invariants& invariants)
@@ -49,7 +53,7 @@ class LoopAnalysis {
     fresh_ = spread(fresh_, false);
   }
 
-  Polling classify() {
+  Polling classify(Hints hints) {
     std::vector<const Stmt*> tests = {&loop_};
     for_each<Stmt>(body_, [&](const Stmt& stmt) {
       if (stmt.is<If>() && any_of<Stmt>(stmt, [&](const Stmt& s) { return leaves(s); }))
@@ -62,7 +66,11 @@ class LoopAnalysis {
       VariableSet results;
       results.insert(*parts_of(stmt).target);
       results = spread(results, true);
-      if (std::ranges::none_of(tests, [&](const Stmt* t) { return operands_read(*t, results); }))
+      // A load that is not volatile in the source may be what a counter runs up to.
+      const bool is_weak = stmt.is<Load>() && (hints != Hints::kNone || !is_volatile(stmt));
+      const auto decides = [&](const Stmt* test) { return operands_read(*test, results); };
+      if (std::ranges::none_of(tests, decides) || (is_weak && is_bound(stmt, tests)) ||
+          (is_weak && hints == Hints::kOfInputs && reads(*parts_of(stmt).address, changing_)))
         return;
       deciding_.push_back(&stmt);
       polled.insert_all(results);
@@ -76,13 +84,43 @@ class LoopAnalysis {
       return direct && operands_read(*test, changing_) && !operands_read(*test, polled);
     };
     // At a barrier the whole group takes turns.
-    const bool advances =
-        contains<Barrier>(body_) || std::ranges::any_of(tests, counts_down) ||
-        std::ranges::any_of(deciding_, [&](const Stmt* poll) { return gets_on(*poll); });
+    const bool advances = contains<Barrier>(body_) || std::ranges::any_of(tests, counts_down) ||
+                          std::ranges::any_of(deciding_, [&](const Stmt* poll) {
+                            return gets_on(*poll) || (poll->is<Load>() && is_bound(*poll, tests));
+                          });
     return advances ? Polling::kAdvances : Polling::kWaits;
   }
 
  private:
+  // Whether the loop's end depends on this load only through a comparison with a counter.
+  bool is_bound(const Stmt& load, const std::vector<const Stmt*>& tests) const {
+    VariableSet loaded;
+    loaded.insert(*parts_of(load).target);
+    loaded = spread(loaded, false);
+    VariableSet counters;
+    for_each<Stmt>(body_, [&](const Stmt& stmt) {
+      const auto* step = stmt.as<Assign>();
+      if (step == nullptr || !changing_.contains(step->target) || loaded.contains(step->target))
+        return;
+      VariableSet own;
+      own.insert(step->target);
+      if (reads(step->value, spread(own, false))) counters.insert(step->target);
+    });
+    counters = spread(counters, false);
+    const auto compares = [&](const Stmt* test) { return operands_read(*test, loaded); };
+    return std::ranges::any_of(tests, compares) &&
+           std::ranges::all_of(tests, [&](const Stmt* test) {
+             return !compares(test) ||
+                    any_of<ExprNode>(*parts_of(*test).values[0], [&](const ExprNode& node) {
+                      return node.type.is_bool() && node.operands.size() == 2 &&
+                             !node.operands[0]->type.is_bool() &&
+                             reads(node.operands[0], loaded) != reads(node.operands[1], loaded) &&
+                             reads(node.operands[reads(node.operands[0], loaded) ? 1 : 0],
+                                   counters);
+                    });
+           });
+  }
+
   bool leaves(const Stmt& stmt) const {
     return stmt.is<Return>() ||
            (stmt.is<Exit>() && !inner_labels_.contains(stmt.as<Exit>()->label));
@@ -154,14 +192,20 @@ class LoopAnalysis {
 Polling classify_loop(const Stmt& loop, const Liveness& liveness, const Invariants& invariants) {
   const bool may_poll =
       any_of<Stmt>(loop, [](const Stmt& stmt) { return stmt.is<Fence>() || is_poll(stmt, false); });
-  return may_poll ? LoopAnalysis(loop, liveness, invariants).classify() : Polling::kNone;
+  return may_poll ? LoopAnalysis(loop, liveness, invariants).classify(Hints::kNone)
+                  : Polling::kNone;
 }
 
-bool has_polling_loop(const Kernel& kernel) {
+bool polls_with_hints(const Kernel& kernel) {
   const Liveness liveness = Liveness::of_effects(kernel.body);
   const Invariants invariants(kernel);
+  std::vector<int> uses(kernel.parameters.size());
+  for (const Access& access : accesses_of(kernel))
+    uses[access.parameter] |= (access.reads ? 1 : 0) | (access.writes ? 2 : 0);
+  const Hints hints = std::ranges::count(uses, 3) != 0 ? Hints::kOfUpdatedMemory : Hints::kOfInputs;
   return any_of<Stmt>(kernel.body, [&](const Stmt& stmt) {
-    return stmt.is<While>() && classify_loop(stmt, liveness, invariants) != Polling::kNone;
+    return stmt.is<While>() &&
+           LoopAnalysis(stmt, liveness, invariants).classify(hints) != Polling::kNone;
   });
 }
 

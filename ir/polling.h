@@ -18,6 +18,8 @@ enum class Polling : uint8_t {
 // Both analyses are of the kernel that holds the loop.
 Polling classify_loop(const Stmt& loop, const Liveness& liveness, const Invariants& invariants);
 
-bool has_polling_loop(const Kernel& kernel);
+// For a kernel in which accesses with cache hints stand as volatile ones. Unlike those, they also
+// serve for the bound of a counted loop, and for searches in memory that nobody writes.
+bool polls_with_hints(const Kernel& kernel);
 
 }  // namespace sarek::ir

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "ir/accesses.h"
+#include "ir/provenance.h"
 
 namespace sarek::ir {
 
@@ -33,8 +33,13 @@ const char* intrinsic_name(const ExprNode& node) {
 }
 
 bool accesses_buffers_by(const Kernel& kernel, int size) {
-  return std::ranges::any_of(accesses_of(kernel), [&](const Access& access) {
-    return (is_misaligned(*access.stmt) ? 1 : access.type.size()) == size;
+  const ProvenanceAnalysis provenance(kernel);
+  return any_of<Stmt>(kernel.body, [&](const Stmt& stmt) {
+    const Expr* address = parts_of(stmt).address;
+    if (address == nullptr || (is_misaligned(stmt) ? 1 : accessed_type(stmt).size()) != size)
+      return false;
+    const Provenance origin = provenance.of(*address);
+    return origin.may_be_unknown || !std::ranges::all_of(origin.bases, &Base::is_array);
   });
 }
 

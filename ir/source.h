@@ -19,6 +19,7 @@ struct DeviceTraits {
   int architecture = kPortableArchitecture;
   bool has_float64 = true;
   bool has_float16 = true;
+  bool has_int64 = true;
   bool has_int64_atomics = true;
   bool has_fma = true;          // Otherwise nothing contracts, since that is there for speed.
   bool divides_exactly = true;  // In f32, and takes square roots so.

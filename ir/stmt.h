@@ -92,6 +92,7 @@ struct Barrier {
 // Orders this thread's accesses as the threads of the scope see them.
 struct Fence {
   Scope scope = Scope::kDevice;
+  bool is_mem_fence = false;  // OpenCL 1.2's, which will do where a device has no stronger one.
 };
 
 // Convergent. Each lane that the mask names must run this very statement, unless it has ended. A

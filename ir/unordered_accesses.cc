@@ -24,9 +24,10 @@ struct AccessSpan {
   bool conflicts_with(int kind) const { return kinds != 0 && (kind == kStores || kinds != kind); }
 };
 
-// By array. The dynamic ones start at one address, so they count as one.
+// By array. The dynamic ones start at one address, so they count as one, as do buffers.
 using AccessSpans = std::map<ArrayId, AccessSpan>;
 constexpr ArrayId kDynamicMemory = ~ArrayId{0};
+constexpr ArrayId kVolatileBuffers = kDynamicMemory - 1;
 
 void add_all(AccessSpans& to, const AccessSpans& more) {
   for (const auto& [array, span] : more) to[array].add(span);
@@ -44,8 +45,12 @@ class PendingAccesses {
                        : stmt.is<Store>() ? AccessSpan::kStores
                                           : AccessSpan::kAtomics;
       for (const Base base : provenance.of(*parts_of(stmt).address).bases) {
-        if (!base.is_array || kernel.arrays[base.id].space != AddressSpace::kShared) continue;
-        const ArrayId array = kernel.arrays[base.id].is_dynamic() ? kDynamicMemory : base.id;
+        if (base.is_array ? kernel.arrays[base.id].space != AddressSpace::kShared
+                          : !is_volatile(stmt))
+          continue;
+        const ArrayId array = !base.is_array                        ? kVolatileBuffers
+                              : kernel.arrays[base.id].is_dynamic() ? kDynamicMemory
+                                                                    : base.id;
         accesses_[&stmt][array] = {kind, in_order.size(), in_order.size()};
       }
       if (accesses_.contains(&stmt)) in_order.push_back(&stmt);

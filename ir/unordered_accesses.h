@@ -1,5 +1,6 @@
-// The accesses to shared memory that no barrier or warp operation keeps apart. This goes by arrays
-// and not by addresses, so most of what it finds is one thread's use of its own element.
+// The accesses to shared memory, and the volatile ones to buffers, that no barrier or warp
+// operation keeps apart. This goes by arrays and not by addresses, so most of what it finds is one
+// thread's use of its own element.
 #pragma once
 
 #include <vector>

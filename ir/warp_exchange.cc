@@ -3,19 +3,17 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <span>
 #include <utility>
 
 #include "ir/fold.h"
-#include "ir/liveness.h"
 #include "ir/unordered_accesses.h"
 
 namespace sarek::ir {
 namespace {
 
-// Larger than any group, so that it passes guards, starts tree sums at their root, and keeps rows
-// and partitions apart.
-constexpr Bits kSampleNumber = 4096;
+constexpr int kMaxIndirections = 3;
 // Enough for a step for each lane, or for each bit.
 constexpr int kSampledRounds = 34;
 // Past so many statements, loops end after two rounds. Past four times as many, the search ends.
@@ -29,7 +27,8 @@ using LaneMask = uint32_t;
 
 struct LaneValues {
   std::array<Bits, kWarpSize> bits = {};
-  bool is_sampled = false;  // A launch may well give others.
+  bool is_sampled = false;  // Another group, or a launch with other numbers, may well have others.
+  bool is_loaded = false;   // They are made up, too.
 };
 
 template <typename Function>
@@ -48,17 +47,29 @@ Bits sample_from(Bits seed, Type type) {
                          : wrap(type, seed);
 }
 
+// The functions that strides are computed with.
+std::optional<Bits> power_or_logarithm(const ExprNode& node, Bits first, Bits second) {
+  const double x = to_double(node.type, first);
+  if (node.math() == Math::kExp2) return from_double(node.type, std::exp2(x));
+  if (node.math() == Math::kLog2) return from_double(node.type, std::log2(x));
+  if (node.math() != Math::kPow) return std::nullopt;
+  return from_double(node.type, std::pow(x, to_double(node.type, second)));
+}
+
 class ExchangeSearch {
  public:
-  ExchangeSearch(const Kernel& kernel, const Extents& threads, std::vector<const Stmt*> accesses)
+  ExchangeSearch(const Kernel& kernel, const Geometry& geometry, std::span<const Bits> scalars,
+                 std::span<const Stmt* const> accesses, const Liveness& slice)
       : kernel_(kernel),
-        threads_(threads),
+        geometry_(geometry),
+        scalars_(scalars),
         watched_(accesses.begin(), accesses.end()),
         unreached_(watched_),
-        slice_(slice_for(kernel, std::move(accesses))) {}
+        slice_(slice) {}
 
   bool finds_one() {
-    const auto warps = static_cast<uint32_t>((product(threads_) + kWarpSize - 1) / kWarpSize);
+    const auto warps =
+        static_cast<uint32_t>((product(geometry_.threads) + kWarpSize - 1) / kWarpSize);
     // First as the samples lead, and then steered for as long as that reaches more.
     for (size_t before = SIZE_MAX; !is_over() && (sought_.empty() || unreached_.size() < before);) {
       before = sought_.empty() ? SIZE_MAX : unreached_.size();
@@ -77,13 +88,6 @@ class ExchangeSearch {
     LaneMask atomics = 0;
   };
 
-  static Liveness slice_for(const Kernel& kernel, std::vector<const Stmt*> goals) {
-    for_each<Stmt>(kernel.body, [&](const Stmt& stmt) {
-      if (orders_lanes(stmt)) goals.push_back(&stmt);
-    });
-    return Liveness::of_accesses(kernel.body, goals, true);
-  }
-
   bool must_stop() const { return is_found_ || steps_ > 4 * kStepBudget; }
   bool is_over() const { return must_stop() || unreached_.empty(); }
 
@@ -92,15 +96,14 @@ class ExchangeSearch {
     variables_.clear();
     touched_.clear();
     const auto lanes =
-        static_cast<int>(std::min<Wide>(kWarpSize, product(threads_) - first_thread_));
+        static_cast<int>(std::min<Wide>(kWarpSize, product(geometry_.threads) - first_thread_));
     run(kernel_.body, ~LaneMask{0} >> (kWarpSize - lanes));
     finished_warps_ += must_stop() ? 0 : 1;
   }
 
   Bits argument(VarId id, Type type) const {
     if (type.is_pointer()) return Bits{id + 1} << kRangeShift;
-    if (kernel_.parameters[id].as<SharedOffset>() != nullptr) return Bits{id} << 20;
-    return type.is_float() ? from_double(type, 0.5) : wrap(type, kSampleNumber);
+    return type.is_float() ? from_double(type, 0.5) : wrap(type, scalars_[id]);
   }
 
   Bits address_of(ArrayId id) const {
@@ -118,8 +121,8 @@ class ExchangeSearch {
       case ExprKind::kVariable:
         return kernel_.is_parameter(node.variable()) ? argument(node.variable(), node.type) : 0;
       case ExprKind::kPosition:
-        return Geometry{.threads = threads_}.position(node.position(), node.axis(), {},
-                                                      coordinates(first_thread_ + lane, threads_));
+        return geometry_.position(node.position(), node.axis(), {},
+                                  coordinates(first_thread_ + lane, geometry_.threads));
       case ExprKind::kArray: return address_of(node.array());
       case ExprKind::kOffset: return operand(0) + operand(1) * node.scale();
       case ExprKind::kConvert:
@@ -131,6 +134,8 @@ class ExchangeSearch {
       case ExprKind::kOperation:
         return evaluate(node.op(), node.operands[0]->type, operand(0), operand(1), operand(2));
       case ExprKind::kMath:
+        if (const auto exact = power_or_logarithm(node, operand(0), operand(1))) return *exact;
+        break;
       case ExprKind::kAssembly: break;
     }
     return sample_from(operand(0) + 3 * operand(1), node.type);
@@ -150,8 +155,10 @@ class ExchangeSearch {
          !node.is(Position::kGroupSize));
     std::vector<LaneValues> operands;
     operands.reserve(node.operands.size());
-    for (const Expr& operand : node.operands)
+    for (const Expr& operand : node.operands) {
       result.is_sampled |= operands.emplace_back(value_of(operand, lanes)).is_sampled;
+      result.is_loaded |= operands.back().is_loaded;
+    }
     for_each_lane(lanes, [&](int lane) { result.bits[lane] = in_lane(node, operands, lane); });
     return result;
   }
@@ -159,20 +166,47 @@ class ExchangeSearch {
   void assign(VarId id, const LaneValues& value, LaneMask lanes) {
     LaneValues& held = variables_[id];
     held.is_sampled |= value.is_sampled || sampled_branches_ > 0;
+    held.is_loaded |= value.is_loaded;
     for_each_lane(lanes, [&](int lane) { held.bits[lane] = value.bits[lane]; });
   }
 
-  // What memory or another lane gives. Lanes agree only where they load from one address.
+  // A private array that only ever gets constants is a table, and the same in each thread.
+  bool is_threads_own(const ExprNode& root) {
+    if (root.type.space != AddressSpace::kPrivate) return false;
+    if (root.kind != ExprKind::kArray) return true;
+    const auto [known, is_new] = holds_variables_.try_emplace(root.array());
+    if (!is_new) return known->second;
+    return known->second = any_of<Stmt>(kernel_.body, [&](const Stmt& stmt) {
+             const auto* store = stmt.as<Store>();
+             if (store == nullptr || store->value->is_constant()) return false;
+             const ExprNode& other = *root_of(store->address);
+             return other.kind == ExprKind::kArray && other.array() == root.array();
+           });
+  }
+
+  // What memory or another lane gives. An integer that all lanes load from one address may be a
+  // width, or one of a table of strides, so it is a warp's or a part of that. Others may be
+  // indices, so neighbours give a permutation of the lanes.
   void assign_sample(const Stmt& stmt, VarId id, LaneMask lanes) {
+    const Type type = kernel_.variables[id].type;
     const auto* load = stmt.as<Load>();
-    const bool is_by_address =
-        load != nullptr && root_of(load->address)->type.space != AddressSpace::kPrivate;
+    const bool is_by_address = load != nullptr && !is_threads_own(*root_of(load->address));
     const bool is_lane = stmt.is<Warp>() && !meets_warp(stmt);
     LaneValues value = is_by_address ? value_of(load->address, lanes) : LaneValues{};
-    value.is_sampled = !is_lane;
+    value.is_sampled = value.is_loaded = !is_lane;
+    const Bits first = value.bits[std::countr_zero(lanes)];
+    bool is_uniform = true;
+    for_each_lane(lanes, [&](int lane) { is_uniform &= value.bits[lane] == first; });
     for_each_lane(lanes, [&](int lane) {
-      const Bits seed = is_by_address ? value.bits[lane] : steps_ * kWarpSize + lane;
-      value.bits[lane] = is_lane ? lane : sample_from(seed, kernel_.variables[id].type);
+      Bits& bits = value.bits[lane];
+      if (is_lane) {
+        bits = lane;
+      } else if (is_by_address && type.is_integer()) {
+        const Bits element = bits / type.size();
+        bits = is_uniform ? std::max(1, int{kWarpSize} >> element % 8) : (element + 1) % kWarpSize;
+      } else {
+        bits = sample_from(is_by_address ? bits : steps_ * kWarpSize + lane, type);
+      }
     });
     assign(id, value, lanes);
   }
@@ -180,16 +214,21 @@ class ExchangeSearch {
   void touch(const Stmt& stmt, LaneMask lanes) {
     unreached_.erase(&stmt);
     const LaneValues address = value_of(*parts_of(stmt).address, lanes);
-    is_found_ |= is_volatile(stmt) && address.is_sampled;
+    const bool is_buffer = (address.bits[std::countr_zero(lanes)] & kSharedBit) == 0;
+    // Graph algorithms follow links through volatile buffers, and expect any order.
+    if (is_buffer && (!is_volatile(stmt) || address.is_loaded)) return;
+    is_found_ |= is_volatile(stmt) && address.is_loaded;
     const auto for_each_byte = [&](const auto& function) {
       for_each_lane(lanes, [&](int lane) {
-        if ((address.bits[lane] & kSharedBit) == 0) return;
         for (int byte = 0; byte < accessed_type(stmt).size(); ++byte)
           function(touched_[address.bits[lane] + byte], LaneMask{1} << lane);
       });
     };
     for_each_byte([&](const Toucher& earlier, LaneMask own) {
-      const LaneMask rivals = earlier.stores | (stmt.is<Load>() ? 0 : earlier.loads) |
+      // Two scatters meet only because their indices are made up.
+      const bool scatters = stmt.is<Store>() && address.is_loaded;
+      const LaneMask rivals = (scatters ? 0 : earlier.stores) |
+                              (stmt.is<Load>() ? 0 : earlier.loads) |
                               (stmt.is<Atomic>() ? 0 : earlier.atomics);
       is_found_ |= (rivals & ~own) != 0;
     });
@@ -209,9 +248,17 @@ class ExchangeSearch {
     return result;
   }
 
+  // Other samples would not change the parts of a conjunction that have none.
+  LaneMask may_pass(const Expr& condition, LaneMask lanes) const {
+    if (condition->is(Op::kAnd))
+      return may_pass(condition->operands[1], may_pass(condition->operands[0], lanes));
+    const LaneValues value = value_of(condition, lanes);
+    return value.is_sampled ? lanes : lanes_where(value, lanes);
+  }
+
   // Towards the accesses that are sought, or else away from a jump that may skip them.
   LaneMask steered(const If& branch, LaneMask taking, LaneMask lanes) const {
-    if (holds_sought(branch.then_body)) return lanes;
+    if (holds_sought(branch.then_body)) return may_pass(branch.condition, lanes);
     if (holds_sought(branch.else_body)) return 0;
     const auto jumps = [](const Body& arm) {
       return !arm.empty() && (arm.back().is<Exit>() || arm.back().is<Return>());
@@ -276,11 +323,13 @@ class ExchangeSearch {
   }
 
   const Kernel& kernel_;
-  const Extents threads_;
+  const Geometry geometry_;
+  const std::span<const Bits> scalars_;
   const absl::flat_hash_set<const Stmt*> watched_;
   absl::flat_hash_set<const Stmt*> unreached_;
   absl::flat_hash_set<const Stmt*> sought_;  // What was unreached when this pass began.
-  const Liveness slice_;
+  const Liveness& slice_;
+  absl::flat_hash_map<ArrayId, bool> holds_variables_;
   size_t steps_ = 0;
   int finished_warps_ = 0;
   bool is_found_ = false;
@@ -294,10 +343,41 @@ class ExchangeSearch {
 
 }  // namespace
 
-bool exchanges_within_warps(const Kernel& kernel, const Extents& threads) {
-  UnorderedAccesses accesses(kernel);
-  return product(threads) > 1 && !accesses.all.empty() &&
-         ExchangeSearch(kernel, threads, std::move(accesses.all)).finds_one();
+WarpExchanges::WarpExchanges(const Kernel& kernel)
+    : kernel_(kernel), accesses_(UnorderedAccesses(kernel).all) {
+  if (accesses_.empty()) return;
+  std::vector<const Stmt*> goals = accesses_;
+  for_each<Stmt>(kernel.body, [&](const Stmt& stmt) {
+    if (orders_lanes(stmt)) goals.push_back(&stmt);
+  });
+  int rounds = 0;
+  // A sample depends on its address, so the loads that the slice needs are goals too.
+  for (size_t known = 0; std::exchange(known, goals.size()) != goals.size();) {
+    const Liveness so_far = Liveness::of_accesses(kernel.body, goals, true);
+    const absl::flat_hash_set<const Stmt*> seen(goals.begin(), goals.end());
+    for_each<Stmt>(kernel.body, [&](const Stmt& stmt) {
+      if (stmt.is<Load>() && so_far.needed(stmt) && !seen.contains(&stmt)) goals.push_back(&stmt);
+    });
+    if (++rounds == kMaxIndirections) break;
+  }
+  const Liveness& slice = slice_.emplace(Liveness::of_accesses(kernel.body, goals, true));
+  slice.live_into(kernel.body).for_each([&](VarId id) {
+    const Type type = kernel.variables[id].type;
+    if (kernel.is_parameter(id) && !type.is_pointer() && !type.is_float())
+      deciding_parameters.push_back(id);
+  });
+  for_each<Stmt>(kernel.body, [&](const Stmt& stmt) {
+    if (!slice.needed(stmt)) return;
+    for_each_operand(stmt, [&](const Expr& operand) {
+      depends_on_grid |= any_of<ExprNode>(
+          operand, [](const ExprNode& node) { return node.is(Position::kGroupCount); });
+    });
+  });
+}
+
+bool WarpExchanges::occur(const Geometry& geometry, std::span<const Bits> scalars) const {
+  return slice_ && product(geometry.threads) > 1 &&
+         ExchangeSearch(kernel_, geometry, scalars, accesses_, *slice_).finds_one();
 }
 
 }  // namespace sarek::ir

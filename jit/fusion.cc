@@ -68,9 +68,8 @@ void Fusion::bind(Members members, Launch& launch, Storage storage) const {
   for (const int axis : {0, 1, 2})
     launch.geometry.groups[axis] = static_cast<uint32_t>(stage->groups[axis].evaluate(inputs));
   launch.geometry.shared_bytes = dynamic_bytes(*stage, members);
-  launch.member_needs_lockstep = std::ranges::any_of(members, [](const Launch* member) {
-    return member->kernel->needs_lockstep(member->geometry.threads);
-  });
+  launch.member_needs_lockstep = std::ranges::any_of(
+      members, [](const Launch* member) { return member->kernel->lockstep.is_needed(*member); });
   if (launch.views.size() != stage->arguments.size()) {
     launch.scalars.resize(stage->arguments.size());
     launch.views.resize(stage->arguments.size());

@@ -9,8 +9,6 @@
 #include "ir/passes/lockstep.h"
 #include "ir/passes/warps.h"
 #include "ir/provenance.h"
-#include "ir/unordered_accesses.h"
-#include "ir/warp_exchange.h"
 
 namespace sarek::jit {
 namespace {
@@ -112,20 +110,11 @@ Kernel::Kernel(std::shared_ptr<Engine> owner, ir::Kernel source,
       lets_addresses_escape(std::ranges::any_of(uses, &Use::escapes)),
       admission(admit(*this)),
       capabilities(backends::check_capabilities(ir, engine->info())),
+      lockstep(ir, origin == Origin::kSource &&
+                       (features.shared_memory || features.talk_between_groups) &&
+                       engine->info().lacks_lockstep),
       leader_(std::move(leader)),
-      origin_(origin),
-      may_need_lockstep_(origin == Origin::kSource && features.shared_memory &&
-                         engine->info().lacks_lockstep && !ir::UnorderedAccesses(ir).all.empty()) {}
-
-bool Kernel::find_whether_lockstep_is_needed(const ir::Extents& threads) const {
-  std::unique_lock lock(mutex_);
-  if (const auto known = needs_lockstep_.find(threads); known != needs_lockstep_.end())
-    return known->second;
-  lock.unlock();
-  const bool is_needed = ir::exchanges_within_warps(ir, threads);
-  lock.lock();
-  return needs_lockstep_[threads] = is_needed;
-}
+      origin_(origin) {}
 
 Engine::Built Kernel::build(const backends::Variant& variant) const {
   const bool is_optional = origin_ == Origin::kFusion;

@@ -5,11 +5,11 @@
 #include <mutex>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "ir/accesses.h"
 #include "ir/features.h"
 #include "jit/bounds_check.h"
 #include "jit/engine.h"
+#include "jit/lockstep_check.h"
 #include "jit/overwrite_check.h"
 
 namespace sarek::jit {
@@ -44,12 +44,6 @@ class Kernel {
   // Whether code_for() would run no compiler. It never waits for one.
   bool has_code_for(backends::Variant variant) const;
 
-  // Whether groups of this shape rely on a lockstep that the device lacks. Only a source's kernel
-  // can tell, since a fused one has sizes and ids of its members as arguments.
-  bool needs_lockstep(const ir::Extents& threads) const {
-    return may_need_lockstep_ && find_whether_lockstep_is_needed(threads);
-  }
-
   bool has_dynamic_memory() const { return std::ranges::any_of(ir.arrays, &ir::Array::is_dynamic); }
 
   // It may touch any allocation whose address has escaped.
@@ -75,6 +69,8 @@ class Kernel {
   const absl::Status capabilities;  // What it lacks. Reported at a launch.
   const BoundsCheck bounds = {};
   const OverwriteCheck repeats = {};
+  // Only a source's kernel can tell, since a fused one has its members' sizes and ids as arguments.
+  const LockstepCheck lockstep;
 
  private:
   struct Compiled {
@@ -82,7 +78,6 @@ class Kernel {
     absl::StatusOr<std::unique_ptr<backends::Code>> code;
   };
 
-  bool find_whether_lockstep_is_needed(const ir::Extents& threads) const;
   absl::StatusOr<const backends::Code*> code_of(backends::Variant variant) const;
   // Needs the lock. Changes `variant` to the one that suits any launch if there are too many.
   const Compiled* find(backends::Variant& variant) const;
@@ -90,11 +85,9 @@ class Kernel {
 
   const std::shared_ptr<const Kernel> leader_;
   const Origin origin_;
-  const bool may_need_lockstep_;
   mutable std::mutex build_mutex_;  // Held while a compiler runs, and taken first.
   mutable std::mutex mutex_;        // Guards what follows.
   mutable std::vector<Compiled> compiled_;
-  mutable absl::flat_hash_map<ir::Extents, bool> needs_lockstep_;
 };
 
 }  // namespace sarek::jit

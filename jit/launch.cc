@@ -73,8 +73,7 @@ backends::Variant variant_of(const Launch& launch) {
       launch.geometry, {kernel.has_restrict && restrict_holds(launch),
                         kernel.features.loop && has_small_numbers(launch),
                         kernel.features.wide_access && has_aligned_views(launch)});
-  variant.in_lockstep =
-      launch.member_needs_lockstep || kernel.needs_lockstep(launch.geometry.threads);
+  variant.in_lockstep = launch.member_needs_lockstep || kernel.lockstep.is_needed(launch);
   return variant;
 }
 

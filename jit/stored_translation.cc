@@ -30,8 +30,8 @@ struct StoredTranslation {
 
 // A new member stops these bindings from compiling, so that it cannot be left out.
 auto members_of(ir::DeviceTraits& traits) {
-  auto& [a, b, c, d, e, f] = traits;
-  return std::tie(a, b, c, d, e, f);
+  auto& [a, b, c, d, e, f, g] = traits;
+  return std::tie(a, b, c, d, e, f, g);
 }
 auto members_of(ir::Source& source) {
   auto& [a, b, c, d, e, f, g, h, i, j, k, l] = source;

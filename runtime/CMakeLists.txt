@@ -18,8 +18,9 @@ target_link_libraries(sarek PRIVATE sarek_runtime)
 target_link_options(sarek PRIVATE LINKER:-z,nodelete
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--gc-sections
   LINKER:--no-undefined)
+# The public structs grow from one minor version to the next.
 set_target_properties(sarek PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 if(SAREK_INSTALL OR SAREK_TESTS)

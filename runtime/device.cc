@@ -31,6 +31,7 @@ ir::DeviceTraits traits_of(const jit::Engine& engine) {
   return {.architecture = target.architecture,
           .has_float64 = has(backends::Capability::kFloat64),
           .has_float16 = has(backends::Capability::kFloat16),
+          .has_int64 = has(backends::Capability::kInt64),
           .has_int64_atomics = has(backends::Capability::kInt64Atomics),
           .has_fma = target.has_fma && !engine.defects().splits_fma,
           .divides_exactly = target.divides_exactly};

@@ -36,7 +36,7 @@ absl::StatusOr<ir::Translation> read_ir(const std::string& text, const std::stri
 }
 
 ir::Source describe_source(std::string text, const std::string& origin, Language language,
-                           const ModuleOptions& options) {
+                           const ModuleOptions& options, const detail::DeviceState& device) {
   ir::Source source{
       .text = std::move(text),
       .path = origin,
@@ -44,8 +44,10 @@ ir::Source describe_source(std::string text, const std::string& origin, Language
       .defines = options.defines,
       .include_directories = {options.include_directories.begin(),
                               options.include_directories.end()},
+      .contract = device.options.contraction == Contraction::kSource,
       .pass_through = options.pass_through,
-      .headers = options.headers};
+      .headers = options.headers,
+      .device = device.traits};
   detail::check(ir::add_build_options(options.build_options, source));
   return source;
 }
@@ -61,10 +63,8 @@ Module make_module(const std::shared_ptr<detail::DeviceState>& device, std::stri
   if (language == Language::kIr) {
     translation = read_ir(text, origin);
   } else {
-    ir::Source source = describe_source(std::move(text), origin, language, options);
-    source.contract = device->options.contraction == Contraction::kSource;
-    source.device = device->traits;
-    translation = device->engine->translate(std::move(source));
+    translation = device->engine->translate(
+        describe_source(std::move(text), origin, language, options, *device));
   }
   if (absl::IsInvalidArgument(translation.status()))
     fail(ErrorCode::kCompile, translation.status().message());

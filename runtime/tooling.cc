@@ -37,15 +37,14 @@ std::string emit(const Module& module, const std::vector<std::string>& names,
       backends::show(kernels, options.format, options.architecture, options.may_contract));
 }
 
-std::vector<Buffer<std::byte>> written_variables(const Module& module) {
+std::vector<Buffer<std::byte>> used_variables(const Module& module) {
   detail::ModuleState& state = *Access::state(module);
   std::map<std::string, Buffer<std::byte>> by_name;
   for (const auto* entry : state.entries()) {
     const jit::Kernel* kernel = entry->kernel ? entry->kernel->kernel.get() : nullptr;
     for (size_t id = 0; kernel != nullptr && id < kernel->uses.size(); ++id) {
       const auto* variable = kernel->ir.parameters[id].as<ir::ModuleVariable>();
-      if (variable != nullptr && kernel->uses[id].writes)
-        by_name.emplace(variable->name, state.variable(variable->name));
+      if (variable != nullptr) by_name.emplace(variable->name, state.variable(variable->name));
     }
   }
   const auto buffers = std::views::values(by_name);

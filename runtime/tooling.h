@@ -25,8 +25,8 @@ SAREK_API void assume_architecture(const Device& device, const std::string& arch
 SAREK_API std::string emit(const Module& module, const std::vector<std::string>& names,
                            const EmitOptions& options);
 
-// The memory of the variables that the module's kernels write, static ones too.
-SAREK_API std::vector<Buffer<std::byte>> written_variables(const Module& module);
+// The memory of the variables that the module's kernels use, static ones too.
+SAREK_API std::vector<Buffer<std::byte>> used_variables(const Module& module);
 
 struct KernelReport {
   std::string name;

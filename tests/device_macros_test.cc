@@ -126,6 +126,72 @@ TEST(DeviceMacros, AKernelThatIsLoweredOnlyAt750IsTakenFromThereUnlessItIsAStub)
     EXPECT_THAT(with_newer_ptx(stub), AllOf(HasSubstr("native"), HasSubstr("i32(901)"))) << stub;
 }
 
+TEST(DeviceMacros, TheVersionFor750MayNeitherLackWorkNorHaveOtherConstants) {
+  EXPECT_THAT(for_hopper(R"(__global__ void k(int* x) {
+      x[threadIdx.x] = 1;
+    #if __CUDA_ARCH__ >= 800
+      asm volatile("red.global.add.s32 [%0], 1;" :: "l"(x));
+    #endif
+    })"),
+              HasSubstr("native"));
+  for (const char* pitch : {"PITCH", "kPitch"}) {
+    EXPECT_THAT(for_hopper(absl::StrCat(R"(
+      #if __CUDA_ARCH__ >= 800
+      #define PITCH 128
+      #else
+      #define PITCH 64
+      #endif
+      constexpr int kPitch = PITCH;
+      __global__ void k(int* x) {
+      #if __CUDA_ARCH__ >= 900
+        asm volatile("griddepcontrol.wait;");
+      #endif
+        x[threadIdx.x * )",
+                                        pitch, "] = 1; }")),
+                HasSubstr("native"))
+        << pitch;
+  }
+}
+
+TEST(DeviceMacros, OptionsDefineWhatTheirCompilersDefine) {
+  EXPECT_THAT(for_hopper("__global__ void k(int* x) { *x = __CUDACC_RELAXED_CONSTEXPR__ + "
+                         "__CUDACC_EXTENDED_LAMBDA__ + __CUDA_ARCH_LIST__; }",
+                         "--expt-relaxed-constexpr --extended-lambda"),
+              HasSubstr("i32(902)"));
+  EXPECT_THAT(from_opencl("kernel void k(global int* x) { *x = __FINITE_MATH_ONLY__; }",
+                          "-cl-finite-math-only"),
+              HasSubstr("i32(1)"));
+}
+
+TEST(DeviceMacros, OptionsAreTakenInAllOfNvccsSpellings) {
+  const auto architecture = [](const char* options) {
+    ir::Source source{.text = "", .path = "", .device = {.architecture = 86}};
+    return ir::add_build_options(options, source).ok() ? source.architecture : -1;
+  };
+  EXPECT_EQ(architecture("-arch sm_90a -m64 -Xptxas -v -maxrregcount 64 --std c++17"), 90);
+  EXPECT_EQ(architecture("--gpu-architecture=compute_80 --ftz=true --prec-div false"), 80);
+  EXPECT_EQ(architecture("-arch=native"), 0);
+  EXPECT_EQ(architecture("-gencode arch=compute_70,code=sm_70 -gencode=arch=compute_90,code=sm_90 "
+                         "--generate-code arch=compute_80,code=sm_80"),
+            80);
+  for (const char* unknown : {"-arch=gfx90a", "-Xptxas -dlcm=cg", "--fmad=maybe", "-arch"})
+    EXPECT_EQ(architecture(unknown), -1) << unknown;
+
+  const char* text = "__global__ void k(float* x) {\n#ifndef OFF\n*x = x[1] * x[2] + N;\n#endif\n}";
+  EXPECT_THAT(for_hopper(text, "--define-macro N=3 -DOFF -U OFF"), HasSubstr("fma"));
+  EXPECT_THAT(for_hopper(text, "-DN=3 --fmad=false"),
+              AllOf(HasSubstr("mul"), Not(HasSubstr("fma"))));
+}
+
+TEST(Meaning, ARoundingModeForAllArithmeticIsRefusedByName) {
+  const auto with = [](const char* mode) {
+    return from_opencl(absl::StrCat("#pragma OPENCL SELECT_ROUNDING_MODE ", mode,
+                                    "\nkernel void k(global float* x) { *x /= 3; }"));
+  };
+  EXPECT_THAT(with("rtz"), HasSubstr("SELECT_ROUNDING_MODE"));
+  EXPECT_THAT(with("rte"), HasSubstr("store"));
+}
+
 TEST(Meaning, ScopesReachTheIr) {
   const auto with = [](const char* statement) {
     return from_opencl(absl::StrCat("void add(global atomic_int* p, memory_scope s) { "

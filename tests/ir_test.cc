@@ -207,6 +207,7 @@ TEST(IrFeatures, TellWaitingFromProgress) {
         "seen);",
         "for (int i; (i = atomicAdd(p, 1)) < n;) p[i + 1] = i;",
         "for (int i = 0; i < n; ++i) if (*flag) break;", "while (flag[n] > 9) flag[n] /= 3;",
+        "for (int i = 0; i < *flag; ++i) p[i] = i;",
         "int seen; do { seen = *flag; } while (atomicCAS((int*)flag, seen, seen * 3) != seen);",
         "for (int slot = n; atomicCAS(&p[slot], 0, n) != 0;) slot = (slot + 1) % 64;",
         "for (bool done = false; !done;) { if (atomicCAS(&p[n % 4], 0, 1) == 0) { done = true; "
@@ -216,6 +217,23 @@ TEST(IrFeatures, TellWaitingFromProgress) {
   }
   EXPECT_TRUE(features("__threadfence();").talk_between_groups);
   EXPECT_FALSE(features("for (int i = 0; i < n; ++i) atomicAdd(p, i);").talk_between_groups);
+}
+
+TEST(IrFeatures, ALoadThatBoundsACounterIsNoPollUnlessItIsVolatile) {
+  const auto features = [](const std::string& loop) {
+    return ir::Features(lower("__global__ void k(const int* p, int* out, int n) { int sum = 0;" +
+                              loop + "*out = sum; }"));
+  };
+  for (const char* loop :
+       {"for (int j = __ldcs(p + n); j < __ldcs(p + n + 1); ++j) sum += j;",
+        "for (int j = 0; j < p[0]; ++j) { sum += j; __threadfence_block(); }",
+        R"(for (int j = 0; j < p[0]; ++j) { sum += j; asm volatile("" ::: "memory"); })",
+        "while (sum < n) { const int m = (sum + n) / 2; if (__ldcg(p + m) < 7) sum = m + 1; else n "
+        "= m; }"}) {
+    EXPECT_FALSE(features(loop).talk_between_groups) << loop;
+    EXPECT_FALSE(features(loop).waiting_loop) << loop;
+  }
+  EXPECT_TRUE(features("while (sum < 1000 && __ldcg(p) == 0) ++sum;").talk_between_groups);
 }
 
 }  // namespace

@@ -7,20 +7,22 @@
 namespace sarek::test {
 namespace {
 
-bool exchanges(const std::string& body, const ir::Extents& threads = {128, 1, 1}) {
-  return ir::exchanges_within_warps(lower(R"(
+bool exchanges(const std::string& body, const ir::Extents& threads = {128, 1, 1},
+               ir::Bits n = 128) {
+  const ir::Kernel kernel = lower(R"(
     __global__ void k(int* x, int n, int mode) {
       __shared__ int s[2048], other[128];
       extern __shared__ int rest[];
       volatile int* const v = s;
       const int t = threadIdx.y * blockDim.x + threadIdx.x, i = blockIdx.x * blockDim.x + t;)" +
-                                          body + "__syncthreads(); x[i] = s[t] + rest[t]; }"),
-                                    threads);
+                                  body + "__syncthreads(); x[i] = s[t] + rest[t]; }");
+  return ir::WarpExchanges(kernel).occur({{32, 1, 1}, threads}, std::array<ir::Bits, 3>{0, n, 0});
 }
 
 TEST(WarpExchange, IsFoundHoweverItIsGuarded) {
   for (const char* body :
-       {"s[t] = x[i]; x[i] = s[t ^ 1];", "x[i] = s[t ^ 1]; s[t] = 0;",
+       {"s[t] = x[i]; x[i] = s[t ^ 1];",
+        "x[i] = s[t ^ 1]; s[t] = 0;",
         "s[t] = 0; if (t == 0) s[5] = 1;",
         "if (t % 32 == 0) s[t / 32] = 0; atomicAdd(&s[t / 32], 1);",
         "if (t < 32) for (int d = 32; d > 0; d /= 2) s[t] += s[t + d];",
@@ -35,6 +37,15 @@ TEST(WarpExchange, IsFoundHoweverItIsGuarded) {
         "for (int j = 0; j < n; ++j) { s[t] = x[j]; __syncthreads(); x[i] += s[t ^ 1]; }",
         "int* p = mode ? s : other; p[t] = 1; x[i] = p[t ^ 1];",
         "rest[t] = 1; x[i] = ((char*)rest)[t];",
+        "for (int d = gridDim.x / 2; d > 0; d /= 2) if (t < d) s[t] += s[t + d];",
+        "for (int d = x[0] / 2; d > 0; d /= 2) if (t < d) s[t] += s[t + d];",
+        "for (int j = 0; j < 5; ++j) if (t < x[j]) s[t] += s[t + x[j]];",
+        "const int by[] = {16, 8, 4, 2, 1}; for (int j = 0; j < n; ++j) if (t < by[j]) s[t] += s[t "
+        "+ by[j]];",
+        "for (int j = 4; j >= 0; --j) { const int d = exp2f(j); if (t < d) s[t] += s[t + d]; }",
+        "s[t] = 1; x[i] = s[t - (t & 31) + x[i] % 32];",
+        "volatile int* y = x; y[i] = 1; y[i] += y[i ^ 1];",
+        "s[t] = 1; x[i] = s[x[i]];",
         "const int bin = x[i]; v[bin] = t; x[i] = v[bin];"}) {
     EXPECT_TRUE(exchanges(body)) << body;
   }
@@ -62,9 +73,21 @@ TEST(WarpExchange, IsNotFoundInKernelsThatHaveTheirBarriers) {
         "int* more = rest + n; for (int j = t; j < n; j += blockDim.x) { rest[j] = x[j]; more[j] = "
         "2 * rest[j]; }",
         "for (int j = 0; j < 4; ++j) s[x[4 * i + j]] = j;",
+        "const int j = (t + blockIdx.x) % 128; v[j] = 1; v[j] += x[i];",
+        "volatile int* y = x; y[i] = y[y[i]];", "const int j = x[i]; s[j] = 1; s[j] += x[0];",
         "if (blockDim.x == 64) { s[t] = 1; x[i] = s[t ^ 1]; }"}) {
     EXPECT_FALSE(exchanges(body)) << body;
   }
+}
+
+TEST(WarpExchange, DependsOnTheArguments) {
+  const char* swap = "const int kept = s[t ^ n]; s[t] = kept;";
+  EXPECT_TRUE(exchanges(swap, {128, 1, 1}, 4));
+  EXPECT_FALSE(exchanges(swap, {128, 1, 1}, 0));
+  const char* halves = "if (t < n / 2) s[t] += s[t + n / 2]; if (t < n / 4) s[t] += s[t + n / 4];";
+  EXPECT_TRUE(exchanges(halves, {32, 1, 1}, 32));
+  EXPECT_FALSE(exchanges("const int j = t / n + t % n * (128 / n); s[j] = 1; s[j] += x[i];",
+                         {128, 1, 1}, 16));
 }
 
 TEST(WarpExchange, DependsOnTheShapeOfTheGroup) {

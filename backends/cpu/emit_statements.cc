@@ -264,7 +264,7 @@ void Emitter::emit_statement(const ir::Stmt& stmt, Mask mask) {
              [&](const ir::Exit& s) { emit_exit(stmt, s, mask); },
              [&](const ir::Fence& s) {
                // One thread of the pool runs a whole group.
-               if (s.scope != ir::Scope::kGroup)
+               if (s.scope > ir::Scope::kGroup)
                  b_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);
              },
              [&](const ir::Warp& s) { emit_warp(s, mask); },

@@ -354,6 +354,7 @@ class CudaPrinter final : public source::CPrinter {
   std::string barrier(const ir::Barrier& /*stmt*/) override { return "__syncthreads();"; }
 
   std::string fence(const ir::Fence& stmt) override {
+    if (stmt.scope == ir::Scope::kThread) return R"(asm volatile("" ::: "memory");)";
     return stmt.scope == ir::Scope::kGroup    ? "__threadfence_block();"
            : stmt.scope == ir::Scope::kDevice ? "__threadfence();"
                                               : "__threadfence_system();";

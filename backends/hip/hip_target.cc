@@ -60,8 +60,9 @@ class HipTarget final : public Target {
         kernel, [&] { return cuda::emit(std::array{&kernel}, options, cuda::Flavour::kHip); });
     source.options.insert(source.options.end(), {"--gpu-architecture=" + architecture_, "-O3",
                                                  "-ffp-contract=off", "-w"});
-    // Fast math only allows inexactness.
-    std::ranges::remove_copy(source.flags, std::back_inserter(source.options), "-use_fast_math");
+    // The others only allow inexactness, or forbid contraction.
+    std::ranges::copy_if(source.flags, std::back_inserter(source.options),
+                         [](const std::string& flag) { return flag.starts_with("-std="); });
     if (source.is_native && !source.names_standard()) source.options.emplace_back("-std=c++17");
     const auto images = driver::compile_with(
         hiprtc_, std::move(source), [&](hiprtcProgram program, std::vector<std::string>& out) {

@@ -176,6 +176,14 @@ class OpenClPrinter final : public source::CPrinter {
         const std::string pointer = absl::StrCat("__local ", element_of(id), "*");
         absl::StrAppend(&locals, "  ", pointer, " ", array_name(id), " = (", pointer,
                         ")dynamic_shared;\n");
+      } else if (traits_.has_libclc && traits_.has_int64 && array.element.size() < 8 &&
+                 array_alignment(id) >= 8) {
+        // rusticl aligns an array for its elements, whatever the attribute says.
+        const std::string pointer = absl::StrCat(qualifier(array.space), element_of(id), "*");
+        const std::string& name = array_name(id);
+        absl::StrAppend(&locals, "  ", qualifier(array.space), "ulong ", name, "_words[",
+                        (array.bytes() + 7) / 8, "];\n  ", pointer, " ", name, " = (", pointer, ")",
+                        name, "_words;\n");
       } else {
         absl::StrAppend(&locals, "  ", qualifier(array.space), array_declarator(id), ";\n");
       }
@@ -247,7 +255,7 @@ class OpenClPrinter final : public source::CPrinter {
   }
 
   std::string fence(const ir::Fence& stmt) override {
-    switch (stmt.scope == ir::Scope::kGroup ? DeviceFence::kNone : traits_.device_fence) {
+    switch (stmt.scope <= ir::Scope::kGroup ? DeviceFence::kNone : traits_.device_fence) {
       case DeviceFence::kOpenCl2:
       case DeviceFence::kOpenCl3:
         return "atomic_work_item_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE, "

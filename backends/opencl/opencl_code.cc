@@ -6,8 +6,17 @@
 #include "absl/strings/str_cat.h"
 #include "backends/source/fences.h"
 #include "backends/source/names.h"
+#include "ir/fold.h"
 
 namespace sarek::backends::opencl {
+namespace {
+
+bool may_become_loop(const ir::Stmt& stmt) {
+  return stmt.is<ir::While>() || stmt.is<ir::Atomic>() || stmt.is<ir::Barrier>() ||
+         ir::uses_warp(stmt);
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Code>> OpenClCode::make(const Context& context, Program program,
                                                        const ir::Kernel& kernel,
@@ -23,7 +32,7 @@ absl::StatusOr<std::unique_ptr<Code>> OpenClCode::make(const Context& context, P
 OpenClCode::OpenClCode(const Context& context, Program program, Owned<cl_kernel> function,
                        const ir::Kernel& kernel, const Traits& traits)
     : name(kernel.name),
-      reports_cut_loops(traits.is_llvmpipe && !kernel.native),
+      reports_cut_loops(traits.is_llvmpipe && ir::any_of<ir::Stmt>(kernel.body, may_become_loop)),
       context_(context),
       api_(context.api),
       program_(std::move(program)),
@@ -39,8 +48,11 @@ OpenClCode::OpenClCode(const Context& context, Program program, Owned<cl_kernel>
     types_.push_back(kernel.variables[id].type);
   if (is_native_) native_parameters_ = kernel.parameters;
   if (traits.is_processor || traits.device_fence != DeviceFence::kNone) return;
-  if (const ir::Stmt* fence = source::find_observable_fence(kernel))
-    unordered_fence_ = kernel.place(fence->location);
+  if (!source::has_observable_fence(kernel)) return;
+  ir::for_each<ir::Stmt>(kernel.body, [&](const ir::Stmt& stmt) {
+    if (source::is_device_fence(stmt) && !stmt.as<ir::Fence>()->is_mem_fence)
+      unordered_fence_ = kernel.place(stmt.location);
+  });
 }
 
 absl::Status OpenClCode::check_group_size(const ir::Geometry& geometry) const {
@@ -115,8 +127,9 @@ absl::Status OpenClCode::set_arguments(const Dispatch& dispatch, cl_mem loop_rep
   if (has_dynamic_memory_) SAREK_TRY(set(dispatch.geometry.shared_bytes, nullptr));
   const cl_uint zero = 0;
   if (!is_native_) SAREK_TRY(set(sizeof(zero), &zero));
-  return reports_cut_loops ? set(sizeof(cl_mem), static_cast<const void*>(&loop_report))
-                           : absl::OkStatus();
+  return traits_.is_llvmpipe && !is_native_
+             ? set(sizeof(cl_mem), static_cast<const void*>(&loop_report))
+             : absl::OkStatus();
 }
 
 absl::Status OpenClCode::enqueue(cl_command_queue queue, const Dispatch& dispatch,

@@ -21,6 +21,7 @@ class CPrinter : public Printer {
   std::string pointee_of(ir::VarId parameter);
   std::string element_of(ir::ArrayId array);
   // "float tile[256]", aligned for whatever else it is accessed as, and to `least` bytes.
+  uint32_t array_alignment(ir::ArrayId array) const { return array_alignments_[array]; }
   std::string array_declarator(ir::ArrayId array, uint32_t least = 1);
   // What an atomic function takes.
   Text address_for(const ir::Stmt& atomic, ir::Type type);

@@ -29,26 +29,21 @@ void mark_beyond_fence(ir::Body& body, bool& is_beyond) {
 }  // namespace
 
 bool is_device_fence(const ir::Stmt& stmt) {
-  return stmt.is<ir::Fence>() && stmt.as<ir::Fence>()->scope != ir::Scope::kGroup;
+  return stmt.is<ir::Fence>() && stmt.as<ir::Fence>()->scope > ir::Scope::kGroup;
 }
 
-const ir::Stmt* find_observable_fence(const ir::Kernel& kernel) {
-  const ir::Stmt* fence = nullptr;
-  ir::for_each<ir::Stmt>(kernel.body, [&](const ir::Stmt& stmt) {
-    if (fence == nullptr && is_device_fence(stmt)) fence = &stmt;
-  });
-  if (fence == nullptr) return nullptr;
+bool has_observable_fence(const ir::Kernel& kernel) {
+  if (!ir::any_of<ir::Stmt>(kernel.body, is_device_fence)) return false;
   const ir::ProvenanceAnalysis provenance(kernel);
-  const bool signals = ir::any_of<ir::Stmt>(kernel.body, [&](const ir::Stmt& stmt) {
+  return ir::any_of<ir::Stmt>(kernel.body, [&](const ir::Stmt& stmt) {
     if (!stmt.is<ir::Atomic>() && !ir::is_volatile(stmt)) return false;
     const ir::Provenance origin = provenance.of(*ir::parts_of(stmt).address);
     return origin.may_be_unknown || !std::ranges::all_of(origin.bases, &ir::Base::is_array);
   });
-  return signals ? fence : nullptr;
 }
 
 ir::Kernel bypass_caches_at_fences(ir::Kernel kernel) {
-  if (find_observable_fence(kernel) == nullptr) return kernel;
+  if (!has_observable_fence(kernel)) return kernel;
   bool follows = false;
   bool precedes = false;
   mark_beyond_fence<ir::Load>(kernel.body, follows);
@@ -57,7 +52,7 @@ ir::Kernel bypass_caches_at_fences(ir::Kernel kernel) {
 }
 
 ir::Kernel back_fences_with_atomics(ir::Kernel kernel) {
-  if (find_observable_fence(kernel) == nullptr) return kernel;
+  if (!has_observable_fence(kernel)) return kernel;
   const ir::Expr cell = ir::array_address(ir::AddressSpace::kShared, kernel.arrays.size());
   kernel.arrays.push_back({"fence", ir::AddressSpace::kShared, ir::kU32, 1});
   const ir::VarId ignored = kernel.add_variable("", ir::kU32);

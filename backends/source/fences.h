@@ -9,9 +9,9 @@ namespace sarek::backends::source {
 
 bool is_device_fence(const ir::Stmt& stmt);
 
-// The first such fence, if it can make a difference. Groups tell each other that something is ready
+// Whether such a fence can make a difference. Groups tell each other that something is ready
 // by an atomic or a volatile access to a buffer. Without one, what the fence orders is a data race.
-const ir::Stmt* find_observable_fence(const ir::Kernel& kernel);
+bool has_observable_fence(const ir::Kernel& kernel);
 
 // Makes volatile the stores to buffers that may precede such a fence, and the loads that may follow
 // one, so that they pass a cache that other groups do not share. Pointers must be flat.

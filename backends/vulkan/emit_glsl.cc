@@ -359,7 +359,7 @@ class GlslPrinter final : public source::Printer {
   }
 
   std::string fence(const ir::Fence& stmt) override {
-    return stmt.scope != ir::Scope::kGroup ? "memoryBarrier();" : "groupMemoryBarrier();";
+    return stmt.scope > ir::Scope::kGroup ? "memoryBarrier();" : "groupMemoryBarrier();";
   }
 
   std::string unroll_hint(uint32_t factor) const override {

@@ -8,6 +8,7 @@
 #include "clang/AST/ExprCXX.h"
 #include "clang/Basic/SourceManager.h"
 #include "ir/frontend/lowering.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace sarek::ir::frontend {
 namespace {
@@ -64,6 +65,26 @@ void CallTree::check_attributes(const clang::Decl& declaration) {
   refused_at = declaration.getLocation();
 }
 
+void CallTree::note_mention(const clang::FunctionDecl& function, const clang::Stmt& stmt) {
+  const clang::ASTContext& context = function.getASTContext();
+  const clang::SourceManager& sources = context.getSourceManager();
+  const auto* name = llvm::dyn_cast<clang::DeclRefExpr>(&stmt);
+  // Only a macro can make a literal differ.
+  const bool is_macro = llvm::isa<clang::IntegerLiteral>(stmt) && stmt.getBeginLoc().isMacroID();
+  if ((name == nullptr && !is_macro) || !context.getLangOpts().CUDA ||
+      sources.isInSystemHeader(function.getLocation()))
+    return;
+  const std::string place = sources.getExpansionLoc(stmt.getBeginLoc()).printToString(sources);
+  const auto& expr = *llvm::cast<clang::Expr>(&stmt);
+  if (clang::Expr::EvalResult constant; !expr.isValueDependent() && !expr.containsErrors() &&
+                                        expr.getType()->isIntegralOrEnumerationType() &&
+                                        expr.EvaluateAsInt(constant, context)) {
+    constants_.emplace(place, llvm::toString(constant.Val.getInt(), 10));
+  } else if (name != nullptr && llvm::isa<clang::VarDecl>(name->getDecl())) {
+    mentions_[Lowering::name_of(function)].insert(place);
+  }
+}
+
 void CallTree::visit(const clang::FunctionDecl& function, bool has_errors,
                      std::vector<const clang::FunctionDecl*>& callees) {
   check_attributes(function);
@@ -85,6 +106,7 @@ void CallTree::visit(const clang::FunctionDecl& function, bool has_errors,
       for (const clang::Decl* declaration : declarations->decls()) check_attributes(*declaration);
     }
     may_trap |= ends_the_launch(*stmt);
+    note_mention(function, *stmt);
     names_this |= llvm::isa<clang::CXXThisExpr>(stmt);
     left.insert(left.end(), stmt->child_begin(), stmt->child_end());
   }
@@ -99,10 +121,22 @@ void CallTree::visit(const clang::FunctionDecl& function, bool has_errors,
   }
 }
 
-bool CallTree::is_stub_of(const CallTree& whole) const {
-  return std::ranges::any_of(ignored_, [&](const std::string& parameter) {
-    return !used_.contains(parameter) && whole.used_.contains(parameter);
-  });
+bool CallTree::may_differ_from(const CallTree& newer) const {
+  const auto is_dropped = [&](const std::string& parameter) {
+    return !used_.contains(parameter) && newer.used_.contains(parameter);
+  };
+  const auto has_gap = [&](const auto& own) {
+    const auto other = newer.mentions_.find(own.first);
+    return other != newer.mentions_.end() && other->second.size() > own.second.size() &&
+           std::ranges::includes(other->second, own.second);
+  };
+  const auto has_changed = [&](const auto& own) {
+    return constants_.count(own.first) == 1 && newer.constants_.count(own.first) == 1 &&
+           newer.constants_.find(own.first)->second != own.second &&
+           own.second != absl::StrCat(kPortableArchitecture, "0");
+  };
+  return std::ranges::any_of(ignored_, is_dropped) || std::ranges::any_of(mentions_, has_gap) ||
+         std::ranges::any_of(constants_, has_changed);
 }
 
 }  // namespace sarek::ir::frontend

@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "clang/Basic/DiagnosticLex.h"
 #include "clang/Lex/Preprocessor.h"
 #include "ir/frontend/parse.h"
 
@@ -41,7 +42,7 @@ bool is_supported(llvm::StringRef name, const DeviceTraits& device) {
       {"__opencl_c_ext_fp64_local_atomic_add", has_double_atomics},
       {"__opencl_c_fp64", device.has_float64},
       {"__opencl_c_generic_address_space", true},
-      {"__opencl_c_int64", true},
+      {"__opencl_c_int64", device.has_int64},
       {"__opencl_c_program_scope_global_variables", true},
       {"__opencl_c_subgroups", true},
       {"__opencl_c_work_group_collective_functions", true}};
@@ -87,6 +88,21 @@ class ExtensionMacros final : public clang::PPCallbacks {
   bool are_shown_ = true;
 };
 
+// Clang would skip it.
+class RoundingPragma final : public clang::PragmaHandler {
+ public:
+  RoundingPragma() : PragmaHandler("SELECT_ROUNDING_MODE") {}
+
+  void HandlePragma(clang::Preprocessor& preprocessor, clang::PragmaIntroducer /*introducer*/,
+                    clang::Token& name) override {
+    clang::Token mode;
+    preprocessor.Lex(mode);
+    if (preprocessor.getSpelling(mode) != "rte")
+      preprocessor.Diag(name, clang::diag::err_pp_hash_error)
+          << "Sarek does not support the pragma SELECT_ROUNDING_MODE";
+  }
+};
+
 }  // namespace
 
 void hide_unsupported_extensions(const DeviceTraits& device, clang::Preprocessor& preprocessor,
@@ -94,6 +110,7 @@ void hide_unsupported_extensions(const DeviceTraits& device, clang::Preprocessor
   auto macros = std::make_unique<ExtensionMacros>(device, preprocessor.getSourceManager());
   survey.on_token = [&own = *macros](bool reaches_parser) { own.show(reaches_parser); };
   preprocessor.addPPCallbacks(std::move(macros));
+  preprocessor.AddPragmaHandler("OPENCL", new RoundingPragma);  // It takes ownership.
 }
 
 }  // namespace sarek::ir::frontend

@@ -303,7 +303,7 @@ class Collector {
     }
     const auto other = portable_->find(candidate.name);
     if (is_lowered || other == portable_->end() ||
-        other->second.calls.is_stub_of(calls_of(candidate)))
+        other->second.calls.may_differ_from(calls_of(candidate)))
       return;
     candidate.kernel = other->second.kernel;
     candidate.is_native = false;

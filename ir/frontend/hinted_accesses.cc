@@ -32,7 +32,7 @@ Kernel settle_hinted_accesses(Kernel kernel) {
   if (!verify(plain).ok()) return plain;  // The caller reports that.
   Kernel rereading = with_arms(&If::then_body);
   const bool talks = Features(clean_up(plain)).talk_between_groups ||
-                     (contains<While>(rereading) && has_polling_loop(clean_up(rereading)));
+                     (contains<While>(rereading) && polls_with_hints(clean_up(rereading)));
   return talks ? std::move(rereading) : std::move(plain);
 }
 

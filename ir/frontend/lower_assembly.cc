@@ -55,7 +55,7 @@ void Lowering::assembly_statement(const clang::GCCAsmStmt& stmt) {
   if (!is_pure_ptx(spell(names))) refuse_impure();
   // A statement that does nothing but clobber memory is there to have what follows loaded again.
   for (unsigned i = 0; outputs == 0 && i < stmt.getNumClobbers(); ++i) {
-    if (stmt.getClobber(i) == "memory") out_.emit(Fence{Scope::kGroup});
+    if (stmt.getClobber(i) == "memory") out_.emit(Fence{Scope::kThread});
   }
 
   Operands inputs;

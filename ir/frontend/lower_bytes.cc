@@ -196,8 +196,10 @@ Place Lowering::block_at(const clang::Expr& argument) {
   Place block;
   if (taken != nullptr && taken->getOpcode() == clang::UO_AddrOf &&
       llvm::isa<clang::MemberExpr>(unwrap(taken->getSubExpr()))) {
+    note_address_of_member(taken->getSubExpr());
     block = place(taken->getSubExpr());
   } else if (decayed != nullptr && decayed->getCastKind() == clang::CK_ArrayToPointerDecay) {
+    note_address_of_member(decayed->getSubExpr());
     block = materialise(*decayed->getSubExpr());
   } else {
     clang::QualType pointee = pointer->getType()->getPointeeType();

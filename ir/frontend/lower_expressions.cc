@@ -329,8 +329,10 @@ Expr Lowering::cast(const clang::CastExpr& expr) {
   if (is(clang::CK_BooleanToSignedIntegral)) return unary(Op::kNeg, convert(type, value(operand)));
   if (is(clang::CK_BitCast, clang::CK_LValueToRValueBitCast)) {
     const std::optional<Type> from = scalar_type(operand->getType());
-    if (operand->getType()->isPointerType() && expr.getType()->isPointerType())
+    if (operand->getType()->isPointerType() && expr.getType()->isPointerType()) {
       note_punning(operand->getType()->getPointeeType(), expr.getType()->getPointeeType());
+      if (operand->IgnoreParenCasts()->getType()->isArrayType()) note_address_of_member(operand);
+    }
     if (!from || from->is_bool() || type.is_bool())
       return read(reinterpreted(*operand, expr.getType()));
     return type.is_pointer() && !from->is_pointer() ? pointer_at(bitcast(kU64, value(operand)))
@@ -357,7 +359,10 @@ Expr Lowering::unary_operator(const clang::UnaryOperator& expr) {
   const clang::UnaryOperatorKind op = expr.getOpcode();
   if (expr.isIncrementDecrementOp()) return increment(expr).value;
   if (op == clang::UO_Deref) return read(place(&expr));
-  if (op == clang::UO_AddrOf) return address_of(place(operand));
+  if (op == clang::UO_AddrOf) {
+    note_address_of_member(operand);
+    return address_of(place(operand));
+  }
   if (op == clang::UO_Plus || op == clang::UO_Extension) return value(operand);
   if (op == clang::UO_Minus) return arithmetic(Op::kNeg, {value(operand)});
   if (op == clang::UO_Not) return unary(Op::kNot, value(operand));

@@ -383,6 +383,22 @@ void Lowering::note_punning(clang::QualType type, clang::QualType other) {
     punned_types_.insert(context_.getBaseElementType(type).getCanonicalType().getTypePtr());
 }
 
+// From a member's address, a copy may run on through the members behind it.
+void Lowering::note_address_of_member(const clang::Expr* expr) {
+  while (true) {
+    expr = expr->IgnoreParenCasts();
+    if (const auto* element = dyn_cast<clang::ArraySubscriptExpr>(expr)) {
+      expr = element->getBase();
+      if (!expr->IgnoreParenCasts()->getType()->isArrayType()) return;
+    } else if (const auto* member = dyn_cast<clang::MemberExpr>(expr)) {
+      expr = member->getBase();
+      note_punning(member->isArrow() ? expr->getType()->getPointeeType() : expr->getType());
+    } else {
+      return;
+    }
+  }
+}
+
 // As draft.h describes. An index into a member then cannot reach a pointer beside that member.
 void Lowering::mark_unpunned_arrays() {
   const auto is_punned = [&](clang::QualType part) {

@@ -185,6 +185,7 @@ class Lowering {
   bool any_part(clang::QualType type, absl::FunctionRef<bool(clang::QualType)> predicate) const;
   bool holds_pointers(clang::QualType type) const;
   void note_punning(clang::QualType type, clang::QualType other = {});
+  void note_address_of_member(const clang::Expr* expr);
   void mark_unpunned_arrays();
 
   // lower_bytes.cc

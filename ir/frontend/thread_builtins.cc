@@ -83,7 +83,7 @@ std::optional<Expr> lower_synchronisation(const BuiltinCall& call, Builder& buil
     in_scope(arguments[2], builder, [&](Scope wanted) { builder.emit(Fence{wanted}); });
   } else if (call.name == "atomic_work_item_fence" || absl::EndsWith(call.name, "mem_fence")) {
     // OpenCL 1.2 has no other fence, so its programs use this one between groups.
-    builder.emit(Fence{global ? Scope::kDevice : Scope::kGroup});
+    builder.emit(Fence{global ? Scope::kDevice : Scope::kGroup, global});
   } else {
     return std::nullopt;
   }

@@ -5,7 +5,7 @@
 
 namespace sarek::ir {
 
-// Makes the lanes of a warp meet between their unordered accesses to shared memory. Whichever lanes
+// Makes the lanes of a warp meet between their unordered accesses. Whichever lanes
 // get there take part, so the meetings name none. That suits only the CPU, whose vectors then hold
 // whole warps, and ir::emulate_warps.
 Kernel run_in_lockstep(Kernel kernel);

@@ -188,7 +188,7 @@ class KernelParser {
     return in_.accept("align") ? in_.number<uint32_t>() : usual;
   }
 
-  Scope scope() { return in_.name(scope_named, "group, device or system"); }
+  Scope scope() { return in_.name(scope_named, "thread, group, device or system"); }
 
   ModuleVariable module_variable() {
     ModuleVariable variable{in_.string(), in_.number<uint64_t>(), in_.string()};
@@ -414,7 +414,7 @@ class KernelParser {
     if (in_.accept("barrier")) return {Barrier{choose_suffix("global", "shared")}, location()};
     if (in_.accept("fence")) {
       in_.expect(".");
-      return {Fence{scope()}, location()};
+      return {Fence{scope(), in_.accept("mem_fence")}, location()};
     }
     in_.fail_expecting("a statement");
   }

@@ -226,7 +226,9 @@ class Printer {
           for (const bool is_column_major : s.is_column_major) print_layout(is_column_major);
           print_operands({s.fragments.begin(), s.fragments.end()});
         },
-        [&](const Fence& s) { write("fence.", name_of(s.scope)); });
+        [&](const Fence& s) {
+          write("fence.", name_of(s.scope), s.is_mem_fence ? " mem_fence" : "");
+        });
     if (!compound) print_location();
   }
 

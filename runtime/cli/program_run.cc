@@ -190,7 +190,7 @@ ProgramRun::Action ProgramRun::prepare(const Program::Step& step, Loaded& loaded
 
 void ProgramRun::remember_variables(Queue& queue) {
   for (const Module& module : modules_) {
-    for (const Buffer<std::byte>& variable : tooling::written_variables(module))
+    for (const Buffer<std::byte>& variable : tooling::used_variables(module))
       variables_.emplace_back(variable, queue.read(variable));
   }
 }

@@ -85,6 +85,22 @@ SAREK_SAME_AS_HOST(PointersFollowTheirBytes,
     memcpy(words, to, sizeof to); memcpy(back, words, sizeof back);
     return sum * 100 + (from[0] == nullptr) + *other.data * 7 + *copy.pointer * 11 + back[x & 1][-1] * 13;
   })
+
+SAREK_SAME_AS_HOST(CopiesRunOnFromAFirstMember,
+  struct One { int n; const int* p; };
+  struct Two { int cells[2]; const int* p; };
+  struct Three { short n; const int* p; };
+  DEVICE long f(int x) {
+    const int a[2] = {x, 7};
+    const unsigned bytes = x > 1000 ? 1 : 16;
+    One from = {3, a}, to = {0, a + 1};
+    memcpy(&to.n, &from.n, bytes);
+    Two wiped = {{1, 2}, a};
+    memset(wiped.cells, 0, bytes);
+    Three one = {5, a}, other = {0, a + 1};
+    for (unsigned i = 0; i < bytes; ++i) ((char*)&other.n)[i] = ((const char*)&one.n)[i];
+    return *to.p * 100 + (wiped.p == nullptr) + *other.p * 10000;
+  })
 #pragma GCC diagnostic pop
 // clang-format on
 // NOLINTEND

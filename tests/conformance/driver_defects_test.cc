@@ -120,6 +120,18 @@ TEST_F(DriverDefects, BytesAndShortsDivide) {
   EXPECT_THAT(queue.read(out), ElementsAre(-4, -1, 123, -100));
 }
 
+TEST_F(DriverDefects, AnArrayIsAlignedForItsWidestAccess) {
+  const Buffer<int64_t> out = device.alloc<int64_t>(4);
+  queue.launch(cuda(R"(__global__ void k(long long* out, int n) {
+    char first[3];
+    union { unsigned words[8]; long long pairs[4]; } both;
+    for (int i = 0; i < n; ++i) first[i % 3] = both.words[i] = i;
+    out[threadIdx.x] = both.pairs[threadIdx.x] + first[threadIdx.x % 3];
+  })"),
+               {1, 4}, out, 8);
+  EXPECT_THAT(queue.read(out), ElementsAre(0x100000006, 0x300000009, 0x500000009, 0x70000000c));
+}
+
 TEST_F(DriverDefects, TheLastGroupSeesWhatTheOthersWroteBeforeTheirFence) {
   const Kernel kernel = cuda(R"(__global__ void k(int* partial, unsigned* ticket, int* total) {
     if (threadIdx.x != 0) return;

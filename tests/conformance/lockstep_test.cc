@@ -82,6 +82,16 @@ TEST_F(Lockstep, AWarpScansAcrossTheRowsOfItsGroup) {
   for (int t = 0; t < 128; ++t) ASSERT_EQ(got[t], sum(t & -32, t % 32 + 1)) << t;
 }
 
+TEST_F(Lockstep, AWarpScansAVolatileBuffer) {
+  queue.launch(cuda(R"(__global__ void k(volatile int* x) {
+    const int t = blockIdx.x * blockDim.x + threadIdx.x;
+    for (int step = 1; step < 32; step *= 2) if (t % 32 >= step) x[t] += x[t - step];
+  })"),
+               {2, 128}, x);
+  const std::vector<int> got = queue.read(x);
+  for (int t = 0; t < 256; ++t) ASSERT_EQ(got[t], sum(t & -32, t % 32 + 1)) << t;
+}
+
 // The CPU has code for eight sizes, and then one that suits all.
 TEST_F(Lockstep, HoldsForGroupsOfAnySize) {
   for (int threads = 3; threads < (backend() == "cpu" ? 130 : 50); threads += 13) {
@@ -89,6 +99,24 @@ TEST_F(Lockstep, HoldsForGroupsOfAnySize) {
     const std::vector<int> got = queue.read(out);
     for (int t = 0; t < threads; ++t)
       ASSERT_EQ(got[t], values[std::min(t | 31, threads - 1)]) << t << " of " << threads;
+  }
+}
+
+TEST_F(Lockstep, FollowsAWidthThatChangesFromLaunchToLaunch) {
+  const Kernel kernel =
+      cuda(R"(__global__ void k(const int* x, int* out, int log_width, int count) {
+    __shared__ int s[32];
+    const int t = threadIdx.x;
+    if (t < count) s[t] = x[t];
+    __syncthreads();
+    for (int d = 1 << log_width >> 1; d > 0; d /= 2) if (t < d) s[t] += s[t + d];
+    if (t == 0) *out = s[0];
+  })");
+  // The first launches use up the searches.
+  for (int n = 32; n < 64; ++n) queue.launch(kernel, {1, 32}, x, out, 0, n);
+  for (const int log_width : {1, 5, 3}) {
+    queue.launch(kernel, {1, 32}, x, out, log_width, 32);
+    EXPECT_EQ(queue.read(out)[0], sum(0, 1 << log_width)) << log_width;
   }
 }
 

@@ -168,6 +168,19 @@ TEST_F(Objects, APointerFromMemoryMayReachWhateverEscaped) {
   EXPECT_THAT(queue.read(y), ElementsAre(5));
 }
 
+TEST_F(Objects, APointerFromMemoryReachesBytesAndShorts) {
+  if (backend() == "opencl" && !is_described_as("Portable Computing Language"))
+    GTEST_SKIP() << "this driver may move its buffers";
+  const Module module = load(device, R"(
+    __global__ void link(char** table, char* to) { *table = to; }
+    __global__ void follow(char** table) { **table += ((short*)*table)[1]; })");
+  const Buffer<uint64_t> table = device.alloc<uint64_t>(1);
+  const Buffer<int16_t> x = device.upload(std::array<int16_t, 2>{1, 2});
+  queue.launch(module["link"], {1, 1}, table, x);
+  queue.launch(module["follow"], {1, 1}, table);
+  EXPECT_THAT(queue.read(x), ElementsAre(3, 2));
+}
+
 TEST_F(Objects, VariablesOutsideFunctionsLastAndAreDependences) {
   if (!has_doubles()) GTEST_SKIP() << "the device has no doubles";
   const Module module = load(device, R"(

@@ -13,6 +13,8 @@
 #define __forceinline__ inline
 #define __inline_hint__
 #define __maxnreg__(n)
+#define __local_maxnreg__(n)
+#define __CUDA_ARCH_LIST__ __CUDA_ARCH__
 #define __builtin_align__(n) __align__(n)
 #define __NVCC__ 1
 #define __linux__ 1

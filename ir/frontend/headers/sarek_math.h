@@ -162,10 +162,13 @@ SAREK_CLASSIFY(isnan);
 SAREK_CLASSIFY(isinf);
 SAREK_CLASSIFY(isfinite);
 SAREK_CLASSIFY(signbit);
+__device__ inline bool isnormal(float x) { return isfinite(x) && fabsf(x) >= 0x1p-126f; }
+__device__ inline bool isnormal(double x) { return isfinite(x) && fabs(x) >= 0x1p-1022; }
 namespace std {
 using ::abs;
 using ::fma;
 using ::frexp;
+using ::isnormal;
 using ::ldexp, ::fmaf, ::ldexpf, ::frexpf, ::modf, ::modff, ::lrint, ::lrintf, ::lround, ::lroundf,
     ::llrint, ::llround, ::scalbn, ::ilogb;
 }  // namespace std
