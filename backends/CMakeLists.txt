@@ -11,14 +11,8 @@ sarek_library(sarek_interpreter
   PUBLIC sarek_host
   PRIVATE sarek_policy)
 
-sarek_library(sarek_cpu
-  SOURCES cpu/allowance.cc cpu/arithmetic.cc cpu/compile.cc cpu/cpu_device.cc
-          cpu/emit_expressions.cc cpu/emit_kernel.cc cpu/emit_memory.cc cpu/emit_regions.cc
-          cpu/emit_row_loop.cc cpu/emit_statements.cc cpu/loader.cc cpu/plan.cc cpu/regions.cc
-          cpu/row_loop.cc cpu/shape.cc cpu/shape_analysis.cc cpu/share_addresses.cc
-          cpu/share_neighbours.cc cpu/thread_pool.cc
-  PUBLIC sarek_host
-  PRIVATE sarek_llvm)
+sarek_sources(sources cpu cpu/plan cpu/codegen)
+sarek_library(sarek_cpu SOURCES ${sources} PUBLIC sarek_host PRIVATE sarek_llvm)
 
 # The emitters need no SDK, so every build has them.
 sarek_library(sarek_emitters

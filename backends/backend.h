@@ -1,4 +1,4 @@
-// The half of a back end that runs what its target compiled. Devices, code and tokens are
+// The half of a back end that runs what its target compiled. Devices, code and fences are
 // thread-safe. A stream is used by one thread at a time. Everything that a device makes must be
 // destroyed before it.
 #pragma once
@@ -38,19 +38,19 @@ class Code {
 };
 
 // Where a byte lies, in the driver's terms: in an object such as a cl_mem, or else at an address.
-struct Place {
+struct DeviceAddress {
   void* object = nullptr;
   uint64_t offset = 0;
 
-  friend auto operator<=>(const Place&, const Place&) = default;
+  friend auto operator<=>(const DeviceAddress&, const DeviceAddress&) = default;
 };
 
 class Memory {
  public:
-  explicit Memory(Place first_byte) : start(first_byte) {}
+  explicit Memory(DeviceAddress first_byte) : start(first_byte) {}
   virtual ~Memory() = default;
 
-  const Place start;
+  const DeviceAddress start;
 };
 
 // Host memory that the device can copy to and from while the host goes on.
@@ -77,7 +77,7 @@ struct Binding {
 struct Dispatch {
   const Code* code;
   ir::Geometry geometry;  // Within the limits, and with at least one thread.
-  // In the kernel's ir::ParameterLayout. A pointer is the offset of its Place.
+  // In the kernel's ir::ParameterLayout. A pointer is the offset of its DeviceAddress.
   std::span<const std::byte> parameters;
   std::span<const Binding> bindings;  // By parameter.
 };
@@ -93,21 +93,21 @@ class Recording {
 };
 
 // The end of a batch of a stream's work. It may outlive the stream.
-class Token {
+class Fence {
  public:
-  virtual ~Token() = default;
+  virtual ~Fence() = default;
 
   // A failure counts as done.
   virtual bool is_done() = 0;
   // Returns the batch's fault, each time.
   virtual absl::Status wait() = 0;
   // Both are timed, and done without a fault.
-  virtual absl::StatusOr<double> seconds_since(Token& earlier) = 0;
+  virtual absl::StatusOr<double> seconds_since(Fence& earlier) = 0;
 };
 
 // Runs its work in order. Each call adds to the open batch, and the device may see none of that
 // until a flush or the end of the batch. If a call fails the device has accepted nothing of it, so
-// the caller may run something else in its place. A later fault is reported by the batch's token.
+// the caller may run something else in its place. A later fault is reported by the batch's fence.
 //
 // The caller keeps code, recordings, memory and host ranges alive until their batch is done, and
 // ends and awaits the last batch before it destroys the stream.
@@ -136,11 +136,11 @@ class Stream {
   virtual absl::Status read(Memory& from, uint64_t offset, HostRange to) = 0;
 
   // Later work waits for a batch of another stream of this device.
-  virtual absl::Status follow(Token& token) = 0;
+  virtual absl::Status wait(Fence& fence) = 0;
 
-  // If the driver gives no token, this waits for the stream and returns one with the error.
-  virtual std::shared_ptr<Token> end_batch(bool timed) = 0;
-  // Has the device start on the open batch. Its token reports a failure.
+  // If the driver gives no fence, this waits for the stream and returns one with the error.
+  virtual std::shared_ptr<Fence> end_batch(bool timed) = 0;
+  // Has the device start on the open batch. Its fence reports a failure.
   virtual void flush() {}
 
   // The driver's stream or queue. From now on, others may add work to it.

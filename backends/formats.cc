@@ -6,7 +6,7 @@
 #include "backends/opencl/emit_opencl.h"
 #include "backends/vulkan/emit_glsl.h"
 #include "backends/vulkan/vulkan_device.h"
-#include "ir/requirements.h"
+#include "ir/analysis/requirements.h"
 #include "ir/text/text.h"
 
 namespace sarek::backends {

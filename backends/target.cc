@@ -4,8 +4,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "ir/convergence.h"
-#include "ir/requirements.h"
+#include "ir/analysis/convergence.h"
+#include "ir/analysis/requirements.h"
 
 namespace sarek::backends {
 namespace {
@@ -34,10 +34,10 @@ const char* name_if_needed(const ir::Kernel& kernel, Capability capability) {
 }  // namespace
 
 absl::Status check_capabilities(const ir::Kernel& kernel, const TargetInfo& info) {
-  for (const Gap& gap : info.gaps) {
-    if (const char* name = name_if_needed(kernel, gap.capability)) {
+  for (const MissingFeature& missing : info.missing_features) {
+    if (const char* name = name_if_needed(kernel, missing.capability)) {
       return absl::UnimplementedError(absl::StrCat("it needs ", name, ", and this '", info.backend,
-                                                   "' device lacks ", gap.driver_name));
+                                                   "' device lacks ", missing.driver_name));
     }
   }
   for (const ir::MatrixConfiguration& needed : ir::matrix_configurations(kernel)) {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "ir/features.h"
+#include "ir/analysis/features.h"
 #include "ir/geometry.h"
 #include "ir/kernel.h"
 
@@ -34,7 +34,7 @@ enum class Capability : uint8_t {
   kAddresses,    // That stay the same from launch to launch, so that memory can hold pointers.
 };
 
-struct Gap {
+struct MissingFeature {
   Capability capability;
   std::string driver_name;  // Such as "cl_khr_fp64".
 };
@@ -50,7 +50,7 @@ struct TargetInfo {
   bool contracts_in_driver_mode = false;
   bool has_slow_conditional_barriers = false;
   std::optional<ir::Dialect> native_dialect = std::nullopt;  // What it can pass through.
-  std::vector<Gap> gaps = {};
+  std::vector<MissingFeature> missing_features = {};
   std::vector<ir::MatrixConfiguration> matrices = {};  // What it can multiply.
   // It takes PTX, and the lanes of a warp can wait for each other anywhere.
   bool is_nvidia = false;
@@ -113,7 +113,8 @@ class Target {
 
   virtual const TargetInfo& info() const = 0;
 
-  // Refuses a kernel for a reason of this target's own. The caller checks limits and gaps.
+  // Refuses a kernel for a reason of this target's own. The caller checks limits and
+  // features.
   virtual absl::Status admit(const ir::Kernel& /*kernel*/, const ir::Features& /*features*/) const {
     return absl::OkStatus();
   }

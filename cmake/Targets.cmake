@@ -27,6 +27,13 @@ if(SAREK_HAVE_GOLD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_link_options(-fuse-ld=gold)
 endif()
 
+# sarek_sources(VARIABLE folders...)
+function(sarek_sources variable)
+  list(TRANSFORM ARGN APPEND /*.cc OUTPUT_VARIABLE patterns)
+  file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${patterns})
+  set(${variable} ${files} PARENT_SCOPE)
+endfunction()
+
 # sarek_library(NAME SOURCES files... [PUBLIC targets...] [PRIVATE targets...])
 # An internal layer. Its headers are included by their path from the project's root.
 function(sarek_library name)

@@ -1,11 +1,6 @@
 # The tests link these objects directly, to reach the layers below the API.
-add_library(sarek_runtime OBJECT
-  allocation.cc arguments.cc buffer.cc cache.cc call.cc device.cc errors.cc issuer.cc ledger.cc
-  message_log.cc module.cc module_state.cc native.cc native_registry.cc policy.cc queue.cc
-  queue_state.cc tooling.cc usual_launch.cc verifier.cc window.cc
-  capture/program_writer.cc capture/transcriber.cc
-  submission/builder.cc submission/recorder.cc submission/replayer.cc submission/run.cc
-  submission/run_state.cc submission/segment.cc submission/sequence.cc submission/slot_sorter.cc)
+sarek_sources(sources api debug execute launch memory schedule submission)
+add_library(sarek_runtime OBJECT ${sources})
 target_include_directories(sarek_runtime PUBLIC include)
 target_link_libraries(sarek_runtime PUBLIC sarek_jit sarek_backends sarek_frontend)
 

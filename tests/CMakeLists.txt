@@ -20,15 +20,10 @@ endif()
 
 # One executable, because each link of the static LLVM takes seconds. ctest runs each test in a
 # process of its own, so grants and switches do not leak between them.
-add_executable(sarek_tests
-  support/command.cc support/faulty_device.cc support/random_launches.cc support/random_objects.cc
-  affine_property_test.cc affine_test.cc background_test.cc cache_test.cc capture_test.cc cli_test.cc
-  cost_test.cc cpu_test.cc dependence_test.cc device_macros_test.cc driver_limits_test.cc
-  emitted_code_test.cc
-  epilogue_test.cc fault_sweep_test.cc fault_test.cc frontend_test.cc fusion_search_test.cc
-  host_math_test.cc interpreter_test.cc ir_test.cc legality_test.cc library_test.cc limits_test.cc
-  object_search_test.cc policy_test.cc project_test.cc requirements_test.cc run_test.cc soak_test.cc
-  source_test.cc verify_test.cc warp_exchange_test.cc)
+sarek_sources(sources . backends ir jit policy runtime)
+list(REMOVE_ITEM sources backends/driver_test.cc backends/registers_test.cc runtime/allocations_test.cc)
+add_executable(sarek_tests ${sources}
+  support/command.cc support/faulty_device.cc support/random_launches.cc support/random_objects.cc)
 target_link_libraries(sarek_tests PRIVATE
   sarek_runtime sarek_test_support GTest::gtest_main nlohmann_json::nlohmann_json)
 target_compile_definitions(sarek_tests PRIVATE
@@ -38,7 +33,7 @@ foreach(name CUDA HIP OPENCL VULKAN)
   target_compile_definitions(sarek_tests PRIVATE SAREK_HAS_${name}=$<BOOL:${SAREK_HAS_${name}}>)
 endforeach()
 if(SAREK_HAS_CUDA OR SAREK_HAS_HIP)
-  target_sources(sarek_tests PRIVATE driver_test.cc)
+  target_sources(sarek_tests PRIVATE backends/driver_test.cc)
 endif()
 if(SAREK_HAS_HIP)
   target_link_libraries(sarek_tests PRIVATE sarek_hip_headers)
@@ -68,13 +63,13 @@ string(REGEX MATCH "sanitize" is_sanitized "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS
 
 # It replaces malloc, so it stands alone.
 if(NOT is_sanitized)
-  add_executable(sarek_allocations allocations_test.cc)
+  add_executable(sarek_allocations runtime/allocations_test.cc)
   target_link_libraries(sarek_allocations PRIVATE sarek sarek_test_support GTest::gtest_main)
   sarek_discover_tests(sarek_allocations * SAREK_DEVICE=cpu ${counted})
 endif()
 
 if(SAREK_HAS_CUDA AND SAREK_NVRTC)
-  add_executable(sarek_registers registers_test.cc)
+  add_executable(sarek_registers backends/registers_test.cc)
   target_link_libraries(sarek_registers PRIVATE
     sarek_programs sarek_test_support sarek_cuda_headers GTest::gtest_main ${SAREK_NVRTC})
   target_compile_definitions(sarek_registers PRIVATE SAREK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -41,7 +41,7 @@ bool may_include(const std::string& file, const std::string& header) {
     return is_in(header, {"sarek/"}) || header.find_first_of("./") == std::string::npos;
   if (is_in(header, {"clang/"})) return is_in(file, {"ir/frontend/"});
   if (is_in(header, {"llvm/"}))
-    return is_in(file, {"ir/frontend/", "backends/cpu/", "jit/digest.cc"});
+    return is_in(file, {"ir/frontend/", "backends/cpu/", "jit/cache/digest.cc"});
   if (is_in(header, {"tests/", "benchmarks/", ".."})) return false;
   if (is_in(header, {"runtime/cli/"})) return is_in(file, {"runtime/cli/"});
   if (is_in(header, {"sarek/", "runtime/tooling.h", "runtime/npy_header.h"}))

@@ -13,8 +13,8 @@ inline constexpr const char* kNeedsSymbol = "sarek_needs";
 
 // Runs the groups from `first` up to `last`, numbered with x varying fastest. `scratch` is aligned
 // to kScratchAlignment, and holds Needs::scratch_bytes and then the dynamic shared memory.
-using Entry = void (*)(const std::byte* parameters, const ir::Geometry* geometry, uint64_t first,
-                       uint64_t last, std::byte* scratch);
+using KernelFunction = void (*)(const std::byte* parameters, const ir::Geometry* geometry,
+                                uint64_t first, uint64_t last, std::byte* scratch);
 
 inline constexpr uint64_t kScratchAlignment = 64;
 

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "backends/cpu/allowance.h"
-#include "backends/cpu/compile.h"
+#include "backends/cpu/codegen/compile.h"
+#include "backends/cpu/cpu_quota.h"
 #include "backends/cpu/loader.h"
 #include "backends/cpu/thread_pool.h"
 #include "backends/host/host_device.h"

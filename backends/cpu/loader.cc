@@ -65,7 +65,7 @@ absl::StatusOr<LoadedKernel> load_object(const Binary& object) {
   if (!entry) return failure(entry.takeError());
   auto needs = jit->session.lookup({&library}, kNeedsSymbol);
   if (!needs) return failure(needs.takeError());
-  return LoadedKernel{entry->getAddress().toPtr<Entry>(),
+  return LoadedKernel{entry->getAddress().toPtr<KernelFunction>(),
                       *needs->getAddress().toPtr<const Needs*>(), jit};
 }
 

@@ -8,7 +8,7 @@
 namespace sarek::backends::cpu {
 
 struct LoadedKernel {
-  Entry entry;
+  KernelFunction entry;
   Needs needs;
   std::shared_ptr<void> pages;  // Keeps the code mapped.
 };

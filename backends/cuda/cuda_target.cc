@@ -17,7 +17,7 @@
 #include "backends/cuda/emit_cuda.h"
 #include "backends/cuda/wmma.h"
 #include "backends/driver/rtc.h"
-#include "ir/requirements.h"
+#include "ir/analysis/requirements.h"
 
 namespace sarek::backends::cuda {
 namespace {

@@ -7,9 +7,9 @@
 #include "backends/cuda/wmma.h"
 #include "backends/source/c_printer.h"
 #include "backends/source/lowering.h"
+#include "ir/analysis/requirements.h"
 #include "ir/passes/warps.h"
 #include "ir/ptx.h"
-#include "ir/requirements.h"
 #include "ir/rewrite.h"
 
 namespace sarek::backends::cuda {

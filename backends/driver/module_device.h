@@ -94,7 +94,7 @@ class ModuleDevice final : public Device {
         return absl::InvalidArgumentError(
             absl::StrFormat("%#x is not device memory: %s", end, status.message()));
     }
-    return ForeignMemory{std::make_shared<Memory>(Place{}), first};
+    return ForeignMemory{std::make_shared<Memory>(DeviceAddress{}), first};
   }
 
   absl::Status call_out(absl::FunctionRef<void()> function) override {

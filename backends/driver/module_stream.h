@@ -11,20 +11,20 @@
 #include <utility>
 
 #include "backends/driver/module_launch.h"
-#include "backends/finished_token.h"
+#include "backends/signalled_fence.h"
 
 namespace sarek::backends::driver {
 
 template <typename Context>
-class ModuleToken final : public Token {
+class ModuleFence final : public Fence {
  public:
   using Api = typename Context::Api;
 
-  explicit ModuleToken(const Context& context) : context_(context) {}
-  ModuleToken(const ModuleToken&) = delete;
-  ModuleToken& operator=(const ModuleToken&) = delete;
+  explicit ModuleFence(const Context& context) : context_(context) {}
+  ModuleFence(const ModuleFence&) = delete;
+  ModuleFence& operator=(const ModuleFence&) = delete;
 
-  ~ModuleToken() override {
+  ~ModuleFence() override {
     const typename Context::Scope scope(context_);
     if (event != nullptr) context_.api.event_destroy(event).IgnoreError();
   }
@@ -40,11 +40,11 @@ class ModuleToken final : public Token {
     return context_.api.event_synchronize(event);
   }
 
-  absl::StatusOr<double> seconds_since(Token& earlier) override {
+  absl::StatusOr<double> seconds_since(Fence& earlier) override {
     const typename Context::Scope scope(context_);
     float milliseconds = 0;
     SAREK_TRY(context_.api.event_elapsed_time(&milliseconds,
-                                              static_cast<ModuleToken&>(earlier).event, event));
+                                              static_cast<ModuleFence&>(earlier).event, event));
     return milliseconds / 1e3;
   }
 
@@ -122,8 +122,8 @@ class ModuleStream final : public Stream {
                    stream_);
   }
 
-  absl::Status follow(Token& token) override {
-    const auto* recorded = dynamic_cast<ModuleToken<Context>*>(&token);
+  absl::Status wait(Fence& fence) override {
+    const auto* recorded = dynamic_cast<ModuleFence<Context>*>(&fence);
     return recorded != nullptr ? enqueue(api_.stream_wait_event, stream_, recorded->event, 0U)
                                : absl::OkStatus();
   }
@@ -135,18 +135,18 @@ class ModuleStream final : public Stream {
     if (refuse_capture().ok()) settled_ = mark(false).value_or(nullptr);
   }
 
-  std::shared_ptr<Token> end_batch(bool timed) override {
+  std::shared_ptr<Fence> end_batch(bool timed) override {
     const typename Context::Scope scope(context_);
     absl::Status status = scope.status.ok() ? refuse_capture() : scope.status;
     if (absl::IsFailedPrecondition(status) && settled_ != nullptr)
-      return timed ? std::make_shared<FinishedToken>(after(*settled_, status)) : settled_;
+      return timed ? std::make_shared<SignalledFence>(after(*settled_, status)) : settled_;
     if (status.ok()) {
-      absl::StatusOr<std::shared_ptr<Token>> token = mark(timed);
-      if (token.ok()) return settled_ = *std::move(token);
-      status = token.status();
+      absl::StatusOr<std::shared_ptr<Fence>> fence = mark(timed);
+      if (fence.ok()) return settled_ = *std::move(fence);
+      status = fence.status();
     }
     const absl::Status fault = api_.synchronize_all();
-    return std::make_shared<FinishedToken>(absl::IsAborted(fault) ? fault : status);
+    return std::make_shared<SignalledFence>(absl::IsAborted(fault) ? fault : status);
   }
 
   absl::StatusOr<void*> share() override {
@@ -165,8 +165,8 @@ class ModuleStream final : public Stream {
     return std::bit_cast<typename Api::Address>(memory.start.offset + offset);
   }
 
-  static absl::Status after(Token& token, const absl::Status& error) {
-    absl::Status status = token.wait();
+  static absl::Status after(Fence& fence, const absl::Status& error) {
+    absl::Status status = fence.wait();
     status.Update(error);
     return status;
   }
@@ -192,11 +192,11 @@ class ModuleStream final : public Stream {
     return call(arguments...);
   }
 
-  absl::StatusOr<std::shared_ptr<Token>> mark(bool timed) {
-    auto token = std::make_shared<ModuleToken<Context>>(context_);
-    SAREK_TRY(api_.event_create(&token->event, timed ? 0U : Api::kEventWithoutTiming));
-    SAREK_TRY(api_.event_record(token->event, stream_));
-    return token;
+  absl::StatusOr<std::shared_ptr<Fence>> mark(bool timed) {
+    auto fence = std::make_shared<ModuleFence<Context>>(context_);
+    SAREK_TRY(api_.event_create(&fence->event, timed ? 0U : Api::kEventWithoutTiming));
+    SAREK_TRY(api_.event_record(fence->event, stream_));
+    return fence;
   }
 
   const Context& context_;
@@ -204,8 +204,8 @@ class ModuleStream final : public Stream {
   const typename Api::Stream stream_;
   const bool is_own_;
   bool is_shared_;
-  // Follows all of Sarek's work on the stream. Null if there is no such token.
-  std::shared_ptr<Token> settled_ = std::make_shared<FinishedToken>(absl::OkStatus());
+  // Follows all of Sarek's work on the stream. Null if there is no such fence.
+  std::shared_ptr<Fence> settled_ = std::make_shared<SignalledFence>(absl::OkStatus());
   PackedArguments<Context> arguments_;
 };
 

@@ -4,8 +4,8 @@
 #include <bit>
 #include <utility>
 
-#include "backends/finished_token.h"
 #include "backends/host/host_memory.h"
+#include "backends/signalled_fence.h"
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -73,18 +73,18 @@ class HostStream final : public Stream {
     return absl::OkStatus();
   }
 
-  absl::Status follow(Token& /*token*/) override { return absl::OkStatus(); }
+  absl::Status wait(Fence& /*fence*/) override { return absl::OkStatus(); }
 
-  std::shared_ptr<Token> end_batch(bool timed) override {
-    using Clock = FinishedToken::Clock;
+  std::shared_ptr<Fence> end_batch(bool timed) override {
+    using Clock = SignalledFence::Clock;
     if (!timed && fault_.ok()) return success_;
-    return std::make_shared<FinishedToken>(std::exchange(fault_, absl::OkStatus()), Clock::now());
+    return std::make_shared<SignalledFence>(std::exchange(fault_, absl::OkStatus()), Clock::now());
   }
 
   absl::StatusOr<void*> share() override { return static_cast<void*>(nullptr); }
 
  private:
-  // Returns a refusal, and keeps a fault for the token.
+  // Returns a refusal, and keeps a fault for the fence.
   absl::Status run(const Dispatch& dispatch) {
     absl::Status status = static_cast<const HostCode*>(dispatch.code)->run(dispatch);
     if (status.ok() || absl::IsResourceExhausted(status)) return status;
@@ -93,7 +93,7 @@ class HostStream final : public Stream {
   }
 
   HostDevice& device_;
-  const std::shared_ptr<Token> success_ = std::make_shared<FinishedToken>(absl::OkStatus());
+  const std::shared_ptr<Fence> success_ = std::make_shared<SignalledFence>(absl::OkStatus());
   absl::Status fault_;
 };
 
@@ -124,7 +124,7 @@ absl::StatusOr<std::unique_ptr<Stream>> HostDevice::create_stream() {
 
 absl::StatusOr<ForeignMemory> HostDevice::adopt_memory(void* handle, uint64_t offset,
                                                        uint64_t /*bytes*/) {
-  return ForeignMemory{std::make_shared<Memory>(Place{}),
+  return ForeignMemory{std::make_shared<Memory>(DeviceAddress{}),
                        reinterpret_cast<uintptr_t>(handle) + offset};
 }
 

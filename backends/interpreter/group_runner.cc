@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "backends/interpreter/race_detector.h"
-#include "ir/requirements.h"
+#include "ir/analysis/requirements.h"
 
 namespace sarek::backends::interpreter {
 namespace {

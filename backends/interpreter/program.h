@@ -4,7 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
-#include "ir/features.h"
+#include "ir/analysis/features.h"
 
 namespace sarek::backends::interpreter {
 

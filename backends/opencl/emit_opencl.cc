@@ -9,11 +9,11 @@
 #include "backends/source/c_printer.h"
 #include "backends/source/fences.h"
 #include "backends/source/lowering.h"
+#include "ir/analysis/requirements.h"
 #include "ir/passes/passes.h"
 #include "ir/passes/returned_threads.h"
 #include "ir/passes/unroll.h"
 #include "ir/passes/warps.h"
-#include "ir/requirements.h"
 #include "ir/rewrite.h"
 
 namespace sarek::backends::opencl {

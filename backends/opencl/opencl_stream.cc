@@ -3,15 +3,15 @@
 #include <utility>
 
 #include "backends/driver/cut_loops.h"
-#include "backends/finished_token.h"
 #include "backends/opencl/opencl_code.h"
+#include "backends/signalled_fence.h"
 
 namespace sarek::backends::opencl {
 namespace {
 
-class OpenClToken final : public Token {
+class OpenClFence final : public Fence {
  public:
-  OpenClToken(const Api& api, cl_event marker, absl::Status fault)
+  OpenClFence(const Api& api, cl_event marker, absl::Status fault)
       : event(marker, api.release_event.raw), api_(api), fault_(std::move(fault)) {}
 
   bool is_done() override { return state() <= CL_COMPLETE; }
@@ -26,13 +26,13 @@ class OpenClToken final : public Token {
                                   : status.message());
   }
 
-  absl::StatusOr<double> seconds_since(Token& earlier) override {
+  absl::StatusOr<double> seconds_since(Fence& earlier) override {
     Reader read;
-    const auto end_of = [&](OpenClToken& token) {
-      return read.value<cl_ulong>(api_.event_profile, token.event.get(), CL_PROFILING_COMMAND_END);
+    const auto end_of = [&](OpenClFence& fence) {
+      return read.value<cl_ulong>(api_.event_profile, fence.event.get(), CL_PROFILING_COMMAND_END);
     };
     const auto nanoseconds =
-        static_cast<int64_t>(end_of(*this) - end_of(static_cast<OpenClToken&>(earlier)));
+        static_cast<int64_t>(end_of(*this) - end_of(static_cast<OpenClFence&>(earlier)));
     SAREK_TRY(read.status);
     return static_cast<double>(nanoseconds) / 1e9;
   }
@@ -78,8 +78,8 @@ class OpenClStream final : public Stream {
                              to.bytes.data(), 0U, nullptr, nullptr);
   }
 
-  absl::Status follow(Token& token) override {
-    const auto* marked = dynamic_cast<OpenClToken*>(&token);
+  absl::Status wait(Fence& fence) override {
+    const auto* marked = dynamic_cast<OpenClFence*>(&fence);
     if (marked == nullptr) return absl::OkStatus();
     cl_event event = marked->event.get();
     return api_.enqueue_barrier(queue_.get(), 1U, &event, nullptr);
@@ -88,15 +88,15 @@ class OpenClStream final : public Stream {
   void flush() override { fault_.Update(api_.flush(queue_.get())); }
 
   // Another queue may wait for an event only once its own has been flushed.
-  std::shared_ptr<Token> end_batch(bool /*timed*/) override {
+  std::shared_ptr<Fence> end_batch(bool /*timed*/) override {
     cl_event marker = nullptr;
     if (const absl::Status status = api_.enqueue_marker(queue_.get(), 0U, nullptr, &marker);
         !status.ok()) {
       api_.finish.raw(queue_.get());
-      return std::make_shared<FinishedToken>(status);
+      return std::make_shared<SignalledFence>(status);
     }
     flush();
-    return std::make_shared<OpenClToken>(api_, marker, std::exchange(fault_, absl::OkStatus()));
+    return std::make_shared<OpenClFence>(api_, marker, std::exchange(fault_, absl::OkStatus()));
   }
 
   absl::StatusOr<void*> share() override { return static_cast<void*>(queue_.get()); }

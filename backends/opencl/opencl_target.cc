@@ -127,11 +127,12 @@ absl::StatusOr<std::unique_ptr<OpenClTarget>> OpenClTarget::make(const Context& 
                    read.text(api.platform_info, platform, CL_PLATFORM_VERSION), extensions, single);
   // A driver may move a buffer, unless the host's memory is its own.
   if (!target->traits_.is_processor)
-    info.gaps.push_back({Capability::kAddresses, "fixed addresses for buffers"});
-  if (!has("cl_khr_fp64")) info.gaps.push_back({Capability::kFloat64, "cl_khr_fp64"});
-  if (!target->traits_.has_int64) info.gaps.push_back({Capability::kInt64, "cles_khr_int64"});
+    info.missing_features.push_back({Capability::kAddresses, "fixed addresses for buffers"});
+  if (!has("cl_khr_fp64")) info.missing_features.push_back({Capability::kFloat64, "cl_khr_fp64"});
+  if (!target->traits_.has_int64)
+    info.missing_features.push_back({Capability::kInt64, "cles_khr_int64"});
   if (!has("cl_khr_int64_base_atomics"))
-    info.gaps.push_back({Capability::kInt64Atomics, "cl_khr_int64_base_atomics"});
+    info.missing_features.push_back({Capability::kInt64Atomics, "cl_khr_int64_base_atomics"});
   SAREK_TRY(read.status);
   return target;
 }

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "ir/accesses.h"
+#include "ir/analysis/accesses.h"
+#include "ir/analysis/provenance.h"
 #include "ir/fold.h"
-#include "ir/provenance.h"
 
 namespace sarek::backends::source {
 namespace {

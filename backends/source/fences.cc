@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/analysis/provenance.h"
 #include "ir/fold.h"
-#include "ir/provenance.h"
 #include "ir/rewrite.h"
 
 namespace sarek::backends::source {

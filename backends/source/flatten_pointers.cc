@@ -2,8 +2,8 @@
 #include <utility>
 
 #include "backends/source/lowering.h"
+#include "ir/analysis/provenance.h"
 #include "ir/fold.h"
-#include "ir/provenance.h"
 #include "ir/rewrite.h"
 
 namespace sarek::backends::source {

@@ -1,6 +1,6 @@
 #include "backends/source/inputs.h"
 
-#include "ir/accesses.h"
+#include "ir/analysis/accesses.h"
 #include "ir/fold.h"
 
 namespace sarek::backends::source {

@@ -4,9 +4,9 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
 #include "backends/source/printer.h"
+#include "ir/analysis/liveness.h"
+#include "ir/analysis/requirements.h"
 #include "ir/fold.h"
-#include "ir/liveness.h"
-#include "ir/requirements.h"
 
 namespace sarek::backends::source {
 namespace {

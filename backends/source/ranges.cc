@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/analysis/liveness.h"
 #include "ir/fold.h"
-#include "ir/liveness.h"
 
 namespace sarek::backends::source {
 namespace {

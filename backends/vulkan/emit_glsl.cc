@@ -10,9 +10,9 @@
 #include "backends/vulkan/coherence.h"
 #include "backends/vulkan/glsl_functions.h"
 #include "backends/vulkan/shader_interface.h"
+#include "ir/analysis/requirements.h"
 #include "ir/passes/returned_threads.h"
 #include "ir/passes/warps.h"
-#include "ir/requirements.h"
 
 namespace sarek::backends::vulkan {
 namespace {

@@ -18,9 +18,9 @@ constexpr uint64_t kStagingBytes = 16 << 20;
 constexpr uint64_t kMaxStagedBytes = 4 * kStagingBytes;
 
 // Filled in while its batch is open, and constant afterwards.
-class VulkanToken final : public Token {
+class VulkanFence final : public Fence {
  public:
-  explicit VulkanToken(const Context& context)
+  explicit VulkanFence(const Context& context)
       : clock(context.device, context.api.destroy_query_pool), context_(context) {}
 
   bool is_done() override { return context_.is_done(submission); }
@@ -35,12 +35,12 @@ class VulkanToken final : public Token {
     return fault;
   }
 
-  absl::StatusOr<double> seconds_since(Token& earlier) override {
+  absl::StatusOr<double> seconds_since(Fence& earlier) override {
     const uint32_t bits = context_.hardware.timestamp_bits;
     if (bits == 0) return absl::UnimplementedError("the device's queue has no clock");
     std::array<uint64_t, 2> ticks = {};
     for (const int i : {0, 1}) {
-      const VulkanToken& token = i == 0 ? static_cast<VulkanToken&>(earlier) : *this;
+      const VulkanFence& token = i == 0 ? static_cast<VulkanFence&>(earlier) : *this;
       SAREK_TRY(context_.api.get_query_results(context_.device, token.clock.get(), 0U, 1U,
                                                sizeof(uint64_t), &ticks[i], sizeof(uint64_t),
                                                VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT));
@@ -145,7 +145,7 @@ class VulkanStream final : public Stream {
   }
 
   // The other batch has been submitted to the same queue.
-  absl::Status follow(Token& /*token*/) override { return absl::OkStatus(); }
+  absl::Status wait(Fence& /*token*/) override { return absl::OkStatus(); }
 
   void flush() override {
     if (open_.commands == VK_NULL_HANDLE) return;
@@ -157,11 +157,11 @@ class VulkanStream final : public Stream {
     submitted_.push_back(std::exchange(open_, {}));
   }
 
-  std::shared_ptr<Token> end_batch(bool timed) override {
+  std::shared_ptr<Fence> end_batch(bool timed) override {
     if (timed && context_.hardware.timestamp_bits != 0) batch_->fault.Update(read_clock());
     flush();
     batch_->submission = last_submission_;
-    return std::exchange(batch_, std::make_shared<VulkanToken>(context_));
+    return std::exchange(batch_, std::make_shared<VulkanFence>(context_));
   }
 
  private:
@@ -243,7 +243,7 @@ class VulkanStream final : public Stream {
   const Api& api_;
   Heap& host_;
   CommandPool pool_;
-  std::shared_ptr<VulkanToken> batch_ = std::make_shared<VulkanToken>(context_);
+  std::shared_ptr<VulkanFence> batch_ = std::make_shared<VulkanFence>(context_);
   Commands open_;
   std::deque<Commands> submitted_;
   std::vector<VkCommandBuffer> idle_;

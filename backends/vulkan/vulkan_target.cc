@@ -61,7 +61,7 @@ VulkanTarget::VulkanTarget(const Hardware& hardware)
                                    " ", compiler_version());
 
   const auto need = [&](Capability capability, VkBool32 has, const char* feature) {
-    if (has == VK_FALSE) info_.gaps.push_back({capability, feature});
+    if (has == VK_FALSE) info_.missing_features.push_back({capability, feature});
   };
   need(Capability::kFloat64, hardware.features.shaderFloat64, "shaderFloat64");
   need(Capability::kFloat16, hardware.features_11.storageBuffer16BitAccess,

@@ -69,7 +69,7 @@ void Box::constrain(const Form& constraint) {
       exact_ = false;
       return;
     }
-    term.coefficient = size.pin();
+    term.coefficient = size.specialise();
     size = space_.extent(term.digit) * term.coefficient;
   }
 
@@ -101,7 +101,8 @@ bool Box::fix_single_values() {
       const Number upper = range.low.divided_by(term->coefficient);
       if (range.high >= (upper + 1) * term->coefficient) break;
       const Number extent = space_.extent(term->digit);
-      fixed_.push_back({term->digit, upper < extent ? upper.pin() : upper.pin() % extent.pin()});
+      fixed_.push_back({term->digit, upper < extent ? upper.specialise()
+                                                    : upper.specialise() % extent.specialise()});
     }
   }
   return fixed_.size() > before;

@@ -125,14 +125,14 @@ std::optional<std::vector<Touch>> enumerate(const Footprint& footprint, Scope sc
   const std::array targets = {Target{footprint.access}};
   std::vector<Touch> touches;
   bool is_known = true;
-  const bool finished = run_slice(
-      Slice(owner.kernel, targets), owner.launch, owner.allowance, [&](const Visit& visit) {
+  const bool finished =
+      run_slice(Slice(owner.kernel, targets), owner.launch, owner.budget, [&](const Visit& visit) {
         is_known = visit.offset && magnitude(*visit.offset) < kMaxOffset;
         if (!is_known) return false;
         const int64_t unit =
             scope == Scope::kBetweenGroups ? visit.thread / group_size : visit.thread;
-        touches.push_back({*visit.offset + static_cast<int64_t>(footprint.view.begin.pin()), unit,
-                           visit.thread, visit.certain});
+        touches.push_back({*visit.offset + static_cast<int64_t>(footprint.view.begin.specialise()),
+                           unit, visit.thread, visit.certain});
         return true;
       });
   if (!finished || !is_known) return std::nullopt;
@@ -143,7 +143,7 @@ std::optional<std::vector<Touch>> enumerate(const Footprint& footprint, Scope sc
 }
 
 GlobalId global_id(const Footprint& footprint, int64_t thread) {
-  const Geometry geometry = footprint.owner->launch.pin_geometry();
+  const Geometry geometry = footprint.owner->launch.specialised_geometry();
   const auto size = static_cast<int64_t>(product(geometry.threads));
   const auto along = [&](int axis) {
     return static_cast<int64_t>(geometry.position(Position::kGlobalId, axis,
@@ -214,13 +214,13 @@ std::optional<Collision> find_collision(const Footprint& earlier, const Footprin
     collision->doubt = "a pointer has several possible origins";
   } else if ((!a.offset && a.offset_is_data) || (!b.offset && b.offset_is_data)) {
     collision->doubt = "an index depends on data";
-  } else if (!a.offset || !b.offset || a.guard.has_other_form || b.guard.has_other_form ||
+  } else if (!a.offset || !b.offset || a.predicate.has_other_form || b.predicate.has_other_form ||
              !collision->threads) {
     collision->doubt = !collision->threads    ? "the integer problem is too hard"
                        : a.offset && b.offset ? "a guard or a loop is not affine"
                                               : "an index is not affine, or may overflow";
     return check_by_enumeration(earlier, later, scope, *collision);
-  } else if (a.guard.depends_on_data || b.guard.depends_on_data) {
+  } else if (a.predicate.depends_on_data || b.predicate.depends_on_data) {
     collision->doubt = "a guard depends on data";
   }
   return collision;

@@ -38,7 +38,8 @@ struct Collision {
   const char* doubt = nullptr;                    // Why they only may meet. Null if they do.
 };
 
-// By the SIV, GCD and bounds tests, which take microseconds and pin little. False is certain.
+// By the SIV, GCD and bounds tests, which take microseconds and specialise little. False is
+// certain.
 bool may_meet(const Footprint& earlier, const Footprint& later, Scope scope);
 
 // By those tests, then isl, then enumeration. Nothing if they certainly do not meet.

@@ -15,7 +15,7 @@ constexpr const char* kGuardNotAffine = "it is in a loop, or its guard is not af
 struct Sites {
   Sites(const Slice& slice, const Launch& launch) : space(launch) {
     for (Site& site : find_sites(slice, launch, space)) {
-      const Box box(space, site.guard.constraints);
+      const Box box(space, site.predicate.constraints);
       if (!box.empty()) all.emplace_back(std::move(site), box);
     }
   }
@@ -52,9 +52,9 @@ Answer<Threads> DigitProver::threads(const Slice& access, const Launch& launch) 
   const auto& [site, box] = sites.all.front();
   const Image image = box.image(sites.space.position(Position::kGlobalId, 0), 1);
   const Stretch possible = stretch_of(image.range, 1);
-  const bool certain = site.guard.exact() && image.kind == Image::Kind::kDense;
+  const bool certain = site.predicate.exact() && image.kind == Image::Kind::kDense;
   return {Threads{possible, certain ? possible : Stretch{}},
-          image.attained && !site.guard.has_other_form};
+          image.attained && !site.predicate.has_other_form};
 }
 
 Answer<Reach> DigitProver::reach(const Slice& access, const Launch& launch) {
@@ -64,8 +64,8 @@ Answer<Reach> DigitProver::reach(const Slice& access, const Launch& launch) {
   if (!site.offset) return without_offset<Reach>(site);
   const Image image = box.image(*site.offset, 1);
   return {Reach{stretch_of(image.range, access.targets[0].size()),
-                image.attained && site.guard.exact()},
-          image.attained && !site.guard.has_other_form};
+                image.attained && site.predicate.exact()},
+          image.attained && !site.predicate.has_other_form};
 }
 
 Answer<Number> DigitProver::origin(const Slice& access, const Launch& launch) {
@@ -77,16 +77,16 @@ Answer<Number> DigitProver::origin(const Slice& access, const Launch& launch) {
   const Image image = box.image(*site.offset - own, 1);
   const auto [low, high] = image.range;
   if (low == high && low >= -kMaxOffset && low <= kMaxOffset) return Answer<Number>::yes(low);
-  return {std::nullopt, image.attained && !site.guard.has_other_form, kNotOwnIndex};
+  return {std::nullopt, image.attained && !site.predicate.has_other_form, kNotOwnIndex};
 }
 
 Answer<Runs> DigitProver::coverage(const Slice& stores, const Launch& launch) {
   const Sites sites(stores, launch);
   Runs runs;
   for (const auto& [site, box] : sites.all) {
-    if (site.guard.depends_on_data) return Answer<Runs>::no(kGuardIsData);
+    if (site.predicate.depends_on_data) return Answer<Runs>::no(kGuardIsData);
     if (!site.offset) return without_offset<Runs>(site);
-    if (site.guard.has_other_form) return Answer<Runs>::unknown(kGuardNotAffine);
+    if (site.predicate.has_other_form) return Answer<Runs>::unknown(kGuardNotAffine);
     const auto element =
         element_of(box.substitute(*site.offset), stores.targets[site.target].size());
     if (!element) return Answer<Runs>::unknown("its stores may straddle elements");
@@ -132,9 +132,9 @@ Answer<Precedence> DigitProver::precedence(const Slice& accesses, size_t anchors
   for (const auto& [site, box] : std::span(sites.all).first(sites.all.size() - 1)) {
     if (site.offset_is_data) return Answer<Precedence>::no(kIndexIsData);
     if (element(site) != index) return unknown;
-    std::vector<Form> common = site.guard.constraints;
+    std::vector<Form> common = site.predicate.constraints;
     std::erase_if(common, [&](const Form& constraint) {
-      return std::ranges::count(anchor.guard.constraints, constraint) == 0;
+      return std::ranges::count(anchor.predicate.constraints, constraint) == 0;
     });
     const Box either(sites.space, common);
     if (either.empty()) return unknown;

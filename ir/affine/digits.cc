@@ -76,7 +76,8 @@ Form DigitSpace::refresh(const Form& form) const {
   Form split;
   for (const auto& [digit, coefficient] : form.terms) {
     if (const Digit low = digits_[digit].low; low >= 0) {
-      split = split + refresh({{{low, coefficient}, {low + 1, coefficient * extent(low).pin()}}});
+      split = split +
+              refresh({{{low, coefficient}, {low + 1, coefficient * extent(low).specialise()}}});
     } else if (extent(digit) > 1) {
       result.terms.push_back({digit, coefficient});
     }
@@ -97,7 +98,7 @@ Extremes DigitSpace::range(const Form& form, std::span<const Form> known) const 
     if (value.is_constant() || dividend.is_constant() ||
         rest.coefficient_of(value.terms[0].digit) == 0)
       continue;
-    const Wide divisor = quotient->right.constant.pin();
+    const Wide divisor = quotient->right.constant.specialise();
     const Wide times =
         rest.coefficient_of(dividend.terms.back().digit) / dividend.terms.back().coefficient;
     const Form remainder = dividend - value * divisor;

@@ -92,7 +92,7 @@ class DigitSpace {
   std::optional<std::pair<Form, Form>> divide(Form form, Wide divisor);
 
  private:
-  struct Entry {
+  struct DigitInfo {
     Number extent;
     bool is_auxiliary = false;
     bool is_derived = false;
@@ -103,7 +103,7 @@ class DigitSpace {
 
   const Launch& launch_;
   const bool is_open_;
-  absl::InlinedVector<Entry, 12> digits_;
+  absl::InlinedVector<DigitInfo, 12> digits_;
   std::vector<Auxiliary> auxiliaries_;
 };
 

@@ -11,10 +11,10 @@ namespace {
 // `visitor` returns the reason for a definite no, or null to go on. `result` gives the answer once
 // every thread has run.
 template <typename T, typename Visitor, typename Result>
-Answer<T> enumerate(const Slice& slice, const Launch& launch, int64_t& allowance,
+Answer<T> enumerate(const Slice& slice, const Launch& launch, int64_t& budget,
                     const Visitor& visitor, const Result& result) {
   const char* refusal = nullptr;
-  const bool finished = run_slice(slice, launch, allowance, [&](const Visit& visit) {
+  const bool finished = run_slice(slice, launch, budget, [&](const Visit& visit) {
     refusal = visit.offset ? visitor(visit, *visit.offset) : kIndexIsData;
     return refusal == nullptr;
   });
@@ -43,7 +43,7 @@ Answer<Threads> Enumerator::threads(const Slice& access, const Launch& launch) {
   Interval possible;
   std::vector<int64_t> certain;
   return enumerate<Threads>(
-      access, launch, allowance_,
+      access, launch, budget_,
       [&](const Visit& visit, int64_t /*offset*/) {
         possible = possible.hull({visit.global_id, visit.global_id + 1});
         if (visit.certain) certain.push_back(visit.global_id);
@@ -62,7 +62,7 @@ Answer<Reach> Enumerator::reach(const Slice& access, const Launch& launch) {
   Interval possible;
   Interval certain;
   return enumerate<Reach>(
-      access, launch, allowance_,
+      access, launch, budget_,
       [&](const Visit& visit, int64_t offset) {
         const Interval bytes{offset, offset + access.targets[0].size()};
         possible = possible.hull(bytes);
@@ -78,7 +78,7 @@ Answer<Reach> Enumerator::reach(const Slice& access, const Launch& launch) {
 Answer<Number> Enumerator::origin(const Slice& access, const Launch& launch) {
   std::optional<int64_t> found;
   return enumerate<Number>(
-      access, launch, allowance_,
+      access, launch, budget_,
       [&](const Visit& visit, int64_t offset) {
         const int64_t own = offset - visit.global_id * access.targets[0].size();
         return std::exchange(found, own).value_or(own) == own ? kNoObjection : kNotOwnIndex;
@@ -89,7 +89,7 @@ Answer<Number> Enumerator::origin(const Slice& access, const Launch& launch) {
 Answer<Runs> Enumerator::coverage(const Slice& stores, const Launch& launch) {
   std::vector<int64_t> elements;
   return enumerate<Runs>(
-      stores, launch, allowance_,
+      stores, launch, budget_,
       [&](const Visit& visit, int64_t offset) {
         const int size = stores.targets[visit.target].size();
         if (!visit.certain) return kGuardIsData;
@@ -119,7 +119,7 @@ Answer<Precedence> Enumerator::precedence(const Slice& accesses, size_t anchors,
   std::optional<int64_t> last_stored;
   Precedence result{.immediate = true};
   return enumerate<Precedence>(
-      accesses, launch, allowance_,
+      accesses, launch, budget_,
       [&](const Visit& visit, int64_t offset) {
         const Target& target = accesses.targets[visit.target];
         if (offset % target.size() != 0) return kStraddles;

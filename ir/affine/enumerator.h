@@ -17,7 +17,7 @@ class Enumerator final : public Method {
  private:
   // For all of its answers together, so that a kernel with many accesses cannot multiply the
   // limits.
-  int64_t allowance_ = 8 * kMaxEnumeratedThreads;
+  int64_t budget_ = 8 * kMaxEnumeratedThreads;
 };
 
 }  // namespace sarek::ir::affine

@@ -17,8 +17,8 @@ bool Footprint::certainly_leaves_its_view() const {
     return std::ranges::none_of(
         form.terms, [&](const Term& term) { return owner->space.is_derived(term.digit); });
   };
-  if (!site.offset || !site.guard.exact() || site.may_be_cut_off || !is_free(*site.offset) ||
-      !std::ranges::all_of(site.guard.constraints, is_free))
+  if (!site.offset || !site.predicate.exact() || site.may_be_cut_off || !is_free(*site.offset) ||
+      !std::ranges::all_of(site.predicate.constraints, is_free))
     return false;
   const Image image = box.image(*site.offset, 1);
   return image.attained && !view.contains({image.range.low, image.range.high + size()});
@@ -42,7 +42,7 @@ Footprints::Footprints(const Kernel& source, const Launch& launched,
       if (found == sites_by_access.end()) continue;
       site = *found->second;
     }
-    const Box box(space, site.guard.constraints);
+    const Box box(space, site.predicate.constraints);
     if (box.empty()) continue;
     const Stretch view = view_of(access->parameter);
     if (site.offset) site.offset = *site.offset + view.begin;

@@ -39,7 +39,7 @@ class Footprints {
   DigitSpace space;
   std::vector<Footprint> all;  // In the order given, without those that no thread can reach.
   // For all enumerations together, so that a kernel with many accesses cannot multiply the limits.
-  mutable int64_t allowance = 4 * kMaxEnumeratedThreads;
+  mutable int64_t budget = 4 * kMaxEnumeratedThreads;
 };
 
 }  // namespace sarek::ir::affine

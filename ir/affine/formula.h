@@ -74,11 +74,11 @@ struct Bound {
   Formula formula;
   Range range = {-kUnbounded, kUnbounded};
 
-  bool is_pinned() const { return range.low == range.high; }
+  bool is_specialised() const { return range.low == range.high; }
   bool implies(const Bound& other) const;
 };
 
-using Condition = std::vector<Bound>;
+using Guard = std::vector<Bound>;
 
 template <typename Inputs>
 Wide Formula::evaluate(const Inputs& inputs) const {
@@ -92,8 +92,8 @@ Wide Formula::evaluate(const Inputs& inputs) const {
 }
 
 template <typename Inputs>
-bool holds(std::span<const Bound> condition, const Inputs& inputs) {
-  for (const Bound& bound : condition) {
+bool check(std::span<const Bound> guard, const Inputs& inputs) {
+  for (const Bound& bound : guard) {
     const Wide value = bound.formula.evaluate(inputs);
     if (value < bound.range.low || value > bound.range.high) return false;
   }

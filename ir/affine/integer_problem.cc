@@ -121,12 +121,12 @@ class Half {
     for (const int axis : {0, 1, 2})
       problem.require_zero(Problem::variable(first_id + axis) -
                            position(Position::kGlobalId, axis));
-    for (const Form& constraint : footprint.site.guard.constraints)
+    for (const Form& constraint : footprint.site.predicate.constraints)
       problem.require_order({}, row_of(constraint));
     byte = footprint.site.offset ? row_of(*footprint.site.offset)
                                  : Problem::variable(problem.add_variable());
-    problem.require_order({footprint.view.begin.pin()}, byte);
-    problem.require_order(byte, {footprint.view.end.pin() - footprint.size()});
+    problem.require_order({footprint.view.begin.specialise()}, byte);
+    problem.require_order(byte, {footprint.view.end.specialise() - footprint.size()});
     // A definition speaks only of earlier ones.
     const std::span<const Auxiliary> auxiliaries = space_.auxiliaries();
     std::for_each(auxiliaries.rbegin(), auxiliaries.rend(),
@@ -140,13 +140,14 @@ class Half {
  private:
   Row row_of(const Form& stale) {
     const Form form = space_.refresh(stale);
-    Row row = {form.constant.pin()};
+    Row row = {form.constant.specialise()};
     for (const auto& [digit, coefficient] : form.terms) {
       const auto [entry, is_new] = variables_.try_emplace(digit);
       if (is_new) {
         entry->second = problem_.add_variable();
         problem_.require_order({}, Problem::variable(entry->second));
-        problem_.require_order(Problem::variable(entry->second), {space_.extent(digit).pin() - 1});
+        problem_.require_order(Problem::variable(entry->second),
+                               {space_.extent(digit).specialise() - 1});
       }
       Row term = Problem::variable(entry->second);
       term.back() = coefficient;
@@ -162,7 +163,7 @@ class Half {
     if (auxiliary.kind == Kind::kLoopCounter || std::ranges::none_of(value.terms, is_mentioned))
       return;
     if (auxiliary.kind == Kind::kQuotient) {
-      const Wide divisor = auxiliary.right.constant.pin();
+      const Wide divisor = auxiliary.right.constant.specialise();
       const Row remainder = row_of(auxiliary.left - value * divisor);
       problem_.require_order({}, remainder);
       problem_.require_order(remainder, {divisor - 1});

@@ -1,4 +1,5 @@
-// The meetings of two accesses as an integer set, for isl. It pins every value that it reads.
+// The meetings of two accesses as an integer set, for isl. It specialises every value that it
+// reads.
 #pragma once
 
 #include "ir/affine/dependence.h"

@@ -34,8 +34,8 @@ class Launch {
   Number groups(int axis) const { return read_(Input::Kind::kGroups, axis); }
   Number global_size(int axis) const { return groups(axis) * threads()[axis]; }
   bool is_one_dimensional() const { return global_size(1) == 1 && global_size(2) == 1; }
-  Geometry pin_geometry() const {
-    const auto count = [&](int axis) { return static_cast<uint32_t>(groups(axis).pin()); };
+  Geometry specialised_geometry() const {
+    const auto count = [&](int axis) { return static_cast<uint32_t>(groups(axis).specialise()); };
     return {{count(0), count(1), count(2)}, threads_};
   }
 

@@ -9,7 +9,7 @@
 namespace sarek::ir::affine {
 namespace {
 
-// What would exceed these is pinned instead, so that a formula is cheap and cannot overflow.
+// What would exceed these is specialised instead, so that a formula is cheap and cannot overflow.
 constexpr double kInputReach = 0x1p64;
 constexpr double kMaxReach = 0x1p100;
 constexpr int kMaxFormulaSize = 24;
@@ -26,7 +26,7 @@ void Number::keep_at_most(Wide high) const {
   slope_->allowed.high = std::min(slope_->allowed.high, slope_->value + (high - value_));
 }
 
-Wide Number::pin() const {
+Wide Number::specialise() const {
   if (moves()) slope_->allowed = {slope_->value, slope_->value};
   return value_;
 }
@@ -42,7 +42,8 @@ Number Number::add_moving(Number a, Number b, int sign) {
   const Wide value = a.value_ + sign * b.value_;
   if (a.slope_ == b.slope_ && sign < 0) return value;
   if (!a.moves() && sign > 0) return {value, b.slope_};
-  if (a.moves() && a.slope_->reach + b.slope_->reach > kMaxReach) return add(a, b.pin(), sign);
+  if (a.moves() && a.slope_->reach + b.slope_->reach > kMaxReach)
+    return add(a, b.specialise(), sign);
   Slope::Terms terms = a.moves() ? a.slope_->terms : Slope::Terms();
   for (const auto& [symbol, coefficient] : b.slope_->terms) {
     auto* term = std::ranges::lower_bound(terms, symbol, {}, &std::pair<uint32_t, int64_t>::first);
@@ -55,7 +56,8 @@ Number Number::add_moving(Number a, Number b, int sign) {
 
 Number Number::scaled(Wide factor) const {
   if (factor == 0 || factor == 1) return factor == 0 ? Number() : *this;
-  if (slope_->reach * std::abs(static_cast<double>(factor)) > kMaxReach) return pin() * factor;
+  if (slope_->reach * std::abs(static_cast<double>(factor)) > kMaxReach)
+    return specialise() * factor;
   Slope::Terms terms = slope_->terms;
   for (auto& term : terms) term.second *= static_cast<int64_t>(factor);
   return {value_ * factor, slope_->tracker->intern(terms)};
@@ -108,7 +110,8 @@ Number Number::derive(std::optional<Op> op, Type type, Number left, Number right
   }
   const double reach =
       op ? kInputReach : left.slope_->reach + std::abs(static_cast<double>(derived.left.constant));
-  if (size > kMaxFormulaSize || reach > kMaxReach) return derived.apply(left.pin(), right.pin());
+  if (size > kMaxFormulaSize || reach > kMaxReach)
+    return derived.apply(left.specialise(), right.specialise());
 
   for (uint32_t id = 0; id < tracker.symbols_.size(); ++id) {
     const std::shared_ptr<const Derived>& known = tracker.symbols_[id].derived;
@@ -140,7 +143,7 @@ Number Tracker::read(Input input, int64_t value, const void* family) {
   if (!is_new) return entry->second;
   const Number own = add_symbol({input, nullptr, value, kInputReach, 1});
   const Number first = by_value_.try_emplace({input.kind, family, value}, own).first->second;
-  (own - first).pin();
+  (own - first).specialise();
   return entry->second = first;
 }
 
@@ -152,8 +155,8 @@ Formula Tracker::formula_of(const Slope::Terms& terms) const {
 }
 
 // Slopes that are multiples of each other share one bound.
-Condition Tracker::condition() const {
-  Condition bounds;
+Guard Tracker::guard() const {
+  Guard bounds;
   absl::flat_hash_map<Slope::Terms, size_t> places;
   for (const Slope& slope : slopes_) {
     Range range = slope.allowed;

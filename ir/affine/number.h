@@ -24,7 +24,7 @@ class Number {
 
   bool moves() const { return slope_ != nullptr; }
   // The only way to the value. The proof then holds for no other.
-  Wide pin() const;
+  Wide specialise() const;
   Formula formula() const;
 
   friend Number operator+(Number a, Number b) { return add(a, b, 1); }
@@ -107,11 +107,11 @@ class Tracker {
   Tracker& operator=(const Tracker&) = delete;
 
   // Inputs of one kind and `family` that have one value are taken to stay equal. That keeps the
-  // condition of a long chain short.
+  // guard of a long chain short.
   Number read(Input input, int64_t value, const void* family = nullptr);
 
   // Under which every comparison so far has the outcome that it had.
-  Condition condition() const;
+  Guard guard() const;
 
  private:
   friend class Number;

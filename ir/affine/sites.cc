@@ -18,39 +18,41 @@ class SiteFinder {
       : slice_(slice), launch_(launch), space_(space) {}
 
   // Returns whether control can reach the end of `nodes`, under what `path` then holds.
-  bool walk(const std::vector<Slice::Node>& nodes, Guard& path) {
+  bool walk(const std::vector<Slice::Node>& nodes, Predicate& path) {
     return std::ranges::all_of(nodes, [&](const Slice::Node& node) { return step(node, path); });
   }
 
   std::vector<Site> sites;
 
  private:
-  Evaluator under(const Guard& path) { return {*slice_.kernel, launch_, space_, bindings_, path}; }
+  Evaluator under(const Predicate& path) {
+    return {*slice_.kernel, launch_, space_, bindings_, path};
+  }
 
   void forget(const Slice::Node& node) {
     for (const VarId id : node.written) bindings_.emplace_back(id, Value{});
   }
 
-  void bind(const Assign& assign, const Guard& path) {
+  void bind(const Assign& assign, const Predicate& path) {
     Value value = under(path).value_of(*assign.value);
     bindings_.emplace_back(assign.target, std::move(value));
   }
 
   // After a statement that some threads may have jumped out of, the rest runs under less than
   // `path` says.
-  void weaken(Guard& path, size_t jumps_before) const {
+  void weaken(Predicate& path, size_t jumps_before) const {
     for (size_t i = jumps_before; i < jumps_.size(); ++i) {
       path.has_other_form = true;
       path.depends_on_data |= jumps_[i].depends_on_data;
     }
   }
 
-  bool branch(const Slice::Node& node, const Value& test, Guard& path) {
+  bool branch(const Slice::Node& node, const Value& test, Predicate& path) {
     if (test.is_constant()) return walk(node.bodies[test.bits(kBool) != 0 ? 0 : 1], path);
     const size_t jumps_before = jumps_.size();
     const auto bindings_before = std::ssize(bindings_);
-    Guard then_path = both(path, guard_of(test, true));
-    Guard else_path = both(path, guard_of(test, false));
+    Predicate then_path = both(path, predicate_of(test, true));
+    Predicate else_path = both(path, predicate_of(test, false));
     const bool then_ends = walk(node.bodies[0], then_path);
     const Bindings then_bindings(bindings_.begin() + bindings_before, bindings_.end());
     bindings_.resize(bindings_before);
@@ -87,10 +89,11 @@ class SiteFinder {
     Form start;
     Number step = 0;
 
-    // The step is pinned only where it multiplies what moves or varies.
+    // The step is specialised only where it multiplies what moves or varies.
     Form at(const Form& iteration) const {
       const bool is_fixed = iteration.is_constant() && !iteration.constant.moves();
-      return is_fixed ? start + step * iteration.constant.pin() : start + iteration * step.pin();
+      return is_fixed ? start + step * iteration.constant.specialise()
+                      : start + iteration * step.specialise();
     }
   };
 
@@ -102,7 +105,8 @@ class SiteFinder {
   }
 
   // How far a counter is from where it should be at the start of `iteration`.
-  std::optional<Number> lead_of(const Counter& counter, const Form& iteration, const Guard& path) {
+  std::optional<Number> lead_of(const Counter& counter, const Form& iteration,
+                                const Predicate& path) {
     const Value value = under(path).lookup(counter.id, counter.type);
     if (!value.form) return std::nullopt;
     const Form lead =
@@ -111,7 +115,7 @@ class SiteFinder {
   }
 
   // From the assignments of the first two iterations.
-  std::vector<Counter> guess_counters(const Slice::Node& loop, const Guard& path) {
+  std::vector<Counter> guess_counters(const Slice::Node& loop, const Predicate& path) {
     std::vector<Counter> counters;
     for (const VarId id : loop.written) {
       const Type type = slice_.kernel->variables[id].type;
@@ -138,7 +142,7 @@ class SiteFinder {
 
   // The number of iterations after which a comparison in `test` seems to fail for every thread.
   std::optional<Number> guess_trips(const Slice::Node& loop, const std::vector<Counter>& counters,
-                                    const Expr& test, const Guard& path) {
+                                    const Expr& test, const Predicate& path) {
     if (test->is(Op::kAnd)) {
       const std::optional<Number> trips = guess_trips(loop, counters, test->operands[0], path);
       return trips ? trips : guess_trips(loop, counters, test->operands[1], path);
@@ -155,14 +159,14 @@ class SiteFinder {
     const Form loss = space_.refresh(margins[0] - margins[1]);
     if (!loss.is_constant() || loss.constant <= 0) return std::nullopt;
     const Number most = space_.range(space_.refresh(margins[0])).high;
-    return most < 0 ? 0 : most.divided_by(loss.constant.pin()) + 1;
+    return most < 0 ? 0 : most.divided_by(loss.constant.specialise()) + 1;
   }
 
   // Returns whether control can reach the end of the body, under `inside`.
-  bool walk_iteration(const Slice::Node& loop, const Expr& condition, Guard& inside) {
+  bool walk_iteration(const Slice::Node& loop, const Expr& condition, Predicate& inside) {
     const Value test = under(inside).value_of(*condition);
     if (test.is_constant() && test.bits(kBool) == 0) return false;
-    if (!test.is_constant()) inside = both(inside, guard_of(test, true));
+    if (!test.is_constant()) inside = both(inside, predicate_of(test, true));
     ++loop_depth_;
     const bool ends = walk(loop.bodies[0], inside);
     --loop_depth_;
@@ -171,7 +175,7 @@ class SiteFinder {
 
   // Gives the iterations a digit. The guesses hold by induction if the body advances each counter
   // by its step, and the last test fails. Returns false, with no site added, if they do not.
-  bool walk_counted(const Slice::Node& loop, const Expr& condition, const Guard& path) {
+  bool walk_counted(const Slice::Node& loop, const Expr& condition, const Predicate& path) {
     const std::vector<Counter> counters = guess_counters(loop, path);
     const std::optional<Number> trips = guess_trips(loop, counters, condition, path);
     if (!trips || *trips > kMaxTrips) return false;
@@ -185,7 +189,7 @@ class SiteFinder {
 
     const size_t sites_before = sites.size();
     enter_iteration(loop, counters, *iteration);
-    Guard inside = path;
+    Predicate inside = path;
     const auto keeps_step = [&](const Counter& counter) {
       const std::optional<Number> lead = lead_of(counter, *iteration + 1, inside);
       return lead && *lead == 0;
@@ -196,19 +200,19 @@ class SiteFinder {
     return false;
   }
 
-  bool loop(const Slice::Node& node, const Expr& condition, Guard& path) {
+  bool loop(const Slice::Node& node, const Expr& condition, Predicate& path) {
     const size_t jumps_before = jumps_.size();
     const size_t sites_before = sites.size();
     const bool is_counted =
         space_.is_open() && loop_depth_ < kMaxCountedDepth && walk_counted(node, condition, path);
     if (!is_counted) {
       forget(node);
-      Guard inside = path;
+      Predicate inside = path;
       walk_iteration(node, condition, inside);
     }
     // A jump out of one iteration skips the later ones.
     for (Site& site : std::span(sites).subspan(sites_before)) {
-      site.guard.has_other_form |= !is_counted || jumps_.size() > jumps_before;
+      site.predicate.has_other_form |= !is_counted || jumps_.size() > jumps_before;
       site.may_be_cut_off |= condition->is(Op::kAnd);
     }
     forget(node);
@@ -216,9 +220,9 @@ class SiteFinder {
     return true;
   }
 
-  bool block(const Slice::Node& node, Label label, Guard& path) {
+  bool block(const Slice::Node& node, Label label, Predicate& path) {
     const size_t jumps_before = jumps_.size();
-    Guard inside = path;
+    Predicate inside = path;
     const bool ends = walk(node.bodies[0], inside);
     if (std::erase_if(jumps_, [&](const Jump& jump) { return jump.label == label; }) == 0) {
       path = std::move(inside);
@@ -229,12 +233,12 @@ class SiteFinder {
     return true;
   }
 
-  bool jump(Label label, const Guard& path) {
+  bool jump(Label label, const Predicate& path) {
     jumps_.push_back({label, path.depends_on_data});
     return false;
   }
 
-  bool access(const Slice::Node& node, const Guard& path) {
+  bool access(const Slice::Node& node, const Predicate& path) {
     if (node.target >= 0) {
       const Value offset = under(path).value_of(*node.offset);
       const Form origin{{}, slice_.targets[node.target].origin};
@@ -247,7 +251,7 @@ class SiteFinder {
     return true;
   }
 
-  bool step(const Slice::Node& node, Guard& path) {
+  bool step(const Slice::Node& node, Predicate& path) {
     return node.stmt->match(
         [&](const Assign& s) {
           bind(s, path);
@@ -286,10 +290,10 @@ std::vector<Site> find_sites(const Slice& slice, const Launch& launch, DigitSpac
     if (launch.global_size(axis) == 0) return {};
   }
   SiteFinder finder(slice, launch, space);
-  Guard everywhere;
+  Predicate everywhere;
   finder.walk(slice.body, everywhere);
   for (Site& site : finder.sites) {
-    for (Form& constraint : site.guard.constraints) constraint = space.refresh(constraint);
+    for (Form& constraint : site.predicate.constraints) constraint = space.refresh(constraint);
     if (!site.offset) continue;
     site.offset = space.refresh(*site.offset);
     const auto [low, high] = space.range(*site.offset);

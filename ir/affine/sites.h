@@ -11,7 +11,7 @@ namespace sarek::ir::affine {
 
 struct Site {
   int target;
-  Guard guard;
+  Predicate predicate;
   std::optional<Form> offset;
   bool offset_is_data;
   bool in_loop;

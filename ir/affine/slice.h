@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "ir/accesses.h"
 #include "ir/affine/number.h"
+#include "ir/analysis/accesses.h"
 
 namespace sarek::ir::affine {
 

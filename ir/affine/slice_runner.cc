@@ -26,13 +26,13 @@ class Runner {
   Runner(const Slice& slice, const Launch& launch, absl::FunctionRef<bool(const Visit&)> visitor)
       : slice_(slice),
         launch_(launch),
-        geometry_(launch.pin_geometry()),
+        geometry_(launch.specialised_geometry()),
         visitor_(visitor),
         values_(slice.kernel->variables.size(), Bits{0}) {
     std::fill_n(values_.begin(), slice.kernel->parameters.size(), Known());
     origins_.reserve(slice.targets.size());
     for (const Target& target : slice.targets)
-      origins_.push_back(static_cast<Bits>(target.origin.pin()));
+      origins_.push_back(static_cast<Bits>(target.origin.specialise()));
   }
 
   bool run() {
@@ -72,10 +72,10 @@ class Runner {
     return is_logical && (a.is(decisive) || b.is(decisive)) ? Known(decisive) : Known();
   }
 
-  // An argument is pinned only once a thread needs it.
+  // An argument is specialised only once a thread needs it.
   Known read(VarId id) {
     if (!values_[id].is_known && slice_.kernel->is_parameter(id))
-      values_[id] = static_cast<Bits>(launch_.scalar(id).pin());
+      values_[id] = static_cast<Bits>(launch_.scalar(id).specialise());
     return values_[id];
   }
 
@@ -204,14 +204,14 @@ class Runner {
 
 }  // namespace
 
-bool run_slice(const Slice& slice, const Launch& launch, int64_t& allowance,
+bool run_slice(const Slice& slice, const Launch& launch, int64_t& budget,
                absl::FunctionRef<bool(const Visit&)> visitor) {
-  const Wide rows = launch.global_size(1).pin() * launch.global_size(2).pin();
-  if (allowance <= 0 || (rows != 0 && launch.global_size(0) > kMaxEnumeratedThreads / rows))
+  const Wide rows = launch.global_size(1).specialise() * launch.global_size(2).specialise();
+  if (budget <= 0 || (rows != 0 && launch.global_size(0) > kMaxEnumeratedThreads / rows))
     return false;
   Runner runner(slice, launch, visitor);
   const bool finished = runner.run();
-  allowance -= runner.work();
+  budget -= runner.work();
   return finished;
 }
 

@@ -22,8 +22,8 @@ struct Visit {
 };
 
 // Stops early when `visitor` returns false. Returns false if a limit was reached, or if no
-// `allowance` was left to start with. The threads and steps that it ran are taken off that.
-bool run_slice(const Slice& slice, const Launch& launch, int64_t& allowance,
+// `budget` was left to start with. The threads and steps that it ran are taken off that.
+bool run_slice(const Slice& slice, const Launch& launch, int64_t& budget,
                absl::FunctionRef<bool(const Visit&)> visitor);
 
 }  // namespace sarek::ir::affine

@@ -13,9 +13,9 @@ Value known(Number number) {
 
 Value known(Type type, Bits bits) { return known(to_integer(type, bits)); }
 
-Guard unexplained(bool is_data) { return {{}, is_data, !is_data}; }
+Predicate unexplained(bool is_data) { return {{}, is_data, !is_data}; }
 
-Value decided_by(Guard if_true, Guard if_false) {
+Value decided_by(Predicate if_true, Predicate if_false) {
   const bool is_data = if_true.depends_on_data || if_false.depends_on_data;
   return {std::nullopt, is_data,
           std::make_shared<Branches>(Branches{std::move(if_true), std::move(if_false)})};
@@ -23,14 +23,14 @@ Value decided_by(Guard if_true, Guard if_false) {
 
 Value negate(const Value& condition) {
   if (condition.is_constant()) return known(kBool, condition.bits(kBool) ^ 1);
-  return decided_by(guard_of(condition, false), guard_of(condition, true));
+  return decided_by(predicate_of(condition, false), predicate_of(condition, true));
 }
 
 Value conjoin(const Value& a, const Value& b) {
   if (a.is_constant()) return a.bits(kBool) != 0 ? b : a;
   if (b.is_constant()) return conjoin(b, a);
-  const Guard either_fails{{}, a.is_data || b.is_data, !(a.is_data && b.is_data)};
-  return decided_by(both(guard_of(a, true), guard_of(b, true)), either_fails);
+  const Predicate either_fails{{}, a.is_data || b.is_data, !(a.is_data && b.is_data)};
+  return decided_by(both(predicate_of(a, true), predicate_of(b, true)), either_fails);
 }
 
 // The operations that commute with wrapping.
@@ -41,11 +41,11 @@ std::optional<Form> ring_operation(Op op, Type type, const Form& left, const For
   if (op == Op::kNot) return a * -1 + -1;
   if (op == Op::kAdd) return a + b;
   if (op == Op::kSub) return a - b;
-  if (op == Op::kMul && b.is_constant() && !b.constant.moves()) return a * b.constant.pin();
-  if (op == Op::kMul && a.is_constant()) return b * a.constant.pin();
-  if (op == Op::kMul && b.is_constant()) return a * b.constant.pin();
+  if (op == Op::kMul && b.is_constant() && !b.constant.moves()) return a * b.constant.specialise();
+  if (op == Op::kMul && a.is_constant()) return b * a.constant.specialise();
+  if (op == Op::kMul && b.is_constant()) return a * b.constant.specialise();
   if (op == Op::kShl && b.is_constant()) {
-    return a * (Wide{1} << (static_cast<int>(b.constant.pin()) & (type.bits() - 1)));
+    return a * (Wide{1} << (static_cast<int>(b.constant.specialise()) & (type.bits() - 1)));
   }
   return std::nullopt;
 }
@@ -59,12 +59,12 @@ bool is_linear(Op op, const Value& a, const Value& b) {
 
 }  // namespace
 
-Guard guard_of(const Value& condition, bool outcome) {
+Predicate predicate_of(const Value& condition, bool outcome) {
   if (!condition.branches) return unexplained(condition.is_data);
   return outcome ? condition.branches->if_true : condition.branches->if_false;
 }
 
-Guard both(Guard a, const Guard& b) {
+Predicate both(Predicate a, const Predicate& b) {
   constexpr size_t kMaxConstraints = 64;
   for (const Form& constraint : b.constraints) {
     if (std::ranges::find(a.constraints, constraint) != a.constraints.end()) continue;
@@ -134,7 +134,7 @@ Value Evaluator::integer_operation(Op op, Type type, const Form& a, const Form& 
   if (op == Op::kAnd && left->is_constant()) std::swap(left, right);
   const bool divides = op == Op::kDiv || op == Op::kRem || op == Op::kShr || op == Op::kAnd;
   if (!divides || !right->is_constant()) return {};
-  return {divide(op, type, *left, right->constant.pin())};
+  return {divide(op, type, *left, right->constant.specialise())};
 }
 
 Value Evaluator::operate(const ExprNode& node) {
@@ -197,7 +197,7 @@ Value Evaluator::value_of(const ExprNode& node) {
 Value Evaluator::lookup(VarId id, Type type) {
   if (kernel_.is_parameter(id)) {
     const Number argument = launch_.scalar(id);
-    return known(type.is_bool() ? argument.pin() : argument);
+    return known(type.is_bool() ? argument.specialise() : argument);
   }
   for (auto binding = bindings_.rbegin(); binding != bindings_.rend(); ++binding) {
     if (binding->first == id) return binding->second;

@@ -12,7 +12,7 @@
 namespace sarek::ir::affine {
 
 // What is known to hold where a statement runs. With neither flag it runs exactly there.
-struct Guard {
+struct Predicate {
   std::vector<Form> constraints = {};  // Each is at least zero.
   bool depends_on_data = false;
   bool has_other_form = false;  // Something more decides that is not affine.
@@ -20,11 +20,11 @@ struct Guard {
   bool exact() const { return !depends_on_data && !has_other_form; }
 };
 
-Guard both(Guard a, const Guard& b);
+Predicate both(Predicate a, const Predicate& b);
 
 struct Branches {
-  Guard if_true;
-  Guard if_false;
+  Predicate if_true;
+  Predicate if_false;
 };
 
 // An integer's form is congruent to it modulo 2^bits. Wrapping is checked only where it could show:
@@ -36,10 +36,12 @@ struct Value {
 
   bool is_constant() const { return form && form->is_constant(); }
   bool is_fixed() const { return is_constant() && !form->constant.moves(); }
-  Bits bits(Type type) const { return wrap(type, static_cast<uint64_t>(form->constant.pin())); }
+  Bits bits(Type type) const {
+    return wrap(type, static_cast<uint64_t>(form->constant.specialise()));
+  }
 };
 
-Guard guard_of(const Value& condition, bool outcome);
+Predicate predicate_of(const Value& condition, bool outcome);
 
 using Bindings = std::vector<std::pair<VarId, Value>>;  // The last one of a variable counts.
 
@@ -47,7 +49,7 @@ using Bindings = std::vector<std::pair<VarId, Value>>;  // The last one of a var
 class Evaluator {
  public:
   Evaluator(const Kernel& kernel, const Launch& launch, DigitSpace& space, const Bindings& bindings,
-            const Guard& path)
+            const Predicate& path)
       : kernel_(kernel),
         launch_(launch),
         space_(space),

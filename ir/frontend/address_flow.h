@@ -6,8 +6,8 @@
 #include <set>
 #include <vector>
 
-#include "ir/invariants.h"
-#include "ir/provenance.h"
+#include "ir/analysis/invariants.h"
+#include "ir/analysis/provenance.h"
 
 namespace sarek::ir::frontend {
 

@@ -106,9 +106,9 @@ class RoundingPragma final : public clang::PragmaHandler {
 }  // namespace
 
 void hide_unsupported_extensions(const DeviceTraits& device, clang::Preprocessor& preprocessor,
-                                 Survey& survey) {
+                                 DiagnosticIndex& diagnostic_index) {
   auto macros = std::make_unique<ExtensionMacros>(device, preprocessor.getSourceManager());
-  survey.on_token = [&own = *macros](bool reaches_parser) { own.show(reaches_parser); };
+  diagnostic_index.on_token = [&own = *macros](bool reaches_parser) { own.show(reaches_parser); };
   preprocessor.addPPCallbacks(std::move(macros));
   preprocessor.AddPragmaHandler("OPENCL", new RoundingPragma);  // It takes ownership.
 }

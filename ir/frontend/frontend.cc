@@ -13,6 +13,7 @@
 #include "clang/AST/Attr.h"
 #include "clang/AST/DeclTemplate.h"
 #include "clang/Basic/SourceManager.h"
+#include "ir/analysis/verify.h"
 #include "ir/frontend/call_tree.h"
 #include "ir/frontend/embedded_headers.h"
 #include "ir/frontend/exact_division.h"
@@ -20,13 +21,12 @@
 #include "ir/frontend/lowering.h"
 #include "ir/frontend/parse.h"
 #include "ir/passes/passes.h"
-#include "ir/verify.h"
 
 namespace sarek::ir {
 namespace {
 
+using frontend::DiagnosticIndex;
 using frontend::Lowering;
-using frontend::Survey;
 using NameSet = absl::flat_hash_set<const clang::IdentifierInfo*>;
 
 // The variable that translate_instance() appends to a source.
@@ -99,15 +99,17 @@ using PortableKernels = std::map<std::string, PortableKernel>;
 // Decides what becomes of each kernel of one parse.
 class Collector {
  public:
-  Collector(const Source& source, const clang::ASTContext& context, const Survey& survey,
-            frontend::LoweringOptions options, PortableKernels* portable)
+  Collector(const Source& source, const clang::ASTContext& context,
+            const DiagnosticIndex& diagnostic_index, frontend::LoweringOptions options,
+            PortableKernels* portable)
       : source_(source),
         sources_(context.getSourceManager()),
-        survey_(survey),
+        diagnostic_index_(diagnostic_index),
         options_(std::move(options)),
         portable_(portable) {
-    options_.has_error = [&survey](const clang::FunctionDecl& function) {
-      return !survey.problems().empty() && survey.problem_of(function) != nullptr;
+    options_.has_error = [&diagnostic_index](const clang::FunctionDecl& function) {
+      return !diagnostic_index.problems().empty() &&
+             diagnostic_index.problem_of(function) != nullptr;
     };
   }
 
@@ -119,12 +121,12 @@ class Collector {
       return !absl::IsDataLoss(one.kernel.status());
     };
     const bool has_failed = translation.kernels.empty()
-                                ? survey_.general_problem() != nullptr
+                                ? diagnostic_index_.general_problem() != nullptr
                                 : std::ranges::none_of(translation.kernels, is_sound);
     if (has_failed) return absl::InvalidArgumentError(describe_failure());
-    translation.launched_instances = survey_.launched_instances();
+    translation.launched_instances = diagnostic_index_.launched_instances();
     translation.snapshot = source_;
-    for (const Survey::Header& header : survey_.headers) {
+    for (const DiagnosticIndex::Header& header : diagnostic_index_.headers) {
       if (const clang::OptionalFileEntryRef file = sources_.getFileEntryRefForID(header.file))
         translation.snapshot.headers.try_emplace(absolute_path(file->getName().str(), source_),
                                                  sources_.getBufferData(header.file));
@@ -134,8 +136,8 @@ class Collector {
 
   absl::StatusOr<Translation> collect_instance() {
     find_declarations();
-    const Survey::Problem* problem =
-        instance_ != nullptr ? survey_.problem_of(*instance_) : nullptr;
+    const DiagnosticIndex::Problem* problem =
+        instance_ != nullptr ? diagnostic_index_.problem_of(*instance_) : nullptr;
     const clang::APValue* address = instance_ != nullptr && instance_->hasInit() &&
                                             !instance_->isInvalidDecl() &&
                                             !instance_->getInit()->containsErrors()
@@ -146,7 +148,8 @@ class Collector {
                                      address->getLValueBase().dyn_cast<const clang::ValueDecl*>())
                                : nullptr;
     if (function == nullptr || !is_kernel(*function)) {
-      if (problem == nullptr && !survey_.problems().empty()) problem = &survey_.problems().back();
+      if (problem == nullptr && !diagnostic_index_.problems().empty())
+        problem = &diagnostic_index_.problems().back();
       return absl::NotFoundError(problem != nullptr ? trimmed(problem->text) : "it is no kernel");
     }
     if (function->getDefinition() != nullptr) function = function->getDefinition();
@@ -159,7 +162,7 @@ class Collector {
   struct Candidate {
     const clang::FunctionDecl* function;
     std::string name;
-    const Survey::Problem* problem = nullptr;
+    const DiagnosticIndex::Problem* problem = nullptr;
     absl::StatusOr<Kernel> kernel = absl::StatusOr<Kernel>();
     bool is_native = false;
   };
@@ -181,7 +184,7 @@ class Collector {
   }
 
   void find_declarations() {
-    for (const clang::Decl* declaration : survey_.declarations()) {
+    for (const clang::Decl* declaration : diagnostic_index_.declarations()) {
       if (const auto* variable = llvm::dyn_cast<clang::VarDecl>(declaration);
           variable != nullptr && variable->getIdentifier() != nullptr) {
         const bool is_mutable = !variable->getType().isConstant(variable->getASTContext());
@@ -237,7 +240,7 @@ class Collector {
       candidate.kernel->is_cooperative =
           calls_of(candidate).synchronises_grid ||
           (candidate.problem != nullptr &&
-           std::ranges::any_of(survey_.names_behind(*candidate.function), is_grid));
+           std::ranges::any_of(diagnostic_index_.names_behind(*candidate.function), is_grid));
       candidate.is_native = true;
     } catch (const frontend::Unsupported& error) {
       candidate.kernel = absl::UnimplementedError(reason.empty() ? error.what() : reason);
@@ -246,9 +249,10 @@ class Collector {
 
   void lower(Candidate& candidate) const {
     const clang::FunctionDecl& function = *candidate.function;
-    const Survey::Problem*& problem = candidate.problem;
-    if (problem == nullptr) problem = survey_.problem_of(function);
-    if (survey_.general_problem() != nullptr) problem = survey_.general_problem();
+    const DiagnosticIndex::Problem*& problem = candidate.problem;
+    if (problem == nullptr) problem = diagnostic_index_.problem_of(function);
+    if (diagnostic_index_.general_problem() != nullptr)
+      problem = diagnostic_index_.general_problem();
     if (function.isTemplated()) {
       candidate.kernel = problem != nullptr && !problem->may_be_ours
                              ? absl::DataLossError(trimmed(problem->text))
@@ -285,7 +289,7 @@ class Collector {
       } catch (const frontend::Unsupported& error) {
         make_native(candidate, error.what());
       } catch (const frontend::ReachesError& error) {
-        problem = survey_.problem_of(*error.function);
+        problem = diagnostic_index_.problem_of(*error.function);
         lower(candidate);
       }
     }
@@ -317,7 +321,7 @@ class Collector {
         if (!candidate.kernel.ok() ||
             (!candidate.is_native && (needed.empty() || variables_.empty())))
           continue;
-        const NameSet names = survey_.names_behind(*candidate.function);
+        const NameSet names = diagnostic_index_.names_behind(*candidate.function);
         for (const clang::VarDecl* variable : variables_) {
           if (!candidate.is_native && candidate.kernel.ok() &&
               needed.contains(variable->getIdentifier()) &&
@@ -343,13 +347,16 @@ class Collector {
         copy.text = with_headers_inlined(copy.text, std::exchange(copy.headers, {}));
       return code;
     }
-    copy.text = survey_.device_text(sources_.getMainFileID(), needed);
+    copy.text = diagnostic_index_.device_text(sources_.getMainFileID(), needed);
     copy.text.resize(std::min(copy.text.size(), copy.text.rfind(kInstanceMark)));
     std::erase_if(copy.headers, [](const auto& header) { return header.first.starts_with('/'); });
     // A header's second inclusion is empty, by its guard.
-    for (auto header = survey_.headers.rbegin(); header != survey_.headers.rend(); ++header)
-      copy.headers.insert_or_assign(header->spelling, survey_.device_text(header->file, needed));
-    std::ranges::remove_copy_if(survey_.skipped_headers, std::back_inserter(code->skipped_headers),
+    for (auto header = diagnostic_index_.headers.rbegin();
+         header != diagnostic_index_.headers.rend(); ++header)
+      copy.headers.insert_or_assign(header->spelling,
+                                    diagnostic_index_.device_text(header->file, needed));
+    std::ranges::remove_copy_if(diagnostic_index_.skipped_headers,
+                                std::back_inserter(code->skipped_headers),
                                 frontend::is_device_library);
     return code;
   }
@@ -371,7 +378,8 @@ class Collector {
     for (const clang::VarDecl* variable : variables_) {
       if (needed.contains(variable->getIdentifier())) {
         translation.native_variables.push_back(Lowering::name_of(*variable));
-      } else if (survey_.general_problem() == nullptr && survey_.problem_of(*variable) == nullptr) {
+      } else if (diagnostic_index_.general_problem() == nullptr &&
+                 diagnostic_index_.problem_of(*variable) == nullptr) {
         add_variable(*variable, translation);
       }
     }
@@ -391,9 +399,9 @@ class Collector {
     constexpr size_t kMaxProblems = 10;
     std::string text;
     size_t count = 0;
-    for (const Survey::Problem& problem : survey_.problems()) {
+    for (const DiagnosticIndex::Problem& problem : diagnostic_index_.problems()) {
       const bool matters = source_.dialect == Dialect::kOpenCl ||
-                           &problem == survey_.general_problem() ||
+                           &problem == diagnostic_index_.general_problem() ||
                            std::ranges::count(candidates_, &problem, &Candidate::problem) != 0;
       if (matters && count++ < kMaxProblems) text += problem.text;
     }
@@ -402,7 +410,7 @@ class Collector {
 
   const Source& source_;
   const clang::SourceManager& sources_;
-  const Survey& survey_;
+  const DiagnosticIndex& diagnostic_index_;
   frontend::LoweringOptions options_;
   PortableKernels* const portable_;  // Null unless a kernel has called for them.
   std::vector<const clang::FunctionDecl*> kernels_;
@@ -425,17 +433,18 @@ absl::StatusOr<Translation> read_once(Source source, Collect collect, PortableKe
   std::exception_ptr failure;
   for (bool has_library = false; !result;) {
     absl::Status status = frontend::parse(
-        source, has_library, seen, [&](const clang::ASTContext& context, const Survey& survey) {
+        source, has_library, seen,
+        [&](const clang::ASTContext& context, const DiagnosticIndex& diagnostic_index) {
           // As for NVRTC, a source may have its own int64_t.
           const size_t known = source.defines.size();
-          for (const std::string& name : survey.redefined_types) {
+          for (const std::string& name : diagnostic_index.redefined_types) {
             if (const std::string define = absl::StrCat(name, "=own_", name);
                 std::ranges::count(source.defines, define) == 0)
               source.defines.push_back(define);
           }
           if (source.defines.size() != known) return;
           try {
-            result = (Collector(source, context, survey,
+            result = (Collector(source, context, diagnostic_index,
                                 {has_library, approximates, source.device.has_fma}, portable).*
                       collect)();
           } catch (const frontend::NeedsLibrary&) {

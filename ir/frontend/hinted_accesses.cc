@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "ir/features.h"
+#include "ir/analysis/features.h"
+#include "ir/analysis/polling.h"
+#include "ir/analysis/verify.h"
 #include "ir/fold.h"
 #include "ir/frontend/settle_memory.h"
 #include "ir/passes/passes.h"
-#include "ir/polling.h"
 #include "ir/rewrite.h"
-#include "ir/verify.h"
 
 namespace sarek::ir::frontend {
 

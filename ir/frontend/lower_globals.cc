@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "ir/analysis/provenance.h"
 #include "ir/fold.h"
 #include "ir/frontend/lowering.h"
 #include "ir/messages.h"
-#include "ir/provenance.h"
 
 namespace sarek::ir::frontend {
 namespace {

@@ -31,8 +31,8 @@ constexpr const char* kHostMacro = "-D__aarch64__";
 
 class ReadingConsumer final : public clang::ASTConsumer {
  public:
-  ReadingConsumer(Survey& survey, Reader reader, bool& has_read)
-      : survey_(survey), reader_(reader), has_read_(has_read) {}
+  ReadingConsumer(DiagnosticIndex& diagnostic_index, Reader reader, bool& has_read)
+      : diagnostic_index_(diagnostic_index), reader_(reader), has_read_(has_read) {}
 
   bool shouldSkipFunctionBody(clang::Decl* declaration) override {
     const clang::FunctionDecl* function = declaration->getAsFunction();
@@ -42,22 +42,22 @@ class ReadingConsumer final : public clang::ASTConsumer {
   }
 
   void HandleTranslationUnit(clang::ASTContext& context) override {
-    if (!survey_.budget.excess().empty()) return;
-    survey_.conclude(context);
-    reader_(context, survey_);
+    if (!diagnostic_index_.budget.excess().empty()) return;
+    diagnostic_index_.conclude(context);
+    reader_(context, diagnostic_index_);
     has_read_ = true;
   }
 
  private:
-  Survey& survey_;
+  DiagnosticIndex& diagnostic_index_;
   const Reader reader_;
   bool& has_read_;
 };
 
 class ReadingAction final : public clang::ASTFrontendAction {
  public:
-  ReadingAction(const DeviceTraits& device, Survey& survey, Reader reader)
-      : device_(device), survey_(survey), reader_(reader) {}
+  ReadingAction(const DeviceTraits& device, DiagnosticIndex& diagnostic_index, Reader reader)
+      : device_(device), diagnostic_index_(diagnostic_index), reader_(reader) {}
 
   bool has_read = false;
 
@@ -67,15 +67,15 @@ class ReadingAction final : public clang::ASTFrontendAction {
     compiler.getFrontendOpts().SkipFunctionBodies = compiler.getLangOpts().CUDA;
     // It would take one name for another, and go on.
     compiler.getLangOpts().SpellChecking = !compiler.getLangOpts().CUDA;
-    survey_.watch(compiler);
+    diagnostic_index_.watch(compiler);
     if (compiler.getLangOpts().OpenCL)
-      hide_unsupported_extensions(device_, compiler.getPreprocessor(), survey_);
-    return std::make_unique<ReadingConsumer>(survey_, reader_, has_read);
+      hide_unsupported_extensions(device_, compiler.getPreprocessor(), diagnostic_index_);
+    return std::make_unique<ReadingConsumer>(diagnostic_index_, reader_, has_read);
   }
 
  private:
   const DeviceTraits& device_;
-  Survey& survey_;
+  DiagnosticIndex& diagnostic_index_;
   const Reader reader_;
 };
 
@@ -224,13 +224,13 @@ absl::Status run_clang(const Source& source, bool with_library, FileStates& seen
   argv.reserve(arguments.size());
   for (const std::string& argument : arguments) argv.push_back(argument.c_str());
 
-  Survey survey;
-  ReadingAction action(source.device, survey, reader);
+  DiagnosticIndex diagnostic_index;
+  ReadingAction action(source.device, diagnostic_index, reader);
   clang::CompilerInstance compiler;
-  compiler.createDiagnostics(&survey, false);
+  compiler.createDiagnostics(&diagnostic_index, false);
   if (clang::CompilerInvocation::CreateFromArgs(compiler.getInvocation(), argv,
                                                 compiler.getDiagnostics())) {
-    compiler.createDiagnostics(&survey, false);  // Again, now that the options are known.
+    compiler.createDiagnostics(&diagnostic_index, false);  // Again, now that the options are known.
     compiler.setVerboseOutputStream(llvm::nulls());
     compiler.createFileManager(file_system(source, seen));
     compiler.getPreprocessorOpts().Includes.emplace_back(kCommandLineFile);
@@ -239,9 +239,11 @@ absl::Status run_clang(const Source& source, bool with_library, FileStates& seen
     compiler.ExecuteAction(action);
   }
   if (action.has_read) return absl::OkStatus();
-  if (!survey.budget.excess().empty()) return absl::UnimplementedError(survey.budget.excess());
-  return absl::InvalidArgumentError(survey.problems().empty() ? "Clang has stopped"
-                                                              : survey.problems().front().text);
+  if (!diagnostic_index.budget.excess().empty())
+    return absl::UnimplementedError(diagnostic_index.budget.excess());
+  return absl::InvalidArgumentError(diagnostic_index.problems().empty()
+                                        ? "Clang has stopped"
+                                        : diagnostic_index.problems().front().text);
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "ir/invariants.h"
+#include "ir/analysis/invariants.h"
 #include "ir/passes/passes.h"
 #include "ir/rewrite.h"
 

@@ -4,8 +4,8 @@
 #include <span>
 #include <utility>
 
+#include "ir/analysis/invariants.h"
 #include "ir/fold.h"
-#include "ir/invariants.h"
 #include "ir/passes/passes.h"
 #include "ir/rewrite.h"
 

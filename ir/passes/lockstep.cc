@@ -1,7 +1,7 @@
 #include "ir/passes/lockstep.h"
 
+#include "ir/analysis/unordered_accesses.h"
 #include "ir/fold.h"
-#include "ir/unordered_accesses.h"
 
 namespace sarek::ir {
 namespace {

@@ -1,4 +1,5 @@
-// For a kernel that relies on lockstep (see ir/warp_exchange.h), on a device that has none.
+// For a kernel that relies on lockstep (see ir/analysis/warp_exchange.h), on a device that has
+// none.
 #pragma once
 
 #include "ir/kernel.h"

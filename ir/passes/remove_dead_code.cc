@@ -1,8 +1,8 @@
 #include <utility>
 #include <vector>
 
+#include "ir/analysis/liveness.h"
 #include "ir/fold.h"
-#include "ir/liveness.h"
 #include "ir/passes/passes.h"
 #include "ir/rewrite.h"
 

@@ -3,10 +3,10 @@
 #include <utility>
 #include <vector>
 
+#include "ir/analysis/liveness.h"
+#include "ir/analysis/provenance.h"
 #include "ir/fold.h"
-#include "ir/liveness.h"
 #include "ir/passes/passes.h"
-#include "ir/provenance.h"
 #include "ir/rewrite.h"
 
 namespace sarek::ir {

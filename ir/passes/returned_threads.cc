@@ -31,9 +31,9 @@ Body with_returns_as(Body body, const Body& returning) {
   return body;
 }
 
-class Escort {
+class Predication {
  public:
-  Escort(Kernel& kernel, const Spine& spine, Label free_label)
+  Predication(Kernel& kernel, const Spine& spine, Label free_label)
       : spine_(spine),
         vote_(kernel),
         returned_(kernel.read(kernel.add_variable("returned", kBool))),
@@ -188,10 +188,11 @@ Kernel keep_returned_threads(Kernel kernel) {
   const Spine spine(head, {});
   const auto is_regular = [&](const Stmt& stmt) { return spine.is_regular(stmt, false); };
   if (!std::ranges::all_of(head, is_regular)) return run_in_rounds(std::move(kernel));
-  Escort escort(kernel, spine, unused_label(kernel.body));
-  Body body = escort.guard(head);
-  body.push_back(
-      {If{escort.returned(), {}, Body(kernel.body.begin() + std::ssize(head), kernel.body.end())}});
+  Predication predication(kernel, spine, unused_label(kernel.body));
+  Body body = predication.guard(head);
+  body.push_back({If{predication.returned(),
+                     {},
+                     Body(kernel.body.begin() + std::ssize(head), kernel.body.end())}});
   kernel.body = structure_exits(std::move(body));
   return kernel;
 }

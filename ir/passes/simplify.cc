@@ -1,8 +1,8 @@
 #include <optional>
 #include <utility>
 
+#include "ir/analysis/invariants.h"
 #include "ir/fold.h"
-#include "ir/invariants.h"
 #include "ir/passes/passes.h"
 #include "ir/rewrite.h"
 

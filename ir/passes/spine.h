@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
+#include "ir/analysis/variable_set.h"
 #include "ir/fold.h"
-#include "ir/variable_set.h"
 
 namespace sarek::ir {
 

@@ -7,8 +7,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "ir/analysis/verify.h"
 #include "ir/text/text.h"
-#include "ir/verify.h"
 
 namespace sarek::ir {
 namespace {

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "runtime/capture/transcriber.h"
-#include "runtime/external.h"
-#include "runtime/submission/run_state.h"
+#include "runtime/api/external.h"
+#include "runtime/api/run_state.h"
+#include "runtime/debug/transcriber.h"
 
 namespace sarek {
 namespace detail {
@@ -20,14 +20,14 @@ void use_all_that_escaped(QueueState& queue) {
   std::vector<QueueState::Use> uses;
   for (jit::View& view : queue.device().natives.escaped()) uses.push_back({std::move(view), true});
   check(queue.take_turn(uses, [&](QueueState::Turn& turn) {
-    for (const QueueState::Use& use : uses) turn.issuer().hold(use.view.storage);
+    for (const QueueState::Use& use : uses) turn.executor().hold(use.view.storage);
     return absl::OkStatus();
   }));
 }
 
-void transcribe(QueueState& queue, const Sequence& sequence, const Segment& segment,
+void transcribe(QueueState& queue, const BoundCommands& sequence, const Segment& segment,
                 absl::FunctionRef<void()> submit) {
-  const Blueprint& blueprint = sequence.blueprint;
+  const CommandList& command_list = sequence.command_list;
   Transcriber& transcriber = *queue.device().transcriber;
   std::vector<const jit::Launch*> launches;
   for (size_t block = segment.first(); block < segment.end(); ++block) {
@@ -35,9 +35,9 @@ void transcribe(QueueState& queue, const Sequence& sequence, const Segment& segm
   }
   transcriber.note_wait();
   transcriber.note_launches(queue, launches, submit);
-  for (uint32_t slot = 0; segment.end() == blueprint.steps.size() && slot < blueprint.slots.size();
-       ++slot) {
-    if (blueprint.slots[slot].temporary) transcriber.note_discard(sequence.slot(slot));
+  for (uint32_t slot = 0;
+       segment.end() == command_list.steps.size() && slot < command_list.slots.size(); ++slot) {
+    if (command_list.slots[slot].temporary) transcriber.note_discard(sequence.slot(slot));
   }
   transcriber.note_wait();
 }
@@ -49,8 +49,8 @@ void replay(Replayer::Goal goal, QueueState& queue, const Run& handle,
   const std::shared_ptr<RunState> run = Access::state(handle);
   const uint64_t thread = run->holder.load(std::memory_order_relaxed);
   if (thread != RunState::this_thread()) RunState::refuse_holder(thread, "submit");
-  const Blueprint& blueprint = run->submission.blueprint;
-  if (blueprint.device.get() != &queue.device())
+  const CommandList& command_list = run->submission.command_list;
+  if (command_list.device.get() != &queue.device())
     fail(ErrorCode::kInvalidArgument, "cannot submit: the submission belongs to another device");
 
   run->holder = thread | RunState::kSubmitting;
@@ -58,16 +58,16 @@ void replay(Replayer::Goal goal, QueueState& queue, const Run& handle,
     const bool is_released = (run->holder & RunState::kToBeReleased) != 0;
     run->holder.store(is_released ? RunState::kFree : thread, std::memory_order_release);
   };
-  for (const Blueprint::Entry& entry : blueprint.entries)
+  for (const CommandList::Entry& entry : command_list.entries)
     std::memcpy(run->bytes() + entry.at, &entry.value, sizeof(entry.value));
-  if (!run->replayer) run->replayer = std::make_unique<Replayer>(blueprint);
+  if (!run->replayer) run->replayer = std::make_unique<Replayer>(command_list);
   run->replayer->replay(goal, queue, run->bytes(), bindings);
 }
 
 }  // namespace
 
 Replayer::Plan& Replayer::find_plan(jit::Log log, Segment::Patience patience) {
-  const DeviceState& device = *sequence_.blueprint.device;
+  const DeviceState& device = *sequence_.command_list.device;
   // A new callback is to hear of every decision.
   const uint64_t generation = device.policy.generation() + device.explainer.generation();
   if (std::exchange(generation_, generation) != generation) plans_.clear();
@@ -86,7 +86,7 @@ Replayer::Plan& Replayer::find_plan(jit::Log log, Segment::Patience patience) {
 
   auto plan = std::make_unique<Plan>();
   plan->aliasing = sequence_.aliasing();
-  const std::vector<Blueprint::Step>& steps = sequence_.blueprint.steps;
+  const std::vector<CommandList::Step>& steps = sequence_.command_list.steps;
   for (size_t first = 0, end = 0; end <= steps.size(); ++end) {
     if (end < steps.size() && steps[end].layout->kind != BlockKind::kExternal) continue;
     plan->segments.emplace_back(sequence_, std::exchange(first, end + 1), end, log, patience);
@@ -117,7 +117,7 @@ Replayer::Plan& Replayer::compiled_plan(QueueState& queue, Segment::Patience pat
 }
 
 void Replayer::run_external(QueueState& queue, size_t block) {
-  const Blueprint::Step& step = sequence_.blueprint.steps[block];
+  const CommandList::Step& step = sequence_.command_list.steps[block];
   const absl::Cleanup ending = [&] { external_uses_.clear(); };
   for (size_t id = 0; id < step.uses.size(); ++id) {
     external_uses_.push_back(
@@ -130,17 +130,17 @@ void Replayer::run_external(QueueState& queue, size_t block) {
 void Replayer::replay(Goal goal, QueueState& queue, const std::byte* bytes,
                       std::span<const Binding> bindings) {
   const absl::Cleanup ending = [&] { sequence_.let_go(); };
-  const Blueprint& blueprint = sequence_.blueprint;
+  const CommandList& command_list = sequence_.command_list;
   sequence_.update(bytes, bindings);
-  for (const size_t block : blueprint.escaping_steps) {
-    const Blueprint::Step& step = blueprint.steps[block];
+  for (const size_t block : command_list.escaping_steps) {
+    const CommandList::Step& step = command_list.steps[block];
     for (size_t id = 0; id < step.uses.size(); ++id) {
-      if (step.layout->kernel->uses[id].escapes && step.uses[id].slot != Blueprint::kNoSlot)
-        blueprint.device->natives.note_escape(sequence_.slot(step.uses[id].slot));
+      if (step.layout->kernel->uses[id].escapes && step.uses[id].slot != CommandList::kNoSlot)
+        command_list.device->natives.note_escape(sequence_.slot(step.uses[id].slot));
     }
   }
   // Their stores are no longer dead.
-  if (!blueprint.escaping_steps.empty()) sequence_.update(bytes, bindings);
+  if (!command_list.escaping_steps.empty()) sequence_.update(bytes, bindings);
   const auto patience =
       goal == Goal::kPrepare ? Segment::Patience::kWaits : Segment::Patience::kAsConfigured;
   for (Segment& segment : compiled_plan(queue, patience).segments) {
@@ -149,13 +149,13 @@ void Replayer::replay(Goal goal, QueueState& queue, const std::byte* bytes,
       check(segment.prepare(queue));
       continue;
     }
-    if (blueprint.may_reach_anywhere) use_all_that_escaped(queue);
+    if (command_list.may_reach_anywhere) use_all_that_escaped(queue);
     const auto submit = [&] { check(segment.submit(queue)); };
-    queue.write_logs(blueprint.logs, [&] {
-      blueprint.device->transcriber ? transcribe(queue, sequence_, segment, submit) : submit();
+    queue.write_logs(command_list.logs, [&] {
+      command_list.device->transcriber ? transcribe(queue, sequence_, segment, submit) : submit();
     });
-    if (blueprint.may_reach_anywhere) use_all_that_escaped(queue);
-    if (segment.end() < sequence_.blueprint.steps.size()) run_external(queue, segment.end());
+    if (command_list.may_reach_anywhere) use_all_that_escaped(queue);
+    if (segment.end() < sequence_.command_list.steps.size()) run_external(queue, segment.end());
   }
 }
 

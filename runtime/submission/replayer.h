@@ -13,7 +13,7 @@ class Replayer {
  public:
   enum class Goal : uint8_t { kPrepare, kSubmit };
 
-  explicit Replayer(const Blueprint& blueprint) : sequence_(blueprint) {}
+  explicit Replayer(const CommandList& command_list) : sequence_(command_list) {}
 
   void replay(Goal goal, QueueState& queue, const std::byte* bytes,
               std::span<const Binding> bindings);
@@ -29,7 +29,7 @@ class Replayer {
   Plan& compiled_plan(QueueState& queue, Segment::Patience patience);
   void run_external(QueueState& queue, size_t block);
 
-  Sequence sequence_;
+  BoundCommands sequence_;
   std::vector<std::unique_ptr<Plan>> plans_;  // The most recent first.
   uint64_t generation_ = 0;                   // Of the policy and the explainer, together.
   std::vector<QueueState::Use> external_uses_;

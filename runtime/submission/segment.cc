@@ -16,16 +16,16 @@ constexpr int kSubmitsBetweenRecordings = 64;
 
 }  // namespace
 
-Segment::Segment(const Sequence& sequence, size_t first, size_t end, jit::Log log,
+Segment::Segment(const BoundCommands& sequence, size_t first, size_t end, jit::Log log,
                  Patience patience)
     : sequence_(sequence),
-      fuser_(sequence.blueprint.device->fuser),
+      fuser_(sequence.command_list.device->fuser),
       first_(first),
       end_(end),
       planned_at_(fuser_.progress()),
       // A driver's recording pays only for a plan that comes back.
-      submits_until_recording_(sequence.blueprint.device->engine->device->is_synchronous() ? 0
-                                                                                           : 1) {
+      submits_until_recording_(sequence.command_list.device->engine->device->is_synchronous() ? 0
+                                                                                              : 1) {
   for (size_t block = first; block < end; ++block) {
     if (kernels_.emplace_back(sequence[block].kernel) == nullptr) continue;
     blocks_.push_back(block);
@@ -36,7 +36,7 @@ Segment::Segment(const Sequence& sequence, size_t first, size_t end, jit::Log lo
     Part& part = parts_.emplace_back(make_part({rest.begin(), rest.begin() + seen}, log, patience));
     for (const uint32_t block : part.members()) rest.erase(std::ranges::find(rest, block));
     add_steps(part);
-    if (const auto& on_group = sequence.blueprint.device->on_group)
+    if (const auto& on_group = sequence.command_list.device->on_group)
       on_group(part.group, part.fusion != nullptr);
   }
   for (Step& step : steps_) {
@@ -76,8 +76,8 @@ Segment::Part Segment::make_part(Blocks offered, jit::Log log, Patience patience
 void Segment::add_steps(Part& part) {
   part.first_step = steps_.size();
   const auto needs_storage = [&](size_t member, size_t parameter) {
-    const uint32_t slot = sequence_.blueprint.steps[part.watched[member]].uses[parameter].slot;
-    if (slot != Blueprint::kNoSlot) stored_slots_.push_back(slot);
+    const uint32_t slot = sequence_.command_list.steps[part.watched[member]].uses[parameter].slot;
+    if (slot != CommandList::kNoSlot) stored_slots_.push_back(slot);
   };
   if (part.fusion) {
     part.fused_launch = std::make_unique<jit::Launch>();
@@ -107,12 +107,12 @@ void Segment::list_uses() {
   stored_slots_.assign(stored.begin(), stored.end());
   std::map<uint32_t, bool> written;
   for (const uint32_t block : blocks_) {
-    for (const auto& [slot, reads, writes] : sequence_.blueprint.steps[block].uses) {
-      if (slot != Blueprint::kNoSlot) written[slot] |= writes;
+    for (const auto& [slot, reads, writes] : sequence_.command_list.steps[block].uses) {
+      if (slot != CommandList::kNoSlot) written[slot] |= writes;
     }
   }
   for (const auto& [slot, writes] : written) {
-    const bool is_bound = slot < sequence_.blueprint.declared_slots;
+    const bool is_bound = slot < sequence_.command_list.declared_slots;
     uses_.push_back({is_bound ? jit::View() : sequence_.slot(slot), writes});
     if (is_bound) bound_slots_.push_back(slot);
     if (!is_bound) necessities_->push_back(sequence_.slot(slot).storage);
@@ -126,7 +126,7 @@ bool Segment::keeps_its_kernels() const {
   return true;
 }
 
-bool Segment::has_changed(const Part& part, uint64_t Sequence::Step::* stamp) const {
+bool Segment::has_changed(const Part& part, uint64_t BoundCommands::Step::* stamp) const {
   return std::ranges::any_of(
       part.watched, [&](uint32_t block) { return sequence_[block].*stamp > compiled_at_; });
 }
@@ -137,10 +137,12 @@ bool Segment::is_outdated(Patience patience) const {
 }
 
 bool Segment::holds(const Part& part) const {
-  const auto still_holds = [&](const Sequence::Repeat& repeat) { return sequence_.holds(repeat); };
+  const auto still_holds = [&](const BoundCommands::Repeat& repeat) {
+    return sequence_.holds(repeat);
+  };
   return std::ranges::all_of(part.repeats, still_holds) &&
          (!has_changed(part) ||
-          part.group.holds(has_changed(part, &Sequence::Step::views_changed_at)));
+          part.group.holds(has_changed(part, &BoundCommands::Step::views_changed_at)));
 }
 
 bool Segment::holds(Patience patience) const {
@@ -203,9 +205,9 @@ void Segment::compile_members() const {
   }
 }
 
-absl::Status Segment::make_ready(Issuer& issuer) {
+absl::Status Segment::make_ready(Executor& executor) {
   for (const uint32_t slot : stored_slots_) {
-    if (absl::Status status = issuer.provide(sequence_.slot(slot)); !status.ok()) return status;
+    if (absl::Status status = executor.provide(sequence_.slot(slot)); !status.ok()) return status;
   }
   if (std::exchange(is_packed_, true)) return absl::OkStatus();
   for (Step& step : steps_) {
@@ -214,10 +216,10 @@ absl::Status Segment::make_ready(Issuer& issuer) {
   return absl::OkStatus();
 }
 
-void Segment::record(Issuer& issuer) {
+void Segment::record(Executor& executor) {
   submits_until_recording_ = kSubmitsBetweenRecordings;
   recording_ = nullptr;
-  if (std::unique_ptr<backends::Recording> made = issuer.stream().record(dispatches_)) {
+  if (std::unique_ptr<backends::Recording> made = executor.stream().record(dispatches_)) {
     // Its code and its device must outlive it.
     recording_ = {made.release(), [kept = necessities_](backends::Recording* old) { delete old; }};
   }
@@ -227,8 +229,8 @@ absl::Status Segment::prepare(QueueState& queue) {
   is_on_trial_ = false;  // Its caller wants steady latency.
   if (steps_.empty()) return absl::OkStatus();
   return queue.take_turn({}, [&](QueueState::Turn& turn) {
-    absl::Status status = make_ready(turn.issuer());
-    if (status.ok() && !recording_) record(turn.issuer());
+    absl::Status status = make_ready(turn.executor());
+    if (status.ok() && !recording_) record(turn.executor());
     return status;
   });
 }
@@ -238,18 +240,18 @@ absl::Status Segment::submit(QueueState& queue) {
   for (size_t i = 0; i < bound_slots_.size(); ++i)
     uses_[i].view = sequence_.slot(bound_slots_[i]).unowned();
   return queue.take_turn(uses_, [&](QueueState::Turn& turn) {
-    Issuer& issuer = turn.issuer();
-    if (absl::Status status = make_ready(issuer); !status.ok()) return status;
+    Executor& executor = turn.executor();
+    if (absl::Status status = make_ready(executor); !status.ok()) return status;
     if (fuser_.verifies()) is_on_trial_ |= std::ranges::any_of(parts_, &Part::awaits_verification);
     if (!is_on_trial_ && (recording_ ? recording_->is_worn_out() : submits_until_recording_-- == 0))
-      record(issuer);
+      record(executor);
     issue(turn);
     // Only now, because making storage can end a batch.
-    issuer.hold(necessities_);
-    for (size_t i = 0; !issuer.is_synchronous() && i < steps_.size(); ++i)
-      issuer.suspect(steps_[i].launch->kernel->ir.name);
-    for (const uint32_t slot : bound_slots_) issuer.hold(sequence_.slot(slot).storage);
-    issuer.count_step(steps_.size() - 1);
+    executor.hold(necessities_);
+    for (size_t i = 0; !executor.is_synchronous() && i < steps_.size(); ++i)
+      executor.suspect(steps_[i].launch->kernel->ir.name);
+    for (const uint32_t slot : bound_slots_) executor.hold(sequence_.slot(slot).storage);
+    executor.count_step(steps_.size() - 1);
     return absl::OkStatus();
   });
 }
@@ -263,8 +265,9 @@ void Segment::issue(QueueState::Turn& turn) {
   counts.fused += fused_count_;
   size_t done = 0;
   if (recording_) {
-    const absl::StatusOr<size_t> accepted = turn.issuer().stream().replay(*recording_, dispatches_);
-    turn.issuer().hold(recording_);
+    const absl::StatusOr<size_t> accepted =
+        turn.executor().stream().replay(*recording_, dispatches_);
+    turn.executor().hold(recording_);
     if (!accepted.ok()) turn.report("a submission may not have run", accepted.status());
     done = accepted.value_or(steps_.size());
     if (!accepted.ok() || done < steps_.size()) recording_ = nullptr;
@@ -288,7 +291,7 @@ void Segment::issue_on_trial(QueueState::Turn& turn) {
 }
 
 void Segment::issue_alone(size_t step, QueueState::Turn& turn) {
-  const absl::Status status = turn.issuer().stream().submit(dispatches_[step]);
+  const absl::Status status = turn.executor().stream().submit(dispatches_[step]);
   if (status.ok()) return;
   QueueStatistics& counts = turn.statistics();
   --counts.issued;

@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/queue_state.h"
-#include "runtime/submission/sequence.h"
+#include "runtime/execute/queue_state.h"
+#include "runtime/submission/bound_commands.h"
 
 namespace sarek::detail {
 
@@ -16,7 +16,7 @@ class Segment {
   using Patience = jit::Fuser::Patience;
 
   // Groups the blocks from `first` up to `end`.
-  Segment(const Sequence& sequence, size_t first, size_t end, jit::Log log, Patience patience);
+  Segment(const BoundCommands& sequence, size_t first, size_t end, jit::Log log, Patience patience);
   Segment(const Segment&) = delete;
   Segment& operator=(const Segment&) = delete;
 
@@ -60,7 +60,7 @@ class Segment {
     jit::Group group;
     std::shared_ptr<const jit::Fusion> fusion = nullptr;
     std::unique_ptr<jit::Launch> fused_launch = nullptr;
-    std::vector<Sequence::Repeat> repeats = {};  // For which the fusion has left stores out.
+    std::vector<BoundCommands::Repeat> repeats = {};  // For which the fusion has left stores out.
     size_t first_step = 0;
 
     std::span<const uint32_t> members() const {
@@ -81,16 +81,16 @@ class Segment {
   bool is_outdated(Patience patience) const;
   bool keeps_its_kernels() const;
   bool has_changed(const Part& part,
-                   uint64_t Sequence::Step::* stamp = &Sequence::Step::changed_at) const;
+                   uint64_t BoundCommands::Step::* stamp = &BoundCommands::Step::changed_at) const;
   bool holds(const Part& part) const;
 
-  absl::Status make_ready(Issuer& issuer);
-  void record(Issuer& issuer);
+  absl::Status make_ready(Executor& executor);
+  void record(Executor& executor);
   void issue(QueueState::Turn& turn);
   void issue_on_trial(QueueState::Turn& turn);
   void issue_alone(size_t step, QueueState::Turn& turn);
 
-  const Sequence& sequence_;
+  const BoundCommands& sequence_;
   jit::Fuser& fuser_;
   const size_t first_;
   const size_t end_;

@@ -5,11 +5,11 @@
 #include <span>
 #include <tuple>
 
-#include "runtime/submission/blueprint.h"
+#include "runtime/submission/command_list.h"
 
 namespace sarek::detail {
 
-// Gives a blueprint its slots and temporaries, and each recorded view its place in them.
+// Gives a command list its slots and temporaries, and each recorded view its place in them.
 class SlotSorter {
  public:
   struct Place {
@@ -18,7 +18,7 @@ class SlotSorter {
   };
 
   // The declared buffers do not overlap.
-  SlotSorter(Blueprint& blueprint, std::span<const AnyBuffer> slots,
+  SlotSorter(CommandList& command_list, std::span<const AnyBuffer> slots,
              std::span<const AnyBuffer> temporaries);
 
   // Nothing if it lies only partly within a declared buffer.
@@ -27,7 +27,7 @@ class SlotSorter {
   void discard(const AnyBuffer& buffer);
 
  private:
-  Blueprint& blueprint_;
+  CommandList& command_list_;
   std::vector<jit::View> declared_;  // The slots, and then the temporaries.
   std::map<std::tuple<const jit::Storage*, int64_t, int64_t>, uint32_t> undeclared_;
 };

@@ -1,6 +1,6 @@
 # The one suite that every back end must pass. It uses only the public API, so it also runs against
 # the library of a build without Clang.
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
+sarek_sources(sources .)
 add_executable(sarek_conformance ${sources})
 target_link_libraries(sarek_conformance PRIVATE sarek sarek_test_support)
 

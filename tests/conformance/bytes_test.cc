@@ -129,7 +129,7 @@ TEST_F(Bytes, InBuffersAndSharedMemoryStayWithinTheirObjects) {
       memcpy(to, from, count * sizeof from[0]);
       out[0] = *to[0] + *to[1];
     })");
-  std::vector<int> rows(4 * 131);
+  std::vector<int> rows(size_t{4} * 131);
   std::iota(rows.begin(), rows.end(), 0x01010101);
   const Buffer<int> memory = device.upload(rows);
   queue.launch(module["assign"], {1, 1}, memory);

@@ -30,7 +30,7 @@ Real inverse_erf(Real x) {
       std::fabs(x) <= 0.5 ? solve(erfl, std::fabs(x)) : inverse_erfc(1 - std::fabs(x)), x);
 }
 Real inverse_erfc(Real x) {
-  if (!(x >= 0 && x <= 2)) return NAN;
+  if (std::isnan(x) || x < 0 || x > 2) return NAN;
   if (x >= 1.5) return -inverse_erfc(2 - x);
   if (x > 0.5) return inverse_erf(1 - x);
   return x == 0 ? INFINITY : solve([](Real y) { return -std::erfc(y); }, -x);

@@ -4,13 +4,13 @@
 #include <map>
 #include <sstream>
 
+#include "ir/analysis/verify.h"
 #include "ir/frontend/build_options.h"
 #include "ir/passes/passes.h"
 #include "ir/text/text.h"
-#include "ir/verify.h"
-#include "jit/digest.h"
-#include "jit/disk_cache.h"
-#include "jit/stored_translation.h"
+#include "jit/cache/digest.h"
+#include "jit/cache/disk_cache.h"
+#include "jit/cache/stored_translation.h"
 #include "policy/environment.h"
 #include "runtime/cli/npy.h"
 #include "runtime/cli/program.h"

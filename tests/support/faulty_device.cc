@@ -3,9 +3,9 @@
 #include <utility>
 #include <vector>
 
-#include "backends/finished_token.h"
+#include "backends/signalled_fence.h"
 #include "ir/rewrite.h"
-#include "runtime/state.h"
+#include "runtime/api/state.h"
 
 namespace sarek::backends {
 namespace {
@@ -71,11 +71,11 @@ class FaultyStream final : public Stream {
     if (absl::Status status = faults_.ask("read"); !status.ok()) return status;
     return real_->read(from, offset, to);
   }
-  absl::Status follow(Token& token) override { return real_->follow(token); }
-  std::shared_ptr<Token> end_batch(bool timed) override {
+  absl::Status wait(Fence& fence) override { return real_->wait(fence); }
+  std::shared_ptr<Fence> end_batch(bool timed) override {
     fault_.Update(faults_.ask("end_batch"));
     if (fault_.ok()) return real_->end_batch(timed);
-    return std::make_shared<FinishedToken>(std::exchange(fault_, absl::OkStatus()));
+    return std::make_shared<SignalledFence>(std::exchange(fault_, absl::OkStatus()));
   }
 
  private:
@@ -92,7 +92,7 @@ class FaultyDevice final : public backends::Device, Target {
     info_.fingerprint.clear();  // Or the cache would stand in for a compiler that is to fail.
     info_.has_driver = faults_->has_driver;
     info_.is_gpu = faults_->is_gpu;
-    info_.gaps = faults_->gaps;
+    info_.missing_features = faults_->missing_features;
   }
 
   const TargetInfo& info() const override { return info_; }

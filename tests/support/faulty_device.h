@@ -18,7 +18,7 @@ struct Faults {
   bool has_driver = false;        // Claims to, and so gets probed.
   bool is_gpu = false;            // Claims to be, for the cost model.
   bool contracts_anyway = false;  // Makes an fma of each sum of a product.
-  std::vector<backends::Gap> gaps = {};
+  std::vector<backends::MissingFeature> missing_features = {};
   // Both are called for each fused kernel, and may take their time.
   std::function<void()> on_compile = nullptr;
   std::function<void()> on_submit = nullptr;

@@ -1,0 +1,117 @@
+#include "backends/cpu/codegen/compile.h"
+
+#include <memory>
+
+#include "absl/strings/str_cat.h"
+#include "backends/cpu/abi.h"
+#include "backends/cpu/codegen/emitter.h"
+#include "backends/cpu/codegen/stencils.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/Verifier.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/TargetParser/Host.h"
+
+namespace sarek::backends::cpu {
+namespace {
+
+// The code is vectorised already, so this only tidies it.
+constexpr const char* kPipeline =
+    "function(sroa,early-cse,simplifycfg,share-addresses,early-cse<memssa>,instcombine<no-verify-"
+    "fixpoint>,"
+    "loop-mssa(loop-rotate,licm),simplifycfg,loop(indvars,loop-deletion,loop-unroll-full),"
+    "sroa,gvn,correlated-propagation,instcombine<no-verify-fixpoint>,early-cse<memssa>,jump-"
+    "threading,dse,"
+    "loop-mssa(licm),adce,sink,simplifycfg,share-neighbours)";
+
+// Neither of ours changes the control flow.
+struct OwnPass : llvm::PassInfoMixin<OwnPass> {
+  llvm::PreservedAnalyses run(llvm::Function& function, llvm::FunctionAnalysisManager&) const {
+    change(function);
+    return llvm::PreservedAnalyses::allInSet<llvm::CFGAnalyses>();
+  }
+
+  void (*change)(llvm::Function&);
+};
+
+bool add_own_pass(llvm::StringRef name, llvm::FunctionPassManager& passes,
+                  llvm::ArrayRef<llvm::PassBuilder::PipelineElement> /*inner*/) {
+  passes.addPass(OwnPass{{}, name == "share-addresses" ? share_addresses : share_neighbours});
+  return name.starts_with("share-");
+}
+
+absl::Status optimise(llvm::Module& module, llvm::TargetMachine& target) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager calls;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&target);
+  builder.registerPipelineParsingCallback(add_own_pass);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(calls);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, calls, modules);
+  llvm::ModulePassManager passes;
+  if (llvm::Error error = builder.parsePassPipeline(passes, kPipeline)) {
+    return absl::InternalError(llvm::toString(std::move(error)));
+  }
+  passes.run(module, modules);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+const Machine& host_machine() {
+  static const Machine* const machine = [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+    // The scheduler's time is cubic in the stores that it keeps apart. This LLVM is ours alone.
+    llvm::cl::getRegisteredOptions()["dag-maps-huge-region"]->addOccurrence(0, "", "64");
+    std::string features;
+    for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
+      absl::StrAppend(&features, features.empty() ? "" : ",", feature.second ? "+" : "-",
+                      feature.first().str());
+    }
+    return new Machine{llvm::sys::getProcessTriple(), llvm::sys::getHostCPUName().str(), features,
+                       host_vector_isa()};
+  }();
+  return *machine;
+}
+
+absl::StatusOr<Binary> compile(const ir::Kernel& kernel, const Variant& variant,
+                               const Machine& machine) {
+  std::string problem;
+  const llvm::Target* architecture = llvm::TargetRegistry::lookupTarget(machine.triple, problem);
+  if (architecture == nullptr) return absl::UnavailableError(problem);
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  const std::unique_ptr<llvm::TargetMachine> target(architecture->createTargetMachine(
+      machine.triple, machine.cpu, machine.features, options, llvm::Reloc::PIC_));
+
+  llvm::LLVMContext context;
+  llvm::Module module("kernel", context);
+  module.setTargetTriple(machine.triple);
+  module.setDataLayout(target->createDataLayout());
+  Emitter::emit(make_plan(kernel, variant), machine.isa, module);
+  if (llvm::raw_string_ostream messages(problem); llvm::verifyModule(module, &messages)) {
+    return absl::InternalError("the CPU code generator made invalid code: " + problem);
+  }
+  if (absl::Status status = optimise(module, *target); !status.ok()) return status;
+
+  llvm::SmallVector<char, 0> object;
+  llvm::raw_svector_ostream stream(object);
+  llvm::legacy::PassManager code_generator;
+  if (target->addPassesToEmitFile(code_generator, stream, nullptr,
+                                  llvm::CodeGenFileType::ObjectFile)) {
+    return absl::UnavailableError("LLVM cannot write object files for " + machine.triple);
+  }
+  code_generator.run(module);
+  return Binary(object.begin(), object.end());
+}
+
+}  // namespace sarek::backends::cpu

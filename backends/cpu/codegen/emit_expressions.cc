@@ -1,0 +1,219 @@
+#include "backends/cpu/codegen/emitter.h"
+#include "ir/passes/interior.h"
+
+namespace sarek::backends::cpu {
+
+using ir::ExprKind;
+using ir::Op;
+
+llvm::Type* Emitter::vector_type(ir::Type type) {
+  return llvm::FixedVectorType::get(scalar_type(b_, type), lanes_);
+}
+
+llvm::Value* Emitter::lane_offsets(llvm::Type* element, int64_t stride) {
+  llvm::SmallVector<llvm::Constant*, 32> offsets;
+  for (int lane = 0; lane < lanes_; ++lane) {
+    offsets.push_back(llvm::ConstantInt::getSigned(element, lane * stride));
+  }
+  return llvm::ConstantVector::get(offsets);
+}
+
+llvm::Value* Emitter::vector_of(const Lanes& value) {
+  if (value.vector != nullptr) return value.vector;
+  llvm::Type* type = value.first->getType();
+  const int64_t stride = value.shape.stride;
+  if (type->isPointerTy())
+    return b_.CreatePtrAdd(value.first, lane_offsets(b_.getInt64Ty(), stride));
+  Value* same = b_.CreateVectorSplat(lanes_, value.first);
+  return stride == 0 ? same : b_.CreateAdd(same, lane_offsets(type, stride));
+}
+
+Lanes Emitter::read(ir::VarId id) {
+  if (id == ir::Interior::kLastGroup) return {Shape::uniform(ir::kU32), last_group_};
+  const Shape shape = shapes_->of_variable(id);
+  if (program_->kernel.is_parameter(id)) return {shape, parameters_[id]};
+  if (const auto known = constants_.find(id); known != constants_.end()) return known->second;
+  const Slots& slots = slots_of(id);
+  const auto part = [&](const Slot& slot) -> Value* {
+    return slot.type != nullptr ? b_.CreateLoad(slot.type, slot.current) : nullptr;
+  };
+  return {shape, part(slots[0]), part(slots[1]), part(slots[2])};
+}
+
+void Emitter::write(ir::VarId id, const Lanes& value, Mask mask) {
+  const auto& [first, vector, holds] = slots_of(id);
+  const auto is_constant = [](Value* part) {
+    return part == nullptr || llvm::isa<llvm::Constant>(part);
+  };
+  if (program_->assigned_once.contains(id) && !chunks_.empty() && !is_shared_by_group(id) &&
+      llvm::isa<llvm::Constant>(chunks_[0].index) && value.shape == shapes_->of_variable(id) &&
+      is_constant(value.first) && is_constant(value.vector) && is_constant(value.holds))
+    constants_[id] = value;
+  if (first.type != nullptr) b_.CreateStore(value.first, first.current);
+  if (holds.type != nullptr) {
+    b_.CreateStore(value.holds != nullptr ? value.holds : b_.getTrue(), holds.current);
+  }
+  if (vector.type == nullptr) return;
+  Value* lanes = vector_of(value);
+  if (mask != nullptr && shapes_->needs_blend(id)) {
+    lanes = b_.CreateSelect(mask, lanes, b_.CreateLoad(vector.type, vector.current));
+  }
+  b_.CreateStore(lanes, vector.current);
+}
+
+Lanes Emitter::evaluate_position(const ir::ExprNode& node, const Shape& shape) {
+  const int axis = node.axis();
+  Value* value = nullptr;
+  switch (node.position()) {
+    case ir::Position::kLocalId: value = chunks_[copy_].local_id[axis]; break;
+    case ir::Position::kGroupId: value = group_id_[axis]; break;
+    case ir::Position::kGroupSize: value = group_size_[axis]; break;
+    case ir::Position::kGroupCount: value = group_count_[axis]; break;
+    case ir::Position::kGlobalId: {
+      // In 32 bits where they suffice, which lets LLVM see through the conversions to int and back.
+      const ir::Type type = plan_.layout.variant.small_ids ? ir::kU32 : ir::kU64;
+      const auto wide = [&](Value* x) { return emit_conversion(b_, ir::kU32, type, x); };
+      Value* start = b_.CreateNUWMul(wide(group_id_[axis]), wide(group_size_[axis]));
+      if (plan_.layout.variant.small_ids)
+        start = b_.CreateAnd(start, static_cast<uint64_t>(ir::kI32.max()));
+      if (shape.is_varying()) start = b_.CreateVectorSplat(lanes_, start);
+      // Spelt so, LLVM sees which of the chunks' addresses are the same.
+      const bool is_below = axis == 1 && copy_ > 0 && can_stack(chunks_.size());
+      value = b_.CreateNUWAdd(start, wide(chunks_[is_below ? 0 : copy_].local_id[axis]));
+      if (is_below) value = b_.CreateNUWAdd(value, wide(b_.getInt32(copy_)));
+      value = emit_conversion(b_, type, ir::kU64, value);
+    }
+  }
+  return shape.is_varying() ? Lanes{shape, nullptr, value} : Lanes{shape, value};
+}
+
+// Computes a node on scalars, or on vectors.
+llvm::Value* Emitter::apply(const ir::ExprNode& node, llvm::ArrayRef<Value*> operands) {
+  switch (node.kind) {
+    case ExprKind::kConstant:
+      if (node.type.is_pointer()) return llvm::ConstantPointerNull::get(b_.getPtrTy());
+      return b_.CreateBitCast(b_.getIntN(node.type.bits(), node.bits()),
+                              scalar_type(b_, node.type));
+    case ExprKind::kArray: return array_address(node.array());
+    case ExprKind::kOffset:
+      return b_.CreateGEP(llvm::ArrayType::get(b_.getInt8Ty(), node.scale()), operands[0],
+                          emit_conversion(b_, node.operands[1]->type, ir::kI64, operands[1]));
+    case ExprKind::kConvert:
+      return emit_conversion(b_, node.operands[0]->type, node.type, operands[0]);
+    case ExprKind::kBitcast: return emit_bitcast(b_, node.type, operands[0]);
+    case ExprKind::kSelect: return b_.CreateSelect(operands[0], operands[1], operands[2]);
+    case ExprKind::kOperation:
+      return emit_operation(b_, node.op(), node.operands[0]->type, operands);
+    case ExprKind::kMath: return emit_math(b_, isa_, node.math(), node.type, operands);
+    case ExprKind::kAssembly:  // The gate refuses it.
+    case ExprKind::kVariable:
+    case ExprKind::kPosition: break;  // See evaluate().
+  }
+  return nullptr;
+}
+
+llvm::Value* Emitter::last_of(const Lanes& value) {
+  return b_.CreateAdd(value.first, llvm::ConstantInt::getSigned(value.first->getType(),
+                                                                value.shape.stride * (lanes_ - 1)));
+}
+
+llvm::Value* Emitter::does_not_wrap(const Lanes& value, ir::Type type) {
+  if (never_wraps(value.shape, type, lanes_)) return b_.getTrue();
+  const ir::Wide span = ir::Wide{value.shape.stride} * (lanes_ - 1);
+  const ir::Wide limit = (span > 0 ? type.max() : type.min()) - span;
+  if (limit < type.min() || limit > type.max()) return b_.getFalse();
+  Value* bound = b_.getIntN(type.bits(), static_cast<uint64_t>(limit));
+  return span > 0 ? emit_operation(b_, Op::kLe, type, {value.first, bound})
+                  : emit_operation(b_, Op::kLe, type, {bound, value.first});
+}
+
+// The test that goes with each guess in shape.cc, given that the operands have their shapes.
+llvm::Value* Emitter::keeps_shape(const ir::ExprNode& node, std::span<const Lanes> operands) {
+  const ir::Type type = node.operands.back()->type;
+  if (node.kind != ExprKind::kOperation) {
+    return type.size() < node.type.size() ? does_not_wrap(operands.back(), type) : b_.getTrue();
+  }
+  const bool first_steps = operands.front().shape.stride != 0;
+  const Lanes& stepping = first_steps ? operands.front() : operands.back();
+  Value* other = (first_steps ? operands.back() : operands.front()).first;
+  if (stepping.shape.stride == 0) return b_.getTrue();
+  const auto compute = [&](Op op, Value* x, Value* y) {
+    return emit_operation(b_, op, type, {x, y});
+  };
+  Value* last = last_of(stepping);
+  if (node.is(Op::kMin) || node.is(Op::kMax)) {
+    const auto unclamped = [&](Value* end) {
+      return b_.CreateICmpEQ(compute(node.op(), end, other), end);
+    };
+    return b_.CreateAnd(
+        {does_not_wrap(stepping, type), unclamped(stepping.first), unclamped(last)});
+  }
+  if (!node.is(Op::kDiv) && !node.is(Op::kRem)) return b_.getTrue();
+  Value* zero = llvm::Constant::getNullValue(other->getType());
+  Value* room = b_.CreateSub(other, compute(Op::kRem, stepping.first, other));
+  return b_.CreateAnd({does_not_wrap(stepping, type), compute(Op::kLe, zero, stepping.first),
+                       compute(Op::kLt, zero, other),
+                       compute(Op::kLe, b_.getIntN(type.bits(), lanes_), room)});
+}
+
+Lanes Emitter::evaluate(const ir::Expr& expr) {
+  const ir::ExprNode& node = *expr;
+  if (node.kind == ExprKind::kVariable) return read(node.variable());
+  llvm::SmallVector<Lanes, 3> operands;
+  llvm::SmallVector<Shape, 3> shapes;
+  for (const ir::Expr& operand : node.operands) {
+    shapes.push_back(operands.emplace_back(evaluate(operand)).shape);
+  }
+  Lanes result{shapes_->of_node(node, shapes)};
+  if (node.kind == ExprKind::kPosition) return evaluate_position(node, result.shape);
+
+  llvm::SmallVector<Value*, 3> parts;
+  if (!result.shape.is_varying()) {
+    for (const Lanes& operand : operands) parts.push_back(operand.first);
+    result.first = apply(node, parts);
+    if (result.shape.kind == Shape::Kind::kLinear) return result;
+    result.holds = keeps_shape(node, operands);
+    for (const Lanes& operand : operands) {
+      if (operand.holds != nullptr) result.holds = b_.CreateAnd(operand.holds, result.holds);
+    }
+  }
+  const auto in_each_lane = [&] {
+    parts.clear();
+    for (const Lanes& operand : operands) {
+      // One base with a vector of indices is the form that gather instructions take.
+      const bool is_base =
+          node.kind == ExprKind::kOffset && parts.empty() && operand.shape.is_uniform();
+      parts.push_back(is_base ? operand.first : vector_of(operand));
+    }
+    return apply(node, parts);
+  };
+  const bool is_slow = node.is(Op::kDiv) || node.is(Op::kRem);
+  result.vector = is_slow && result.holds != nullptr
+                      ? choose(
+                            result.holds, [&] { return vector_of(result); }, in_each_lane)
+                      : in_each_lane();
+  return result;
+}
+
+// May be false although the condition holds everywhere. For linear values, the ends decide.
+llvm::Value* Emitter::surely_in_all_lanes(const ir::Expr& condition) {
+  if (condition->is(Op::kAnd)) {
+    return b_.CreateAnd(surely_in_all_lanes(condition->operands[0]),
+                        surely_in_all_lanes(condition->operands[1]));
+  }
+  if (condition->is(Op::kLt) || condition->is(Op::kLe)) {
+    const ir::Type type = condition->operands[0]->type;
+    const Lanes left = evaluate(condition->operands[0]);
+    const Lanes right = evaluate(condition->operands[1]);
+    if (type.is_integer() && left.vector == nullptr && right.vector == nullptr) {
+      Value* greatest = left.shape.stride > 0 ? last_of(left) : left.first;
+      Value* least = right.shape.stride < 0 ? last_of(right) : right.first;
+      return b_.CreateAnd({does_not_wrap(left, type), does_not_wrap(right, type),
+                           emit_operation(b_, condition->op(), type, {greatest, least})});
+    }
+  }
+  const Lanes value = evaluate(condition);
+  return value.shape.is_uniform() ? value.first : all_lanes(value.vector);
+}
+
+}  // namespace sarek::backends::cpu

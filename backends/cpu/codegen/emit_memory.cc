@@ -1,0 +1,369 @@
+#include <bit>
+
+#include "backends/cpu/codegen/emitter.h"
+#include "backends/cpu/codegen/stencils.h"
+#include "ir/fold.h"
+#include "llvm/Analysis/VectorUtils.h"
+
+namespace sarek::backends::cpu {
+namespace {
+
+// Views may start at any byte, and neither x86-64 nor AArch64 is slower for the weaker promise.
+constexpr llvm::Align kUnaligned;
+
+// An output of this size has left the caches before anything reads it.
+constexpr uint64_t kStreamingBytes = 32 << 20;
+constexpr int kCacheLine = 64;
+constexpr int kPage = 4096;
+constexpr int64_t kTilesAhead = 2;
+
+// In elements, if the lanes are few of them apart, as in an array of small structs. Otherwise 0.
+int short_stride(const Lanes& address, ir::Type type) {
+  constexpr int64_t kLongest = 8;
+  const int64_t elements = address.shape.is_varying() ? 0 : address.shape.stride / type.size();
+  return elements > 0 && elements <= kLongest && address.shape.stride % type.size() == 0 ? elements
+                                                                                         : 0;
+}
+
+bool is_one_run(uint32_t lanes) {
+  const uint32_t run = lanes >> std::countr_zero(lanes);
+  return (run & (run + 1)) == 0;
+}
+
+bool is_contiguous(const Lanes& address, ir::Type type) {
+  return !address.shape.is_varying() && address.shape.stride == type.size();
+}
+
+llvm::AtomicRMWInst::BinOp llvm_atomic(ir::AtomicOp op, ir::Type type) {
+  using Rmw = llvm::AtomicRMWInst;
+  switch (op) {
+    case ir::AtomicOp::kAdd: return type.is_float() ? Rmw::FAdd : Rmw::Add;
+    case ir::AtomicOp::kSub: return Rmw::Sub;
+    case ir::AtomicOp::kMin: return type.is_signed() ? Rmw::Min : Rmw::UMin;
+    case ir::AtomicOp::kMax: return type.is_signed() ? Rmw::Max : Rmw::UMax;
+    case ir::AtomicOp::kAnd: return Rmw::And;
+    case ir::AtomicOp::kOr: return Rmw::Or;
+    case ir::AtomicOp::kXor: return Rmw::Xor;
+    case ir::AtomicOp::kExchange: return Rmw::Xchg;
+    case ir::AtomicOp::kIncrementWrap: return Rmw::UIncWrap;
+    case ir::AtomicOp::kDecrementWrap: return Rmw::UDecWrap;
+    case ir::AtomicOp::kCompareExchange: break;  // An instruction of its own.
+  }
+  return Rmw::BAD_BINOP;
+}
+
+}  // namespace
+
+bool Emitter::has_masked_access(ir::Type type) const {
+  return isa_ == VectorIsa::kAvx512 || (isa_ == VectorIsa::kAvx2 && type.size() >= 4);
+}
+
+// A loop over the active lanes, in order. It is slow but small, so it serves the rare paths.
+void Emitter::for_each_lane(Mask mask, absl::FunctionRef<void(Value*)> body) {
+  llvm::Type* type = b_.getInt32Ty();
+  Value* remaining = local(type);
+  b_.CreateStore(b_.CreateZExt(bits_of(mask), type), remaining);
+  loop_while([&] { return b_.CreateIsNotNull(b_.CreateLoad(type, remaining)); },
+             [&] {
+               Value* bits = b_.CreateLoad(type, remaining);
+               body(b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, bits, b_.getTrue()));
+               b_.CreateStore(b_.CreateAnd(bits, b_.CreateSub(bits, b_.getInt32(1))), remaining);
+             });
+}
+
+llvm::Value* Emitter::collect_lanes(ir::Type type, Mask mask,
+                                    absl::FunctionRef<Value*(Value*)> of_lane) {
+  Value* results = spill(llvm::Constant::getNullValue(vector_type(type)));
+  for_each_lane(mask, [&](Value* lane) {
+    b_.CreateAlignedStore(of_lane(lane), b_.CreateGEP(scalar_type(b_, type), results, lane),
+                          kUnaligned);
+  });
+  return b_.CreateAlignedLoad(vector_type(type), results, kUnaligned);
+}
+
+llvm::Value* Emitter::spill(Value* vector) {
+  llvm::AllocaInst* memory = setup_.CreateAlloca(vector->getType());
+  memory->setAlignment(llvm::Align(vector_bytes(isa_)));
+  b_.CreateAlignedStore(vector, memory, kUnaligned);
+  return memory;
+}
+
+// Prepares `value` for a loop over lanes, and returns what gives one lane of it.
+std::function<llvm::Value*(llvm::Value*)> Emitter::by_lane(const Lanes& value) {
+  if (value.shape.is_uniform()) return [first = value.first](Value* /*lane*/) { return first; };
+  if (value.vector == nullptr && value.first->getType()->isPointerTy()) {
+    return [this, value](Value* lane) {
+      return b_.CreatePtrAdd(value.first, b_.CreateMul(b_.CreateZExt(lane, b_.getInt64Ty()),
+                                                       b_.getInt64(value.shape.stride)));
+    };
+  }
+  Value* vector = vector_of(value);
+  return [this, memory = spill(vector), type = vector->getType()->getScalarType()](Value* lane) {
+    return b_.CreateAlignedLoad(type, b_.CreateGEP(type, memory, lane), kUnaligned);
+  };
+}
+
+llvm::Value* Emitter::load_by_lane(const ir::Load& load, const Lanes& address, Mask mask) {
+  const auto address_of = by_lane(address);
+  return collect_lanes(load.type, mask, [&](Value* lane) {
+    return b_.CreateAlignedLoad(scalar_type(b_, load.type), address_of(lane), kUnaligned,
+                                load.attributes.is_volatile);
+  });
+}
+
+void Emitter::store_by_lane(const ir::Store& store, const Lanes& address, const Lanes& value,
+                            Mask mask) {
+  const auto address_of = by_lane(address);
+  const auto value_of = by_lane(value);
+  for_each_lane(mask, [&](Value* lane) {
+    b_.CreateAlignedStore(value_of(lane), address_of(lane), kUnaligned,
+                          store.attributes.is_volatile);
+  });
+}
+
+// Masked moves are slow on many CPUs, so even under a mask a full chunk gets a plain one.
+llvm::Value* Emitter::load_contiguous(const ir::Load& load, const Lanes& address, Mask mask) {
+  llvm::Type* type = vector_type(load.type);
+  const auto whole = [&] {
+    return b_.CreateAlignedLoad(type, address.first, kUnaligned, load.attributes.is_volatile);
+  };
+  if (mask == nullptr) prefetch(load.address, address);
+  if (mask == nullptr) return whole();
+  return choose(all_lanes(mask), whole, [&]() -> Value* {
+    if (!has_masked_access(load.type) || load.attributes.is_volatile) {
+      return load_by_lane(
+          load, {Shape::linear(load.address->type, load.type.size()), address.first}, mask);
+    }
+    return b_.CreateMaskedLoad(type, address.first, kUnaligned, mask,
+                               llvm::Constant::getNullValue(type));
+  });
+}
+
+void Emitter::store_contiguous(const ir::Store& store, const Lanes& address, const Lanes& value,
+                               Mask mask) {
+  const ir::Type type = store.value->type;
+  if (mask == nullptr) return store_whole(store, address, vector_of(value));
+  const auto whole = [&] {
+    b_.CreateAlignedStore(vector_of(value), address.first, kUnaligned,
+                          store.attributes.is_volatile);
+  };
+  const auto part = [&] {
+    if (!has_masked_access(type) || store.attributes.is_volatile) {
+      return store_by_lane(store, {Shape::linear(store.address->type, type.size()), address.first},
+                           value, mask);
+    }
+    b_.CreateMaskedStore(vector_of(value), address.first, kUnaligned, mask);
+  };
+  if_else(all_lanes(mask), whole, part, true);
+}
+
+// The processor's own prefetching stops at the end of each page, and starts slowly. A kernel that
+// works on tiles between barriers has its inputs in the caches, but its stores go to many rows at
+// once, and the next group would wait for them.
+void Emitter::prefetch(const ir::Expr& expr, const Lanes& address, bool is_store) {
+  const std::optional<ir::Extents>& size = plan_.layout.variant.group_size;
+  if (!program_->is_hot || !size || ir::root_of(expr)->kind == ir::ExprKind::kArray) return;
+  const bool has_tiles = (*size)[1] > 1 && !has_one_region_;
+  if (has_tiles ? !is_store : copy_ > 0) return;
+  const int64_t ahead = has_tiles ? kTilesAhead * (*size)[0] * address.shape.stride : kPage;
+  for (int at = 0; at < address.shape.stride * lanes_; at += kCacheLine) {
+    // For reading, into the second level, as data.
+    b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
+                       {b_.CreateConstGEP1_64(b_.getInt8Ty(), address.first, ahead + at),
+                        b_.getInt32(0), b_.getInt32(2), b_.getInt32(1)});
+  }
+}
+
+// A large output that is only written goes past the caches, which spares reading it first.
+void Emitter::store_whole(const ir::Store& store, const Lanes& place, Value* vector) {
+  Value* const address = place.first;
+  const auto plain = [&] {
+    prefetch(store.address, place, true);
+    b_.CreateAlignedStore(vector, address, kUnaligned, store.attributes.is_volatile);
+  };
+  const uint64_t size = store.value->type.size();
+  const ir::ExprNode& root = *ir::root_of(store.address);
+  const ir::Kernel& kernel = program_->kernel;
+  const auto is_use = [&](const ir::Stmt& stmt) {
+    const ir::Expr* other = ir::parts_of(stmt).address;
+    return other != nullptr && stmt.as<ir::Store>() != &store &&
+           ir::root_of(*other)->kind == root.kind &&
+           ir::root_of(*other)->variable() == root.variable();
+  };
+  if (!program_->is_hot || store.attributes.is_volatile || isa_ == VectorIsa::kNeon ||
+      size * lanes_ % kCacheLine != 0 || root.kind != ir::ExprKind::kVariable ||
+      !kernel.is_parameter(root.variable()) || ir::any_of<ir::Stmt>(kernel.body, is_use))
+    return plain();
+  Value* is_large = b_.CreateICmpUGE(thread_count_, b_.getInt64(kStreamingBytes / size));
+  // Fusion may read it through another parameter, and then it is in the cache already.
+  for (ir::VarId id = 0; id < kernel.parameters.size(); ++id) {
+    if (id != root.variable() && kernel.variables[id].type.is_pointer())
+      is_large =
+          b_.CreateAnd(is_large, b_.CreateICmpNE(parameters_[id], parameters_[root.variable()]));
+  }
+  Value* is_aligned =
+      b_.CreateIsNull(b_.CreateAnd(b_.CreatePtrToInt(address, b_.getInt64Ty()), kCacheLine - 1));
+  has_streamed_ = true;
+  const auto streaming = [&] {
+    llvm::LLVMContext& context = b_.getContext();
+    b_.CreateAlignedStore(vector, address, llvm::Align(kCacheLine))
+        ->setMetadata(llvm::LLVMContext::MD_nontemporal,
+                      llvm::MDNode::get(context, llvm::ConstantAsMetadata::get(b_.getInt32(1))));
+    // Or LLVM would merge the two stores into a plain one.
+    b_.CreateIntrinsic(llvm::Intrinsic::sideeffect, {}, {});
+  };
+  if_else(b_.CreateAnd(is_large, is_aligned), streaming, plain);
+}
+
+// These two move all from the first of `lanes` to the last as one vector.
+llvm::Value* Emitter::load_strided(const ir::Load& load, const Lanes& address, uint32_t lanes) {
+  const int stride = short_stride(address, load.type);
+  const int first = std::countr_zero(lanes);
+  const int last = std::bit_width(lanes) - 1;
+  llvm::Type* element = scalar_type(b_, load.type);
+  // LLVM takes a vector of an odd length apart, so the last piece overlaps the one before.
+  const int length = last - first + 1;
+  llvm::SmallVector<Value*, 8> pieces;
+  for (int piece = 0; piece < stride; ++piece) {
+    const int start = first * stride + piece * length - (piece == stride - 1 ? piece : 0);
+    pieces.push_back(b_.CreateAlignedLoad(llvm::FixedVectorType::get(element, length),
+                                          b_.CreateConstGEP1_32(element, address.first, start),
+                                          kUnaligned));
+  }
+  Value* all = stride == 1 ? pieces[0] : llvm::concatenateVectors(b_, pieces);
+  llvm::SmallVector<int, 32> picks;
+  for (int lane = 0; lane < lanes_; ++lane) {
+    const int at = (std::clamp(lane, first, last) - first) * stride;
+    picks.push_back(at < (stride - 1) * length ? at : at + stride - 1);
+  }
+  prefetch(load.address, address);
+  return b_.CreateShuffleVector(all, picks);
+}
+
+void Emitter::store_strided(const ir::Store& store, const Lanes& address, const Lanes& value,
+                            uint32_t lanes) {
+  const int stride = short_stride(address, store.value->type);
+  const int first = std::countr_zero(lanes);
+  llvm::SmallVector<int, 32> picks;
+  llvm::SmallVector<llvm::Constant*, 32> kept;
+  for (int at = first * stride; at < static_cast<int>(std::bit_width(lanes)) * stride; ++at) {
+    picks.push_back(at / stride);
+    kept.push_back(b_.getInt1(at % stride == 0));
+  }
+  Value* spread = b_.CreateShuffleVector(vector_of(value), picks);
+  Value* start =
+      b_.CreateConstGEP1_32(scalar_type(b_, store.value->type), address.first, first * stride);
+  if (stride == 1) {
+    b_.CreateAlignedStore(spread, start, kUnaligned);
+  } else {
+    b_.CreateMaskedStore(spread, start, kUnaligned, llvm::ConstantVector::get(kept));
+  }
+}
+
+// A rising signed index that wrapped would lie before its buffer, so no lane that runs has one.
+Lanes Emitter::evaluate_address(const ir::Expr& address, Mask mask) {
+  Lanes result = evaluate(address);
+  if (address->kind != ir::ExprKind::kOffset || address->scale() <= 0) return result;
+  const ir::ExprNode& base = *address->operands[0];
+  const bool is_start =
+      base.kind == ir::ExprKind::kVariable
+          ? program_->kernel.is_parameter(base.variable())
+          : base.kind == ir::ExprKind::kArray && base.type.space == ir::AddressSpace::kShared;
+  if (!is_start || address->operands[1]->type != ir::kI32) return result;
+  if (result.holds != nullptr && result.shape.stride > 0)
+    result.holds = evaluate(address->operands[1]).holds;
+  if (auto* first = llvm::dyn_cast_or_null<llvm::GetElementPtrInst>(result.first);
+      first != nullptr && mask == nullptr)
+    first->setMetadata(kIndexFromStart, llvm::MDNode::get(b_.getContext(), {}));
+  return result;
+}
+
+Lanes Emitter::emit_load(const ir::Load& load, Mask mask) {
+  if (const auto ready = transposed_.find(&load); ready != transposed_.end()) {
+    return {Shape::varying(load.type), nullptr,
+            b_.CreateAlignedLoad(vector_type(load.type), ready->second, kUnaligned)};
+  }
+  const Lanes address = evaluate_address(load.address, mask);
+  const auto one = [&] {
+    return b_.CreateAlignedLoad(scalar_type(b_, load.type), address.first, kUnaligned,
+                                load.attributes.is_volatile);
+  };
+  if (address.shape.is_uniform()) return {Shape::uniform(load.type), one()};
+
+  const auto each = [&] { return load_by_lane(load, address, mask); };
+  const auto gather = [&] {
+    return b_.CreateMaskedGather(vector_type(load.type), vector_of(address), kUnaligned);
+  };
+  Value* result = nullptr;
+  const std::optional<uint32_t> known = known_lanes(mask);
+  if (const int stride = short_stride(address, load.type);
+      known && stride != 0 &&
+      (stride > 1 ? mask == nullptr && stride <= lanes_ : mask != nullptr) &&
+      !load.attributes.is_volatile) {
+    const auto strided = [&] { return load_strided(load, address, *known); };
+    result = address.holds != nullptr ? choose(address.holds, strided, each) : strided();
+  } else if (is_contiguous(address, load.type)) {
+    const auto contiguous = [&] { return load_contiguous(load, address, mask); };
+    result = address.holds != nullptr ? choose(address.holds, contiguous, each) : contiguous();
+  } else if (address.holds != nullptr && address.shape.stride == 0) {
+    result = choose(address.holds, [&] { return b_.CreateVectorSplat(lanes_, one()); }, each);
+  } else if (load.attributes.is_volatile) {
+    result = each();
+  } else {
+    result = mask != nullptr ? choose(all_lanes(mask), gather, each) : gather();
+  }
+  return {Shape::varying(load.type), nullptr, result};
+}
+
+void Emitter::emit_store(const ir::Store& store, Mask mask) {
+  const Lanes address = evaluate_address(store.address, mask);
+  const Lanes value = evaluate(store.value);
+  const auto each = [&] { store_by_lane(store, address, value, mask); };
+  const std::optional<uint32_t> known =
+      store.attributes.is_volatile ? std::nullopt : known_lanes(mask);
+  const int stride = short_stride(address, store.value->type);
+  if (known && std::has_single_bit(*known)) {
+    const auto own = [&](const Lanes& all) {
+      return all.shape.is_uniform()
+                 ? all.first
+                 : b_.CreateExtractElement(vector_of(all), std::countr_zero(*known));
+    };
+    b_.CreateAlignedStore(own(value), own(address), kUnaligned);
+  } else if (known && is_one_run(*known) &&
+             (stride == 1 ? mask != nullptr
+                          : stride > 1 && stride <= 4 && isa_ == VectorIsa::kAvx512)) {
+    const auto strided = [&] { store_strided(store, address, value, *known); };
+    if_else(address.holds != nullptr ? address.holds : b_.getTrue(), strided, each, true);
+  } else if (address.shape.is_uniform() && value.shape.is_uniform()) {
+    b_.CreateAlignedStore(value.first, address.first, kUnaligned, store.attributes.is_volatile);
+  } else if (is_contiguous(address, store.value->type)) {
+    const auto contiguous = [&] { store_contiguous(store, address, value, mask); };
+    if (address.holds == nullptr) return contiguous();
+    if_else(address.holds, contiguous, each, true);
+  } else if (mask != nullptr || store.attributes.is_volatile) {
+    each();
+  } else {
+    b_.CreateMaskedScatter(vector_of(value), vector_of(address), kUnaligned);
+  }
+}
+
+Lanes Emitter::emit_atomic(const ir::Atomic& atomic, Mask mask) {
+  const ir::Type type = atomic.value->type;
+  const auto address_of = by_lane(evaluate(atomic.address));
+  const auto value_of = by_lane(evaluate(atomic.value));
+  const auto expected_of = atomic.expected ? by_lane(evaluate(atomic.expected)) : nullptr;
+  const llvm::Align alignment(type.size());
+  constexpr auto kOrder = llvm::AtomicOrdering::SequentiallyConsistent;
+  Value* old = collect_lanes(type, mask, [&](Value* lane) -> Value* {
+    if (!expected_of) {
+      return b_.CreateAtomicRMW(llvm_atomic(atomic.op, type), address_of(lane), value_of(lane),
+                                alignment, kOrder);
+    }
+    return b_.CreateExtractValue(b_.CreateAtomicCmpXchg(address_of(lane), expected_of(lane),
+                                                        value_of(lane), alignment, kOrder, kOrder),
+                                 0);
+  });
+  return {Shape::varying(type), nullptr, old};
+}
+
+}  // namespace sarek::backends::cpu

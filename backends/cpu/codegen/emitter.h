@@ -1,0 +1,191 @@
+// Turns a plan into LLVM IR with explicit vectors: the threads of a chunk are the lanes.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "backends/cpu/codegen/arithmetic.h"
+#include "backends/cpu/plan/shape_analysis.h"
+
+namespace sarek::backends::cpu {
+
+// A value in all lanes, in the parts that its shape calls for.
+struct Lanes {
+  Shape shape;
+  llvm::Value* first = nullptr;   // Lane 0, unless it varies.
+  llvm::Value* vector = nullptr;  // Unless it is linear.
+  llvm::Value* holds = nullptr;   // For a likely shape: whether the lanes have it.
+};
+
+// The lanes that run. At least one does, so a uniform load is always safe. Null means all of them.
+using Mask = llvm::Value*;
+
+class Emitter {
+ public:
+  // Adds the symbols of abi.h to `module`.
+  static void emit(const Plan& plan, VectorIsa isa, llvm::Module& module);
+
+ private:
+  using Value = llvm::Value;
+  using Action = absl::FunctionRef<void()>;
+  using Producer = absl::FunctionRef<Value*()>;
+
+  // The most chunks that run at once.
+  static constexpr uint32_t kMaxCopies = 8;
+
+  struct Chunk {
+    Value* index;
+    std::array<Value*, 3> local_id;  // Of lane 0 if the chunk is in one row, else vectors.
+  };
+
+  // One part of a variable.
+  struct Slot {
+    llvm::Type* type = nullptr;
+    Value* current = nullptr;  // Of a running chunk. LLVM turns it into a register.
+  };
+  using Slots = std::array<Slot, 3>;  // As in Lanes.
+
+  struct OpenBlock {
+    llvm::BasicBlock* end;
+    Value* exited;  // Holds the lanes that have left, if the block diverges.
+  };
+
+  Emitter(const Plan& plan, VectorIsa isa, llvm::Module& module);
+
+  // emit_kernel.cc: groups and storage.
+  void emit_entry();
+  void load_launch();
+  void emit_group();
+  Value* is_interior();
+  void enter(const VectorProgram& program);
+  void emit_group_level(const ir::Body& body);
+  uint64_t chunk_bytes(const ir::Array& array) const;
+  Value* array_address(ir::ArrayId id);
+  Value* reserve(uint64_t bytes);
+  Value* align_up(Value* scratch, uint32_t alignment);
+  Value* local(llvm::Type* type);
+  Slots& slots_of(ir::VarId id);
+
+  // emit_regions.cc
+  void emit_region(const ir::Stmt& region);
+  uint32_t copies_for(const ir::Body& body);
+  bool can_stack(size_t copies) const;
+  bool is_shared_loop(const ir::Stmt& stmt) const;
+  size_t count_interleaved_loads(const ir::Body& body) const;
+  bool is_choice_of_groups(const ir::Stmt& stmt) const;
+  void for_each_chunk(Action action);
+  void emit_interleaved(const ir::Body& body);
+  Value* chunks_for(Value* threads);
+  Mask enter_chunk(Value* index);
+  void transfer(ir::VarId id, bool saves);
+  bool is_shared_by_group(ir::VarId id) const {
+    return program_->kernel.is_parameter(id) || program_->group_variables.contains(id);
+  }
+
+  // emit_statements.cc: control flow under masks.
+  llvm::BasicBlock* new_block();
+  void jump_and_enter(llvm::BasicBlock* block);
+  void if_else(Value* condition, Action then_part, Action else_part, bool is_likely = false);
+  Value* choose(Value* likely, Producer usual, Producer otherwise);
+  void loop_while(Producer condition, Action body);
+  void for_range(Value* begin, Value* end, absl::FunctionRef<void(Value*)> body);
+  Value* bits_of(Mask mask);
+  std::optional<uint32_t> known_lanes(Mask mask) const;
+  Value* all_lanes(Value* lanes);
+  Value* explicit_mask(Mask mask);
+  void emit_body(const ir::Body& body, Mask mask);
+  bool can_afford_copy(const ir::Body& body);
+  void emit_versions(const ir::Body& body, Mask mask, bool may_be_full);
+  void emit_statement(const ir::Stmt& stmt, Mask mask);
+  void emit_if(const ir::Stmt& stmt, const ir::If& branch, Mask mask);
+  void emit_loop(const ir::Stmt& stmt, const ir::While& loop, Mask mask);
+  void emit_block(const ir::Stmt& stmt, const ir::Block& block, Mask mask);
+  void emit_exit(const ir::Stmt& stmt, const ir::Exit& exit, Mask mask);
+  void emit_warp(const ir::Warp& warp, Mask mask);
+  Mask without_exited(const ir::Stmt& stmt, Mask mask);
+  void skip_unless_any(Mask mask, llvm::BasicBlock* target);
+
+  // emit_row_loop.cc
+  void emit_whole_pieces(const ir::While& loop, Mask mask);
+  void load_transposed(ir::Type type, Value* starts, Value* first, int piece, Value* tile);
+
+  // emit_expressions.cc
+  llvm::Type* vector_type(ir::Type type);
+  Value* lane_offsets(llvm::Type* element, int64_t stride);
+  Value* vector_of(const Lanes& value);
+  Lanes evaluate(const ir::Expr& expr);
+  Lanes evaluate_position(const ir::ExprNode& node, const Shape& shape);
+  Value* apply(const ir::ExprNode& node, llvm::ArrayRef<Value*> operands);
+  Value* last_of(const Lanes& value);
+  Value* does_not_wrap(const Lanes& value, ir::Type type);
+  Value* keeps_shape(const ir::ExprNode& node, std::span<const Lanes> operands);
+  Value* surely_in_all_lanes(const ir::Expr& condition);
+  Lanes read(ir::VarId id);
+  void write(ir::VarId id, const Lanes& value, Mask mask);
+
+  // emit_memory.cc
+  Lanes evaluate_address(const ir::Expr& address, Mask mask);
+  Lanes emit_load(const ir::Load& load, Mask mask);
+  void emit_store(const ir::Store& store, Mask mask);
+  Lanes emit_atomic(const ir::Atomic& atomic, Mask mask);
+  Value* load_contiguous(const ir::Load& load, const Lanes& address, Mask mask);
+  void store_contiguous(const ir::Store& store, const Lanes& address, const Lanes& value,
+                        Mask mask);
+  Value* load_strided(const ir::Load& load, const Lanes& address, uint32_t lanes);
+  void store_strided(const ir::Store& store, const Lanes& address, const Lanes& value,
+                     uint32_t lanes);
+  void store_whole(const ir::Store& store, const Lanes& place, Value* vector);
+  void prefetch(const ir::Expr& expr, const Lanes& address, bool is_store = false);
+  Value* load_by_lane(const ir::Load& load, const Lanes& address, Mask mask);
+  void store_by_lane(const ir::Store& store, const Lanes& address, const Lanes& value, Mask mask);
+  Value* collect_lanes(ir::Type type, Mask mask, absl::FunctionRef<Value*(Value*)> of_lane);
+  void for_each_lane(Mask mask, absl::FunctionRef<void(Value*)> body);
+  Value* spill(Value* vector);
+  std::function<Value*(Value*)> by_lane(const Lanes& value);
+  bool has_masked_access(ir::Type type) const;
+
+  const Plan& plan_;
+  const int lanes_;
+  const VectorIsa isa_;
+  llvm::Module& module_;
+  Builder b_;
+  Builder setup_;  // Inserts at the end of the function's first block.
+  llvm::Function* function_ = nullptr;
+
+  std::vector<Value*> parameters_;
+  std::array<Value*, 3> group_count_ = {};
+  std::array<Value*, 3> group_size_ = {};
+  std::array<Value*, 3> group_id_ = {};
+  Value* last_group_ = nullptr;
+  Value* thread_count_ = nullptr;
+  std::vector<Chunk> chunks_;  // Those that are running.
+  size_t copy_ = 0;            // The one for which code is being emitted.
+  // The variables that are the same each time that this chunk's own code runs.
+  absl::flat_hash_map<ir::VarId, Lanes> constants_;
+  absl::flat_hash_map<const ir::Load*, Value*> transposed_;  // Where its lanes are already.
+  bool has_streamed_ = false;
+  llvm::Instruction* dynamic_shared_ = nullptr;
+  uint64_t stack_bytes_ = 0;
+  uint64_t scratch_bytes_ = 0;
+  // Statements that may be emitted more than once. The interior program comes first, so it gets
+  // them.
+  size_t copy_budget_ = 400;
+  size_t interleaving_budget_ = 400;
+  size_t special_budget_ = 4000;
+
+  // Of the program that is being emitted.
+  const VectorProgram* program_ = nullptr;
+  std::optional<ShapeAnalysis> shapes_;
+  std::vector<Slots> slots_;                  // By variable, and then by copy.
+  std::vector<std::array<Value*, 3>> saved_;  // Of each slot: one for each chunk, between regions.
+  std::vector<Value*> arrays_;
+  bool has_one_region_ = false;
+  absl::flat_hash_map<ir::Label, OpenBlock> open_blocks_;
+  llvm::BasicBlock* rejoin_ = nullptr;  // Where to go on once the mask is empty.
+};
+
+}  // namespace sarek::backends::cpu

@@ -1,0 +1,45 @@
+// Everything that is decided about a kernel before LLVM sees it.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "backends/backend.h"
+#include "backends/cpu/plan/regions.h"
+
+namespace sarek::backends::cpu {
+
+// How a group's threads map to SIMD lanes. A chunk is the threads that one vector holds.
+struct LaneLayout {
+  int lanes;
+  // A chunk is part of one row along x. Otherwise rows are too short, and it runs across them.
+  bool by_rows;
+  Variant variant;
+
+  // The most that a group can have.
+  uint32_t chunk_count() const;
+  // Whether some chunk may have lanes with no thread.
+  bool has_tail() const;
+};
+
+// What one lane's copy of a private array takes.
+uint64_t padded_bytes(const ir::Array& array);
+
+struct VectorProgram : GroupProgram {
+  // By array: the bytes between two neighbouring lanes' copies. 0 for a shared array.
+  std::vector<int64_t> lane_strides;
+  ir::VariableSet assigned_once;  // The invariants: each region computes them anew.
+  bool is_hot;                    // It is worth more code, and a longer compilation.
+};
+
+struct Plan {
+  LaneLayout layout;
+  VectorProgram general;
+  std::optional<VectorProgram> interior;
+  std::vector<ir::Expr> interior_conditions;  // A group that meets them all runs `interior`.
+  bool tests_runs = false;                    // As ir::Interior has it.
+};
+
+Plan make_plan(ir::Kernel kernel, const Variant& variant);
+
+}  // namespace sarek::backends::cpu

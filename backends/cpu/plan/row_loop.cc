@@ -1,0 +1,96 @@
+#include "backends/cpu/plan/row_loop.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+#include "ir/analysis/variable_set.h"
+#include "ir/fold.h"
+#include "ir/rewrite.h"
+
+namespace sarek::backends::cpu {
+namespace {
+
+constexpr size_t kMaxRowLoopStatements = 64;
+constexpr int kMaxAddressNodes = 64;
+
+bool mentions_any(const ir::Expr& expr, const ir::VariableSet& variables) {
+  return ir::any_of<ir::ExprNode>(expr, [&](const ir::ExprNode& node) {
+    return node.kind == ir::ExprKind::kVariable && variables.contains(node.variable());
+  });
+}
+
+// What an expression gains in each iteration, or 0 if that is unknown. One operand at most may
+// rise, so that no wrap can make up for another.
+int64_t rise_of(const ir::Expr& expr, ir::VarId counter, const ir::VariableSet& written) {
+  constexpr int64_t kSteepest = 8;
+  if (expr->kind == ir::ExprKind::kVariable) return expr->variable() == counter ? 1 : 0;
+  const auto changes = [&](const ir::Expr& operand) { return mentions_any(operand, written); };
+  const ir::Operands& operands = expr->operands;
+  if ((!expr->type.is_integer() && !expr->type.is_pointer()) ||
+      std::ranges::count_if(operands, changes) != 1)
+    return 0;
+  const bool is_first = changes(operands.front());
+  const ir::Expr& other = is_first ? operands.back() : operands.front();
+  ir::Wide factor = 0;
+  if (expr->kind == ir::ExprKind::kOffset) factor = is_first ? 1 : expr->scale();
+  if (expr->kind == ir::ExprKind::kConvert || expr->is(ir::Op::kAdd) ||
+      (expr->is(ir::Op::kSub) && is_first))
+    factor = 1;
+  if (expr->is(ir::Op::kMul) && other->is_constant())
+    factor = ir::to_integer(other->type, other->bits());
+  if (factor <= 0 || factor > kSteepest) return 0;
+  const ir::Wide rise =
+      factor * rise_of(is_first ? operands.front() : operands.back(), counter, written);
+  return rise <= kSteepest ? static_cast<int64_t>(rise) : 0;
+}
+
+}  // namespace
+
+std::optional<RowLoop> find_row_loop(const ir::While& loop) {
+  const ir::Expr& test = loop.condition;
+  if ((!test->is(ir::Op::kLt) && !test->is(ir::Op::kLe)) ||
+      loop.body.size() > kMaxRowLoopStatements)
+    return std::nullopt;
+  RowLoop found{test->operands[0], test->operands[1], test->is(ir::Op::kLe), {}};
+  ir::VariableSet written;
+  ir::for_each_write(loop.body, [&](ir::VarId id) { written.insert(id); });
+  if (found.counter->kind != ir::ExprKind::kVariable || !found.counter->type.is_integer() ||
+      mentions_any(found.limit, written))
+    return std::nullopt;
+  const ir::VarId counter = found.counter->variable();
+
+  // In terms of the values at the start of the iteration. Null if that is not possible.
+  absl::flat_hash_map<ir::VarId, ir::Expr> values;
+  const auto expand = [&](const ir::Expr& whole) {
+    bool is_known = true;
+    const ir::Expr expanded = ir::rewrite(whole, [&](const ir::Expr& expr) {
+      const auto value =
+          expr->kind == ir::ExprKind::kVariable ? values.find(expr->variable()) : values.end();
+      is_known &= value == values.end() || value->second != nullptr;
+      return value != values.end() && value->second ? value->second : expr;
+    });
+    int nodes = 0;
+    ir::for_each<ir::ExprNode>(expanded, [&](const ir::ExprNode&) { ++nodes; });
+    return is_known && nodes <= kMaxAddressNodes ? expanded : nullptr;
+  };
+  for (const ir::Stmt& stmt : loop.body) {
+    if (const auto* assign = stmt.as<ir::Assign>()) {
+      values.insert_or_assign(assign->target, expand(assign->value));
+      continue;
+    }
+    const auto* load = stmt.as<ir::Load>();
+    if (load == nullptr || load->attributes.is_volatile) return std::nullopt;
+    if (const ir::Expr address = expand(load->address);
+        address && rise_of(address, counter, written) == load->type.size())
+      found.rows.push_back({load, address});
+    values[load->target] = nullptr;
+  }
+  const ir::Expr next = values[counter];
+  const bool counts_by_one = next && next->is(ir::Op::kAdd) &&
+                             next->operands[0]->kind == ir::ExprKind::kVariable &&
+                             next->operands[0]->variable() == counter &&
+                             next->operands[1]->is_constant() && next->operands[1]->bits() == 1;
+  return counts_by_one ? std::optional(std::move(found)) : std::nullopt;
+}
+
+}  // namespace sarek::backends::cpu

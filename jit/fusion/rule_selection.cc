@@ -1,0 +1,241 @@
+#include "jit/fusion/rule_selection.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "jit/fusion/rules/rules.h"
+#include "jit/fusion/stage/cost.h"
+
+namespace sarek::jit {
+namespace {
+
+using policy::Item;
+
+void append(ir::affine::Guard& to, const ir::affine::Guard& more) {
+  to.insert(to.end(), more.begin(), more.end());
+}
+
+template <typename Predicate>
+bool any_member(const Stage& stage, const Predicate& holds) {
+  for (uint64_t rest = stage.members; rest != 0; rest &= rest - 1) {
+    if (holds(static_cast<uint32_t>(std::countr_zero(rest)))) return true;
+  }
+  return false;
+}
+
+bool reads_as_constant(const Launch& reader, const Launch& writer) {
+  for (size_t read = 0; read < reader.views.size(); ++read) {
+    if (reader.kernel->ir.variables[read].type.space != ir::AddressSpace::kConstant) continue;
+    for (size_t written = 0; written < writer.views.size(); ++written) {
+      if (writer.kernel->uses[written].writes && writer.views[written].overlaps(reader.views[read]))
+        return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+// A fusion is right whatever other rules would have said, so it takes only its own guard.
+std::pair<Finding, ir::affine::Guard> RuleSelection::join(const Finding* earlier, Members members,
+                                                          bool may_share) {
+  members_ = members;
+  may_share_ = may_share;
+  next_ = stage_of(members, members.size() - 1);
+  needed_.clear();
+  others_.clear();
+  dependence_.clear();
+  placement_ = {};
+  premise_.clear();
+  failures_.clear();
+  for (const StagePtr& cluster :
+       earlier != nullptr ? earlier->clusters : std::vector{stage_of(members, 0)}) {
+    const auto conflicts = [&](uint32_t member) {
+      return may_conflict(*members[member], *members.back());
+    };
+    (any_member(*cluster, conflicts) ? needed_ : others_).push_back(cluster);
+  }
+  Finding finding = decide();
+  if (finding.joins()) {
+    if (earlier != nullptr) finding.equal_arguments = earlier->equal_arguments;
+    find_equal_arguments(*proof_, *finding.clusters.back(), finding.equal_arguments);
+  }
+  append(premise_, finding.joins() ? proof_->guard() : failures_);
+  return {std::move(finding), std::move(premise_)};
+}
+
+// `rule` gives the cluster that replaces those that are needed.
+bool RuleSelection::attempt(Attempt rule) {
+  if (!proof_)
+    proof_ = std::make_unique<ProofContext>(lazy_kernels_, members_, !allows(Item::kTemporaries));
+  proof_->members = members_;
+  last_ = rule(*proof_);
+  if (last_.stage) {
+    std::vector<StagePtr> clusters = others_;
+    clusters.push_back(last_.stage);
+    std::string why = object_to_demands(*lazy_kernels_.engine, last_.stage->demands);
+    if (why.empty() && clusters.size() > 1) why = object_to_ranges(*proof_, clusters);
+    if (why.empty()) why = object_to_registers(*proof_, *last_.stage);
+    if (why.empty()) return true;
+    last_ = {nullptr, last_.rule, std::move(why)};
+  }
+  append(failures_, proof_->guard());
+  proof_.reset();
+  return false;
+}
+
+Finding RuleSelection::decide() {
+  for (const Launch* member : {members_.front(), members_.back()}) {
+    if (std::string why = object_to_size(*member->kernel); !why.empty())
+      return {{}, needed_.empty() ? Rule::kHorizontal : Rule::kThread, std::move(why)};
+  }
+  const auto joined = [&] {
+    others_.push_back(last_.stage);
+    return Finding{std::move(others_), last_.rule, std::move(last_.reason), last_.link};
+  };
+  // Views are often enough, and the epilogue's questions are the cheapest. Asking isl whether there
+  // is a dependence at all comes last, since it is slow and specialises what it reads.
+  const auto may_follow = [&] { return !needed_.empty() && may_share_ && !is_read_as_constant(); };
+  for (const Rigour rigour : {Rigour::kViews, Rigour::kQuickTests, Rigour::kExact}) {
+    if (needed_.size() == 1 && placement_.names_dependence) break;
+    const bool is_new = rigour == Rigour::kViews || drop_independent_clusters(rigour);
+    if (needed_.empty())
+      return stand_apart() ? joined() : Finding{{}, Rule::kHorizontal, std::move(last_.reason)};
+    if (!may_follow()) continue;
+    if (is_new) {
+      if (follow(join_as_epilogue)) return joined();
+      epilogue_reason_ = "; as an epilogue, " + last_.reason;
+    }
+    if ((rigour == Rigour::kQuickTests || (rigour == Rigour::kExact && is_new)) &&
+        follow_otherwise())
+      return joined();
+  }
+  if (!may_share_) return {{}, Rule::kEpilogue, ""};
+  if (!may_follow())
+    return {{}, Rule::kThread, dependence_ + ", and one of them takes it for constant memory"};
+  return {{},
+          Rule::kThread,
+          absl::StrCat(placement_.names_dependence ? "" : dependence_,
+                       placement_.names_dependence || placement_.reason.empty() ? "" : ", but ",
+                       placement_.reason, epilogue_reason_, prologue_reason_)};
+}
+
+bool RuleSelection::follow_otherwise() {
+  placement_ = {};
+  prologue_reason_.clear();
+  if (allows(Item::kThread) || allows(Item::kGroup)) {
+    if (follow_by_placement()) return true;
+    placement_ = last_;
+  }
+  if (!allows(Item::kPrologue)) return false;
+  if (follow(recompute_producer)) return true;
+  if (!last_.reason.empty()) prologue_reason_ = "; as a prologue, " + last_.reason;
+  return false;
+}
+
+// Returns whether there were any.
+bool RuleSelection::drop_independent_clusters(Rigour rigour) {
+  const size_t before = others_.size();
+  std::erase_if(needed_, [&](const StagePtr& cluster) {
+    ProofContext proof = fresh_proof();
+    const bool depends = any_member(*cluster, [&](uint32_t member) {
+      if (!may_conflict(*members_[member], *members_.back())) return false;
+      if (rigour == Rigour::kQuickTests)
+        return may_depend(proof, stage_of(members_, member), next_);
+      const std::optional<std::string> found =
+          find_dependence(proof, stage_of(members_, member), next_);
+      if (found) dependence_ = *found;
+      return found.has_value();
+    });
+    append(depends ? failures_ : premise_, proof.guard());
+    if (!depends) others_.push_back(cluster);
+    return !depends;
+  });
+  return others_.size() > before;
+}
+
+StagePtr RuleSelection::flattened(ProofContext& proof, const StagePtr& stage) const {
+  return may_share_ && allows(Item::kThread) ? flatten_grid_stride(proof, stage) : stage;
+}
+
+bool RuleSelection::stand_apart() {
+  last_ = {nullptr, Rule::kHorizontal,
+           "they are independent, and SAREK_OPT_DISABLE lists 'horizontal'"};
+  if (!allows(Item::kHorizontal)) return false;
+  const bool is_beside = attempt([&](ProofContext& proof) {
+    // A grid-stride launch has few threads, however much work it has.
+    const auto is_large = [&](const StagePtr& stage) {
+      return !is_small(proof, *flattened(proof, stage));
+    };
+    if (is_large(next_) || (members_.size() == 2 && is_large(others_.front())))
+      return Joint{nullptr, Rule::kHorizontal,
+                   "they are independent, but a launch this large gains nothing from company"};
+    return Joint{next_, Rule::kHorizontal,
+                 "no dependence joins them, and each keeps its own groups"};
+  });
+  if (is_beside || others_.size() > 1 || !may_share_) return is_beside;
+
+  Joint refusal = last_;
+  const StagePtr only = others_.front();
+  others_.clear();
+  return attempt([&](ProofContext& proof) {
+    const StagePtr first = flattened(proof, only);
+    const StagePtr second = flattened(proof, next_);
+    if (!is_worth_pairing(proof, *first, *second)) return refusal;
+    Joint joint = share_threads(proof, first, second, {.by_group = false});
+    return joint.stage ? Joint{joint.stage, Rule::kHorizontal,
+                               "no dependence joins them, and they share threads"}
+                       : refusal;
+  });
+}
+
+// Independent clusters first share threads, so that the next launch has one producer.
+bool RuleSelection::follow(
+    absl::FunctionRef<Joint(ProofContext&, const StagePtr&, const StagePtr&)> rule) {
+  return attempt([&](ProofContext& proof) {
+    StagePtr producer = flattened(proof, needed_.front());
+    for (const StagePtr& cluster : std::span(needed_).subspan(1)) {
+      Joint merged = share_threads(proof, producer, flattened(proof, cluster), {.by_group = false});
+      if (!merged.stage) return merged;
+      producer = merged.stage;
+    }
+    return rule(proof, producer, flattened(proof, next_));
+  });
+}
+
+bool RuleSelection::follow_by_placement() {
+  Sharing sharing{allows(Item::kThread), allows(Item::kGroup)};
+  if (follow([&](ProofContext& proof, const StagePtr& first, const StagePtr& second) {
+        return share_threads(proof, first, second, sharing);
+      }))
+    return true;
+  const Joint plain = last_;
+  for (const bool second_is_base : {false, true}) {
+    if (!sharing.by_thread) break;
+    // The partition is only a guess, so what it specialises is no part of a fusion's guard.
+    sharing.second_is_base = second_is_base;
+    follow([&](ProofContext& proof, const StagePtr& first, const StagePtr& second) {
+      sharing.partition =
+          find_partition(proof, second_is_base ? second : first, second_is_base ? first : second);
+      return Joint{nullptr, Rule::kThread, ""};
+    });
+    if (sharing.partition &&
+        follow([&](ProofContext& proof, const StagePtr& first, const StagePtr& second) {
+          return share_threads(proof, first, second, sharing);
+        }))
+      return true;
+  }
+  last_ = plain;
+  return false;
+}
+
+// A device may cache constant memory for the whole of a launch.
+bool RuleSelection::is_read_as_constant() const {
+  return std::ranges::any_of(members_.first(members_.size() - 1), [&](const Launch* member) {
+    return reads_as_constant(*member, *members_.back()) ||
+           reads_as_constant(*members_.back(), *member);
+  });
+}
+
+}  // namespace sarek::jit

@@ -1,0 +1,72 @@
+// Chooses the rule by which a launch joins a group.
+#pragma once
+
+#include "jit/fusion/stage/proof_context.h"
+#include "policy/environment.h"
+
+namespace sarek::jit {
+
+// What a group has become with its last member, or why that may not join.
+struct Finding {
+  // No dependence joins two of them, so they can lie side by side. Empty for a refusal.
+  std::vector<StagePtr> clusters;
+  Rule rule;
+  std::string reason;  // Empty if it is the policy's.
+  std::optional<Argument> link = std::nullopt;
+  EqualArguments equal_arguments = {};
+
+  bool joins() const { return !clusters.empty(); }
+};
+
+// For the members of one group, in their order.
+class RuleSelection {
+ public:
+  RuleSelection(LazyKernels& lazy_kernels, const policy::Environment& environment)
+      : lazy_kernels_(lazy_kernels), environment_(environment) {}
+
+  // `earlier` is the finding on the last member but one, if there are more than two. Unless
+  // `may_share` holds, no two members share a thread. Also gives the finding's guard.
+  std::pair<Finding, ir::affine::Guard> join(const Finding* earlier, Members members,
+                                             bool may_share);
+
+ private:
+  using Attempt = absl::FunctionRef<Joint(ProofContext&)>;
+  enum class Rigour : uint8_t { kViews, kQuickTests, kExact };
+
+  bool allows(policy::Item item) const { return !environment_.disables(item); }
+  ProofContext fresh_proof() const {
+    return {lazy_kernels_, members_, !allows(policy::Item::kTemporaries)};
+  }
+  bool attempt(Attempt rule);
+
+  Finding decide();
+  bool drop_independent_clusters(Rigour rigour);
+  bool stand_apart();
+  bool follow(absl::FunctionRef<Joint(ProofContext&, const StagePtr&, const StagePtr&)> rule);
+  bool follow_otherwise();
+  bool follow_by_placement();
+  StagePtr flattened(ProofContext& proof, const StagePtr& stage) const;
+  bool is_read_as_constant() const;
+
+  LazyKernels& lazy_kernels_;
+  const policy::Environment& environment_;
+  // Kept while attempts succeed, for the answers that it remembers.
+  std::unique_ptr<ProofContext> proof_;
+
+  // These are about the launch at hand.
+  Members members_;
+  bool may_share_ = false;
+  StagePtr next_;
+  std::vector<StagePtr> needed_;  // The clusters that it may depend on.
+  std::vector<StagePtr> others_;
+  // The parts of a refusal.
+  std::string dependence_;
+  Joint placement_;
+  std::string epilogue_reason_;
+  std::string prologue_reason_;
+  Joint last_;                  // Of the last attempt.
+  ir::affine::Guard premise_;   // Under which `others_` are independent of it.
+  ir::affine::Guard failures_;  // Under which the attempts so far fail.
+};
+
+}  // namespace sarek::jit

@@ -1,0 +1,59 @@
+// The fusion rules, each a condition and then a rewrite. None is given a kernel that is passed
+// through, or whose groups talk to each other.
+#pragma once
+
+#include "jit/fusion/stage/proof_context.h"
+
+namespace sarek::jit {
+
+// `consumer`'s thread i runs right after the store of element i, in the thread that stored it.
+Joint join_as_epilogue(ProofContext& proof, const StagePtr& producer, const StagePtr& consumer);
+
+// The thread and group rules. An affine map places one stage's threads on the other's.
+struct Sharing {
+  bool by_thread = true;  // Dependences may stay within threads.
+  bool by_group = true;   // Or within groups, with a barrier between the stages.
+  // Otherwise threads with one id share. Its isl problem specialises what it reads.
+  std::optional<ir::affine::Partition> partition = std::nullopt;
+  bool second_is_base = false;  // With a partition: it is of the two in reverse order.
+};
+Joint share_threads(ProofContext& proof, const StagePtr& first, const StagePtr& second,
+                    const Sharing& sharing);
+// For Sharing::partition.
+std::optional<ir::affine::Partition> find_partition(ProofContext& proof, const StagePtr& base,
+                                                    const StagePtr& mapped);
+
+// Each of `consumer`'s loads computes what `producer` stores there.
+Joint recompute_producer(ProofContext& proof, const StagePtr& producer, const StagePtr& consumer);
+
+// By the quick tests alone. False is certain.
+bool may_depend(ProofContext& proof, const StagePtr& first, const StagePtr& second);
+// The first dependence between two stages. Nothing if it is proved that there is none.
+std::optional<std::string> find_dependence(ProofContext& proof, const StagePtr& first,
+                                           const StagePtr& second);
+// The horizontal rule, for independent stages: each takes a range of groups.
+StagePtr place_side_by_side(LazyKernels& lazy_kernels, std::span<const StagePtr> stages);
+
+// These keep a stage's meaning, and return it if they do not apply.
+
+// Gives each iteration of a grid-stride loop a thread, if they are independent.
+StagePtr flatten_grid_stride(ProofContext& proof, const StagePtr& stage);
+// Keeps what a thread stores or loads for its later loads, and drops the stores that it overwrites.
+// That is not worth a proof for each value, so it asks isl only if it `may_specialise`.
+StagePtr forward_values(ProofContext& proof, const StagePtr& stage, bool may_specialise);
+
+// By parameter: whether the stage stores through it, and never loads what it has so stored.
+std::vector<bool> find_unread_stores(const Stage& stage, Members members);
+// Drops the stores through some parameters, and then the parameters that are of no use.
+StagePtr drop_stores(LazyKernels& lazy_kernels, const StagePtr& stage,
+                     const std::vector<bool>& dropped);
+
+// Adds those among the stage's members.
+void find_equal_arguments(ProofContext& proof, const Stage& stage, EqualArguments& equal_arguments);
+// For each parameter, the first that has the same value.
+std::vector<ir::VarId> number_equal_arguments(const Stage& stage,
+                                              const EqualArguments& equal_arguments);
+StagePtr merge_equal_arguments(LazyKernels& lazy_kernels, const StagePtr& stage,
+                               const std::vector<ir::VarId>& stand_ins);
+
+}  // namespace sarek::jit

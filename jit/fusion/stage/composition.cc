@@ -1,0 +1,230 @@
+#include "jit/fusion/stage/composition.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "ir/analysis/liveness.h"
+#include "ir/fold.h"
+#include "ir/passes/passes.h"
+#include "ir/rewrite.h"
+
+namespace sarek::jit {
+
+using ir::Body;
+using ir::Expr;
+using ir::Op;
+using ir::Position;
+using ir::Stmt;
+using ir::VarId;
+
+const Expr& Positions::of(Position which, int axis) const {
+  switch (which) {
+    case Position::kLocalId: return local[axis];
+    case Position::kGroupId: return group[axis];
+    case Position::kGroupSize: return size[axis];
+    case Position::kGroupCount: return count[axis];
+    case Position::kGlobalId: break;
+  }
+  return global[axis];
+}
+
+Positions Positions::at(const Axes& id, const ir::Extents& threads) const {
+  Positions placed = *this;
+  for (const int axis : {0, 1, 2}) {
+    placed.global[axis] = ir::convert(ir::kU64, id[axis]);
+    const auto split = [&](Op op) {
+      return ir::convert(
+          ir::kU32, ir::binary(op, placed.global[axis], ir::constant(ir::kU64, threads[axis])));
+    };
+    placed.local[axis] = split(Op::kRem);
+    placed.group[axis] = split(Op::kDiv);
+  }
+  return placed;
+}
+
+struct Inliner::Copy {
+  size_t operand;
+  const Options& options;
+  VarId first_local;
+  ir::Label first_label;
+  ir::Label end;  // Where its return goes.
+};
+
+Inliner::Inliner(std::vector<const Kernel*> operands, std::span<const ir::Variable> extras)
+    : operands_(std::move(operands)), first_arrays_(operands_.size()) {
+  for (const Kernel* operand : operands_) {
+    const ir::Kernel& source = operand->ir;
+    absl::StrAppend(&kernel.name, first_parameters_.empty() ? "" : "+", source.name);
+    first_parameters_.push_back(static_cast<VarId>(kernel.parameters.size()));
+    // `restrict` can stay: the emitters pass it on only where it holds for the launch and the
+    // kernel.
+    for (VarId id = 0; id < source.parameters.size(); ++id)
+      kernel.add_parameter(source.variables[id].name, source.variables[id].type,
+                           {source.parameters[id].pointee, source.parameters[id].is_restrict});
+  }
+  for (const ir::Variable& extra : extras) kernel.add_parameter(extra.name, extra.type);
+}
+
+Expr Inliner::hold(const std::string& name, Expr value, Body& out) {
+  const VarId id = kernel.add_variable(name, value->type);
+  out.push_back({ir::Assign{id, std::move(value)}});
+  return kernel.read(id);
+}
+
+Expr Inliner::hold_element(const Stmt& access, const Expr& shift, Body& out) {
+  Expr index =
+      ir::distance_from_root(*ir::parts_of(access).address, ir::accessed_type(access).size());
+  if (shift) index = ir::binary(Op::kSub, index, shift);
+  // In the index's own type, a kernel's conversion of its id back to that type cancels.
+  if (index->kind == ir::ExprKind::kConvert) index = Expr(index->operands[0]);
+  return hold("element", std::move(index), out);
+}
+
+// A half may be held widened, which would not keep an integer's bits.
+Expr Inliner::add_keeper(const std::string& name, ir::Type type) {
+  return kernel.read(kernel.add_variable(name, type == ir::kF16 ? ir::kU16 : type));
+}
+
+Body Inliner::copy(size_t index, const Options& options) {
+  const ir::Kernel& source = operand(index).ir;
+  if (!first_arrays_[index]) {
+    first_arrays_[index] = static_cast<ir::ArrayId>(kernel.arrays.size());
+    kernel.arrays.insert(kernel.arrays.end(), source.arrays.begin(), source.arrays.end());
+  }
+  const Copy copy{index, options, static_cast<VarId>(kernel.variables.size()), next_label_,
+                  next_label_ + ir::unused_label(source.body)};
+  next_label_ = copy.end + 1;
+  kernel.variables.insert(kernel.variables.end(),
+                          source.variables.begin() + std::ssize(source.parameters),
+                          source.variables.end());
+  Body body = copy_body(copy, ir::initial_zeros(source));
+  ir::append(body, copy_body(copy, source.body));
+  return options.may_return ? body : Body{{ir::Block{copy.end, std::move(body)}}};
+}
+
+Body Inliner::copy_body(const Copy& copy, const Body& body) {
+  const Kernel& source = operand(copy.operand);
+  const Options& options = copy.options;
+  const auto local = [&](VarId id) {
+    return static_cast<VarId>(copy.first_local + id - source.ir.parameters.size());
+  };
+  const auto rule = [&](const Expr& node) {
+    if (node->kind == ir::ExprKind::kArray)
+      return ir::array_address(node->type.space, *first_arrays_[copy.operand] + node->array());
+    if (node->kind == ir::ExprKind::kPosition &&
+        options.positions.of(node->position(), node->axis()))
+      return options.positions.of(node->position(), node->axis());
+    if (node->kind != ir::ExprKind::kVariable) return node;
+    const VarId id = node->variable();
+    if (!source.ir.is_parameter(id)) return kernel.read(local(id));
+    return options.arguments.empty() ? parameter(copy.operand, id) : options.arguments[id];
+  };
+  Body out;
+  for (const Stmt& original : body) {
+    Stmt stmt = original;
+    if (stmt.location.line != 0)
+      stmt.location.file = kernel.add_file(source.ir.files[stmt.location.file]);
+    ir::for_each_operand(stmt, [&](Expr& operand) { operand = ir::rewrite(operand, rule); });
+    const ir::Parts<Stmt> parts = ir::parts_of(stmt);
+    if (parts.target != nullptr) *parts.target = local(*parts.target);
+    for (const int side : {0, 1}) {
+      if (parts.bodies[side] != nullptr)
+        *parts.bodies[side] = copy_body(copy, *ir::parts_of(original).bodies[side]);
+    }
+    if (auto* block = stmt.as<ir::Block>()) block->label += copy.first_label;
+    if (auto* exit = stmt.as<ir::Exit>()) exit->label += copy.first_label;
+    if (stmt.is<ir::Return>() && !options.may_return) stmt.node = ir::Exit{copy.end};
+
+    const auto access = options.on_access && parts.address != nullptr
+                            ? std::ranges::find(source.accesses, &original, &ir::Access::stmt)
+                            : source.accesses.end();
+    if (access == source.accesses.end()) {
+      out.push_back(std::move(stmt));
+    } else {
+      options.on_access(access - source.accesses.begin(), std::move(stmt), out);
+    }
+  }
+  return out;
+}
+
+Composition::Composition(LazyKernels& lazy_kernels, Kind kind, std::span<const StagePtr> operands)
+    : stage{nullptr, {}, operands.front()->groups, operands.front()->threads, 0, {}},
+      lazy_kernels_(lazy_kernels),
+      key_{static_cast<uint64_t>(kind), operands.size()} {
+  for (const StagePtr& operand : operands) {
+    operands_.push_back(operand->lazy_kernel);
+    note(operand->lazy_kernel->id);
+    stage.arguments.insert(stage.arguments.end(), operand->arguments.begin(),
+                           operand->arguments.end());
+    stage.members |= operand->members;
+    stage.demands += operand->demands;
+  }
+}
+
+Expr Composition::pass(const char* name, ir::Type type, ir::affine::Formula value) {
+  extras_.push_back({name, type});
+  stage.arguments.push_back({0, 0, std::make_shared<const ir::affine::Formula>(std::move(value))});
+  stage.demands.parameter_bytes += 8;
+  Expr parameter = ir::variable(type, static_cast<VarId>(stage.arguments.size() - 1));
+  note(parameter);
+  return parameter;
+}
+
+Expr Composition::pass_unless_trivial(const char* name, ir::Type type,
+                                      const ir::affine::Formula& value) {
+  if (!value.terms.empty() || ir::magnitude(value.constant) > 1) return pass(name, type, value);
+  return ir::constant(type, static_cast<uint64_t>(value.constant));
+}
+
+Positions Composition::pass_extents(const Stage& operand) {
+  const ir::Kernel& kernel = operand.kernel().ir;
+  Positions positions;
+  for (const int axis : {0, 1, 2}) {
+    if (reads_position(kernel, Position::kGroupSize, axis))
+      positions.size[axis] = pass("group_size", ir::kU32, {{}, operand.threads[axis]});
+    if (reads_position(kernel, Position::kGroupCount, axis))
+      positions.count[axis] = pass("group_count", ir::kU32, operand.groups[axis]);
+    const bool splits = reads_position(kernel, Position::kLocalId, axis) ||
+                        reads_position(kernel, Position::kGroupId, axis);
+    note(splits ? operand.threads[axis] : 0);
+  }
+  return positions;
+}
+
+void Composition::note(const Expr& expr) {
+  if (!expr) return note(~uint64_t{0});
+  ir::for_each<ir::ExprNode>(expr, [&](const ir::ExprNode& node) {
+    note(static_cast<uint64_t>(node.kind) << 8 | static_cast<uint64_t>(node.type.kind));
+    note(node.payload);
+  });
+}
+
+void Composition::note(const Positions& positions) {
+  for (const Axes* axes :
+       {&positions.local, &positions.group, &positions.size, &positions.count, &positions.global}) {
+    for (const Expr& expr : *axes) note(expr);
+  }
+}
+
+StagePtr Composition::finish(std::function<Body(Inliner&)> write) && {
+  stage.lazy_kernel = lazy_kernels_.find(
+      key_,
+      [operands = std::move(operands_), extras = std::move(extras_), write = std::move(write)] {
+        std::vector<const Kernel*> kernels;
+        kernels.reserve(operands.size());
+        for (const auto& operand : operands) kernels.push_back(operand->kernel().get());
+        Inliner inliner(std::move(kernels), extras);
+        if (operands.size() == 1) inliner.kernel.bounds = inliner.operand(0).ir.bounds;
+        inliner.kernel.body = write(inliner);
+        return ir::clean_up(std::move(inliner.kernel), ir::Folding::kIntegersOnly);
+      });
+  return std::make_shared<const Stage>(std::move(stage));
+}
+
+bool reads_position(const ir::Kernel& kernel, Position which, int axis) {
+  return ir::any_of<ir::ExprNode>(
+      kernel.body, [&](const ir::ExprNode& node) { return node.is(which) && node.axis() == axis; });
+}
+
+}  // namespace sarek::jit

@@ -1,0 +1,114 @@
+// How rules write a stage. A Composition notes, at once, all that the new kernel's text will depend
+// on. An Inliner writes that text, later and only if the structure is new.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "jit/fusion/stage/stage.h"
+
+namespace sarek::jit {
+
+using Axes = std::array<ir::Expr, 3>;
+
+// What a thread of an operand sees of its own launch. A null entry stays the fused launch's.
+struct Positions {
+  Axes local = {};
+  Axes group = {};
+  Axes size = {};
+  Axes count = {};
+  Axes global = {};
+
+  const ir::Expr& of(ir::Position which, int axis) const;
+  // The same, with the ids of a thread whose groups have `threads` and whose global id is `id`.
+  Positions at(const Axes& id, const ir::Extents& threads) const;
+};
+
+class Inliner {
+ public:
+  // Gets an access of the operand's kernel and its copy, and appends what replaces it.
+  using AccessRule = std::function<void(size_t access, ir::Stmt copy, ir::Body& out)>;
+
+  struct Options {
+    Positions positions = {};
+    bool may_return = false;  // Otherwise a return ends only this copy.
+    AccessRule on_access = nullptr;
+    std::span<const ir::Expr> arguments = {};  // In place of the operand's parameters.
+  };
+
+  // The kernel's parameters are those of all operands, and then `extras`.
+  Inliner(std::vector<const Kernel*> operands, std::span<const ir::Variable> extras);
+
+  const Kernel& operand(size_t index) const { return *operands_[index]; }
+  ir::Expr parameter(size_t index, ir::VarId id) const {
+    return kernel.read(first_parameters_[index] + id);
+  }
+
+  // Each copy has variables and labels of its own, and starts afresh whenever it runs.
+  ir::Body copy(size_t index, const Options& options);
+  // A new variable that holds `value`.
+  ir::Expr hold(const std::string& name, ir::Expr value, ir::Body& out);
+  // The same for the index of the element that an access touches, less `shift` unless that is null.
+  ir::Expr hold_element(const ir::Stmt& access, const ir::Expr& shift, ir::Body& out);
+  // A new variable that can keep the bits of any value of this type's size.
+  ir::Expr add_keeper(const std::string& name, ir::Type type);
+
+  ir::Kernel kernel;
+
+ private:
+  struct Copy;
+
+  ir::Body copy_body(const Copy& copy, const ir::Body& body);
+
+  std::vector<const Kernel*> operands_;
+  std::vector<ir::VarId> first_parameters_;
+  std::vector<std::optional<ir::ArrayId>> first_arrays_;
+  ir::Label next_label_ = 0;
+};
+
+class Composition {
+ public:
+  // Tells the writers apart in keys.
+  enum class Kind : uint8_t {
+    kEpilogue,
+    kSharing,
+    kForwarding,
+    kFlattening,
+    kRecomputing,
+    kRanges,
+    kDropping,
+    kPruning,
+    kMerging
+  };
+
+  // It starts with the first operand's geometry, and with the sum of their demands.
+  Composition(LazyKernels& lazy_kernels, Kind kind, std::span<const StagePtr> operands);
+
+  // A further parameter, so that the code does not depend on the value.
+  ir::Expr pass(const char* name, ir::Type type, ir::affine::Formula value);
+  // The same, but -1, 0 and 1 are written out.
+  ir::Expr pass_unless_trivial(const char* name, ir::Type type, const ir::affine::Formula& value);
+  // The group size and count of an operand that leaves its own geometry, as far as it reads them.
+  Positions pass_extents(const Stage& operand);
+
+  void note(uint64_t word) { key_.push_back(word); }
+  void note(const ir::Expr& expr);
+  void note(const Positions& positions);
+
+  // `write` gives the body, and may use only the operands and what has been noted.
+  StagePtr finish(std::function<ir::Body(Inliner&)> write) &&;
+
+  Stage stage;
+
+ private:
+  LazyKernels& lazy_kernels_;
+  CacheKey key_;
+  std::vector<std::shared_ptr<const LazyKernel>> operands_;
+  std::vector<ir::Variable> extras_;
+};
+
+bool reads_position(const ir::Kernel& kernel, ir::Position which, int axis);
+
+}  // namespace sarek::jit

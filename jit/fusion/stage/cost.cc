@@ -1,0 +1,185 @@
+#include "jit/fusion/stage/cost.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "absl/strings/str_cat.h"
+#include "ir/fold.h"
+#include "ir/passes/warps.h"
+#include "jit/fusion/stage/registers.h"
+
+namespace sarek::jit {
+namespace {
+
+using ir::affine::Number;
+
+// A GPU runs about so many light threads in the time that a launch takes.
+constexpr ir::Wide kSmallLaunch = 1 << 19;
+// Beyond this, compilation is slow.
+constexpr size_t kMaxStatements = 4000;
+// NVIDIA's, since 2014. AMD's are no smaller.
+constexpr size_t kRegistersPerThread = 255;
+constexpr size_t kRegistersPerGroup = 65536;
+// A store and its load, both from memory, take about as long as these.
+constexpr size_t kOperationsPerRoundTrip = 80;
+constexpr size_t kCachedLoadsPerRoundTrip = 12;
+
+constexpr const char* kTooLarge =
+    "the fused kernel would have too many members, statements or parameters";
+constexpr const char* kSlowBarriers =
+    "a barrier would lie behind a branch, which this driver runs slowly";
+
+Number thread_count(ProofContext& proof, const Stage& stage) {
+  return proof.group_count(stage.groups) * ir::product(stage.threads);
+}
+
+std::string object_to_loops(const Engine& engine, const Demands& demands) {
+  if (!engine.defects().cuts_loops || demands.with_loops < 2) return "";
+  return "both have loops, and this driver limits the iterations of all loops in a kernel together";
+}
+
+}  // namespace
+
+bool is_small(ProofContext& proof, const Stage& stage) {
+  return thread_count(proof, stage) <= kSmallLaunch;
+}
+
+std::string object_to_size(const Kernel& member) {
+  return member.statement_count > kMaxStatements ? kTooLarge : "";
+}
+
+std::string object_to_demands(const Engine& engine, const Demands& demands) {
+  const backends::Limits& limits = engine.info().limits;
+  if (demands.statements > kMaxStatements || demands.parameter_bytes > limits.parameter_bytes)
+    return kTooLarge;
+  if (demands.private_bytes > limits.private_bytes)
+    return "together they need too much private memory";
+  // Dynamic arrays share one address, and their size is no part of a verdict.
+  if (demands.with_dynamic_memory > 0 && demands.with_shared_memory > 1)
+    return "both use shared memory, and one of them dynamic shared memory";
+  return demands.shared_bytes > limits.shared_bytes ? "together they need too much shared memory"
+                                                    : "";
+}
+
+std::string object_to_registers(ProofContext& proof, const Stage& stage) {
+  if (!proof.lazy_kernels.engine->info().is_gpu) return "";
+  const size_t available =
+      std::min<size_t>(kRegistersPerThread, kRegistersPerGroup / ir::product(stage.threads));
+  size_t heaviest = 0;
+  size_t at_worst = 0;  // All are live at once, and each access keeps its value.
+  for (uint64_t rest = stage.members; rest != 0; rest &= rest - 1) {
+    const Kernel& member = *proof.members[std::countr_zero(rest)]->kernel;
+    const size_t own = estimate_registers(member.ir);
+    heaviest = std::max(heaviest, own);
+    at_worst += own + 2 * member.accesses.size();
+  }
+  // A member that spills by itself loses nothing more, and most kernels need not be written.
+  if (heaviest > available || at_worst <= available) return "";
+  const size_t needed = estimate_registers(stage.kernel().ir);
+  if (needed <= available) return "";
+  return absl::StrCat("a thread would need about ", needed, " registers, and spill all but ",
+                      available);
+}
+
+std::string object_to_sharing(ProofContext& proof, const Stage& both, const Stage& first,
+                              const Stage& second, bool guards_barrier) {
+  const Engine& engine = *proof.lazy_kernels.engine;
+  const backends::TargetInfo& target = engine.info();
+  if (std::string why = object_to_demands(engine, both.demands); !why.empty()) return why;
+  if (std::string why = object_to_loops(engine, both.demands); !why.empty()) return why;
+  if (guards_barrier && target.has_slow_conditional_barriers) return kSlowBarriers;
+  for (const int axis : {0, 1, 2}) {
+    if (proof.number_of(both.groups[axis]) > target.limits.groups[axis])
+      return "the fused launch would have too many groups";
+  }
+  if (both.groups != first.groups || both.threads != first.threads) {
+    const Number needed = thread_count(proof, first) + thread_count(proof, second);
+    if (thread_count(proof, both) > needed * 2 + ir::product(both.threads) * 4)
+      return "most threads of the fused launch would be idle";
+  }
+  // Fewer groups would fit a multiprocessor.
+  const bool crowds =
+      both.demands.shared_bytes > target.limits.shared_bytes / 2 &&
+      both.demands.shared_bytes > std::max(first.demands.shared_bytes, second.demands.shared_bytes);
+  return target.is_gpu && crowds && !is_small(proof, both)
+             ? "their shared memory together would cost parallelism"
+             : "";
+}
+
+bool is_worth_pairing(ProofContext& proof, const Stage& first, const Stage& second) {
+  const auto is_light = [](const Stage& stage) {
+    return stage.demands.with_loops + stage.demands.with_barriers == 0;
+  };
+  bool are_alike = first.threads == second.threads && (is_light(first) || is_light(second));
+  for (const int axis : {0, 1, 2})
+    are_alike =
+        are_alike && proof.number_of(first.groups[axis]) == proof.number_of(second.groups[axis]);
+  return are_alike;
+}
+
+std::string object_to_ranges(ProofContext& proof, std::span<const StagePtr> stages) {
+  const Engine& engine = *proof.lazy_kernels.engine;
+  const ir::Extents shape = common_group_shape(stages);
+  const backends::Limits& limits = engine.info().limits;
+  const bool emulates_warps =
+      engine.info().emulates_warps && std::ranges::any_of(proof.members, [](const Launch* member) {
+        return member->kernel->features.warp.has_value();
+      });
+  if (shape[0] > limits.threads[0] ||
+      (emulates_warps && ir::product(shape) > ir::kMaxEmulatedThreads))
+    return "their groups do not fit one shape";
+  Demands bodies;
+  size_t parameter_bytes = 0;
+  const std::vector<std::vector<StagePtr>> sorted = sort_by_body(stages);
+  for (const std::vector<StagePtr>& alike : sorted) bodies += alike.front()->demands;
+  for (const StagePtr& stage : stages) {
+    if (proof.group_count(stage->groups) * ir::product(shape) > kSmallLaunch)
+      return "a launch this large gains nothing from the company of an independent one";
+    constexpr size_t kGeometryBytes = 16;
+    parameter_bytes += stage->demands.parameter_bytes + kGeometryBytes +
+                       (stage->threads == shape ? 0 : kGeometryBytes);
+  }
+  bodies.parameter_bytes = parameter_bytes;
+  // A group runs one body, so they can all start their dynamic arrays at one address.
+  if (bodies.shared_bytes == 0) bodies.with_dynamic_memory = 0;
+  if (std::string why = object_to_demands(engine, bodies); !why.empty()) return why;
+  if (sorted.size() == 1) return "";
+  if (bodies.with_barriers > 0 && engine.info().has_slow_conditional_barriers) return kSlowBarriers;
+  return object_to_loops(engine, bodies);
+}
+
+bool is_cheap_to_recompute(const Kernel& producer, size_t times) {
+  const auto operations =
+      ir::fold(producer.ir.body, size_t{0}, [](size_t& count, const ir::ExprNode& node) {
+        const bool is_slow = node.kind == ir::ExprKind::kMath || node.is(ir::Op::kDiv) ||
+                             node.is(ir::Op::kRem) || node.is(ir::Op::kSqrt);
+        count += is_slow ? 24 : node.kind == ir::ExprKind::kOperation ? 1 : 0;
+      });
+  const auto loads =
+      static_cast<size_t>(std::ranges::count_if(producer.accesses, &ir::Access::reads));
+  return !producer.features.loop && operations * times <= kOperationsPerRoundTrip &&
+         loads * times <= kCachedLoadsPerRoundTrip;
+}
+
+std::vector<std::vector<StagePtr>> sort_by_body(std::span<const StagePtr> stages) {
+  std::vector<std::vector<StagePtr>> bodies;
+  for (const StagePtr& stage : stages) {
+    const auto body = std::ranges::find_if(bodies, [&](const std::vector<StagePtr>& alike) {
+      return alike.front()->lazy_kernel->id == stage->lazy_kernel->id &&
+             alike.front()->threads == stage->threads;
+    });
+    (body != bodies.end() ? *body : bodies.emplace_back()).push_back(stage);
+  }
+  return bodies;
+}
+
+ir::Extents common_group_shape(std::span<const StagePtr> stages) {
+  const ir::Extents& first = stages.front()->threads;
+  if (std::ranges::all_of(stages, [&](const StagePtr& stage) { return stage->threads == first; }))
+    return first;
+  ir::Wide largest = 1;
+  for (const StagePtr& stage : stages) largest = std::max(largest, ir::product(stage->threads));
+  return {static_cast<uint32_t>(largest), 1, 1};
+}
+
+}  // namespace sarek::jit

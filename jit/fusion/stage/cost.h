@@ -1,0 +1,31 @@
+// The cost model: which fusions fit the device, and can be expected to pay. Each objection is a
+// reason for users, and empty if there is none.
+#pragma once
+
+#include <string>
+
+#include "jit/fusion/stage/proof_context.h"
+
+namespace sarek::jit {
+
+// Whether its launch's cost, rather than its work, is worth saving.
+bool is_small(ProofContext& proof, const Stage& stage);
+
+// Asked before any proof, which would take long for such a kernel.
+std::string object_to_size(const Kernel& member);
+std::string object_to_demands(const Engine& engine, const Demands& demands);
+std::string object_to_registers(ProofContext& proof, const Stage& stage);
+// `both` has the geometry and the demands of two stages in the same threads.
+std::string object_to_sharing(ProofContext& proof, const Stage& both, const Stage& first,
+                              const Stage& second, bool guards_barrier);
+// Two large stages with no dependence between them gain only what a later launch may make of it.
+bool is_worth_pairing(ProofContext& proof, const Stage& first, const Stage& second);
+std::string object_to_ranges(ProofContext& proof, std::span<const StagePtr> stages);
+
+bool is_cheap_to_recompute(const Kernel& producer, size_t times);
+
+// Side by side: those that can share a body, and the shape of the groups.
+std::vector<std::vector<StagePtr>> sort_by_body(std::span<const StagePtr> stages);
+ir::Extents common_group_shape(std::span<const StagePtr> stages);
+
+}  // namespace sarek::jit

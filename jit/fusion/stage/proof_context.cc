@@ -1,0 +1,106 @@
+#include "jit/fusion/stage/proof_context.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace sarek::jit {
+
+using ir::affine::Input;
+using ir::affine::Number;
+
+Operand::Operand(ProofContext& proof, StagePtr of)
+    : stage(std::move(of)),
+      kernel(stage->kernel()),
+      prover(kernel.ir,
+             {stage->threads,
+              [this](Input::Kind kind, uint32_t index) {
+                if (kind == Input::Kind::kGroups) return proof_.number_of(stage->groups[index]);
+                const Argument& argument = stage->arguments[index];
+                if (argument.formula) return proof_.number_of(*argument.formula);
+                return proof_.read({kind, static_cast<uint16_t>(argument.member), argument.index});
+              }},
+             // A growing group would be enumerated anew for each member.
+             std::has_single_bit(stage->members)),
+      proof_(proof) {}
+
+const View& Operand::view(const ir::Access& access) const {
+  return stage->view(proof_.members, access.parameter);
+}
+
+// Only their distances count, so the views of an allocation may move together.
+ir::affine::Stretch Operand::bytes(ir::VarId parameter) const {
+  const Argument& argument = stage->arguments[parameter];
+  const auto edge = [&](Input::Kind kind) {
+    return proof_.read({kind, static_cast<uint16_t>(argument.member), argument.index},
+                       stage->view(proof_.members, parameter).storage.get());
+  };
+  return {edge(Input::Kind::kViewBegin), edge(Input::Kind::kViewEnd)};
+}
+
+std::vector<const ir::Access*> Operand::in_conflict_with(const Operand& other) const {
+  std::vector<const ir::Access*> conflicting;
+  for (const ir::Access& own : kernel.accesses) {
+    const auto conflicts = [&](const ir::Access& theirs) {
+      return may_conflict(own, other, theirs);
+    };
+    if (std::ranges::any_of(other.kernel.accesses, conflicts)) conflicting.push_back(&own);
+  }
+  return conflicting;
+}
+
+std::string Operand::at(ir::Location location) const {
+  return location.line == 0 ? "" : absl::StrCat(" (", kernel.ir.place(location), ")");
+}
+
+std::string Operand::describe(const ir::Access& access) const {
+  const Launch& member = *proof_.members[stage->arguments[access.parameter].member];
+  return absl::StrCat(member.kernel->ir.name, "'s ",
+                      !access.writes ? "load of"
+                      : access.reads ? "atomic on"
+                                     : "store to",
+                      " '", kernel.ir.variables[access.parameter].name, "'",
+                      at(access.stmt->location));
+}
+
+Number ProofContext::group_count(const GroupCounts& groups) {
+  constexpr ir::Wide kCountless = ir::Wide{1} << 60;
+  Number count = number_of(groups[0]);
+  for (const int axis : {1, 2}) {
+    if (groups[axis].is(1)) continue;
+    const Number factor = number_of(groups[axis]);
+    if (count >= ir::Wide{1} << 30 || factor >= ir::Wide{1} << 30) return kCountless;
+    count = Number::evaluate(ir::Op::kMul, ir::kI64, count, factor);
+  }
+  return count;
+}
+
+std::string describe_collision(const Operand& first, const ir::Access& earlier,
+                               const Operand& second, const ir::Access& later,
+                               const ir::affine::Collision& collision) {
+  const auto axes = [](const Operand& operand) {
+    const auto is_flat = [&](int axis) {
+      return operand.stage->threads[axis] == 1 && operand.stage->groups[axis].is(1);
+    };
+    return !is_flat(2) ? 3 : !is_flat(1) ? 2 : 1;
+  };
+  const auto spell = [&](const ir::affine::GlobalId& id) {
+    return absl::StrCat(
+        "(", absl::StrJoin(id.begin(), id.begin() + std::max(axes(first), axes(second)), ", "),
+        ")");
+  };
+  const std::optional<ir::affine::Collision::Threads>& threads = collision.threads;
+  return absl::StrCat(
+      name_of(ir::affine::classify(earlier, later)), " dependence: ", second.describe(later),
+      threads ? " in thread " + spell(threads->later) : "",
+      collision.doubt != nullptr ? " may meet " : " meets ", first.describe(earlier),
+      threads ? " in thread " + spell(threads->earlier) : "",
+      threads && collision.is_uniform ? ", always at the distance " + spell(threads->distance())
+                                      : "",
+      collision.doubt != nullptr ? ", since " : "", absl::NullSafeStringView(collision.doubt));
+}
+
+}  // namespace sarek::jit

@@ -1,0 +1,120 @@
+// A fused kernel is a kernel. A stage is one that stands for some members of a group, with the way
+// from their launches to its own. Rules make stages from stages.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "ir/support/bounded_cache.h"
+#include "jit/kernel/launch.h"
+
+namespace sarek::jit {
+
+// A kernel that is written only once somebody needs it. Thread-safe.
+class LazyKernel {
+ public:
+  using Writer = std::function<ir::Kernel()>;
+
+  explicit LazyKernel(std::shared_ptr<const Kernel> kernel)
+      : id(kernel->id), kernel_(std::move(kernel)) {}
+  LazyKernel(std::shared_ptr<Engine> engine, Writer write)
+      : id(next_id()), engine_(std::move(engine)), write_(std::move(write)) {}
+
+  const std::shared_ptr<const Kernel>& kernel() const;
+  // Whether a form of it may be specialised for these equal parameters. Only the first few may.
+  bool admits(const std::vector<ir::VarId>& stand_ins) const;
+
+  const uint64_t id;
+
+ private:
+  const std::shared_ptr<Engine> engine_;
+  mutable std::mutex mutex_;  // Guards what follows.
+  mutable Writer write_;
+  mutable std::shared_ptr<const Kernel> kernel_;
+  mutable std::vector<std::vector<ir::VarId>> admitted_;
+};
+
+// Gives stages of one structure one lazy kernel, and so one compilation. Thread-safe.
+class LazyKernels {
+ public:
+  explicit LazyKernels(std::shared_ptr<Engine> owner) : engine(std::move(owner)) {}
+
+  // What `write` gives must depend on nothing that `key` omits.
+  std::shared_ptr<const LazyKernel> find(const CacheKey& key, LazyKernel::Writer write);
+
+  const std::shared_ptr<Engine> engine;
+
+ private:
+  std::mutex mutex_;  // Guards the next.
+  BoundedCache<std::shared_ptr<const LazyKernel>> known_{1024};
+};
+
+// What a stage asks of the device, at most.
+struct Demands {
+  size_t statements = 0;
+  size_t parameter_bytes = 0;
+  uint64_t private_bytes = 0;
+  uint64_t shared_bytes = 0;  // Static ones.
+  // These count members.
+  int with_shared_memory = 0;
+  int with_dynamic_memory = 0;
+  int with_loops = 0;
+  int with_barriers = 0;
+
+  Demands& operator+=(const Demands& other);
+};
+
+// Where a stage's parameter gets its value: from a member's, unless there is a formula.
+struct Argument {
+  uint32_t member = 0;
+  uint32_t index = 0;
+  std::shared_ptr<const ir::affine::Formula> formula = nullptr;
+
+  bool is_from(const Argument& other) const {
+    return !formula && !other.formula && member == other.member && index == other.index;
+  }
+};
+
+// Two members' arguments that are equal wherever a verdict holds.
+struct EqualPair {
+  Argument later;
+  Argument earlier;
+};
+using EqualArguments = std::vector<EqualPair>;
+
+struct Stage;
+using StagePtr = std::shared_ptr<const Stage>;
+using GroupCounts = std::array<ir::affine::Formula, 3>;
+
+struct Stage {
+  std::shared_ptr<const LazyKernel> lazy_kernel;
+  std::vector<Argument> arguments;
+  GroupCounts groups;
+  ir::Extents threads;
+  uint64_t members;  // A bit for each.
+  Demands demands;
+  std::vector<StagePtr> epilogue = {};  // Its head and followers, if that rule made it.
+
+  const Kernel& kernel() const { return *lazy_kernel->kernel(); }
+  const View& view(Members launches, ir::VarId parameter) const;
+};
+
+StagePtr stage_of(Members members, uint32_t member);
+
+enum class Rule : uint8_t { kEpilogue, kThread, kGroup, kHorizontal, kPrologue };
+const char* name_of(Rule rule);
+
+// What a rule makes of an earlier stage and the next launch.
+struct Joint {
+  StagePtr stage;  // Null for a refusal.
+  Rule rule;
+  std::string reason;
+  // The earlier member's parameter through which they are linked, if they are.
+  std::optional<Argument> link = std::nullopt;
+  bool names_dependence = false;  // A refusal's reason has two accesses that collide.
+};
+
+}  // namespace sarek::jit

@@ -1,0 +1,183 @@
+#include "jit/kernel/kernel.h"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "ir/analysis/provenance.h"
+#include "ir/fold.h"
+#include "ir/passes/lockstep.h"
+#include "ir/passes/warps.h"
+
+namespace sarek::jit {
+namespace {
+
+// Beyond this, a kernel gets code that suits any launch, so no program compiles without end.
+constexpr size_t kMaxSpecialisedVariants = 8;
+
+// Of native code, by its declarations.
+bool has_room_for_addresses(const ir::Kernel& kernel) {
+  for (ir::VarId id = 0; id < kernel.parameters.size(); ++id) {
+    const ir::Type pointee = kernel.parameters[id].pointee.value_or(ir::kU64);
+    if (kernel.variables[id].type.is_pointer() && pointee.is_integer() && pointee.size() == 8)
+      return true;
+  }
+  return kernel.native->has_variables;
+}
+
+std::vector<Kernel::ParameterUse> find_uses(const ir::Kernel& kernel, const ir::Features& features,
+                                            const std::vector<ir::Access>& accesses) {
+  // Native code may do anything with its views.
+  const bool opaque = kernel.native != nullptr;
+  std::vector<Kernel::ParameterUse> uses(kernel.parameters.size(), {opaque, opaque, opaque});
+  const std::vector<bool> escapes = ir::find_escaping_parameters(kernel);
+  const bool may_keep = opaque && has_room_for_addresses(kernel);
+  for (size_t id = 0; id < uses.size(); ++id) {
+    uses[id].escapes = may_keep || escapes[id];
+    if (escapes[id] && features.unknown_pointer) uses[id].reads = uses[id].writes = true;
+  }
+  ir::for_each_read(kernel.body, [&](ir::VarId id) {
+    if (kernel.is_parameter(id)) uses[id].mentioned = true;
+  });
+  for (const ir::Access& access : accesses) {
+    uses[access.parameter].reads |= access.reads;
+    uses[access.parameter].writes |= access.writes;
+    uses[access.parameter].alignment =
+        std::max<uint32_t>(uses[access.parameter].alignment, ir::wide_alignment(*access.stmt));
+  }
+  return uses;
+}
+
+uint64_t count_parameter_bytes(const Kernel& kernel) {
+  uint64_t bytes = kernel.layout.size;
+  for (ir::VarId id = 0; id < kernel.ir.parameters.size() && !kernel.ir.native; ++id) {
+    if (kernel.ir.variables[id].type.is_pointer())
+      bytes += kernel.engine->info().limits.pointer_bytes - 8;
+  }
+  return bytes;
+}
+
+absl::Status admit(const Kernel& analysed) {
+  const ir::Kernel& kernel = analysed.ir;
+  const backends::Target& target = analysed.engine->device->target();
+  const backends::Limits& limits = target.info().limits;
+  const auto within = [&](const char* what, uint64_t needed, uint64_t limit) {
+    if (needed <= limit) return absl::OkStatus();
+    return absl::UnimplementedError(absl::StrCat("kernel '", kernel.name, "' needs ", needed,
+                                                 " bytes of ", what, ", and '",
+                                                 target.info().backend, "' allows ", limit));
+  };
+  if (kernel.native && kernel.native->source.dialect != target.info().native_dialect) {
+    return absl::UnimplementedError(absl::StrCat(
+        kernel.why_native.empty()
+            ? absl::StrCat("kernel '", kernel.name, "' is to be passed through, but '")
+            : kernel.why_native + ". It could run as native code, but '",
+        target.info().backend, "' has no compiler for ",
+        kernel.native->source.dialect == ir::Dialect::kCuda ? "CUDA C++" : "OpenCL C"));
+  }
+  absl::Status status = target.admit(kernel, analysed.features);
+  status.Update(within("parameters", analysed.parameter_bytes, limits.parameter_bytes));
+  status.Update(within("shared memory", analysed.static_shared_bytes, limits.shared_bytes));
+  status.Update(within("private memory", kernel.static_bytes(ir::AddressSpace::kPrivate),
+                       limits.private_bytes));
+  return status;
+}
+
+}  // namespace
+
+uint64_t next_id() {
+  static std::atomic<uint64_t> count = 0;
+  return ++count;
+}
+
+Kernel::Kernel(std::shared_ptr<Engine> owner, ir::Kernel source,
+               std::shared_ptr<const Kernel> leader, Origin origin)
+    : engine(std::move(owner)),
+      id(next_id()),
+      ir(std::move(source)),
+      layout(ir),
+      features(ir),
+      accesses(ir::accesses_of(ir)),
+      uses(find_uses(ir, features, accesses)),
+      statement_count(ir::count_statements(ir.body)),
+      parameter_bytes(count_parameter_bytes(*this)),
+      static_shared_bytes(
+          ir.static_bytes(ir::AddressSpace::kShared) +
+          (features.warp && engine->info().emulates_warps ? ir::kEmulationBytes : 0)),
+      has_restrict(!features.unknown_pointer &&
+                   std::ranges::any_of(ir.parameters, &ir::Parameter::is_restrict)),
+      lets_addresses_escape(std::ranges::any_of(uses, &ParameterUse::escapes)),
+      admission(admit(*this)),
+      capabilities(backends::check_capabilities(ir, engine->info())),
+      lockstep(ir, origin == Origin::kSource &&
+                       (features.shared_memory || features.talk_between_groups) &&
+                       engine->info().lacks_lockstep),
+      leader_(std::move(leader)),
+      origin_(origin) {}
+
+Engine::Built Kernel::build(const backends::Variant& variant) const {
+  const bool is_optional = origin_ == Origin::kFusion;
+  if (variant.in_lockstep) return engine->build(ir::run_in_lockstep(ir), variant, is_optional);
+  if (!leader_) return engine->build(ir, variant, is_optional);
+  const absl::StatusOr<const backends::Code*> shared = leader_->code_of(variant);
+  absl::StatusOr<std::unique_ptr<backends::Code>> code =
+      shared.ok() ? (*shared)->sibling(ir) : shared.status();
+  const bool is_found = code.ok();
+  return {std::move(code), is_found};
+}
+
+absl::StatusOr<const backends::Code*> Kernel::code_for(const ir::Geometry& geometry,
+                                                       const backends::Variant& variant) const {
+  if (!admission.ok()) return admission;
+  if (!capabilities.ok()) return capabilities;
+  if (ir.native) return code_of({});
+  absl::StatusOr<const backends::Code*> code = code_of(variant);
+  if (!code.ok()) return code;
+  if (absl::Status status = (*code)->make_ready(geometry); !status.ok()) return status;
+  return code;
+}
+
+absl::StatusOr<uint64_t> Kernel::entry_value() const {
+  if (!engine->info().native_dialect) return id;
+  if (!capabilities.ok()) return capabilities;
+  const absl::StatusOr<const backends::Code*> code = code_of({});
+  if (!code.ok()) return code.status();
+  return (*code)->native_handle();
+}
+
+bool Kernel::has_code_for(backends::Variant variant) const {
+  const std::scoped_lock lock(mutex_);
+  return find(variant) != nullptr;
+}
+
+const Kernel::Compiled* Kernel::find(backends::Variant& variant) const {
+  auto found = std::ranges::find(compiled_, variant, &Compiled::variant);
+  if (found == compiled_.end() && compiled_.size() >= kMaxSpecialisedVariants) {
+    variant = {.in_lockstep = variant.in_lockstep};
+    found = std::ranges::find(compiled_, variant, &Compiled::variant);
+  }
+  return found != compiled_.end() ? &*found : nullptr;
+}
+
+absl::StatusOr<const backends::Code*> Kernel::code_of(backends::Variant variant) const {
+  std::unique_lock lock(mutex_);
+  const Compiled* found = find(variant);
+  if (found == nullptr) {
+    lock.unlock();
+    const std::scoped_lock building(build_mutex_);
+    lock.lock();
+    found = find(variant);
+    if (found == nullptr) {
+      lock.unlock();
+      auto [code, is_final] = build(variant);
+      if (!is_final) return code.status();
+      lock.lock();
+      found = &compiled_.emplace_back(Compiled{variant, std::move(code)});
+    }
+  }
+  if (!found->code.ok()) return found->code.status();
+  return found->code->get();
+}
+
+}  // namespace sarek::jit

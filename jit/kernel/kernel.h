@@ -1,0 +1,93 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "ir/analysis/accesses.h"
+#include "ir/analysis/features.h"
+#include "jit/compile/engine.h"
+#include "jit/kernel/bounds_check.h"
+#include "jit/kernel/lockstep_check.h"
+#include "jit/kernel/overwrite_check.h"
+
+namespace sarek::jit {
+
+// Positive, and never the same twice in a process.
+uint64_t next_id();
+
+// A kernel on one device: its IR, what is known of it whatever the launch, and its code.
+// Thread-safe.
+class Kernel {
+ public:
+  struct ParameterUse {
+    bool mentioned = false;
+    bool reads = false;
+    bool writes = false;
+    bool escapes = false;   // Its address may be stored.
+    uint8_t alignment = 1;  // Of the widest vector.
+  };
+
+  // A fused kernel can be done without, so a frozen engine does not compile it.
+  enum class Origin : uint8_t { kSource, kFusion };
+
+  // Kernels of one native code share what was loaded for the first of them, the `leader`.
+  Kernel(std::shared_ptr<Engine> owner, ir::Kernel source,
+         std::shared_ptr<const Kernel> leader = nullptr, Origin origin = Origin::kSource);
+
+  // Compiles on first use. A compiler's error is remembered, too. The code lives as long as this
+  // does.
+  absl::StatusOr<const backends::Code*> code_for(const ir::Geometry& geometry,
+                                                 const backends::Variant& variant) const;
+
+  // Whether code_for() would run no compiler. It never waits for one.
+  bool has_code_for(backends::Variant variant) const;
+
+  bool has_dynamic_memory() const { return std::ranges::any_of(ir.arrays, &ir::Array::is_dynamic); }
+
+  // It may touch any allocation whose address has escaped.
+  bool may_reach_anywhere() const { return ir.native || features.unknown_pointer; }
+
+  // The driver's handle of code that suits any launch, or else the id.
+  absl::StatusOr<uint64_t> entry_value() const;
+
+  const std::shared_ptr<Engine> engine;
+  const uint64_t id;  // Never reused in the process.
+  const ir::Kernel ir;
+  const ir::ParameterLayout layout;
+  const ir::Features features;
+  const std::vector<ir::Access> accesses;
+  const std::vector<ParameterUse> uses;  // By parameter.
+  const size_t statement_count;
+  const uint64_t parameter_bytes;      // As the device counts them.
+  const uint64_t static_shared_bytes;  // The same.
+  const bool has_restrict;
+  const bool lets_addresses_escape;
+  // Whether the device can run it. Both read the members above.
+  const absl::Status admission;     // Its limits. Reported when the kernel is looked up.
+  const absl::Status capabilities;  // What it lacks. Reported at a launch.
+  const BoundsCheck bounds = {};
+  const OverwriteCheck repeats = {};
+  // Only a source's kernel can tell, since a fused one has its members' sizes and ids as arguments.
+  const LockstepCheck lockstep;
+
+ private:
+  struct Compiled {
+    backends::Variant variant;
+    absl::StatusOr<std::unique_ptr<backends::Code>> code;
+  };
+
+  absl::StatusOr<const backends::Code*> code_of(backends::Variant variant) const;
+  // Needs the lock. Changes `variant` to the one that suits any launch if there are too many.
+  const Compiled* find(backends::Variant& variant) const;
+  Engine::Built build(const backends::Variant& variant) const;
+
+  const std::shared_ptr<const Kernel> leader_;
+  const Origin origin_;
+  mutable std::mutex build_mutex_;  // Held while a compiler runs, and taken first.
+  mutable std::mutex mutex_;        // Guards what follows.
+  mutable std::vector<Compiled> compiled_;
+};
+
+}  // namespace sarek::jit

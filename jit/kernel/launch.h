@@ -1,0 +1,77 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "absl/container/inlined_vector.h"
+#include "ir/affine/formula.h"
+#include "ir/affine/interval.h"
+#include "jit/kernel/kernel.h"
+
+namespace sarek::jit {
+
+// One allocation. Different ones never overlap.
+class Storage {
+ public:
+  virtual ~Storage() = default;
+};
+
+struct View {
+  std::shared_ptr<Storage> storage;  // Null for a scalar or a null pointer.
+  ir::affine::Interval bytes;
+
+  // The same, but it does not keep the storage alive.
+  View unowned() const { return {{std::shared_ptr<void>(), storage.get()}, bytes}; }
+
+  // An empty view counts by its place.
+  bool contains(const View& other) const {
+    return storage == other.storage && bytes.begin <= other.bytes.begin &&
+           other.bytes.end <= bytes.end;
+  }
+  bool overlaps(const View& other) const {
+    return storage != nullptr && storage == other.storage && bytes.overlaps(other.bytes);
+  }
+};
+
+// A launch whose arguments have been checked. It has at least one thread.
+struct Launch {
+  std::shared_ptr<const Kernel> kernel;
+  ir::Geometry geometry;
+  // Both by parameter.
+  absl::InlinedVector<ir::Bits, 8> scalars = {};
+  absl::InlinedVector<View, 8> views = {};
+  // Keeps alive what a kernel that follows pointers may reach.
+  std::shared_ptr<const std::vector<View>> reached = nullptr;
+  bool member_needs_lockstep = false;  // Of a fused launch.
+};
+
+// The variant of its kernel's code that the launch is to run.
+backends::Variant variant_of(const Launch& launch);
+
+// Whether one writes through a view that overlaps one that the other uses.
+bool may_conflict(const Launch& a, const Launch& b);
+
+// Launches, in their order.
+using Members = std::span<const Launch* const>;
+
+// The bytes that they are given, as views that do not overlap.
+std::vector<View> merged_views(Members launches);
+
+// The values that a proof's guard speaks of.
+struct InputsOf {
+  Members members;
+
+  int64_t operator()(ir::affine::Input input) const {
+    using Kind = ir::affine::Input::Kind;
+    const Launch& launch = *members[input.member];
+    switch (input.kind) {
+      case Kind::kScalar: return static_cast<int64_t>(launch.scalars[input.index]);
+      case Kind::kGroups: return launch.geometry.groups[input.index];
+      case Kind::kViewBegin: return launch.views[input.index].bytes.begin;
+      case Kind::kViewEnd: return launch.views[input.index].bytes.end;
+    }
+    return 0;
+  }
+};
+
+}  // namespace sarek::jit

@@ -1,0 +1,257 @@
+#include "runtime/api/module_state.h"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/substitute.h"
+#include "backends/host/host_device.h"
+#include "ir/analysis/provenance.h"
+#include "ir/fold.h"
+#include "ir/text/text.h"
+
+namespace sarek::detail {
+namespace {
+
+std::string without_spaces(std::string_view name) {
+  return absl::StrReplaceAll(as_absl(name), {{" ", ""}});
+}
+
+// Those whose addresses the kernel turns into numbers, or finds in memory.
+std::set<std::string> variables_with_shown_addresses(const ir::Kernel& kernel) {
+  std::set<std::string> names;
+  bool has_variables = false;
+  for (const ir::Parameter& parameter : kernel.parameters) {
+    const auto* variable = parameter.as<ir::ModuleVariable>();
+    if (variable == nullptr) continue;
+    has_variables = true;
+    for (const ir::Relocation& relocation : variable->relocations) names.insert(relocation.target);
+  }
+  if (!has_variables) return names;
+  const ir::ProvenanceAnalysis provenance(kernel);
+  ir::for_each<ir::ExprNode>(kernel.body, [&](const ir::ExprNode& node) {
+    if (node.kind != ir::ExprKind::kBitcast || node.type != ir::kU64 ||
+        !node.operands[0]->type.is_pointer())
+      return;
+    for (const ir::Base base : provenance.of(node.operands[0]).bases) {
+      const auto* variable =
+          base.is_array ? nullptr : kernel.parameters[base.id].as<ir::ModuleVariable>();
+      if (variable != nullptr) names.insert(variable->name);
+    }
+  });
+  return names;
+}
+
+// Each group stores one address. $0 is the alignment, which a packed struct may lack.
+constexpr const char* kRelocator = R"(sarek_ir 1
+kernel "relocate" {
+  param %0 "owner" global_ptr
+  param %1 "target" global_ptr
+  param %2 "table" global_ptr to i64
+  var %3 "offset" i64
+  var %4 "addend" i64
+  %3 = load.i64(offset(%2, group_id.x, 16))
+  %4 = load.i64(offset(offset(%2, group_id.x, 16), i32(1), 8))
+  store(offset(%0, %3, 1), bitcast.u64(offset(%1, %4, 1))) align $0
+})";
+
+}  // namespace
+
+ModuleState::ModuleState(std::shared_ptr<DeviceState> device, std::string source_name,
+                         ir::Translation translation, bool can_instantiate)
+    : origin(std::move(source_name)),
+      launched_instances(std::move(translation.launched_instances)),
+      device_(std::move(device)),
+      source_(can_instantiate ? std::optional(std::move(translation.snapshot)) : std::nullopt),
+      native_variables_(std::move(translation.native_variables)) {
+  for (const ir::ModuleVariable& variable : translation.variables)
+    variables_.try_emplace(variable.name, Variable{variable});
+  std::shared_ptr<const jit::Kernel> first_native;
+  for (ir::TranslatedKernel& translated : translation.kernels)
+    add(std::move(translated), first_native);
+}
+
+ModuleState::KernelRecord& ModuleState::add(ir::TranslatedKernel translated,
+                                            std::shared_ptr<const jit::Kernel>& first_native) {
+  KernelRecord entry{translated.name, translated.kernel.status(), nullptr,
+                     translated.example_arguments};
+  for (size_t id = 0; entry.status.ok() && id < translated.kernel->parameters.size(); ++id) {
+    const auto* variable = translated.kernel->parameters[id].as<ir::ModuleVariable>();
+    if (variable == nullptr) continue;
+    if (std::ranges::count(native_variables_, variable->name) != 0) {
+      entry.status = absl::UnimplementedError(absl::StrCat("kernel '", entry.name,
+                                                           "' uses the variable '", variable->name,
+                                                           "', which native code has to itself"));
+    } else if (variables_.try_emplace(variable->name, Variable{*variable})
+                   .first->second.declared.bytes != variable->bytes) {
+      entry.status = absl::DataLossError(
+          absl::StrCat(origin, ": the variable '", variable->name, "' has two sizes"));
+    }
+  }
+  if (entry.status.ok()) {
+    for (const std::string& name : variables_with_shown_addresses(*translated.kernel))
+      variables_.at(name).shows_address = true;
+    const bool is_native = translated.kernel->native != nullptr;
+    const auto loaded = std::make_shared<jit::Kernel>(
+        device_->engine, *std::move(translated.kernel), is_native ? first_native : nullptr);
+    if (is_native && !first_native && loaded->admission.ok()) first_native = loaded;
+    entry.kernel = std::make_unique<KernelState>(loaded, device_->policy);
+  }
+  return entries_.emplace_back(std::move(entry));
+}
+
+ModuleState::KernelRecord& ModuleState::find_or_instantiate(std::string_view name) {
+  if (const auto entry = std::ranges::find(entries_, name, &KernelRecord::name);
+      entry != entries_.end())
+    return *entry;
+  const std::string spelling = without_spaces(name);
+  const bool is_instance = spelling.find_first_of("<(") != std::string::npos;
+  std::vector<std::string> names;
+  for (KernelRecord& entry : entries_) {
+    if (is_instance && (without_spaces(entry.name) == spelling ||
+                        std::ranges::count(entry.aliases, spelling) != 0))
+      return entry;
+    names.push_back(entry.name);
+  }
+  const std::string absence = absl::StrCat(origin, " has no kernel '", as_absl(name), "'; it has ",
+                                           names.empty() ? "none" : absl::StrJoin(names, ", "));
+  if (!is_instance || !source_) fail(ErrorCode::kNotFound, absence);
+  const backends::DefaultFloatMode mode;  // For folding constants.
+  absl::StatusOr<ir::Translation> translation =
+      device_->engine->translate(*source_, std::string(name));
+  if (!translation.ok()) fail(ErrorCode::kNotFound, absence, "\n", translation.status().message());
+  ir::TranslatedKernel& instance = translation->kernels.front();
+  const auto known = std::ranges::find(entries_, instance.name, &KernelRecord::name);
+  std::shared_ptr<const jit::Kernel> first_native;
+  KernelRecord& entry = known != entries_.end() ? *known : add(std::move(instance), first_native);
+  entry.aliases.push_back(spelling);
+  return entry;
+}
+
+// The IR does not say what alignment a variable has, so it gets the greatest where that can matter.
+Buffer<std::byte> ModuleState::allocate(const Variable& variable) {
+  const uint64_t bytes = checked_bytes({}, variable.declared.bytes);
+  std::string contents = variable.declared.contents;
+  if (!variable.shows_address) {
+    if (!contents.empty()) contents.resize(bytes);
+    return Access::allocate(device_, bytes, contents.empty() ? nullptr : contents.data());
+  }
+  constexpr uint64_t kAlignment = ir::Array::kMaxAlignment;
+  const Buffer<std::byte> room = Access::allocate(device_, bytes + kAlignment, nullptr);
+  const Buffer<std::byte> address = Access::allocate(device_, sizeof(uint64_t), nullptr);
+  relocate(address, room, {{0, variable.declared.name, 0}});
+  Queue queue(Access::make<Device>(device_));
+  Buffer<std::byte> memory = room.view(-queue.read(address.as<uint64_t>())[0] % kAlignment, bytes);
+  queue.upload(memory.view(0, contents.size()), std::as_bytes(std::span(contents)));
+  queue.finish();
+  return memory;
+}
+
+// It comes with all that it starts out pointing to, or else nothing changes.
+Buffer<std::byte> ModuleState::memory_of(Variable& variable) {
+  std::map<Variable*, Buffer<std::byte>> made;
+  std::vector<std::tuple<Variable*, Variable*, std::vector<ir::Relocation>>> links;
+  for (std::vector<Variable*> needed = {&variable}; !needed.empty();) {
+    Variable* const next = needed.back();
+    needed.pop_back();
+    if (next->memory || made.contains(next)) continue;
+    const ir::ModuleVariable& declared = next->declared;
+    made.emplace(next, allocate(*next));
+    std::map<std::string, std::vector<ir::Relocation>> by_target;
+    for (const ir::Relocation& relocation : declared.relocations)
+      by_target[relocation.target].push_back(relocation);
+    for (auto& [name, relocations] : by_target) {
+      const auto target = variables_.find(name);
+      if (target == variables_.end())
+        fail(ErrorCode::kUnsupported, origin, ": the variable '", declared.name,
+             "' starts as the address of '", name, "', which no kernel uses");
+      needed.push_back(&target->second);
+      links.emplace_back(next, &target->second, std::move(relocations));
+    }
+  }
+  for (const auto& [owner, target, relocations] : links)
+    relocate(made.at(owner), target->memory ? *target->memory : made.at(target), relocations);
+  for (auto& [owner, memory] : made) owner->memory = std::move(memory);
+  return *variable.memory;
+}
+
+// Some drivers tell addresses only to kernels. A launch also notes that the target has escaped.
+void ModuleState::relocate(const Buffer<std::byte>& owner, const Buffer<std::byte>& target,
+                           const std::vector<ir::Relocation>& relocations) {
+  std::vector<int64_t> table;
+  for (const ir::Relocation& relocation : relocations)
+    table.insert(table.end(), {static_cast<int64_t>(relocation.offset), relocation.addend});
+  const bool is_packed = std::ranges::any_of(
+      relocations, [](const ir::Relocation& one) { return one.offset % 8 != 0; });
+  std::optional<Kernel>& relocator = relocators_[is_packed ? 1 : 0];
+  if (!relocator) {
+    std::vector<ir::Kernel> parsed =
+        value_or_throw(ir::parse(absl::Substitute(kRelocator, is_packed ? 1 : 8), origin));
+    relocator = Access::make<Kernel>(std::make_shared<KernelState>(
+        std::make_shared<jit::Kernel>(device_->engine, std::move(parsed.front())),
+        device_->policy));
+  }
+  const Device device = Access::make<Device>(device_);
+  Queue queue(device);
+  queue.launch(*relocator, {relocations.size(), 1}, owner, target, device.upload(table));
+  queue.finish();
+}
+
+// Output has one log, which keeps it in order. Failures need no order, and so no dependence.
+std::shared_ptr<MessageLog> ModuleState::log_for(const ir::Messages& messages) {
+  const std::scoped_lock lock(device_->output_mutex);
+  std::shared_ptr<MessageLog> log = messages.are_failures ? nullptr : device_->output.lock();
+  if (!log)
+    log = std::make_shared<MessageLog>(
+        messages.are_failures,
+        Access::allocate(device_, MessageLog::bytes_for(messages.are_failures), nullptr));
+  if (!messages.are_failures) device_->output = log;
+  log->add_texts(messages.texts);
+  return log;
+}
+
+const ModuleState::KernelRecord& ModuleState::find(std::string_view name) {
+  const std::scoped_lock lock(mutex_);
+  return find_or_instantiate(name);
+}
+
+const KernelState& ModuleState::kernel(std::string_view name) {
+  const std::scoped_lock lock(mutex_);
+  KernelRecord& entry = find_or_instantiate(name);
+  check(entry.status);
+  KernelState& state = *entry.kernel;
+  check(state.kernel->admission);
+  if (entry.is_supplied) return state;
+  state.supplied.clear();
+  state.logs.clear();
+  for (const ir::Parameter& parameter : state.kernel->ir.parameters) {
+    if (const auto* declared = parameter.as<ir::ModuleVariable>())
+      state.supplied.push_back(memory_of(variables_.at(declared->name)));
+    if (const auto* messages = parameter.as<ir::Messages>())
+      state.supplied.push_back(state.logs.emplace_back(log_for(*messages))->buffer);
+  }
+  entry.is_supplied = true;
+  return state;
+}
+
+Buffer<std::byte> ModuleState::variable(std::string_view name) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = variables_.find(name); found != variables_.end())
+    return memory_of(found->second);
+  if (std::ranges::count(native_variables_, name) != 0)
+    fail(ErrorCode::kUnsupported, origin, ": the variable '", as_absl(name),
+         "' belongs to native code, where Sarek cannot reach it");
+  fail(ErrorCode::kNotFound, origin, " has no variable '", as_absl(name), "'");
+}
+
+std::vector<const ModuleState::KernelRecord*> ModuleState::entries() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<const KernelRecord*> all(entries_.size());
+  std::ranges::transform(entries_, all.begin(), [](const KernelRecord& entry) { return &entry; });
+  return all;
+}
+
+}  // namespace sarek::detail

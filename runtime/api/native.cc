@@ -1,0 +1,170 @@
+// The calls that adopt and hand out the driver's own objects.
+#include "sarek/native.h"
+
+#include <algorithm>
+#include <bit>
+#include <exception>
+
+#include "absl/cleanup/cleanup.h"
+#include "runtime/api/external.h"
+#include "runtime/api/recorder.h"
+#include "runtime/debug/transcriber.h"
+
+namespace sarek {
+namespace {
+
+using detail::Access;
+using detail::fail;
+using detail::QueueState;
+
+template <typename T>
+T value_or_explain(absl::StatusOr<T> result, const char* action,
+                   const detail::DeviceState& device) {
+  if (result.ok()) return *std::move(result);
+  fail(detail::code_of(result.status()), "cannot ", action, " on '", device.info.name,
+       "': ", result.status().message());
+}
+
+NativeMemory handle_of(backends::DeviceAddress place) {
+  if (place.object != nullptr) return {place.object, place.offset};
+  return std::bit_cast<void*>(place.offset);
+}
+
+}  // namespace
+
+Device Device::adopt(std::string_view backend, const NativeContext& context,
+                     const DeviceOptions& options) {
+  const backends::Registration& found = detail::find_backend(backend);
+  if (found.adopt == nullptr)
+    fail(ErrorCode::kUnsupported, "'", found.name, "' has no context to adopt");
+  backends::Opened device = found.adopt({context.context, context.device, context.ordinal});
+  if (!device.ok()) {
+    fail(detail::code_of(device.status()), "cannot adopt the context for '", found.name,
+         "': ", device.status().message());
+  }
+  return detail::make_device(found.name, *std::move(device), options, policy::Policy::of_process());
+}
+
+NativeContext Device::native_context() const {
+  const detail::DeviceState& device = *Access::state(*this);
+  const backends::NativeContext native =
+      value_or_explain(device.engine->device->native_context(), "export the context", device);
+  return {native.context, native.device, native.ordinal};
+}
+
+AnyBuffer Device::adopt_bytes(detail::Element element, std::size_t alignment, NativeMemory memory,
+                              std::size_t count) const {
+  detail::DeviceState& device = *Access::state(*this);
+  const uint64_t bytes = detail::checked_bytes(element, count);
+  if (bytes == 0) return allocate(element, 0, nullptr);
+  if (memory.handle == nullptr) fail(ErrorCode::kInvalidArgument, "cannot adopt a null handle");
+  const char* const action = "adopt the memory";
+  backends::ForeignMemory foreign = value_or_explain(
+      device.engine->device->adopt_memory(memory.handle, memory.offset_bytes, bytes), action,
+      device);
+  if (foreign.offset % alignment != 0) {
+    fail(ErrorCode::kInvalidArgument, "cannot adopt memory that is not aligned to ", alignment,
+         " bytes");
+  }
+  const jit::View view = value_or_explain(
+      device.natives.adopt(device.engine, std::move(foreign), bytes), action, device);
+  if (device.transcriber) device.transcriber->note_adoption(view);
+  return Access::make_buffer(view, element);
+}
+
+Queue Queue::adopt(const Device& device, void* stream, const QueueOptions& options) {
+  const std::shared_ptr<detail::DeviceState>& owner = Access::state(device);
+  return Queue(QueueState::make(
+      owner,
+      value_or_explain(owner->engine->device->adopt_stream(stream), "adopt a stream", *owner),
+      options));
+}
+
+void* Queue::native_stream() {
+  return value_or_explain(uncaptured("export a stream").share_stream(), "export a stream",
+                          state().device());
+}
+
+NativeMemory Queue::native_memory(const AnyBuffer& buffer) {
+  detail::DeviceState& device = uncaptured("export memory").device();
+  value_or_explain(device.engine->device->native_context(), "export memory", device);
+  const jit::View view = detail::view_for("export", buffer, device);
+  detail::Allocation::of(view).mark_exported();
+  detail::check(state().hand_out(view));
+  return handle_of(device.natives.publish(view));
+}
+
+void detail::check_external(const DeviceState& device, const ExternalUses& uses,
+                            const std::function<void(const ExternalStep&)>& callback) {
+  value_or_explain(device.engine->device->native_context(), "run an external step", device);
+  if (!callback) fail(ErrorCode::kInvalidArgument, "an external step needs a callback");
+  for (const std::vector<AnyBuffer>* list : {&uses.reads, &uses.writes}) {
+    for (const AnyBuffer& buffer : *list) view_for("run an external step", buffer, device);
+  }
+}
+
+void detail::run_external(QueueState& queue, const ExternalViews& views,
+                          const std::function<void(const ExternalStep&)>& callback) {
+  // The callback may have queued work before it threw, so the step counts either way.
+  std::exception_ptr thrown;
+  queue.count_batch(1);
+  const absl::Cleanup ending = [&] { queue.count_batch(-1); };
+  const absl::Status status = queue.external(views.uses, [&](void* stream) {
+    try {
+      for (const QueueState::Use& use : views.uses) queue.device().natives.publish(use.view);
+      callback(Access::external_step(stream, views));
+    } catch (...) {
+      thrown = std::current_exception();
+    }
+  });
+  if (const auto& transcriber = queue.device().transcriber) {
+    for (const QueueState::Use& use : views.uses) {
+      if (use.writes) transcriber->note_changes(queue, {&use.view, 1});
+    }
+  }
+  if (thrown) std::rethrow_exception(thrown);
+  check(status);
+}
+
+void Queue::external(const ExternalUses& uses,
+                     const std::function<void(const ExternalStep&)>& callback) {
+  if (const auto recorder = state().recorder()) {
+    recorder->external(uses, callback);
+    return;
+  }
+  const std::shared_ptr<QueueState> queue = state_;
+  detail::check_external(queue->device(), uses, callback);
+  std::vector<QueueState::Use> views;
+  for (const bool writes : {false, true}) {
+    for (const AnyBuffer& buffer : writes ? uses.writes : uses.reads)
+      views.push_back({Access::view(buffer), writes});
+  }
+  detail::run_external(*queue, {uses, views}, callback);
+}
+
+NativeMemory ExternalStep::memory(const AnyBuffer& buffer) const {
+  const jit::View view = Access::view(buffer);
+  const auto& [reads, writes] = views_.declared;
+  const jit::View* actual = nullptr;
+  int64_t offset = 0;
+  bool is_exact = false;
+  // A declaration of just this view wins, since each has an offset of its own.
+  for (size_t i = 0; i < views_.uses.size(); ++i) {
+    const jit::View outer = Access::view(i < reads.size() ? reads[i] : writes[i - reads.size()]);
+    if (outer.storage != view.storage || !outer.bytes.contains(view.bytes)) continue;
+    if (actual != nullptr && outer.bytes != view.bytes) continue;
+    if (is_exact && actual->bytes.begin != views_.uses[i].view.bytes.begin) {
+      fail(ErrorCode::kInvalidArgument,
+           "the external block declared this buffer twice, and the two now differ in their offset");
+    }
+    actual = &views_.uses[i].view;
+    offset = view.bytes.begin - outer.bytes.begin;
+    is_exact = outer.bytes == view.bytes;
+  }
+  if (actual == nullptr)
+    fail(ErrorCode::kInvalidArgument, "the external step did not declare this buffer");
+  const backends::DeviceAddress start = detail::Allocation::of(*actual).backing().memory->start;
+  return handle_of({start.object, start.offset + actual->bytes.begin + offset});
+}
+
+}  // namespace sarek

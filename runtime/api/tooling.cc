@@ -1,0 +1,138 @@
+#include "runtime/tooling.h"
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+#include <set>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+#include "backends/formats.h"
+#include "ir/text/text.h"
+#include "runtime/api/module_state.h"
+
+namespace sarek::tooling {
+
+using detail::Access;
+
+std::vector<std::string> formats() { return backends::format_names(); }
+
+void assume_architecture(const Device& device, const std::string& architecture) {
+  if (int number = 0; absl::SimpleAtoi(absl::StripPrefix(architecture, "sm_"), &number) &&
+                      number > 0 && number < 1000)
+    Access::state(device)->traits.architecture = number;
+}
+
+std::string emit(const Module& module, const std::vector<std::string>& names,
+                 const EmitOptions& options) {
+  std::vector<const ir::Kernel*> kernels;
+  kernels.reserve(names.size());
+  for (const std::string& name : names) {
+    const detail::ModuleState::KernelRecord& entry = Access::state(module)->find(name);
+    detail::check(entry.status);
+    kernels.push_back(&entry.kernel->kernel->ir);
+  }
+  return detail::value_or_throw(
+      backends::show(kernels, options.format, options.architecture, options.may_contract));
+}
+
+std::vector<Buffer<std::byte>> used_variables(const Module& module) {
+  detail::ModuleState& state = *Access::state(module);
+  std::map<std::string, Buffer<std::byte>> by_name;
+  for (const auto* entry : state.entries()) {
+    const jit::Kernel* kernel = entry->kernel ? entry->kernel->kernel.get() : nullptr;
+    for (size_t id = 0; kernel != nullptr && id < kernel->uses.size(); ++id) {
+      const auto* variable = kernel->ir.parameters[id].as<ir::ModuleVariable>();
+      if (variable != nullptr) by_name.emplace(variable->name, state.variable(variable->name));
+    }
+  }
+  const auto buffers = std::views::values(by_name);
+  return {buffers.begin(), buffers.end()};
+}
+
+namespace {
+
+// The instance with guessed arguments, if that compiles, and otherwise the template itself.
+const detail::ModuleState::KernelRecord* example_of(
+    const detail::ModuleState::KernelRecord* generic, detail::ModuleState& state) {
+  try {
+    const auto& instance = state.find(generic->name + generic->example_arguments);
+    return instance.kernel ? &instance : generic;
+  } catch (const Error&) {
+    return generic;
+  }
+}
+
+}  // namespace
+
+std::vector<KernelReport> report(const Module& module, const std::vector<std::string>& names) {
+  detail::ModuleState& state = *Access::state(module);
+  std::vector<const detail::ModuleState::KernelRecord*> entries;
+  entries.reserve(names.size());
+  for (const std::string& name : names) entries.push_back(&state.find(name));
+  if (names.empty()) {
+    for (const std::string& name : state.launched_instances) {
+      try {
+        state.find(name);
+      } catch (const Error&) {
+        continue;  // Its arguments are the host function's own.
+      }
+    }
+    entries = state.entries();
+  }
+  std::vector<KernelReport> reports;
+  for (const auto* entry : entries) {
+    const auto is_its_instance = [&](const auto* other) {
+      return other->name.starts_with(entry->name + "<");
+    };
+    if (!entry->example_arguments.empty()) {
+      if (std::ranges::any_of(entries, is_its_instance)) continue;
+      entry = example_of(entry, state);
+    }
+    const ir::Kernel* kernel = entry->kernel ? &entry->kernel->kernel->ir : nullptr;
+    reports.push_back(
+        {entry->name,
+         kernel == nullptr ? "error"
+         : kernel->native  ? "opaque"
+                           : "ok",
+         kernel == nullptr ? std::string(entry->status.message()) : kernel->why_native});
+  }
+  return reports;
+}
+
+void on_fused_kernel(const Device& device, std::function<void(std::string)> callback) {
+  jit::Fuser& fuser = Access::state(device)->fuser;
+  if (!callback) return fuser.observe(nullptr);
+  fuser.observe(
+      [to = std::move(callback), seen = std::set<uint64_t>()](const jit::Kernel& kernel) mutable {
+        if (seen.insert(kernel.id).second) to(ir::print(kernel.ir));
+      });
+}
+
+void on_group(const Device& device, std::function<void(IssuedGroup)> callback) {
+  Access::state(device)->on_group = nullptr;
+  if (!callback) return;
+  Access::state(device)->on_group = [to = std::move(callback)](const jit::Group& group,
+                                                               bool is_fused) {
+    IssuedGroup issued;
+    for (const jit::Launch* member : group.members) {
+      const jit::Kernel& kernel = *member->kernel;
+      issued.launches.push_back({kernel.ir.name, {}});
+      for (size_t id = 0; id < member->views.size(); ++id) {
+        const auto& [storage, bytes] = member->views[id];
+        const jit::Kernel::ParameterUse use = kernel.uses[id];
+        if (!storage || !(use.reads || use.writes)) continue;
+        issued.launches.back().uses.push_back({kernel.ir.variables[id].name, storage.get(),
+                                               bytes.begin, bytes.end, use.reads, use.writes});
+      }
+    }
+    for (size_t i = 0; is_fused && i < group.verdicts.size(); ++i) {
+      const char* rule = name_of(group.verdicts[i]->rule);
+      if (std::ranges::count(issued.rules, rule) == 0) issued.rules.emplace_back(rule);
+    }
+    to(std::move(issued));
+  };
+}
+
+}  // namespace sarek::tooling

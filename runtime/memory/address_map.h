@@ -1,0 +1,60 @@
+// Knows memory by its native handles, so that whatever overlaps is one allocation to the prover.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "runtime/memory/allocation.h"
+
+namespace sarek::detail {
+
+// One per device. Thread-safe. It keeps nothing alive.
+class AddressMap {
+ public:
+  // Where a view that has storage starts. Adopting from there leads back to its allocation.
+  backends::DeviceAddress publish(const jit::View& view);
+
+  // All foreign addresses are views of one allocation, which is the whole address space. So are all
+  // the parts of one foreign object.
+  absl::StatusOr<jit::View> adopt(const std::shared_ptr<jit::Engine>& engine,
+                                  backends::ForeignMemory foreign, uint64_t bytes);
+
+  // A kernel may store the view's address.
+  void note_escape(const jit::View& view);
+  // All of each allocation whose address anybody may know.
+  std::vector<jit::View> escaped();
+
+ private:
+  struct Published {
+    uint64_t bytes;
+    std::weak_ptr<Allocation> allocation;
+  };
+
+  void prune();
+
+  std::mutex mutex_;  // Guards what follows.
+  std::map<backends::DeviceAddress, Published> own_;
+  std::map<void*, std::weak_ptr<Allocation>> foreign_;
+  std::map<uint64_t, std::weak_ptr<Allocation>> stored_;  // By id.
+  size_t prune_at_ = 0;
+};
+
+// The pinned memory of one device, by address. Thread-safe. It keeps nothing alive.
+class PinnedRegistry {
+ public:
+  void add(const std::shared_ptr<const backends::PinnedMemory>& memory, uint64_t bytes);
+  // Null unless one block holds all of the range.
+  std::shared_ptr<const backends::PinnedMemory> find(std::span<const std::byte> range);
+
+ private:
+  struct Block {
+    uintptr_t end;
+    std::weak_ptr<const backends::PinnedMemory> memory;
+  };
+
+  std::mutex mutex_;  // Guards what follows.
+  std::map<uintptr_t, Block> blocks_;
+};
+
+}  // namespace sarek::detail

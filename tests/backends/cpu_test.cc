@@ -1,0 +1,246 @@
+// What only the CPU device does.
+#include <cfenv>
+#include <cmath>
+#include <thread>
+
+#include "backends/cpu/codegen/compile.h"
+#include "backends/cpu/cpu_quota.h"
+#include "backends/cpu/loader.h"
+#include "backends/cpu/plan/shape_analysis.h"
+#include "backends/cpu/thread_pool.h"
+#include "ir/fold.h"
+#include "tests/support/lower.h"
+#include "tests/support/random_runs.h"
+#include "tests/support/scratch.h"
+
+namespace sarek::test {
+namespace {
+
+namespace cpu = backends::cpu;
+
+class Cpu : public AgainstInterpreter {};
+
+TEST_F(Cpu, ManyGroupSizesShareOneGeneralVariant) {
+  std::vector<Geometry> geometries;
+  for (int size = 1; size <= 40; size += 3)
+    geometries.push_back({{2, 2}, {size, 1 + size % 2, 1 + size % 5 / 4}});
+  for (unsigned seed = 0; seed < 3; ++seed) expect_agreement(seed, geometries, 45);
+  EXPECT_EQ(builds(), 3U * 9);
+}
+
+#ifdef __x86_64__
+TEST_F(Cpu, CodeForTheOldestX86AgreesToo) {
+  const cpu::Machine oldest{cpu::host_machine().triple, "x86-64", "", backends::VectorIsa::kSse2};
+  const ir::Geometry geometry{{3, 1, 1}, {40, 1, 1}};
+  for (unsigned seed = 0; seed < 8; ++seed) {
+    const std::string source = random_kernel(seed);
+    const auto loaded =
+        cpu::load_object(cpu::compile(lower(source), {geometry.threads, false}, oldest).value());
+    ASSERT_TRUE(loaded.ok()) << loaded.status();
+    const std::vector<int> in = random_values(kRandomKernelInputs, -1000, 1000);
+    std::vector<int> out(size_t{120} * kRandomKernelOutputsPerThread);
+    std::vector<std::byte> scratch(loaded->needs.scratch_bytes);
+    const struct {
+      const int* in;
+      int* out;
+      int n;
+    } parameters{in.data(), out.data(), 77};
+    loaded->entry(reinterpret_cast<const std::byte*>(&parameters), &geometry, 0, 3, scratch.data());
+    EXPECT_EQ(out, run_random(reference, reference.load_source(source, Language::kCuda)["k"],
+                              {3, 40}, 77))
+        << source;
+  }
+}
+#endif
+
+TEST_F(Cpu, MathGivesTheSameBitsInLanesTailsAndUniformValues) {
+  const std::string source = R"(__global__ void k(float* x, int n) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) x[i] = __sinf(x[i]) + expf(x[i]) * powf(x[i], 0.3f) + (float)log(3.0 + x[i]); })";
+  const std::vector<float> inputs = random_values(333, 0.0F, 9.0F);
+  const auto run = [&](const Device& on, size_t threads) {
+    Queue own(on);
+    const Buffer<float> data = on.upload(inputs);
+    own.launch(on.load_source(source, Language::kCuda)["k"], cover(inputs.size(), threads), data,
+               inputs.size());
+    return own.read(data);
+  };
+  for (const size_t threads : {1, 3, 50, 256})
+    EXPECT_TRUE(same_bytes(run(device, threads), run(reference, 64))) << threads;
+}
+
+TEST_F(Cpu, TheCallersRoundingModeDoesNotReachKernels) {
+  const Buffer<float> data = device.upload(std::array{1.0F});
+  std::fesetround(FE_UPWARD);
+  queue.launch(
+      device.load_source("__global__ void k(float* x) { *x += 1e-10f; }", Language::kCuda)["k"],
+      {1, 1}, data);
+  const float result = queue.read(data)[0];
+  EXPECT_EQ(std::fegetround(), FE_UPWARD);
+  std::fesetround(FE_TONEAREST);
+  EXPECT_EQ(result, 1.0F);
+}
+
+TEST_F(Cpu, IdsBeyond32BitsDoNotWrap) {
+  const Buffer<uint64_t> out = device.alloc<uint64_t>(3);
+  const Kernel kernel = device.load_source(R"(kernel void k(global ulong* out, ulong first) {
+    size_t i = get_global_id(0);
+    if (get_group_id(0) + 1 == get_num_groups(0) && i >= first) out[i - first] = i; })",
+                                           Language::kOpenCl)["k"];
+  constexpr uint64_t kEnd = (uint64_t{1} << 32) + 1024;
+  queue.launch(kernel, cover(kEnd, 1024), out, kEnd - 3);
+  EXPECT_THAT(queue.read(out), ElementsAre(kEnd - 3, kEnd - 2, kEnd - 1));
+}
+
+// Kernels of the shapes that the code generator treats specially, at the edges of those shapes.
+class CpuShapes : public Cpu {
+ protected:
+  // The body has `in`, `out`, `width`, `height`, and the thread's `x` and `y`.
+  void expect_same(const std::string& body, const std::vector<Geometry>& geometries,
+                   const std::vector<std::pair<int, int>>& sizes) {
+    const std::string source =
+        "__device__ int within(int i, int n) { return min(max(i, 0), n - 1); }\n"
+        "__global__ void k(const float* in, float* out, int width, int height) {\n"
+        "const int x = blockIdx.x * blockDim.x + threadIdx.x;\n"
+        "const int y = blockIdx.y * blockDim.y + threadIdx.y;\n" +
+        body + "}";
+    const std::vector<float> inputs = random_values(1 << 15, -1.0F, 1.0F);
+    const auto run = [&](const Device& on) {
+      const Kernel kernel = on.load_source(source, Language::kCuda)["k"];
+      const Buffer<float> in = on.upload(inputs);
+      Queue own(on);
+      std::vector<std::vector<float>> results;
+      for (const Geometry& geometry : geometries) {
+        for (const auto& [width, height] : sizes) {
+          const Buffer<float> out = on.upload(inputs);
+          own.launch(kernel, geometry, in, out, width, height);
+          results.push_back(own.read(out));
+        }
+      }
+      return results;
+    };
+    const auto got = run(device);
+    const auto wanted = run(reference);
+    for (size_t i = 0; i < got.size(); ++i)
+      EXPECT_TRUE(same_bytes(got[i], wanted[i])) << "launch " << i << " of\n" << body;
+  }
+};
+
+TEST_F(CpuShapes, StencilsShareTheirNeighbours) {
+  for (const char* body : {
+           R"(if (x >= width || y >= height) return;
+              float sum = 0;
+              for (int dy = -1; dy <= 1; ++dy)
+                for (int dx = -1; dx <= 1; ++dx)
+                  sum += in[within(y + dy, height) * width + within(x + dx, width)] * 1.5f + 0.25f;
+              out[y * width + x] = sum;)",
+           R"(if (x >= width || y >= height) return;
+              const unsigned char* bytes = (const unsigned char*)in + 8;
+              float sum = 0;
+              for (int dx = -3; dx <= 2; ++dx) sum += sqrtf(bytes[y * width + x + dx] * 0.5f) * dx;
+              out[y * width + x] = sum;)",
+           // Neighbours that get different sums, and a store between their loads.
+           R"(const int i = (y * width + x) + 1;
+              if (x >= width || y >= height) return;
+              const float left = in[i - 1] * 2 + 1, own = in[i] * 2 + x;
+              out[i] = left;
+              out[i] += own + (in[i + 1] * 2 + 1) + (in[i + 2] * 3 + 1);)"}) {
+    expect_same(body, {{{5, 3}, {32, 8}}, {{3, 6}, {64, 4}}, {{10, 2}, {16, 16}}},
+                {{160, 24}, {131, 19}, {33, 9}, {1, 1}});
+  }
+}
+
+TEST_F(CpuShapes, RowLoopsAreTransposed) {
+  for (const char* body : {
+           R"(float sum = 0;
+              if (x < height) for (int j = 0; j < width; ++j) sum += in[j] * in[x * width + j];
+              out[x] = sum;)",
+           R"(float sum = 1;
+              int j = 3;
+              if (x % 3 != 1) for (; j <= width; ++j) sum = sum * in[x * 97 + j] - in[x * 5 + j + 1];
+              out[x] = sum + j;)",
+           // Here the index wraps within a row, and there the threads stop apart.
+           R"(float sum = 0;
+              for (int j = 0; j < width; ++j) sum += in[(unsigned char)(x * 37 + j)];
+              out[x] = sum;)",
+           R"(float sum = 0;
+              for (int j = x % 4; j < width + x % 5; ++j) sum += in[x * 101 + j];
+              out[x] = sum;)"}) {
+    expect_same(body, {{2, 64}, {3, 40}}, {{64, 128}, {100, 77}, {17, 5}, {15, 128}, {0, 128}});
+  }
+}
+
+TEST_F(Cpu, RefusesAKernelThatSpins) {
+  const Module module = device.load_source(
+      "__global__ void k(int* lock) {\nwhile (atomicCAS(lock, 0, 1)) {} }", Language::kCuda);
+  EXPECT_THAT(error_of(ErrorCode::kUnsupported, [&] { module["k"]; }),
+              HasSubstr("<source>:2: kernel 'k' spins"));
+}
+
+// What makes the device fast, checked without a clock.
+TEST(CpuPlan, KeepsRowsUniformLoopsLinearAndInteriorsUnguarded) {
+  const cpu::Plan plan =
+      cpu::make_plan(lower(R"(__global__ void k(const float* w, float* y, int rows, int columns) {
+    int row = blockIdx.x * 8 + threadIdx.x / 32;
+    if (row >= rows) return;
+    float sum = 0;
+    for (int j = threadIdx.x % 32; j < columns; j += 32) sum += w[row * columns + j];
+    y[blockIdx.x * 256 + threadIdx.x] = sum; })"),
+                     {ir::Extents{256, 1, 1}, true});
+  EXPECT_EQ(plan.layout.lanes, 32);
+  const ir::Kernel& general = plan.general.kernel;
+  const cpu::ShapeAnalysis shapes(plan.general, plan.layout);
+  const auto shape_of = [&](const char* name) {
+    return shapes.of_variable(std::ranges::find(general.variables, name, &ir::Variable::name) -
+                              general.variables.begin());
+  };
+  EXPECT_TRUE(shape_of("row").is_uniform());
+  EXPECT_EQ(shape_of("j").kind, cpu::Shape::Kind::kLinear);
+  EXPECT_EQ(shape_of("j").stride, 1);
+  EXPECT_TRUE(shape_of("sum").is_varying());
+  EXPECT_TRUE(ir::contains<ir::If>(general));
+  EXPECT_TRUE(plan.interior && !ir::contains<ir::If>(plan.interior->kernel));
+}
+
+TEST(CpuAllowance, IsTheTightestQuotaOfAnyGroupAbove) {
+  const Scratch root;
+  const int all = cpu::available_cpus(root.path());
+  if (all == 1) GTEST_SKIP() << "one CPU cannot show a quota";
+  root.write("proc/self/cgroup", "3:cpuset:/other\n2:cpu,cpuacct:/old\n0::/outer/inner\n");
+  root.write("sys/fs/cgroup/outer/inner/cpu.max", "max 100000\n");
+  root.write("sys/fs/cgroup/cpuset/other/cpu.max", "1 100000\n");
+  root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+  root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "-1\n");
+  EXPECT_EQ(cpu::available_cpus(root.path()), all);
+  root.write("sys/fs/cgroup/outer/cpu.max", "50000 100000\n");
+  EXPECT_EQ(cpu::available_cpus(root.path()), 1);
+  root.write("sys/fs/cgroup/outer/cpu.max", "150000 100000\n");
+  EXPECT_EQ(cpu::available_cpus(root.path()), 2);
+  root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "100000\n");
+  EXPECT_EQ(cpu::available_cpus(root.path()), 1);
+}
+
+TEST(ThreadPool, CoversEachIndexOnceForConcurrentCallers) {
+  cpu::ThreadPool pool(4);
+  const auto call_repeatedly = [&] {
+    const std::thread::id caller = std::this_thread::get_id();
+    for (uint64_t count = 1; count < 400; ++count) {
+      std::vector<int> visits(count);
+      pool.run(
+          count, 3,
+          [&](uint64_t first, uint64_t last) {
+            for (uint64_t i = first; i < last; ++i) ++visits[i];
+            if (count % 2 == 0) {
+              EXPECT_EQ(std::this_thread::get_id(), caller);
+            }
+          },
+          [&] { return count % 2 != 0; });
+      ASSERT_THAT(visits, Each(1));
+    }
+  };
+  const std::jthread other(call_repeatedly);
+  call_repeatedly();
+}
+
+}  // namespace
+}  // namespace sarek::test
