@@ -101,12 +101,9 @@ class FlowGraph {
 }  // namespace
 
 bool may_break(const ir::Kernel& kernel, BarrierRule rule) {
-  const ir::Body head = ir::through_last_barrier(kernel.body);
-  const ir::Spine spine(head, {.loads = true, .returns_in_loops = true});
-  if (std::ranges::all_of(head,
-                          [&](const ir::Stmt& stmt) { return spine.is_regular(stmt, false); }))
-    return false;
-  const FlowGraph graph(head);
+  const ir::Spine spine(kernel);
+  if (spine.is_regular()) return false;
+  const FlowGraph graph(spine.head);
   for (size_t id = 0; id < graph.nodes().size(); ++id) {
     const FlowGraph::Node& node = graph.nodes()[id];
     if (node.successors.size() < 2 || spine.is_uniform(*ir::parts_of(*node.stmt).values[0]))

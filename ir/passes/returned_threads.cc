@@ -149,6 +149,14 @@ class Rounds {
   uint32_t barriers_ = 0;
 };
 
+bool has_returns_and_barriers(const Kernel& kernel) {
+  return contains<Return>(kernel.body) && contains<Barrier>(kernel.body);
+}
+
+bool returns_astray(const Spine& spine) {
+  return std::any_of(spine.first_irregular(), spine.head.end(), contains<Return, Stmt>);
+}
+
 }  // namespace
 
 Kernel run_in_rounds(Kernel kernel) {
@@ -158,41 +166,30 @@ Kernel run_in_rounds(Kernel kernel) {
 }
 
 bool may_return_past_a_barrier(const Kernel& kernel) {
-  const Body head = through_last_barrier(kernel.body);
-  if (!contains<Return>(head)) return false;
-  const Spine spine(head, {.loads = true, .returns_in_loops = true});
-  const auto astray =
-      std::ranges::find_if(head, [&](const Stmt& stmt) { return !spine.is_regular(stmt, false); });
-  return std::any_of(astray, head.end(), contains<Return, Stmt>);
+  if (!has_returns_and_barriers(kernel)) return false;
+  return returns_astray(Spine(kernel));
 }
 
 bool may_return_alone(const Kernel& kernel) {
-  const Body head = through_last_barrier(kernel.body);
-  if (!contains<Return>(head)) return false;
-  const Spine spine(head, {.loads = true, .returns_in_loops = true});
-  return may_return_past_a_barrier(kernel) ||
-         std::ranges::any_of(head, [&](const Stmt& stmt) { return spine.has_return_off_it(stmt); });
+  if (!has_returns_and_barriers(kernel)) return false;
+  const Spine spine(kernel);
+  return returns_astray(spine) || spine.has_divergent_return(spine.head);
 }
 
 bool may_miss_a_barrier(const Kernel& kernel) {
-  const Body head = through_last_barrier(kernel.body);
-  const Spine spine(head, {.loads = true, .returns_in_loops = true});
-  return may_return_alone(kernel) || !std::ranges::all_of(head, [&](const Stmt& stmt) {
-           return spine.is_regular(stmt, false);
-         });
+  const Spine spine(kernel);
+  return !spine.is_regular() || spine.has_divergent_return(spine.head);
 }
 
 Kernel keep_returned_threads(Kernel kernel) {
   if (!may_return_alone(kernel)) return kernel;
-  const Body head = through_last_barrier(kernel.body);
-  const Spine spine(head, {});
-  const auto is_regular = [&](const Stmt& stmt) { return spine.is_regular(stmt, false); };
-  if (!std::ranges::all_of(head, is_regular)) return run_in_rounds(std::move(kernel));
+  const Spine spine(kernel, Spine::Walkers::kAll);
+  if (!spine.is_regular()) return run_in_rounds(std::move(kernel));
   Predication predication(kernel, spine, unused_label(kernel.body));
-  Body body = predication.guard(head);
+  Body body = predication.guard(spine.head);
   body.push_back({If{predication.returned(),
                      {},
-                     Body(kernel.body.begin() + std::ssize(head), kernel.body.end())}});
+                     Body(kernel.body.begin() + std::ssize(spine.head), kernel.body.end())}});
   kernel.body = structure_exits(std::move(body));
   return kernel;
 }

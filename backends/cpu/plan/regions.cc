@@ -6,6 +6,7 @@
 
 #include "ir/analysis/invariants.h"
 #include "ir/analysis/liveness.h"
+#include "ir/analysis/uniformity.h"
 #include "ir/fold.h"
 #include "ir/passes/passes.h"
 #include "ir/passes/returned_threads.h"
@@ -33,7 +34,7 @@ class Splitter {
 
   GroupProgram run() && {
     Body body = without_invariants();
-    if (ir::contains<ir::Barrier>(body)) find_group_variables(body);
+    find_group_variables(body);
     if (needs_parking(body)) {
       parked_ = kernel_.read(kernel_.add_variable("parked", ir::kU32));
       region_.push_back(set_parked(kRunning));
@@ -49,17 +50,6 @@ class Splitter {
   static constexpr uint32_t kReturned = ~uint32_t{0};
   static uint32_t waiting_for(Label label) { return label + 1; }
 
-  bool is_group_uniform(const Expr& expr) const {
-    return !ir::any_of<ir::ExprNode>(expr, [&](const ir::ExprNode& node) {
-      if (node.kind == ir::ExprKind::kVariable) {
-        return !kernel_.is_parameter(node.variable()) &&
-               !group_variables_.contains(node.variable());
-      }
-      return node.is_thread_id() ||
-             (node.kind == ir::ExprKind::kArray && node.type.space == ir::AddressSpace::kPrivate);
-    });
-  }
-
   // Invariants are computed once per group, or anew in each region: that is cheaper than keeping
   // them per thread, and leaves their strides visible.
   Body without_invariants() {
@@ -70,40 +60,34 @@ class Splitter {
       if (assign == nullptr || !invariants_.definition[assign->target])
         out.push_back(std::move(stmt));
     });
-    for (const VarId id : invariants_.order) {
-      if (!is_group_uniform(invariants_.definition[id])) continue;
-      group_variables_.insert(id);
-      group_.push_back({ir::Assign{id, invariants_.definition[id]}});
-    }
     return body;
+  }
+
+  // The group itself only assigns, and follows the branches and loops around barriers.
+  static bool is_for_regions(const Stmt& stmt) {
+    return stmt.is<ir::Block>() || !ir::contains<ir::Barrier>(stmt);
+  }
+
+  void find_group_variables(const Body& body) {
+    Body invariants;
+    for (const VarId id : invariants_.order)
+      invariants.push_back({ir::Assign{id, invariants_.definition[id]}});
+    Body candidates = invariants;
+    // Any other would only cut a kernel's one region in two.
+    if (ir::contains<ir::Barrier>(body)) ir::append(candidates, body);
+    uniformity_.emplace(kernel_, candidates, ir::GroupLattice{is_for_regions}, ir::Among::kAll);
+    ir::for_each_write(candidates, [&](VarId id) {
+      if (ir::GroupLattice::is_uniform(uniformity_->of_variable(id))) group_variables_.insert(id);
+    });
+    for (Stmt& stmt : invariants) {
+      if (is_group_level(stmt)) group_.push_back(std::move(stmt));
+    }
   }
 
   // Whether the whole group goes one way through a statement that holds a barrier.
   bool moves_as_one(const Stmt& stmt) const {
     return (stmt.is<ir::If>() || stmt.is<ir::While>()) &&
-           is_group_uniform(*ir::parts_of(stmt).values[0]);
-  }
-
-  // Returns whether a candidate was struck off.
-  bool strike_candidates(const Body& body) {
-    bool struck = false;
-    for (const Stmt& stmt : body) {
-      if (ir::contains<ir::Barrier>(stmt) && moves_as_one(stmt)) {
-        ir::for_each_body(stmt, [&](const Body& inner) { struck |= strike_candidates(inner); });
-      } else if (!stmt.is<ir::Assign>() || !is_group_uniform(stmt.as<ir::Assign>()->value)) {
-        ir::for_each_write(stmt, [&](VarId id) {
-          struck |= group_variables_.contains(id);
-          group_variables_.erase(id);
-        });
-      }
-    }
-    return struck;
-  }
-
-  void find_group_variables(const Body& body) {
-    ir::for_each_write(body, [&](VarId id) { group_variables_.insert(id); });
-    while (strike_candidates(body)) {
-    }
+           uniformity_->is_uniform(*ir::parts_of(stmt).values[0]);
   }
 
   bool is_group_level(const Stmt& stmt) const {
@@ -240,6 +224,7 @@ class Splitter {
 
   ir::Kernel kernel_;
   const ir::Invariants invariants_;
+  std::optional<ir::Uniformity<ir::GroupLattice>> uniformity_;
   ir::VariableSet group_variables_;
   Label next_label_;
   Expr parked_;  // Null if no thread ever is.
