@@ -11,6 +11,10 @@ target_link_libraries(sarek_absl INTERFACE
   absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::function_ref
   absl::hash absl::status absl::statusor absl::strings absl::str_format Threads::Threads)
 
+if(NOT TARGET nlohmann_json::nlohmann_json)
+  find_package(nlohmann_json CONFIG REQUIRED)
+endif()
+
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SLEEF REQUIRED sleef)
 pkg_check_modules(ISL REQUIRED IMPORTED_TARGET isl)

@@ -1,1 +1,3 @@
-sarek_library(sarek_policy SOURCES environment.cc explain.cc policy.cc trace.cc PUBLIC sarek_absl)
+sarek_library(sarek_policy SOURCES environment.cc explain.cc policy.cc trace.cc
+  PUBLIC sarek_absl
+  PRIVATE nlohmann_json::nlohmann_json)

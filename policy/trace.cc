@@ -7,9 +7,9 @@
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
+#include <nlohmann/json.hpp>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "policy/environment.h"
 
 namespace sarek::policy {
@@ -31,8 +31,11 @@ class Timeline {
 
   // The file is whole after each event, so that a crash leaves a trace of what led to it. A pipe
   // never gets the closing bracket, which the format allows.
-  void add(const std::string& text) {
+  void add(const nlohmann::ordered_json& event, const char* before = ",\n") {
     constexpr absl::string_view kEnd = "\n]\n";
+    // Names need not be UTF-8.
+    const std::string text =
+        before + event.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
     const std::scoped_lock lock(mutex_);
     std::fputs(text.c_str(), file_);
     if (can_seek_) std::fputs(kEnd.data(), file_);
@@ -42,8 +45,8 @@ class Timeline {
 
  private:
   explicit Timeline(std::FILE* file) : file_(file), can_seek_(std::fseek(file, 0, SEEK_SET) == 0) {
-    add(absl::StrFormat(R"([{"ph":"M","name":"process_name","pid":%d,"args":{"name":"sarek"}})",
-                        getpid()));
+    add({{"ph", "M"}, {"name", "process_name"}, {"pid", getpid()}, {"args", {{"name", "sarek"}}}},
+        "[");
   }
 
   std::FILE* const file_;
@@ -51,34 +54,26 @@ class Timeline {
   std::mutex mutex_;
 };
 
-// Names need not be UTF-8, so each byte stands for itself.
-std::string escaped(absl::string_view name) {
-  std::string text;
-  for (const unsigned char letter : name) {
-    const bool is_plain = letter >= ' ' && letter < 0x7f && letter != '"' && letter != '\\';
-    text +=
-        is_plain ? std::string(1, static_cast<char>(letter)) : absl::StrFormat("\\u%04x", letter);
-  }
-  return text;
-}
-
 }  // namespace
 
 bool is_tracing() { return Timeline::of_process() != nullptr; }
 
 void Span::begin(const char* category, absl::string_view name) {
   category_ = category;
-  name_ = escaped(name);
+  name_ = std::string(name);
   start_ = std::chrono::steady_clock::now();
 }
 
 void Span::end() const {
   using Microseconds = std::chrono::duration<double, std::micro>;
-  Timeline::of_process()->add(absl::StrFormat(
-      ",\n"
-      R"({"ph":"X","cat":"%s","name":"%s","pid":%d,"tid":%d,"ts":%.3f,"dur":%.3f})",
-      category_, name_, getpid(), gettid(), Microseconds(start_.time_since_epoch()).count(),
-      Microseconds(std::chrono::steady_clock::now() - start_).count()));
+  const Microseconds duration = std::chrono::steady_clock::now() - start_;
+  Timeline::of_process()->add({{"ph", "X"},
+                               {"cat", category_},
+                               {"name", name_},
+                               {"pid", getpid()},
+                               {"tid", gettid()},
+                               {"ts", Microseconds(start_.time_since_epoch()).count()},
+                               {"dur", duration.count()}});
 }
 
 }  // namespace sarek::policy

@@ -1,5 +1,4 @@
 find_package(CLI11 CONFIG REQUIRED)
-find_package(nlohmann_json CONFIG REQUIRED)
 
 # The command is a client of the public API. Below that it sees only tooling.h and npy_header.h.
 sarek_library(sarek_readers SOURCES element_type.cc json_node.cc npy.cc program.cc

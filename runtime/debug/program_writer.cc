@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <nlohmann/json.hpp>
 #include <stdexcept>
 #include <system_error>
 #include <utility>
@@ -19,6 +20,7 @@ namespace {
 constexpr size_t kMaxCapturedSteps = 100'000;
 constexpr uint64_t kMaxCapturedBytes = uint64_t{16} << 30;
 
+// The frame is written by hand, so that entries can be added in place.
 constexpr absl::string_view kMiddle = "\n },\n \"steps\": [";
 constexpr absl::string_view kEnding = "\n ]}\n";
 
@@ -51,7 +53,8 @@ ProgramWriter::ProgramWriter(std::filesystem::path folder) : folder_(std::move(f
   const std::string source = "program" + suffix + ".sir";
   kernels_.reset(std::fopen((folder_ / source).c_str(), "we"));
   require_io(kernels_ && put(kernels_.get(), ir_heading()), folder_ / source);
-  opening_ = absl::StrCat("{\"sources\": [\"", source, "\"],\n \"buffers\": {");
+  opening_ = absl::StrCat("{\"sources\": ", nlohmann::ordered_json::array({source}).dump(),
+                          ",\n \"buffers\": {");
   write_whole(0);
 }
 
@@ -73,15 +76,14 @@ void ProgramWriter::write_whole(size_t room) {
 }
 
 std::string ProgramWriter::add_kernel(ir::Kernel kernel) {
+  // JSON cannot spell a name that is not UTF-8, and the IR text must have the same one.
   std::ranges::replace_if(
-      kernel.name,
-      [](char letter) { return !absl::ascii_isprint(letter) || letter == '"' || letter == '\\'; },
-      '_');
+      kernel.name, [](char letter) { return !absl::ascii_isprint(letter); }, '_');
   const std::string stem = kernel.name;
   for (int number = 2; !kernel_names_.insert(kernel.name).second; ++number)
     kernel.name = absl::StrCat(stem, "#", number);
   require_io(put(kernels_.get(), ir::print(kernel).substr(ir_heading().size())), folder_);
-  return "\"" + kernel.name + "\"";
+  return kernel.name;
 }
 
 void ProgramWriter::check_size(uint64_t data_bytes) {
@@ -91,7 +93,7 @@ void ProgramWriter::check_size(uint64_t data_bytes) {
 // Named by their digest, equal contents are kept once.
 std::string ProgramWriter::add_data(std::span<const std::byte> bytes) {
   const absl::string_view contents(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  const std::string name = "data/" + jit::digest_of({contents}).substr(0, 32) + ".npy";
+  std::string name = "data/" + jit::digest_of({contents}).substr(0, 32) + ".npy";
   if (!exists(folder_ / name)) {
     check_size(data_bytes_ += bytes.size());
     // Other devices and processes may share the folder.
@@ -102,14 +104,16 @@ std::string ProgramWriter::add_data(std::span<const std::byte> bytes) {
                draft);
     rename(draft, folder_ / name);
   }
-  return "\"" + name + "\"";
+  return name;
 }
 
 std::string ProgramWriter::add_buffer(uint64_t count, const std::string& data) {
-  std::string name = absl::StrCat("\"b", buffer_count_++, "\"");
+  std::string name = absl::StrCat("b", buffer_count_++);
+  nlohmann::ordered_json buffer = {{"type", "u8"}, {"count", count}};
+  if (!data.empty()) buffer["file"] = data;
   const size_t start = buffers_.size();
-  absl::StrAppend(&buffers_, start == 0 ? "" : ",", "\n  ", name, R"(: {"type": "u8", "count": )",
-                  count, data.empty() ? "" : R"(, "file": )", data, "}");
+  absl::StrAppend(&buffers_, start == 0 ? "" : ",", "\n  ", nlohmann::ordered_json(name).dump(),
+                  ": ", buffer.dump());
   if (buffers_.size() > room_) {
     write_whole(2 * buffers_.size());
   } else {

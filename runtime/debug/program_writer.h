@@ -26,12 +26,13 @@ class ProgramWriter {
 
   static void check_size(uint64_t data_bytes);
 
-  // Each returns the name by which the program knows it, as a JSON string.
+  // Each returns the name by which the program knows it. Those are ASCII.
   std::string add_kernel(ir::Kernel kernel);
   std::string add_data(std::span<const std::byte> bytes);
   // Of bytes. It holds zeros if `data` is empty.
   std::string add_buffer(uint64_t count, const std::string& data);
 
+  // `object` is JSON text.
   void add_step(const std::string& object);
 
  private:

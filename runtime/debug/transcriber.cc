@@ -2,14 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
+#include "absl/strings/str_cat.h"
 #include "ir/rewrite.h"
 #include "ir/value.h"
 
 namespace sarek::detail {
 namespace {
+
+using Json = nlohmann::ordered_json;
 
 bool is_log(const ir::Parameter& parameter) { return parameter.as<ir::Messages>() != nullptr; }
 
@@ -34,15 +36,15 @@ ir::Kernel with_plain_parameters(const ir::Kernel& given) {
   return kernel;
 }
 
-std::string spell_scalar(ir::Type type, ir::Bits bits) {
-  if (type.is_pointer()) return "null";
-  if (type.is_signed()) return absl::StrCat(static_cast<int64_t>(ir::to_integer(type, bits)));
-  if (!type.is_float()) return absl::StrCat(ir::wrap(type, bits));
+// The library spells a double so that it reads back to the bit.
+Json spell_scalar(ir::Type type, ir::Bits bits) {
+  if (type.is_pointer()) return nullptr;
+  if (type.is_signed()) return static_cast<int64_t>(ir::to_integer(type, bits));
+  if (!type.is_float()) return ir::wrap(type, bits);
   const double value = ir::to_double(type, bits);
-  if (!std::isfinite(value))
-    return absl::StrCat(R"({"float": ")", std::signbit(value) ? "-" : "",
-                        std::isnan(value) ? "nan" : "inf", "\"}");
-  return value == 0 && std::signbit(value) ? "-0.0" : absl::StrFormat("%.17g", value);
+  if (std::isfinite(value)) return value;
+  return {
+      {"float", absl::StrCat(std::signbit(value) ? "-" : "", std::isnan(value) ? "nan" : "inf")}};
 }
 
 }  // namespace
@@ -97,10 +99,11 @@ void Transcriber::add_buffer_for(QueueState& queue, const jit::View& view) {
 }
 
 std::string Transcriber::spell_view(const Known& buffer, ir::affine::Interval bytes) {
-  if (bytes == buffer.bytes) return buffer.name;
-  return absl::StrCat(R"({"buffer": )", buffer.name, R"(, "offset": )",
-                      bytes.begin - buffer.bytes.begin, R"(, "count": )", bytes.end - bytes.begin,
-                      "}");
+  if (bytes == buffer.bytes) return Json(buffer.name).dump();
+  const Json view = {{"buffer", buffer.name},
+                     {"offset", bytes.begin - buffer.bytes.begin},
+                     {"count", bytes.end - bytes.begin}};
+  return view.dump();
 }
 
 std::vector<std::pair<jit::View, std::string>> Transcriber::known_parts(
@@ -119,7 +122,7 @@ void Transcriber::discard_released() {
   std::erase_if(written_, [&](const Written& written) {
     const auto allocation = std::static_pointer_cast<Allocation>(written.storage.lock());
     if (allocation && (!allocation->is_released() || allocation->is_exported())) return false;
-    writer_->add_step(absl::StrCat(R"({"discard": )", written.name, "}"));
+    writer_->add_step(Json{{"discard", written.name}}.dump());
     return true;
   });
 }
@@ -133,7 +136,7 @@ void Transcriber::add_launch(const jit::Launch& launch) {
   const jit::Kernel& kernel = *launch.kernel;
   std::string& name = kernels_[kernel.id];
   if (name.empty()) name = writer_->add_kernel(with_plain_parameters(kernel.ir));
-  std::vector<std::string> arguments;
+  Json arguments = Json::array();
   for (size_t id = 0; id < launch.views.size(); ++id) {
     if (is_log(kernel.ir.parameters[id])) continue;
     const jit::View& view = launch.views[id];
@@ -142,7 +145,7 @@ void Transcriber::add_launch(const jit::Launch& launch) {
       continue;
     }
     const Known& buffer = *find(view);
-    arguments.push_back(spell_view(buffer, view.bytes));
+    arguments.push_back(Json::parse(spell_view(buffer, view.bytes)));
     // A submission's views own nothing, so they cannot tell of a release.
     if (kernel.uses[id].writes && view.storage.use_count() != 0 &&
         !Allocation::of(view).is_exported() &&
@@ -151,10 +154,10 @@ void Transcriber::add_launch(const jit::Launch& launch) {
   }
   while (written_.size() > QueueOptions().window) written_.pop_front();
   const auto& [groups, threads, shared_bytes, dimensions] = launch.geometry;
-  add_step(absl::StrCat(R"({"launch": )", name, R"(, "groups": [)", absl::StrJoin(groups, ", "),
-                        R"(], "threads": [)", absl::StrJoin(threads, ", "), "]",
-                        shared_bytes != 0 ? absl::StrCat(R"(, "shared": )", shared_bytes) : "",
-                        R"(, "args": [)", absl::StrJoin(arguments, ", "), "]}"));
+  Json step = {{"launch", name}, {"groups", groups}, {"threads", threads}};
+  if (shared_bytes != 0) step["shared"] = shared_bytes;
+  step["args"] = std::move(arguments);
+  add_step(step.dump());
 }
 
 void Transcriber::note_launches(QueueState& queue, jit::Members launches,
@@ -199,8 +202,7 @@ void Transcriber::note_changes(QueueState& queue, std::span<const jit::View> vie
   attempt([&] {
     for (const jit::View& view : views) {
       for (const auto& [part, spelt] : known_parts(view))
-        add_step(
-            absl::StrCat(R"({"upload": )", contents_of(queue, part), R"(, "to": )", spelt, "}"));
+        add_step(Json{{"upload", contents_of(queue, part)}, {"to", Json::parse(spelt)}}.dump());
     }
   });
 }
@@ -213,7 +215,7 @@ void Transcriber::note_discard(const jit::View& view) {
   attempt([&] {
     if (Allocation::of(view).is_exported()) return;
     for (const auto& [part, spelt] : known_parts(view))
-      add_step(absl::StrCat(R"({"discard": )", spelt, "}"));
+      add_step(Json{{"discard", Json::parse(spelt)}}.dump());
   });
 }
 
@@ -222,7 +224,7 @@ void Transcriber::note_wait() {
     if (has_waited_) return;
     discard_released();
     written_.clear();
-    writer_->add_step(R"({"sync": true})");
+    writer_->add_step(Json{{"sync", true}}.dump());
     has_waited_ = true;
   });
 }
