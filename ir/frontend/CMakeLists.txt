@@ -1,6 +1,6 @@
 if(NOT SAREK_FRONTEND)
   message(STATUS "Sarek: no Clang front end; modules must be IR text")
-  sarek_library(sarek_frontend SOURCES absent.cc build_options.cc PUBLIC sarek_ir)
+  sarek_library(sarek_frontend SOURCES absent.cc build_options.cc PUBLIC sarek_ir PRIVATE sarek_llvm)
   return()
 endif()
 

@@ -1,6 +1,7 @@
 // Stands in for the front end in a build without Clang.
 #include "absl/strings/str_cat.h"
 #include "ir/frontend/frontend.h"
+#include "ir/frontend/includes.h"
 
 namespace sarek::ir {
 
@@ -12,6 +13,10 @@ absl::StatusOr<Translation> translate(const Source& source) {
 
 absl::StatusOr<Translation> translate_instance(const Source& source, const std::string& /*name*/) {
   return translate(source);
+}
+
+std::optional<std::set<std::string>> included_names(const std::string& /*text*/) {
+  return std::nullopt;
 }
 
 }  // namespace sarek::ir

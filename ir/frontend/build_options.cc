@@ -4,11 +4,13 @@
 #include <optional>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/StringSaver.h"
 
 namespace sarek::ir {
 namespace {
@@ -51,24 +53,26 @@ bool lists(absl::string_view list, absl::string_view word) {
   return absl::StrContains(list, absl::StrCat(" ", word, " "));
 }
 
-// Quotes keep spaces within a word.
+// Double quotes keep spaces within a word. A shell's rules would also take the quotes out of
+// -DC='a' and the backslash out of -DC='\n', which OpenCL programs expect to stay, so those are
+// escaped.
 std::vector<std::string> words_of(absl::string_view text) {
-  std::vector<std::string> words(1);
-  char quote = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char letter = text[i];
-    if (letter == '\\' && i + 1 < text.size() && absl::StrContains("\"' \\", text[i + 1])) {
-      words.back() += text[++i];
-    } else if (quote != 0 ? letter == quote : letter == '"') {
-      quote = quote != 0 ? '\0' : letter;
-    } else if (quote != 0 || !absl::ascii_isspace(letter)) {
-      words.back() += letter;
-    } else if (!words.back().empty()) {
-      words.emplace_back();
-    }
-  }
-  if (words.back().empty()) words.pop_back();
-  return words;
+  const std::string escaped = absl::StrReplaceAll(text, {{"'", R"(\')"},
+                                                         {R"(\)", R"(\\)"},
+                                                         // These are escapes already.
+                                                         {R"(\')", R"(\')"},
+                                                         {R"(\\)", R"(\\)"},
+                                                         {R"(\")", R"(\")"},
+                                                         {R"(\ )", R"(\ )"},
+                                                         // White space that LLVM does not know.
+                                                         {"\f", " "},
+                                                         {"\v", " "},
+                                                         {absl::string_view("\0", 1), " "}});
+  llvm::BumpPtrAllocator memory;
+  llvm::StringSaver saver(memory);
+  llvm::SmallVector<const char*> words;
+  llvm::cl::TokenizeGNUCommandLine(escaped, saver, words);
+  return {words.begin(), words.end()};
 }
 
 struct Option {

@@ -6,12 +6,8 @@
 #include <sstream>
 #include <utility>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
+#include "ir/frontend/includes.h"
 #include "ir/rewrite.h"
 #include "ir/text/text.h"
 #include "jit/cache/digest.h"
@@ -38,23 +34,10 @@ class IncludeScan {
  private:
   void scan(const std::string& text, const fs::path& path) {
     digest_ = digest_of({digest_, text});
-    if (absl::StrContains(text, "__has_include")) is_complete_ = false;
-    const std::string joined = absl::StrReplaceAll(text, {{"\\\n", ""}, {"\\\r\n", ""}});
-    for (absl::string_view rest : absl::StrSplit(joined, '#')) {
-      rest = absl::StripLeadingAsciiWhitespace(rest);
-      if (absl::StartsWith(rest, "/*")) is_complete_ = false;
-      if (!absl::ConsumePrefix(&rest, "include")) continue;
-      rest = absl::StripLeadingAsciiWhitespace(rest);
-      const char closing = absl::ConsumePrefix(&rest, "<")    ? '>'
-                           : absl::ConsumePrefix(&rest, "\"") ? '"'
-                                                              : '\0';
-      if (const size_t end = rest.find(closing);
-          closing != '\0' && end != absl::string_view::npos) {
-        follow(std::string(rest.substr(0, end)), path.parent_path());
-      } else {
-        is_complete_ = false;  // A macro names the file, or its name has a '#'.
-      }
-    }
+    const std::optional<std::set<std::string>> names = ir::included_names(text);
+    is_complete_ = is_complete_ && names;
+    if (!is_complete_) return;
+    for (const std::string& name : *names) follow(name, path.parent_path());
   }
 
   void follow(const std::string& name, const fs::path& beside) {
