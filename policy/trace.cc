@@ -6,10 +6,10 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <mutex>
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_cat.h"
+#include "ir/support/mutex.h"
 #include "policy/environment.h"
 
 namespace sarek::policy {
@@ -36,7 +36,7 @@ class Timeline {
     // Names need not be UTF-8.
     const std::string text =
         before + event.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     std::fputs(text.c_str(), file_);
     if (can_seek_) std::fputs(kEnd.data(), file_);
     std::fflush(file_);
@@ -49,9 +49,9 @@ class Timeline {
         "[");
   }
 
-  std::FILE* const file_;
+  Mutex mutex_;
+  std::FILE* const file_ ABSL_GUARDED_BY(mutex_);
   const bool can_seek_;
-  std::mutex mutex_;
 };
 
 }  // namespace

@@ -36,7 +36,7 @@ absl::StatusOr<std::shared_ptr<Memory>> MemoryPool::acquire(uint64_t bytes) {
 }
 
 std::unique_ptr<Memory> MemoryPool::take(uint64_t size) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto found = by_size_.find(size);
   if (found == by_size_.end()) return nullptr;
   const Position newest = found->second.back();
@@ -51,7 +51,7 @@ std::unique_ptr<Memory> MemoryPool::take(uint64_t size) {
 void MemoryPool::give_back(uint64_t size, std::unique_ptr<Memory> memory) {
   if (size > max_idle_bytes_) return;
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     by_size_[size].push_back(idle_.insert(idle_.end(), {size, std::move(memory)}));
     idle_bytes_ += size;
   }
@@ -60,7 +60,7 @@ void MemoryPool::give_back(uint64_t size, std::unique_ptr<Memory> memory) {
 
 void MemoryPool::trim_to(uint64_t bytes) {
   std::list<Idle> freed;  // Outlives the lock, since freeing may take long.
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   while (idle_bytes_ > bytes) {
     const auto same_size = by_size_.find(idle_.front().size);
     same_size->second.pop_front();

@@ -3,10 +3,10 @@
 #include <functional>
 #include <list>
 #include <memory>
-#include <mutex>
 
 #include "absl/container/flat_hash_map.h"
 #include "backends/backend.h"
+#include "ir/support/mutex.h"
 
 namespace sarek::backends::driver {
 
@@ -44,10 +44,10 @@ class MemoryPool {
   const uint64_t max_idle_bytes_;
   const uint64_t max_block_bytes_;
   const Allocate allocate_;
-  std::mutex mutex_;      // Guards what follows.
-  std::list<Idle> idle_;  // Oldest first, as are the lists in the index.
-  absl::flat_hash_map<uint64_t, std::list<Position>> by_size_;
-  uint64_t idle_bytes_ = 0;
+  Mutex mutex_;
+  std::list<Idle> idle_ ABSL_GUARDED_BY(mutex_);  // Oldest first, as are the lists in the index.
+  absl::flat_hash_map<uint64_t, std::list<Position>> by_size_ ABSL_GUARDED_BY(mutex_);
+  uint64_t idle_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace sarek::backends::driver

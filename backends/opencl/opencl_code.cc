@@ -142,7 +142,7 @@ absl::Status OpenClCode::enqueue(cl_command_queue queue, const Dispatch& dispatc
                                        geometry.threads[2]};
   const cl_uint axes = std::max(geometry.dimensions, global[2] > 1 ? 3U : global[1] > 1 ? 2U : 1U);
   std::vector<Owned<cl_mem>> parts;  // The launch keeps them alive.
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   SAREK_TRY(set_arguments(dispatch, loop_report, parts));
   absl::Status status = api_.enqueue_kernel(queue, function_.get(), axes, nullptr, global.data(),
                                             local.data(), 0U, nullptr, nullptr);

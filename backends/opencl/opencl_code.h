@@ -1,12 +1,12 @@
 // A built kernel, and the way from a dispatch to its launch.
 #pragma once
 
-#include <mutex>
 #include <vector>
 
 #include "backends/backend.h"
 #include "backends/opencl/api.h"
 #include "backends/opencl/emit_opencl.h"
+#include "ir/support/mutex.h"
 
 namespace sarek::backends::opencl {
 
@@ -42,7 +42,8 @@ class OpenClCode final : public Code {
   absl::Status check_group_size(const ir::Geometry& geometry) const;
   size_t local_bytes(const Dispatch& dispatch, size_t id) const;
   absl::Status set_arguments(const Dispatch& dispatch, cl_mem loop_report,
-                             std::vector<Owned<cl_mem>>& parts) const;
+                             std::vector<Owned<cl_mem>>& parts) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Context& context_;
   const Api& api_;
@@ -57,7 +58,7 @@ class OpenClCode final : public Code {
   std::string unordered_fence_;  // The place of one that the device cannot obey, if there is any.
   const bool is_native_;
   const bool has_dynamic_memory_;
-  mutable std::mutex mutex_;  // A kernel's arguments are state, from setting them until the launch.
+  mutable Mutex mutex_;  // A kernel's arguments are state, from setting them until the launch.
 };
 
 }  // namespace sarek::backends::opencl

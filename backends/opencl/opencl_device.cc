@@ -8,6 +8,7 @@
 #include "backends/opencl/opencl_code.h"
 #include "backends/opencl/opencl_stream.h"
 #include "backends/opencl/opencl_target.h"
+#include "ir/support/mutex.h"
 
 namespace sarek::backends::opencl {
 namespace {
@@ -152,7 +153,7 @@ class OpenClDevice final : public Device {
   absl::StatusOr<std::unique_ptr<Memory>> allocate_block(uint64_t bytes) {
     auto buffer = create_buffer(0, bytes);
     SAREK_TRY(buffer.status());
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (!own_queue_.ok()) own_queue_ = create_queue();
     SAREK_TRY(own_queue_.status());
     cl_mem handle = buffer->get();
@@ -181,15 +182,15 @@ class OpenClDevice final : public Device {
   const std::unique_ptr<Context> context_;
   const Api& api_;
   const std::unique_ptr<OpenClTarget> target_;
-  std::mutex mutex_;  // Guards the next.
-  absl::StatusOr<Owned<cl_command_queue>> own_queue_;
+  Mutex mutex_;
+  absl::StatusOr<Owned<cl_command_queue>> own_queue_ ABSL_GUARDED_BY(mutex_);
   driver::MemoryPool pool_;
 };
 
 absl::StatusOr<std::vector<cl_device_id>> find_devices(const Api& api) {
   // Some loaders and drivers race in their first calls.
-  static std::mutex mutex;
-  const std::scoped_lock lock(mutex);
+  static Mutex mutex;
+  const MutexLock lock(mutex);
   cl_uint count = 0;
   const cl_int result = api.get_platforms.raw(0, nullptr, &count);
   if (result == CL_PLATFORM_NOT_FOUND_KHR || (result == CL_SUCCESS && count == 0))

@@ -157,7 +157,10 @@ absl::Status Context::create_device(VkPhysicalDevice physical) {
   VkDevice made = VK_NULL_HANDLE;
   SAREK_TRY(api.create_device(physical, &info, nullptr, &made));
   device = made;
-  api.get_queue.raw(device, hardware.queue_family, 0, &queue_);
+  {
+    const MutexLock lock(mutex_);
+    api.get_queue.raw(device, hardware.queue_family, 0, &queue_);
+  }
 
   auto kind = make<VkSemaphoreTypeCreateInfo>(VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO);
   kind.semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE;
@@ -175,7 +178,7 @@ absl::Status Context::create_device(VkPhysicalDevice physical) {
 }
 
 absl::StatusOr<uint64_t> Context::submit(VkCommandBuffer commands) const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const uint64_t number = submissions_ + 1;
   VkSemaphore timeline = timeline_->get();
   auto values =

@@ -2,12 +2,12 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <vector>
 
 #include "backends/vulkan/api.h"
 #include "backends/vulkan/tiles.h"
+#include "ir/support/mutex.h"
 
 namespace sarek::backends::vulkan {
 
@@ -57,9 +57,9 @@ class Context {
 
   VkInstance instance_ = VK_NULL_HANDLE;
   std::optional<Owned<VkSemaphore>> timeline_;
-  mutable std::mutex mutex_;  // Guards what follows.
-  VkQueue queue_ = VK_NULL_HANDLE;
-  mutable uint64_t submissions_ = 0;
+  mutable Mutex mutex_;
+  VkQueue queue_ ABSL_GUARDED_BY(mutex_) = VK_NULL_HANDLE;
+  mutable uint64_t submissions_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace sarek::backends::vulkan

@@ -56,7 +56,7 @@ absl::StatusOr<VkPipeline> VulkanCode::pipeline_for(const ir::Geometry& geometry
   const Constants constants = {geometry.threads[0], geometry.threads[1], geometry.threads[2],
                                static_cast<uint32_t>(granted)};
 
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   Owned<VkPipeline>& pipeline =
       pipelines_.try_emplace(constants, context_.device, context_.api.destroy_pipeline)
           .first->second;

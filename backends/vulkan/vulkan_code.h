@@ -1,11 +1,11 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 
 #include "backends/backend.h"
 #include "backends/vulkan/context.h"
 #include "backends/vulkan/shader_interface.h"
+#include "ir/support/mutex.h"
 
 namespace sarek::backends::vulkan {
 
@@ -42,8 +42,9 @@ class VulkanCode final : public Code {
   const bool multiplies_;
   const uint64_t static_shared_bytes_;
   Owned<VkShaderModule> module_;
-  mutable std::mutex mutex_;  // Guards what follows.
-  mutable std::map<Constants, Owned<VkPipeline>> pipelines_;
+  mutable Mutex mutex_;
+  // None is ever dropped, since a recording or a running launch may hold it.
+  mutable std::map<Constants, Owned<VkPipeline>> pipelines_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace sarek::backends::vulkan

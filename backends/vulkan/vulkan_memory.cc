@@ -85,7 +85,7 @@ Heap::Heap(const Context& context, Kind kind)
 
 // The pool reuses blocks, so a slab never does. It goes when its last block does.
 absl::StatusOr<std::unique_ptr<Memory>> Heap::carve(uint64_t bytes) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   bool is_small = bytes <= slab_bytes_ / kLeastBlocksPerSlab;
   if (auto slab = open_slab_.lock(); is_small && slab && used_ + bytes <= slab_bytes_)
     return std::make_unique<Block>(std::move(slab), std::exchange(used_, used_ + bytes));

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 
 #include "backends/driver/memory_pool.h"
 #include "backends/vulkan/context.h"
+#include "ir/support/mutex.h"
 
 namespace sarek::backends::vulkan {
 
@@ -44,9 +44,9 @@ class Heap {
   const Context& context_;
   const Kind kind_;
   const uint64_t slab_bytes_;  // Of one that is shared.
-  std::mutex mutex_;           // Guards the next two.
-  std::weak_ptr<const Slab> open_slab_;
-  uint64_t used_ = 0;
+  Mutex mutex_;
+  std::weak_ptr<const Slab> open_slab_ ABSL_GUARDED_BY(mutex_);
+  uint64_t used_ ABSL_GUARDED_BY(mutex_) = 0;
   driver::MemoryPool pool_;
 };
 

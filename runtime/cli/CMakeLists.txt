@@ -1,6 +1,7 @@
 find_package(CLI11 CONFIG REQUIRED)
 
-# The command is a client of the public API. Below that it sees only tooling.h and npy_header.h.
+# The command is a client of the public API. Below that it sees only tooling.h, npy_header.h and
+# ir/support/.
 sarek_library(sarek_readers SOURCES element_type.cc json_node.cc npy.cc program.cc
               PUBLIC nlohmann_json::nlohmann_json absl::strings absl::str_format)
 target_include_directories(sarek_readers PUBLIC ../include)

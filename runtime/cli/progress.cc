@@ -18,7 +18,7 @@ Progress::Progress(std::string activity) : activity_(std::move(activity)) {
 
 Progress::~Progress() {
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     is_over_ = true;
   }
   ended_.notify_one();
@@ -26,7 +26,7 @@ Progress::~Progress() {
 }
 
 void Progress::set(std::string activity) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   activity_ = std::move(activity);
 }
 
@@ -37,9 +37,13 @@ void Progress::set(const std::string& activity, size_t done, size_t all) {
 // The cursor stays at the start of the line, so that other output replaces it.
 void Progress::show() {
   constexpr std::chrono::milliseconds kInterval{500};
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
+  const auto is_over = [&] {
+    mutex_.assert_held();
+    return is_over_;
+  };
   int ticks = 0;
-  while (!ended_.wait_for(lock, kInterval, [&] { return is_over_; }))
+  while (!ended_.wait_for(lock.native(), kInterval, is_over))
     std::fprintf(stderr, "\033[K%s (%d s)\r", activity_.c_str(), ++ticks / 2);
   if (ticks != 0) std::fputs("\033[K", stderr);
 }

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <condition_variable>
-#include <mutex>
 #include <string>
 #include <thread>
+
+#include "ir/support/mutex.h"
 
 namespace sarek::cli {
 
@@ -23,9 +24,9 @@ class Progress {
  private:
   void show();
 
-  std::mutex mutex_;  // Guards the next two.
-  std::string activity_;
-  bool is_over_ = false;
+  Mutex mutex_;
+  std::string activity_ ABSL_GUARDED_BY(mutex_);
+  bool is_over_ ABSL_GUARDED_BY(mutex_) = false;
   std::condition_variable ended_;
   std::thread thread_;
 };
