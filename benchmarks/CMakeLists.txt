@@ -1,4 +1,5 @@
 find_package(benchmark CONFIG REQUIRED)
+find_package(CLI11 CONFIG REQUIRED)
 
 add_executable(sarek_benchmarks prover_benchmark.cc queue_benchmark.cc replay_benchmark.cc)
 target_link_libraries(sarek_benchmarks PRIVATE sarek_runtime sarek_test_load benchmark::benchmark_main)
@@ -7,6 +8,15 @@ target_compile_definitions(sarek_benchmarks PRIVATE SAREK_SOURCE_DIR="${PROJECT_
 # Like the conformance suite, this uses only the public API.
 add_executable(sarek_device_benchmarks device_benchmark.cc)
 target_link_libraries(sarek_device_benchmarks PRIVATE sarek sarek_test_load benchmark::benchmark_main)
+
+# So do the whole applications.
+add_executable(sarek_applications
+  applications/cavity.cc applications/instance.cc applications/language_model.cc
+  applications/main.cc applications/measurements.cc applications/weights.cc)
+target_include_directories(sarek_applications PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(sarek_applications PRIVATE sarek CLI11::CLI11)
+target_compile_definitions(sarek_applications PRIVATE
+  SAREK_APPLICATIONS="${CMAKE_CURRENT_SOURCE_DIR}/applications")
 
 find_package(OpenCL QUIET)
 if(SAREK_HAS_OPENCL AND OpenCL_FOUND)

@@ -102,6 +102,9 @@ if(TARGET sarek_halo AND SAREK_HAS_OPENCL)
     --mca btl self,vader --mca plm isolated -n 2 $<TARGET_FILE:sarek_halo> opencl)
 endif()
 
+add_test(NAME Applications.Agree COMMAND env ${cache} $<TARGET_FILE:sarek_applications>
+         --device cpu --parts results --sizes 8 --layers 2 --compared-passes 3)
+
 if(SAREK_INSTALL AND NOT is_sanitized)
   foreach(way install headers debian fetch)
     add_test(NAME Package.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check ${PROJECT_BINARY_DIR} ${way})

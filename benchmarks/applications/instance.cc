@@ -1,0 +1,51 @@
+#include "benchmarks/applications/instance.h"
+
+namespace sarek::applications {
+
+const char* name_of(Form form) {
+  if (form == Form::kFused) return "fused";
+  return form == Form::kUnfused ? "unfused" : "replayed";
+}
+
+Instance::Instance(const Recipe& recipe, const Device& device, Form form)
+    : form_(form),
+      queue_(device, form == Form::kUnfused ? QueueOptions{.window = 0} : QueueOptions{}),
+      application_(recipe.set_up(device)) {
+  if (form == Form::kReplayed) application_->record(queue_);
+}
+
+std::vector<Instance> Instance::in_every_form(const Recipe& recipe, const Device& device) {
+  std::vector<Instance> instances;
+  instances.emplace_back(recipe, device, Form::kFused);
+  instances.emplace_back(recipe, device, Form::kUnfused);
+  if (recipe.can_replay) instances.emplace_back(recipe, device, Form::kReplayed);
+  return instances;
+}
+
+Pass Instance::pass() {
+  const QueueStatistics before = queue_.statistics();
+  const Stopwatch watch;
+  application_->pass(queue_);
+  const double seconds = watch.seconds();
+  const QueueStatistics after = queue_.statistics();
+  return {seconds, after.submitted - before.submitted, after.issued - before.issued};
+}
+
+bool warm_up(const Device& device, std::vector<Instance>& instances) {
+  // After its compilation a fusion stands trial for up to 30 launches, which may be one a pass.
+  constexpr int kQuietPasses = 32;
+  constexpr int kMostPasses = 200;
+  std::uint64_t work = 0;
+  int quiet = 0;
+  for (int i = 0; i < kMostPasses && quiet < kQuietPasses; ++i) {
+    for (Instance& instance : instances) instance.pass();
+    device.wait_for_background();
+    const DeviceStatistics totals = device.statistics();
+    const std::uint64_t now = totals.proofs + totals.compilations + totals.cache_hits;
+    quiet = now == work ? quiet + 1 : 0;
+    work = now;
+  }
+  return quiet == kQuietPasses;
+}
+
+}  // namespace sarek::applications
