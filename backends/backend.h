@@ -80,6 +80,8 @@ struct Dispatch {
   // In the kernel's ir::ParameterLayout. A pointer is the offset of its DeviceAddress.
   std::span<const std::byte> parameters;
   std::span<const Binding> bindings;  // By parameter.
+  // It is in the region of the one before it, and no dependence joins two of a region.
+  bool is_concurrent = false;
 };
 
 // A sequence of launches, in a form that the device starts faster than it would one by one. It
@@ -116,6 +118,14 @@ class Stream {
   virtual ~Stream() = default;
 
   virtual absl::Status submit(const Dispatch& dispatch) = 0;
+  // Submits them in order until one is refused, whose status it returns. `accepted` counts the
+  // rest.
+  virtual absl::Status submit_all(std::span<const Dispatch> dispatches, size_t& accepted) {
+    for (accepted = 0; accepted < dispatches.size(); ++accepted) {
+      if (absl::Status status = submit(dispatches[accepted]); !status.ok()) return status;
+    }
+    return absl::OkStatus();
+  }
   // Calls `launches`, which submits several in a row.
   virtual void in_one_burst(absl::FunctionRef<void()> launches) { launches(); }
   // Runs nothing. Null where a recording would not pay, or cannot be made.
@@ -140,6 +150,9 @@ class Stream {
 
   // If the driver gives no fence, this waits for the stream and returns one with the error.
   virtual std::shared_ptr<Fence> end_batch(bool timed) = 0;
+  // For a synchronous device: what the fence of the open batch would report, which it then does
+  // not.
+  virtual absl::Status take_fault() { return absl::OkStatus(); }
   // Has the device start on the open batch. Its fence reports a failure.
   virtual void flush() {}
 
@@ -162,6 +175,12 @@ struct ForeignMemory {
   uint64_t offset;
 };
 
+// Memory that kernels and the host both work on in place.
+struct HostVisibleMemory {
+  std::shared_ptr<Memory> memory;
+  std::byte* data;
+};
+
 class Device {
  public:
   virtual ~Device() = default;
@@ -176,6 +195,10 @@ class Device {
   // The contents are unspecified until a stream clears or writes them.
   virtual absl::StatusOr<std::shared_ptr<Memory>> allocate(uint64_t bytes) = 0;
   virtual absl::StatusOr<std::unique_ptr<PinnedMemory>> allocate_pinned(uint64_t bytes) = 0;
+  // The host sees a kernel's stores once its batch is done.
+  virtual absl::StatusOr<HostVisibleMemory> allocate_host_visible(uint64_t /*bytes*/) {
+    return not_offered();
+  }
   virtual absl::StatusOr<std::unique_ptr<Stream>> create_stream() = 0;
 
   // For living inside another program.

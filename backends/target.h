@@ -58,6 +58,8 @@ struct TargetInfo {
   // The lanes of a warp do not by themselves take each statement together. See
   // ir/passes/lockstep.h.
   bool lacks_lockstep = false;
+  // Independent launches share a parallel region, so they need no shared code to save a launch.
+  bool runs_regions = false;
   bool has_fma = true;  // Otherwise an exact one is emulated, at many times the cost of a * b + c.
   bool divides_exactly = true;                   // In f32, and takes square roots so.
   int architecture = ir::kPortableArchitecture;  // A tenth of __CUDA_ARCH__.

@@ -2,7 +2,7 @@
 #include <benchmark/benchmark.h>
 
 #include "backends/host/host_device.h"
-#include "runtime/api/state.h"
+#include "runtime/api/checks.h"
 #include "tests/support/decoder.h"
 
 namespace sarek {

@@ -64,6 +64,7 @@ class Environment {
               absl::string_view verify_setting = "");
 
   bool disables(Item item) const { return disabled_[static_cast<size_t>(item)]; }
+  std::string disabled_items() const { return disabled_.to_string(); }
   bool explains() const { return explains_; }
   bool verifies() const { return verifies_; }
   const std::vector<std::string>& warnings() const { return warnings_; }

@@ -4,11 +4,11 @@
 #include <atomic>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_set.h"
+#include "ir/support/bounded_cache.h"
+#include "ir/support/mutex.h"
 
 namespace sarek::policy {
 
@@ -41,13 +41,16 @@ class Explainer {
   void publish(const Decision& decision);
 
  private:
+  using Seen = BoundedCache<bool, std::string>;
+  static constexpr size_t kRemembered = 1 << 14;
+
   const bool prints_;
   std::atomic<bool> has_callback_ = false;
   std::atomic<uint64_t> generation_ = 0;
-  std::mutex mutex_;  // Guards what follows.
-  std::shared_ptr<const Callback> callback_;
-  absl::flat_hash_set<std::string> printed_;
-  absl::flat_hash_set<std::string> called_back_;
+  Mutex mutex_;
+  std::shared_ptr<const Callback> callback_ ABSL_GUARDED_BY(mutex_);
+  Seen printed_ ABSL_GUARDED_BY(mutex_){kRemembered};
+  Seen called_back_ ABSL_GUARDED_BY(mutex_){kRemembered};
 };
 
 }  // namespace sarek::policy

@@ -4,11 +4,6 @@
 #include "absl/strings/str_cat.h"
 
 namespace sarek::policy {
-namespace {
-
-constexpr size_t kMaxCachedPairs = 1 << 14;
-
-}  // namespace
 
 Policy& Policy::of_process() {
   static auto* const policy = new Policy(Environment::of_process());
@@ -19,16 +14,21 @@ absl::Status Policy::grant(uint64_t scope, Deviation deviation, absl::string_vie
   if (absl::StripAsciiWhitespace(reason).empty()) {
     return absl::InvalidArgumentError("a grant needs a reason, which explanations will quote");
   }
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (grants_.try_emplace({scope, deviation}, reason).second) forget_pairs();
   return absl::OkStatus();
 }
 
 void Policy::set_backend_enabled(const std::string& backend, bool enabled) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (enabled ? switched_off_.erase(backend) != 0 : switched_off_.insert(backend).second) {
     forget_pairs();
   }
+}
+
+void Policy::keep_unfused(uint64_t kernel) {
+  const MutexLock lock(mutex_);
+  if (kept_unfused_.insert(kernel).second) forget_pairs();
 }
 
 void Policy::forget_pairs() {
@@ -41,6 +41,10 @@ Permission Policy::decide(const Backend& backend, KernelRef producer, KernelRef 
     return {false, "SAREK_OPT_DISABLE lists 'window'", false};
   if (switched_off_.contains(backend.name)) {
     return {false, absl::StrCat("the program switched fusion off for '", backend.name, "'"), false};
+  }
+  for (const KernelRef& kernel : {producer, consumer}) {
+    if (kept_unfused_.contains(kernel.id))
+      return {false, absl::StrCat("the program keeps '", kernel.name, "' from fusing"), false};
   }
   if (environment_.disables(Item::kEpilogue)) return {false, "SAREK_OPT_DISABLE lists 'epilogue'"};
   if (backend.inexact) {
@@ -55,6 +59,7 @@ Permission Policy::decide(const Backend& backend, KernelRef producer, KernelRef 
     return {false, absl::StrCat(need, ", and SAREK_OPT_DISABLE revokes it")};
   }
   const auto grant_of = [&](uint64_t scope) -> const std::string* {
+    mutex_.assert_held();
     const auto found = grants_.find({scope, Deviation::kCrossKernelContraction});
     return found == grants_.end() ? nullptr : &found->second;
   };
@@ -71,26 +76,21 @@ Permission Policy::decide(const Backend& backend, KernelRef producer, KernelRef 
 }
 
 Permission Policy::decide_pair(const Backend& backend, KernelRef producer, KernelRef consumer) {
-  PairKey key{backend.name, backend.contracts, backend.inexact, producer.id, consumer.id};
-  {
-    const std::shared_lock lock(mutex_);
-    if (const auto found = pairs_.find(key); found != pairs_.end()) return found->second;
-  }
-  // Deciding and storing under one lock keeps a grant from slipping in between.
-  const std::scoped_lock lock(mutex_);
-  if (pairs_.size() >= kMaxCachedPairs) pairs_.clear();
+  const PairKey key{backend.name, backend.contracts, backend.inexact, producer.id, consumer.id};
+  const MutexLock lock(mutex_);
+  if (const Permission* known = pairs_.find(key)) return *known;
   ++pairs_decided_;
-  return pairs_[std::move(key)] = decide(backend, producer, consumer);
+  return pairs_.insert(key, decide(backend, producer, consumer));
 }
 
 bool Policy::available(const Backend& backend) const {
-  const std::shared_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const KernelRef any{kWholeProcess, ""};
   return decide(backend, any, any).allowed;
 }
 
 uint64_t Policy::pairs_decided() const {
-  const std::shared_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return pairs_decided_;
 }
 

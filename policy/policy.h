@@ -4,14 +4,14 @@
 
 #include <atomic>
 #include <cstdint>
-#include <mutex>
-#include <shared_mutex>
 #include <string>
 #include <tuple>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
+#include "ir/support/bounded_cache.h"
+#include "ir/support/mutex.h"
 #include "policy/environment.h"
 
 namespace sarek::policy {
@@ -53,6 +53,9 @@ class Policy {
   // Switching on only undoes switching off.
   void set_backend_enabled(const std::string& backend, bool enabled);
 
+  // For good.
+  void keep_unfused(uint64_t kernel);
+
   // Whether `consumer` may run in `producer`'s threads. The pair holds what both kernels hold.
   Permission decide_pair(const Backend& backend, KernelRef producer, KernelRef consumer);
 
@@ -68,16 +71,18 @@ class Policy {
  private:
   using PairKey = std::tuple<std::string, bool, bool, uint64_t, uint64_t>;
 
-  void forget_pairs();
-  Permission decide(const Backend& backend, KernelRef producer, KernelRef consumer) const;
+  void forget_pairs() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Permission decide(const Backend& backend, KernelRef producer, KernelRef consumer) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Environment environment_;
   std::atomic<uint64_t> generation_ = 0;
-  mutable std::shared_mutex mutex_;  // Guards what follows.
-  absl::flat_hash_map<std::pair<uint64_t, Deviation>, std::string> grants_;
-  absl::flat_hash_set<std::string> switched_off_;
-  absl::flat_hash_map<PairKey, Permission> pairs_;
-  uint64_t pairs_decided_ = 0;
+  mutable Mutex mutex_;
+  absl::flat_hash_map<std::pair<uint64_t, Deviation>, std::string> grants_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_set<std::string> switched_off_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_set<uint64_t> kept_unfused_ ABSL_GUARDED_BY(mutex_);
+  BoundedCache<Permission, PairKey> pairs_ ABSL_GUARDED_BY(mutex_){1 << 13};
+  uint64_t pairs_decided_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace sarek::policy

@@ -1,8 +1,8 @@
 # The tests link these objects directly, to reach the layers below the API.
-sarek_sources(sources api debug execute launch memory schedule submission)
+sarek_sources(sources api debug execute launch memory schedule submission sync)
 add_library(sarek_runtime OBJECT ${sources})
 target_include_directories(sarek_runtime PUBLIC include)
-target_link_libraries(sarek_runtime PUBLIC sarek_jit sarek_backends sarek_frontend)
+target_link_libraries(sarek_runtime PUBLIC sarek_jit sarek_backends sarek_frontend nlohmann_json::nlohmann_json)
 
 add_library(sarek SHARED)
 add_library(sarek::sarek ALIAS sarek)

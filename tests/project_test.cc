@@ -32,6 +32,46 @@ std::map<std::string, Lines> files_below(const std::string& folder,
   return files;
 }
 
+// From the bottom up. A file belongs to the longest of these that its path starts with, and may
+// include from its own layer and those below.
+const std::vector<Lines> kLayers = {
+    {"ir/support/"},
+    {"policy/"},
+    {"ir/"},
+    {"ir/analysis/"},
+    {"ir/passes/", "ir/text/"},
+    {"ir/affine/", "ir/frontend/"},
+    {"backends/"},
+    {"backends/cpu/plan/"},
+    {"backends/cpu/"},
+    {"backends/formats.", "backends/registry.cc"},
+    {"jit/cache/"},
+    {"jit/compile/"},
+    {"jit/kernel/"},
+    {"jit/fusion/stage/"},
+    {"jit/fusion/rules/", "jit/fusion/rewrites/"},
+    {"jit/fusion/"},
+    {"sarek/", "runtime/include/", "runtime/npy_header.h", "runtime/tooling.h"},
+    {"runtime/sync/"},
+    {"runtime/memory/"},
+    {"runtime/launch/"},
+    {"runtime/schedule/"},
+    {"runtime/execute/"},
+    {"runtime/submission/", "runtime/debug/"},
+    {"runtime/api/"},
+    {"runtime/cli/"}};
+
+// -1 for somebody else's header.
+int layer_of(const std::string& path) {
+  std::pair<size_t, int> longest = {0, -1};
+  for (int layer = 0; layer < std::ssize(kLayers); ++layer) {
+    for (const std::string& start : kLayers[layer]) {
+      if (path.starts_with(start)) longest = std::max(longest, {start.size(), layer});
+    }
+  }
+  return longest.second;
+}
+
 bool may_include(const std::string& file, const std::string& header) {
   const auto is_in = [](const std::string& path, std::initializer_list<const char*> folders) {
     return std::ranges::any_of(folders,
@@ -43,16 +83,11 @@ bool may_include(const std::string& file, const std::string& header) {
   if (is_in(header, {"llvm/"}))
     return is_in(file, {"ir/frontend/", "backends/cpu/", "jit/cache/digest.cc"});
   if (is_in(header, {"tests/", "benchmarks/", ".."})) return false;
-  if (is_in(header, {"runtime/cli/"})) return is_in(file, {"runtime/cli/"});
-  if (is_in(header, {"sarek/", "runtime/tooling.h", "runtime/npy_header.h"}))
-    return is_in(file, {"runtime/"});
-  if (is_in(file, {"runtime/cli/"}))
-    return !is_in(header, {"runtime/", "jit/", "backends/", "policy/", "ir/"});
-  if (is_in(header, {"runtime/"})) return is_in(file, {"runtime/"});
-  if (is_in(header, {"jit/"})) return is_in(file, {"runtime/", "jit/"});
-  if (is_in(header, {"backends/"})) return !is_in(file, {"policy/", "ir/"});
-  if (is_in(header, {"policy/"})) return !is_in(file, {"ir/"});
-  return !is_in(header, {"ir/"}) || !is_in(file, {"policy/"});
+  if (is_in(header, {"policy/"}) && is_in(file, {"ir/"})) return false;
+  // The command is a client of the API.
+  if (is_in(file, {"runtime/cli/"}) && layer_of(header) > 0 && !is_in(header, {"runtime/cli/"}))
+    return layer_of(header) == layer_of("sarek/");
+  return layer_of(header) <= layer_of(file);
 }
 
 TEST(Project, IncludesFollowTheLayers) {
@@ -60,7 +95,9 @@ TEST(Project, IncludesFollowTheLayers) {
   for (const char* layer : {"runtime", "jit", "backends", "policy", "ir"}) {
     for (const auto& [file, lines] : files_below(layer, {".cc", ".h"})) {
       for (const std::string& line : lines) {
-        if (!line.starts_with("#include ") || file.starts_with("ir/frontend/headers/")) continue;
+        if (!line.starts_with("#include ") || file == "README.md" ||
+            file.starts_with("ir/frontend/headers/"))
+          continue;
         const Lines parts = absl::StrSplit(line, absl::ByAnyChar("\"<>"));
         EXPECT_TRUE(may_include(file, parts.at(1))) << file << " has " << line;
         ++count;

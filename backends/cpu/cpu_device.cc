@@ -36,7 +36,8 @@ class CpuTarget final : public Target {
               .limits = kHostLimits,
               .fingerprint = fingerprint_of(machine_),
               .matrices = ir::all_matrix_configurations(),
-              .lacks_lockstep = true} {}
+              .lacks_lockstep = true,
+              .runs_regions = true} {}
 
   const TargetInfo& info() const override { return info_; }
 
@@ -82,26 +83,40 @@ std::byte* thread_scratch(uint64_t bytes) {
   return memory->data();
 }
 
+bool has_scratch(uint64_t bytes) { return bytes == 0 || thread_scratch(bytes) != nullptr; }
+
+uint64_t group_count(const Dispatch& dispatch) {
+  return static_cast<uint64_t>(ir::product(dispatch.geometry.groups));
+}
+
 class CpuCode final : public HostCode {
  public:
   CpuCode(LoadedKernel kernel, ThreadPool& pool) : kernel_(std::move(kernel)), pool_(pool) {}
 
+  uint64_t scratch_bytes(const Dispatch& dispatch) const {
+    return kernel_.needs.scratch_bytes + dispatch.geometry.shared_bytes;
+  }
+  uint64_t work_per_group(const Dispatch& dispatch) const {
+    return static_cast<uint64_t>(ir::product(dispatch.geometry.threads)) *
+           kernel_.needs.work_per_thread;
+  }
+  // This thread has its scratch memory.
+  void run_groups(const Dispatch& dispatch, uint64_t first, uint64_t last) const {
+    const uint64_t bytes = scratch_bytes(dispatch);
+    kernel_.entry(dispatch.parameters.data(), &dispatch.geometry, first, last,
+                  bytes != 0 ? thread_scratch(bytes) : nullptr);
+  }
+
   absl::Status run(const Dispatch& dispatch) const override {
-    const ir::Geometry& geometry = dispatch.geometry;
-    const uint64_t scratch_bytes = kernel_.needs.scratch_bytes + geometry.shared_bytes;
-    const auto work_per_group =
-        static_cast<uint64_t>(ir::product(geometry.threads)) * kernel_.needs.work_per_thread;
-    if (scratch_bytes != 0 && thread_scratch(scratch_bytes) == nullptr) {
+    const uint64_t bytes = scratch_bytes(dispatch);
+    if (!has_scratch(bytes)) {
       return absl::ResourceExhaustedError(
-          absl::StrCat("cannot allocate ", scratch_bytes, " bytes of shared and private memory"));
+          absl::StrCat("cannot allocate ", bytes, " bytes of shared and private memory"));
     }
     pool_.run(
-        static_cast<uint64_t>(ir::product(geometry.groups)), 1 + kWorkPerPiece / work_per_group,
-        [&](uint64_t first, uint64_t last) {
-          kernel_.entry(dispatch.parameters.data(), &geometry, first, last,
-                        scratch_bytes != 0 ? thread_scratch(scratch_bytes) : nullptr);
-        },
-        [&] { return scratch_bytes == 0 || thread_scratch(scratch_bytes) != nullptr; });
+        group_count(dispatch), 1 + kWorkPerPiece / work_per_group(dispatch),
+        [&](uint64_t first, uint64_t last) { run_groups(dispatch, first, last); },
+        [&] { return has_scratch(bytes); });
     return absl::OkStatus();
   }
 
@@ -121,6 +136,35 @@ class CpuDevice final : public HostDevice {
     absl::StatusOr<LoadedKernel> kernel = load_object(binary);
     if (!kernel.ok()) return kernel.status();
     return std::make_unique<CpuCode>(*std::move(kernel), pool_);
+  }
+
+  // The pool covers the launches' work, laid end to end. A group goes with its first unit of work.
+  bool run_region(std::span<const Dispatch> region) override {
+    const auto code_of = [](const Dispatch& dispatch) {
+      return static_cast<const CpuCode*>(dispatch.code);
+    };
+    uint64_t work = 0;
+    uint64_t bytes = 0;
+    for (const Dispatch& dispatch : region) {
+      work += group_count(dispatch) * code_of(dispatch)->work_per_group(dispatch);
+      bytes = std::max(bytes, code_of(dispatch)->scratch_bytes(dispatch));
+    }
+    if (work <= kWorkPerPiece || !has_scratch(bytes)) return false;
+    const auto run_piece = [&](uint64_t first, uint64_t last) {
+      uint64_t start = 0;
+      for (const Dispatch& dispatch : region) {
+        const uint64_t unit = code_of(dispatch)->work_per_group(dispatch);
+        const uint64_t end = start + group_count(dispatch) * unit;
+        const auto group_at = [&](uint64_t at) {
+          return (std::clamp(at, start, end) - start + unit - 1) / unit;
+        };
+        if (group_at(first) < group_at(last))
+          code_of(dispatch)->run_groups(dispatch, group_at(first), group_at(last));
+        start = end;
+      }
+    };
+    pool_.run(work, kWorkPerPiece, run_piece, [&] { return has_scratch(bytes); });
+    return true;
   }
 
   void in_one_burst(absl::FunctionRef<void()> launches) override { pool_.keep_awake(launches); }

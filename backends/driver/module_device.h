@@ -57,6 +57,17 @@ class ModuleDevice final : public Device {
     return std::make_unique<Pinned>(*context_, start);
   }
 
+  // With unified addressing, kernels reach pinned memory by the host's address.
+  absl::StatusOr<HostVisibleMemory> allocate_host_visible(uint64_t bytes) override {
+    absl::StatusOr<std::unique_ptr<PinnedMemory>> pinned = allocate_pinned(bytes);
+    SAREK_TRY(pinned.status());
+    std::byte* const data = (*pinned)->data();
+    const auto release = [kept = std::shared_ptr(*std::move(pinned))](Memory* memory) {
+      delete memory;
+    };
+    return HostVisibleMemory{{new Memory({nullptr, std::bit_cast<uint64_t>(data)}), release}, data};
+  }
+
   // It does not wait for the default stream, so the program's other work cannot stall it.
   absl::StatusOr<std::unique_ptr<Stream>> create_stream() override {
     const Scope scope(*context_);

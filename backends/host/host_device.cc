@@ -45,19 +45,18 @@ class HostStream final : public Stream {
 
   void in_one_burst(absl::FunctionRef<void()> launches) override { device_.in_one_burst(launches); }
 
-  // There is nothing to keep. What a replay gains here is the burst.
-  std::unique_ptr<Recording> record(std::span<const Dispatch> /*dispatches*/) override {
-    return std::make_unique<Recording>();
-  }
-
-  absl::StatusOr<size_t> replay(Recording& /*recording*/,
-                                std::span<const Dispatch> dispatches) override {
+  absl::Status submit_all(std::span<const Dispatch> dispatches, size_t& accepted) override {
     const DefaultFloatMode mode;
-    size_t accepted = 0;
-    device_.in_one_burst([&] {
-      while (accepted < dispatches.size() && run(dispatches[accepted]).ok()) ++accepted;
-    });
-    return accepted;
+    for (accepted = 0; accepted < dispatches.size();) {
+      size_t end = accepted + 1;
+      while (end < dispatches.size() && dispatches[end].is_concurrent) ++end;
+      if (end > accepted + 1 && device_.run_region(dispatches.subspan(accepted, end - accepted)))
+        accepted = end;
+      for (; accepted < end; ++accepted) {
+        if (absl::Status status = run(dispatches[accepted]); !status.ok()) return status;
+      }
+    }
+    return absl::OkStatus();
   }
 
   // Host memory comes as zeros.
@@ -80,6 +79,8 @@ class HostStream final : public Stream {
     if (!timed && fault_.ok()) return success_;
     return std::make_shared<SignalledFence>(std::exchange(fault_, absl::OkStatus()), Clock::now());
   }
+
+  absl::Status take_fault() override { return std::exchange(fault_, absl::OkStatus()); }
 
   absl::StatusOr<void*> share() override { return static_cast<void*>(nullptr); }
 
@@ -116,6 +117,13 @@ absl::StatusOr<std::unique_ptr<PinnedMemory>> HostDevice::allocate_pinned(uint64
   absl::StatusOr<std::unique_ptr<HostMemory>> memory = HostMemory::allocate(bytes);
   if (!memory.ok()) return memory.status();
   return std::make_unique<HostPinned>(*std::move(memory));
+}
+
+absl::StatusOr<HostVisibleMemory> HostDevice::allocate_host_visible(uint64_t bytes) {
+  absl::StatusOr<std::unique_ptr<HostMemory>> memory = HostMemory::allocate(bytes);
+  if (!memory.ok()) return memory.status();
+  std::byte* const data = (*memory)->data();
+  return HostVisibleMemory{*std::move(memory), data};
 }
 
 absl::StatusOr<std::unique_ptr<Stream>> HostDevice::create_stream() {

@@ -1,4 +1,5 @@
-// What the devices that run in this process share. Their streams finish work within the call.
+// What the devices that run in this process share. Their streams finish work within the call,
+// on whichever thread has the queue's turn.
 #pragma once
 
 #include "backends/backend.h"
@@ -25,9 +26,14 @@ class HostDevice : public Device {
   bool is_synchronous() const final { return true; }
   absl::StatusOr<std::shared_ptr<Memory>> allocate(uint64_t bytes) final;
   absl::StatusOr<std::unique_ptr<PinnedMemory>> allocate_pinned(uint64_t bytes) final;
+  absl::StatusOr<HostVisibleMemory> allocate_host_visible(uint64_t bytes) final;
   absl::StatusOr<std::unique_ptr<Stream>> create_stream() final;
   absl::StatusOr<NativeContext> native_context() const final { return NativeContext{}; }
   absl::StatusOr<ForeignMemory> adopt_memory(void* handle, uint64_t offset, uint64_t bytes) final;
+
+  // Runs the launches of one region side by side. Returns false if it has run none of them, which
+  // is for the caller to do one by one. This thread is in the default float mode.
+  virtual bool run_region(std::span<const Dispatch> /*region*/) { return false; }
 
   // Calls `launches`, which runs many. Threads that one of them wakes stay awake for the rest.
   virtual void in_one_burst(absl::FunctionRef<void()> launches) { launches(); }

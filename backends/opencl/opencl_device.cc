@@ -91,6 +91,20 @@ class OpenClDevice final : public Device {
     return std::make_unique<MappedBuffer>(api_, *std::move(queue), *std::move(buffer), start);
   }
 
+  // Only a processor's driver works on the host's memory in place, without being told to map it.
+  absl::StatusOr<HostVisibleMemory> allocate_host_visible(uint64_t bytes) override {
+    if (!target_->traits().is_processor || target_->traits().is_llvmpipe) return not_offered();
+    constexpr std::align_val_t kPage{4096};
+    const std::shared_ptr<void> host(operator new(bytes, kPage),
+                                     [](void* own) { operator delete(own, kPage); });
+    auto buffer = create(api_.create_buffer, api_.release_memory, context(),
+                         cl_mem_flags{CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR}, bytes, host.get());
+    SAREK_TRY(buffer.status());
+    return HostVisibleMemory{
+        {new Buffer(*std::move(buffer)), [host](Memory* memory) { delete memory; }},
+        static_cast<std::byte*>(host.get())};
+  }
+
   absl::StatusOr<std::unique_ptr<Stream>> create_stream() override {
     auto queue = create_queue();
     SAREK_TRY(queue.status());

@@ -30,6 +30,12 @@ class VulkanDevice final : public Device {
     return std::make_unique<PinnedBlock>(*std::move(block));
   }
 
+  absl::StatusOr<HostVisibleMemory> allocate_host_visible(uint64_t bytes) override {
+    absl::StatusOr<std::shared_ptr<Memory>> block = host_heap_.allocate(bytes);
+    SAREK_TRY(block.status());
+    return HostVisibleMemory{*block, Block::of(**block).mapped()};
+  }
+
   absl::StatusOr<std::unique_ptr<Stream>> create_stream() override {
     return make_stream(*context_, host_heap_);
   }

@@ -12,14 +12,17 @@ Stretch Footprint::bytes() const {
   return Stretch{low, high + size()}.intersect(view);
 }
 
-bool Footprint::certainly_leaves_its_view() const {
+bool Footprint::is_exact() const {
   const auto is_free = [&](const Form& form) {
     return std::ranges::none_of(
         form.terms, [&](const Term& term) { return owner->space.is_derived(term.digit); });
   };
-  if (!site.offset || !site.predicate.exact() || site.may_be_cut_off || !is_free(*site.offset) ||
-      !std::ranges::all_of(site.predicate.constraints, is_free))
-    return false;
+  return site.offset && site.predicate.exact() && !site.may_be_cut_off && is_free(*site.offset) &&
+         std::ranges::all_of(site.predicate.constraints, is_free);
+}
+
+bool Footprint::certainly_leaves_its_view() const {
+  if (!is_exact()) return false;
   const Image image = box.image(*site.offset, 1);
   return image.attained && !view.contains({image.range.low, image.range.high + size()});
 }

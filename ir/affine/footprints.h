@@ -23,6 +23,8 @@ struct Footprint {
   int size() const { return access->type.size(); }
   // Contains all that it may touch.
   Stretch bytes() const;
+  // Whether each point of the box is an access that happens.
+  bool is_exact() const;
   bool certainly_leaves_its_view() const;
 };
 

@@ -9,7 +9,8 @@ namespace {
 
 // Narrow ones are widened to i32, in which no result of two overflows.
 Expr lane_of(const Expr& word, Type lane, int index) {
-  const Expr bits = binary(Op::kShr, convert(kU32, word), constant(kU32, index * lane.bits()));
+  const Expr bits =
+      binary(Op::kShr, convert(kU32, word), constant(kU32, uint64_t{1} * index * lane.bits()));
   return convert(lane.size() < 4 ? kI32 : lane, convert(lane, bits));
 }
 
@@ -18,7 +19,8 @@ Expr pack_lanes(Type lane, const Function& result_for) {
   Expr word = constant(kU32, 0);
   for (int index = 0; index < 4 / lane.size(); ++index) {
     const Expr bits = convert(kU32, convert(integer_type(lane.size(), false), result_for(index)));
-    word = binary(Op::kOr, word, binary(Op::kShl, bits, constant(kU32, index * lane.bits())));
+    word = binary(Op::kOr, word,
+                  binary(Op::kShl, bits, constant(kU32, uint64_t{1} * index * lane.bits())));
   }
   return word;
 }

@@ -30,6 +30,24 @@ void append_parameters(Kernel& kernel, std::vector<std::pair<VarId, Parameter>> 
   rename_variables(kernel.body, [&](VarId id) { return new_ids[id]; });
 }
 
+Kernel with_pointer_offsets(Kernel kernel) {
+  std::vector<std::pair<VarId, Parameter>> added;
+  std::vector<Expr> offsets(kernel.parameters.size());
+  for (VarId id = 0; id < kernel.parameters.size(); ++id) {
+    if (!kernel.variables[id].type.is_pointer() || kernel.parameters[id].is_supplied()) continue;
+    added.emplace_back(kernel.add_variable(kernel.variables[id].name + "_offset", kI64),
+                       Parameter{});
+    offsets[id] = kernel.read(added.back().first);
+  }
+  rewrite_expressions(kernel.body, [&](const Expr& expr) {
+    const bool moves = expr->kind == ExprKind::kVariable && kernel.is_parameter(expr->variable()) &&
+                       offsets[expr->variable()];
+    return moves ? offset(expr, offsets[expr->variable()], 1) : expr;
+  });
+  append_parameters(kernel, std::move(added));
+  return kernel;
+}
+
 std::optional<Kernel> with_global_offset(Kernel kernel) {
   const auto takes_offset = [](const ExprNode& node) {
     return node.is(Position::kGlobalId) && node.takes_offset();

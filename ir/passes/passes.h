@@ -39,6 +39,10 @@ void append_parameters(Kernel& kernel, std::vector<std::pair<VarId, Parameter>> 
 // Nothing if there are none.
 std::optional<Kernel> with_global_offset(Kernel kernel);
 
+// The kernel with one more i64 parameter for each pointer that a launch gives it, which is added to
+// that, in bytes. It can then be given the start of an allocation, and reach all of it.
+Kernel with_pointer_offsets(Kernel kernel);
+
 // Returns the former ids of the parameters that are left.
 std::vector<VarId> remove_unused_parameters(Kernel& kernel);
 

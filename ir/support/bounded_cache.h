@@ -35,9 +35,10 @@ class BoundedCache {
       old_ = std::exchange(young_, {});
       young_weight_ = 0;
     }
-    const auto [entry, is_new] = young_.insert_or_assign(key, Weighted{std::move(value), weight});
-    young_weight_ += is_new ? weight : 0;
-    return entry->second.value;
+    Weighted& entry = young_[key];
+    young_weight_ += weight - entry.weight;
+    entry = {std::move(value), weight};
+    return entry.value;
   }
   Value& operator[](const Key& key) {
     Value* known = find(key);
@@ -46,8 +47,8 @@ class BoundedCache {
 
  private:
   struct Weighted {
-    Value value;
-    size_t weight;
+    Value value = {};
+    size_t weight = 0;
   };
 
   size_t generation_weight_;
@@ -61,6 +62,7 @@ template <typename Value, size_t kCapacity>
 class RecentList {
  public:
   void clear() { values_.clear(); }
+  void erase_if(const auto& predicate) { std::erase_if(values_, predicate); }
 
   // The results are valid until the next call. The first allocates nothing.
   template <typename Predicate>

@@ -131,7 +131,7 @@ void DiskCache::store(const std::string& key, const std::string& contents) {
 // slice of the bound, which limits how far processes that write at once can overshoot it together.
 bool DiskCache::make_room(uint64_t bytes) {
   if (bytes > max_bytes_) return false;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (room_ < bytes) {
     room_ = std::max(bytes, max_bytes_ / 32);
     std::vector<File> files = files_in(folder_);

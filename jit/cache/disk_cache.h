@@ -1,15 +1,15 @@
-// Compiled kernels that outlive the process. Any number of threads and processes may share a
+// Entries that outlive the process. Any number of threads and processes may share a
 // folder: an entry is written under a name of its own and then renamed, and is checked whenever it
 // is read. Whatever goes wrong with the disk makes a miss, and never an error.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
-#include <mutex>
 #include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "ir/support/mutex.h"
 
 namespace sarek::jit {
 
@@ -39,8 +39,9 @@ class DiskCache {
 
   const std::filesystem::path folder_;
   const uint64_t max_bytes_;
-  std::mutex mutex_;   // Guards what follows.
-  uint64_t room_ = 0;  // What this process may write before it looks at the folder again.
+  Mutex mutex_;
+  // What this process may write before it looks at the folder again.
+  uint64_t room_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace sarek::jit

@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "ir/support/process.h"
 #include "jit/cache/cache_key.h"
+#include "jit/cache/digest.h"
 #include "jit/cache/stored_translation.h"
 #include "jit/compile/exit_gate.h"
 #include "jit/compile/probe.h"
@@ -27,7 +29,8 @@ Engine::Engine(std::unique_ptr<backends::Device> opened, bool in_driver_mode, bo
 absl::StatusOr<std::shared_ptr<Engine>> Engine::start(std::unique_ptr<backends::Device> device,
                                                       bool in_driver_mode, bool is_frozen,
                                                       const policy::CacheSettings& cache) {
-  std::shared_ptr<Engine> engine(new Engine(std::move(device), in_driver_mode, is_frozen, cache));
+  std::shared_ptr<Engine> engine =
+      owned_by_this_process(new Engine(std::move(device), in_driver_mode, is_frozen, cache));
   if (const absl::Status status = engine->find_defects(); !status.ok())
     return absl::Status(status.code(), absl::StrCat("its probe failed: ", status.message()));
   return engine;
@@ -50,6 +53,24 @@ absl::Status Engine::find_defects() {
   if (key && !is_frozen_)
     cache_.store(*key, {letter(contracts), letter(splits_fma), letter(cuts_loops)});
   return absl::OkStatus();
+}
+
+// The description has the number of cores, on which timings depend.
+std::string Engine::key_for(std::initializer_list<absl::string_view> pieces) const {
+  const std::optional<std::string> device_key = keeps_entries() ? probe_key(info()) : std::nullopt;
+  if (!device_key) return "";
+  const auto& [contracts, splits_fma, cuts_loops] = defects_;
+  return digest_of({*device_key, info().description,
+                    absl::StrCat(may_contract_, contracts, splits_fma, cuts_loops),
+                    digest_of(pieces)});
+}
+
+std::optional<std::string> Engine::recall(const std::string& key) const {
+  return key.empty() ? std::nullopt : cache_.find(key);
+}
+
+void Engine::keep(const std::string& key, const std::string& contents) {
+  if (!key.empty() && !is_frozen_) cache_.store(key, contents);
 }
 
 absl::StatusOr<ir::Translation> Engine::translate(ir::Source source, const std::string& instance) {
@@ -75,11 +96,11 @@ absl::StatusOr<ir::Translation> Engine::translate(ir::Source source, const std::
 
 // A queue's own thread may be the caller, and has nobody to throw to.
 Engine::Built Engine::build(const ir::Kernel& kernel, const backends::Variant& variant,
-                            bool is_optional) {
+                            bool may_compile) {
   const ExitPass pass;
   if (!pass.is_valid()) return {exiting(), false};
   try {
-    return load_or_compile(kernel, variant, is_optional);
+    return load_or_compile(kernel, variant, may_compile);
   } catch (const std::bad_alloc&) {
     return {absl::ResourceExhaustedError("the host ran out of memory while compiling"), false};
   } catch (const std::exception& error) {
@@ -88,7 +109,7 @@ Engine::Built Engine::build(const ir::Kernel& kernel, const backends::Variant& v
 }
 
 Engine::Built Engine::load_or_compile(const ir::Kernel& kernel, const backends::Variant& variant,
-                                      bool is_optional) {
+                                      bool may_compile) {
   const policy::Span span("compile", kernel.name);
   const backends::CompileOptions options{variant, may_contract_, defects_};
   const std::optional<std::string> key = binary_key(info(), kernel, options);
@@ -99,7 +120,7 @@ Engine::Built Engine::load_or_compile(const ir::Kernel& kernel, const backends::
       return {std::move(code)};
     }
   }
-  if (is_frozen_ && is_optional) return {absl::NotFoundError("the frozen cache does not hold it")};
+  if (!may_compile) return {absl::NotFoundError("the frozen cache does not hold it"), is_frozen_};
   ++compilations;
   const absl::StatusOr<backends::Binary> binary = device->target().compile(kernel, options);
   if (!binary.ok()) return {binary.status(), !absl::IsResourceExhausted(binary.status())};

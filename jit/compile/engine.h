@@ -19,6 +19,7 @@ class Engine {
                                                        const policy::CacheSettings& cache);
 
   const backends::TargetInfo& info() const { return info_; }
+  bool is_frozen() const { return is_frozen_; }
   bool may_contract() const { return may_contract_; }
   const backends::DriverDefects& defects() const { return defects_; }
 
@@ -29,8 +30,15 @@ class Engine {
     absl::StatusOr<std::unique_ptr<backends::Code>> code;
     bool is_final = true;  // A compiler's verdict is. A driver may fail to load only for now.
   };
-  // When frozen, an optional kernel that the cache lacks is not found.
-  Built build(const ir::Kernel& kernel, const backends::Variant& variant, bool is_optional);
+  // Unless it `may_compile`, a kernel that the cache lacks is not found.
+  Built build(const ir::Kernel& kernel, const backends::Variant& variant, bool may_compile);
+
+  // The disk cache, for what else is known of kernels here. A key is a digest of the pieces, the
+  // build, the device and its driver. It is empty if nothing is kept.
+  bool keeps_entries() const { return cache_.is_on() && !info().fingerprint.empty(); }
+  std::string key_for(std::initializer_list<absl::string_view> pieces) const;
+  std::optional<std::string> recall(const std::string& key) const;
+  void keep(const std::string& key, const std::string& contents);
 
   const std::unique_ptr<backends::Device> device;
   std::atomic<uint64_t> compilations = 0;
@@ -45,7 +53,7 @@ class Engine {
 
   absl::Status find_defects();
   Built load_or_compile(const ir::Kernel& kernel, const backends::Variant& variant,
-                        bool is_optional);
+                        bool may_compile);
 
   const backends::TargetInfo& info_ = device->target().info();
   const bool may_contract_;

@@ -2,15 +2,18 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <cstdlib>
-#include <mutex>
 #include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
+
+#include "ir/support/critical_section.h"
+#include "ir/support/mutex.h"
+#include "ir/support/process.h"
+#include "ir/support/weak_set.h"
 
 namespace sarek::jit {
 
@@ -20,7 +23,7 @@ class ExitGate {
   static ExitGate& of_process() {
     static std::atomic<ExitGate*> current = new ExitGate;
     ExitGate* gate = current;
-    if (gate->process_ == getpid()) return *gate;
+    if (gate->process_.is_this_one()) return *gate;
     auto fresh = std::make_unique<ExitGate>();
     fresh->parents_ = gate;
     return current.compare_exchange_strong(gate, fresh.get()) ? *fresh.release() : *gate;
@@ -43,13 +46,12 @@ class ExitGate {
   }
 
   void add(std::weak_ptr<Unfinished> work) {
-    const std::scoped_lock lock(mutex_);
-    std::erase_if(unfinished_, [](const auto& known) { return known.expired(); });
-    unfinished_.push_back(std::move(work));
+    const MutexLock lock(mutex_);
+    unfinished_.add(std::move(work));
   }
 
   bool enter() {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (is_closed_) return false;
     ++passes_;
     ++own_passes;
@@ -58,7 +60,7 @@ class ExitGate {
 
   void leave() {
     install();
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     --passes_;
     --own_passes;
     idle_.notify_all();
@@ -67,36 +69,34 @@ class ExitGate {
  private:
   void close() {
     if (own_passes != 0) return;  // A compiler is exiting, and would wait for itself.
-    std::unique_lock lock(mutex_);
-    std::vector<std::weak_ptr<Unfinished>> all = std::exchange(unfinished_, {});
-    if (HeldLock::is_any_on_this_thread()) all.clear();
+    MutexLock lock(mutex_);
+    std::vector<std::shared_ptr<Unfinished>> all = std::exchange(unfinished_, {}).living();
     lock.unlock();
+    if (CriticalSection::is_entered() || InCallback::is_any_on_this_thread()) all.clear();
     const auto finish_all = [&] {
-      for (const std::weak_ptr<Unfinished>& known : all) {
-        if (const std::shared_ptr<Unfinished> work = known.lock()) work->finish_before_exit();
-      }
+      for (const std::shared_ptr<Unfinished>& work : std::exchange(all, {}))
+        work->finish_before_exit();
     };
     try {
       // The compilers' objects of this thread may be gone already.
-      if (!std::ranges::all_of(all, &std::weak_ptr<Unfinished>::expired))
-        std::thread(finish_all).join();
+      if (!all.empty()) std::thread(finish_all).join();
     } catch (const std::system_error&) {
       finish_all();
     }
     lock.lock();
     is_closed_ = true;
-    idle_.wait(lock, [&] { return passes_ == 0; });
+    while (passes_ != 0) idle_.wait(lock.native());
   }
 
   static inline thread_local int own_passes = 0;
 
-  const pid_t process_ = getpid();
+  const OwningProcess process_;
   const ExitGate* parents_ = nullptr;  // Its lock may be held for good, so it is only kept.
   std::atomic<bool> is_closed_ = false;
-  std::mutex mutex_;  // Guards what follows, and the closing.
+  Mutex mutex_;  // Also guards the closing.
   std::condition_variable idle_;
-  int passes_ = 0;
-  std::vector<std::weak_ptr<Unfinished>> unfinished_;
+  int passes_ ABSL_GUARDED_BY(mutex_) = 0;
+  WeakSet<Unfinished> unfinished_ ABSL_GUARDED_BY(mutex_);
 };
 
 namespace {

@@ -17,13 +17,14 @@ class ExitGate;
 // It does not keep `work` alive.
 void finish_at_exit(std::weak_ptr<Unfinished> work);
 
-// Lives beside a lock that finishing needs. If its thread exits meanwhile, nothing is finished.
-class HeldLock {
+// While one lives, an exit on its thread finishes nothing, as within a CriticalSection. Finishing
+// could call the same callback again.
+class InCallback {
  public:
-  HeldLock() { ++count_; }
-  ~HeldLock() { --count_; }
-  HeldLock(const HeldLock&) = delete;
-  HeldLock& operator=(const HeldLock&) = delete;
+  InCallback() { ++count_; }
+  ~InCallback() { --count_; }
+  InCallback(const InCallback&) = delete;
+  InCallback& operator=(const InCallback&) = delete;
 
   static bool is_any_on_this_thread() { return count_ != 0; }
 

@@ -23,47 +23,80 @@ void run_job(const Worker::Job& job) {
 
 Worker::~Worker() {
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     is_closed_ = true;
     changed_.notify_all();
   }
   if (thread_.joinable()) thread_.join();
 }
 
-void Worker::post(const CacheKey& key, absl::FunctionRef<Job()> make_job) {
-  const std::scoped_lock lock(mutex_);
-  if (jobs_.size() >= kMaxJobs ||
-      std::ranges::count(jobs_, key, &std::pair<CacheKey, Job>::first) != 0)
-    return;
+bool Worker::is_inherited() const { return process_ != 0 && process_ != getpid(); }
+
+bool Worker::has(const CacheKey& key) {
+  const MutexLock lock(mutex_);
+  return std::ranges::count(jobs_, key, &Posted::key) != 0;
+}
+
+void Worker::post(const CacheKey& key, Priority priority, absl::FunctionRef<Job()> make_job) {
+  if (has(key) || is_inherited()) return;
+  Job job = make_job();
+  const MutexLock lock(mutex_);
   try {
-    if (!thread_.joinable()) thread_ = std::thread([this] { run(); });
+    if (!thread_.joinable()) thread_ = std::thread([this] { serve(); });
   } catch (const std::system_error&) {
     return;
   }
-  jobs_.emplace_back(key, make_job());
+  process_ = getpid();
+  jobs_.push_back({key, priority, std::move(job)});
+  if (jobs_.size() > kMaxJobs) {
+    const auto least = std::ranges::min_element(
+        jobs_, {}, [](const Posted& posted) { return std::pair(!posted.job, posted.priority); });
+    job = std::move(least->job);  // It goes after the lock.
+    jobs_.erase(least);
+  }
   changed_.notify_all();
 }
 
 void Worker::wait() {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return jobs_.empty(); });
+  if (is_inherited()) return;
+  MutexLock lock(mutex_);
+  ++waiters_;
+  changed_.notify_all();
+  while (!jobs_.empty()) changed_.wait(lock.native());
+  --waiters_;
 }
 
-void Worker::run() {
+bool Worker::run_best(MutexLock& lock, Priority least) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+  const auto best = std::ranges::max_element(
+      jobs_, {}, [](const Posted& posted) { return std::pair(!!posted.job, posted.priority); });
+  if (is_closed_ || best == jobs_.end() || !best->job || best->priority <= least ||
+      (!best->priority.is_affordable && waiters_ == 0))
+    return false;
+  Job job = std::exchange(best->job, nullptr);
+  lock.unlock();
+  run_job(std::exchange(job, nullptr));
+  lock.lock();
+  jobs_.erase(best);
+  progress_.fetch_add(1, std::memory_order_release);
+  changed_.notify_all();
+  return true;
+}
+
+bool Worker::yield(Priority next_step) {
+  progress_.fetch_add(1, std::memory_order_release);
+  if (!ExitPass().is_valid()) return false;
+  MutexLock lock(mutex_);
+  while (run_best(lock, next_step)) continue;
+  return !is_closed_;
+}
+
+void Worker::serve() {
   // Kernels come first, where they share the processor. On Linux this affects only the thread.
   constexpr int kNiceness = 5;
   setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, gettid()) + kNiceness);
-  std::unique_lock lock(mutex_);
-  while (true) {
-    changed_.wait(lock, [&] { return is_closed_ || !jobs_.empty(); });
-    if (is_closed_) return;
-    Job job = std::move(jobs_.front().second);
-    lock.unlock();
-    run_job(std::exchange(job, nullptr));
-    lock.lock();
-    jobs_.pop_front();
-    progress_.fetch_add(1, std::memory_order_release);
-    changed_.notify_all();
+  MutexLock lock(mutex_);
+  while (!is_closed_) {
+    if (!run_best(lock, {false, -1})) changed_.wait(lock.native());
   }
 }
 

@@ -1,155 +1,217 @@
 #include "jit/fusion/fuser.h"
 
+#include <algorithm>
+#include <chrono>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "jit/fusion/stored_formulas.h"
 #include "policy/trace.h"
 
 namespace sarek::jit {
 namespace {
 
-void log_unfused(const Group& group, absl::string_view problem, absl::string_view cause, Log log) {
-  if (log == nullptr) return;
-  policy::Decision& decision = log->emplace_back(
-      policy::Decision{{}, false, name_of(group.verdicts.back()->rule), std::string(problem)});
-  decision.reason.append(cause.data(), cause.size());
-  for (const Launch* member : group.members) decision.kernels.push_back(member->kernel->ir.name);
-}
+using Offer = Fuser::Offer;
 
 constexpr const char* kFailed = "the fused kernel failed, so its members run as submitted: ";
 
-// A fusion's key is its verdict, and then this for each parameter whose stores are dead.
-uint64_t dead_word(size_t member, ir::VarId parameter) { return member << 32 | parameter; }
+CacheKey fusion_key(const Verdict& verdict, const DeadStores& dead) {
+  CacheKey key = {verdict.id};
+  for (const Argument& store : dead) key.push_back(uint64_t{store.member} << 32 | store.index);
+  return key;
+}
+
+std::string disk_key(const Engine& engine, const Verdict& verdict, const DeadStores& dead) {
+  return verdict.digest.empty() ? ""
+                                : engine.key_for({"fusion", verdict.digest, write_entry(dead)});
+}
+
+// Stops at the first for which `function` gives false.
+bool all_fused_launches(const Fusion& fusion, Members members,
+                        absl::FunctionRef<bool(const Launch&)> function) {
+  return std::ranges::all_of(fusion.parts, [&](const Fusion::Part& part) {
+    if (!part.kernel) return true;
+    Launch launch;
+    part.bind(members, launch);
+    return function(launch);
+  });
+}
 
 }  // namespace
 
 // Under a grant the results depend on what is fused, so timing must decide nothing.
-Fuser::Fuser(std::shared_ptr<Engine> engine, policy::Policy& policy, policy::Backend backend,
+Fuser::Fuser(std::shared_ptr<Engine> engine, policy::Policy& policy, policy::Backend chosen,
              policy::Compilation compilation)
-    : is_frozen_(compilation == policy::Compilation::kFrozen),
-      is_in_background_(compilation == policy::Compilation::kBackground && !backend.contracts),
-      keeps_stores_(policy.environment().disables(policy::Item::kTemporaries)),
-      verifies_(policy.environment().verifies()),
-      lazy_kernels_(std::move(engine)),
-      grouper_(lazy_kernels_, policy, std::move(backend)) {}
+    : backend(std::move(chosen)),
+      is_in_background(compilation == policy::Compilation::kBackground && !backend.contracts),
+      keeps_stores(policy.environment().disables(policy::Item::kTemporaries)),
+      policy_(policy),
+      kernels_(std::move(engine)),
+      verdicts(*kernels_.engine, policy.environment().disabled_items()),
+      trials(*kernels_.engine) {}
 
-std::optional<Fuser::Offer> Fuser::earlier_failure(const Group& group, Log log) {
-  const std::scoped_lock lock(mutex_);
-  Failure* failure = failures_.empty() ? nullptr : failures_.find(kernel_ids(group.members));
-  if (failure == nullptr) return std::nullopt;
-  log_unfused(group, kFailed, failure->cause, log);
-  return Offer{.has_just_failed = !std::exchange(failure->is_known, true)};
+policy::Permission Fuser::permission(const Kernel& first, const Kernel& second) const {
+  return policy_.decide_pair(backend, {first.policy_id, first.ir.name},
+                             {second.policy_id, second.ir.name});
 }
 
-std::shared_ptr<const Fusion> Fuser::find(const CacheKey& key) {
-  const std::scoped_lock lock(mutex_);
-  const auto* fusion = fusions_.find(key);
-  return fusion != nullptr ? *fusion : nullptr;
+VerdictPtr Fuser::prove(std::optional<RuleSelection>& rules,
+                        const VerdictCache::Question& question) {
+  const auto& [chain, members, may_share] = question;
+  const policy::Span span("prove", members.back()->kernel->ir.name);
+  const auto start = std::chrono::steady_clock::now();
+  if (!rules) rules.emplace(kernels_, policy_.environment());
+  ++kernels_.engine->proofs;
+  auto [finding, guard] =
+      rules->join(chain.empty() ? nullptr : chain.back().get(), members, may_share);
+  budget.charge_proof(
+      members, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  return verdicts.insert(question, std::move(finding), std::move(guard));
 }
 
-std::shared_ptr<const Fusion> Fuser::make(const CacheKey& key, const Verdict& verdict,
-                                          Members members) {
-  const policy::Span span("fuse", members.front()->kernel->ir.name);
-  Fusion fusion =
-      make_fusion(lazy_kernels_, verdict, members, [&](size_t member, ir::VarId parameter) {
-        return std::find(key.begin() + 1, key.end(), dead_word(member, parameter)) != key.end();
-      });
-  if (is_in_background_) fusion.trial = std::make_shared<Trial>();
-  if (verifies_) {
-    fusion.verification = std::make_shared<Fusion::Verification>();
-    for (const uint64_t word : std::span(key).subspan(1))
-      fusion.verification->unseen.push_back(
-          {static_cast<uint32_t>(word >> 32), static_cast<uint32_t>(word)});
-  }
-  return std::make_shared<const Fusion>(std::move(fusion));
-}
-
-Fuser::Offer Fuser::fuse(const Group& group, IsDead is_dead, Launch& launch, Log log,
-                         Patience patience) {
-  const Members members = group.members;
-  CacheKey key = {group.verdicts.back()->id};
-  for (size_t member = 0; !keeps_stores_ && member < members.size(); ++member) {
-    const std::vector<Kernel::ParameterUse>& uses = members[member]->kernel->uses;
-    for (ir::VarId id = 0; id < uses.size(); ++id) {
-      if (uses[id].writes && is_dead(member, id)) key.push_back(dead_word(member, id));
-    }
-  }
-
-  const uint64_t failures = failure_count_;
-  GroupMemo::Entry* const memo = group.memo;
-  if (memo != nullptr && memo->fusion && memo->failures == failures &&
-      std::ranges::equal(memo->fusion_key, key)) {
-    memo->fusion->refresh(members, memo->fused);
-    return {memo->fusion, &memo->fused};
-  }
-
-  if (const std::optional<Offer> failure = earlier_failure(group, log)) return *failure;
-  std::shared_ptr<const Fusion> fusion = find(key);
-  const bool is_new = !fusion && waits(patience);
-  if (is_new) fusion = make(key, *group.verdicts.back(), members);
-  if (fusion) fusion->bind(members, launch, Fusion::Storage::kBorrowed);
-  if (!waits(patience) && (!fusion || !fusion->kernel->has_code_for(variant_of(launch)))) {
-    compile_in_background(key, group);
-    return {.is_pending = true};
-  }
-  const absl::Status status =
-      waits(patience) ? fusion->kernel->code_for(launch.geometry, variant_of(launch)).status()
-                      : absl::OkStatus();
-  if (is_new) keep(key, fusion);
-  if (!status.ok()) return {.has_just_failed = record_failure(group, status, log)};
-  if (log != nullptr && fusion->trial && fusion->trial->has_lost()) {
-    log_unfused(group, "the fused kernel was timed, and is slower than its members", "", log);
-  } else if (log != nullptr) {
-    fusion->explain(group, *log);
-  }
-  if (memo != nullptr) {
-    memo->fusion = fusion;
-    memo->fused = launch;
-    memo->fusion_key.assign(key.begin(), key.end());
-    memo->failures = failures;
-  }
-  return {std::move(fusion), &launch};
-}
-
-// A fusion is kept only once it has code, since a driver may need more than a variant for a launch.
-void Fuser::keep(const CacheKey& key, const std::shared_ptr<const Fusion>& fusion) {
-  const std::scoped_lock lock(mutex_);
-  if (observer_) observer_(*fusion->kernel);
-  fusions_.insert(key, fusion);
-}
-
-void Fuser::compile_in_background(const CacheKey& key, const Group& group) {
-  worker_.post(key, [&] {
-    return [this, key, verdict = group.verdicts.back(), snapshot = Snapshot(group.members)] {
-      const std::vector<const Launch*> members = snapshot.launches();
-      const std::shared_ptr<const Fusion> known = find(key);
-      const std::shared_ptr<const Fusion> fusion = known ? known : make(key, *verdict, members);
-      Launch launch;
-      fusion->bind(members, launch);
-      const absl::Status status =
-          fusion->kernel->code_for(launch.geometry, variant_of(launch)).status();
-      if (status.ok()) return known ? void() : keep(key, fusion);
-      const std::scoped_lock lock(mutex_);
-      failures_.insert(kernel_ids(members), {std::string(status.message()), false});
-      ++failure_count_;
+void Fuser::post_proof(const FusionGroup& group, Worker::Priority priority) {
+  CacheKey key = kernel_ids(group.members);
+  key.insert(key.begin(), {0, 0});  // No verdict's id.
+  worker.post(key, priority, [&] {
+    return [this, snapshot = GroupSnapshot(group)] {
+      using Kind = GroupBuilder::Outcome::Kind;
+      const FusionGroup wanted = snapshot.group();
+      for (Kind last = Kind::kRestart; last == Kind::kRestart;) {
+        GroupBuilder builder(*this, *wanted.members.front());
+        last = Kind::kJoined;
+        for (size_t i = 1; i < wanted.members.size() && last == Kind::kJoined; ++i) {
+          last = builder.look_up(*wanted.members[i]).kind;
+          if (last == Kind::kNewShape || last == Kind::kNewValues)
+            last = builder.prove(*wanted.members[i]).kind;
+        }
+      }
     };
   });
 }
 
-void Fuser::observe(std::function<void(const Kernel&)> observer) {
-  const std::scoped_lock lock(mutex_);
-  observer_ = std::move(observer);
+bool Fuser::restore_clusters(FusionGroup& group) {
+  auto& chain = group.verdicts;
+  if (chain.empty() || !chain.back()->lacks_clusters()) return false;
+  std::optional<RuleSelection> rules;
+  for (size_t link = 0; link < chain.size(); ++link) {
+    if (!chain[link]->lacks_clusters()) continue;
+    chain[link] = prove(rules, {std::span(chain).first(link),
+                                Members(group.members).first(link + 2), chain[link]->may_share()});
+    if (chain[link]->joins) continue;
+    chain.resize(link);
+    group.members.resize(link + 1);
+  }
+  return true;
 }
 
-bool Fuser::record_failure(const Group& group, const absl::Status& cause, Log log) {
-  if (is_frozen_ && absl::IsNotFound(cause)) {
-    log_unfused(group, "they could be fused, but ", cause.message(), log);
-    return false;
+std::optional<Offer> Fuser::earlier_failure(Members members) {
+  const MutexLock lock(mutex_);
+  Failure* failure = failures_.empty() ? nullptr : failures_.find(kernel_ids(members));
+  if (failure == nullptr) return std::nullopt;
+  return Offer{Offer::Kind::kRefused, nullptr, kFailed + failure->cause,
+               !std::exchange(failure->is_known, true)};
+}
+
+std::shared_ptr<const Fusion> Fuser::find(const Verdict& verdict, const DeadStores& dead,
+                                          bool on_disk) {
+  if (const MutexLock lock(mutex_); const auto* known = fusions_.find(fusion_key(verdict, dead)))
+    return *known;
+  if (!on_disk) return nullptr;
+  const std::optional<std::string> entry =
+      kernels_.engine->recall(disk_key(*kernels_.engine, verdict, dead));
+  std::shared_ptr<const Fusion> fusion = entry ? restore_fusion(kernels_, *entry) : nullptr;
+  if (fusion) keep(verdict, dead, fusion);
+  return fusion;
+}
+
+void Fuser::keep(const Verdict& verdict, const DeadStores& dead,
+                 const std::shared_ptr<const Fusion>& fusion) {
+  MutexLock lock(mutex_);
+  fusions_.insert(fusion_key(verdict, dead), fusion);
+  const std::function<void(const Kernel&)> observer = observer_;
+  lock.unlock();
+  for (const Fusion::Part& part : fusion->parts) {
+    if (observer && part.kernel) observer(*part.kernel);
   }
-  log_unfused(group, kFailed, cause.message(), log);
-  const std::scoped_lock lock(mutex_);
-  failures_.insert(kernel_ids(group.members), {std::string(cause.message()), true});
+}
+
+// A new fusion is kept only once it has code, since a driver may need more than a variant for a
+// launch.
+absl::StatusOr<std::shared_ptr<const Fusion>> Fuser::build(const FusionGroup& group,
+                                                           const DeadStores& dead,
+                                                           std::shared_ptr<const Fusion> known) {
+  const Verdict& verdict = *group.verdicts.back();
+  std::shared_ptr<const Fusion> fusion = known;
+  if (!known) {
+    const policy::Span span("fuse", group.members.front()->kernel->ir.name);
+    fusion = make_fusion(kernels_, verdict, group.members, dead);
+  }
+  absl::Status status;
+  all_fused_launches(*fusion, group.members, [&](const Launch& launch) {
+    status = launch.kernel->code_for(launch.geometry, variant_of(launch)).status();
+    return status.ok();
+  });
+  if (!known) keep(verdict, dead, fusion);
+  if (!status.ok()) return status;
+  if (!known && !verdict.digest.empty())
+    kernels_.engine->keep(disk_key(*kernels_.engine, verdict, dead), store_fusion(*fusion));
+  return fusion;
+}
+
+void Fuser::build_in_background(FusionGroup group, const DeadStores& dead) {
+  const size_t count = group.members.size();
+  std::shared_ptr<const Fusion> known = find(*group.verdicts.back(), dead, false);
+  if (!known && restore_clusters(group) && group.members.size() != count) return;
+  const absl::Status status = build(group, dead, std::move(known)).status();
+  if (status.ok()) return;
+  const MutexLock lock(mutex_);
+  failures_.insert(kernel_ids(group.members), {std::string(status.message()), false});
   ++failure_count_;
-  return true;
+}
+
+Offer Fuser::fuse(const FusionGroup& group, const DeadStores& dead, Effort effort, double share) {
+  if (std::optional<Offer> failure = earlier_failure(group.members)) return *std::move(failure);
+  const Verdict& verdict = *group.verdicts.back();
+  const CacheKey key = fusion_key(verdict, dead);
+  const bool looks_on_disk =
+      effort == Effort::kWait || (effort != Effort::kRecall && !worker.has(key));
+  std::shared_ptr<const Fusion> fusion = find(verdict, dead, looks_on_disk);
+  if (effort == Effort::kWait) {
+    if (FusionGroup copy = group; !fusion && restore_clusters(copy)) return {Offer::Kind::kRestart};
+    absl::StatusOr<std::shared_ptr<const Fusion>> built = build(group, dead, std::move(fusion));
+    return built.ok() ? Offer{Offer::Kind::kReady, *std::move(built)}
+                      : record_failure(group.members, built.status());
+  }
+  const auto has_code = [&](const Launch& launch) {
+    return looks_on_disk ? launch.kernel->load_code_for(variant_of(launch))
+                         : launch.kernel->has_code_for(variant_of(launch));
+  };
+  if (fusion && all_fused_launches(*fusion, group.members, has_code))
+    return {Offer::Kind::kReady, std::move(fusion)};
+  if (effort == Effort::kPost) {
+    worker.post(key, Budget::for_compilation(group.members, share), [&] {
+      return [this, dead, snapshot = GroupSnapshot(group)] {
+        build_in_background(snapshot.group(), dead);
+      };
+    });
+  }
+  return {Offer::Kind::kPending};
+}
+
+// A frozen cache may hold the kernel for other launches.
+Offer Fuser::record_failure(Members members, const absl::Status& cause) {
+  if (kernels_.engine->is_frozen() && absl::IsNotFound(cause))
+    return {Offer::Kind::kRefused, nullptr,
+            absl::StrCat("they could be fused, but ", cause.message())};
+  const MutexLock lock(mutex_);
+  failures_.insert(kernel_ids(members), {std::string(cause.message()), true});
+  ++failure_count_;
+  return {Offer::Kind::kRefused, nullptr, absl::StrCat(kFailed, cause.message()), true};
+}
+
+void Fuser::observe(std::function<void(const Kernel&)> observer) {
+  const MutexLock lock(mutex_);
+  observer_ = std::move(observer);
 }
 
 }  // namespace sarek::jit

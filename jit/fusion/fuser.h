@@ -1,61 +1,69 @@
-// Groups launches, and gets each group's fused kernel ready, in the background if it may.
+// All that a device knows of fusing its kernels, and the service that gets a fusion group's code
+// ready: from memory, from the disk cache, or by making it, in the background if it may.
 #pragma once
 
 #include <functional>
 #include <memory>
-#include <mutex>
-#include <vector>
 
+#include "jit/fusion/budget.h"
 #include "jit/fusion/fusion.h"
+#include "jit/fusion/fusion_group.h"
+#include "jit/fusion/trial.h"
 
 namespace sarek::jit {
 
-// Collects decisions for the caller to publish. Null when nobody listens.
-using Log = std::vector<policy::Decision>*;
-
-// One per device. Thread-safe.
+// Thread-safe. It proves and compiles under no lock.
 class Fuser {
  public:
-  // Whether a caller would rather wait for proofs and code than run launches unfused.
-  enum class Patience : uint8_t { kAsConfigured, kWaits };
+  enum class Effort : uint8_t {
+    kRecall,  // Takes only what is in memory.
+    kLookUp,  // Also what the disk has.
+    kPost,    // Also has the background make what is missing.
+    kWait,    // Makes it on this thread.
+  };
 
   struct Offer {
-    std::shared_ptr<const Fusion> fusion = nullptr;  // With code for the launch. Otherwise null.
-    const Launch* launch = nullptr;  // It replaces the members, and borrows their storage.
-    bool is_pending = false;         // Asking again may give one, after progress.
-    bool has_just_failed = false;
+    enum class Kind : uint8_t {
+      kReady,
+      kPending,  // Asking again may give one, after progress.
+      kRefused,
+      kRestart,  // The members have new verdicts, so the group must be built again.
+    };
+
+    Kind kind;
+    std::shared_ptr<const Fusion> fusion = nullptr;  // With code for the members' values.
+    std::string reason = {};                         // Of a refusal.
+    bool has_just_failed = false;                    // Only one caller is told of each failure.
   };
 
   Fuser(std::shared_ptr<Engine> engine, policy::Policy& policy, policy::Backend backend,
         policy::Compilation compilation);
 
-  const policy::Backend& backend() const { return grouper_.backend(); }
-  bool verifies() const { return verifies_; }
-  bool waits(Patience patience) const { return patience == Patience::kWaits || !is_in_background_; }
+  policy::Permission permission(const Kernel& first, const Kernel& second) const;
+  // While this stays the same, so do permissions, and no fusion has failed.
+  uint64_t generation() const { return policy_.generation() + failure_count_; }
+  // While this stays the same, asking again for what is pending is of no use.
+  uint64_t progress() const { return worker.progress() + trials.decided(); }
 
-  // `launches` is not empty.
-  Group next_group(Members launches, bool explains, Patience patience = Patience::kAsConfigured) {
-    return grouper_.next_group(launches, explains, waits(patience) ? nullptr : &worker_);
-  }
+  // The chain has its clusters. `rules` remembers answers from one member to the next.
+  VerdictPtr prove(std::optional<RuleSelection>& rules, const VerdictCache::Question& question);
+  // The same in the background, for a group whose last member has no verdict yet.
+  void post_proof(const FusionGroup& group, Worker::Priority priority);
+  // Proves again those of the group's verdicts that came from the disk. Returns whether there were
+  // any. The group is cut short if a member is now refused.
+  bool restore_clusters(FusionGroup& group);
 
-  // Faster, for a group that is issued at once and that nobody asks about.
-  Group recall_group(Members launches, GroupMemo& memo) {
-    return grouper_.recall_group(launches, memo, is_in_background_ ? &worker_ : nullptr);
-  }
+  // The group has two members or more. `share` is as for the Budget.
+  Offer fuse(const FusionGroup& group, const DeadStores& dead, Effort effort, double share);
+  // A fused launch could not be built, or was not accepted. Those kernels are not fused again.
+  Offer record_failure(Members members, const absl::Status& cause);
 
-  // For a group that can fuse. The offer's launch is `launch`, or else in the group's memo.
-  Offer fuse(const Group& group, IsDead is_dead, Launch& launch, Log log,
-             Patience patience = Patience::kAsConfigured);
-
-  // The group's fused launch could not be built, or was not accepted. It is not tried again.
-  // Returns false if it only is not in a frozen cache, which may hold it for other launches.
-  bool record_failure(const Group& group, const absl::Status& cause, Log log);
-
-  uint64_t progress() const { return worker_.progress(); }
-  void wait_for_background() { worker_.wait(); }
-
-  // Has `observer` called with each fused kernel that is made from now on, under a lock.
+  // Has `observer` called with each fused kernel that is made or loaded from now on.
   void observe(std::function<void(const Kernel&)> observer);
+
+  const policy::Backend backend;
+  const bool is_in_background;  // Only then are there budgets and trials.
+  const bool keeps_stores;
 
  private:
   struct Failure {
@@ -63,24 +71,28 @@ class Fuser {
     bool is_known;  // To some caller of fuse(), or found by one.
   };
 
-  std::optional<Offer> earlier_failure(const Group& group, Log log);
-  std::shared_ptr<const Fusion> find(const CacheKey& key);
-  std::shared_ptr<const Fusion> make(const CacheKey& key, const Verdict& verdict, Members members);
-  void keep(const CacheKey& key, const std::shared_ptr<const Fusion>& fusion);
-  void compile_in_background(const CacheKey& key, const Group& group);
+  std::optional<Offer> earlier_failure(Members members);
+  std::shared_ptr<const Fusion> find(const Verdict& verdict, const DeadStores& dead, bool on_disk);
+  void keep(const Verdict& verdict, const DeadStores& dead,
+            const std::shared_ptr<const Fusion>& fusion);
+  absl::StatusOr<std::shared_ptr<const Fusion>> build(const FusionGroup& group,
+                                                      const DeadStores& dead,
+                                                      std::shared_ptr<const Fusion> known);
+  void build_in_background(FusionGroup group, const DeadStores& dead);
 
-  const bool is_frozen_;
-  const bool is_in_background_;
-  const bool keeps_stores_;
-  const bool verifies_;
-  LazyKernels lazy_kernels_;
-  Grouper grouper_;
+  policy::Policy& policy_;
+  LazyKernels kernels_;
   std::atomic<uint64_t> failure_count_ = 0;
-  std::mutex mutex_;  // Guards the next three.
-  BoundedCache<std::shared_ptr<const Fusion>> fusions_{1024};
-  BoundedCache<Failure> failures_{4096};
-  std::function<void(const Kernel&)> observer_;
-  Worker worker_;  // Its jobs use all the rest.
+  Mutex mutex_;
+  BoundedCache<std::shared_ptr<const Fusion>> fusions_ ABSL_GUARDED_BY(mutex_){1024};
+  BoundedCache<Failure> failures_ ABSL_GUARDED_BY(mutex_){4096};
+  std::function<void(const Kernel&)> observer_ ABSL_GUARDED_BY(mutex_);
+
+ public:
+  VerdictCache verdicts;
+  Trials trials;
+  Budget budget;
+  Worker worker;  // It comes last, since its jobs use all the rest.
 };
 
 }  // namespace sarek::jit

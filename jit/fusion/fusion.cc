@@ -1,165 +1,121 @@
 #include "jit/fusion/fusion.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "jit/fusion/rules/rules.h"
 #include "jit/fusion/stage/cost.h"
 
 namespace sarek::jit {
 namespace {
 
-std::vector<bool> find_dead_stores(const Stage& stage, Members members, IsDead is_dead) {
-  std::vector<bool> dead = find_unread_stores(stage, members);
-  for (size_t id = 0; id < dead.size(); ++id)
-    dead[id] = dead[id] && is_dead(stage.arguments[id].member, stage.arguments[id].index);
-  return dead;
-}
-
-// Whether the member uses that parameter so, and the fused kernel no longer does.
-bool is_saved(const Fusion& fusion, Members members, const Argument& argument,
-              bool Kernel::ParameterUse::* how) {
-  bool is_left = false;
-  for (const StagePtr& part : fusion.parts) {
-    for (size_t id = 0; id < part->arguments.size(); ++id)
-      is_left |= part->arguments[id].is_from(argument) && part->kernel().uses[id].*how;
+std::vector<bool> stores_to_drop(const Stage& stage, Members members, const DeadStores& dead) {
+  std::vector<bool> dropped = find_unread_stores(stage, members);
+  for (size_t id = 0; id < dropped.size(); ++id) {
+    dropped[id] = dropped[id] && std::ranges::any_of(dead, [&](const Argument& store) {
+                    return store.is_from(stage.arguments[id]);
+                  });
   }
-  return !is_left && members[argument.member]->kernel->uses[argument.index].*how;
+  return dropped;
 }
 
-// Without loops, each thread moves an element for each access. No more than the view counts.
-int64_t bytes_saved(const Fusion& fusion, Members members, uint32_t member) {
-  const Launch& launch = *members[member];
-  int64_t saved = 0;
-  for (uint32_t id = 0; id < launch.views.size(); ++id) {
-    for (const bool is_store : {false, true}) {
-      if (!is_saved(fusion, members, {member, id},
-                    is_store ? &Kernel::ParameterUse::writes : &Kernel::ParameterUse::reads))
-        continue;
-      ir::Wide moved = 0;
-      for (const ir::Access& access : launch.kernel->accesses) {
-        if (access.parameter == id && access.writes == is_store)
-          moved += launch.geometry.thread_count() * access.type.size();
-      }
-      const int64_t whole = launch.views[id].bytes.end - launch.views[id].bytes.begin;
-      saved += launch.kernel->features.loop || moved > whole ? whole : static_cast<int64_t>(moved);
+// The parameters that the members use so, and the stages no longer do.
+std::vector<Argument> find_saved(std::span<const StagePtr> stages, Members members,
+                                 bool Kernel::ParameterUse::* how) {
+  std::vector<Argument> saved;
+  for (uint32_t member = 0; member < members.size(); ++member) {
+    for (uint32_t id = 0; id < members[member]->views.size(); ++id) {
+      if (members[member]->kernel->uses[id].*how) saved.push_back({member, id});
+    }
+  }
+  for (const StagePtr& stage : stages) {
+    const Kernel& kernel = stage->kernel();
+    for (size_t id = 0; id < stage->arguments.size(); ++id) {
+      if (kernel.uses[id].*how)
+        std::erase_if(saved,
+                      [&](const Argument& one) { return one.is_from(stage->arguments[id]); });
     }
   }
   return saved;
 }
 
-uint32_t dynamic_bytes(const Stage& stage, Members members) {
-  uint32_t bytes = 0;
-  for (size_t member = 0; stage.demands.with_dynamic_memory > 0 && member < members.size();
-       ++member) {
-    if (members[member]->kernel->has_dynamic_memory())
-      bytes = std::max(bytes, members[member]->geometry.shared_bytes);
-  }
-  return bytes;
+Fusion::Part part_of(const Stage& stage, Members members) {
+  std::shared_ptr<const Kernel> kernel = stage.lazy_kernel->kernel();
+  if (kernel == members[std::countr_zero(stage.members)]->kernel) return {stage.members};
+  return {stage.members, std::move(kernel), stage.arguments, stage.groups, stage.threads};
 }
 
 }  // namespace
 
-void Fusion::bind(Members members, Launch& launch, Storage storage) const {
+void Fusion::Part::bind(Members all, Launch& launch) const {
   if (launch.kernel != kernel) launch.kernel = kernel;
-  const InputsOf inputs{members};
-  launch.geometry = {{}, stage->threads};
+  const InputsOf inputs{all};
+  launch.geometry = {{}, threads};
   for (const int axis : {0, 1, 2})
-    launch.geometry.groups[axis] = static_cast<uint32_t>(stage->groups[axis].evaluate(inputs));
-  launch.geometry.shared_bytes = dynamic_bytes(*stage, members);
-  launch.member_needs_lockstep = std::ranges::any_of(
-      members, [](const Launch* member) { return member->kernel->lockstep.is_needed(*member); });
-  if (launch.views.size() != stage->arguments.size()) {
-    launch.scalars.resize(stage->arguments.size());
-    launch.views.resize(stage->arguments.size());
+    launch.geometry.groups[axis] = static_cast<uint32_t>(groups[axis].evaluate(inputs));
+  launch.member_needs_lockstep = false;
+  for (uint64_t rest = members; rest != 0; rest &= rest - 1) {
+    const Launch& member = *all[std::countr_zero(rest)];
+    launch.member_needs_lockstep |= member.kernel->lockstep.is_needed(member);
+    if (member.geometry.shared_bytes > launch.geometry.shared_bytes &&
+        member.kernel->has_dynamic_memory())
+      launch.geometry.shared_bytes = member.geometry.shared_bytes;
   }
-  for (size_t id = 0; id < stage->arguments.size(); ++id) {
-    const auto& [member, index, formula] = stage->arguments[id];
-    launch.scalars[id] = formula ? static_cast<ir::Bits>(formula->evaluate(inputs))
-                                 : members[member]->scalars[index];
-    if (formula) {
-      launch.views[id] = {};
-    } else if (storage == Storage::kBorrowed) {
-      launch.views[id] = members[member]->views[index].unowned();
-    } else {
-      launch.views[id] = members[member]->views[index];
-    }
+  if (launch.views.size() != arguments.size()) {
+    launch.scalars.resize(arguments.size());
+    launch.views.resize(arguments.size());
   }
-}
-
-void Fusion::refresh(Members members, Launch& launch) const {
-  launch.geometry.shared_bytes = dynamic_bytes(*stage, members);
-  for (const uint32_t id : floats) {
-    const Argument& argument = stage->arguments[id];
-    launch.scalars[id] = members[argument.member]->scalars[argument.index];
+  for (size_t id = 0; id < arguments.size(); ++id) {
+    const auto& [member, index, formula] = arguments[id];
+    launch.scalars[id] =
+        formula ? static_cast<ir::Bits>(formula->evaluate(inputs)) : all[member]->scalars[index];
+    if (!formula) launch.views[id] = all[member]->views[index].unowned();
   }
 }
 
-bool Fusion::is_like(const Fusion& other) const {
-  return kernel == other.kernel && std::ranges::equal(stage->arguments, other.stage->arguments,
-                                                      [](const Argument& a, const Argument& b) {
-                                                        return a.is_from(b) ||
-                                                               (a.formula && b.formula);
-                                                      });
+bool Fusion::has_new_code() const {
+  return std::ranges::any_of(parts, [](const Part& part) { return part.kernel != nullptr; });
 }
 
-void Fusion::explain(const Group& group, std::vector<policy::Decision>& log) const {
-  const Members members = group.members;
-  for (uint32_t member = 1; member < members.size(); ++member) {
-    const Verdict& verdict = *group.verdicts[member - 1];
-    const bool removes_store =
-        verdict.link && is_saved(*this, members, *verdict.link, &Kernel::ParameterUse::writes);
-    const int64_t bytes =
-        bytes_saved(*this, members, member) + (member == 1 ? bytes_saved(*this, members, 0) : 0);
-    const std::string& grant = group.grants[member - 1];
-    log.push_back(
-        {{members[verdict.link ? verdict.link->member : member - 1]->kernel->ir.name,
-          members[member]->kernel->ir.name},
-         true,
-         name_of(verdict.rule),
-         absl::StrCat(verdict.reason, removes_store ? "; that store is removed" : "",
-                      "; saves a launch",
-                      bytes > 0 ? absl::StrCat(" and up to ", bytes, " bytes of traffic") : "",
-                      grant.empty() ? "" : "; ", grant)});
-  }
-}
-
-Fusion make_fusion(LazyKernels& lazy_kernels, const Finding& finding, Members members,
-                   IsDead is_dead) {
-  std::vector<StagePtr> parts;
+std::shared_ptr<const Fusion> make_fusion(LazyKernels& kernels, const Finding& finding,
+                                          Members members, const DeadStores& dead) {
+  const bool is_region = kernels.engine->info().runs_regions;
+  std::vector<StagePtr> lean;  // Each member still has its own parameters.
   std::vector<StagePtr> stages;
   for (const std::vector<StagePtr>& alike : sort_by_body(finding.clusters)) {
     // The cost model has counted on these to share a body.
     const bool must_stay_alike =
         alike.front()->demands.with_barriers + alike.front()->demands.with_loops > 0;
-    std::vector<std::vector<bool>> dead;
-    dead.reserve(alike.size());
+    std::vector<std::vector<bool>> droppable;
+    droppable.reserve(alike.size());
     for (const StagePtr& cluster : alike)
-      dead.push_back(find_dead_stores(*cluster, members, is_dead));
+      droppable.push_back(stores_to_drop(*cluster, members, dead));
     for (size_t i = 0; i < alike.size(); ++i) {
-      std::vector<bool> dropped = dead[i];
+      std::vector<bool> dropped = droppable[i];
       for (size_t id = 0; must_stay_alike && id < dropped.size(); ++id)
         dropped[id] = std::ranges::all_of(
-            dead, [&](const std::vector<bool>& other) -> bool { return other[id]; });
-      parts.push_back(drop_stores(lazy_kernels, alike[i], dropped));
+            droppable, [&](const std::vector<bool>& other) -> bool { return other[id]; });
+      const bool stays = is_region && std::has_single_bit(alike[i]->members) &&
+                         std::ranges::count(dropped, true) == 0;
+      lean.push_back(stays ? alike[i] : drop_stores(kernels, alike[i], dropped));
     }
-    const std::span<const StagePtr> own = std::span(parts).last(alike.size());
-    const std::vector<ir::VarId> stand_ins =
-        number_equal_arguments(*own.front(), finding.equal_arguments);
-    const bool all_agree = std::ranges::all_of(own, [&](const StagePtr& part) {
-      return number_equal_arguments(*part, finding.equal_arguments) == stand_ins;
-    });
-    for (const StagePtr& part : own)
-      stages.push_back(all_agree ? merge_equal_arguments(lazy_kernels, part, stand_ins) : part);
+    const std::span<const StagePtr> own = std::span(lean).last(alike.size());
+    const auto number = [&](const StagePtr& stage) {
+      return number_equal_arguments(*stage, finding.equal_arguments);
+    };
+    const std::vector<ir::VarId> stand_ins = number(own.front());
+    const bool all_agree =
+        std::ranges::all_of(own, [&](const StagePtr& stage) { return number(stage) == stand_ins; });
+    for (const StagePtr& stage : own)
+      stages.push_back(all_agree ? merge_equal_arguments(kernels, stage, stand_ins) : stage);
   }
-  StagePtr stage = stages.size() == 1 ? stages.front() : place_side_by_side(lazy_kernels, stages);
-  std::vector<uint32_t> floats;
-  for (uint32_t id = 0; id < stage->arguments.size(); ++id) {
-    if (!stage->arguments[id].formula && stage->kernel().ir.variables[id].type.is_float())
-      floats.push_back(id);
-  }
-  return {stage->lazy_kernel->kernel(), std::move(stage), std::move(parts), std::move(floats)};
+  if (stages.size() > 1 && !is_region) stages = {place_side_by_side(kernels, stages)};
+  auto fusion = std::make_shared<Fusion>();
+  for (const StagePtr& stage : stages) fusion->parts.push_back(part_of(*stage, members));
+  fusion->saved_loads = find_saved(lean, members, &Kernel::ParameterUse::reads);
+  fusion->saved_stores = find_saved(lean, members, &Kernel::ParameterUse::writes);
+  return fusion;
 }
 
 }  // namespace sarek::jit

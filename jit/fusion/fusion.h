@@ -1,47 +1,49 @@
-// The kernel that replaces a group, and what users are told of it.
+// What replaces the members of a fusion group.
 #pragma once
 
+#include <atomic>
 #include <memory>
+#include <optional>
 #include <vector>
 
-#include "jit/fusion/grouper.h"
-#include "jit/fusion/trial.h"
+#include "jit/fusion/rule_selection.h"
 
 namespace sarek::jit {
 
-// Whether nothing after the group can see what a member stores through a parameter.
-using IsDead = absl::FunctionRef<bool(size_t member, ir::VarId parameter)>;
+// The members' parameters whose stores nobody can see, in order. They have no formulas.
+using DeadStores = std::vector<Argument>;
 
 struct Fusion {
-  struct Verification {
-    std::vector<Argument> unseen;  // The members' views whose bytes may differ.
-    std::atomic<bool> is_over = false;
+  // One launch. No dependence joins two of them.
+  struct Part {
+    uint64_t members = 0;                            // A bit for each.
+    std::shared_ptr<const Kernel> kernel = nullptr;  // Null for one member that runs as it is.
+    std::vector<Argument> arguments = {};
+    GroupCounts groups = {};
+    ir::Extents threads = {};
+
+    // Makes `launch` the one that replaces its members, with views that own nothing. A second
+    // time, that allocates nothing.
+    void bind(Members all, Launch& launch) const;
   };
 
-  std::shared_ptr<const Kernel> kernel;
-  StagePtr stage;
-  std::vector<StagePtr> parts;   // Its clusters, while each member still had its own parameters.
-  std::vector<uint32_t> floats;  // The parameters that take one.
-  std::shared_ptr<Trial> trial = nullptr;                // Null if it is not to be timed.
-  std::shared_ptr<Verification> verification = nullptr;  // Null unless SAREK_VERIFY asks for one.
+  // Only a device that runs regions gets more than one.
+  std::vector<Part> parts;
+  // The members' parameters through which nothing is loaded or stored any more.
+  std::vector<Argument> saved_loads;
+  std::vector<Argument> saved_stores;
+  // Set once SAREK_VERIFY has compared it with its members.
+  mutable std::atomic<bool> is_verified = false;
 
-  bool awaits_verification() const { return verification && !verification->is_over; }
-
-  // Borrowed storage lives only as long as the members keep it.
-  enum class Storage : uint8_t { kShared, kBorrowed };
-
-  // Makes `launch` the one that replaces the members. A second time, that allocates nothing.
-  void bind(Members members, Launch& launch, Storage storage = Storage::kShared) const;
-  // For a launch that was bound to members that differ only in floats and dynamic shared memory.
-  void refresh(Members members, Launch& launch) const;
-  // Whether both have the same kernel, with the same members' arguments.
-  bool is_like(const Fusion& other) const;
-  // One decision for each member after the first.
-  void explain(const Group& group, std::vector<policy::Decision>& log) const;
+  bool has_new_code() const;
 };
 
-// Leaves out the stores that nobody can see, and puts the clusters side by side.
-Fusion make_fusion(LazyKernels& lazy_kernels, const Finding& finding, Members members,
-                   IsDead is_dead);
+// Leaves out the dead stores, and puts the clusters side by side.
+std::shared_ptr<const Fusion> make_fusion(LazyKernels& kernels, const Finding& finding,
+                                          Members members, const DeadStores& dead);
+
+// For the disk cache. The second gives null for an entry that it cannot use.
+std::string store_fusion(const Fusion& fusion);
+std::shared_ptr<const Fusion> restore_fusion(LazyKernels& kernels, const std::string& entry);
 
 }  // namespace sarek::jit

@@ -37,6 +37,17 @@ bool reads_as_constant(const Launch& reader, const Launch& writer) {
 
 }  // namespace
 
+const std::array<RuleSelection::Row, 5> RuleSelection::kRules = {{
+    {"epilogue", Item::kEpilogue, &RuleSelection::follow_as_epilogue, true, "; as an epilogue, "},
+    {"thread", Item::kThread, &RuleSelection::follow_by_placement, false, ""},
+    {"group", Item::kGroup, nullptr, false, ""},
+    {"prologue", Item::kPrologue, &RuleSelection::follow_by_recomputing, false,
+     "; as a prologue, "},
+    {"horizontal", Item::kHorizontal, nullptr, false, ""},  // For a launch that depends on nothing.
+}};
+
+const char* name_of(Rule rule) { return RuleSelection::kRules[static_cast<int>(rule)].name; }
+
 // A fusion is right whatever other rules would have said, so it takes only its own guard.
 std::pair<Finding, ir::affine::Guard> RuleSelection::join(const Finding* earlier, Members members,
                                                           bool may_share) {
@@ -46,7 +57,7 @@ std::pair<Finding, ir::affine::Guard> RuleSelection::join(const Finding* earlier
   needed_.clear();
   others_.clear();
   dependence_.clear();
-  placement_ = {};
+  refusals_ = {};
   premise_.clear();
   failures_.clear();
   for (const StagePtr& cluster :
@@ -57,11 +68,11 @@ std::pair<Finding, ir::affine::Guard> RuleSelection::join(const Finding* earlier
     (any_member(*cluster, conflicts) ? needed_ : others_).push_back(cluster);
   }
   Finding finding = decide();
-  if (finding.joins()) {
+  if (!finding.clusters.empty()) {
     if (earlier != nullptr) finding.equal_arguments = earlier->equal_arguments;
     find_equal_arguments(*proof_, *finding.clusters.back(), finding.equal_arguments);
   }
-  append(premise_, finding.joins() ? proof_->guard() : failures_);
+  append(premise_, !finding.clusters.empty() ? proof_->guard() : failures_);
   return {std::move(finding), std::move(premise_)};
 }
 
@@ -98,41 +109,45 @@ Finding RuleSelection::decide() {
   // is a dependence at all comes last, since it is slow and specialises what it reads.
   const auto may_follow = [&] { return !needed_.empty() && may_share_ && !is_read_as_constant(); };
   for (const Rigour rigour : {Rigour::kViews, Rigour::kQuickTests, Rigour::kExact}) {
-    if (needed_.size() == 1 && placement_.names_dependence) break;
+    if (needed_.size() == 1 && refusals_[static_cast<int>(Rule::kThread)].names_dependence) break;
     const bool is_new = rigour == Rigour::kViews || drop_independent_clusters(rigour);
     if (needed_.empty())
       return stand_apart() ? joined() : Finding{{}, Rule::kHorizontal, std::move(last_.reason)};
     if (!may_follow()) continue;
-    if (is_new) {
-      if (follow(join_as_epilogue)) return joined();
-      epilogue_reason_ = "; as an epilogue, " + last_.reason;
+    for (size_t rule = 0; rule < kRules.size(); ++rule) {
+      const Row& row = kRules[rule];
+      const bool is_due =
+          row.is_quick ? is_new
+                       : rigour == Rigour::kQuickTests || (rigour == Rigour::kExact && is_new);
+      const bool is_allowed =
+          allows(row.item) || (row.item == Item::kThread && allows(Item::kGroup));
+      if (row.apply == nullptr || !is_due || !is_allowed) continue;
+      if ((this->*row.apply)()) return joined();
+      refusals_[rule] = last_;
     }
-    if ((rigour == Rigour::kQuickTests || (rigour == Rigour::kExact && is_new)) &&
-        follow_otherwise())
-      return joined();
   }
   if (!may_share_) return {{}, Rule::kEpilogue, ""};
   if (!may_follow())
     return {{}, Rule::kThread, dependence_ + ", and one of them takes it for constant memory"};
-  return {{},
-          Rule::kThread,
-          absl::StrCat(placement_.names_dependence ? "" : dependence_,
-                       placement_.names_dependence || placement_.reason.empty() ? "" : ", but ",
-                       placement_.reason, epilogue_reason_, prologue_reason_)};
+  return refusal();
 }
 
-bool RuleSelection::follow_otherwise() {
-  placement_ = {};
-  prologue_reason_.clear();
-  if (allows(Item::kThread) || allows(Item::kGroup)) {
-    if (follow_by_placement()) return true;
-    placement_ = last_;
+// The dependence comes first, with what the thread rule made of it.
+Finding RuleSelection::refusal() const {
+  const Joint& placement = refusals_[static_cast<int>(Rule::kThread)];
+  std::string reason =
+      placement.names_dependence
+          ? placement.reason
+          : absl::StrCat(dependence_, placement.reason.empty() ? "" : ", but ", placement.reason);
+  for (size_t rule = 0; rule < kRules.size(); ++rule) {
+    if (&refusals_[rule] != &placement && !refusals_[rule].reason.empty())
+      absl::StrAppend(&reason, kRules[rule].preface, refusals_[rule].reason);
   }
-  if (!allows(Item::kPrologue)) return false;
-  if (follow(recompute_producer)) return true;
-  if (!last_.reason.empty()) prologue_reason_ = "; as a prologue, " + last_.reason;
-  return false;
+  return {{}, Rule::kThread, std::move(reason)};
 }
+
+bool RuleSelection::follow_as_epilogue() { return follow(join_as_epilogue); }
+bool RuleSelection::follow_by_recomputing() { return follow(recompute_producer); }
 
 // Returns whether there were any.
 bool RuleSelection::drop_independent_clusters(Rigour rigour) {

@@ -14,11 +14,11 @@ struct Finding {
   std::string reason;  // Empty if it is the policy's.
   std::optional<Argument> link = std::nullopt;
   EqualArguments equal_arguments = {};
-
-  bool joins() const { return !clusters.empty(); }
 };
 
-// For the members of one group, in their order.
+const char* name_of(Rule rule);
+
+// For the members of one fusion group, in their order.
 class RuleSelection {
  public:
   RuleSelection(LazyKernels& lazy_kernels, const policy::Environment& environment)
@@ -33,6 +33,18 @@ class RuleSelection {
   using Attempt = absl::FunctionRef<Joint(ProofContext&)>;
   enum class Rigour : uint8_t { kViews, kQuickTests, kExact };
 
+  struct Row {
+    const char* name;
+    policy::Item item;  // That switches it off.
+    // Makes the launch follow the clusters that it depends on. Null where the row before does.
+    bool (RuleSelection::*apply)();
+    bool is_quick;        // Its questions are cheaper than asking whether there is a dependence.
+    const char* preface;  // Of its part in a refusal.
+  };
+  // By Rule, which is the order in which they are tried.
+  static const std::array<Row, 5> kRules;
+  friend const char* name_of(Rule rule);
+
   bool allows(policy::Item item) const { return !environment_.disables(item); }
   ProofContext fresh_proof() const {
     return {lazy_kernels_, members_, !allows(policy::Item::kTemporaries)};
@@ -43,8 +55,10 @@ class RuleSelection {
   bool drop_independent_clusters(Rigour rigour);
   bool stand_apart();
   bool follow(absl::FunctionRef<Joint(ProofContext&, const StagePtr&, const StagePtr&)> rule);
-  bool follow_otherwise();
+  bool follow_as_epilogue();
   bool follow_by_placement();
+  bool follow_by_recomputing();
+  Finding refusal() const;
   StagePtr flattened(ProofContext& proof, const StagePtr& stage) const;
   bool is_read_as_constant() const;
 
@@ -61,12 +75,10 @@ class RuleSelection {
   std::vector<StagePtr> others_;
   // The parts of a refusal.
   std::string dependence_;
-  Joint placement_;
-  std::string epilogue_reason_;
-  std::string prologue_reason_;
-  Joint last_;                  // Of the last attempt.
-  ir::affine::Guard premise_;   // Under which `others_` are independent of it.
-  ir::affine::Guard failures_;  // Under which the attempts so far fail.
+  std::array<Joint, 5> refusals_;  // By Rule.
+  Joint last_;                     // Of the last attempt.
+  ir::affine::Guard premise_;      // Under which `others_` are independent of it.
+  ir::affine::Guard failures_;     // Under which the attempts so far fail.
 };
 
 }  // namespace sarek::jit

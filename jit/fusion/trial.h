@@ -1,18 +1,19 @@
-// Times a fusion against its members, on the program's own launches, and drops it if it loses.
+// Times fusions against their members, on the program's own launches.
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <limits>
-#include <mutex>
+#include <memory>
+#include <string>
 
-#include "ir/type.h"
+#include "jit/fusion/verdict_cache.h"
 
 namespace sarek::jit {
 
-// Thread-safe.
+// Of one chain of verdicts, at about one size. Thread-safe.
 class Trial {
  public:
+  enum class State : uint8_t { kOpen, kWon, kLost };
   struct Turn {
     bool is_fused;
     bool is_timed;
@@ -20,63 +21,63 @@ class Trial {
 
   // Of each. The best counts, since noise only adds time. A narrow result takes more to show.
   static constexpr int kSamples = 5;
-  static constexpr int kSamplesIfClose = 15;
+  static constexpr int kSamplesIfClose = 12;
   static constexpr double kClearMargin = 1.2;
   static constexpr double kNarrowLoss = 1.02;
+  static constexpr double kResolution = 100e-9;  // In seconds.
   static constexpr int kMaxTurns = 128;
-  static constexpr int kTurnsUntilAppeal = 4096;
 
-  bool is_open() const { return state_ == State::kOpen; }
-  bool has_lost() const { return state_ == State::kLost; }
+  explicit Trial(std::string disk_key = "", State known = State::kOpen)
+      : key(std::move(disk_key)), state_(known) {}
+
+  State state() const { return state_; }
 
   // How to run the group this time. Only launches of one size are compared.
-  Turn next(ir::Wide thread_count) {
-    if (state_ == State::kWon) return {true, false};
-    const std::scoped_lock lock(mutex_);
-    ++turns_;
-    if (has_lost() && turns_ >= kTurnsUntilAppeal) {
-      round_ = {};
-      turns_ = 1;
-      state_ = State::kOpen;
-    }
-    if (is_open() && turns_ > kMaxTurns) state_ = State::kWon;  // No evidence has come.
-    // A driver may finish compiling at the first launch.
-    if (turns_ == 1) round_.thread_count = thread_count;
-    if (!is_open() || turns_ == 1 || thread_count != round_.thread_count ||
-        round_.started == 2 * round_.samples)
-      return {!has_lost(), false};
-    // A fusion may serve a few launches of unequal work in rotation, so the order changes.
-    const int sample = round_.started++;
-    return {(sample + sample / 6) % 2 == 0, true};
+  Turn next(ir::Wide thread_count);
+  // Both return true if that has decided it. The first has it win without being timed.
+  bool waive() {
+    State open = State::kOpen;
+    return state_.compare_exchange_strong(open, State::kWon);
   }
+  bool record(bool is_fused, double seconds);
 
-  void record(bool is_fused, double seconds) {
-    const std::scoped_lock lock(mutex_);
-    double& best = is_fused ? round_.fused : round_.unfused;
-    best = std::min(best, seconds);
-    if (++round_.ended < 2 * round_.samples) return;
-    const auto [less, more] = std::minmax(round_.fused, round_.unfused);
-    if (more > kClearMargin * less || round_.samples == kSamplesIfClose)
-      state_ = round_.fused <= kNarrowLoss * round_.unfused ? State::kWon : State::kLost;
-    round_.samples = kSamplesIfClose;
-  }
+  const std::string key;
 
  private:
-  enum class State : uint8_t { kOpen, kWon, kLost };
-
-  struct Round {
-    ir::Wide thread_count = 0;
-    int samples = kSamples;
-    int started = 0;
-    int ended = 0;
-    double fused = std::numeric_limits<double>::infinity();
-    double unfused = std::numeric_limits<double>::infinity();
-  };
-
-  std::atomic<State> state_ = State::kOpen;
-  std::mutex mutex_;  // Guards what follows.
-  int turns_ = 0;
-  Round round_;
+  std::atomic<State> state_;
+  Mutex mutex_;
+  int turns_ ABSL_GUARDED_BY(mutex_) = 0;
+  ir::Wide thread_count_ ABSL_GUARDED_BY(mutex_) = 0;
+  int samples_ ABSL_GUARDED_BY(mutex_) = kSamples;
+  int started_ ABSL_GUARDED_BY(mutex_) = 0;
+  int ended_ ABSL_GUARDED_BY(mutex_) = 0;
+  double best_fused_ ABSL_GUARDED_BY(mutex_) = std::numeric_limits<double>::infinity();
+  double best_unfused_ ABSL_GUARDED_BY(mutex_) = std::numeric_limits<double>::infinity();
 };
+
+// A device's trials. The disk cache keeps their outcomes. Thread-safe.
+class Trials {
+ public:
+  explicit Trials(Engine& engine) : engine_(engine) {}
+
+  // `verdict` is that on the last member.
+  std::shared_ptr<Trial> of(const Verdict& verdict, Members members);
+  void record(Trial& trial, bool is_fused, double seconds);
+
+  // How many of the first members to fuse. Where all together have lost, that is a step of a
+  // binary search for the link that loses.
+  size_t members_to_fuse(std::span<const VerdictPtr> chain, Members members);
+
+  // Changes whenever a trial has been decided.
+  uint64_t decided() const { return decided_; }
+
+ private:
+  Engine& engine_;
+  std::atomic<uint64_t> decided_ = 0;
+  Mutex mutex_;
+  BoundedCache<std::shared_ptr<Trial>> trials_ ABSL_GUARDED_BY(mutex_){4096};
+};
+
+ir::Wide thread_count_of(Members members);
 
 }  // namespace sarek::jit

@@ -4,16 +4,22 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "jit/cache/digest.h"
+#include "jit/fusion/stored_formulas.h"
 
 namespace sarek::jit {
+
+auto members_of(Verdict& verdict, EntryFormat /*tag*/) {
+  return std::tie(verdict.guard, verdict.joins, verdict.rule, verdict.reason, verdict.link);
+}
+
 namespace {
 
 using ir::affine::Bound;
 using ir::affine::Guard;
 using ir::affine::Input;
 
-constexpr size_t kMaxListsPerShape = 16;
-constexpr size_t kMaxVerdictsPerKey = 32;
+constexpr size_t kMaxStoredPerShape = 96;
 // How far a specialised value may count. Giving up on a fusion costs more than on a refusal.
 constexpr int kStepsOfRefusals = 3;
 constexpr int kStepsOfFusions = 64;
@@ -39,10 +45,10 @@ void describe_view(Members members, size_t member, size_t own, const Sink& sink)
 
 // The head has no verdict of its own, so the second member's covers it.
 template <typename Sink>
-void describe_shape(Members members, bool with_views, const Sink& sink) {
+void describe_shape(Members members, bool with_views, const Sink& sink, bool with_ids = true) {
   const size_t first = members.size() == 2 ? 0 : members.size() - 1;
   for (const Launch* launch : members.subspan(first)) {
-    sink(launch->kernel->id);
+    if (with_ids) sink(launch->kernel->id);
     uint64_t geometry = 0;
     for (int axis = 0; axis < 3; ++axis) {
       geometry = geometry << 21 | uint64_t{launch->geometry.threads[axis]} << 1 |
@@ -59,7 +65,8 @@ void describe_shape(Members members, bool with_views, const Sink& sink) {
   }
 }
 
-CacheKey key_of(VerdictCache::Chain chain, Members members, bool may_share) {
+CacheKey key_of(const VerdictCache::Question& question) {
+  const auto& [chain, members, may_share] = question;
   CacheKey key = {(chain.empty() ? 0 : chain.back()->id) << 1 | (may_share ? 1 : 0)};
   describe_shape(members, true, [&](uint64_t word) { key.push_back(word); });
   return key;
@@ -85,7 +92,7 @@ void merge_bounds(Guard& guard) {
   guard = std::move(merged);
 }
 
-void remove_implied(Guard& guard, VerdictCache::Chain chain) {
+void remove_implied(Guard& guard, std::span<const VerdictPtr> chain) {
   std::erase_if(guard, [&](const Bound& bound) {
     return std::ranges::any_of(chain, [&](const auto& earlier) {
       return std::ranges::any_of(earlier->guard,
@@ -106,23 +113,26 @@ std::string name_of(const ir::affine::Formula& formula, Members members) {
   return name;
 }
 
-std::shared_ptr<const Verdict> make_verdict(Finding finding, CacheKey shape, Guard guard) {
-  const auto on_views = std::ranges::partition(guard, [](const Bound& bound) {
+VerdictPtr finish_verdict(Verdict verdict, CacheKey shape) {
+  const auto on_views = std::ranges::partition(verdict.guard, [](const Bound& bound) {
     bool has_value = false;
     bound.formula.for_each_input([&](Input input) {
       has_value |= input.kind == Input::Kind::kScalar || input.kind == Input::Kind::kGroups;
     });
     return has_value;
   });
-  const size_t on_values = guard.size() - on_views.size();
-  return std::make_shared<const Verdict>(
-      Verdict{std::move(finding), next_id(), std::move(shape), std::move(guard), on_values});
+  verdict.bounds_on_values = verdict.guard.size() - on_views.size();
+  verdict.id = next_id();
+  verdict.shape = std::move(shape);
+  return std::make_shared<const Verdict>(std::move(verdict));
 }
 
-template <typename T>
-void add_recent(std::vector<T>& list, T item, size_t limit) {
-  if (list.size() == limit) list.pop_back();
-  list.insert(list.begin(), std::move(item));
+VerdictPtr make_refusal(Rule rule, std::string reason, CacheKey shape, Guard guard) {
+  Verdict verdict{};
+  verdict.rule = rule;
+  verdict.reason = std::move(reason);
+  verdict.guard = std::move(guard);
+  return finish_verdict(std::move(verdict), std::move(shape));
 }
 
 }  // namespace
@@ -133,7 +143,7 @@ CacheKey kernel_ids(Members members) {
   return ids;
 }
 
-bool Verdict::holds(Members members, bool have_views_changed) const {
+bool Verdict::check(Members members, bool have_views_changed) const {
   std::span<const uint64_t> rest = std::span(shape).subspan(1);  // After the chain's id.
   bool is_same = true;
   describe_shape(members, have_views_changed, [&](uint64_t word) {
@@ -146,60 +156,111 @@ bool Verdict::holds(Members members, bool have_views_changed) const {
       InputsOf{members});
 }
 
-std::shared_ptr<const Verdict> VerdictCache::find(Chain chain, Members members, bool may_share) {
-  const CacheKey key = key_of(chain, members, may_share);
-  const auto holds = [&](const std::shared_ptr<const Verdict>& verdict) {
-    return verdict && ir::affine::check(verdict->guard, InputsOf{members});
-  };
-  const std::scoped_lock lock(mutex_);
-  Shape* shape = shapes_.find(key);
-  if (shape == nullptr) return nullptr;
-  if (holds(shape->recent)) return shape->recent;
-  for (const InputList& inputs : shape->specialised) {
-    const auto* verdicts = verdicts_.find(with_values(key, inputs, members));
-    if (verdicts == nullptr) continue;
-    if (const auto found = std::ranges::find_if(*verdicts, holds); found != verdicts->end())
-      return shape->recent = *found;
+std::shared_ptr<const VerdictCache::Stored> VerdictCache::stored_for(const CacheKey& key,
+                                                                     const Question& question) {
+  if (const MutexLock lock(mutex_); shapes_[key].stored) return shapes_[key].stored;
+  const auto& [chain, members, may_share] = question;
+  const auto stored = std::make_shared<Stored>();
+  if (chain.empty() ? engine_.keeps_entries() : !chain.back()->digest.empty()) {
+    std::string shape = may_share ? "shared" : "apart";
+    describe_shape(
+        members, true, [&](uint64_t word) { absl::StrAppend(&shape, " ", word); }, false);
+    stored->key =
+        engine_.key_for({"verdicts", settings_,
+                         chain.empty() ? members.front()->kernel->digest() : chain.back()->digest,
+                         members.back()->kernel->digest(), shape});
   }
-  return holds(shape->surrender) ? shape->surrender : nullptr;
+  if (const std::optional<std::string> entry = engine_.recall(stored->key);
+      entry && !read_entry(*entry, stored->verdicts))
+    stored->verdicts.clear();
+  const MutexLock lock(mutex_);
+  return shapes_[key].stored = stored;
 }
 
-std::shared_ptr<const Verdict> VerdictCache::insert(Chain chain, Members members, bool may_share,
-                                                    Finding finding, Guard guard) {
+VerdictCache::Answer VerdictCache::find(const Question& question) {
+  const Members members = question.members;
+  const CacheKey key = key_of(question);
+  const auto holds = [&](const VerdictPtr& verdict) {
+    return verdict && ir::affine::check(verdict->guard, InputsOf{members});
+  };
+  bool knows_shape = false;
+  {
+    const MutexLock lock(mutex_);
+    Shape& shape = shapes_[key];
+    const auto has_one = [&](const InputList& inputs) {
+      mutex_.assert_held();
+      auto* verdicts = verdicts_.find(with_values(key, inputs, members));
+      const VerdictPtr* found = verdicts != nullptr ? verdicts->find(holds) : nullptr;
+      if (found != nullptr) shape.recent = *found;
+      return found != nullptr;
+    };
+    if (holds(shape.recent) || shape.specialised.find(has_one) != nullptr) return {shape.recent};
+    if (holds(shape.fallback)) return {shape.fallback};
+    knows_shape = shape.recent != nullptr;
+  }
+  const std::shared_ptr<const Stored> stored = stored_for(key, question);
+  for (const std::string& text : stored->verdicts) {
+    Verdict verdict{};
+    if (!read_entry(text, verdict) || !ir::affine::check(verdict.guard, InputsOf{members}))
+      continue;
+    verdict.digest = digest_of({stored->key, text});
+    return {remember(key, members, std::move(verdict))};
+  }
+  return {nullptr, knows_shape};
+}
+
+VerdictPtr VerdictCache::insert(const Question& question, Finding finding, Guard guard) {
   merge_bounds(guard);
-  remove_implied(guard, chain);
+  remove_implied(guard, question.chain);
+  Verdict verdict{};
+  verdict.joins = !finding.clusters.empty();
+  static_cast<Finding&>(verdict) = std::move(finding);
+  verdict.guard = std::move(guard);
+  const CacheKey key = key_of(question);
+  if (const std::shared_ptr<const Stored> stored = stored_for(key, question);
+      !stored->key.empty()) {
+    std::string text = write_entry(verdict);
+    verdict.digest = digest_of({stored->key, text});
+    if (stored->verdicts.size() < kMaxStoredPerShape &&
+        std::ranges::count(stored->verdicts, text) == 0) {
+      const auto more = std::make_shared<Stored>(*stored);
+      // The newest comes first, since it may replace one whose fusion has been lost.
+      more->verdicts.insert(more->verdicts.begin(), std::move(text));
+      engine_.keep(more->key, write_entry(more->verdicts));
+      const MutexLock lock(mutex_);
+      shapes_[key].stored = more;
+    }
+  }
+  return remember(key, question.members, std::move(verdict));
+}
+
+VerdictPtr VerdictCache::remember(const CacheKey& key, Members members, Verdict made) {
   InputList inputs;
-  for (const Bound& bound : guard) {
+  for (const Bound& bound : made.guard) {
     const auto& terms = bound.formula.terms;
     if (bound.is_specialised() && terms.size() == 1 && !terms[0].derived)
       inputs.push_back(terms[0].input);
   }
-  const CacheKey key = key_of(chain, members, may_share);
-  const CacheKey exact = with_values(key, inputs, members);
+  VerdictPtr verdict = finish_verdict(std::move(made), key);
 
-  const std::scoped_lock lock(mutex_);
-  Shape* shape = shapes_.find(key);
-  if (shape == nullptr) shape = &shapes_.insert(key, {});
-  if (std::ranges::find(shape->specialised, inputs) == shape->specialised.end())
-    add_recent(shape->specialised, std::move(inputs), kMaxListsPerShape);
-  shape->recent = make_verdict(std::move(finding), key, std::move(guard));
-  auto* verdicts = verdicts_.find(exact);
-  add_recent(verdicts != nullptr ? *verdicts : verdicts_.insert(exact, {}), shape->recent,
-             kMaxVerdictsPerKey);
-  if (watch_for_counters(*shape, *shape->recent, members)) {
-    counters_.insert(kernel_ids(members), shape->surrender);
-  } else if (const auto* known =
-                 shape->recent->joins() ? nullptr : counters_.find(kernel_ids(members));
+  const MutexLock lock(mutex_);
+  verdicts_[with_values(key, inputs, members)].insert(verdict);
+  Shape& shape = shapes_[key];
+  if (shape.specialised.find([&](const InputList& known) { return known == inputs; }) == nullptr)
+    shape.specialised.insert(std::move(inputs));
+  shape.recent = verdict;
+  if (watch_for_counters(shape, *verdict, members)) {
+    counters_.insert(kernel_ids(members), shape.fallback);
+  } else if (const auto* known = verdict->joins ? nullptr : counters_.find(kernel_ids(members));
              known != nullptr && ir::affine::check((*known)->guard, InputsOf{members})) {
-    shape->surrender = make_verdict(**known, key, (*known)->guard);
+    shape.fallback = make_refusal((*known)->rule, (*known)->reason, key, (*known)->guard);
   }
-  shape->refusals_in_a_row = shape->recent->joins() ? 0 : shape->refusals_in_a_row + 1;
-  if (shape->refusals_in_a_row >= kMaxRefusalsInARow) {
+  shape.refusals_in_a_row = verdict->joins ? 0 : shape.refusals_in_a_row + 1;
+  if (shape.refusals_in_a_row >= kMaxRefusalsInARow) {
     const std::string reason = "new values keep coming, and keep being refused; for the last, ";
-    shape->surrender =
-        make_verdict({{}, shape->recent->rule, reason + shape->recent->reason}, key, {});
+    shape.fallback = make_refusal(verdict->rule, reason + verdict->reason, key, {});
   }
-  return shape->recent;
+  return verdict;
 }
 
 // A token's position never comes back soon enough to pay for a proof that specialises it.
@@ -217,7 +278,7 @@ bool VerdictCache::watch_for_counters(Shape& shape, const Verdict& verdict, Memb
 
   const auto counter = std::ranges::max_element(shape.trends, {}, &Trend::repeats);
   if (counter == shape.trends.end() ||
-      counter->repeats < (verdict.joins() ? kStepsOfFusions : kStepsOfRefusals))
+      counter->repeats < (verdict.joins ? kStepsOfFusions : kStepsOfRefusals))
     return false;
   Guard guard = {{counter->formula}};
   (counter->step > 0 ? guard[0].range.low : guard[0].range.high) =
@@ -230,9 +291,8 @@ bool VerdictCache::watch_for_counters(Shape& shape, const Verdict& verdict, Memb
   }
   std::string reason = absl::StrCat("each value of ", name_of(counter->formula, members),
                                     " needs a proof of its own, and it keeps counting",
-                                    verdict.joins() ? "" : "; for the last, " + verdict.reason);
-  shape.surrender =
-      make_verdict({{}, verdict.rule, std::move(reason)}, verdict.shape, std::move(guard));
+                                    verdict.joins ? "" : "; for the last, " + verdict.reason);
+  shape.fallback = make_refusal(verdict.rule, std::move(reason), verdict.shape, std::move(guard));
   return true;
 }
 

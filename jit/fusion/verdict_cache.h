@@ -1,10 +1,12 @@
 // Remembers whether a launch may join a chain. A verdict is kept under the chain's own verdict and
 // the launch's shape: its kernel, its group size, along which axes it has several groups, and which
 // views share an allocation or overlap. It carries the guard under which its proof holds.
+//
+// The disk cache has verdicts too, without their clusters. One from there counts as a proof in all
+// but its cost, so launch counts do not depend on what the disk holds.
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <span>
 #include <vector>
 
@@ -16,25 +18,41 @@ namespace sarek::jit {
 CacheKey kernel_ids(Members members);
 
 struct Verdict : Finding {
-  uint64_t id;  // Stands for the whole chain in the next member's key.
+  bool joins = false;  // Even so, one from the disk has no clusters.
+  uint64_t id = 0;     // Stands for the whole chain in the next member's key.
+  std::string digest;  // The same on disk. Empty if it is not kept there.
   CacheKey shape;
   ir::affine::Guard guard;      // Beyond those of the earlier members.
   size_t bounds_on_values = 0;  // These come first. The rest speak only of views.
 
+  bool lacks_clusters() const { return joins && clusters.empty(); }
+  bool may_share() const { return (shape.front() & 1) != 0; }
+
   // Whether it is still true of `members`, given that the earlier members' verdicts are. Allocates
   // nothing.
-  bool holds(Members members, bool have_views_changed) const;
+  bool check(Members members, bool have_views_changed) const;
 };
+using VerdictPtr = std::shared_ptr<const Verdict>;
 
 // Thread-safe.
 class VerdictCache {
  public:
-  // The verdicts on each member but the head and the last.
-  using Chain = std::span<const std::shared_ptr<const Verdict>>;
+  struct Question {
+    std::span<const VerdictPtr> chain;  // On each member but the head and the last.
+    Members members;
+    bool may_share;
+  };
+  struct Answer {
+    VerdictPtr verdict;
+    bool knows_shape = false;  // There are verdicts for other values.
+  };
 
-  std::shared_ptr<const Verdict> find(Chain chain, Members members, bool may_share);
-  std::shared_ptr<const Verdict> insert(Chain chain, Members members, bool may_share,
-                                        Finding finding, ir::affine::Guard guard);
+  // `settings` spells what else the rules depend on.
+  VerdictCache(Engine& engine, std::string settings)
+      : engine_(engine), settings_(std::move(settings)) {}
+
+  Answer find(const Question& question);
+  VerdictPtr insert(const Question& question, Finding finding, ir::affine::Guard guard);
 
  private:
   using InputList = std::vector<ir::affine::Input>;
@@ -47,25 +65,36 @@ class VerdictCache {
     int repeats = 0;  // Of that step.
   };
 
-  struct Shape {
-    std::shared_ptr<const Verdict> recent;
-    // Verdicts that specialise inputs are found by those values. Which they specialise can vary.
-    std::vector<InputList> specialised;
-    std::vector<Trend> trends;
-    int refusals_in_a_row = 0;
-    std::shared_ptr<const Verdict> surrender;  // For values that would need a proof each time.
+  // A shape's entry in the disk cache.
+  struct Stored {
+    std::string key;
+    std::vector<std::string> verdicts = {};
   };
 
+  struct Shape {
+    std::shared_ptr<const Stored> stored;  // Null until it has been read.
+    VerdictPtr recent;
+    // Verdicts that specialise inputs are found by those values. Which they specialise can vary.
+    RecentList<InputList, 16> specialised;
+    std::vector<Trend> trends;
+    int refusals_in_a_row = 0;
+    VerdictPtr fallback;  // For values that would need a proof each time.
+  };
+
+  std::shared_ptr<const Stored> stored_for(const CacheKey& key, const Question& question);
+  VerdictPtr remember(const CacheKey& key, Members members, Verdict made);
   // Returns whether it gave up.
   static bool watch_for_counters(Shape& shape, const Verdict& verdict, Members members);
 
   static constexpr size_t kGenerationSize = 1024;  // A verdict holds tens of KiB of IR.
 
-  std::mutex mutex_;  // Guards what follows.
-  BoundedCache<Shape> shapes_{kGenerationSize};
+  Engine& engine_;
+  const std::string settings_;
+  Mutex mutex_;
+  BoundedCache<Shape> shapes_ ABSL_GUARDED_BY(mutex_){kGenerationSize};
   // By the members' kernels, for their other shapes: the last counter that was given up on.
-  BoundedCache<std::shared_ptr<const Verdict>> counters_{kGenerationSize};
-  BoundedCache<std::vector<std::shared_ptr<const Verdict>>> verdicts_{kGenerationSize};
+  BoundedCache<VerdictPtr> counters_ ABSL_GUARDED_BY(mutex_){kGenerationSize};
+  BoundedCache<RecentList<VerdictPtr, 32>> verdicts_ ABSL_GUARDED_BY(mutex_){kGenerationSize};
 };
 
 }  // namespace sarek::jit

@@ -46,9 +46,7 @@ absl::StatusOr<ir::affine::Guard> prove_clear(const Launch& launch) {
   return tracker.guard();
 }
 
-}  // namespace
-
-absl::Status BoundsCheck::check(const Launch& launch) const {
+uint64_t hash_of_values(const Launch& launch) {
   uint64_t hash = 1;
   const auto mix = [&](uint64_t word) { hash = std::rotl((hash ^ word) * 0x9e3779b97f4a7c15, 29); };
   for (const int axis : {0, 1, 2})
@@ -57,6 +55,18 @@ absl::Status BoundsCheck::check(const Launch& launch) const {
     if (!launch.kernel->ir.variables[id].type.is_float())
       mix(launch.scalars[id] + (launch.views[id].bytes.end - launch.views[id].bytes.begin));
   }
+  return hash;
+}
+
+}  // namespace
+
+void BoundsCheck::let_pass(const Launch& launch) const {
+  const uint64_t hash = hash_of_values(launch);
+  passed_[hash % passed_.size()].store(hash, std::memory_order_relaxed);
+}
+
+absl::Status BoundsCheck::check(const Launch& launch) const {
+  const uint64_t hash = hash_of_values(launch);
   std::atomic<uint64_t>& known = passed_[hash % passed_.size()];
   if (known.load(std::memory_order_relaxed) == hash) return absl::OkStatus();
   absl::Status status = check_afresh(launch);
@@ -65,28 +75,13 @@ absl::Status BoundsCheck::check(const Launch& launch) const {
 }
 
 absl::Status BoundsCheck::check_afresh(const Launch& launch) const {
-  const auto& [groups, threads, shared_bytes, dimensions] = launch.geometry;
-  const std::array<bool, 3> has_several_groups = {groups[0] > 1, groups[1] > 1, groups[2] > 1};
   const Launch* const only = &launch;
-  {
-    const std::scoped_lock lock(mutex_);
-    credit_ = std::min(credit_ + 1, kMaxCredit);
-    for (auto known = guards_.begin(); known != guards_.end(); ++known) {
-      if (known->threads != threads || known->has_several_groups != has_several_groups ||
-          !ir::affine::check(known->guard, InputsOf{{&only, 1}}))
-        continue;
-      std::rotate(guards_.begin(), known, known + 1);
-      return absl::OkStatus();
-    }
-    if (credit_ < kCostOfProof) return absl::OkStatus();
-    credit_ -= kCostOfProof;
-  }
+  if (in_bounds_.find(launch.geometry, InputsOf{{&only, 1}}, [](std::monostate) {}) !=
+      decltype(in_bounds_)::Lookup::kNeedsProof)
+    return absl::OkStatus();
   absl::StatusOr<ir::affine::Guard> guard = prove_clear(launch);
-  if (!guard.ok()) return guard.status();
-  const std::scoped_lock lock(mutex_);
-  if (guards_.size() == kMaxGuards) guards_.pop_back();
-  guards_.insert(guards_.begin(), {threads, has_several_groups, *std::move(guard)});
-  return absl::OkStatus();
+  if (guard.ok()) in_bounds_.insert(launch.geometry, *std::move(guard), {});
+  return guard.status();
 }
 
 }  // namespace sarek::jit

@@ -4,11 +4,14 @@
 #include <atomic>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "ir/analysis/provenance.h"
 #include "ir/fold.h"
 #include "ir/passes/lockstep.h"
 #include "ir/passes/warps.h"
+#include "ir/text/text.h"
+#include "jit/cache/digest.h"
 
 namespace sarek::jit {
 namespace {
@@ -92,9 +95,10 @@ uint64_t next_id() {
 }
 
 Kernel::Kernel(std::shared_ptr<Engine> owner, ir::Kernel source,
-               std::shared_ptr<const Kernel> leader, Origin origin)
+               std::shared_ptr<const Kernel> leader, Origin origin, uint64_t original)
     : engine(std::move(owner)),
       id(next_id()),
+      policy_id(original != 0 ? original : id),
       ir(std::move(source)),
       layout(ir),
       features(ir),
@@ -116,10 +120,15 @@ Kernel::Kernel(std::shared_ptr<Engine> owner, ir::Kernel source,
       leader_(std::move(leader)),
       origin_(origin) {}
 
-Engine::Built Kernel::build(const backends::Variant& variant) const {
-  const bool is_optional = origin_ == Origin::kFusion;
-  if (variant.in_lockstep) return engine->build(ir::run_in_lockstep(ir), variant, is_optional);
-  if (!leader_) return engine->build(ir, variant, is_optional);
+const std::string& Kernel::digest() const {
+  std::call_once(digested_, [&] { digest_ = digest_of({ir::print(ir)}); });
+  return digest_;
+}
+
+Engine::Built Kernel::build(const backends::Variant& variant, bool may_compile) const {
+  may_compile &= origin_ == Origin::kSource || !engine->is_frozen();
+  if (variant.in_lockstep) return engine->build(ir::run_in_lockstep(ir), variant, may_compile);
+  if (!leader_) return engine->build(ir, variant, may_compile);
   const absl::StatusOr<const backends::Code*> shared = leader_->code_of(variant);
   absl::StatusOr<std::unique_ptr<backends::Code>> code =
       shared.ok() ? (*shared)->sibling(ir) : shared.status();
@@ -147,8 +156,12 @@ absl::StatusOr<uint64_t> Kernel::entry_value() const {
 }
 
 bool Kernel::has_code_for(backends::Variant variant) const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return find(variant) != nullptr;
+}
+
+bool Kernel::load_code_for(const backends::Variant& variant) const {
+  return admission.ok() && capabilities.ok() && code_of(variant, false).ok();
 }
 
 const Kernel::Compiled* Kernel::find(backends::Variant& variant) const {
@@ -160,21 +173,30 @@ const Kernel::Compiled* Kernel::find(backends::Variant& variant) const {
   return found != compiled_.end() ? &*found : nullptr;
 }
 
-absl::StatusOr<const backends::Code*> Kernel::code_of(backends::Variant variant) const {
-  std::unique_lock lock(mutex_);
+absl::StatusOr<const backends::Code*> Kernel::code_of(backends::Variant variant,
+                                                      bool may_compile) const {
+  MutexLock lock(mutex_);
   const Compiled* found = find(variant);
+  for (; found == nullptr && std::ranges::count(being_built_, variant) != 0;
+       found = find(variant)) {
+    if (!may_compile) return absl::NotFoundError("another thread is building it");
+    built_.wait(lock.native());
+  }
   if (found == nullptr) {
+    being_built_.push_back(variant);
     lock.unlock();
-    const std::scoped_lock building(build_mutex_);
-    lock.lock();
-    found = find(variant);
-    if (found == nullptr) {
-      lock.unlock();
-      auto [code, is_final] = build(variant);
-      if (!is_final) return code.status();
-      lock.lock();
-      found = &compiled_.emplace_back(Compiled{variant, std::move(code)});
+    Engine::Built built;
+    {
+      const absl::Cleanup ending = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+        lock.native().lock();
+        std::erase(being_built_, variant);
+        built_.notify_all();
+      };
+      built = build(variant, may_compile);
     }
+    mutex_.assert_held();
+    if (!built.is_final) return built.code.status();
+    found = &compiled_.emplace_back(Compiled{variant, std::move(built.code)});
   }
   if (!found->code.ok()) return found->code.status();
   return found->code->get();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "ir/analysis/features.h"
 #include "jit/compile/engine.h"
 #include "jit/kernel/bounds_check.h"
+#include "jit/kernel/byte_ranges.h"
 #include "jit/kernel/lockstep_check.h"
 #include "jit/kernel/overwrite_check.h"
 
@@ -32,9 +34,11 @@ class Kernel {
   // A fused kernel can be done without, so a frozen engine does not compile it.
   enum class Origin : uint8_t { kSource, kFusion };
 
-  // Kernels of one native code share what was loaded for the first of them, the `leader`.
+  // Kernels of one native code share what was loaded for the first of them, the `leader`. One that
+  // is a form of another, with more parameters, names that as its `original`.
   Kernel(std::shared_ptr<Engine> owner, ir::Kernel source,
-         std::shared_ptr<const Kernel> leader = nullptr, Origin origin = Origin::kSource);
+         std::shared_ptr<const Kernel> leader = nullptr, Origin origin = Origin::kSource,
+         uint64_t original = 0);
 
   // Compiles on first use. A compiler's error is remembered, too. The code lives as long as this
   // does.
@@ -43,6 +47,11 @@ class Kernel {
 
   // Whether code_for() would run no compiler. It never waits for one.
   bool has_code_for(backends::Variant variant) const;
+  // The same, after a look into the disk cache.
+  bool load_code_for(const backends::Variant& variant) const;
+
+  // Of its IR, with the lines that messages quote.
+  const std::string& digest() const;
 
   bool has_dynamic_memory() const { return std::ranges::any_of(ir.arrays, &ir::Array::is_dynamic); }
 
@@ -53,7 +62,8 @@ class Kernel {
   absl::StatusOr<uint64_t> entry_value() const;
 
   const std::shared_ptr<Engine> engine;
-  const uint64_t id;  // Never reused in the process.
+  const uint64_t id;         // Never reused in the process.
+  const uint64_t policy_id;  // Under which it holds grants and restrictions.
   const ir::Kernel ir;
   const ir::ParameterLayout layout;
   const ir::Features features;
@@ -68,6 +78,7 @@ class Kernel {
   const absl::Status admission;     // Its limits. Reported when the kernel is looked up.
   const absl::Status capabilities;  // What it lacks. Reported at a launch.
   const BoundsCheck bounds = {};
+  const ByteRanges ranges = {};
   const OverwriteCheck repeats = {};
   // Only a source's kernel can tell, since a fused one has its members' sizes and ids as arguments.
   const LockstepCheck lockstep;
@@ -78,16 +89,21 @@ class Kernel {
     absl::StatusOr<std::unique_ptr<backends::Code>> code;
   };
 
-  absl::StatusOr<const backends::Code*> code_of(backends::Variant variant) const;
-  // Needs the lock. Changes `variant` to the one that suits any launch if there are too many.
-  const Compiled* find(backends::Variant& variant) const;
-  Engine::Built build(const backends::Variant& variant) const;
+  absl::StatusOr<const backends::Code*> code_of(backends::Variant variant,
+                                                bool may_compile = true) const;
+  // Changes `variant` to the one that suits any launch if there are too many.
+  const Compiled* find(backends::Variant& variant) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Engine::Built build(const backends::Variant& variant, bool may_compile) const;
 
   const std::shared_ptr<const Kernel> leader_;
   const Origin origin_;
-  mutable std::mutex build_mutex_;  // Held while a compiler runs, and taken first.
-  mutable std::mutex mutex_;        // Guards what follows.
-  mutable std::vector<Compiled> compiled_;
+  mutable std::once_flag digested_;
+  mutable std::string digest_;
+  mutable Mutex mutex_;
+  mutable std::condition_variable built_;
+  mutable std::vector<Compiled> compiled_ ABSL_GUARDED_BY(mutex_);
+  // Whoever else needs one of these waits for it.
+  mutable std::vector<backends::Variant> being_built_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace sarek::jit

@@ -37,6 +37,13 @@ bool has_aligned_views(const Launch& launch) {
 
 }  // namespace
 
+Launch Launch::unowned() const {
+  Launch copy{kernel, geometry, scalars, {}, nullptr, member_needs_lockstep};
+  copy.views.reserve(views.size());
+  for (const View& view : views) copy.views.push_back(view.unowned());
+  return copy;
+}
+
 bool may_conflict(const Launch& a, const Launch& b) {
   for (size_t own = 0; own < a.views.size(); ++own) {
     const Kernel::ParameterUse use = a.kernel->uses[own];

@@ -43,6 +43,9 @@ struct Launch {
   // Keeps alive what a kernel that follows pointers may reach.
   std::shared_ptr<const std::vector<View>> reached = nullptr;
   bool member_needs_lockstep = false;  // Of a fused launch.
+
+  // A copy that keeps no storage alive.
+  Launch unowned() const;
 };
 
 // The variant of its kernel's code that the launch is to run.

@@ -17,7 +17,7 @@ bool LockstepCheck::find(const Launch& launch) const {
     key.insert(key.end(), geometry.groups.begin(), geometry.groups.end());
   for (const ir::VarId id : exchanges.deciding_parameters) key.push_back(launch.scalars[id]);
 
-  std::unique_lock lock(mutex_);
+  MutexLock lock(mutex_);
   if (const bool* known = answers_.find(key)) return *known;
   Shape shape = shapes_.find(threads) != nullptr ? *shapes_.find(threads) : Shape{};
   if (shape.searches == kSearchesPerShape) return shape.has_found_any;

@@ -1,11 +1,11 @@
 // Remembers which of a kernel's launches rely on lockstep. See ir/analysis/warp_exchange.h.
 #pragma once
 
-#include <mutex>
 #include <optional>
 
 #include "ir/analysis/warp_exchange.h"
 #include "ir/support/bounded_cache.h"
+#include "ir/support/mutex.h"
 
 namespace sarek::jit {
 
@@ -31,9 +31,9 @@ class LockstepCheck {
   bool find(const Launch& launch) const;
 
   std::optional<ir::WarpExchanges> exchanges_;  // Only if they are possible.
-  mutable std::mutex mutex_;                    // Guards what follows.
-  mutable BoundedCache<Shape> shapes_{64};
-  mutable BoundedCache<bool> answers_{256};
+  mutable Mutex mutex_;
+  mutable BoundedCache<Shape> shapes_ ABSL_GUARDED_BY(mutex_){64};
+  mutable BoundedCache<bool> answers_ ABSL_GUARDED_BY(mutex_){256};
 };
 
 }  // namespace sarek::jit

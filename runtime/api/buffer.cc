@@ -1,12 +1,23 @@
 #include "sarek/buffer.h"
 
-#include "runtime/api/state.h"
+#include <bit>
+
+#include "runtime/api/checks.h"
 
 namespace sarek {
 
 using detail::fail;
 
 bool AnyBuffer::has_storage() const { return owner_ && owner_->allocation->has_storage(); }
+
+std::uint64_t AnyBuffer::address() const {
+  return owner_ && owner_->address != 0 ? owner_->address + (offset_bytes_ - owner_->bytes.begin)
+                                        : 0;
+}
+
+void* AnyBuffer::host_pointer() const {
+  return owner_ && owner_->is_host_visible ? std::bit_cast<void*>(address()) : nullptr;
+}
 
 AnyBuffer AnyBuffer::slice(std::size_t offset, std::size_t count) const {
   const std::size_t size = size_bytes_ / element_.size;
@@ -36,33 +47,10 @@ void Access::refuse_moved_handle() {
   fail(ErrorCode::kInvalidArgument, "a handle was used after it was moved from");
 }
 
-AnyBuffer Access::make_buffer(const jit::View& view, Element element) {
-  AnyBuffer buffer;
-  buffer.owner_ = std::make_shared<BufferOwner>(std::static_pointer_cast<Allocation>(view.storage));
-  buffer.offset_bytes_ = view.bytes.begin;
-  buffer.size_bytes_ = view.bytes.end - view.bytes.begin;
-  buffer.element_ = element;
-  return buffer;
-}
-
-jit::View Access::view(const AnyBuffer& buffer) {
-  return {buffer.owner_ ? buffer.owner_->allocation : nullptr, bytes(buffer)};
-}
-
-absl::StatusOr<jit::View> Access::view(const AnyBuffer& buffer, const jit::Engine& engine) {
-  if (!buffer.owner_)
-    return absl::InvalidArgumentError("the buffer was never allocated, or was moved from");
-  if (&buffer.owner_->allocation->engine() != &engine) {
-    return absl::InvalidArgumentError("the buffer belongs to another device");
-  }
-  return view(buffer);
-}
-
 jit::View view_for(const char* operation, const AnyBuffer& buffer, const DeviceState& device) {
-  absl::StatusOr<jit::View> view = Access::view(buffer, *device.engine);
-  if (!view.ok())
-    fail(ErrorCode::kInvalidArgument, "cannot ", operation, ": ", view.status().message());
-  return *std::move(view);
+  if (const absl::Status status = check_owner(buffer, *device.engine); !status.ok())
+    fail(ErrorCode::kInvalidArgument, "cannot ", operation, ": ", status.message());
+  return Access::view(buffer);
 }
 
 uint64_t checked_bytes(Element element, size_t count) {

@@ -73,9 +73,20 @@ void SubmissionBuilder::temporary(const AnyBuffer& buffer) {
   Access::state(*this)->add_temporary(buffer);
 }
 
+void SubmissionBuilder::share(std::string_view name, const Block& block,
+                              std::string_view parameter) {
+  Access::state(*this)->share(name, Access::state(block).get(), parameter);
+}
+
+void SubmissionBuilder::share(std::string_view name) {
+  Access::state(*this)->share(name, nullptr, name);
+}
+
+void SubmissionBuilder::keep_unfused() { Access::state(*this)->keep_unfused(); }
+
 Submission SubmissionBuilder::finish() {
   return Access::make<Submission>(
-      std::make_shared<detail::SubmissionState>(Access::state(*this)->finish()));
+      owned_by_this_process(new detail::SubmissionState(Access::state(*this)->finish())));
 }
 
 }  // namespace sarek

@@ -2,14 +2,15 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
 #include <map>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "runtime/api/checks.h"
 #include "runtime/debug/transcriber.h"
+#include "runtime/debug/verifier.h"
 #include "runtime/execute/queue_state.h"
 
 namespace sarek {
@@ -66,16 +67,8 @@ DeviceState::DeviceState(std::string name, std::shared_ptr<jit::Engine> started,
              engine->defects().contracts && !engine->may_contract()},
             compilation),
       explainer(policy.environment().explains()),
-      transcriber(Transcriber::from_environment()) {}
-
-std::vector<std::shared_ptr<QueueState>> DeviceState::live_queues() {
-  std::vector<std::shared_ptr<QueueState>> live;
-  const std::scoped_lock lock(queues_mutex);
-  for (const std::weak_ptr<QueueState>& known : queues) {
-    if (std::shared_ptr<QueueState> queue = known.lock()) live.push_back(std::move(queue));
-  }
-  return live;
-}
+      transcriber(Transcriber::from_environment()),
+      verify(policy.environment().verifies() ? &verify_fusion : nullptr) {}
 
 Device make_device(std::string name, std::unique_ptr<backends::Device> device,
                    const DeviceOptions& options, policy::Policy& policy) {
@@ -85,8 +78,8 @@ Device make_device(std::string name, std::unique_ptr<backends::Device> device,
       compilation == policy::Compilation::kFrozen, policy::CacheSettings::from_environment());
   if (!engine.ok())
     fail(ErrorCode::kNotFound, "cannot open the device '", name, "': ", engine.status().message());
-  return Access::make<Device>(std::make_shared<DeviceState>(std::move(name), *std::move(engine),
-                                                            options, policy, compilation));
+  return Access::make<Device>(owned_by_this_process(
+      new DeviceState(std::move(name), *std::move(engine), options, policy, compilation)));
 }
 
 const backends::Registration& find_backend(std::string_view name) {
@@ -207,44 +200,6 @@ DeviceStatistics Device::statistics() const {
   const jit::Engine& engine = *Access::state(*this)->engine;
   return {engine.compilations, engine.proofs, engine.allocated_bytes, engine.cache_hits,
           engine.translations};
-}
-
-AnyBuffer Device::allocate(detail::Element element, std::size_t count, const void* contents) const {
-  detail::DeviceState& device = *Access::state(*this);
-  const uint64_t bytes = detail::checked_bytes(element, count);
-  const jit::View view{std::make_shared<detail::Allocation>(device.engine, bytes),
-                       {0, static_cast<int64_t>(bytes)}};
-  if (contents != nullptr) {
-    const std::scoped_lock lock(device.upload_mutex);
-    if (!device.uploader) {
-      device.uploader.emplace(*device.engine,
-                              detail::value_or_throw(device.engine->device->create_stream()));
-      device.uploader->on_shortage = [&device] {
-        detail::QueueState::drain_queues(device, nullptr);
-      };
-    }
-    absl::Status status = device.uploader->initialise(
-        view, device.host_side({static_cast<const std::byte*>(contents), bytes}));
-    device.uploader->drain();
-    for (const detail::Executor::Fault& fault : device.uploader->take_faults())
-      status.Update(fault.status);
-    detail::check(status);
-  }
-  return Access::make_buffer(view, element);
-}
-
-std::shared_ptr<void> Device::allocate_pinned(detail::Element element, std::size_t count) const {
-  detail::DeviceState& device = *Access::state(*this);
-  const uint64_t bytes = std::max<uint64_t>(1, detail::checked_bytes(element, count));
-  struct Owner {
-    std::shared_ptr<jit::Engine> engine;  // It must outlive the memory.
-    std::unique_ptr<backends::PinnedMemory> memory;
-  };
-  const auto owner = std::make_shared<Owner>(
-      Owner{device.engine, detail::value_or_throw(device.engine->device->allocate_pinned(bytes))});
-  std::memset(owner->memory->data(), 0, bytes);
-  device.pinned.add({owner, owner->memory.get()}, bytes);
-  return {owner, owner->memory->data()};
 }
 
 }  // namespace sarek

@@ -10,7 +10,7 @@ namespace sarek::detail {
 // The buffers that an external step declared, and the views that they stand for this time.
 struct ExternalViews {
   const ExternalUses& declared;
-  std::span<const QueueState::Use> uses;  // Its reads, and then its writes.
+  std::span<const ViewUse> uses;  // Its reads, and then its writes.
 };
 
 // Throws.

@@ -135,6 +135,10 @@ std::string Module::ir_text() const {
 
 const std::string& Kernel::name() const { return Access::state(*this)->kernel->ir.name; }
 
+const std::vector<KernelParameter>& Kernel::parameters() const {
+  return Access::state(*this)->parameters;
+}
+
 std::uint64_t Kernel::entry_value() const {
   return detail::value_or_throw(Access::state(*this)->kernel->entry_value());
 }

@@ -200,19 +200,6 @@ void ModuleState::relocate(const Buffer<std::byte>& owner, const Buffer<std::byt
   queue.finish();
 }
 
-// Output has one log, which keeps it in order. Failures need no order, and so no dependence.
-std::shared_ptr<MessageLog> ModuleState::log_for(const ir::Messages& messages) {
-  const std::scoped_lock lock(device_->output_mutex);
-  std::shared_ptr<MessageLog> log = messages.are_failures ? nullptr : device_->output.lock();
-  if (!log)
-    log = std::make_shared<MessageLog>(
-        messages.are_failures,
-        Access::allocate(device_, MessageLog::bytes_for(messages.are_failures), nullptr));
-  if (!messages.are_failures) device_->output = log;
-  log->add_texts(messages.texts);
-  return log;
-}
-
 const ModuleState::KernelRecord& ModuleState::find(std::string_view name) {
   const std::scoped_lock lock(mutex_);
   return find_or_instantiate(name);
@@ -225,13 +212,17 @@ const KernelState& ModuleState::kernel(std::string_view name) {
   KernelState& state = *entry.kernel;
   check(state.kernel->admission);
   if (entry.is_supplied) return state;
-  state.supplied.clear();
+  state.variables.clear();
   state.logs.clear();
-  for (const ir::Parameter& parameter : state.kernel->ir.parameters) {
+  for (ir::VarId id = 0; id < state.kernel->ir.parameters.size(); ++id) {
+    const ir::Parameter& parameter = state.kernel->ir.parameters[id];
     if (const auto* declared = parameter.as<ir::ModuleVariable>())
-      state.supplied.push_back(memory_of(variables_.at(declared->name)));
-    if (const auto* messages = parameter.as<ir::Messages>())
-      state.supplied.push_back(state.logs.emplace_back(log_for(*messages))->buffer);
+      state.variables.push_back(memory_of(variables_.at(declared->name)));
+    if (const auto* messages = parameter.as<ir::Messages>()) {
+      state.logs.push_back(
+          {id, messages->are_failures ? std::make_shared<MessageChannel>(true) : device_->output});
+      state.logs.back().channel->add_texts(messages->texts);
+    }
   }
   entry.is_supplied = true;
   return state;

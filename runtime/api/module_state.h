@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "ir/frontend/frontend.h"
-#include "runtime/api/state.h"
+#include "runtime/api/checks.h"
 
 namespace sarek::detail {
 
@@ -57,7 +57,6 @@ class ModuleState {
   Buffer<std::byte> allocate(const Variable& variable);
   void relocate(const Buffer<std::byte>& owner, const Buffer<std::byte>& target,
                 const std::vector<ir::Relocation>& relocations);
-  std::shared_ptr<MessageLog> log_for(const ir::Messages& messages);
 
   const std::shared_ptr<DeviceState> device_;
   const std::optional<ir::Source> source_;

@@ -6,6 +6,7 @@
 #include <exception>
 
 #include "absl/cleanup/cleanup.h"
+#include "runtime/api/checks.h"
 #include "runtime/api/external.h"
 #include "runtime/api/recorder.h"
 #include "runtime/debug/transcriber.h"
@@ -23,6 +24,19 @@ T value_or_explain(absl::StatusOr<T> result, const char* action,
   if (result.ok()) return *std::move(result);
   fail(detail::code_of(result.status()), "cannot ", action, " on '", device.info.name,
        "': ", result.status().message());
+}
+
+// Whatever is given the view shares its count of references, and so keeps the callback waiting.
+jit::View with_release(const jit::View& view, std::function<void()> on_release) {
+  if (!on_release) return view;
+  const auto release = [kept = view.storage,
+                        call = std::move(on_release)](jit::Storage* /*own*/) mutable {
+    CriticalSection::run_outside([once = std::exchange(call, nullptr)] {
+      detail::call_catching("a release callback", once).IgnoreError();
+    });
+    kept = nullptr;
+  };
+  return {{view.storage.get(), release}, view.bytes};
 }
 
 NativeMemory handle_of(backends::DeviceAddress place) {
@@ -53,10 +67,14 @@ NativeContext Device::native_context() const {
 }
 
 AnyBuffer Device::adopt_bytes(detail::Element element, std::size_t alignment, NativeMemory memory,
-                              std::size_t count) const {
+                              std::size_t count, std::function<void()> on_release) const {
   detail::DeviceState& device = *Access::state(*this);
   const uint64_t bytes = detail::checked_bytes(element, count);
-  if (bytes == 0) return allocate(element, 0, nullptr);
+  if (bytes == 0) {
+    const jit::View none = Access::view(allocate(element, 0, nullptr));
+    return Access::make_buffer(
+        std::make_shared<detail::BufferOwner>(with_release(none, std::move(on_release))), element);
+  }
   if (memory.handle == nullptr) fail(ErrorCode::kInvalidArgument, "cannot adopt a null handle");
   const char* const action = "adopt the memory";
   backends::ForeignMemory foreign = value_or_explain(
@@ -66,10 +84,16 @@ AnyBuffer Device::adopt_bytes(detail::Element element, std::size_t alignment, Na
     fail(ErrorCode::kInvalidArgument, "cannot adopt memory that is not aligned to ", alignment,
          " bytes");
   }
+  const uint64_t address = foreign.whole->start.object == nullptr ? foreign.offset : 0;
   const jit::View view = value_or_explain(
-      device.natives.adopt(device.engine, std::move(foreign), bytes), action, device);
+      device.addresses.adopt(device.engine, std::move(foreign), bytes), action, device);
   if (device.transcriber) device.transcriber->note_adoption(view);
-  return Access::make_buffer(view, element);
+  const auto owner =
+      std::make_shared<detail::BufferOwner>(with_release(view, std::move(on_release)));
+  owner->address = address;
+  owner->is_host_visible = device.engine->device->is_synchronous();
+  if (address != 0) device.addresses.add(owner);
+  return Access::make_buffer(owner, element);
 }
 
 Queue Queue::adopt(const Device& device, void* stream, const QueueOptions& options) {
@@ -81,8 +105,12 @@ Queue Queue::adopt(const Device& device, void* stream, const QueueOptions& optio
 }
 
 void* Queue::native_stream() {
-  return value_or_explain(uncaptured("export a stream").share_stream(), "export a stream",
-                          state().device());
+  absl::StatusOr<void*> stream;
+  detail::check(uncaptured("export a stream").submit({}, {}, [&](detail::Executor& executor) {
+    stream = executor.stream.raw().share();
+    return absl::OkStatus();
+  }));
+  return value_or_explain(std::move(stream), "export a stream", state().device());
 }
 
 NativeMemory Queue::native_memory(const AnyBuffer& buffer) {
@@ -90,8 +118,15 @@ NativeMemory Queue::native_memory(const AnyBuffer& buffer) {
   value_or_explain(device.engine->device->native_context(), "export memory", device);
   const jit::View view = detail::view_for("export", buffer, device);
   detail::Allocation::of(view).mark_exported();
-  detail::check(state().hand_out(view));
-  return handle_of(device.natives.publish(view));
+  const detail::ViewUse use{view, true};
+  const auto provided = std::make_shared<detail::Completion>();
+  detail::check(state().access({&use, 1}, [&](detail::Executor& executor) {
+    absl::Status status = executor.stream.use(view).status();
+    provided->fence = executor.stream.end_batch();
+    return status;
+  }));
+  detail::check(state().wait({nullptr, nullptr, {}, provided}));
+  return handle_of(device.addresses.publish(view));
 }
 
 void detail::check_external(const DeviceState& device, const ExternalUses& uses,
@@ -105,20 +140,33 @@ void detail::check_external(const DeviceState& device, const ExternalUses& uses,
 
 void detail::run_external(QueueState& queue, const ExternalViews& views,
                           const std::function<void(const ExternalStep&)>& callback) {
-  // The callback may have queued work before it threw, so the step counts either way.
-  std::exception_ptr thrown;
+  const auto hold_all = [&](Executor& executor) {
+    absl::Status status;
+    for (const ViewUse& use : views.uses) status.Update(executor.stream.use(use.view).status());
+    return status;
+  };
   queue.count_batch(1);
   const absl::Cleanup ending = [&] { queue.count_batch(-1); };
-  const absl::Status status = queue.external(views.uses, [&](void* stream) {
+  absl::StatusOr<void*> stream;
+  check(queue.access(views.uses, [&](Executor& executor) {
+    stream = executor.stream.raw().share();
+    const absl::Status status = stream.ok() ? executor.stream.raw().check_open() : stream.status();
+    return status.ok() ? hold_all(executor) : status;
+  }));
+  // The callback may have queued work before it threw, so the step counts either way.
+  std::exception_ptr thrown;
+  absl::Status status = queue.device().engine->device->call_out([&] {
     try {
-      for (const QueueState::Use& use : views.uses) queue.device().natives.publish(use.view);
-      callback(Access::external_step(stream, views));
+      for (const ViewUse& use : views.uses) queue.device().addresses.publish(use.view);
+      callback(Access::external_step(*stream, views));
     } catch (...) {
       thrown = std::current_exception();
     }
   });
+  // Its work ends here, and it may have ended the batch that held the buffers.
+  status.Update(queue.access(views.uses, hold_all));
   if (const auto& transcriber = queue.device().transcriber) {
-    for (const QueueState::Use& use : views.uses) {
+    for (const ViewUse& use : views.uses) {
       if (use.writes) transcriber->note_changes(queue, {&use.view, 1});
     }
   }
@@ -134,7 +182,7 @@ void Queue::external(const ExternalUses& uses,
   }
   const std::shared_ptr<QueueState> queue = state_;
   detail::check_external(queue->device(), uses, callback);
-  std::vector<QueueState::Use> views;
+  std::vector<detail::ViewUse> views;
   for (const bool writes : {false, true}) {
     for (const AnyBuffer& buffer : writes ? uses.writes : uses.reads)
       views.push_back({Access::view(buffer), writes});

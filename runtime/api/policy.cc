@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "runtime/api/state.h"
+#include "runtime/api/checks.h"
 
 namespace sarek {
 namespace {
@@ -25,7 +25,12 @@ void grant(Deviation deviation, std::string_view reason) {
 
 void Kernel::grant(Deviation deviation, std::string_view reason) const {
   const detail::KernelState& state = *detail::Access::state(*this);
-  grant_to(*state.policy, state.kernel->id, deviation, reason);
+  grant_to(*state.policy, state.kernel->policy_id, deviation, reason);
+}
+
+void Kernel::keep_unfused() const {
+  const detail::KernelState& state = *detail::Access::state(*this);
+  state.policy->keep_unfused(state.kernel->policy_id);
 }
 
 void set_fusion_enabled(std::string_view backend, bool enabled) {
@@ -35,12 +40,10 @@ void set_fusion_enabled(std::string_view backend, bool enabled) {
 
 bool Device::fusion_available() const {
   const detail::DeviceState& device = *detail::Access::state(*this);
-  return device.policy.available(device.fuser.backend());
+  return device.policy.available(device.fuser.backend);
 }
 
-void Device::wait_for_background() const {
-  detail::Access::state(*this)->fuser.wait_for_background();
-}
+void Device::wait_for_background() const { detail::Access::state(*this)->fuser.worker.wait(); }
 
 void Device::on_decision(std::function<void(const Decision&)> callback) const {
   policy::Explainer& explainer = detail::Access::state(*this)->explainer;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/api/checks.h"
 #include "runtime/api/recorder.h"
 #include "runtime/debug/transcriber.h"
 #include "runtime/execute/queue_state.h"
@@ -24,7 +25,25 @@ void check_sizes(const char* operation, const AnyBuffer& buffer, size_t from_byt
        " elements into a range of ", to_bytes / size);
 }
 
+void enqueue(QueueState& queue, detail::Command&& command,
+             std::span<const detail::LogParameter> logs = {}) {
+  detail::Transcriber* const transcriber = queue.device().transcriber.get();
+  if (transcriber == nullptr) [[likely]]
+    return queue.enqueue(std::move(command), logs);
+  const jit::Launch copy = command.launch;
+  transcriber->note_launches(queue, std::array{&copy},
+                             [&] { queue.enqueue(std::move(command), logs); });
+}
+
+void note_wait(QueueState& queue) {
+  if (queue.device().transcriber) queue.device().transcriber->note_wait();
+}
+
 }  // namespace
+
+void detail::refuse_launch(const Kernel& kernel, const absl::Status& cause) {
+  fail(code_of(cause), "cannot launch '", kernel.name(), "': ", cause.message());
+}
 
 void detail::check_copy(const DeviceState& device, const AnyBuffer& from, const AnyBuffer& to) {
   const jit::View source = view_for("copy", from, device);
@@ -41,33 +60,6 @@ Geometry cover(std::size_t count, std::size_t threads) {
 }
 
 Geometry range(Dim3 size, Offset offset) { return {size, 1, 0, offset, true}; }
-
-Event::Event(detail::EventState state)
-    : state_(std::make_shared<detail::EventState>(std::move(state))) {}
-
-bool Event::done() const {
-  if (!state_) return true;
-  if (const QueueState::Fence fence = state_->issue(); fence && !fence->is_done()) return false;
-  if (state_->fence) wait();  // The caller is about to trust a transfer's bytes.
-  return true;
-}
-
-void Event::wait() const {
-  if (state_) check(state_->queue->wait(state_->issue()));
-}
-
-std::chrono::duration<double> Event::since(const Event& earlier) const {
-  if (!state_ || !earlier.state_ || !state_->is_timed || !earlier.state_->is_timed)
-    fail(ErrorCode::kInvalidArgument, "only events from Queue::timestamp() have a time");
-  if (&state_->queue->device() != &earlier.state_->queue->device())
-    fail(ErrorCode::kInvalidArgument, "the two events belong to different devices");
-  for (const Event* event : {&earlier, this}) {
-    event->wait();
-    check(event->state_->fence->wait());  // Its fault may have been reported already.
-  }
-  return std::chrono::duration<double>(
-      detail::value_or_throw(state_->fence->seconds_since(*earlier.state_->fence)));
-}
 
 Batch::Batch(std::shared_ptr<QueueState> queue) : queue_(std::move(queue)) {
   queue_->count_batch(1);
@@ -111,22 +103,32 @@ void Queue::launch(const Kernel& kernel, const Geometry& geometry,
     recorder->launch(kernel, geometry, arguments);
     return;
   }
-  const auto check_bounds = [](const jit::Launch& launch) {
-    if (const absl::Status status = launch.kernel->bounds.check(launch); !status.ok())
-      detail::refuse_launch(launch.kernel->ir, status.message());
-  };
-  if (const detail::KernelState& own = *Access::state(kernel);
-      own.kernel->engine == state_->device().engine) {
-    if (jit::Launch launch{own.kernel, {}}; own.usual.fill(geometry, arguments, launch)) {
-      check_bounds(launch);
-      return state_->enqueue(std::move(launch));
-    }
+  detail::DeviceState& device = state_->device();
+  detail::ArgumentBinder binder(*device.engine, device.addresses);
+  detail::Command command;
+  absl::Status status = binder.bind(*Access::state(kernel), geometry, arguments, command.launch);
+  if (status.ok() && command.launch.geometry.thread_count() == 0) return;
+  const std::vector<detail::LogParameter>& logs = binder.kernel().logs;
+  for (size_t i = 0; status.ok() && i < logs.size(); ++i)
+    command.launch.views[logs[i].id] = state_->log_of(logs[i].channel);
+  if (status.ok()) status = device.check_bounds(command.launch);
+  if (!status.ok()) detail::refuse_launch(kernel, status);
+  enqueue(*state_, std::move(command), logs);
+}
+
+void Queue::launch_packed(const Kernel& kernel, const Geometry& geometry,
+                          std::span<const std::byte> arguments) {
+  const std::vector<KernelParameter>& parameters = kernel.parameters();
+  const size_t needed = parameters.empty() ? 0 : parameters.back().offset + parameters.back().size;
+  if (arguments.size() < needed) {
+    detail::refuse_launch(
+        kernel, absl::InvalidArgumentError(absl::StrCat("its arguments have ", needed,
+                                                        " bytes, but it got ", arguments.size())));
   }
-  const detail::Call call(kernel, geometry, arguments);
-  jit::Launch launch = check_launch(state_->device(), call);
-  if (launch.geometry.thread_count() == 0) return;
-  check_bounds(launch);
-  state_->write_logs(call.kernel->logs, [&] { state_->enqueue(std::move(launch)); });
+  absl::InlinedVector<Argument, 16> each;
+  for (const KernelParameter& parameter : parameters)
+    each.emplace_back(Raw(&arguments[parameter.offset], parameter.size));
+  launch(kernel, geometry, std::span<const Argument>(each));
 }
 
 void Queue::fill_with(const AnyBuffer& buffer, std::uint64_t pattern) {
@@ -136,8 +138,8 @@ void Queue::fill_with(const AnyBuffer& buffer, std::uint64_t pattern) {
   }
   const jit::View view = view_for("fill", buffer, state().device());
   if (view.bytes.empty()) return;
-  state().enqueue(state().device().transfers.fill(view, pattern,
-                                                  static_cast<int>(Access::element(buffer).size)));
+  const auto width = static_cast<int>(Access::element(buffer).size);
+  enqueue(*state_, {.launch = state_->device().transfers.fill(view, pattern, width)});
 }
 
 void Queue::copy_bytes(const AnyBuffer& from, const AnyBuffer& to) {
@@ -147,49 +149,68 @@ void Queue::copy_bytes(const AnyBuffer& from, const AnyBuffer& to) {
   }
   check_copy(state().device(), from, to);
   if (from.size_bytes() == 0) return;
-  state().enqueue(state().device().transfers.copy(Access::view(from), Access::view(to),
-                                                  Access::element(from).size));
+  enqueue(*state_, {.launch = state_->device().transfers.copy(Access::view(from), Access::view(to),
+                                                              Access::element(from).size)});
 }
 
-Event Queue::start_upload(const AnyBuffer& to, std::span<const std::byte> from) {
+Event Queue::start_upload(const AnyBuffer& to, std::span<const std::byte> from, bool waits) {
   const jit::View view = view_for("upload", to, uncaptured("upload").device());
   check_sizes("upload", to, from.size(), to.size_bytes());
-  detail::DeviceState& device = state().device();
+  detail::DeviceState& device = state_->device();
   Event event(
-      {state_, 0, detail::value_or_throw(state().transfer({view, true}, device.host_side(from)))});
-  if (device.transcriber) device.transcriber->note_changes(state(), {&view, 1});
+      detail::value_or_throw(state_->transfer({view, true}, device.host_side(from), waits)));
+  if (device.transcriber) device.transcriber->note_changes(*state_, {&view, 1});
   return event;
 }
 
-Event Queue::start_read(const AnyBuffer& from, std::span<std::byte> to) {
+Event Queue::start_read(const AnyBuffer& from, std::span<std::byte> to, bool waits) {
   const jit::View view = view_for("read", from, uncaptured("read").device());
   check_sizes("read", from, from.size_bytes(), to.size());
-  if (const auto& transcriber = state().device().transcriber) transcriber->note_wait();
-  return Event(
-      {state_, 0,
-       detail::value_or_throw(state().transfer({view, false}, state().device().host_side(to)))});
+  note_wait(*state_);
+  return Event(detail::value_or_throw(
+      state_->transfer({view, false}, state_->device().host_side(to), waits)));
 }
 
 void Queue::upload_bytes(const AnyBuffer& to, std::span<const std::byte> from) {
   // A fault in earlier work is left for the next read or wait to report.
-  state().await(start_upload(to, from).state_->fence);
+  state().await(*start_upload(to, from, true).state_);
 }
 
 void Queue::read_bytes(const AnyBuffer& from, std::span<std::byte> to) {
-  start_read(from, to).wait();
+  start_read(from, to, true).wait();
 }
 
 void Queue::discard(const AnyBuffer& buffer) {
   if (const auto recorder = state().recorder()) return recorder->discard(buffer);
-  state().discard(view_for("discard", buffer, state().device()));
+  jit::View view = view_for("discard", buffer, state_->device());
+  if (const auto& transcriber = state_->device().transcriber) transcriber->note_discard(view);
+  state_->discard(std::move(view));
 }
-void Queue::flush() { state().flush(); }
-void Queue::finish() { check(state().wait(uncaptured("finish").end_batch(false))); }
 
-Event Queue::timestamp() {
-  return Event({state_, 0, uncaptured("take a timestamp").end_batch(true), true});
+void Queue::wait(const Event& event) {
+  QueueState& queue = uncaptured("wait for an event");
+  if (!event.state_) return;
+  if (event.state_->device.get() == &queue.device()) return queue.wait_for(*event.state_);
+  queue.add_host_call([event] { event.wait(); });
 }
-Event Queue::record() { return Event({state_, uncaptured("record an event").last_position()}); }
+
+void Queue::call(std::function<void()> function) {
+  if (!function) fail(ErrorCode::kInvalidArgument, "a host call needs a function");
+  uncaptured("queue a host call").add_host_call(std::move(function));
+}
+
+void Queue::flush() {
+  note_wait(state());
+  state_->flush();
+}
+
+void Queue::finish() {
+  note_wait(uncaptured("finish"));
+  check(state_->finish());
+}
+
+Event Queue::timestamp() { return Event(uncaptured("take a timestamp").timestamp()); }
+Event Queue::record() { return Event(uncaptured("record an event").record()); }
 
 Batch Queue::batch() { return Batch(state().shared_from_this()); }
 QueueStatistics Queue::statistics() const { return state().statistics(); }

@@ -3,8 +3,6 @@
 #include <cstring>
 #include <utility>
 
-#include "runtime/submission/slot_sorter.h"
-
 namespace sarek::detail {
 namespace {
 
@@ -55,14 +53,13 @@ void Recorder::Draft::add_buffer(std::string name, const AnyBuffer* buffer, int 
 Recorder::Recorder(std::shared_ptr<DeviceState> device)
     : device_(std::move(device)), id_(jit::next_id()) {}
 
-std::unique_lock<std::mutex> Recorder::lock_unfinished() {
-  std::unique_lock lock(mutex_);
+void Recorder::check_unfinished() const {
   if (is_finished_) fail(ErrorCode::kInvalidArgument, "this builder has finished its submission");
-  return lock;
 }
 
 Block Recorder::add(Draft draft) {
-  const std::unique_lock lock = lock_unfinished();
+  const MutexLock lock(mutex_);
+  check_unfinished();
   BlockLayout& layout = *draft.layout;
   layout.submission = id_;
   layout.index = drafts_.size();
@@ -74,13 +71,16 @@ Block Recorder::add(Draft draft) {
 
 Block Recorder::launch(const Kernel& kernel, const Geometry& geometry,
                        std::span<const Argument> given) {
-  const Call call(kernel, geometry, given);
-  const std::span<const Argument> arguments = call.arguments;
-  const jit::Launch checked = check_launch(*device_, call);
+  ArgumentBinder binder(*device_->engine, device_->addresses);
+  jit::Launch checked;
+  if (const absl::Status status = binder.bind(*Access::state(kernel), geometry, given, checked);
+      !status.ok())
+    refuse_launch(kernel, status);
+  const std::span<const Argument> arguments = binder.arguments();
   const ir::Kernel& source = checked.kernel->ir;
   Draft draft(BlockKind::kLaunch, source.name);
   draft.geometry = checked.geometry;
-  draft.logs = call.kernel->logs;
+  draft.step.logs = binder.kernel().logs;
   draft.layout->kernel = checked.kernel;
   const uint32_t limit = device_->info.limits.group_threads;
   draft.layout->max_threads =
@@ -137,7 +137,8 @@ Block Recorder::external(const ExternalUses& uses,
 
 void Recorder::discard(const AnyBuffer& buffer) {
   view_for("discard", buffer, *device_);
-  const std::unique_lock lock = lock_unfinished();
+  const MutexLock lock(mutex_);
+  check_unfinished();
   if (!drafts_.empty()) drafts_.back().discards.push_back(buffer);
 }
 
@@ -145,28 +146,70 @@ void Recorder::declare(const char* what, const AnyBuffer& buffer, std::vector<An
   const jit::View view = view_for(what, buffer, *device_);
   if (view.bytes.empty())
     fail(ErrorCode::kInvalidArgument, "cannot ", what, ": the buffer is empty");
-  for (const std::vector<AnyBuffer>* others : {&slots_, &temporaries_}) {
-    for (const AnyBuffer& other : *others) {
-      if (view.overlaps(Access::view(other)))
-        fail(ErrorCode::kInvalidArgument, "cannot ", what, ": it overlaps a slot or a temporary");
-    }
-  }
+  if (declared_.find(view))
+    fail(ErrorCode::kInvalidArgument, "cannot ", what, ": it overlaps a slot or a temporary");
+  declared_.add(view, 0);
   list.push_back(buffer);
 }
 
 SlotId Recorder::add_slot(const AnyBuffer& buffer) {
-  const std::unique_lock lock = lock_unfinished();
+  const MutexLock lock(mutex_);
+  check_unfinished();
   declare("declare a slot", buffer, slots_);
   return {id_, static_cast<uint32_t>(slots_.size() - 1)};
 }
 
 void Recorder::add_temporary(const AnyBuffer& buffer) {
-  const std::unique_lock lock = lock_unfinished();
+  const MutexLock lock(mutex_);
+  check_unfinished();
   declare("declare a temporary", buffer, temporaries_);
 }
 
+void Recorder::share(std::string_view name, const BlockLayout* block, std::string_view parameter) {
+  const MutexLock lock(mutex_);
+  check_unfinished();
+  if (block != nullptr && block->submission != id_)
+    fail(ErrorCode::kInvalidArgument, "cannot share a parameter of ", block->describe(),
+         ": it belongs to another submission");
+  Shared found;
+  for (const Draft& draft :
+       block != nullptr ? std::span(drafts_).subspan(block->index, 1) : std::span(drafts_)) {
+    const std::vector<Parameter>& own = draft.layout->parameters;
+    const auto match = std::ranges::find(own, parameter, &Parameter::name);
+    if (match != own.end() && match->kind == Parameter::Kind::kNumber)
+      found.emplace_back(draft.layout, match - own.begin());
+  }
+  if (found.empty())
+    fail(ErrorCode::kInvalidArgument, "cannot share '", as_absl(parameter),
+         "': ", block != nullptr ? block->describe() + " has no" : "no block has a",
+         " number of that name");
+  Shared& all = shared_[std::string(name)];
+  all.insert(all.end(), found.begin(), found.end());
+}
+
+void Recorder::keep_unfused() {
+  const MutexLock lock(mutex_);
+  check_unfinished();
+  may_fuse_ = false;
+}
+
+void Recorder::add_shared_parameters(CommandList& list) const {
+  for (const auto& [name, users] : shared_) {
+    auto& places = list.shared.emplace_back(CommandList::SharedParameter{name, {}}).places;
+    for (const auto& [layout, id] : users) {
+      if (layout->submission != id_) continue;  // Its capture has failed.
+      const ir::Type type = layout->details[id].type;
+      auto place =
+          std::ranges::find_if(places, [&](const auto& known) { return known.first == type; });
+      if (place == places.end()) place = places.insert(place, {type, {}});
+      place->second.push_back(layout->start + layout->parameters[id].offset);
+    }
+  }
+}
+
 std::vector<Block> Recorder::collect(const std::function<void()>& calls) {
-  std::unique_lock lock = lock_unfinished();
+  MutexLock lock(mutex_);
+  check_unfinished();
   const size_t before = drafts_.size();
   const size_t discards = before != 0 ? drafts_.back().discards.size() : 0;
   lock.unlock();
@@ -190,7 +233,8 @@ std::vector<Block> Recorder::collect(const std::function<void()>& calls) {
 }
 
 CommandList Recorder::finish() {
-  const std::unique_lock lock = lock_unfinished();
+  const MutexLock lock(mutex_);
+  check_unfinished();
   CommandList command_list{device_, id_};
   SlotSorter sorter(command_list, slots_, temporaries_);
   for (const Draft& draft : drafts_) {
@@ -202,7 +246,7 @@ CommandList Recorder::finish() {
     std::ranges::copy(draft.bytes, command_list.bytes.data() + layout.start);
     for (size_t id = 0; id < draft.buffers.size(); ++id) {
       if (!draft.buffers[id]) continue;
-      const std::optional<SlotSorter::Place> place = sorter.place(*draft.buffers[id]);
+      const std::optional<SlotSorter::InSlot> place = sorter.place(*draft.buffers[id]);
       if (!place) {
         fail(ErrorCode::kInvalidArgument, "cannot finish the submission: in ", layout.describe(),
              ", '", layout.parameters[id].name, "' lies partly within a slot or a temporary");
@@ -214,13 +258,14 @@ CommandList Recorder::finish() {
     }
     for (const auto& [at, value, kernel] : draft.entries)
       command_list.entries.push_back({layout.start + at, value, kernel});
-    command_list.logs.insert(command_list.logs.end(), draft.logs.begin(), draft.logs.end());
     if (layout.kernel && layout.kernel->lets_addresses_escape)
       command_list.escaping_steps.push_back(layout.index);
     command_list.may_reach_anywhere |= layout.kernel && layout.kernel->may_reach_anywhere();
     for (const AnyBuffer& buffer : draft.discards) sorter.discard(buffer);
   }
   for (const AnyBuffer& buffer : temporaries_) sorter.discard(buffer);
+  add_shared_parameters(command_list);
+  command_list.may_fuse = may_fuse_;
   is_finished_ = true;
   drafts_.clear();
   slots_.clear();

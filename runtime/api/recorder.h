@@ -1,9 +1,10 @@
 #pragma once
 
-#include <mutex>
+#include <map>
 #include <vector>
 
-#include "runtime/submission/command_list.h"
+#include "runtime/api/checks.h"
+#include "runtime/submission/slot_sorter.h"
 
 namespace sarek::detail {
 
@@ -24,6 +25,10 @@ class Recorder {
   SlotId add_slot(const AnyBuffer& buffer);
   void add_temporary(const AnyBuffer& buffer);
 
+  // With no block, for each that has such a number.
+  void share(std::string_view name, const BlockLayout* block, std::string_view parameter);
+  void keep_unfused();
+
   // Returns the blocks that `calls` has added. If that throws, they are taken out again.
   std::vector<Block> collect(const std::function<void()>& calls);
 
@@ -43,23 +48,29 @@ class Recorder {
     ir::Geometry geometry;
     std::vector<std::byte> bytes;
     std::vector<std::optional<AnyBuffer>> buffers;  // By parameter.
-    std::vector<CommandList::Entry> entries;
+    std::vector<CommandList::EntryRef> entries;
     std::vector<AnyBuffer> discards;
-    std::vector<std::shared_ptr<MessageLog>> logs = {};
   };
 
  private:
-  std::unique_lock<std::mutex> lock_unfinished();
+  using Shared = std::vector<std::pair<std::shared_ptr<const BlockLayout>, size_t>>;
+
+  void check_unfinished() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Block add(Draft draft);
-  void declare(const char* what, const AnyBuffer& buffer, std::vector<AnyBuffer>& list);
+  void declare(const char* what, const AnyBuffer& buffer, std::vector<AnyBuffer>& list)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void add_shared_parameters(CommandList& list) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::shared_ptr<DeviceState> device_;
   const uint64_t id_;
-  std::mutex mutex_;  // Guards what follows.
-  std::vector<Draft> drafts_;
-  std::vector<AnyBuffer> slots_;
-  std::vector<AnyBuffer> temporaries_;
-  bool is_finished_ = false;
+  Mutex mutex_;
+  std::vector<Draft> drafts_ ABSL_GUARDED_BY(mutex_);
+  std::vector<AnyBuffer> slots_ ABSL_GUARDED_BY(mutex_);
+  std::vector<AnyBuffer> temporaries_ ABSL_GUARDED_BY(mutex_);
+  DeclaredViews declared_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, Shared> shared_ ABSL_GUARDED_BY(mutex_);
+  bool may_fuse_ ABSL_GUARDED_BY(mutex_) = true;
+  bool is_finished_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace sarek::detail

@@ -1,4 +1,5 @@
 // Taking and releasing runs, and their setters. What succeeds here allocates nothing.
+#include <algorithm>
 #include <cstring>
 
 #include "runtime/api/run_state.h"
@@ -144,9 +145,32 @@ void Run::set(const Block& block, std::string_view parameter, const Argument& nu
   if (opened.layout.kind == detail::BlockKind::kFill && id == detail::kTransferSource &&
       !type.is_float())
     type = ir::integer_type(type.size(), Access::is_negative(number));
-  const absl::StatusOr<ir::Bits> bits = Access::number(number, type);
-  if (!bits.ok()) opened.refuse("'", name.c_str(), "': ", bits.status().message());
-  std::memcpy(opened.parameters + offset, &*bits, size);
+  ir::Bits bits = 0;
+  if (const absl::Status status = detail::convert_number(number, type, bits); !status.ok())
+    opened.refuse("'", name.c_str(), "': ", status.message());
+  std::memcpy(opened.parameters + offset, &bits, size);
+}
+
+void Run::set(std::string_view shared, const Argument& number) const {
+  RunState& run = *Access::state(*this);
+  const uint64_t holder = run.holder.load(std::memory_order_relaxed);
+  if (holder != RunState::this_thread()) RunState::refuse_holder(holder, kAction);
+  const auto& all = run.submission.command_list.shared;
+  const auto found = std::ranges::find(all, shared, &detail::CommandList::SharedParameter::name);
+  if (found == all.end())
+    detail::fail(ErrorCode::kInvalidArgument, "the submission shares no parameter '",
+                 detail::as_absl(shared), "'");
+  // Nothing is stored unless it suits them all.
+  for (const bool stores : {false, true}) {
+    for (const auto& [type, places] : found->places) {
+      ir::Bits bits = 0;
+      if (const absl::Status status = detail::convert_number(number, type, bits); !status.ok())
+        detail::fail(ErrorCode::kInvalidArgument, "cannot change '", found->name,
+                     "': ", status.message());
+      for (size_t i = 0; stores && i < places.size(); ++i)
+        std::memcpy(run.bytes() + places[i], &bits, type.size());
+    }
+  }
 }
 
 void Run::set_offset(const Block& block, std::string_view parameter, std::size_t elements) const {

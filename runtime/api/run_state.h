@@ -4,6 +4,7 @@
 #include <atomic>
 #include <memory>
 
+#include "runtime/api/errors.h"
 #include "runtime/submission/command_list.h"
 
 namespace sarek::detail {

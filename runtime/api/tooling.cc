@@ -104,16 +104,21 @@ std::vector<KernelReport> report(const Module& module, const std::vector<std::st
 void on_fused_kernel(const Device& device, std::function<void(std::string)> callback) {
   jit::Fuser& fuser = Access::state(device)->fuser;
   if (!callback) return fuser.observe(nullptr);
+  struct Seen {
+    Mutex mutex;
+    std::set<uint64_t> ids ABSL_GUARDED_BY(mutex);
+  };
   fuser.observe(
-      [to = std::move(callback), seen = std::set<uint64_t>()](const jit::Kernel& kernel) mutable {
-        if (seen.insert(kernel.id).second) to(ir::print(kernel.ir));
+      [to = std::move(callback), seen = std::make_shared<Seen>()](const jit::Kernel& kernel) {
+        const MutexLock lock(seen->mutex);
+        if (seen->ids.insert(kernel.id).second) to(ir::print(kernel.ir));
       });
 }
 
 void on_group(const Device& device, std::function<void(IssuedGroup)> callback) {
   Access::state(device)->on_group = nullptr;
   if (!callback) return;
-  Access::state(device)->on_group = [to = std::move(callback)](const jit::Group& group,
+  Access::state(device)->on_group = [to = std::move(callback)](const jit::FusionGroup& group,
                                                                bool is_fused) {
     IssuedGroup issued;
     for (const jit::Launch* member : group.members) {

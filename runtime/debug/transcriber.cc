@@ -55,7 +55,8 @@ std::shared_ptr<Transcriber> Transcriber::from_environment() {
 }
 
 void Transcriber::attempt(absl::FunctionRef<void()> work) {
-  const std::scoped_lock lock(mutex_);
+  const CriticalSection section;
+  const MutexLock lock(mutex_);
   if (has_ended_) return;
   try {
     work();
@@ -68,7 +69,9 @@ void Transcriber::attempt(absl::FunctionRef<void()> work) {
 std::string Transcriber::contents_of(QueueState& queue, const jit::View& view) {
   ProgramWriter::check_size(view.bytes.end - view.bytes.begin);
   std::vector<std::byte> bytes(view.bytes.end - view.bytes.begin);
-  queue.await(value_or_throw(queue.transfer({view, false}, {bytes})));
+  const absl::StatusOr<EventState> read = queue.transfer({view, false}, {bytes}, true);
+  if (!read.ok()) throw std::runtime_error(std::string(read.status().message()));
+  queue.await(*read);
   return writer_->add_data(bytes);
 }
 
@@ -167,11 +170,11 @@ void Transcriber::note_launches(QueueState& queue, jit::Members launches,
   };
   if (std::ranges::any_of(launches, is_opaque)) {
     submit();
-    queue.token_through(queue.last_position());  // So that what it writes has storage.
+    queue.flush();  // So that what it writes has storage.
     std::vector<jit::View> touched = jit::merged_views(launches);
     // Adopted memory that no argument names may be gone.
     std::ranges::remove_copy_if(
-        queue.device().natives.escaped(), std::back_inserter(touched),
+        queue.device().addresses.escaped(), std::back_inserter(touched),
         [](const jit::View& view) { return Allocation::of(view).is_foreign(); });
     return note_changes(queue, touched);
   }

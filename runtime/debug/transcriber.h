@@ -3,7 +3,6 @@
 
 #include <deque>
 #include <map>
-#include <mutex>
 #include <optional>
 
 #include "runtime/debug/program_writer.h"
@@ -54,7 +53,8 @@ class Transcriber {
   void discard_released();
 
   const std::filesystem::path folder_;
-  std::recursive_mutex mutex_;  // Guards what follows. A decision callback may come back.
+  // Guards what follows. It is held while the queue reads, since the steps must keep their order.
+  Mutex mutex_;
   bool has_ended_ = false;
   bool has_waited_ = true;
   std::optional<ProgramWriter> writer_;      // From the first launch on.

@@ -19,12 +19,11 @@ using Contents = std::vector<std::vector<std::byte>>;  // By original view.
 // Stand-ins for some launches' memory. Both runs use the same, so that stored addresses agree.
 class Copies {
  public:
-  Copies(jit::Members members, std::unique_ptr<backends::Stream> stream)
+  Copies(jit::Members members, std::unique_ptr<backends::Stream> own)
       : originals_(jit::merged_views(members)),
-        executor_(*members.front()->kernel->engine, std::move(stream)) {
+        stream_(*members.front()->kernel->engine, std::move(own)) {
     // A view keeps its alignment, which the code may depend on.
     constexpr int64_t kAlignment = 256;
-    executor_.on_shortage = [] {};
     for (const jit::View& view : originals_) {
       const int64_t begin = view.bytes.begin % kAlignment;
       const int64_t end = begin + view.bytes.end - view.bytes.begin;
@@ -33,16 +32,16 @@ class Copies {
     }
   }
 
-  absl::Status take_from(Executor& owner) { return read(owner, originals_, initial_); }
+  absl::Status take_from(BatchedStream& owner) { return read(owner, originals_, initial_); }
 
   absl::Status run(jit::Members launches, Contents& results) {
     absl::Status status;
     for (size_t i = 0; i < copies_.size() && status.ok(); ++i)
-      status = executor_.write(copies_[i], {initial_[i]});
+      status = stream_.write(copies_[i], {initial_[i]});
     for (size_t i = 0; i < launches.size() && status.ok(); ++i)
-      status = executor_.issue(on_copies(*launches[i]));
-    status.Update(read(executor_, copies_, results));
-    for (const Executor::Fault& fault : executor_.take_faults()) status.Update(fault.status);
+      status = stream_.issue(on_copies(*launches[i]));
+    status.Update(read(stream_, copies_, results));
+    for (const BatchedStream::Fault& fault : stream_.take_faults()) status.Update(fault.status);
     return status;
   }
 
@@ -53,15 +52,15 @@ class Copies {
 
  private:
   // Memory without storage holds zeros, and gets none for being looked at.
-  static absl::Status read(Executor& executor, const std::vector<jit::View>& views,
+  static absl::Status read(BatchedStream& stream, const std::vector<jit::View>& views,
                            Contents& contents) {
     for (const jit::View& view : views) contents.emplace_back(view.bytes.end - view.bytes.begin);
     absl::Status status;
     for (size_t i = 0; i < views.size(); ++i) {
       if (Allocation::of(views[i]).has_storage())
-        status.Update(executor.read(views[i], {contents[i]}));
+        status.Update(stream.read(views[i], {contents[i]}));
     }
-    executor.drain();
+    stream.drain();
     return status;
   }
 
@@ -83,7 +82,7 @@ class Copies {
   const std::vector<jit::View> originals_;
   std::vector<jit::View> copies_;
   Contents initial_;
-  Executor executor_;  // Its faults are not the program's.
+  BatchedStream stream_;  // Its faults are not the program's.
 };
 
 std::string spell_element(ir::Type type, ir::Bits bits) {
@@ -173,28 +172,30 @@ struct Outcome {
 };
 
 // Empty if they agree.
-absl::StatusOr<std::string> find_difference(Executor& executor, jit::Members members,
-                                            const jit::Fusion& fusion, const jit::Launch& fused) {
-  absl::StatusOr<std::unique_ptr<backends::Stream>> stream =
-      fused.kernel->engine->device->create_stream();
-  if (!stream.ok()) return stream.status();
-  Copies copies(members, *std::move(stream));
+absl::StatusOr<std::string> find_difference(BatchedStream& stream, const PlanNode& node) {
+  const jit::Members members = node.group.members;
+  absl::StatusOr<std::unique_ptr<backends::Stream>> own =
+      members.front()->kernel->engine->device->create_stream();
+  if (!own.ok()) return own.status();
+  Copies copies(members, *std::move(own));
   Outcome outcome{copies, written_views(members)};
-  absl::Status status = copies.take_from(executor);
+  absl::Status status = copies.take_from(stream);
   if (status.ok()) status = copies.run(members, outcome.unfused);
   if (!status.ok()) return status;
-  status = copies.run(std::array{&fused}, outcome.fused);
+  std::vector<const jit::Launch*> fused;
+  for (const PlanNode::Step& step : node.steps) fused.push_back(&node.launch_of(step));
+  status = copies.run(fused, outcome.fused);
   if (absl::IsResourceExhausted(status)) return status;
   if (!status.ok()) return absl::StrCat("only the fused kernel fails: ", status.message());
-  for (const jit::Argument& dead : fusion.verification->unseen)
+  for (const jit::Argument& dead : node.dead)
     outcome.unseen.push_back(members[dead.member]->views[dead.index]);
   return outcome.first_difference();
 }
 
 }  // namespace
 
-absl::Status verify_fusion(Executor& executor, jit::Members members, const jit::Fusion& fusion,
-                           const jit::Launch& fused) {
+absl::Status verify_fusion(BatchedStream& stream, const PlanNode& node) {
+  const jit::Members members = node.group.members;
   const std::string heading = absl::StrCat(
       "verify: ",
       absl::StrJoin(
@@ -203,19 +204,21 @@ absl::Status verify_fusion(Executor& executor, jit::Members members, const jit::
       ": ");
   absl::StatusOr<std::string> difference;
   try {
-    difference = find_difference(executor, members, fusion, fused);
+    difference = find_difference(stream, node);
   } catch (const std::bad_alloc&) {
     difference = absl::ResourceExhaustedError("the host has no room for the copies");
   }
   if (!difference.ok() || difference->empty()) {
-    fusion.verification->is_over = true;
+    node.fusion->is_verified = true;
     policy::tell(absl::StrCat(heading, difference.ok() ? "the same bytes" : "not compared: ",
                               difference.status().message()));
     return absl::OkStatus();
   }
-  policy::tell(absl::StrCat(
-      heading, "DIFFERENT, so they run unfused: ", *difference,
-      fused.kernel->features.atomic ? "; the order of their atomics may be the cause" : ""));
+  const bool has_atomics = std::ranges::any_of(members, [](const jit::Launch* member) {
+    return member->kernel->features.atomic.has_value();
+  });
+  policy::tell(absl::StrCat(heading, "DIFFERENT, so they run unfused: ", *difference,
+                            has_atomics ? "; the order of their atomics may be the cause" : ""));
   return absl::InternalError(*difference);
 }
 

@@ -1,14 +1,13 @@
 // What SAREK_VERIFY does.
 #pragma once
 
-#include "jit/fusion/fusion.h"
-#include "runtime/execute/executor.h"
+#include "runtime/execute/batched_stream.h"
+#include "runtime/schedule/plan_node.h"
 
 namespace sarek::detail {
 
-// Runs the members and the fused launch on copies of what `executor`'s earlier work leaves in their
+// Runs a node's members and its steps on copies of what `stream`'s earlier work leaves in their
 // views, and prints the outcome. Fails, with the first element that differs, only if one does.
-absl::Status verify_fusion(Executor& executor, jit::Members members, const jit::Fusion& fusion,
-                           const jit::Launch& fused);
+absl::Status verify_fusion(BatchedStream& stream, const PlanNode& node);
 
 }  // namespace sarek::detail

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -11,203 +10,319 @@
 namespace sarek::detail {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "a scalar's low bytes come first");
+// A recording that has failed may work later, but trying is dear.
+constexpr int kRunsBetweenRecordings = 64;
 
-// Released buffers give their memory back only when their batch is done. These keep a host that
-// runs far ahead of the device from piling them up.
-constexpr size_t kStepsPerBatch = 64;
-constexpr size_t kMaxBatchesInFlight = 256;
-constexpr uint64_t kMaxFreshBytesInFlight = uint64_t{1} << 30;
+uint64_t all_members(const PlanNode& node) {
+  return (uint64_t{1} << node.group.members.size()) - 1;
+}
+
+void count_issue(const PlanNode& node, QueueStatistics& counts) {
+  counts.issued += node.fusion ? 1 : node.steps.size();
+  counts.fused += node.fusion ? 1 : 0;
+}
 
 }  // namespace
 
-void pack(const jit::Launch& launch, std::span<std::byte> parameters,
-          std::span<backends::Binding> bindings) {
-  const jit::Kernel& kernel = *launch.kernel;
-  for (size_t id = 0; id < launch.views.size(); ++id) {
-    ir::Bits value = launch.scalars[id];
-    if (const jit::View& view = launch.views[id]; view.storage && kernel.uses[id].mentioned) {
-      backends::Memory* memory = Allocation::of(view).backing().memory.get();
-      bindings[id] = {memory, static_cast<uint64_t>(view.bytes.begin),
-                      static_cast<uint64_t>(view.bytes.end - view.bytes.begin)};
-      value = memory->start.offset + view.bytes.begin;
-    } else {
-      bindings[id] = {};
-    }
-    // Copies of a fixed size need no call.
-    std::byte* const to = &parameters[kernel.layout.offsets[id]];
-    switch (const int size = kernel.ir.variables[id].type.size()) {
-      case 4: std::memcpy(to, &value, 4); break;
-      case 8: std::memcpy(to, &value, 8); break;
-      default: std::memcpy(to, &value, size);
-    }
+absl::Status compile(PlanNode& node, size_t& failed) {
+  for (failed = 0; node.needs_code && failed < node.steps.size(); ++failed) {
+    const jit::Launch& launch = node.launch_of(node.steps[failed]);
+    const absl::StatusOr<const backends::Code*> code =
+        launch.kernel->code_for(launch.geometry, jit::variant_of(launch));
+    if (!code.ok()) return code.status();
+    node.dispatches[failed].code = *code;
+    node.dispatches[failed].geometry = launch.geometry;
   }
-}
-
-absl::Status Executor::issue(const jit::Launch& launch) {
-  const jit::Kernel& kernel = *launch.kernel;
-  const absl::StatusOr<const backends::Code*> code =
-      kernel.code_for(launch.geometry, jit::variant_of(launch));
-  if (!code.ok()) return code.status();
-
-  for (size_t id = 0; id < launch.views.size(); ++id) {
-    if (!launch.views[id].storage || !kernel.uses[id].mentioned) continue;
-    if (absl::Status status = provide(launch.views[id]); !status.ok()) return status;
-  }
-  parameters_.assign(kernel.layout.size, {});
-  bindings_.resize(launch.views.size());
-  pack(launch, parameters_, bindings_);
-
-  const policy::Span span("launch", kernel.ir.name);
-  absl::Status status = stream_->submit({*code, launch.geometry, parameters_, bindings_});
-  if (!status.ok() || is_synchronous_) return status;
-  hold(launch.kernel);
-  suspect(kernel.ir.name);
-  if (launch.reached) hold(launch.reached);
-  for (const jit::View& view : launch.views) {
-    if (view.storage) hold(view.storage);
-  }
-  return status;
-}
-
-void Executor::count_step(size_t count) {
-  open_steps_ += count;
-  if (open_steps_ < kStepsPerBatch) return;
-  end_batch();
-  retire();
-}
-
-// Where the device cannot be made to wait, the host does.
-void Executor::follow(backends::Fence& fence) {
-  if (!stream_->wait(fence).ok()) fence.wait().IgnoreError();
-  needs_flush_ = true;
-}
-
-void Executor::hold(std::shared_ptr<const void> used) {
-  needs_flush_ = true;
-  if (!is_synchronous_) held_.push_back(std::move(used));
-}
-
-// A synchronous device's faults name their launch already.
-void Executor::suspect(const std::string& name) {
-  if (!is_synchronous_ && suspects_.size() <= kMaxSuspects &&
-      std::ranges::count(suspects_, &name) == 0)
-    suspects_.push_back(&name);
-}
-
-// A driver does not say which launch of a batch has failed.
-absl::Status Executor::blame(const absl::Status& fault, const Suspects& suspects) {
-  if (suspects.empty()) return fault;
-  std::string message = absl::StrCat(
-      fault.message(), suspects.size() == 1 ? "; while running " : "; while running one of ");
-  for (size_t i = 0; i < suspects.size(); ++i)
-    absl::StrAppend(&message, i == 0 ? "" : ", ",
-                    i < kMaxSuspects ? "'" + *suspects[i] + "'" : "...");
-  return {fault.code(), message};
-}
-
-absl::Status Executor::provide(const jit::View& view) {
-  Allocation& allocation = Allocation::of(view);
-  if (!allocation.has_storage()) {
-    absl::Status status = allocation.provide_storage([&] { return make_backing(view, true); });
-    if (!status.ok()) return status;
-  }
-  const auto& [memory, cleared_on, cleared] = allocation.backing();
-  if (cleared && cleared_on != stream_.get() && !cleared->is_done()) follow(*cleared);
+  node.needs_code = false;
   return absl::OkStatus();
 }
 
-absl::StatusOr<Allocation::Backing> Executor::make_backing(const jit::View& view,
-                                                           bool needs_zeros) {
-  const uint64_t bytes = Allocation::of(view).bytes();
-  retire();
-  if (fresh_bytes_ > kMaxFreshBytesInFlight) drain();
-  absl::StatusOr<std::shared_ptr<backends::Memory>> memory = device_.allocate(bytes);
-  if (absl::IsResourceExhausted(memory.status()) && !is_synchronous_) {
-    drain();
-    on_shortage();
-    memory = device_.allocate(bytes);
+void explain(DeviceState& device, PlanNode& node, jit::Decisions& decisions) {
+  const uint64_t audience = device.explainer.generation() + 1;
+  if (!device.explainer.has_audience() || std::exchange(node.explained_to, audience) == audience)
+    return;
+  if (node.unfused) {
+    decisions.push_back(*node.unfused);
+  } else if (node.fusion) {
+    jit::explain_fusion(device.fuser, node.group, *node.fusion, decisions);
   }
-  if (!memory.ok()) return memory.status();
-
-  if (is_synchronous_ || bytes == 0 || !needs_zeros) return Allocation::Backing{*std::move(memory)};
-
-  if (absl::Status status = stream_->clear(**memory, bytes); !status.ok()) return status;
-  hold(view.storage);
-  fresh_bytes_ += bytes;
-  return Allocation::Backing{*std::move(memory), stream_.get(), end_batch()};
+  if (node.refusal) decisions.push_back(*node.refusal);
 }
 
-absl::StatusOr<backends::Memory*> Executor::use(const jit::View& view) {
-  absl::Status status = provide(view);
-  hold(view.storage);
-  if (!status.ok()) return status;
-  return Allocation::of(view).backing().memory.get();
-}
-
-absl::Status Executor::write(const jit::View& to, const HostSide& from) {
-  const absl::StatusOr<backends::Memory*> memory = use(to);
-  if (!memory.ok() || from.bytes.empty()) return memory.status();
-  hold(from.pinned);
-  return stream_->write(**memory, to.bytes.begin, {from.bytes, from.pinned.get()});
-}
-
-absl::Status Executor::initialise(const jit::View& whole, const HostSide& from) {
-  absl::Status status =
-      Allocation::of(whole).provide_storage([&] { return make_backing(whole, false); });
-  return status.ok() ? write(whole, from) : status;
-}
-
-absl::Status Executor::read(const jit::View& from, const HostSide& to) {
-  const absl::StatusOr<backends::Memory*> memory = use(from);
-  if (!memory.ok() || to.bytes.empty()) return memory.status();
-  hold(to.pinned);
-  return stream_->read(**memory, from.bytes.begin, {to.bytes, to.pinned.get()});
-}
-
-void Executor::flush() {
-  if (std::exchange(needs_flush_, false)) stream_->flush();
-}
-
-Executor::Fence Executor::end_batch(bool timed) {
-  if (in_flight_.size() >= kMaxBatchesInFlight) retire_oldest();
-  in_flight_.push_back({stream_->end_batch(timed), position_, std::exchange(held_, {}), suspects_});
-  suspects_.clear();
-  open_steps_ = 0;
-  needs_flush_ = false;
-  return in_flight_.back().fence;
-}
-
-Executor::Fence Executor::token_through(uint64_t position) {
-  if (complete_position_ >= position) return nullptr;
-  const auto batch = std::ranges::lower_bound(in_flight_, position, {}, &Batch::position);
-  return batch != in_flight_.end() ? batch->fence : end_batch();
-}
-
-void Executor::retire_oldest() {
-  if (const absl::Status status = in_flight_.front().fence->wait(); !status.ok())
-    faults_.push_back({blame(status, in_flight_.front().suspects), complete_position_ + 1});
-  complete_position_ = in_flight_.front().position;
-  in_flight_.erase(in_flight_.begin());
-  if (in_flight_.empty() && held_.empty()) fresh_bytes_ = 0;
-}
-
-bool Executor::is_in_flight(const backends::Fence& fence) const {
-  return std::ranges::any_of(in_flight_,
-                             [&](const Batch& batch) { return batch.fence.get() == &fence; });
-}
-
-void Executor::retire(const backends::Fence* awaited) {
-  if (awaited != nullptr && is_in_flight(*awaited)) {
-    for (bool reached = false; !reached; retire_oldest())
-      reached = in_flight_.front().fence.get() == awaited;
+absl::Status Executor::pack(PlanNode& node, bool runs_next) {
+  for (size_t i = 0; node.needs_packing && i < node.steps.size(); ++i) {
+    PlanNode::Step& step = node.steps[i];
+    const jit::Launch& launch = node.launch_of(step);
+    // Members that run one by one may depend on each other.
+    if (absl::Status status = stream.provide(launch, runs_next && (node.fusion || i == 0));
+        !status.ok())
+      return status;
+    detail::pack(launch, step.parameters, step.bindings);
   }
-  while (!in_flight_.empty() && in_flight_.front().fence->is_done()) retire_oldest();
+  node.needs_packing = false;
+  return absl::OkStatus();
 }
 
-void Executor::drain() {
-  end_batch();
-  while (!in_flight_.empty()) retire_oldest();
+void Executor::report_refusal(const jit::Launch& launch, const absl::Status& cause) {
+  report.errors.push_back({{cause.code(), absl::StrCat("'", launch.kernel->ir.name,
+                                                       "' did not run: ", cause.message())},
+                           stream.position() + 1});
+}
+
+void Executor::run_alone(const jit::Launch& launch) {
+  if (const absl::Status status = stream.issue(launch); !status.ok())
+    return report_refusal(launch, status);
+  ++report.counts.issued;
+}
+
+void Executor::run_members(const PlanNode& node, uint64_t members) {
+  for (; members != 0; members &= members - 1)
+    run_alone(*node.group.members[std::countr_zero(members)]);
+}
+
+void Executor::record_failure(PlanNode& node, const absl::Status& cause) {
+  jit::Fuser::Offer offer = device_.fuser.record_failure(node.group.members, cause);
+  report.counts.fallbacks += offer.has_just_failed ? 1 : 0;
+  node.unfused = jit::explain_unfused(node.group, std::move(offer.reason));
+  node.explained_to = 0;
+}
+
+// The device has taken the steps before this one, and has refused this one.
+void Executor::fall_back(PlanNode& node, size_t first_step, absl::Status cause) {
+  stream.clear_instead();
+  report.counts.issued += node.fusion ? std::min<size_t>(first_step, 1) : first_step;
+  const PlanNode::Step& refused = node.steps[first_step];
+  if (refused.fused) {
+    record_failure(node, cause);
+    run_members(node, refused.members);
+  } else {
+    report_refusal(node.launch_of(refused), cause);
+  }
+  for (const PlanNode::Step& step : std::span(node.steps).subspan(first_step + 1))
+    run_members(node, step.members);
+}
+
+void Executor::run_steps(const std::shared_ptr<PlanNode>& node) {
+  const policy::Span span("launch", node->steps.front().kernel->ir.name);
+  size_t accepted = 0;
+  absl::Status status = stream.raw().submit_all(node->dispatches, accepted);
+  if (!stream.is_synchronous()) {
+    stream.hold(node);
+    for (const PlanNode::Step& step : node->steps) stream.suspect(step.kernel->ir.name);
+  }
+  if (!status.ok()) return fall_back(*node, accepted, std::move(status));
+  stream.confirm_overwrites();
+  count_issue(*node, report.counts);
+}
+
+void Executor::run(const std::shared_ptr<PlanNode>& node) {
+  const auto run_unfused = [&] { run_members(*node, all_members(*node)); };
+  if (node->fusion && device_.verify && !node->fusion->is_verified) {
+    if (const absl::Status status = device_.verify(stream, *node); !status.ok())
+      record_failure(*node, status);
+  }
+  if (node->unfused && node->fusion) return run_unfused();
+  const jit::Trial::Turn turn = node->is_on_trial()
+                                    ? node->trial->next(jit::thread_count_of(node->group.members))
+                                    : jit::Trial::Turn{true, false};
+  if (!turn.is_fused)
+    return turn.is_timed ? stopwatch_.time(node->trial, false, run_unfused) : run_unfused();
+  if (node->needs_code || node->needs_packing) {
+    size_t failed = 0;
+    absl::Status status = compile(*node, failed);
+    const bool lacks_fused_code = !status.ok() && node->steps[failed].fused;
+    if (status.ok()) status = pack(*node, true);
+    if (!status.ok()) {
+      stream.clear_instead();
+      if (lacks_fused_code) record_failure(*node, status);
+      return run_unfused();  // Each then reports its own error.
+    }
+  }
+  if (!turn.is_timed) return run_steps(node);
+  stopwatch_.time(node->trial, true, [&] { run_steps(node); });
+}
+
+void Executor::note_issue(PlanNode& node) {
+  if (device_.on_group && !node.group.members.empty())
+    device_.on_group(node.group, node.fusion != nullptr);
+  if (device_.explainer.has_audience()) explain(device_, node, report.decisions);
+}
+
+// Memory that nothing else holds goes now, and not once the whole plan has run.
+void Executor::release(Command& command) {
+  command.is_issued = true;
+  jit::Launch& launch = command.launch;
+  if (!stream.is_synchronous() && command.kind == Command::Kind::kLaunch) {
+    for (jit::View& view : launch.views) {
+      if (view.storage) stream.hold(std::move(view.storage));
+    }
+    if (launch.reached) stream.hold(std::move(launch.reached));
+  }
+  launch.views.clear();
+  launch.reached = nullptr;
+  launch.kernel = nullptr;
+}
+
+// A discard goes once no command is left in front of it.
+void Executor::advance() {
+  for (; !pending_.empty(); pending_ = pending_.subspan(1)) {
+    Command& first = *pending_.front();
+    if (!first.is_issued && first.does_work()) break;
+    if (!first.is_issued) release(first);
+  }
+  stream.advance_to(pending_.empty() ? horizon_
+                                     : std::min(horizon_, pending_.front()->position - 1));
+}
+
+void Executor::complete(Command& command) {
+  Completion& completion = *command.completion;
+  command.is_issued = true;  // Even if the action throws.
+  if (const auto action = std::exchange(completion.action, nullptr))
+    completion.status = action(*this, command);
+  release(command);
+  advance();
+  const bool is_timed = completion.fencing == Completion::Fencing::kTimed;
+  if (is_timed || (completion.fencing == Completion::Fencing::kPlain && !stream.is_synchronous()))
+    completion.fence = stream.end_batch(is_timed);
+}
+
+void Executor::issue(DependenceGraph::Commands commands, const PlanScope& scope, uint64_t horizon,
+                     uint64_t releases) {
+  pending_ = commands;
+  horizon_ = horizon;
+  // One command needs no plan.
+  if (Command& first = *commands.front();
+      scope.end == 1 || (scope.due == 1 && first.kind != Command::Kind::kLaunch)) {
+    if (first.completion) return complete(first);
+    if (first.kind == Command::Kind::kLaunch) {
+      first.is_issued = true;
+      run_alone(first.launch);
+      if (device_.on_group) device_.on_group({{&first.launch}}, false);
+      release(first);
+      stream.count_step();
+    }
+    return advance();
+  }
+  const std::shared_ptr<Plan> plan = plans_.find(commands, scope);
+  plan->graph.update_allocations(releases);
+  report.counts.fallbacks += plan->revalidate(false);
+  stream.raw().in_one_burst([&] {
+    for (const std::shared_ptr<PlanNode>& node : plan->nodes()) {
+      if (node->steps.empty()) {
+        complete(*commands[node->commands.front()]);
+        continue;
+      }
+      for (const uint32_t index : node->commands) commands[index]->is_issued = true;
+      run(node);
+      note_issue(*node);
+      for (const uint32_t index : node->commands) release(*commands[index]);
+      advance();
+      stream.count_step();
+    }
+  });
+  advance();
+}
+
+// Both forms of a fusion that is on trial get their storage.
+absl::Status Executor::pack_all(Nodes nodes) {
+  for (const std::shared_ptr<PlanNode>& node : nodes) {
+    // Another stream may have cleared the memory.
+    node->needs_packing |= std::exchange(node->packed_for, stream.stream_id) != stream.stream_id;
+    if (!node->needs_packing) continue;
+    for (size_t member = 0; node->is_on_trial() && member < node->group.members.size(); ++member) {
+      if (absl::Status status = stream.provide(*node->group.members[member], false); !status.ok())
+        return status;
+    }
+    if (absl::Status status = pack(*node, false); !status.ok()) return status;
+  }
+  return absl::OkStatus();
+}
+
+void Executor::record(Nodes nodes, Replay& replay) {
+  replay.runs_until_recording = kRunsBetweenRecordings;
+  replay.recording = nullptr;
+  if (std::unique_ptr<backends::Recording> made = stream.raw().record(replay.dispatches)) {
+    // Its code and its device must outlive it.
+    replay.recording = {made.release(), [kept = Plan::Nodes(nodes.begin(), nodes.end())](
+                                            backends::Recording* old) { delete old; }};
+  }
+}
+
+// Returns whether the nodes can run as a recording, and has their dispatches ready if so.
+bool Executor::gather(const Plan& plan, Nodes nodes, Replay& replay) {
+  if (std::exchange(replay.plan_version, plan.version()) != plan.version()) {
+    replay.recording = nullptr;
+    replay.runs_until_recording = 1;  // It pays only for a plan that comes back.
+  }
+  const auto is_settled = [&](const std::shared_ptr<PlanNode>& node) {
+    return !node->is_on_trial() && !(device_.verify && node->fusion && !node->fusion->is_verified);
+  };
+  if (stream.is_synchronous() || !std::ranges::all_of(nodes, is_settled)) return false;
+  replay.dispatches.clear();
+  for (const std::shared_ptr<PlanNode>& node : nodes)
+    replay.dispatches.insert(replay.dispatches.end(), node->dispatches.begin(),
+                             node->dispatches.end());
+  return true;
+}
+
+absl::Status Executor::prepare(const Plan& plan, Nodes nodes, Replay& replay) {
+  if (absl::Status status = pack_all(nodes); !status.ok()) return status;
+  if (gather(plan, nodes, replay) && !replay.recording) record(nodes, replay);
+  return absl::OkStatus();
+}
+
+// Returns how many of the nodes it has dealt with.
+size_t Executor::run_recording(Nodes nodes, Replay& replay) {
+  const absl::StatusOr<size_t> accepted = stream.raw().replay(*replay.recording, replay.dispatches);
+  stream.hold(replay.recording);
+  if (!accepted.ok()) {
+    report.errors.push_back(
+        {{accepted.status().code(),
+          absl::StrCat("a submission may not have run: ", accepted.status().message())},
+         stream.position() + 1});
+  }
+  size_t left = accepted.value_or(replay.dispatches.size());
+  if (!accepted.ok() || left < replay.dispatches.size()) replay.recording = nullptr;
+  size_t done = 0;
+  for (; left != 0; ++done) {
+    PlanNode& node = *nodes[done];
+    const size_t own = std::min(left, node.steps.size());
+    for (const PlanNode::Step& step : node.steps) stream.suspect(step.kernel->ir.name);
+    count_issue(node, report.counts);
+    for (const PlanNode::Step& step : std::span(node.steps).subspan(own)) {
+      report.counts.issued -= node.fusion ? 0 : 1;
+      run_members(node, step.members);
+    }
+    left -= own;
+  }
+  return done;
+}
+
+absl::Status Executor::submit(const Plan& plan, Nodes nodes, Replay& replay) {
+  if (absl::Status status = pack_all(nodes); !status.ok()) return status;
+  const policy::Span span("submit", "submission");
+  size_t done = 0;
+  if (gather(plan, nodes, replay)) {
+    if (replay.recording ? replay.recording->is_worn_out() : replay.runs_until_recording-- == 0)
+      record(nodes, replay);
+    if (replay.recording) done = run_recording(nodes, replay);
+  }
+  stream.raw().in_one_burst([&] {
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      if (i >= done) run(nodes[i]);
+      report.counts.submitted += nodes[i]->commands.size();
+      note_issue(*nodes[i]);
+    }
+  });
+  return absl::OkStatus();
+}
+
+void Executor::end_turn() {
+  stream.is_synchronous() ? stream.settle() : stream.flush();
+  stopwatch_.collect();
+  if (!stream.has_faults()) return;
+  for (BatchedStream::Fault& fault : stream.take_faults())
+    report.errors.push_back(std::move(fault));
 }
 
 }  // namespace sarek::detail

@@ -1,111 +1,105 @@
-// Hands work to a device's stream in batches, and keeps what each uses alive until it is done.
+// Runs plans on a queue's stream, for its window and for submissions alike. Where a fused launch
+// cannot run, its members do, exactly once.
 #pragma once
 
 #include <functional>
 #include <memory>
 #include <vector>
 
-#include "runtime/memory/allocation.h"
+#include "jit/fusion/explain.h"
+#include "runtime/execute/device_state.h"
+#include "runtime/execute/stopwatch.h"
+#include "runtime/schedule/plan_cache.h"
+#include "sarek/queue.h"
 
 namespace sarek::detail {
 
-// The host's side of a transfer.
-struct HostSide {
-  std::span<std::byte> bytes;
-  std::shared_ptr<const backends::PinnedMemory> pinned = nullptr;
+class Executor;
+
+// Of a command that is no launch, or of a host event.
+struct Completion {
+  enum class Fencing : uint8_t { kNone, kPlain, kTimed };
+
+  // Set before the command is queued.
+  std::function<absl::Status(Executor&, const Command&)> action = nullptr;
+  Fencing fencing = Fencing::kPlain;
+  // Set by the time that it is issued.
+  absl::Status status = {};
+  BatchedStream::Fence fence = nullptr;  // Null if the work is over.
+  bool is_issued SAREK_SCHEDULED = false;
+  bool is_deferred SAREK_SCHEDULED =
+      false;  // Its caller has gone, so an error is for the next wait.
 };
 
-// Writes a launch's parameter block and bindings. The views that its kernel mentions have storage.
-void pack(const jit::Launch& launch, std::span<std::byte> parameters,
-          std::span<backends::Binding> bindings);
+// A driver's recording of some of a plan's nodes. It belongs to whoever owns the plan.
+struct Replay {
+  uint64_t plan_version = 0;
+  int runs_until_recording = 0;
+  std::shared_ptr<backends::Recording> recording;
+  std::vector<backends::Dispatch> dispatches;
+};
 
-// Not thread-safe.
+// Only the holder of its queue's turn uses it.
 class Executor {
  public:
-  using Fence = std::shared_ptr<backends::Fence>;
+  using Nodes = std::span<const std::shared_ptr<PlanNode>>;
 
-  struct Fault {
-    absl::Status status;
-    uint64_t position;  // The first that may be affected.
+  // What has happened since the queue last took it.
+  struct Report {
+    QueueStatistics counts;
+    std::vector<BatchedStream::Fault> errors;
+    jit::Decisions decisions;
   };
 
-  Executor(jit::Engine& engine, std::unique_ptr<backends::Stream> stream)
-      : device_(*engine.device),
-        is_synchronous_(device_.is_synchronous()),
-        stream_(std::move(stream)) {}
+  Executor(DeviceState& device, std::unique_ptr<backends::Stream> made)
+      : stream(*device.engine, std::move(made)), device_(device) {}
 
-  backends::Stream& stream() { return *stream_; }
-  // Then nothing needs to be kept alive beyond the call.
-  bool is_synchronous() const { return is_synchronous_; }
+  // For a window. Marks the commands that it has issued, and lets go of what they hold. Of those
+  // that are not given, none has a position up to `horizon`.
+  void issue(DependenceGraph::Commands commands, const PlanScope& scope, uint64_t horizon,
+             uint64_t releases);
 
-  // These compile and allocate what is missing. On an error nothing has run.
-  absl::Status issue(const jit::Launch& launch);
-  absl::Status write(const jit::View& to, const HostSide& from);
-  absl::Status read(const jit::View& from, const HostSide& to);
-  // Writes all of an allocation that nobody has seen, and that is thrown away if this fails.
-  absl::Status initialise(const jit::View& whole, const HostSide& from);
-  // Makes a view's memory ready for the stream's next work. That may end the open batch.
-  absl::Status provide(const jit::View& view);
-  // Keeps something alive until the open batch is done.
-  void hold(std::shared_ptr<const void> used);
-  // Names a launch of the open batch, for its fault. The batch must hold the name's owner.
-  void suspect(const std::string& name);
-  // Does provide() and hold().
-  absl::StatusOr<backends::Memory*> use(const jit::View& view);
-  void follow(backends::Fence& fence);
-  // Ends the batch after so many steps.
-  void count_step(size_t count = 1);
+  // For a submission, whose plan has been compiled. If they fail, nothing has run. The caller has
+  // the stream hold the buffers.
+  absl::Status prepare(const Plan& plan, Nodes nodes, Replay& replay);
+  absl::Status submit(const Plan& plan, Nodes nodes, Replay& replay);
 
-  // All of the queue's steps up to `position` have been issued.
-  void advance_to(uint64_t position) { position_ = position; }
-  uint64_t complete_position() const { return complete_position_; }
+  // Brings the report up to date with what the stream has seen end.
+  void end_turn();
 
-  void flush();
-  Fence end_batch(bool timed = false);
-  // Of the first batch that reaches this position, which has been issued. Null if that is over.
-  Fence token_through(uint64_t position);
-
-  // Lets go of the batches that are done, and of all up to `awaited`, which is done.
-  void retire(const backends::Fence* awaited = nullptr);
-  bool is_in_flight(const backends::Fence& fence) const;
-  // Waits for everything, and lets go of it.
-  void drain();
-  bool has_faults() const { return !faults_.empty(); }
-  std::vector<Fault> take_faults() { return std::exchange(faults_, {}); }
-
-  // Called when the device is out of memory, before the last try.
-  std::function<void()> on_shortage;
+  BatchedStream stream;
+  Report report;
 
  private:
-  static constexpr size_t kMaxSuspects = 8;  // One more stands for all others.
-  using Suspects = absl::InlinedVector<const std::string*, kMaxSuspects + 1>;
+  void run(const std::shared_ptr<PlanNode>& node);
+  void run_steps(const std::shared_ptr<PlanNode>& node);
+  void run_members(const PlanNode& node, uint64_t members);
+  void run_alone(const jit::Launch& launch);
+  void fall_back(PlanNode& node, size_t first_step, absl::Status cause);
+  void record_failure(PlanNode& node, const absl::Status& cause);
+  void report_refusal(const jit::Launch& launch, const absl::Status& cause);
+  absl::Status pack(PlanNode& node, bool runs_next);
+  absl::Status pack_all(Nodes nodes);
+  bool gather(const Plan& plan, Nodes nodes, Replay& replay);
+  void record(Nodes nodes, Replay& replay);
+  size_t run_recording(Nodes nodes, Replay& replay);
+  void note_issue(PlanNode& node);
 
-  struct Batch {
-    Fence fence;
-    uint64_t position;
-    std::vector<std::shared_ptr<const void>> held;
-    Suspects suspects;
-  };
+  void complete(Command& command);
+  void release(Command& command);
+  void advance();
 
-  absl::StatusOr<Allocation::Backing> make_backing(const jit::View& view, bool needs_zeros);
-  void retire_oldest();
-  static absl::Status blame(const absl::Status& fault, const Suspects& suspects);
-
-  backends::Device& device_;
-  const bool is_synchronous_;
-  std::unique_ptr<backends::Stream> stream_;
-  uint64_t position_ = 0;
-  uint64_t complete_position_ = 0;
-  std::vector<std::shared_ptr<const void>> held_;  // For the open batch.
-  Suspects suspects_;
-  size_t open_steps_ = 0;
-  bool needs_flush_ = false;
-  uint64_t fresh_bytes_ = 0;      // Allocated since nothing was in flight.
-  std::vector<Batch> in_flight_;  // A deque would allocate as it moves on.
-  std::vector<Fault> faults_;
-  // Reused from launch to launch.
-  std::vector<std::byte> parameters_;
-  std::vector<backends::Binding> bindings_;
+  DeviceState& device_;
+  Stopwatch stopwatch_{stream, device_.fuser.trials};
+  PlanCache plans_{device_.fuser, 8192};
+  // Of issue(): the commands from the first that is still pending.
+  DependenceGraph::Commands pending_;
+  uint64_t horizon_ = 0;
 };
+
+// Gets the code for a node's steps. On an error, `failed` is the step without any.
+absl::Status compile(PlanNode& node, size_t& failed);
+// Adds what the audience has yet to hear of a node.
+void explain(DeviceState& device, PlanNode& node, jit::Decisions& decisions);
 
 }  // namespace sarek::detail

@@ -1,82 +1,98 @@
-// A queue's scheduler: when steps leave the window, in which groups, and after what.
+// A queue: which commands leave its window when, and after what.
+//
+// Commands are accepted under the device's schedule mutex. They are issued by whichever thread
+// needs them, which takes the queue's *turn* for that. The turn is no lock: its holder lets go of
+// the mutex while it plans, compiles and runs, so other threads go on launching. No thread waits
+// for a turn while it has one.
+//
+// Work that nobody waits for is left to the queue's own thread. On a device whose streams finish
+// their work within the call, that thread is what makes the queue asynchronous.
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <memory>
-#include <mutex>
 #include <thread>
 
+#include "ir/support/process.h"
 #include "jit/compile/exit_gate.h"
-#include "runtime/api/state.h"
 #include "runtime/execute/executor.h"
-#include "runtime/execute/stopwatch.h"
+#include "runtime/launch/kernel_state.h"
 #include "runtime/schedule/window.h"
 
 namespace sarek::detail {
 
 class Recorder;
 
-// Thread-safe. A thread never waits for a second queue's lock, so queues may wait for each other.
-// It holds none while it waits for the device, except to keep from running too far ahead of it.
+// Commands that are to be issued: all up to `through`, or only that one and what it depends on.
+struct Goal {
+  uint64_t through = 0;
+  uint64_t end = 0;  // Those up to here may fuse with them.
+  bool is_of_ancestors = false;
+};
+
+// What an Event refers to. The completion goes first, since its fence needs the device.
+struct EventState {
+  std::shared_ptr<DeviceState> device;
+  std::shared_ptr<QueueState> queue;  // Null for a host event.
+  Goal goal = {};
+  std::shared_ptr<Completion> completion = nullptr;  // Null for a point between two commands.
+};
+
+struct ViewUse {
+  jit::View view;
+  bool writes;
+};
+
+// Turns an exception from the program's own code into an error.
+absl::Status call_catching(const char* who, absl::FunctionRef<void()> call);
+
+// Thread-safe. Calls wait for the host events that their work is behind, unless they say otherwise.
 class QueueState final : public jit::Unfinished, public std::enable_shared_from_this<QueueState> {
  public:
-  using Fence = Executor::Fence;
-
-  struct Use {
-    jit::View view;
-    bool writes;
-  };
-
-  // The stream, for launches that were grouped elsewhere and are one step of the queue.
-  class Turn {
-   public:
-    Executor& executor() { return queue_.executor_; }
-    QueueStatistics& statistics() { return queue_.statistics_; }
-    jit::Log log() { return queue_.log(); }
-
-    void issue(const jit::Launch& launch) { queue_.issue_alone(launch); }
-    bool issue(const jit::Group& group, const jit::Fusion& fusion, const jit::Launch& fused) {
-      return queue_.issue_as_tried(group, fusion, fused);
-    }
-    // For the next wait to throw.
-    void report_refusal(const jit::Launch& launch, const absl::Status& cause) {
-      queue_.report_refusal(launch, cause);
-    }
-    void report(absl::string_view what, const absl::Status& cause) { queue_.report(what, cause); }
-
-   private:
-    friend class QueueState;
-    explicit Turn(QueueState& queue) : queue_(queue) {}
-
-    QueueState& queue_;
-  };
+  using Fence = BatchedStream::Fence;
+  using Action = absl::FunctionRef<absl::Status(Executor&)>;
 
   static std::shared_ptr<QueueState> make(std::shared_ptr<DeviceState> device,
                                           std::unique_ptr<backends::Stream> stream,
                                           const QueueOptions& options);
 
-  // Has the device's queues, other than `asking`, let go of the released memory that they hold. One
-  // that is busy does so by itself.
-  static void drain_queues(DeviceState& device, const QueueState* asking);
+  // Has the device's queues let go of the released memory that they hold. One that is busy does so
+  // by itself.
+  static void drain_queues(DeviceState& device);
+  // Returns false if it had been completed.
+  static bool complete_host_event(DeviceState& device, Completion& event, absl::Status status);
 
   DeviceState& device() const { return *device_; }
 
-  void enqueue(jit::Launch&& launch);
+  // These do not wait for host events. The launch has this queue's logs.
+  void enqueue(Command&& launch, std::span<const LogParameter> logs = {});
   void discard(jit::View view);
-  // Calls `launches`, which write to these logs, and has a later wait read them.
-  void write_logs(std::span<const std::shared_ptr<MessageLog>> logs,
-                  absl::FunctionRef<void()> launches);
+  // Issues what the transfer depends on. Unless `waits`, kernels are left to the queue's thread.
+  absl::StatusOr<EventState> transfer(const ViewUse& use, HostSide host, bool waits);
+  EventState timestamp();
+  EventState record();
+  // Later commands wait for an event of this device.
+  void wait_for(const EventState& event);
+  void add_host_call(std::function<void()> call);
+  void flush();
 
-  // These go straight to the stream, after just the steps that they depend on.
-  absl::StatusOr<Fence> transfer(const Use& use, const HostSide& host);
-  absl::Status external(std::span<const Use> uses, absl::FunctionRef<void(void*)> callback);
-  // Returns once every queue is done with the view, and it has storage.
-  absl::Status hand_out(const jit::View& view);
+  // Calls `action` with the turn, after the commands that touch those views.
+  absl::Status access(std::span<const ViewUse> uses, Action action);
+  // The same after all commands, for launches that were planned elsewhere.
+  absl::Status submit(std::span<const ViewUse> uses, std::span<const LogParameter> logs,
+                      Action action);
+  // This queue's records of a channel.
+  jit::View log_of(const std::shared_ptr<MessageChannel>& channel);
+  // For decisions and failures that were found outside a turn.
+  void add_report(Executor::Report report);
 
-  // Issues everything, and calls `work` under the lock. If that fails, it has issued nothing.
-  absl::Status take_turn(std::span<const Use> uses, absl::FunctionRef<absl::Status(Turn&)> work);
-  void publish(std::vector<policy::Decision> decisions);
-  void count_fallbacks(int count);
+  // All three are for this queue's events. The first never waits for a kernel. The last returns
+  // what has gone wrong since the last time that this was reported.
+  bool is_done(const EventState& event);
+  void await(const EventState& event);
+  absl::Status wait(const EventState& event);
+  absl::Status finish() { return wait(record()); }
 
   // Who gets the calls in place of the queue. Null unless it is being captured.
   std::shared_ptr<Recorder> recorder() { return is_captured_ ? locked_recorder() : nullptr; }
@@ -84,100 +100,126 @@ class QueueState final : public jit::Unfinished, public std::enable_shared_from_
   bool begin_capture(std::shared_ptr<Recorder> recorder);
   void end_capture();
 
-  // Issues the steps up to `position`. The fence is null if they are over.
-  Fence token_through(uint64_t position);
-  // These issue everything.
-  void flush();
-  Fence end_batch(bool timed);
-  absl::StatusOr<void*> share_stream();
-
-  // Both wait. The second returns what has gone wrong since the last time that this was reported.
-  void await(const Fence& fence);
-  absl::Status wait(const Fence& fence);
-
-  uint64_t last_position();
-
   QueueStatistics statistics();
   void count_batch(int change);
 
-  // Finishes the work and stops the timer. Nothing is added afterwards.
+  // Finishes the work and stops the thread. Nothing is added afterwards.
   void close();
   void finish_before_exit() override;
 
  private:
   using Clock = std::chrono::steady_clock;
-  class Lock;
+
+  // Commands from `position` on come after the event.
+  struct Wait {
+    uint64_t position;
+    EventState event;
+    uint64_t depends_through;  // The last of the other queue's commands whose errors count.
+  };
+
+  struct HostCall {
+    uint64_t position;
+    std::function<void()> call;
+    std::shared_ptr<Completion> completion;
+  };
+
+  struct Log {
+    std::shared_ptr<MessageChannel> channel;
+    jit::View records;
+    uint64_t first_writer = Timeline::kNever;  // Since it was last read.
+    uint64_t last_writer = 0;
+  };
 
   QueueState(std::shared_ptr<DeviceState> device, std::unique_ptr<backends::Stream> stream,
              const QueueOptions& options);
 
-  void admit(jit::Launch&& launch);
-  // Orders the stream after other queues' conflicting uses, and returns the position of this
-  // queue's own last one.
-  uint64_t follow_earlier_uses(const jit::View& view, bool writes);
-  void follow(const Timeline::Point& other);
-  void inherit_errors();
-  // Those that a step up to `position` has written to.
-  void read_logs(uint64_t position);
+  // Accepting commands: queue_state.cc.
+  void record_use(const jit::View& view, bool writes) SAREK_NEEDS_SCHEDULE;
+  void add_waits_for_conflicts() SAREK_NEEDS_SCHEDULE;
+  uint64_t push(Command&& command) SAREK_NEEDS_SCHEDULE;
+  Goal push_access(Command::Kind kind, std::span<const ViewUse> uses,
+                   std::shared_ptr<Completion> completion) SAREK_NEEDS_SCHEDULE;
+  absl::Status run_action(ScheduleLock& lock, Command::Kind kind, std::span<const ViewUse> uses,
+                          Action action) SAREK_NEEDS_SCHEDULE;
+  void make_room(ScheduleLock& lock) SAREK_NEEDS_SCHEDULE;
   std::shared_ptr<Recorder> locked_recorder();
 
-  // These need the lock.
-  void record_use(const jit::View& view, bool writes, bool waits);
-  template <typename Step>
-  void add(Step&& step);
-  void add_finished_step(std::span<const Use> uses);
-  void arm_timer();
-  void issue_through(uint64_t position);
-  void issue_group();
-  // Fused or not, as the fusion's trial says. Returns false if the fused launch has failed.
-  bool issue_as_tried(const jit::Group& group, const jit::Fusion& fusion, const jit::Launch& fused);
-  // Whether the fused launch may run. SAREK_VERIFY has it compared with the members first.
-  bool passes_verification(const jit::Group& group, const jit::Fusion& fusion,
-                           const jit::Launch& fused);
-  void issue_members(const jit::Group& group);
-  void issue_alone(const jit::Launch& launch);
-  void report_refusal(const jit::Launch& launch, const absl::Status& cause);
-  void report(absl::string_view what, const absl::Status& cause);
-  jit::Log log() { return device_->explainer.has_audience() ? &unpublished_ : nullptr; }
-  void update_ledger();
+  // Issuing them: issuing.cc.
+  uint64_t issued_through() const SAREK_NEEDS_SCHEDULE;
+  Goal everything() const SAREK_NEEDS_SCHEDULE { return {last_position_, last_position_}; }
+  // An event does not end a fusion.
+  Goal with_followers(const Goal& goal) const SAREK_NEEDS_SCHEDULE {
+    return goal.is_of_ancestors ? goal : Goal{goal.through, last_position_};
+  }
+  bool is_met(const Goal& goal) const SAREK_NEEDS_SCHEDULE;
+  // Returns false, having issued all that it can, if a host event is in the way.
+  bool try_to_issue(ScheduleLock& lock, Goal goal) SAREK_NEEDS_SCHEDULE;
+  void issue(ScheduleLock& lock, const Goal& goal) SAREK_NEEDS_SCHEDULE;
+  void issue_once(ScheduleLock& lock, const Goal& goal) SAREK_NEEDS_SCHEDULE;
+  bool resolve_first_wait(ScheduleLock& lock) SAREK_NEEDS_SCHEDULE;
+  bool can_resolve_first_wait() const SAREK_NEEDS_SCHEDULE;
+  void with_turn(ScheduleLock& lock, absl::FunctionRef<void(Executor&)> work,
+                 size_t commands = 0) SAREK_NEEDS_SCHEDULE;
+  void end_turn(size_t commands) SAREK_NEEDS_SCHEDULE;
+  void take_report(Executor::Report& report) SAREK_NEEDS_SCHEDULE;
 
-  void run_timer();
-  void issue_when_due();
+  // Waiting for them: waiting.cc. The event has been issued.
+  Fence fence_of(ScheduleLock& lock, const EventState& event) SAREK_NEEDS_SCHEDULE;
+  void await_fence(ScheduleLock& lock, const Fence& fence) SAREK_NEEDS_SCHEDULE;
+  void collect_errors(ScheduleLock& lock, uint64_t through) SAREK_NEEDS_SCHEDULE;
+  Log& find_log(const std::shared_ptr<MessageChannel>& channel) SAREK_NEEDS_SCHEDULE;
+  void note_writer(Log& log) SAREK_NEEDS_SCHEDULE;
+  void read_logs(ScheduleLock& lock, uint64_t through) SAREK_NEEDS_SCHEDULE;
 
+  // The queue's own thread: queue_thread.cc.
+  void defer(ScheduleLock& lock, const Goal& goal) SAREK_NEEDS_SCHEDULE;
+  void arm_timer() SAREK_NEEDS_SCHEDULE;
+  bool wake_thread() SAREK_NEEDS_SCHEDULE;
+  void run_thread();
+  void run_host_call(ScheduleLock& lock) SAREK_NEEDS_SCHEDULE;
+  void run_timer(ScheduleLock& lock) SAREK_NEEDS_SCHEDULE;
+  Clock::duration worth_holding() const SAREK_NEEDS_SCHEDULE;
+
+  const OwningProcess process_;
   const std::shared_ptr<DeviceState> device_;
   const size_t capacity_;
   const std::chrono::microseconds max_delay_;
+  const bool issues_early_;  // When the host has gone quiet and the device is idle.
   const std::shared_ptr<Timeline> timeline_ = std::make_shared<Timeline>();
-
   std::atomic<bool> is_captured_ = false;
-  // With the position of its first writer. The device's mutex for logs guards them.
-  std::vector<std::pair<std::shared_ptr<MessageLog>, uint64_t>> logs_;
 
-  std::mutex mutex_;
-  std::shared_ptr<Recorder> recorder_;
-  Window window_;
-  jit::GroupMemo memo_;
-  jit::Launch fused_;  // Kept for its memory.
+  // These are for the holder of the turn.
   Executor executor_;
-  Stopwatch stopwatch_{executor_};
-  QueueStatistics statistics_;
-  std::vector<policy::Decision> unpublished_;
-  int batches_ = 0;
-  Clock::time_point waiting_since_;
-  bool timer_sleeps_ = false;  // Without a deadline, so that it must be woken.
-  bool closed_ = false;
-  std::condition_variable timer_wake_;
-  std::thread timer_;
-};
+  std::vector<Command*> in_turn_;
 
-// The fence is destroyed first, since it needs the queue's device.
-struct EventState {
-  std::shared_ptr<QueueState> queue;
-  uint64_t position = 0;
-  QueueState::Fence fence = nullptr;  // Stands in for the position if the work has been issued.
-  bool is_timed = false;
+  Window window_ SAREK_SCHEDULED;
+  uint64_t last_position_ SAREK_SCHEDULED = 0;
+  std::deque<Wait> waits_ SAREK_SCHEDULED;
+  std::vector<Fence> fences_to_wait_for_ SAREK_SCHEDULED;  // At the start of the next turn.
+  std::vector<Uses::Conflict> conflicts_ SAREK_SCHEDULED;  // Of the command that is being accepted.
+  std::deque<Goal> deferred_ SAREK_SCHEDULED;
+  std::deque<HostCall> host_calls_ SAREK_SCHEDULED;
+  std::vector<Log> logs_ SAREK_SCHEDULED;
+  std::shared_ptr<Recorder> recorder_ SAREK_SCHEDULED;
+  QueueStatistics statistics_ SAREK_SCHEDULED;
+  bool is_turn_taken_ SAREK_SCHEDULED = false;
+  bool is_blocked_ SAREK_SCHEDULED = false;  // By a host event, since the last was completed.
+  bool is_closed_ SAREK_SCHEDULED = false;
+  std::condition_variable turn_ended_;
 
-  QueueState::Fence issue() const { return fence ? fence : queue->token_through(position); }
+  struct Timer {
+    int batches = 0;
+    bool sleeps = true;  // Without a deadline, so that it must be woken.
+    Clock::time_point waiting_since;
+    // What it last saw, and since when.
+    uint64_t seen_position = 0;
+    uint64_t seen_issued = 0;
+    Clock::time_point quiet_since;
+    Clock::duration interval = {};  // Between its looks.
+  };
+  Timer timer_ SAREK_SCHEDULED;
+  std::condition_variable wake_;
+  std::thread thread_;  // Started under the lock.
 };
 
 }  // namespace sarek::detail

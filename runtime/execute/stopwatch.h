@@ -8,37 +8,37 @@
 #include <vector>
 
 #include "jit/fusion/trial.h"
-#include "runtime/execute/executor.h"
+#include "runtime/execute/batched_stream.h"
 
 namespace sarek::detail {
 
 // Not thread-safe.
 class Stopwatch {
  public:
-  explicit Stopwatch(Executor& executor) : executor_(executor) {}
+  Stopwatch(BatchedStream& stream, jit::Trials& trials) : stream_(stream), trials_(trials) {}
 
-  // `work` returns whether it ran fused.
-  void time(std::shared_ptr<jit::Trial> trial, absl::FunctionRef<bool()> work) {
+  void time(std::shared_ptr<jit::Trial> trial, bool is_fused, absl::FunctionRef<void()> work) {
     // Somebody may be capturing the stream.
-    Executor::Fence start =
-        executor_.stream().check_open().ok() ? executor_.end_batch(true) : nullptr;
+    const bool has_fences = !stream_.is_synchronous() && stream_.raw().check_open().ok();
+    BatchedStream::Fence start = has_fences ? stream_.end_batch(true) : nullptr;
     const Clock::time_point before = Clock::now();
-    const bool is_fused = work();
+    work();
     const double host_seconds = std::chrono::duration<double>(Clock::now() - before).count();
-    if (start)
+    if (stream_.is_synchronous()) trials_.record(*trial, is_fused, host_seconds);
+    if (has_fences)
       laps_.push_back(
-          {std::move(trial), is_fused, host_seconds, std::move(start), executor_.end_batch(true)});
+          {std::move(trial), is_fused, host_seconds, std::move(start), stream_.end_batch(true)});
   }
 
-  // Hands in the laps that the executor has seen end.
+  // Hands in the laps that the stream has seen end.
   void collect() {
     if (laps_.empty()) return;
     std::erase_if(laps_, [&](const Lap& lap) {
-      if (executor_.is_in_flight(*lap.end)) return false;
+      if (stream_.is_in_flight(*lap.end)) return false;
       if (!lap.start->wait().ok() || !lap.end->wait().ok()) return true;
       // A device that lags behind does not see what launches cost the host.
       if (const absl::StatusOr<double> seconds = lap.end->seconds_since(*lap.start); seconds.ok())
-        lap.trial->record(lap.is_fused, std::max(*seconds, lap.host_seconds));
+        trials_.record(*lap.trial, lap.is_fused, std::max(*seconds, lap.host_seconds));
       return true;
     });
   }
@@ -50,11 +50,12 @@ class Stopwatch {
     std::shared_ptr<jit::Trial> trial;
     bool is_fused;
     double host_seconds;
-    Executor::Fence start;
-    Executor::Fence end;
+    BatchedStream::Fence start;
+    BatchedStream::Fence end;
   };
 
-  Executor& executor_;
+  BatchedStream& stream_;
+  jit::Trials& trials_;
   std::vector<Lap> laps_;
 };
 

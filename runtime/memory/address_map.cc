@@ -1,21 +1,56 @@
 #include "runtime/memory/address_map.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace sarek::detail {
 
-void AddressMap::prune() {
+void AddressMap::prune_if_due() {
+  if (own_.size() + foreign_.size() + stored_.size() + buffers_.size() < prune_at_) return;
+  std::erase_if(buffers_, [](const auto& entry) { return entry.second.expired(); });
   std::erase_if(own_, [](const auto& entry) { return entry.second.allocation.expired(); });
   std::erase_if(foreign_, [](const auto& entry) { return entry.second.expired(); });
   std::erase_if(stored_, [](const auto& entry) { return entry.second.expired(); });
-  prune_at_ = 2 * (own_.size() + foreign_.size() + stored_.size()) + 16;
+  prune_at_ = 2 * (own_.size() + foreign_.size() + stored_.size() + buffers_.size()) + 16;
+}
+
+void AddressMap::add(const std::shared_ptr<BufferOwner>& buffer) {
+  const MutexLock lock(mutex_);
+  prune_if_due();
+  buffers_.emplace(buffer->address, buffer);
+  if (buffer->allocation->fixed_memory() && buffer->bytes.end - buffer->bytes.begin ==
+                                                static_cast<int64_t>(buffer->allocation->bytes())) {
+    stored_.try_emplace(buffer->allocation->id, buffer->allocation);
+  } else {
+    longest_adopted_ =
+        std::max<uint64_t>(longest_adopted_, buffer->bytes.end - buffer->bytes.begin);
+  }
+}
+
+std::shared_ptr<BufferOwner> AddressMap::find(uint64_t address) {
+  // A buffer that is released meanwhile must go after the lock.
+  absl::InlinedVector<std::shared_ptr<BufferOwner>, 2> seen;
+  std::shared_ptr<BufferOwner> ending_there;
+  const MutexLock lock(mutex_);
+  for (auto entry = buffers_.upper_bound(address); entry != buffers_.begin();) {
+    const auto& buffer = seen.emplace_back((--entry)->second.lock());
+    if (!buffer) {
+      entry = buffers_.erase(entry);
+      continue;
+    }
+    const uint64_t end = buffer->address + (buffer->bytes.end - buffer->bytes.begin);
+    if (address < end) return buffer;
+    if (address == end) ending_there = buffer;
+    if (address - buffer->address > longest_adopted_) break;
+  }
+  return ending_there;
 }
 
 void AddressMap::note_escape(const jit::View& view) {
   const auto allocation = std::static_pointer_cast<Allocation>(view.storage);
   allocation->mark_exported();
-  const std::scoped_lock lock(mutex_);
-  if (own_.size() + foreign_.size() + stored_.size() >= prune_at_) prune();
+  const MutexLock lock(mutex_);
+  prune_if_due();
   stored_.try_emplace(allocation->id, allocation);
 }
 
@@ -27,7 +62,7 @@ std::vector<jit::View> AddressMap::escaped() {
                        {0, allocation->is_foreign() ? ir::affine::kMaxOffset
                                                     : static_cast<int64_t>(allocation->bytes())}});
   };
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const auto& [place, published] : own_) add(published.allocation);
   for (const auto& [object, allocation] : foreign_) add(allocation);
   for (const auto& [id, allocation] : stored_) add(allocation);
@@ -38,8 +73,8 @@ backends::DeviceAddress AddressMap::publish(const jit::View& view) {
   const auto allocation = std::static_pointer_cast<Allocation>(view.storage);
   const backends::DeviceAddress start = allocation->backing().memory->start;
   if (!allocation->is_foreign()) {
-    const std::scoped_lock lock(mutex_);
-    if (own_.size() + foreign_.size() + stored_.size() >= prune_at_) prune();
+    const MutexLock lock(mutex_);
+    prune_if_due();
     own_[start] = {allocation->bytes(), allocation};
   }
   return {start.object, start.offset + view.bytes.begin};
@@ -54,8 +89,8 @@ absl::StatusOr<jit::View> AddressMap::adopt(const std::shared_ptr<jit::Engine>& 
   const ir::affine::Interval range{static_cast<int64_t>(foreign.offset),
                                    static_cast<int64_t>(foreign.offset + bytes)};
 
-  const std::scoped_lock lock(mutex_);
-  if (own_.size() + foreign_.size() + stored_.size() >= prune_at_) prune();
+  const MutexLock lock(mutex_);
+  prune_if_due();
   // Live allocations are disjoint, so only the last that starts before the range's end can hold it.
   for (auto entry = own_.lower_bound({object, foreign.offset + bytes}); entry != own_.begin();) {
     const auto& [start, published] = *--entry;
@@ -80,15 +115,20 @@ absl::StatusOr<jit::View> AddressMap::adopt(const std::shared_ptr<jit::Engine>& 
 void PinnedRegistry::add(const std::shared_ptr<const backends::PinnedMemory>& memory,
                          uint64_t bytes) {
   const auto begin = reinterpret_cast<uintptr_t>(memory->data());
-  const std::scoped_lock lock(mutex_);
-  std::erase_if(blocks_, [](const auto& entry) { return entry.second.memory.expired(); });
+  const MutexLock lock(mutex_);
+  if (blocks_.size() >= prune_at_) {
+    std::erase_if(blocks_, [](const auto& entry) { return entry.second.memory.expired(); });
+    prune_at_ = 2 * blocks_.size() + 16;
+  }
+  // Whatever else lay there is gone.
+  blocks_.erase(blocks_.lower_bound(begin), blocks_.lower_bound(begin + bytes));
   blocks_[begin] = {begin + bytes, memory};
 }
 
 std::shared_ptr<const backends::PinnedMemory> PinnedRegistry::find(
     std::span<const std::byte> range) {
   const auto begin = reinterpret_cast<uintptr_t>(range.data());
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   auto block = blocks_.upper_bound(begin);
   if (block == blocks_.begin()) return nullptr;
   --block;

@@ -1,10 +1,11 @@
-// Knows memory by its native handles, so that whatever overlaps is one allocation to the prover.
+// Knows memory by its addresses and native handles, so that whatever overlaps is one allocation to
+// the prover.
 #pragma once
 
 #include <map>
 #include <memory>
-#include <mutex>
 
+#include "ir/support/mutex.h"
 #include "runtime/memory/allocation.h"
 
 namespace sarek::detail {
@@ -20,6 +21,11 @@ class AddressMap {
   absl::StatusOr<jit::View> adopt(const std::shared_ptr<jit::Engine>& engine,
                                   backends::ForeignMemory foreign, uint64_t bytes);
 
+  // The buffer has an address, by which find() gives it until it is released.
+  void add(const std::shared_ptr<BufferOwner>& buffer);
+  // The buffer that holds that byte, or else one that ends there. Null if there is none.
+  std::shared_ptr<BufferOwner> find(uint64_t address);
+
   // A kernel may store the view's address.
   void note_escape(const jit::View& view);
   // All of each allocation whose address anybody may know.
@@ -31,13 +37,17 @@ class AddressMap {
     std::weak_ptr<Allocation> allocation;
   };
 
-  void prune();
+  void prune_if_due() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  std::mutex mutex_;  // Guards what follows.
-  std::map<backends::DeviceAddress, Published> own_;
-  std::map<void*, std::weak_ptr<Allocation>> foreign_;
-  std::map<uint64_t, std::weak_ptr<Allocation>> stored_;  // By id.
-  size_t prune_at_ = 0;
+  Mutex mutex_;
+  std::map<backends::DeviceAddress, Published> own_ ABSL_GUARDED_BY(mutex_);
+  std::map<void*, std::weak_ptr<Allocation>> foreign_ ABSL_GUARDED_BY(mutex_);
+  // By id: those that a pointer in memory may lead to.
+  std::map<uint64_t, std::weak_ptr<Allocation>> stored_ ABSL_GUARDED_BY(mutex_);
+  // By address. Adopted ones may overlap.
+  std::multimap<uint64_t, std::weak_ptr<BufferOwner>> buffers_ ABSL_GUARDED_BY(mutex_);
+  uint64_t longest_adopted_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t prune_at_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 // The pinned memory of one device, by address. Thread-safe. It keeps nothing alive.
@@ -53,8 +63,9 @@ class PinnedRegistry {
     std::weak_ptr<const backends::PinnedMemory> memory;
   };
 
-  std::mutex mutex_;  // Guards what follows.
-  std::map<uintptr_t, Block> blocks_;
+  Mutex mutex_;
+  std::map<uintptr_t, Block> blocks_ ABSL_GUARDED_BY(mutex_);
+  size_t prune_at_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace sarek::detail

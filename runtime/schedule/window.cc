@@ -1,88 +1,77 @@
 #include "runtime/schedule/window.h"
 
+#include <algorithm>
 #include <utility>
-
-#include "runtime/memory/allocation.h"
 
 namespace sarek::detail {
 namespace {
 
-// Below this, looking through the window for an overwrite costs more than the store.
-constexpr int64_t kBytesWorthASearch = 1 << 20;
+// So that a small window gives up no more than it must.
+constexpr size_t kLeastKept = 8;
 
-bool reads(const jit::Launch& launch, const jit::View& view) {
-  for (size_t id = 0; id < launch.views.size(); ++id) {
-    if (launch.kernel->uses[id].reads && launch.views[id].overlaps(view)) return true;
-  }
-  return false;
+uint64_t content_of(const Command& command) {
+  if (command.kind != Command::Kind::kLaunch) return 0;
+  return command.launch.kernel->statement_count * 1021 + command.launch.geometry.groups[0];
 }
 
 }  // namespace
 
-void Window::push(Discard discard) {
-  ++discards_;
-  steps_.push_back() = std::move(discard);
-  remove_launches(0);
+void Window::push(Command&& command) {
+  if (spare_.empty()) spare_.push_back(std::make_unique<Command>());
+  command.content = content_of(command);
+  *spare_.back() = std::move(command);
+  pending_.push_back(std::move(spare_.back()));
+  spare_.pop_back();
 }
 
-void Window::keep_place() {
-  if (!empty()) return push(Discard{});
-  ++removed_;
+size_t Window::count_through(uint64_t position) const {
+  if (empty() || pending_.back()->position <= position) return size();
+  return std::ranges::upper_bound(pending_, position, {}, &Command::position) - pending_.begin();
 }
 
-Window::Launches Window::first_launches(size_t count) const {
-  Launches launches;
-  for (size_t i = 0; i < steps_.size() && launches.size() < count; ++i) {
-    if (const auto* launch = std::get_if<jit::Launch>(&steps_[i])) launches.push_back(launch);
-  }
-  return launches;
+bool Window::holds(uint64_t position) const {
+  const size_t count = count_through(position);
+  return count != 0 && pending_[count - 1]->position == position;
 }
 
-void Window::remove_launches(uint64_t places) {
-  // A launch that has moved past others keeps its place until they have left.
-  for (size_t i = 0; places != 0; ++i) {
-    if (std::holds_alternative<Discard>(steps_[i])) continue;
-    if ((places & 1) != 0) {
-      steps_[i].emplace<Discard>();
-      ++discards_;
-    }
-    places >>= 1;
-  }
-  for (; !steps_.empty() && std::holds_alternative<Discard>(steps_[0]); ++removed_) {
-    --discards_;
-    std::get<Discard>(steps_[0]).view = {};
-    steps_.pop_front();
+void Window::cancel(uint64_t position) {
+  if (holds(position))
+    *pending_[count_through(position) - 1] = {.kind = Command::Kind::kNothing,
+                                              .position = position};
+}
+
+void Window::list(size_t count, std::vector<Command*>& commands) const {
+  commands.clear();
+  for (size_t index = 0; index < std::min(count, size()); ++index) {
+    const bool is_submission = pending_[index]->kind == Command::Kind::kSubmission;
+    if (index == 0 || !is_submission) commands.push_back(pending_[index].get());
+    if (is_submission) break;
   }
 }
 
-// Another queue cannot have a reader pending: before it accepts one, it makes this queue issue.
-bool Window::is_dead(const jit::Launch& writer, ir::VarId parameter, size_t member,
-                     uint64_t places) const {
-  const jit::View& view = writer.views[parameter];
-  if (!view.storage || Allocation::of(view).is_exported()) return false;
-  const bool released = Allocation::of(view).is_released();
-  const bool is_large = view.bytes.end - view.bytes.begin >= kBytesWorthASearch;
-  if (!released && discards_ == 0 && !is_large) return false;
-  size_t members = 0;
-  for (size_t i = 0; i < steps_.size(); ++i) {
-    const Step& step = steps_[i];
-    if (const auto* launch = std::get_if<jit::Launch>(&step)) {
-      const bool is_member = (places & 1) != 0;
-      places >>= 1;
-      members += is_member ? 1 : 0;
-      if (is_member) continue;
-      if (reads(*launch, view)) return false;
-      if (is_large && members > member &&
-          writer.kernel->repeats.overwrites(*launch, writer, parameter))
-        return true;
+void Window::remove_issued(size_t count, absl::FunctionRef<void(Command&)> on_removal) {
+  size_t kept = 0;
+  for (size_t index = 0; index < count; ++index) {
+    if (!pending_[index]->is_issued) {
+      std::swap(pending_[kept++], pending_[index]);
       continue;
     }
-    const jit::View& discarded = std::get<Discard>(step).view;
-    if (members > member && discarded.storage == view.storage &&
-        discarded.bytes.contains(view.bytes))
-      return true;
+    if (pending_[index]->completion) on_removal(*pending_[index]);
+    spare_.push_back(std::move(pending_[index]));
   }
-  return released;
+  pending_.erase(pending_.begin() + kept, pending_.begin() + count);
+}
+
+uint64_t Window::overflow_through(size_t capacity) const {
+  const size_t most = size() - std::max(capacity / 4, std::min<size_t>(capacity, kLeastKept));
+  size_t best = most - 1;
+  uint64_t best_hash = UINT64_MAX;
+  for (size_t last = most - 1; last + 1 + capacity / 2 >= size() && last > 0; --last) {
+    const uint64_t hash =
+        (pending_[last - 1]->content * 65537 + pending_[last]->content) * 0x9e3779b97f4a7c15;
+    if (hash < best_hash) std::tie(best, best_hash) = std::pair(last, hash);
+  }
+  return pending_[best]->position;
 }
 
 }  // namespace sarek::detail

@@ -1,51 +1,44 @@
-// The launches and discards that a queue has accepted and not yet issued.
+// The commands that a queue has accepted and not yet issued, oldest first.
 #pragma once
 
-#include <variant>
+#include <memory>
+#include <vector>
 
-#include "jit/kernel/launch.h"
-#include "runtime/schedule/ring.h"
+#include "runtime/schedule/command.h"
 
 namespace sarek::detail {
 
+// A command stays where it is until it is removed, so a turn can work on it while others are added.
+// Meanwhile the window reads only its position and its content. Once
+// it has grown, it allocates nothing. Not thread-safe.
 class Window {
  public:
-  // With no view, it only keeps a place.
-  struct Discard {
-    jit::View view;
-  };
-  using Step = std::variant<jit::Launch, Discard>;
-  using Launches = absl::InlinedVector<const jit::Launch*, 40>;
+  bool empty() const { return pending_.empty(); }
+  size_t size() const { return pending_.size(); }
+  const Command& operator[](size_t index) const { return *pending_[index]; }
 
-  bool empty() const { return steps_.empty(); }
-  size_t size() const { return steps_.size(); }
+  // Positions ascend.
+  void push(Command&& command);
+  // How many have a position up to this one.
+  size_t count_through(uint64_t position) const;
+  bool holds(uint64_t position) const;
 
-  // Steps are numbered from 1. These are the last that was added, and the last that has left.
-  uint64_t last_position() const { return removed_ + steps_.size(); }
-  uint64_t removed_position() const { return removed_; }
+  // Makes a command do nothing.
+  void cancel(uint64_t position);
 
-  void push(jit::Launch&& launch) { steps_.push_back().emplace<jit::Launch>(std::move(launch)); }
-  void push(Discard discard);
-  // For a step that went straight to the device.
-  void keep_place();
+  // The first, at most `count` of them, that one plan may look at. A submission is alone.
+  void list(size_t count, std::vector<Command*>& commands) const;
+  // Of the first `count`.
+  void remove_issued(size_t count, absl::FunctionRef<void(Command&)> on_removal);
 
-  // The first launches, at most `count` of them. They stay where they are until they are removed.
-  Launches first_launches(size_t count) const;
-
-  // `places` has a bit for each of the first launches that is in a group.
-
-  // Removes the group, and the discards that no launch is left in front of.
-  void remove_launches(uint64_t places);
-
-  // Whether nothing after the group can see what its member number `member`, which is `writer`,
-  // stores through a parameter.
-  bool is_dead(const jit::Launch& writer, ir::VarId parameter, size_t member,
-               uint64_t places) const;
+  // The position up to which a window that is too full is to be issued. That keeps a quarter to a
+  // half of `capacity`, and is chosen by content, so that a program that repeats is soon cut at the
+  // same places.
+  uint64_t overflow_through(size_t capacity) const;
 
  private:
-  Ring<Step> steps_;  // Never starts with a discard.
-  uint64_t removed_ = 0;
-  size_t discards_ = 0;
+  std::vector<std::unique_ptr<Command>> pending_;
+  std::vector<std::unique_ptr<Command>> spare_;
 };
 
 }  // namespace sarek::detail

@@ -36,83 +36,115 @@ ir::Bits load_number(const std::byte* bytes, ir::Type type) {
 }  // namespace
 
 BoundCommands::BoundCommands(const CommandList& recorded)
-    : command_list(recorded),
-      bound_(recorded.declared_slots),
-      steps_(recorded.steps.size()),
-      decoded_(recorded.bytes.size()) {
+    : list(recorded), bound_(recorded.declared_slots), decoded_(recorded.bytes.size()) {
   std::vector<std::shared_ptr<jit::Storage>> temporaries;
-  temporaries.reserve(command_list.temporaries.size());
-  for (const uint64_t bytes : command_list.temporaries)
-    temporaries.push_back(std::make_shared<Allocation>(command_list.device->engine, bytes));
-  slots_.reserve(command_list.slots.size());
-  for (const CommandList::Slot& slot : command_list.slots) {
+  temporaries.reserve(list.temporaries.size());
+  for (const uint64_t bytes : list.temporaries)
+    temporaries.push_back(std::make_shared<Allocation>(list.device->engine, bytes));
+  slots_.reserve(list.slots.size());
+  for (const CommandList::Slot& slot : list.slots) {
     slots_.push_back(slot.temporary ? jit::View{temporaries[*slot.temporary], slot.bytes}
                                     : Access::view(slot.buffer));
   }
-  for (size_t block = 0; block < steps_.size(); ++block) {
-    const BlockLayout& layout = *command_list.steps[block].layout;
-    jit::Launch& launch = steps_[block].launch;
-    launch.kernel = layout.kernel;
-    launch.scalars.resize(layout.parameters.size());
-    launch.views.resize(layout.parameters.size());
+  for (const CommandList::Step& step : list.steps) {
+    const BlockLayout& layout = *step.layout;
+    if (!step.logs.empty()) logging_blocks_.push_back(blocks_.size());
+    blocks_.push_back({static_cast<uint32_t>(commands_.size())});
+    Command& command = commands_.emplace_back(Command{
+        layout.kind == BlockKind::kExternal ? Command::Kind::kBarrier : Command::Kind::kNothing});
+    command.launch.kernel = layout.kernel;
+    command.launch.scalars.resize(layout.parameters.size());
+    command.launch.views.resize(layout.parameters.size());
+    command.first_written = step.declared.reads.size();
+    for (const uint32_t slot : step.discards) {
+      if (slot < bound_.size()) bound_discards_.emplace_back(commands_.size(), slot);
+      commands_.emplace_back(Command{Command::Kind::kDiscard}).launch.views = {
+          slots_[slot].unowned()};
+    }
   }
+  for (Command& command : commands_) pointers_.push_back(&command);
+  changed.reserve(commands_.size());
 }
 
 void BoundCommands::let_go() { std::fill_n(slots_.begin(), bound_.size(), jit::View()); }
 
-void BoundCommands::bind(std::span<const Binding> bindings) {
+absl::Status BoundCommands::bind(std::span<const Binding> bindings) {
   let_go();
   for (const Binding& binding : bindings) {
     const auto [id, buffer] = Access::parts(binding);
-    if (id.submission != command_list.id)
-      fail(ErrorCode::kInvalidArgument, "cannot submit: a slot belongs to another submission");
-    if (slots_[id.index].storage)
-      fail(ErrorCode::kInvalidArgument, "cannot submit: slot ", id.index, " is bound twice");
-    slots_[id.index] = view_for("submit", *buffer, *command_list.device);
+    absl::Status status =
+        id.submission != list.id
+            ? absl::InvalidArgumentError("a slot belongs to another submission")
+        : slots_[id.index].storage
+            ? absl::InvalidArgumentError(absl::StrCat("slot ", id.index, " is bound twice"))
+            : check_owner(*buffer, *list.device->engine);
+    if (!status.ok())
+      return absl::InvalidArgumentError(absl::StrCat("cannot submit: ", status.message()));
+    slots_[id.index] = Access::view(*buffer);
   }
   for (size_t index = 0; index < bound_.size(); ++index) {
     jit::View& view = slots_[index];
-    if (!view.storage) view = Access::view(command_list.slots[index].buffer);
+    if (!view.storage) view = Access::view(list.slots[index].buffer);
     const Identity now{Allocation::of(view).id, view.bytes};
     const Identity before = std::exchange(bound_[index], now);
     if (before.allocation == now.allocation && before.bytes.begin == now.bytes.begin &&
         before.bytes.end == now.bytes.end)
       continue;
-    for (const uint32_t block : command_list.slots[index].users) steps_[block].is_stale = true;
-    has_stale_steps_ = aliasing_is_stale_ = true;
+    for (const uint32_t block : list.slots[index].users) blocks_[block].is_stale = true;
+    has_stale_blocks_ = is_rebound = true;
+  }
+  for (const auto& [command, slot] : bound_discards_)
+    commands_[command].launch.views.front() = slots_[slot].unowned();
+  return absl::OkStatus();
+}
+
+// They belong to the queue, which the caller keeps.
+void BoundCommands::bind_logs(QueueState& queue) {
+  for (const uint32_t block : logging_blocks_) {
+    for (const auto& [id, channel] : list.steps[block].logs) {
+      jit::View& view = commands_[index_of(block)].launch.views[id];
+      const jit::View records = queue.log_of(channel);
+      is_rebound |= view.storage != records.storage;
+      view = records.unowned();
+    }
   }
 }
 
-void BoundCommands::update(const std::byte* bytes, std::span<const Binding> bindings) {
-  bind(bindings);
-  const size_t exported = std::ranges::count_if(command_list.discarded, [&](uint32_t slot) {
-    return Allocation::of(slots_[slot]).is_exported();
-  });
-  if (std::exchange(exported_, exported) != exported || aliasing_is_stale_) describe_aliasing();
-
-  if (!has_stale_steps_ && std::ranges::equal(decoded_, std::span(bytes, decoded_.size()))) return;
-  has_stale_steps_ = true;
-  ++clock_;
-  for (size_t block = 0; block < steps_.size(); ++block) {
-    const BlockLayout& layout = *command_list.steps[block].layout;
+absl::Status BoundCommands::update(const std::byte* bytes, std::span<const Binding> bindings,
+                                   QueueState& queue) {
+  if (absl::Status status = bind(bindings); !status.ok()) return status;
+  bind_logs(queue);
+  if (!has_stale_blocks_ && std::ranges::equal(decoded_, std::span(bytes, decoded_.size())))
+    return absl::OkStatus();
+  has_stale_blocks_ = true;
+  // What a failed submit has left there would pile up.
+  if (!changed.empty()) is_rebound = true;
+  changed.clear();
+  for (size_t block = 0; block < blocks_.size(); ++block) {
+    const BlockLayout& layout = *list.steps[block].layout;
     const size_t first = layout.start - BlockLayout::kGeometryBytes;
     const size_t size = BlockLayout::kGeometryBytes + layout.padded_bytes();
-    Step& step = steps_[block];
-    if (!step.is_stale && are_equal(&decoded_[first], bytes + first, size)) continue;
-    const bool from_scratch = std::exchange(step.is_stale, true);
-    step.changed_at = clock_;
-    if (const absl::Status status = decode(block, bytes + layout.start, from_scratch); !status.ok())
-      fail(ErrorCode::kInvalidArgument, "cannot submit ", layout.describe(), ": ",
-           status.message());
+    BlockState& state = blocks_[block];
+    if (!state.is_stale && are_equal(&decoded_[first], bytes + first, size)) continue;
+    const bool from_scratch = std::exchange(state.is_stale, true);
+    changed.push_back(state.command);
+    const Command& command = commands_[state.command];
+    const auto before = std::pair(command.kind, command.launch.kernel.get());
+    const absl::Status status = decode(block, bytes + layout.start, from_scratch);
+    is_rebound |= before != std::pair(command.kind, command.launch.kernel.get());
+    if (!status.ok())
+      return absl::InvalidArgumentError(
+          absl::StrCat("cannot submit ", layout.describe(), ": ", status.message()));
     std::memcpy(&decoded_[first], bytes + first, size);
-    step.is_stale = false;
+    state.is_stale = false;
   }
-  has_stale_steps_ = false;
+  has_stale_blocks_ = false;
+  return absl::OkStatus();
 }
 
 absl::Status BoundCommands::decode_view(size_t block, size_t id, int64_t offset,
                                         jit::View& view) const {
-  const CommandList::Step& step = command_list.steps[block];
+  const CommandList::Step& step = list.steps[block];
   const jit::View& whole = slots_[step.uses[id].slot];
   const int64_t size = whole.bytes.end - whole.bytes.begin;
   const int alignment = step.layout->details[id].alignment;
@@ -129,10 +161,10 @@ absl::Status BoundCommands::decode_view(size_t block, size_t id, int64_t offset,
 }
 
 absl::Status BoundCommands::decode(size_t block, const std::byte* parameters, bool from_scratch) {
-  const CommandList::Step& recorded = command_list.steps[block];
+  const CommandList::Step& recorded = list.steps[block];
   const BlockLayout& layout = *recorded.layout;
-  Step& step = steps_[block];
-  jit::Launch& launch = step.launch;
+  Command& command = commands_[index_of(block)];
+  jit::Launch& launch = command.launch;
   from_scratch |= layout.kind != BlockKind::kLaunch;  // A count is part of a transfer's views.
   for (size_t id = 0; id < layout.parameters.size(); ++id) {
     const Parameter& parameter = layout.parameters[id];
@@ -142,7 +174,6 @@ absl::Status BoundCommands::decode(size_t block, const std::byte* parameters, bo
     } else if (recorded.uses[id].slot != CommandList::kNoSlot &&
                (from_scratch ||
                 value != load<ir::Bits>(&decoded_[layout.start + parameter.offset]))) {
-      step.views_changed_at = clock_;
       absl::Status status = decode_view(block, id, static_cast<int64_t>(value), launch.views[id]);
       if (!status.ok()) return status;
     }
@@ -151,20 +182,23 @@ absl::Status BoundCommands::decode(size_t block, const std::byte* parameters, bo
   if (layout.kind != BlockKind::kLaunch) return decode_transfer(block);
 
   const auto geometry = load<ir::Geometry>(parameters - BlockLayout::kGeometryBytes);
-  if (step.kernel == nullptr || geometry != launch.geometry) {
+  if (command.kind == Command::Kind::kNothing || geometry != launch.geometry) {
     const auto dim3 = [](const ir::Extents& along) { return Dim3(along[0], along[1], along[2]); };
-    const absl::StatusOr<ir::Geometry> checked = check_geometry(
-        {dim3(geometry.groups), dim3(geometry.threads), geometry.shared_bytes}, *layout.kernel);
-    if (!checked.ok()) return checked.status();
+    ir::Geometry checked;
+    absl::Status status =
+        check_geometry({dim3(geometry.groups), dim3(geometry.threads), geometry.shared_bytes},
+                       *layout.kernel, checked);
+    if (!status.ok()) return status;
     launch.geometry = geometry;
-    step.kernel = geometry.thread_count() != 0 ? layout.kernel.get() : nullptr;
+    command.kind = geometry.thread_count() != 0 ? Command::Kind::kLaunch : Command::Kind::kNothing;
   }
-  return step.kernel != nullptr ? layout.kernel->bounds.check(launch) : absl::OkStatus();
+  return command.kind == Command::Kind::kLaunch ? list.device->check_bounds(launch)
+                                                : absl::OkStatus();
 }
 
 absl::Status BoundCommands::decode_transfer(size_t block) {
-  const BlockLayout& layout = *command_list.steps[block].layout;
-  Step& step = steps_[block];
+  const BlockLayout& layout = *list.steps[block].layout;
+  Command& step = commands_[index_of(block)];
   const uint64_t count = step.launch.scalars[kTransferCount];
   const size_t element = layout.details[kTransferDestination].element_bytes;
   for (const size_t id : {kTransferSource, kTransferDestination}) {
@@ -181,73 +215,15 @@ absl::Status BoundCommands::decode_transfer(size_t block) {
   const jit::View& from = step.launch.views[kTransferSource];
   const jit::View& to = step.launch.views[kTransferDestination];
   if (from.overlaps(to)) return absl::InvalidArgumentError("it copies between overlapping views");
-  step.kernel = nullptr;
+  step.kind = Command::Kind::kNothing;
   if (count == 0) return absl::OkStatus();
-  const jit::TransferKernels& transfers = command_list.device->transfers;
+  const jit::TransferKernels& transfers = list.device->transfers;
   step.launch =
       layout.kind == BlockKind::kFill
           ? transfers.fill(to, step.launch.scalars[kTransferSource], static_cast<int>(element))
           : transfers.copy(from, to, element);
-  step.kernel = step.launch.kernel.get();
+  step.kind = Command::Kind::kLaunch;
   return absl::OkStatus();
-}
-
-bool BoundCommands::holds(const Repeat& repeat) const {
-  const Step& later = steps_[repeat.later];
-  return later.kernel != nullptr &&
-         later.kernel->repeats.overwrites(later.launch, steps_[repeat.earlier].launch,
-                                          repeat.parameter);
-}
-
-// Whole slots are compared, so that no offset or count can bring in a reader.
-bool BoundCommands::is_dead(size_t block, ir::VarId parameter, std::span<const uint32_t> group,
-                            std::vector<Repeat>& repeats) const {
-  const uint32_t slot = command_list.steps[block].uses[parameter].slot;
-  if (slot == CommandList::kNoSlot || command_list.discarded.empty()) return false;
-  const jit::View& view = slots_[slot];
-  if (Allocation::of(view).is_exported()) return false;
-  const auto reads = [&](const CommandList::Use& use) {
-    // An empty view does not overlap itself, but the plan will serve a larger one.
-    return use.reads && (use.slot == slot || slots_[use.slot].overlaps(view));
-  };
-  const auto covers = [&](uint32_t discarded) {
-    return slots_[discarded].storage == view.storage &&
-           slots_[discarded].bytes.contains(view.bytes);
-  };
-  // Only for those slots does aliasing() tell when a handle goes out.
-  const bool may_be_repeated = std::ranges::count(command_list.discarded, slot) != 0;
-  std::optional<Repeat> repeat;
-  for (size_t later = block; later < steps_.size(); ++later) {
-    const CommandList::Step& step = command_list.steps[later];
-    if (std::ranges::count(group, later) == 0) {
-      if (std::ranges::any_of(step.uses, reads)) break;
-      if (may_be_repeated && !repeat && holds({block, later, parameter}))
-        repeat = {block, later, parameter};
-    }
-    if (std::ranges::any_of(step.discards, covers)) return true;
-  }
-  if (repeat) repeats.push_back(*repeat);
-  return repeat.has_value();
-}
-
-void BoundCommands::describe_aliasing() {
-  aliasing_is_stale_ = false;
-  aliasing_.clear();
-  if (command_list.discarded.empty()) return;
-  for (const uint32_t slot : command_list.discarded) {
-    if (Allocation::of(slots_[slot]).is_exported()) aliasing_.push_back(uint64_t{slot} << 3);
-  }
-  for (uint64_t bound = 0; bound < bound_.size(); ++bound) {
-    const jit::View& view = slots_[bound];
-    for (uint64_t other = bound + 1; other < slots_.size(); ++other) {
-      if (view.storage != slots_[other].storage) continue;
-      const ir::affine::Interval bytes = slots_[other].bytes;
-      const uint64_t relation = (view.bytes.overlaps(bytes) ? 1 : 0) |
-                                (view.bytes.contains(bytes) ? 2 : 0) |
-                                (bytes.contains(view.bytes) ? 4 : 0);
-      if (relation != 0) aliasing_.push_back(bound << 36 | other << 3 | relation);
-    }
-  }
 }
 
 }  // namespace sarek::detail

@@ -7,7 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "runtime/api/state.h"
+#include "runtime/execute/device_state.h"
+#include "runtime/launch/access.h"
+#include "runtime/launch/kernel_state.h"
 #include "sarek/submission.h"
 
 namespace sarek::detail {
@@ -58,7 +60,7 @@ struct CommandList {
     std::vector<uint32_t> users = {};                // Blocks.
   };
 
-  struct Use {
+  struct SlotUse {
     uint32_t slot = kNoSlot;  // For a number or a null pointer.
     bool reads = false;
     bool writes = false;
@@ -66,16 +68,23 @@ struct CommandList {
 
   struct Step {
     std::shared_ptr<const BlockLayout> layout;
-    std::vector<Use> uses = {};           // By parameter.
+    std::vector<SlotUse> uses = {};       // By parameter.
     std::vector<uint32_t> discards = {};  // Slots, after it.
+    std::vector<LogParameter> logs = {};
     ExternalUses declared = {};
     std::function<void(const ExternalStep&)> callback = nullptr;
   };
 
-  struct Entry {
+  struct EntryRef {
     size_t at;  // Among the run's bytes.
     uint64_t value;
     Kernel kernel;  // Keeps the handle valid.
+  };
+
+  // Numbers of many blocks that one call sets.
+  struct SharedParameter {
+    std::string name;
+    std::vector<std::pair<ir::Type, std::vector<size_t>>> places;  // Among the run's bytes.
   };
 
   std::shared_ptr<DeviceState> device;
@@ -83,12 +92,12 @@ struct CommandList {
   std::vector<Step> steps = {};
   std::vector<Slot> slots = {};  // The declared ones come first.
   size_t declared_slots = 0;
-  std::vector<uint32_t> discarded = {};    // Every slot that a step discards.
   std::vector<uint64_t> temporaries = {};  // Their sizes.
-  std::vector<Entry> entries = {};
-  std::vector<std::shared_ptr<MessageLog>> logs = {};
+  std::vector<EntryRef> entries = {};
   std::vector<size_t> escaping_steps = {};  // They may store a buffer's address.
   bool may_reach_anywhere = false;
+  bool may_fuse = true;
+  std::vector<SharedParameter> shared = {};
   std::vector<std::byte> bytes = {};  // What a new run holds.
 };
 

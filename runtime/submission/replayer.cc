@@ -1,180 +1,158 @@
 #include "runtime/submission/replayer.h"
 
 #include <algorithm>
-#include <cstring>
+#include <map>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
-#include "runtime/api/external.h"
-#include "runtime/api/run_state.h"
-#include "runtime/debug/transcriber.h"
+#include "absl/strings/str_cat.h"
 
-namespace sarek {
-namespace detail {
+namespace sarek::detail {
 namespace {
 
-constexpr size_t kMaxPlans = 8;
+constexpr size_t kPlansPerGeneration = 4;
 
 // An empty step, which other queues' uses of that memory are ordered with.
-void use_all_that_escaped(QueueState& queue) {
-  std::vector<QueueState::Use> uses;
-  for (jit::View& view : queue.device().natives.escaped()) uses.push_back({std::move(view), true});
-  check(queue.take_turn(uses, [&](QueueState::Turn& turn) {
-    for (const QueueState::Use& use : uses) turn.executor().hold(use.view.storage);
-    return absl::OkStatus();
-  }));
-}
-
-void transcribe(QueueState& queue, const BoundCommands& sequence, const Segment& segment,
-                absl::FunctionRef<void()> submit) {
-  const CommandList& command_list = sequence.command_list;
-  Transcriber& transcriber = *queue.device().transcriber;
-  std::vector<const jit::Launch*> launches;
-  for (size_t block = segment.first(); block < segment.end(); ++block) {
-    if (sequence[block].kernel != nullptr) launches.push_back(&sequence[block].launch);
-  }
-  transcriber.note_wait();
-  transcriber.note_launches(queue, launches, submit);
-  for (uint32_t slot = 0;
-       segment.end() == command_list.steps.size() && slot < command_list.slots.size(); ++slot) {
-    if (command_list.slots[slot].temporary) transcriber.note_discard(sequence.slot(slot));
-  }
-  transcriber.note_wait();
-}
-
-void replay(Replayer::Goal goal, QueueState& queue, const Run& handle,
-            std::span<const Binding> bindings) {
-  // A callback may drop the caller's handles.
-  const std::shared_ptr<QueueState> kept = queue.shared_from_this();
-  const std::shared_ptr<RunState> run = Access::state(handle);
-  const uint64_t thread = run->holder.load(std::memory_order_relaxed);
-  if (thread != RunState::this_thread()) RunState::refuse_holder(thread, "submit");
-  const CommandList& command_list = run->submission.command_list;
-  if (command_list.device.get() != &queue.device())
-    fail(ErrorCode::kInvalidArgument, "cannot submit: the submission belongs to another device");
-
-  run->holder = thread | RunState::kSubmitting;
-  const absl::Cleanup ending = [&] {
-    const bool is_released = (run->holder & RunState::kToBeReleased) != 0;
-    run->holder.store(is_released ? RunState::kFree : thread, std::memory_order_release);
-  };
-  for (const CommandList::Entry& entry : command_list.entries)
-    std::memcpy(run->bytes() + entry.at, &entry.value, sizeof(entry.value));
-  if (!run->replayer) run->replayer = std::make_unique<Replayer>(command_list);
-  run->replayer->replay(goal, queue, run->bytes(), bindings);
+absl::Status use_all_that_escaped(QueueState& queue) {
+  std::vector<ViewUse> uses;
+  for (jit::View& view : queue.device().addresses.escaped())
+    uses.push_back({std::move(view), true});
+  return queue.submit(uses, {}, [&](Executor& executor) {
+    absl::Status status;
+    for (const ViewUse& use : uses) status.Update(executor.stream.use(use.view).status());
+    return status;
+  });
 }
 
 }  // namespace
 
-Replayer::Plan& Replayer::find_plan(jit::Log log, Segment::Patience patience) {
-  const DeviceState& device = *sequence_.command_list.device;
-  // A new callback is to hear of every decision.
-  const uint64_t generation = device.policy.generation() + device.explainer.generation();
-  if (std::exchange(generation_, generation) != generation) plans_.clear();
-
-  const auto first_that = [&](size_t among, const auto& suits) {
-    const auto end = plans_.begin() + std::min(among, plans_.size());
-    const auto found = std::find_if(plans_.begin(), end, [&](const std::unique_ptr<Plan>& plan) {
-      return plan->aliasing == sequence_.aliasing() && std::ranges::all_of(plan->segments, suits);
-    });
-    if (found != end) std::rotate(plans_.begin(), found, found + 1);
-    return found != end;
-  };
-  if (first_that(kMaxPlans, [&](const Segment& segment) { return segment.holds(patience); }) ||
-      first_that(1, [&](Segment& segment) { return segment.mend(log, patience); }))
-    return *plans_.front();
-
-  auto plan = std::make_unique<Plan>();
-  plan->aliasing = sequence_.aliasing();
-  const std::vector<CommandList::Step>& steps = sequence_.command_list.steps;
-  for (size_t first = 0, end = 0; end <= steps.size(); ++end) {
-    if (end < steps.size() && steps[end].layout->kind != BlockKind::kExternal) continue;
-    plan->segments.emplace_back(sequence_, std::exchange(first, end + 1), end, log, patience);
+Replayer::Replayer(const CommandList& list)
+    : commands(list),
+      device_(*list.device),
+      plans_(device_.fuser, kPlansPerGeneration * (commands.commands().size() + 2)) {
+  for (size_t first = 0, end = 0; end <= list.steps.size(); ++end) {
+    if (end < list.steps.size() && list.steps[end].layout->kind != BlockKind::kExternal) continue;
+    segments.push_back(make_segment(std::exchange(first, end + 1), end));
   }
-  if (plans_.size() == kMaxPlans) plans_.pop_back();
-  return **plans_.insert(plans_.begin(), std::move(plan));
+}
+
+Replayer::Segment Replayer::make_segment(size_t first, size_t end) const {
+  Segment segment{first, end};
+  segment.storage = std::make_shared<std::vector<std::shared_ptr<jit::Storage>>>();
+  std::map<uint32_t, bool> written;
+  for (const CommandList::Step& step : std::span(commands.list.steps).subspan(first, end - first)) {
+    for (const auto& [slot, reads, writes] : step.uses) {
+      if (slot != CommandList::kNoSlot) written[slot] |= writes;
+    }
+    for (const LogParameter& log : step.logs) {
+      if (std::ranges::count(segment.logs, log.channel, &LogParameter::channel) == 0)
+        segment.logs.push_back(log);
+    }
+  }
+  for (const auto& [slot, writes] : written) {
+    const bool is_bound = slot < commands.list.declared_slots;
+    segment.uses.push_back({is_bound ? jit::View() : commands.slot(slot), writes});
+    if (is_bound) segment.bound_slots.push_back(slot);
+    if (!is_bound) segment.storage->push_back(commands.slot(slot).storage);
+  }
+  return segment;
 }
 
 // Each round that fails rules out one fusion.
-Replayer::Plan& Replayer::compiled_plan(QueueState& queue, Segment::Patience patience) {
-  std::vector<policy::Decision> decisions;
-  const jit::Log log = queue.device().explainer.has_audience() ? &decisions : nullptr;
-  while (true) {
-    Plan& plan = find_plan(log, patience);
-    const bool is_compiled = std::ranges::all_of(
-        plan.segments, [&](Segment& segment) { return segment.compile(patience); });
-    for (Segment& segment : plan.segments) {
-      if (const int failures = segment.take_failures(); failures != 0)
-        queue.count_fallbacks(failures);
+absl::Status Replayer::compile_plan(Executor::Report& report, bool prepares) {
+  for (bool is_compiled = false; !is_compiled;) {
+    report.counts.fallbacks += plan_->revalidate(prepares);
+    is_compiled = true;
+    if (version_ == plan_->version() && clock_ == plan_->graph.clock()) break;
+    for (const std::shared_ptr<PlanNode>& node : plan_->nodes()) {
+      size_t failed = 0;
+      const absl::Status status = node->needs_code ? compile(*node, failed) : absl::OkStatus();
+      if (status.ok()) continue;
+      const PlanNode::Step& step = node->steps[failed];
+      if (!step.fused)
+        return {status.code(),
+                absl::StrCat("cannot submit '", step.kernel->ir.name, "': ", status.message())};
+      report.counts.fallbacks +=
+          device_.fuser.record_failure(node->group.members, status).has_just_failed ? 1 : 0;
+      plan_->forget();
+      is_compiled = false;
+      break;
     }
-    if (is_compiled) {
-      if (!decisions.empty()) queue.publish(std::move(decisions));
-      return plan;
-    }
-    decisions.clear();
-    plans_.erase(plans_.begin());
   }
+  version_ = plan_->version();
+  clock_ = plan_->graph.clock();
+  return absl::OkStatus();
 }
 
-void Replayer::run_external(QueueState& queue, size_t block) {
-  const CommandList::Step& step = sequence_.command_list.steps[block];
-  const absl::Cleanup ending = [&] { external_uses_.clear(); };
-  for (size_t id = 0; id < step.uses.size(); ++id) {
-    external_uses_.push_back(
-        {{sequence_.slot(step.uses[id].slot).storage, sequence_[block].launch.views[id].bytes},
-         step.uses[id].writes});
-  }
-  detail::run_external(queue, {step.declared, external_uses_}, step.callback);
-}
-
-void Replayer::replay(Goal goal, QueueState& queue, const std::byte* bytes,
-                      std::span<const Binding> bindings) {
-  const absl::Cleanup ending = [&] { sequence_.let_go(); };
-  const CommandList& command_list = sequence_.command_list;
-  sequence_.update(bytes, bindings);
-  for (const size_t block : command_list.escaping_steps) {
-    const CommandList::Step& step = command_list.steps[block];
+absl::Status Replayer::plan(QueueState& queue, const std::byte* bytes,
+                            std::span<const Binding> bindings, bool prepares) {
+  const CommandList& list = commands.list;
+  if (absl::Status status = commands.update(bytes, bindings, queue); !status.ok()) return status;
+  for (const size_t block : list.escaping_steps) {
+    const CommandList::Step& step = list.steps[block];
     for (size_t id = 0; id < step.uses.size(); ++id) {
       if (step.layout->kernel->uses[id].escapes && step.uses[id].slot != CommandList::kNoSlot)
-        command_list.device->natives.note_escape(sequence_.slot(step.uses[id].slot));
+        device_.addresses.note_escape(commands.slot(step.uses[id].slot));
     }
   }
-  // Their stores are no longer dead.
-  if (!command_list.escaping_steps.empty()) sequence_.update(bytes, bindings);
-  const auto patience =
-      goal == Goal::kPrepare ? Segment::Patience::kWaits : Segment::Patience::kAsConfigured;
-  for (Segment& segment : compiled_plan(queue, patience).segments) {
-    if (goal == Goal::kPrepare) {
-      segment.compile_members();
-      check(segment.prepare(queue));
-      continue;
-    }
-    if (command_list.may_reach_anywhere) use_all_that_escaped(queue);
-    const auto submit = [&] { check(segment.submit(queue)); };
-    queue.write_logs(command_list.logs, [&] {
-      command_list.device->transcriber ? transcribe(queue, sequence_, segment, submit) : submit();
-    });
-    if (command_list.may_reach_anywhere) use_all_that_escaped(queue);
-    if (segment.end() < sequence_.command_list.steps.size()) run_external(queue, segment.end());
+  const DependenceGraph::Commands all = commands.commands();
+  if (commands.is_rebound || !plan_->graph.update(all, commands.changed)) {
+    const auto count = static_cast<uint32_t>(all.size());
+    plan_ = plans_.find(all, {.due = count, .end = count, .may_fuse = list.may_fuse});
   }
+  commands.is_rebound = false;
+  commands.changed.clear();
+  plan_->graph.update_allocations(0);
+
+  Executor::Report report;
+  absl::Status status = compile_plan(report, prepares);
+  for (size_t i = 0; prepares && status.ok() && i < plan_->nodes().size(); ++i) {
+    PlanNode& node = *plan_->nodes()[i];
+    explain(device_, node, report.decisions);
+    // So that nothing is left to compile for a trial, or when a fusion stops holding.
+    for (const jit::Launch* member : node.group.members)
+      member->kernel->code_for(member->geometry, jit::variant_of(*member)).IgnoreError();
+  }
+  if (report.counts.fallbacks != 0 || !report.decisions.empty())
+    queue.add_report(std::move(report));
+  return status;
 }
 
-}  // namespace detail
-
-void Queue::submit(const Run& run, std::span<const Binding> bindings) {
-  detail::replay(detail::Replayer::Goal::kSubmit, uncaptured("submit"), run, bindings);
+// Nothing moves past an external block, so the nodes are in the order of the segments.
+Executor::Nodes Replayer::nodes_of(const Segment& segment) const {
+  const auto first_from = [&](size_t block) {
+    const uint32_t index =
+        block < commands.list.steps.size() ? commands.index_of(block) : DependenceGraph::kNone;
+    return std::ranges::lower_bound(plan_->nodes(), index, {},
+                                    [](const auto& node) { return node->commands.front(); });
+  };
+  return {first_from(segment.first), first_from(segment.end)};
 }
 
-void Queue::prepare(const Run& run, std::span<const Binding> bindings) {
-  detail::replay(detail::Replayer::Goal::kPrepare, uncaptured("prepare"), run, bindings);
+absl::Status Replayer::prepare(QueueState& queue, Segment& segment) {
+  const Executor::Nodes nodes = nodes_of(segment);
+  if (nodes.empty()) return absl::OkStatus();
+  return queue.submit(
+      {}, {}, [&](Executor& executor) { return executor.prepare(*plan_, nodes, segment.replay); });
 }
 
-void Queue::submit(const Run& run, std::initializer_list<Binding> bindings) {
-  submit(run, std::span(bindings));
+absl::Status Replayer::submit(QueueState& queue, Segment& segment) {
+  const Executor::Nodes nodes = nodes_of(segment);
+  if (nodes.empty()) return absl::OkStatus();
+  for (size_t i = 0; i < segment.bound_slots.size(); ++i)
+    segment.uses[i].view = commands.slot(segment.bound_slots[i]).unowned();
+  const bool reaches_anywhere = commands.list.may_reach_anywhere;
+  absl::Status status = reaches_anywhere ? use_all_that_escaped(queue) : absl::OkStatus();
+  if (!status.ok()) return status;
+  status = queue.submit(segment.uses, segment.logs, [&](Executor& executor) {
+    absl::Status issued = executor.submit(*plan_, nodes, segment.replay);
+    // Only now, because making storage can end a batch.
+    executor.stream.hold(segment.storage);
+    for (const uint32_t slot : segment.bound_slots)
+      executor.stream.hold(commands.slot(slot).storage);
+    executor.stream.count_step(nodes.size());
+    return issued;
+  });
+  return status.ok() && reaches_anywhere ? use_all_that_escaped(queue) : status;
 }
 
-void Queue::prepare(const Run& run, std::initializer_list<Binding> bindings) {
-  prepare(run, std::span(bindings));
-}
-
-}  // namespace sarek
+}  // namespace sarek::detail

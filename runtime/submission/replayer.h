@@ -1,38 +1,56 @@
+// Submits one run: finds the plan for its commands, and has the queue run that, from one external
+// block to the next.
 #pragma once
 
-#include <deque>
 #include <memory>
 #include <vector>
 
-#include "runtime/submission/segment.h"
+#include "runtime/submission/bound_commands.h"
 
 namespace sarek::detail {
 
-// Submits one run, and keeps its recent plans. Its calls throw.
+// Not thread-safe.
 class Replayer {
  public:
-  enum class Goal : uint8_t { kPrepare, kSubmit };
-
-  explicit Replayer(const CommandList& command_list) : sequence_(command_list) {}
-
-  void replay(Goal goal, QueueState& queue, const std::byte* bytes,
-              std::span<const Binding> bindings);
-
- private:
-  // Each segment but the last is followed by an external block.
-  struct Plan {
-    std::deque<Segment> segments;
-    std::vector<uint64_t> aliasing;
+  // The blocks up to an external one, or to the end.
+  struct Segment {
+    size_t first;
+    size_t end;
+    // Those of the slots that a submit may bind come first.
+    std::vector<ViewUse> uses = {};
+    std::vector<uint32_t> bound_slots = {};
+    std::vector<LogParameter> logs = {};
+    // The storage of the others, for a batch to hold.
+    std::shared_ptr<std::vector<std::shared_ptr<jit::Storage>>> storage = nullptr;
+    Replay replay = {};
   };
 
-  Plan& find_plan(jit::Log log, Segment::Patience patience);
-  Plan& compiled_plan(QueueState& queue, Segment::Patience patience);
-  void run_external(QueueState& queue, size_t block);
+  explicit Replayer(const CommandList& list);
 
-  BoundCommands sequence_;
-  std::vector<std::unique_ptr<Plan>> plans_;  // The most recent first.
-  uint64_t generation_ = 0;                   // Of the policy and the explainer, together.
-  std::vector<QueueState::Use> external_uses_;
+  // Checks the values and bindings, and gets the plan's code. Until let_go(), the commands are
+  // valid. If it `prepares`, it waits for proofs and code in every mode, and compiles each member
+  // too.
+  absl::Status plan(QueueState& queue, const std::byte* bytes, std::span<const Binding> bindings,
+                    bool prepares);
+  // After that. If they fail, nothing of the segment has run.
+  absl::Status prepare(QueueState& queue, Segment& segment);
+  absl::Status submit(QueueState& queue, Segment& segment);
+  void let_go() { commands.let_go(); }
+
+  BoundCommands commands;
+  std::vector<Segment> segments;  // Each but the last is followed by an external block.
+
+ private:
+  Segment make_segment(size_t first, size_t end) const;
+  absl::Status compile_plan(Executor::Report& report, bool prepares);
+  Executor::Nodes nodes_of(const Segment& segment) const;
+
+  DeviceState& device_;
+  PlanCache plans_;
+  std::shared_ptr<Plan> plan_;
+  // When it was last compiled.
+  uint64_t version_ = 0;
+  uint64_t clock_ = 0;
 };
 
 }  // namespace sarek::detail

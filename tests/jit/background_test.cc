@@ -85,12 +85,17 @@ TEST_F(Background, NoLaunchWaitsForAFusedKernel) {
   EXPECT_THAT(queue.read(out), Each(18));
 }
 
-TEST_F(Background, PrepareWaitsAndNothingIsTimedAfterIt) {
+TEST_F(Background, PrepareWaitsForBothFormsAndTheFirstSubmitsAreTimed) {
+  slow_fused_kernels();
   const RunGuard run(record());
-  EXPECT_EQ(pass([&] { queue.submit(run); }), 2U);
   queue.prepare(run);
-  EXPECT_THAT(passes(12, [&] { queue.submit(run); }), Each(1));
-  EXPECT_THAT(queue.read(out), Each(26));
+  const DeviceStatistics prepared = device.statistics();
+  EXPECT_EQ(pass([&] { queue.submit(run); }), 1U);
+  passes(2 * jit::Trial::kSamples, [&] { queue.submit(run); });
+  EXPECT_THAT(passes(3, [&] { queue.submit(run); }), Each(2));
+  EXPECT_THAT(queue.read(out), Each(28));
+  EXPECT_EQ(device.statistics().compilations, prepared.compilations);
+  EXPECT_EQ(device.statistics().allocated_bytes, prepared.allocated_bytes);
 }
 
 TEST_F(Background, AFailedCompilationIsCountedOnceAndCostsNoResult) {
@@ -168,9 +173,10 @@ TEST_F(Background, ExitWaitsForACompilation) {
   EXPECT_EXIT(exit_while_compiling(), ::testing::ExitedWithCode(0), "went on");
 }
 
-TEST(Trial, TheBestTimesOfOneSizeDecideAndALoserMayAppeal) {
-  jit::Trial trial;
-  const auto run = [&](int turns, double fused_seconds, double unfused_seconds, int threads = 100) {
+TEST(Trial, TheBestTimesOfOneSizeDecide) {
+  using State = jit::Trial::State;
+  const auto run = [](jit::Trial& trial, int turns, double fused_seconds, double unfused_seconds,
+                      int threads = 100) {
     int timed = 0;
     for (; turns > 0; --turns) {
       const auto [is_fused, is_timed] = trial.next(threads);
@@ -179,16 +185,17 @@ TEST(Trial, TheBestTimesOfOneSizeDecideAndALoserMayAppeal) {
     }
     return timed;
   };
-  EXPECT_EQ(run(3, 2, 1), 2);
-  EXPECT_EQ(run(3, 0, 9, 200), 0);
-  EXPECT_EQ(run(20, 2, 9), 8);
-  EXPECT_TRUE(trial.has_lost());
-  EXPECT_FALSE(trial.next(100).is_fused);
-  EXPECT_EQ(run(jit::Trial::kTurnsUntilAppeal + 9, 1.05, 1), 30);
-  EXPECT_TRUE(trial.has_lost());
-  EXPECT_EQ(run(jit::Trial::kTurnsUntilAppeal, 1.01, 1), 30);
-  EXPECT_TRUE(trial.next(100).is_fused);
-  EXPECT_EQ(run(2 * jit::Trial::kTurnsUntilAppeal, 9, 1), 0);
+  jit::Trial clear;
+  EXPECT_EQ(run(clear, 3, 2, 1), 2);
+  EXPECT_EQ(run(clear, 3, 0, 9, 200), 0);
+  EXPECT_EQ(run(clear, 20, 2, 9), 8);
+  EXPECT_EQ(clear.state(), State::kLost);
+  EXPECT_FALSE(clear.next(100).is_fused);
+  for (const auto& [ratio, outcome] : {std::pair(1.05, State::kLost), {1.01, State::kWon}}) {
+    jit::Trial close;
+    EXPECT_EQ(run(close, 99, ratio, 1), 2 * jit::Trial::kSamplesIfClose);
+    EXPECT_EQ(close.state(), outcome);
+  }
 }
 
 TEST(Trial, LaunchesOfUnequalWorkInRotationDoNotSwayIt) {
@@ -201,8 +208,8 @@ TEST(Trial, LaunchesOfUnequalWorkInRotationDoNotSwayIt) {
           const double work = turn % period == shortest ? 1 : 3;
           if (is_timed) trial.record(is_fused, is_fused ? ratio * work : work);
         }
-        EXPECT_FALSE(trial.is_open());
-        EXPECT_EQ(trial.has_lost(), ratio > 1) << shortest << " of " << period;
+        EXPECT_EQ(trial.state(), ratio > 1 ? jit::Trial::State::kLost : jit::Trial::State::kWon)
+            << shortest << " of " << period;
       }
     }
   }

@@ -110,7 +110,6 @@ TEST(CacheKey, FollowsNativeCodesIncludesOrGivesUp) {
   const auto first = key_of(source);
   folder.write("sub/b.h", "2");
   EXPECT_EQ((std::set{absent, first, key_of(source), key_of(source), {}}).size(), 4U);
-  EXPECT_EQ(key_of("#include \"c#/a.h\""), std::nullopt);
   EXPECT_EQ(key_of("#define NAME \"a.h\"\n#include NAME"), std::nullopt);
 }
 

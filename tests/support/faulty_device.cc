@@ -5,7 +5,7 @@
 
 #include "backends/signalled_fence.h"
 #include "ir/rewrite.h"
-#include "runtime/api/state.h"
+#include "runtime/api/checks.h"
 
 namespace sarek::backends {
 namespace {

@@ -80,7 +80,8 @@ class Composition {
     kRanges,
     kDropping,
     kPruning,
-    kMerging
+    kMerging,
+    kStored
   };
 
   // It starts with the first operand's geometry, and with the sum of their demands.

@@ -15,8 +15,13 @@ using ir::affine::Number;
 
 // A GPU runs about so many light threads in the time that a launch takes.
 constexpr ir::Wide kSmallLaunch = 1 << 19;
-// Beyond this, compilation is slow.
+// On a processor, a guard in so many threads takes longer than a launch.
+constexpr ir::Wide kThreadsWorthALaunch = 1 << 12;
+constexpr ir::Wide kMinority = 8;
+// Beyond these, compilation is slow. Loops cost the most, and their kernels gain the least.
 constexpr size_t kMaxStatements = 4000;
+constexpr int kMaxNestedLoops = 4;
+constexpr int kMaxMembersWithLoops = 12;
 // NVIDIA's, since 2014. AMD's are no smaller.
 constexpr size_t kRegistersPerThread = 255;
 constexpr size_t kRegistersPerGroup = 65536;
@@ -26,6 +31,8 @@ constexpr size_t kCachedLoadsPerRoundTrip = 12;
 
 constexpr const char* kTooLarge =
     "the fused kernel would have too many members, statements or parameters";
+constexpr const char* kNeedsNoCompany =
+    "a launch this large gains nothing from the company of an independent one";
 constexpr const char* kSlowBarriers =
     "a barrier would lie behind a branch, which this driver runs slowly";
 
@@ -52,6 +59,8 @@ std::string object_to_demands(const Engine& engine, const Demands& demands) {
   const backends::Limits& limits = engine.info().limits;
   if (demands.statements > kMaxStatements || demands.parameter_bytes > limits.parameter_bytes)
     return kTooLarge;
+  if (demands.with_loops > (demands.nested_loops > kMaxNestedLoops ? 2 : kMaxMembersWithLoops))
+    return "so many loops would take too long to compile";
   if (demands.private_bytes > limits.private_bytes)
     return "together they need too much private memory";
   // Dynamic arrays share one address, and their size is no part of a verdict.
@@ -97,6 +106,16 @@ std::string object_to_sharing(ProofContext& proof, const Stage& both, const Stag
     if (thread_count(proof, both) > needed * 2 + ir::product(both.threads) * 4)
       return "most threads of the fused launch would be idle";
   }
+  // A processor's vectors and its copy of the code without guards serve only one geometry well.
+  const auto has_rows = [](const Stage& stage) {
+    return stage.threads[1] > 1 || !stage.groups[1].is(1);
+  };
+  if (!target.is_gpu && has_rows(first) != has_rows(second)) {
+    const Number all = thread_count(proof, both);
+    if (all > kThreadsWorthALaunch &&
+        thread_count(proof, has_rows(first) ? second : first) * kMinority < all)
+      return "a short row of threads would slow down the code of a large grid";
+  }
   // Fewer groups would fit a multiprocessor.
   const bool crowds =
       both.demands.shared_bytes > target.limits.shared_bytes / 2 &&
@@ -119,6 +138,10 @@ bool is_worth_pairing(ProofContext& proof, const Stage& first, const Stage& seco
 
 std::string object_to_ranges(ProofContext& proof, std::span<const StagePtr> stages) {
   const Engine& engine = *proof.lazy_kernels.engine;
+  if (engine.info().runs_regions) {
+    const auto is_light = [&](const StagePtr& stage) { return is_small(proof, *stage); };
+    return std::ranges::all_of(stages, is_light) ? "" : kNeedsNoCompany;
+  }
   const ir::Extents shape = common_group_shape(stages);
   const backends::Limits& limits = engine.info().limits;
   const bool emulates_warps =
@@ -134,7 +157,7 @@ std::string object_to_ranges(ProofContext& proof, std::span<const StagePtr> stag
   for (const std::vector<StagePtr>& alike : sorted) bodies += alike.front()->demands;
   for (const StagePtr& stage : stages) {
     if (proof.group_count(stage->groups) * ir::product(shape) > kSmallLaunch)
-      return "a launch this large gains nothing from the company of an independent one";
+      return kNeedsNoCompany;
     constexpr size_t kGeometryBytes = 16;
     parameter_bytes += stage->demands.parameter_bytes + kGeometryBytes +
                        (stage->threads == shape ? 0 : kGeometryBytes);

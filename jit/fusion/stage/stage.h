@@ -5,7 +5,6 @@
 #include <array>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "ir/support/bounded_cache.h"
@@ -21,9 +20,11 @@ class LazyKernel {
   explicit LazyKernel(std::shared_ptr<const Kernel> kernel)
       : id(kernel->id), kernel_(std::move(kernel)) {}
   LazyKernel(std::shared_ptr<Engine> engine, Writer write)
-      : id(next_id()), engine_(std::move(engine)), write_(std::move(write)) {}
+      : id(next_id()),
+        engine_(std::move(engine)),
+        write_(std::make_shared<Writer>(std::move(write))) {}
 
-  const std::shared_ptr<const Kernel>& kernel() const;
+  std::shared_ptr<const Kernel> kernel() const;
   // Whether a form of it may be specialised for these equal parameters. Only the first few may.
   bool admits(const std::vector<ir::VarId>& stand_ins) const;
 
@@ -31,10 +32,10 @@ class LazyKernel {
 
  private:
   const std::shared_ptr<Engine> engine_;
-  mutable std::mutex mutex_;  // Guards what follows.
-  mutable Writer write_;
-  mutable std::shared_ptr<const Kernel> kernel_;
-  mutable std::vector<std::vector<ir::VarId>> admitted_;
+  mutable Mutex mutex_;
+  mutable std::shared_ptr<const Writer> write_ ABSL_GUARDED_BY(mutex_);  // Until it has been used.
+  mutable std::shared_ptr<const Kernel> kernel_ ABSL_GUARDED_BY(mutex_);
+  mutable std::vector<std::vector<ir::VarId>> admitted_ ABSL_GUARDED_BY(mutex_);
 };
 
 // Gives stages of one structure one lazy kernel, and so one compilation. Thread-safe.
@@ -48,8 +49,8 @@ class LazyKernels {
   const std::shared_ptr<Engine> engine;
 
  private:
-  std::mutex mutex_;  // Guards the next.
-  BoundedCache<std::shared_ptr<const LazyKernel>> known_{1024};
+  Mutex mutex_;
+  BoundedCache<std::shared_ptr<const LazyKernel>> known_ ABSL_GUARDED_BY(mutex_){1024};
 };
 
 // What a stage asks of the device, at most.
@@ -58,6 +59,7 @@ struct Demands {
   size_t parameter_bytes = 0;
   uint64_t private_bytes = 0;
   uint64_t shared_bytes = 0;  // Static ones.
+  int nested_loops = 0;       // Loops within loops.
   // These count members.
   int with_shared_memory = 0;
   int with_dynamic_memory = 0;
@@ -104,8 +106,7 @@ struct Stage {
 
 StagePtr stage_of(Members members, uint32_t member);
 
-enum class Rule : uint8_t { kEpilogue, kThread, kGroup, kHorizontal, kPrologue };
-const char* name_of(Rule rule);
+enum class Rule : uint8_t { kEpilogue, kThread, kGroup, kPrologue, kHorizontal };
 
 // What a rule makes of an earlier stage and the next launch.
 struct Joint {

@@ -31,6 +31,16 @@ struct Element {
 
 }  // namespace detail
 
+// Where a buffer's memory lies.
+enum class Placement {
+  kDevice,
+  // It has an address from the start, by which raw arguments can name it. Stores that nobody can
+  // see are still left out.
+  kFixedAddress,
+  // The host may also use it in place, whenever no command does. No store to it is left out.
+  kHostVisible,
+};
+
 // A range of device memory, of any element type. Copies and views share the memory, and may be
 // used from any thread. It is released when the last of them is gone and no launch needs it.
 class SAREK_API AnyBuffer {
@@ -39,6 +49,11 @@ class SAREK_API AnyBuffer {
 
   // Memory gets storage at its first real use. A temporary that fusion removes never does.
   bool has_storage() const;
+
+  // Of its first byte, if its memory has a fixed address or was adopted by one. Otherwise 0.
+  std::uint64_t address() const;
+  // The same for the host. Null unless its memory is host-visible.
+  void* host_pointer() const;
 
  protected:
   AnyBuffer() = default;
@@ -80,6 +95,7 @@ class Buffer : public AnyBuffer {
 
  private:
   friend class Device;
+  friend struct detail::Access;
   template <typename U>
   friend class Buffer;
 

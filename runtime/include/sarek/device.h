@@ -34,6 +34,9 @@ enum class Compilation {
 struct DeviceOptions {
   Contraction contraction = Contraction::kSource;
   Compilation compilation = Compilation::kAutomatic;
+  // If this is set, a launch that certainly leaves a view is not refused. It runs, and this gets a
+  // warning on the calling thread.
+  std::function<void(const std::string&)> on_overrun = nullptr;
 };
 
 struct DeviceLimits {
@@ -89,6 +92,13 @@ class SAREK_API Device {
     return Buffer<T>(allocate(detail::Element::of<T>(), count, nullptr));
   }
 
+  template <typename T>
+  Buffer<T> alloc(std::size_t count, Placement placement) const {
+    return Buffer<T>(allocate_placed(detail::Element::of<T>(), count, placement));
+  }
+  // All of the buffer that holds that address, or else ends there. Throws if there is none.
+  Buffer<std::byte> find(std::uint64_t address) const;
+
   // A new buffer with a copy of a vector, array or span.
   template <typename Range>
   auto upload(const Range& values) const {
@@ -99,7 +109,14 @@ class SAREK_API Device {
   // The caller's memory as a buffer. Behind a pointer, it must outlive the work that uses it.
   template <typename T>
   Buffer<T> adopt(NativeMemory memory, std::size_t count) const {
-    return Buffer<T>(adopt_bytes(detail::Element::of<T>(), alignof(T), memory, count));
+    return Buffer<T>(adopt_bytes(detail::Element::of<T>(), alignof(T), memory, count, nullptr));
+  }
+  // Calls `on_release` once no handle is left, and the work that was given one is done. It must not
+  // throw. If this call throws, it is not called.
+  template <typename T>
+  Buffer<T> adopt(NativeMemory memory, std::size_t count, std::function<void()> on_release) const {
+    return Buffer<T>(
+        adopt_bytes(detail::Element::of<T>(), alignof(T), memory, count, std::move(on_release)));
   }
 
   // It holds zeros.
@@ -111,11 +128,12 @@ class SAREK_API Device {
   // Whether kernels can fuse here with no grant of their own.
   bool fusion_available() const;
 
-  // Returns once the proofs and compilations that launches have set off in the background are done.
+  // Returns once the proofs and compilations that launches have set off in the background are done,
+  // those too that its budget had put off.
   void wait_for_background() const;
 
   // Calls `callback` once with each distinct decision. It runs on whichever thread issues launches,
-  // possibly a queue's own, and may use the API but must not destroy that queue.
+  // possibly a queue's own, under no lock. It may use the API but must not destroy that queue.
   void on_decision(std::function<void(const Decision&)> callback) const;
 
  private:
@@ -124,7 +142,8 @@ class SAREK_API Device {
 
   AnyBuffer allocate(detail::Element element, std::size_t count, const void* contents) const;
   AnyBuffer adopt_bytes(detail::Element element, std::size_t alignment, NativeMemory memory,
-                        std::size_t count) const;
+                        std::size_t count, std::function<void()> on_release) const;
+  AnyBuffer allocate_placed(detail::Element element, std::size_t count, Placement placement) const;
   std::shared_ptr<void> allocate_pinned(detail::Element element, std::size_t count) const;
 
   std::shared_ptr<detail::DeviceState> state_;

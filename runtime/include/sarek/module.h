@@ -31,10 +31,38 @@ struct ModuleOptions {
   std::string build_options = {};
 };
 
+// A parameter as the kernel's source declares it.
+struct KernelParameter {
+  enum class Kind : std::uint8_t {
+    kInteger,
+    kFloat,
+    kPointer,
+    kStruct,  // Or a vector.
+    kLocal,   // OpenCL's __local pointer, whose bytes are a size_t with the size of its memory.
+  };
+  struct Pointer {
+    std::size_t offset;  // In the parameter.
+    bool is_read;
+    bool is_written;
+  };
+
+  std::string name;
+  Kind kind;
+  std::size_t size;
+  std::size_t alignment;
+  std::size_t offset = 0;              // Where C would put it in a struct of all the parameters.
+  std::vector<Pointer> pointers = {};  // The parameter itself, or those among its members.
+};
+
 // A kernel on one device. It may outlive its module, and be used from any thread.
 class SAREK_API Kernel {
  public:
   const std::string& name() const;
+
+  const std::vector<KernelParameter>& parameters() const;
+
+  // From now on it fuses with nothing.
+  void keep_unfused() const;
 
   // Grants a deviation to this kernel, for good. A pair holds what both of its kernels hold.
   void grant(Deviation deviation, std::string_view reason) const;

@@ -10,6 +10,7 @@
 #include <initializer_list>
 #include <memory>
 #include <span>
+#include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -27,6 +28,7 @@ class Run;
 namespace detail {
 class QueueState;
 struct EventState;
+struct HostEventState;
 
 template <typename T>
 std::uint64_t fill_pattern(const T& value) {
@@ -105,9 +107,17 @@ struct ByValue {
   std::span<const std::byte> bytes;
 };
 
+// The argument for any parameter, as a driver takes it: KernelParameter::size bytes. A pointer in
+// them is null or has a buffer's address, and the kernel may reach all of that buffer through it.
+struct Raw {
+  Raw(const void* data, std::size_t size) : bytes(static_cast<const std::byte*>(data), size) {}
+
+  std::span<const std::byte> bytes;
+};
+
 struct Fields;
 
-// One argument of a launch: a buffer, nullptr, a number, a kernel, or one of the three structs
+// One argument of a launch: a buffer, nullptr, a number, a kernel, or one of the four structs
 // here. It refers to its buffer, kernel, fields or object, so it must not outlive that.
 class Argument {
  public:
@@ -117,6 +127,7 @@ class Argument {
   Argument(Local local) : kind_(Kind::kLocal), integer_(local.bytes) {}
   Argument(ByValue value)
       : kind_(Kind::kObject), whole_(value.bytes.data()), integer_(value.bytes.size()) {}
+  Argument(Raw raw) : kind_(Kind::kRaw), whole_(raw.bytes.data()), integer_(raw.bytes.size()) {}
   Argument(const Fields& fields) : kind_(Kind::kFields), whole_(&fields) {}
   template <std::integral T>
   Argument(T value)
@@ -139,6 +150,7 @@ class Argument {
     kLocal,
     kObject,
     kFields,
+    kRaw,
     kBits
   };
 
@@ -158,7 +170,8 @@ struct Fields {
 struct QueueOptions {
   // How many launches and discards may wait to be fused. With 0, each launch is issued at once.
   std::size_t window = 256;
-  // How long they may wait, outside a batch, when nothing else issues them.
+  // How long they may wait, outside a batch, when nothing else issues them. Unless it is raised,
+  // the background mode issues them sooner once the host is quiet and the device is idle.
   std::chrono::microseconds max_delay{2000};
 };
 
@@ -173,8 +186,8 @@ struct QueueStatistics {
 // A point in a queue's work.
 class SAREK_API Event {
  public:
-  // Both issue the work before the event. For a transfer or a timestamp, done() throws what wait()
-  // would, in place of returning true.
+  // Both have the work before the event issued, but done() never waits for a kernel. For a transfer
+  // or a timestamp, done() throws what wait() would, in place of returning true.
   bool done() const;
   void wait() const;
 
@@ -182,10 +195,28 @@ class SAREK_API Event {
   std::chrono::duration<double> since(const Event& earlier) const;
 
  private:
+  friend class HostEvent;
   friend class Queue;
   explicit Event(detail::EventState state);
 
   std::shared_ptr<const detail::EventState> state_;
+};
+
+// An event that the program completes. Copies share it. If the last of them goes first, it fails.
+class SAREK_API HostEvent {
+ public:
+  explicit HostEvent(const Device& device);
+
+  Event event() const;
+
+  // One of these is called, once. After a failure, waits for it or behind it throw kFault.
+  void complete() const;
+  void fail(const std::string& message) const;
+
+ private:
+  friend struct detail::Access;
+
+  std::shared_ptr<detail::HostEventState> state_;
 };
 
 // While one lives, time alone issues nothing from its queue, so launch counts repeat.
@@ -210,7 +241,7 @@ class SAREK_API Queue {
   // Works on the caller's CUstream, hipStream_t or in-order cl_command_queue, which belongs to the
   // device's context. A stream must outlive the queue.
   static Queue adopt(const Device& device, void* stream, const QueueOptions& options = {});
-  // Finishes the work, but cannot report an error in it.
+  // Finishes the work, behind host events too, but cannot report an error in it.
   ~Queue();
   Queue(Queue&& other) noexcept = default;
   Queue& operator=(Queue&& other) noexcept;
@@ -222,6 +253,9 @@ class SAREK_API Queue {
     launch(kernel, geometry, std::span<const Argument>(all));
   }
   void launch(const Kernel& kernel, const Geometry& geometry, std::span<const Argument> arguments);
+  // Each argument is Raw, at its KernelParameter::offset.
+  void launch_packed(const Kernel& kernel, const Geometry& geometry,
+                     std::span<const std::byte> arguments);
 
   template <typename T>
   void fill(const Buffer<T>& buffer, const std::type_identity_t<T>& value) {
@@ -282,7 +316,14 @@ class SAREK_API Queue {
   // They are unspecified until they are written again.
   void discard(const AnyBuffer& buffer);
 
-  // Issues everything. finish() also waits for it.
+  // Later work comes after the event, which may be of any queue or device, or a host event. It
+  // returns at once.
+  void wait(const Event& event);
+  // Has the queue's own thread call `function` after the work before, and later work wait for that.
+  // It returns at once. The function must not wait for this queue's later work.
+  void call(std::function<void()> function);
+
+  // Issues everything that no host event holds back. finish() waits for all of it.
   void flush();
   void finish();
 
@@ -296,8 +337,8 @@ class SAREK_API Queue {
   friend struct detail::Access;
   explicit Queue(std::shared_ptr<detail::QueueState> state) : state_(std::move(state)) {}
 
-  Event start_upload(const AnyBuffer& to, std::span<const std::byte> from);
-  Event start_read(const AnyBuffer& from, std::span<std::byte> to);
+  Event start_upload(const AnyBuffer& to, std::span<const std::byte> from, bool waits = false);
+  Event start_read(const AnyBuffer& from, std::span<std::byte> to, bool waits = false);
 
   void fill_with(const AnyBuffer& buffer, std::uint64_t pattern);
   void copy_bytes(const AnyBuffer& from, const AnyBuffer& to);

@@ -132,6 +132,8 @@ class SAREK_API Run {
 
   // Converts and checks a number as Queue::launch would.
   void set(const Block& block, std::string_view parameter, const Argument& number) const;
+  // The same for all the parameters that the builder has shared under this name.
+  void set(std::string_view shared, const Argument& number) const;
   // Moves a buffer ref, in elements of the buffer that it was recorded with.
   void set_offset(const Block& block, std::string_view parameter, std::size_t elements) const;
 
@@ -191,6 +193,14 @@ class SAREK_API SubmissionBuilder {
   }
   // Its contents last for one submit. Each run has memory of its own for it, if it needs any.
   void temporary(const AnyBuffer& buffer);
+
+  // Makes a block's number one of those that Run::set() knows by `name`.
+  void share(std::string_view name, const Block& block, std::string_view parameter);
+  // The same for each number of that name, in all the blocks so far.
+  void share(std::string_view name);
+
+  // Its launches will run as they were recorded.
+  void keep_unfused();
 
   // Nothing can be added afterwards.
   Submission finish();

@@ -1,0 +1,20 @@
+// What users are told of a fusion.
+#pragma once
+
+#include <vector>
+
+#include "jit/fusion/fuser.h"
+#include "policy/explain.h"
+
+namespace sarek::jit {
+
+using Decisions = std::vector<policy::Decision>;
+
+// Adds one for each member after the first.
+void explain_fusion(const Fuser& fuser, const FusionGroup& group, const Fusion& fusion,
+                    Decisions& decisions);
+
+// For a group that its verdicts would allow.
+policy::Decision explain_unfused(const FusionGroup& group, std::string reason);
+
+}  // namespace sarek::jit

@@ -1,0 +1,77 @@
+#include "jit/fusion/trial.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "absl/strings/str_cat.h"
+
+namespace sarek::jit {
+
+Trial::Turn Trial::next(ir::Wide thread_count) {
+  if (state_ != State::kOpen) return {state_ == State::kWon, false};
+  const MutexLock lock(mutex_);
+  if (++turns_ > kMaxTurns) state_ = State::kWon;  // No evidence has come.
+  // A driver may finish compiling at the first launch.
+  if (turns_ == 1) thread_count_ = thread_count;
+  if (state_ != State::kOpen || turns_ == 1 || thread_count != thread_count_ ||
+      started_ == 2 * samples_)
+    return {state_ != State::kLost, false};
+  // A fusion may serve a few launches of unequal work in rotation, so the order changes.
+  const int sample = started_++;
+  return {(sample + sample / 6) % 2 == 0, true};
+}
+
+bool Trial::record(bool is_fused, double seconds) {
+  const MutexLock lock(mutex_);
+  double& best = is_fused ? best_fused_ : best_unfused_;
+  best = std::min(best, seconds);
+  if (++ended_ < 2 * samples_ || state_ != State::kOpen) return false;
+  const auto [less, more] = std::minmax(best_fused_, best_unfused_);
+  if (more > kClearMargin * less || samples_ == kSamplesIfClose)
+    state_ = best_fused_ <= kNarrowLoss * best_unfused_ + kResolution ? State::kWon : State::kLost;
+  samples_ = kSamplesIfClose;
+  return state_ != State::kOpen;
+}
+
+ir::Wide thread_count_of(Members members) {
+  ir::Wide count = 0;
+  for (const Launch* member : members) count += member->geometry.thread_count();
+  return count;
+}
+
+// What wins in the caches may lose beyond them, so sizes that differ fourfold are tried apart.
+std::shared_ptr<Trial> Trials::of(const Verdict& verdict, Members members) {
+  const uint64_t size_class = std::bit_width(static_cast<uint64_t>(thread_count_of(members))) / 2;
+  const CacheKey key = {verdict.id, size_class};
+  if (const MutexLock lock(mutex_); const auto* known = trials_.find(key)) return *known;
+  std::string disk_key = verdict.digest.empty()
+                             ? ""
+                             : engine_.key_for({"trial", verdict.digest, absl::StrCat(size_class)});
+  const std::optional<std::string> outcome = engine_.recall(disk_key);
+  const MutexLock lock(mutex_);
+  std::shared_ptr<Trial>& trial = trials_[key];
+  if (!trial)
+    trial = std::make_shared<Trial>(std::move(disk_key), !outcome            ? Trial::State::kOpen
+                                                         : outcome == "lost" ? Trial::State::kLost
+                                                                             : Trial::State::kWon);
+  return trial;
+}
+
+void Trials::record(Trial& trial, bool is_fused, double seconds) {
+  if (!trial.record(is_fused, seconds)) return;
+  ++decided_;
+  engine_.keep(trial.key, trial.state() == Trial::State::kLost ? "lost" : "won");
+}
+
+size_t Trials::members_to_fuse(std::span<const VerdictPtr> chain, Members members) {
+  size_t winning = 1;
+  size_t losing = members.size() + 1;
+  for (size_t count = members.size(); losing - winning > 1; count = (winning + losing) / 2) {
+    const Trial::State state = of(*chain[count - 2], members.first(count))->state();
+    if (state == Trial::State::kOpen) return count;
+    (state == Trial::State::kWon ? winning : losing) = count;
+  }
+  return winning;
+}
+
+}  // namespace sarek::jit

@@ -1,0 +1,277 @@
+#include "runtime/execute/batched_stream.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "policy/trace.h"
+
+namespace sarek::detail {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "a scalar's low bytes come first");
+
+// Released buffers give their memory back only when their batch is done. These keep a host that
+// runs far ahead of the device from piling them up.
+constexpr size_t kStepsPerBatch = 64;
+constexpr size_t kMaxBatchesInFlight = 256;
+constexpr uint64_t kMaxFreshBytesInFlight = uint64_t{1} << 30;
+// Less is cleared sooner than it is proved to be overwritten.
+constexpr uint64_t kBytesWorthNoClearing = 1 << 16;
+
+bool overwrites_all(const jit::Launch& launch, const jit::View& view) {
+  const auto bytes = static_cast<int64_t>(Allocation::of(view).bytes());
+  if (std::cmp_less(bytes, kBytesWorthNoClearing)) return false;
+  absl::InlinedVector<jit::ByteRange, 8> ranges(launch.views.size());
+  launch.kernel->ranges.find(launch, ranges);
+  bool is_covered = false;
+  for (size_t id = 0; id < launch.views.size(); ++id) {
+    if (launch.views[id].storage != view.storage) continue;
+    if (launch.kernel->uses[id].reads) return false;
+    is_covered |= ranges[id].overwritten.contains({0, bytes});
+  }
+  return is_covered;
+}
+
+}  // namespace
+
+void pack(const jit::Launch& launch, std::span<std::byte> parameters,
+          std::span<backends::Binding> bindings) {
+  const jit::Kernel& kernel = *launch.kernel;
+  for (size_t id = 0; id < launch.views.size(); ++id) {
+    ir::Bits value = launch.scalars[id];
+    if (const jit::View& view = launch.views[id]; view.storage && kernel.uses[id].mentioned) {
+      backends::Memory* memory = Allocation::of(view).backing().memory.get();
+      bindings[id] = {memory, static_cast<uint64_t>(view.bytes.begin),
+                      static_cast<uint64_t>(view.bytes.end - view.bytes.begin)};
+      value = memory->start.offset + view.bytes.begin;
+    } else {
+      bindings[id] = {};
+    }
+    // Copies of a fixed size need no call.
+    std::byte* const to = &parameters[kernel.layout.offsets[id]];
+    switch (const int size = kernel.ir.variables[id].type.size()) {
+      case 4: std::memcpy(to, &value, 4); break;
+      case 8: std::memcpy(to, &value, 8); break;
+      default: std::memcpy(to, &value, size);
+    }
+  }
+}
+
+absl::Status BatchedStream::issue(const jit::Launch& launch) {
+  const jit::Kernel& kernel = *launch.kernel;
+  const absl::StatusOr<const backends::Code*> code =
+      kernel.code_for(launch.geometry, jit::variant_of(launch));
+  if (!code.ok()) return code.status();
+
+  absl::Status status = provide(launch, true);
+  if (status.ok()) {
+    parameters_.assign(kernel.layout.size, {});
+    bindings_.resize(launch.views.size());
+    pack(launch, parameters_, bindings_);
+    const policy::Span span("launch", kernel.ir.name);
+    status = stream_->submit({*code, launch.geometry, parameters_, bindings_});
+  }
+  status.ok() ? confirm_overwrites() : clear_instead();
+  if (!status.ok() || is_synchronous_) return status;
+  hold(launch.kernel);
+  suspect(kernel.ir.name);
+  if (launch.reached) hold(launch.reached);
+  for (const jit::View& view : launch.views) {
+    if (view.storage) hold(view.storage);
+  }
+  return status;
+}
+
+void BatchedStream::count_step(size_t count) {
+  open_steps_ += count;
+  if (open_steps_ < kStepsPerBatch || is_synchronous_) return;
+  end_batch();
+  retire();
+}
+
+// Where the device cannot be made to wait, the host does.
+void BatchedStream::wait(backends::Fence& fence) {
+  if (!stream_->wait(fence).ok()) fence.wait().IgnoreError();
+  needs_flush_ = true;
+}
+
+void BatchedStream::hold(std::shared_ptr<const void> used) {
+  needs_flush_ = true;
+  if (!is_synchronous_) held_.push_back(std::move(used));
+}
+
+// A synchronous device's faults name their launch already.
+void BatchedStream::suspect(const std::string& name) {
+  if (!is_synchronous_ && suspects_.size() <= kMaxSuspects &&
+      std::ranges::count(suspects_, &name) == 0)
+    suspects_.push_back(&name);
+}
+
+// A driver does not say which launch of a batch has failed.
+absl::Status BatchedStream::blame(const absl::Status& fault, const Suspects& suspects) {
+  if (suspects.empty()) return fault;
+  std::string message = absl::StrCat(
+      fault.message(), suspects.size() == 1 ? "; while running " : "; while running one of ");
+  for (size_t i = 0; i < suspects.size(); ++i)
+    absl::StrAppend(&message, i == 0 ? "" : ", ",
+                    i < kMaxSuspects ? "'" + *suspects[i] + "'" : "...");
+  return {fault.code(), message};
+}
+
+absl::Status BatchedStream::provide(const jit::View& view, bool will_be_overwritten) {
+  const Allocation& allocation = Allocation::of(view);
+  if (!allocation.has_storage()) {
+    if (absl::Status status = make_storage(view, will_be_overwritten); !status.ok()) return status;
+  }
+  const auto& [memory, cleared_on, cleared] = allocation.backing();
+  if (cleared && cleared_on != stream_.get() && !cleared->is_done()) wait(*cleared);
+  return absl::OkStatus();
+}
+
+absl::Status BatchedStream::provide(const jit::Launch& launch, bool runs_next) {
+  for (size_t id = 0; id < launch.views.size(); ++id) {
+    const jit::View& view = launch.views[id];
+    if (!view.storage || !launch.kernel->uses[id].mentioned) continue;
+    const bool is_overwritten = runs_next && !is_synchronous_ &&
+                                !Allocation::of(view).has_storage() && overwrites_all(launch, view);
+    if (absl::Status status = provide(view, is_overwritten); !status.ok()) return status;
+  }
+  return absl::OkStatus();
+}
+
+void BatchedStream::clear_instead() {
+  for (std::shared_ptr<jit::Storage>& storage : std::exchange(uncleared_, {})) {
+    const auto& allocation = static_cast<const Allocation&>(*storage);
+    if (absl::Status status = stream_->clear(*allocation.backing().memory, allocation.bytes());
+        !status.ok())
+      faults_.push_back({std::move(status), complete_position_ + 1});
+    hold(std::move(storage));
+  }
+}
+
+absl::StatusOr<std::shared_ptr<backends::Memory>> BatchedStream::allocate(uint64_t bytes) {
+  retire();
+  // The newest batches stay, so the device does not run dry.
+  while (fresh_bytes_in_flight_ > kMaxFreshBytesInFlight && in_flight_.size() > 2) retire_oldest();
+  absl::StatusOr<std::shared_ptr<backends::Memory>> memory = device_.allocate(bytes);
+  if (!absl::IsResourceExhausted(memory.status()) || is_synchronous_) return memory;
+  drain();
+  on_shortage();
+  return device_.allocate(bytes);
+}
+
+// Host memory comes as zeros. A batch holds the memory itself, since another thread's may count.
+absl::Status BatchedStream::make_storage(const jit::View& view, bool will_be_overwritten) {
+  Allocation& allocation = Allocation::of(view);
+  const uint64_t bytes = allocation.bytes();
+  if (fresh_bytes_ > kMaxFreshBytesInFlight / 4) end_batch();
+  absl::StatusOr<std::shared_ptr<backends::Memory>> memory =
+      allocation.fixed_memory() ? allocation.fixed_memory() : allocate(bytes);
+  if (!memory.ok()) return memory.status();
+  Allocation::Backing backing{*std::move(memory)};
+  if (!is_synchronous_ && bytes != 0) {
+    fresh_bytes_ += bytes;
+    if (will_be_overwritten) {
+      uncleared_.push_back(view.storage);
+    } else {
+      if (absl::Status status = stream_->clear(*backing.memory, bytes); !status.ok()) return status;
+      hold(backing.memory);
+      backing.cleared_on = stream_.get();
+      backing.cleared = end_batch();
+    }
+  }
+  allocation.offer_storage(std::move(backing));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<backends::Memory*> BatchedStream::use(const jit::View& view) {
+  absl::Status status = provide(view);
+  hold(view.storage);
+  if (!status.ok()) return status;
+  return Allocation::of(view).backing().memory.get();
+}
+
+absl::Status BatchedStream::write(const jit::View& to, const HostSide& from) {
+  const Allocation& allocation = Allocation::of(to);
+  absl::Status status = provide(to, from.bytes.size() == allocation.bytes());
+  hold(to.storage);
+  hold(from.pinned);
+  if (status.ok() && !from.bytes.empty())
+    status = stream_->write(*allocation.backing().memory, to.bytes.begin,
+                            {from.bytes, from.pinned.get()});
+  status.ok() ? confirm_overwrites() : clear_instead();
+  return status;
+}
+
+absl::Status BatchedStream::read(const jit::View& from, const HostSide& to) {
+  const absl::StatusOr<backends::Memory*> memory = use(from);
+  if (!memory.ok() || to.bytes.empty()) return memory.status();
+  hold(to.pinned);
+  return stream_->read(**memory, from.bytes.begin, {to.bytes, to.pinned.get()});
+}
+
+void BatchedStream::flush() {
+  if (std::exchange(needs_flush_, false)) stream_->flush();
+}
+
+BatchedStream::Fence BatchedStream::end_batch(bool timed) {
+  if (in_flight_.size() >= kMaxBatchesInFlight) retire_oldest();
+  in_flight_.push_back(
+      {stream_->end_batch(timed), position_, std::exchange(held_, {}), suspects_, fresh_bytes_});
+  fresh_bytes_in_flight_ += std::exchange(fresh_bytes_, 0);
+  suspects_.clear();
+  open_steps_ = 0;
+  needs_flush_ = false;
+  return in_flight_.back().fence;
+}
+
+BatchedStream::Fence BatchedStream::fence_through(uint64_t position) {
+  if (complete_position_ >= position) return nullptr;
+  const auto batch = std::ranges::lower_bound(in_flight_, position, {}, &Batch::position);
+  return batch != in_flight_.end() ? batch->fence : end_batch();
+}
+
+void BatchedStream::retire_oldest() {
+  if (const absl::Status status = in_flight_.front().fence->wait(); !status.ok())
+    faults_.push_back({blame(status, in_flight_.front().suspects), complete_position_ + 1});
+  complete_position_ = in_flight_.front().position;
+  fresh_bytes_in_flight_ -= in_flight_.front().fresh_bytes;
+  in_flight_.erase(in_flight_.begin());
+}
+
+bool BatchedStream::is_in_flight(const backends::Fence& fence) const {
+  return std::ranges::any_of(in_flight_,
+                             [&](const Batch& batch) { return batch.fence.get() == &fence; });
+}
+
+void BatchedStream::retire(const backends::Fence* awaited) {
+  if (awaited != nullptr && is_in_flight(*awaited)) {
+    for (bool reached = false; !reached; retire_oldest())
+      reached = in_flight_.front().fence.get() == awaited;
+  }
+  while (!in_flight_.empty() && in_flight_.front().fence->is_done()) retire_oldest();
+}
+
+bool BatchedStream::is_idle() {
+  if (open_steps_ != 0) end_batch();
+  retire();
+  return in_flight_.empty();
+}
+
+void BatchedStream::settle() {
+  while (!in_flight_.empty()) retire_oldest();
+  if (absl::Status fault = stream_->take_fault(); !fault.ok())
+    faults_.push_back({std::move(fault), complete_position_ + 1});
+  complete_position_ = position_;
+  open_steps_ = 0;
+}
+
+void BatchedStream::drain() {
+  end_batch();
+  while (!in_flight_.empty()) retire_oldest();
+}
+
+}  // namespace sarek::detail

@@ -1,0 +1,141 @@
+// A queue's own thread. It issues what nobody waits for, runs host calls, and sees to it that no
+// command is held back for too long.
+#include <algorithm>
+#include <system_error>
+#include <utility>
+
+#include "runtime/execute/queue_state.h"
+
+namespace sarek::detail {
+namespace {
+
+using std::chrono::microseconds;
+
+// Between two looks at a busy queue. Each costs a few microseconds, where it shares a core.
+constexpr microseconds kShortestInterval{50};
+constexpr microseconds kLongestInterval{800};
+
+}  // namespace
+
+// Returns false if there is no thread to be had.
+bool QueueState::wake_thread() {
+  timer_.sleeps = false;
+  wake_.notify_one();
+  if (thread_.joinable() || is_closed_) return !is_closed_;
+  try {
+    thread_ = std::thread([this] { run_thread(); });
+    return true;
+  } catch (const std::system_error&) {
+    return false;
+  }
+}
+
+void QueueState::defer(ScheduleLock& lock, const Goal& goal) {
+  const auto includes_it = [&](const Goal& known) {
+    return known.through == goal.through ||
+           (known.through > goal.through && !known.is_of_ancestors);
+  };
+  if (!deferred_.empty() && (includes_it(deferred_.front()) || includes_it(deferred_.back())))
+    return;
+  deferred_.push_back(goal);
+  if (!wake_thread()) try_to_issue(lock, goal);
+}
+
+// Without a thread, the commands go with the next wait.
+void QueueState::arm_timer() {
+  if (!window_.empty() && timer_.batches == 0 && !is_blocked_) wake_thread();
+}
+
+void QueueState::count_batch(int change) {
+  const ScheduleLock lock(device_->schedule_mutex);
+  timer_.batches += change;
+  if (window_.empty()) return;
+  timer_.waiting_since = Clock::now();
+  if (timer_.sleeps) arm_timer();
+}
+
+void QueueState::run_thread() {
+  for (bool is_closed = false; !is_closed;) {
+    const absl::Status status = call_catching("the queue's thread", [&] {
+      ScheduleLock lock(device_->schedule_mutex);
+      while (!deferred_.empty() && is_met(deferred_.front())) deferred_.pop_front();
+      is_closed = is_closed_;
+      if (is_closed) return;
+      if (!host_calls_.empty() &&
+          (!is_blocked_ || issued_through() + 1 >= host_calls_.front().position))
+        return run_host_call(lock);
+      if (deferred_.empty() || is_blocked_) return run_timer(lock);
+      try_to_issue(lock, deferred_.front());
+    });
+    if (status.ok()) continue;
+    {
+      const ScheduleLock lock(device_->schedule_mutex);
+      timeline_->add_error(status, Timeline::kNever);
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));  // The host is out of memory.
+  }
+}
+
+void QueueState::run_host_call(ScheduleLock& lock) {
+  const uint64_t before = host_calls_.front().position - 1;
+  const EventState earlier{nullptr, nullptr, {before, before}};
+  if (!try_to_issue(lock, earlier.goal)) return;
+  await_fence(lock, fence_of(lock, earlier));
+  read_logs(lock, before);
+  // It stays in the list until it has run.
+  CriticalSection::run_outside([this, call = std::move(host_calls_.front().call),
+                                completion = host_calls_.front().completion] {
+    const jit::InCallback in_callback;
+    absl::Status status = call_catching("a host call", call);
+    complete_host_event(*device_, *completion, std::move(status));
+    const ScheduleLock again(device_->schedule_mutex);
+    host_calls_.pop_front();
+  });
+}
+
+// The most that fusing the last launches with one that is yet to come could save.
+QueueState::Clock::duration QueueState::worth_holding() const {
+  double seconds = 0;
+  for (size_t index = window_.size();
+       index-- > 0 && window_.size() - index <= jit::FusionGroup::kMaxMembers;) {
+    if (window_[index].kind == Command::Kind::kLaunch)
+      seconds += jit::estimate_time(window_[index].launch);
+  }
+  return std::chrono::duration_cast<Clock::duration>(
+      std::chrono::duration<double>(std::min(seconds, 1.0)));
+}
+
+// It looks at the queue now and then, so that launching costs neither a clock nor a wake-up.
+void QueueState::run_timer(ScheduleLock& lock) {
+  const Clock::time_point now = Clock::now();
+  const bool has_grown = std::exchange(timer_.seen_position, last_position_) != last_position_;
+  if (has_grown) timer_.quiet_since = now;
+  // A program that waits for its launches by itself needs fewer looks.
+  const bool has_issued =
+      std::exchange(timer_.seen_issued, statistics_.issued) != statistics_.issued;
+  timer_.interval = std::clamp<Clock::duration>(has_issued ? 2 * timer_.interval : timer_.interval,
+                                                kShortestInterval, kLongestInterval);
+  const Clock::time_point next_look =
+      now + (issues_early_ ? timer_.interval : std::max(max_delay_, kShortestInterval));
+
+  if (window_.empty() || is_turn_taken_ || is_blocked_ || timer_.batches > 0) {
+    timer_.sleeps = !has_grown || is_blocked_ || timer_.batches > 0;
+    return timer_.sleeps ? lock.wait(wake_) : lock.wait_until(wake_, next_look);
+  }
+  timer_.sleeps = false;
+  const Clock::time_point deadline = timer_.waiting_since + max_delay_;
+  bool is_due = now >= deadline;
+  if (!is_due && issues_early_ && !has_grown && now >= timer_.quiet_since + worth_holding()) {
+    with_turn(lock, [&](Executor& executor) { is_due = executor.stream.is_idle(); });
+    if (timer_.seen_position != last_position_ || timer_.batches > 0 || is_closed_ ||
+        !deferred_.empty() || !host_calls_.empty())
+      return;
+  }
+  if (!is_due) return lock.wait_until(wake_, std::min(deadline, next_look));
+  timer_.interval = kShortestInterval;
+  const Goal goal = everything();
+  if (!try_to_issue(lock, goal)) defer(lock, goal);
+  timer_.seen_issued = statistics_.issued;
+}
+
+}  // namespace sarek::detail

@@ -1,0 +1,206 @@
+// How a queue's work is waited for, and how its errors and its kernels' messages come back.
+#include <algorithm>
+#include <cstdio>
+#include <utility>
+
+#include "runtime/execute/queue_state.h"
+
+namespace sarek::detail {
+namespace {
+
+// Empties the records. Launches that are still pending will add theirs later.
+absl::StatusOr<std::string> take_messages(BatchedStream& stream, const MessageChannel& channel,
+                                          const jit::View& log) {
+  if (!Allocation::of(log).has_storage()) return "";
+  std::vector<ir::MessageRecord> records(1);
+  const auto move = [&](auto transfer) {
+    const std::span<std::byte> bytes = std::as_writable_bytes(std::span(records));
+    absl::Status status = (stream.*transfer)({log.storage, {0, std::ssize(bytes)}}, {bytes});
+    stream.drain();
+    return status;
+  };
+  if (absl::Status status = move(&BatchedStream::read); !status.ok()) return status;
+  const auto count = static_cast<uint32_t>(records[0].text);
+  if (count == 0) return "";
+  records.resize(std::min(count, ir::message_capacity(channel.holds_failures)) + 1);
+  if (absl::Status status = move(&BatchedStream::read); !status.ok()) return status;
+  std::string text = channel.spell(std::span(records).subspan(1));
+  if (count >= records.size()) text += "[the rest of the kernels' output did not fit]\n";
+  std::ranges::fill(records, ir::MessageRecord{});
+  if (absl::Status status = move(&BatchedStream::write); !status.ok()) return status;
+  return text;
+}
+
+}  // namespace
+
+QueueState::Log& QueueState::find_log(const std::shared_ptr<MessageChannel>& channel) {
+  if (const auto known = std::ranges::find(logs_, channel, &Log::channel); known != logs_.end())
+    return *known;
+  const int64_t bytes =
+      (ir::message_capacity(channel->holds_failures) + 1) * sizeof(ir::MessageRecord);
+  return logs_.emplace_back(
+      Log{channel, {std::make_shared<Allocation>(device_->engine, bytes), {0, bytes}}});
+}
+
+jit::View QueueState::log_of(const std::shared_ptr<MessageChannel>& channel) {
+  const ScheduleLock lock(device_->schedule_mutex);
+  return find_log(channel).records;
+}
+
+// That is the command that is pushed next.
+void QueueState::note_writer(Log& log) {
+  log.last_writer = last_position_ + 1;
+  log.first_writer = std::min(log.first_writer, log.last_writer);
+  timeline_->first_unread = std::min(timeline_->first_unread, log.first_writer);
+}
+
+void QueueState::read_logs(ScheduleLock& lock, uint64_t through) {
+  if (timeline_->first_unread > through) return;
+  while (is_turn_taken_) lock.wait(turn_ended_);
+  const uint64_t issued = issued_through();
+  std::vector<Log> due;
+  for (const Log& log : logs_) {
+    if (log.first_writer <= through) due.push_back(log);
+  }
+  std::ranges::sort(due, {}, &Log::first_writer);
+  with_turn(lock, [&](Executor& executor) {
+    for (const Log& log : due) {
+      const absl::StatusOr<std::string> text =
+          take_messages(executor.stream, *log.channel, log.records);
+      if (!text.ok()) {
+        executor.report.errors.push_back({text.status(), Timeline::kNever});
+      } else if (!log.channel->holds_failures) {
+        std::fwrite(text->data(), 1, text->size(), stdout);
+        std::fflush(stdout);
+      } else if (!text->empty()) {
+        executor.report.errors.push_back(
+            {absl::AbortedError(text->substr(0, text->find('\n'))), log.first_writer});
+      }
+    }
+  });
+  for (const Log& read : due) {
+    Log& log = find_log(read.channel);
+    log.first_writer =
+        log.last_writer > issued ? std::max(log.first_writer, issued + 1) : Timeline::kNever;
+  }
+  due.clear();
+  // Its module is gone.
+  std::erase_if(logs_, [](const Log& log) {
+    return log.first_writer == Timeline::kNever && log.channel.use_count() == 1;
+  });
+  timeline_->first_unread = Timeline::kNever;
+  for (const Log& log : logs_)
+    timeline_->first_unread = std::min(timeline_->first_unread, log.first_writer);
+}
+
+QueueState::Fence QueueState::fence_of(ScheduleLock& lock, const EventState& event) {
+  if (event.completion) return event.completion->fence;
+  Fence fence;
+  if (timeline_->complete < event.goal.through)
+    with_turn(lock, [&](Executor& executor) {
+      if (!executor.stream.is_synchronous())
+        fence = executor.stream.fence_through(event.goal.through);
+    });
+  return fence;
+}
+
+// Retiring it reports its fault, once.
+void QueueState::await_fence(ScheduleLock& lock, const Fence& fence) {
+  if (executor_.stream.is_synchronous()) return;
+  if (fence) lock.without([&] { fence->wait().IgnoreError(); });
+  with_turn(lock, [&](Executor& executor) { executor.stream.retire(fence.get()); });
+}
+
+// A fault becomes known only when its own queue looks at its batches.
+void QueueState::collect_errors(ScheduleLock& lock, uint64_t through) {
+  read_logs(lock, through);
+  for (const Timeline::Point& point : timeline_->dependences()) {
+    if (std::shared_ptr<QueueState> other = point.timeline->queue.lock()) {
+      other->await_fence(lock, nullptr);
+      other->read_logs(lock, point.position);
+      if (other.use_count() == 1) lock.without([&] { other = nullptr; });
+    }
+  }
+  timeline_->propagate_errors();
+}
+
+bool QueueState::is_done(const EventState& event) {
+  ScheduleLock lock(device_->schedule_mutex);
+  const Goal goal = with_followers(event.goal);
+  if (!is_met(goal) && (executor_.stream.is_synchronous() || !try_to_issue(lock, goal))) {
+    defer(lock, goal);
+    return false;
+  }
+  if (executor_.stream.is_synchronous()) return true;
+  bool is_over = true;
+  if (const Fence fence = fence_of(lock, event)) lock.without([&] { is_over = fence->is_done(); });
+  return is_over;
+}
+
+void QueueState::await(const EventState& event) {
+  ScheduleLock lock(device_->schedule_mutex);
+  issue(lock, with_followers(event.goal));
+  await_fence(lock, fence_of(lock, event));
+}
+
+absl::Status QueueState::wait(const EventState& event) {
+  await(event);  // The decision callback has run once this returns.
+  ScheduleLock lock(device_->schedule_mutex);
+  collect_errors(lock, event.goal.through);
+  return timeline_->take_error();
+}
+
+bool QueueState::complete_host_event(DeviceState& device, Completion& event, absl::Status status) {
+  std::vector<std::shared_ptr<QueueState>> blocked;
+  const ScheduleLock lock(device.schedule_mutex);
+  if (std::exchange(event.is_issued, true)) return false;
+  event.status = std::move(status);
+  blocked = std::exchange(device.blocked_queues, {}).living();
+  for (const std::shared_ptr<QueueState>& queue : blocked) {
+    queue->is_blocked_ = false;
+    queue->wake_.notify_one();
+  }
+  device.host_event_completed.notify_all();
+  return true;
+}
+
+void QueueState::drain_queues(DeviceState& device) {
+  std::vector<std::shared_ptr<QueueState>> queues;
+  ScheduleLock lock(device.schedule_mutex);
+  queues = device.queues.living();
+  for (const std::shared_ptr<QueueState>& queue : queues) {
+    if (!queue->is_turn_taken_ && !queue->is_closed_)
+      queue->with_turn(lock, [](Executor& executor) { executor.stream.drain(); });
+  }
+}
+
+void QueueState::close() {
+  if (!process_.is_this_one()) return;
+  // The thread is stopped even if the host has no memory left to finish the work.
+  const absl::Cleanup stopping = [&] {
+    {
+      const ScheduleLock lock(device_->schedule_mutex);
+      is_closed_ = true;
+      timeline_->close();
+      wake_.notify_one();
+    }
+    if (thread_.joinable()) thread_.join();
+  };
+  ScheduleLock lock(device_->schedule_mutex);
+  issue(lock, everything());
+  with_turn(lock, [](Executor& executor) { executor.stream.drain(); });
+  collect_errors(lock, last_position_);
+}
+
+// Nobody may be left to complete a host event.
+void QueueState::finish_before_exit() {
+  ScheduleLock lock(device_->schedule_mutex);
+  if (is_closed_) return;
+  while (!try_to_issue(lock, everything()) && !host_calls_.empty() &&
+         host_calls_.front().position == waits_.front().position)
+    lock.wait(device_->host_event_completed);
+  with_turn(lock, [](Executor& executor) { executor.stream.drain(); });
+  read_logs(lock, last_position_);
+}
+
+}  // namespace sarek::detail

@@ -1,0 +1,48 @@
+// The one way from a call's geometry and arguments to a launch, for queues and submissions alike.
+#pragma once
+
+#include <forward_list>
+#include <span>
+#include <vector>
+
+#include "runtime/launch/kernel_state.h"
+#include "runtime/memory/address_map.h"
+
+namespace sarek::detail {
+
+// For one call. It refers to the arguments that it was given.
+class ArgumentBinder {
+ public:
+  ArgumentBinder(const jit::Engine& engine, AddressMap& addresses)
+      : engine_(engine), addresses_(addresses) {}
+  ArgumentBinder(const ArgumentBinder&) = delete;
+  ArgumentBinder& operator=(const ArgumentBinder&) = delete;
+
+  // Takes structs apart, finds pointers by address, adds what the runtime supplies, and checks it
+  // all. `launch` is empty. Its logs are left null. Errors do not name the kernel.
+  absl::Status bind(const KernelState& given, const Geometry& asked,
+                    std::span<const Argument> arguments, jit::Launch& launch);
+
+  // Afterwards: the form of the kernel that is launched, and one argument for each of its
+  // parameters.
+  const KernelState& kernel() const { return *kernel_; }
+  std::span<const Argument> arguments() const { return arguments_; }
+
+ private:
+  absl::Status expand(const Geometry& asked, Geometry& geometry);
+  absl::Status add_argument(const Argument& argument, Geometry& geometry);
+  absl::Status add_struct(const Argument& argument);
+  absl::Status add_raw(const std::byte* bytes);
+  bool reaches_backwards(const jit::Launch& launch) const;
+  void start_at_allocations();
+
+  const jit::Engine& engine_;
+  AddressMap& addresses_;
+  const KernelState* kernel_ = nullptr;
+  std::span<const Argument> arguments_;
+  std::vector<Argument> expanded_;  // Holds them, if they are not those that were given.
+  std::forward_list<Buffer<std::byte>> found_;  // By address.
+  std::vector<ir::VarId> inner_pointers_;       // Found ones that are not at their buffer's start.
+};
+
+}  // namespace sarek::detail

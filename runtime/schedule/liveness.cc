@@ -1,0 +1,59 @@
+#include "runtime/schedule/liveness.h"
+
+#include <algorithm>
+
+namespace sarek::detail {
+namespace {
+
+using GraphUse = DependenceGraph::Use;
+
+// Below this, looking for an overwrite costs more than the store.
+constexpr int64_t kBytesWorthASearch = 1 << 20;
+// So that a long sequence takes linear time.
+constexpr int kMaxUsesSearched = 1024;
+
+bool overwrites(const DependenceGraph& graph, const GraphUse& later, const GraphUse& store) {
+  const Command& command = graph.command(later.command);
+  if (command.kind != Command::Kind::kLaunch || !later.writes) return false;
+  const jit::Launch& earlier = graph.command(store.command).launch;
+  return earlier.kernel->repeats.overwrites(command.launch, earlier, store.view) ||
+         graph.range_of(later).overwritten.contains(graph.range_of(store).touched);
+}
+
+bool is_dead(const DependenceGraph& graph, const PlanScope& scope, std::span<const uint32_t> group,
+             const GraphUse& store) {
+  const DependenceGraph::AllocationState& allocation = graph.allocation_of(store);
+  const ir::affine::Interval bytes = graph.view_of(store).bytes;
+  const bool is_released = allocation.is_released && scope.sees_all_uses;
+  const bool seeks_overwrite =
+      allocation.has_discard || bytes.end - bytes.begin >= kBytesWorthASearch;
+  if (allocation.is_exported || (!is_released && !seeks_overwrite)) return false;
+  // A kernel that follows pointers reads what no view of its own names.
+  const uint32_t limit = allocation.has_address ? graph.next_barrier(store.command) : graph.size();
+  uint32_t overwriter = DependenceGraph::kNone;  // It may yet read through another parameter.
+  const GraphUse* use = graph.use(store.next);
+  for (int searched = 0; use != nullptr && use->command <= overwriter; use = graph.use(use->next)) {
+    if (use->command >= limit || ++searched > kMaxUsesSearched) return false;
+    if (std::ranges::binary_search(group, use->command)) continue;
+    if (use->reads && graph.overlap(store, *use)) return false;
+    if (graph.command(use->command).kind == Command::Kind::kDiscard &&
+        graph.view_of(*use).bytes.contains(bytes))
+      return true;
+    if (seeks_overwrite && overwrites(graph, *use, store)) overwriter = use->command;
+  }
+  return overwriter != DependenceGraph::kNone || (is_released && limit == graph.size());
+}
+
+}  // namespace
+
+void find_dead_stores(const DependenceGraph& graph, const PlanScope& scope,
+                      std::span<const uint32_t> group,
+                      absl::FunctionRef<void(uint32_t member, ir::VarId parameter)> sink) {
+  for (uint32_t member = 0; member < group.size(); ++member) {
+    for (const GraphUse& use : graph.uses_of(group[member])) {
+      if (use.writes && is_dead(graph, scope, group, use)) sink(member, use.view);
+    }
+  }
+}
+
+}  // namespace sarek::detail

@@ -1,0 +1,57 @@
+// How to run a sequence of commands, kept from one run of it to the next.
+//
+// Each node has guards. When one fails, the partitioner goes over the graph again, but only the
+// nodes that no longer hold are decided afresh. Their predecessors are kept for values that come
+// back.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runtime/schedule/planner.h"
+
+namespace sarek::detail {
+
+// Not thread-safe.
+class Plan {
+ public:
+  using Nodes = std::vector<std::shared_ptr<PlanNode>>;
+
+  Plan(jit::Fuser& fuser, DependenceGraph::Commands commands, const PlanScope& planned)
+      : graph(commands), scope(planned), fuser_(fuser), known_(commands.size()) {}
+  Plan(const Plan&) = delete;
+  Plan& operator=(const Plan&) = delete;
+
+  // Makes the nodes suit the graph as it is now. Unless it `waits`, it proves and compiles only in
+  // the modes without a background. Returns how many fused kernels it has found to fail. Allocates
+  // nothing for cases that it has seen.
+  int revalidate(bool waits);
+
+  // Has the next call decide every node afresh.
+  void forget();
+
+  // In the order in which they run.
+  const Nodes& nodes() const { return nodes_; }
+  // Changes whenever that list does. No other plan has had the same.
+  uint64_t version() const { return version_; }
+
+  DependenceGraph graph;
+  const PlanScope scope;
+
+ private:
+  bool still_holds(const Planner& planner);
+  void partition(Planner& planner);
+
+  jit::Fuser& fuser_;
+  Partitioner partitioner_;
+  Nodes nodes_;
+  std::vector<RecentList<std::shared_ptr<PlanNode>, 6>> known_;  // By head.
+  std::vector<Partitioner::Reordering> reorderings_;
+  uint64_t version_ = 0;
+  // When it last held. No clock is 0.
+  uint64_t clock_ = 0;
+  uint64_t progress_ = 0;
+  uint64_t generation_ = 0;
+};
+
+}  // namespace sarek::detail

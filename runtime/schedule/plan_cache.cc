@@ -1,0 +1,61 @@
+#include "runtime/schedule/plan_cache.h"
+
+#include <bit>
+
+namespace sarek::detail {
+namespace {
+
+uint64_t mixed(uint64_t hash, uint64_t word) {
+  return std::rotl((hash ^ word) * 0x9e3779b97f4a7c15, 29);
+}
+
+}  // namespace
+
+// A plan compares the commands with its own, so two hashes that collide only cost time.
+std::shared_ptr<Plan> PlanCache::find(DependenceGraph::Commands commands, const PlanScope& scope) {
+  uint64_t structure = mixed(uint64_t{scope.due} << 32 | scope.end,
+                             (scope.is_of_ancestors ? 1 : 0) | (scope.sees_all_uses ? 2 : 0));
+  uint64_t identity = 0;
+  for (const Command* command : commands) {
+    const jit::Launch& launch = command->launch;
+    structure = mixed(structure, std::bit_cast<uintptr_t>(launch.kernel.get()) +
+                                     static_cast<uint64_t>(command->kind));
+    uint64_t own = 0;
+    for (const jit::View& view : launch.views)
+      own = 31 * own + std::bit_cast<uintptr_t>(view.storage.get());
+    identity = mixed(identity, own);
+  }
+  identity = mixed(identity, structure);
+  const auto serves = [&](const Cached* cached) {
+    return cached != nullptr && cached->plan && cached->plan->scope == scope &&
+           cached->plan->graph.update(commands);
+  };
+  const auto make = [&](uint64_t key) {
+    return plans_
+        .insert(key, {std::make_shared<Plan>(fuser_, commands, scope), identity}, commands.size())
+        .plan;
+  };
+
+  const Cached* own = plans_.find(identity);
+  if (serves(own)) return own->plan;
+  const bool has_come_back = own != nullptr;
+  DependenceGraph::number_allocations(
+      commands, [&](uint32_t number) { structure = mixed(structure, number); });
+  Cached* shared = plans_.find(structure);
+  if (has_come_back && shared != nullptr && shared->identity == identity && serves(shared)) {
+    const std::shared_ptr<Plan> plan = std::exchange(shared->plan, nullptr);
+    return plans_.insert(identity, {plan, identity}, commands.size()).plan;
+  }
+  if (has_come_back) return make(identity);
+  std::shared_ptr<Plan> plan;
+  if (serves(shared)) {
+    shared->identity = identity;
+    plan = shared->plan;
+  } else {
+    plan = make(structure);
+  }
+  plans_.insert(identity, {});
+  return plan;
+}
+
+}  // namespace sarek::detail

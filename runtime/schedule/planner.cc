@@ -1,0 +1,266 @@
+#include "runtime/schedule/planner.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "jit/fusion/explain.h"
+#include "runtime/schedule/liveness.h"
+
+namespace sarek::detail {
+namespace {
+
+using OutcomeKind = jit::GroupBuilder::Outcome::Kind;
+using Offer = jit::Fuser::Offer;
+
+constexpr const char* kPutOff = "a proof could cost more time than fusing them would save";
+
+void add_steps(PlanNode& node) {
+  const auto add = [&](uint64_t members, const jit::Fusion::Part* part) {
+    PlanNode::Step step{members, nullptr, nullptr};
+    if (part != nullptr && part->kernel) {
+      step.fused = std::make_unique<jit::Launch>();
+      part->bind(node.group.members, *step.fused);
+    }
+    const jit::Launch& launch = node.launch_of(step);
+    step.kernel = launch.kernel;
+    step.parameters.resize(launch.kernel->layout.size);
+    step.bindings.resize(launch.views.size());
+    node.dispatches.push_back(
+        {nullptr, {}, step.parameters, step.bindings, part != nullptr && !node.steps.empty()});
+    node.steps.push_back(std::move(step));
+  };
+  if (node.fusion) {
+    for (const jit::Fusion::Part& part : node.fusion->parts) add(part.members, &part);
+  } else {
+    for (size_t member = 0; member < node.group.members.size(); ++member)
+      add(uint64_t{1} << member, nullptr);
+  }
+}
+
+}  // namespace
+
+// A verdict rests on those before it, so all are checked from the first launch that has changed.
+bool Planner::check_verdicts(const PlanNode& node) const {
+  std::array<const jit::Launch*, jit::FusionGroup::kMaxMembers + 1> launches;
+  size_t count = 0;
+  launches[count++] = &graph_.command(node.commands.front()).launch;
+  DependenceGraph::Stamps members = graph_.stamps(node.commands.front());
+  for (const auto& [command, has_joined, verdict] : node.candidates) {
+    const DependenceGraph::Stamps& own = graph_.stamps(command);
+    const DependenceGraph::Stamps all{0, std::max(members.guarded, own.guarded),
+                                      std::max(members.views, own.views)};
+    launches[count] = &graph_.command(command).launch;
+    if (all.guarded > node.checked_at) {
+      if (verdict
+              ? !verdict->check(std::span(launches).first(count + 1), all.views > node.checked_at)
+              : node.is_provisional)
+        return false;
+    }
+    if (!has_joined) continue;
+    ++count;
+    members = all;
+  }
+  return true;
+}
+
+bool Planner::check_trials(const PlanNode& node) const {
+  if (!node.is_cut_short) return !node.trial || node.trial->state() != jit::Trial::State::kLost;
+  jit::FusionGroup whole{{node.group.members.front()}};
+  for (const auto& [command, has_joined, verdict] : node.candidates) {
+    if (!has_joined) continue;
+    whole.members.push_back(&graph_.command(command).launch);
+    whole.verdicts.push_back(verdict);
+  }
+  return fuser_.trials.members_to_fuse(whole.verdicts, whole.members) == node.commands.size();
+}
+
+bool Planner::check_dead_stores(const PlanNode& node) const {
+  if (node.commands.size() == 1 || fuser_.keeps_stores ||
+      graph_.liveness_clock() <= node.checked_at)
+    return true;
+  size_t count = 0;
+  bool is_same = true;
+  find_dead_stores(graph_, scope_, node.commands, [&](uint32_t member, ir::VarId parameter) {
+    is_same =
+        is_same && count < node.dead.size() && node.dead[count++].is_from({member, parameter});
+  });
+  return is_same && count == node.dead.size();
+}
+
+bool Planner::revalidate(PlanNode& node) const {
+  if (node.is_provisional && mode_ == Mode::kWaits) return false;
+  if (const uint64_t progress = fuser_.progress(); progress != node.progress) {
+    if (node.is_provisional || !check_trials(node)) return false;
+    node.progress = progress;
+  }
+  if (node.checked_at == graph_.clock()) return true;
+  if (!check_verdicts(node) || !check_dead_stores(node)) return false;
+  bool has_changed = false;
+  bool is_guarded = false;
+  for (const uint32_t command : node.commands) {
+    has_changed |= graph_.stamps(command).any > node.checked_at;
+    is_guarded |= graph_.stamps(command).guarded > node.checked_at;
+  }
+  node.needs_packing |= has_changed;
+  node.needs_code |= is_guarded;
+  for (size_t i = 0; has_changed && i < node.steps.size(); ++i) {
+    jit::Launch* fused = node.steps[i].fused.get();
+    if (fused == nullptr) continue;
+    node.fusion->parts[i].bind(node.group.members, *fused);
+    if (is_guarded && mode_ == Mode::kPosts &&
+        !fused->kernel->has_code_for(jit::variant_of(*fused)))
+      return false;
+  }
+  node.checked_at = graph_.clock();
+  return true;
+}
+
+bool Planner::replay(const PlanNode& node) {
+  for (const PlanNode::Candidate& candidate : node.candidates) {
+    if (partitioner_.next_candidate(graph_) != candidate.command) return false;
+    candidate.has_joined ? partitioner_.accept(graph_, candidate.command)
+                         : partitioner_.refuse(graph_);
+  }
+  return node.is_closed || !partitioner_.next_candidate(graph_);
+}
+
+// Of the time that all the commands take: what the members from `first` on may save, each time that
+// their kernels come up.
+double Planner::share_of(jit::Members members, size_t first) {
+  for (uint32_t index = 0, end = launch_counts_.empty() ? graph_.size() : 0; index < end; ++index) {
+    const Command& command = graph_.command(index);
+    if (command.kind != Command::Kind::kLaunch) continue;
+    total_time_ += jit::estimate_time(command.launch);
+    ++launch_counts_[command.launch.kernel.get()];
+  }
+  double gain = 0;
+  int count = INT32_MAX;
+  for (size_t member = first; member < members.size(); ++member) {
+    gain += jit::estimate_gain(members.first(member + 1));
+    count = std::min(count, launch_counts_[members[member]->kernel.get()]);
+  }
+  return gain * count / total_time_;
+}
+
+// The job goes on from this group to the last, since each group's head depends on those before.
+void Planner::post_proofs(jit::Worker::Priority priority, const CacheKey& key) {
+  fuser_.worker.post(key, priority, [&] {
+    return [&fuser = fuser_, graph = graph_, scope = scope_, partitioner = partitioner_,
+            mode = priority.is_affordable ? Mode::kProves : Mode::kProvesAll]() mutable {
+      Planner planner(fuser, graph, scope, partitioner, mode);
+      while (const std::optional<uint32_t> head = partitioner.begin_group(graph)) {
+        partitioner.end_group(planner.decide(*head)->commands.size());
+        if (planner.must_stop_) break;
+      }
+    };
+  });
+}
+
+Planner::Outcome Planner::find_missing_verdict(PlanNode& node, jit::GroupBuilder& builder,
+                                               uint32_t candidate, Outcome miss) {
+  const jit::Launch& next = graph_.command(candidate).launch;
+  if (mode_ == Mode::kWaits) return builder.prove(next);
+  jit::FusionGroup asked = builder.group;
+  asked.members.push_back(&next);
+  const jit::Worker::Priority priority =
+      fuser_.budget.for_proof(asked.members, share_of(asked.members, asked.members.size() - 1));
+  // A proof for values that keep moving comes too late, so the rest must not wait for it.
+  const auto has_moved = [&](uint32_t command) { return graph_.stamps(command).guarded > 1; };
+  const bool moves = miss.kind == OutcomeKind::kNewValues &&
+                     (has_moved(candidate) || std::ranges::any_of(node.commands, has_moved));
+  if (mode_ != Mode::kPosts && !moves && (priority.is_affordable || mode_ == Mode::kProvesAll)) {
+    must_stop_ = must_stop_ || !fuser_.worker.yield(priority);
+    return must_stop_ ? Outcome{OutcomeKind::kClosed} : builder.prove(next);
+  }
+  node.is_provisional = true;
+  if (mode_ == Mode::kPosts && moves) {
+    fuser_.post_proof(asked, priority);
+  } else if (mode_ == Mode::kPosts && !is_cold_) {
+    CacheKey key = jit::kernel_ids(asked.members);
+    key.insert(key.begin(), {0, priority.is_affordable ? 1U : 2U});  // No verdict's id.
+    post_proofs(priority, key);
+    is_cold_ = priority.is_affordable;
+  }
+  return {OutcomeKind::kRefused, nullptr, priority.is_affordable ? "" : kPutOff};
+}
+
+bool Planner::grow(PlanNode& node, jit::GroupBuilder& builder) {
+  while (const std::optional<uint32_t> candidate = partitioner_.next_candidate(graph_)) {
+    const jit::Launch& next = graph_.command(*candidate).launch;
+    const jit::Launch& previous = *builder.group.members.back();
+    Outcome outcome = builder.look_up(next);
+    if (outcome.kind == OutcomeKind::kNewShape || outcome.kind == OutcomeKind::kNewValues)
+      outcome = find_missing_verdict(node, builder, *candidate, outcome);
+    if (outcome.kind == OutcomeKind::kRestart) return false;
+    const bool has_joined = outcome.kind == OutcomeKind::kJoined;
+    const bool is_first_refusal = !has_joined && node.candidates.size() + 1 == node.commands.size();
+    if (is_first_refusal && (outcome.verdict || !outcome.reason.empty())) {
+      node.refusal = {{previous.kernel->ir.name, next.kernel->ir.name},
+                      false,
+                      name_of(outcome.verdict ? outcome.verdict->rule : jit::Rule::kEpilogue),
+                      outcome.reason.empty() ? outcome.verdict->reason : std::move(outcome.reason)};
+    }
+    node.candidates.push_back({*candidate, has_joined, std::move(outcome.verdict)});
+    node.is_closed = outcome.kind == OutcomeKind::kClosed;
+    if (node.is_closed) break;
+    if (has_joined) node.commands.push_back(*candidate);
+    has_joined ? partitioner_.accept(graph_, *candidate) : partitioner_.refuse(graph_);
+  }
+  return true;
+}
+
+bool Planner::choose_fusion(PlanNode& node, const jit::FusionGroup& whole) {
+  node.group = whole;
+  const size_t count = fuser_.is_in_background
+                           ? fuser_.trials.members_to_fuse(whole.verdicts, whole.members)
+                           : whole.members.size();
+  node.is_cut_short = count < whole.members.size();
+  if (node.is_cut_short) {
+    node.refusal =
+        jit::explain_unfused(whole, "the fused kernel was timed, and is slower than its members");
+    node.commands.resize(count);
+    node.group.members.resize(count);
+    node.group.verdicts.resize(count - 1);
+  }
+  if (count == 1 || mode_ == Mode::kProves || mode_ == Mode::kProvesAll) return true;
+
+  if (!fuser_.keeps_stores) {
+    find_dead_stores(graph_, scope_, node.commands, [&](uint32_t member, ir::VarId parameter) {
+      node.dead.push_back({member, parameter});
+    });
+  }
+  using Effort = jit::Fuser::Effort;
+  // A group that may yet grow is not worth loading.
+  const Effort while_cold = node.is_provisional ? Effort::kRecall : Effort::kLookUp;
+  const Effort effort = mode_ == Mode::kWaits ? Effort::kWait
+                        : is_cold_            ? while_cold
+                                              : Effort::kPost;
+  Offer offer = fuser_.fuse(node.group, node.dead, effort,
+                            effort == Effort::kPost ? share_of(node.group.members, 1) : 0);
+  if (offer.kind == Offer::Kind::kRestart) return false;
+  node.is_provisional |= offer.kind == Offer::Kind::kPending;
+  if (offer.kind == Offer::Kind::kRefused)
+    node.unfused = jit::explain_unfused(node.group, std::move(offer.reason));
+  failures += offer.has_just_failed ? 1 : 0;
+  node.fusion = std::move(offer.fusion);
+  if (!node.fusion || !fuser_.is_in_background) return true;
+  node.trial = fuser_.trials.of(*node.group.verdicts.back(), node.group.members);
+  // Launches that only share a region cannot lose.
+  return node.fusion->has_new_code() || !node.trial->waive() || !node.is_cut_short;
+}
+
+std::shared_ptr<PlanNode> Planner::decide(uint32_t head) {
+  for (;; partitioner_.begin_group(graph_)) {
+    auto node = std::make_shared<PlanNode>();
+    node->commands.push_back(head);
+    node->progress = fuser_.progress();
+    node->checked_at = graph_.clock();
+    if (graph_.command(head).kind != Command::Kind::kLaunch) return node;
+    jit::GroupBuilder builder(fuser_, graph_.command(head).launch);
+    if (!grow(*node, builder) || !choose_fusion(*node, builder.group)) continue;
+    add_steps(*node);
+    return node;
+  }
+}
+
+}  // namespace sarek::detail

@@ -1,0 +1,63 @@
+// Decides a plan's nodes, and tells whether one that was decided for other values still holds.
+#pragma once
+
+#include <memory>
+
+#include "absl/container/flat_hash_map.h"
+#include "runtime/schedule/partitioner.h"
+#include "runtime/schedule/plan_node.h"
+
+namespace sarek::detail {
+
+// For one pass over a graph. It refers to all that it is given. Not thread-safe.
+class Planner {
+ public:
+  enum class Mode : uint8_t {
+    kWaits,   // It proves and compiles on this thread.
+    kPosts,   // It leaves that to the background, and makes provisional nodes meanwhile.
+    kProves,  // It is the background. It proves what the budget allows, and makes no code.
+    kProvesAll,
+  };
+
+  Planner(jit::Fuser& fuser, const DependenceGraph& graph, const PlanScope& scope,
+          Partitioner& partitioner, Mode mode)
+      : fuser_(fuser), graph_(graph), scope_(scope), partitioner_(partitioner), mode_(mode) {}
+
+  // Checks the guards that changed values could break. If all hold, the node's fused launches get
+  // those values. Allocates nothing.
+  bool revalidate(PlanNode& node) const;
+  // Both are for the group that the partitioner has just begun. The first says whether the node
+  // had the candidates that there are now.
+  bool replay(const PlanNode& node);
+  std::shared_ptr<PlanNode> decide(uint32_t head);
+
+  int failures = 0;  // Fused kernels that have been found to fail.
+
+ private:
+  using Outcome = jit::GroupBuilder::Outcome;
+
+  bool check_verdicts(const PlanNode& node) const;
+  bool check_trials(const PlanNode& node) const;
+  bool check_dead_stores(const PlanNode& node) const;
+
+  // These return false if the node must be decided again.
+  bool grow(PlanNode& node, jit::GroupBuilder& builder);
+  bool choose_fusion(PlanNode& node, const jit::FusionGroup& whole);
+  Outcome find_missing_verdict(PlanNode& node, jit::GroupBuilder& builder, uint32_t candidate,
+                               Outcome miss);
+  void post_proofs(jit::Worker::Priority priority, const CacheKey& key);
+  double share_of(jit::Members members, size_t first);
+
+  jit::Fuser& fuser_;
+  const DependenceGraph& graph_;
+  const PlanScope& scope_;
+  Partitioner& partitioner_;
+  const Mode mode_;
+  // A group before this one is not known, so this one may never come up in a warm program.
+  bool is_cold_ = false;
+  bool must_stop_ = false;
+  double total_time_ = 0;  // Estimated, once it is needed.
+  absl::flat_hash_map<const jit::Kernel*, int> launch_counts_;
+};
+
+}  // namespace sarek::detail
