@@ -20,8 +20,9 @@ class Application {
   // One round of the main loop. It ends with a read, so its work is done when it returns.
   virtual void pass(Queue& queue) = 0;
 
-  // Has later passes submit a prepared recording. Only if its recipe says that it can.
+  // Only if its recipe says that it can: prepares a recording, and makes a pass by submitting that.
   virtual void record(Queue& /*queue*/) {}
+  virtual void replay(Queue& /*queue*/) {}
 
   // Of every byte that is a result, or that a later pass builds on.
   virtual std::uint64_t checksum(Queue& queue) const = 0;

@@ -7,25 +7,29 @@ const char* name_of(Form form) {
   return form == Form::kUnfused ? "unfused" : "replayed";
 }
 
-Instance::Instance(const Recipe& recipe, const Device& device, Form form)
+Instance::Instance(std::shared_ptr<Application> application, const Device& device, Form form)
     : form_(form),
       queue_(device, form == Form::kUnfused ? QueueOptions{.window = 0} : QueueOptions{}),
-      application_(recipe.set_up(device)) {
+      application_(std::move(application)) {
   if (form == Form::kReplayed) application_->record(queue_);
 }
 
-std::vector<Instance> Instance::in_every_form(const Recipe& recipe, const Device& device) {
+std::vector<Instance> Instance::in_every_form(const Recipe& recipe, const Device& device,
+                                              bool share) {
   std::vector<Instance> instances;
-  instances.emplace_back(recipe, device, Form::kFused);
-  instances.emplace_back(recipe, device, Form::kUnfused);
-  if (recipe.can_replay) instances.emplace_back(recipe, device, Form::kReplayed);
+  std::shared_ptr<Application> application;
+  for (const Form form : {Form::kFused, Form::kUnfused, Form::kReplayed}) {
+    if (form == Form::kReplayed && !recipe.can_replay) continue;
+    if (!application || !share) application = recipe.set_up(device);
+    instances.emplace_back(application, device, form);
+  }
   return instances;
 }
 
 Pass Instance::pass() {
   const QueueStatistics before = queue_.statistics();
   const Stopwatch watch;
-  application_->pass(queue_);
+  form_ == Form::kReplayed ? application_->replay(queue_) : application_->pass(queue_);
   const double seconds = watch.seconds();
   const QueueStatistics after = queue_.statistics();
   return {seconds, after.submitted - before.submitted, after.issued - before.issued};

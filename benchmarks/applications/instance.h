@@ -31,10 +31,12 @@ struct Pass {
 
 class Instance {
  public:
-  Instance(const Recipe& recipe, const Device& device, Form form);
+  Instance(std::shared_ptr<Application> application, const Device& device, Form form);
 
-  // One for each form that the recipe has, in the order of Form.
-  static std::vector<Instance> in_every_form(const Recipe& recipe, const Device& device);
+  // One for each form that the recipe has, in the order of Form. Where memory lies changes a time
+  // by more than the form does, so instances that are timed share one application.
+  static std::vector<Instance> in_every_form(const Recipe& recipe, const Device& device,
+                                             bool share);
 
   Form form() const { return form_; }
   Pass pass();
@@ -43,7 +45,7 @@ class Instance {
  private:
   Form form_;
   Queue queue_;
-  std::unique_ptr<Application> application_;
+  std::shared_ptr<Application> application_;
 };
 
 // Runs them all equally far, until the device has nothing left to prove or compile. Returns false

@@ -34,26 +34,21 @@ class LanguageModel : public Application {
 
   void pass(Queue& queue) override {
     const int count = position_ == 0 ? kPrompt : 1;
-    if (run_ && count == 1) {
-      for (const auto& [block, at] : positions_) run_->set_int32(block, at, position_);
-      queue.submit(*run_);
-    } else {
-      forward(queue, position_, count);
-    }
-    int token = 0;
-    queue.read(tokens_.view(0, 1), {&token, 1});
-    position_ += count;
-    // A full context starts again behind the prompt, so that decoding never has to end.
-    if (position_ == kContext) position_ = kPrompt;
+    forward(queue, position_, count);
+    read_token(queue, count);
+  }
+
+  void replay(Queue& queue) override {
+    if (position_ == 0) return pass(queue);
+    run_->set("pos", position_);
+    queue.submit(*run_);
+    read_token(queue, 1);
   }
 
   void record(Queue& queue) override {
     SubmissionBuilder builder(device_);
-    for (const Block& block : builder.capture(queue, [&] { forward(queue, kPrompt, 1); })) {
-      for (const Parameter& parameter : block.parameters()) {
-        if (parameter.name == "pos") positions_.emplace_back(block, parameter.offset);
-      }
-    }
+    builder.capture(queue, [&] { forward(queue, kPrompt, 1); });
+    builder.share("pos");
     queue.prepare(run_.emplace(builder.finish()));
   }
 
@@ -72,6 +67,14 @@ class LanguageModel : public Application {
   struct Layer : LayerWeights<Buffer<Float16>> {
     Buffer<Float16> keys, values;
   };
+
+  void read_token(Queue& queue, int count) {
+    int token = 0;
+    queue.read(tokens_.view(0, 1), {&token, 1});
+    position_ += count;
+    // A full context starts again behind the prompt, so that decoding never has to end.
+    if (position_ == kContext) position_ = kPrompt;
+  }
 
   void forward(Queue& queue, int position, int count) const {
     queue.launch(embed_, {{(kWidth + 255) / 256, count}, 256}, x_, table_, tokens_, kWidth);
@@ -153,7 +156,6 @@ class LanguageModel : public Application {
 
   int position_ = 0;
   std::optional<RunGuard> run_;
-  std::vector<std::pair<Block, size_t>> positions_;  // Where the run holds each `pos`.
 };
 
 }  // namespace

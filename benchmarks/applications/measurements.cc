@@ -33,7 +33,7 @@ struct FirstResult {
 FirstResult first_result(const Recipe& recipe, const Settings& settings, Form form) {
   const Stopwatch watch;
   const Device device = Device::open(settings.device);
-  Instance instance(recipe, device, form);
+  Instance instance(recipe.set_up(device), device, form);
   const Pass pass = instance.pass();
   return {watch.seconds(), pass, device.statistics()};
 }
@@ -44,7 +44,7 @@ void measure_cold_start(const Recipe& recipe, const Settings& settings) {
   std::puts("  cold start");
   const Stopwatch watch;
   const Device device = Device::open(settings.device);
-  Instance instance(recipe, device, Form::kFused);
+  Instance instance(recipe.set_up(device), device, Form::kFused);
   std::vector<double> issued, ends;
   while (std::ssize(issued) < settings.cold_passes || ends.back() < settings.cold_seconds) {
     issued.push_back(instance.pass().issued);
@@ -72,7 +72,7 @@ void measure_cold_start(const Recipe& recipe, const Settings& settings) {
 void fill_cache(const Recipe& recipe, const Settings& settings) {
   const Device device = Device::open(settings.device);
   std::vector<Instance> instances;
-  instances.emplace_back(recipe, device, Form::kFused);
+  instances.emplace_back(recipe.set_up(device), device, Form::kFused);
   warm_up(device, instances);
 }
 
@@ -99,7 +99,7 @@ void measure_warm_start(const Recipe& recipe, const Settings& settings) {
 void measure_steady_state(const Recipe& recipe, const Settings& settings) {
   std::puts("  steady state");
   const Device device = Device::open(settings.device);
-  std::vector<Instance> instances = Instance::in_every_form(recipe, device);
+  std::vector<Instance> instances = Instance::in_every_form(recipe, device, true);
   if (!warm_up(device, instances)) std::puts("    the warm-up ended before the device was quiet");
 
   // Short turns give every form the same noise, and the same positions in a model's context.
@@ -119,18 +119,20 @@ void measure_steady_state(const Recipe& recipe, const Settings& settings) {
     print_time("time per pass, " + form, median(seconds[i]));
     print_row("launches per pass, " + form, median(issued[i]));
   }
-  const auto time_of = [&](Form form) { return median(seconds[static_cast<size_t>(form)]); };
-  print_row("fused / unfused", time_of(Form::kFused) / time_of(Form::kUnfused), 3);
-  if (recipe.can_replay) {
-    print_row("queue / replay", time_of(Form::kFused) / time_of(Form::kReplayed), 3);
-  }
+  const auto fused_over = [&](Form form) {
+    std::vector<double> ratios = seconds[static_cast<size_t>(Form::kFused)];
+    for (size_t i = 0; i < ratios.size(); ++i) ratios[i] /= seconds[static_cast<size_t>(form)][i];
+    return median(ratios);
+  };
+  print_row("fused / unfused", fused_over(Form::kUnfused), 3);
+  if (recipe.can_replay) print_row("queue / replay", fused_over(Form::kReplayed), 3);
 }
 
 bool results_agree(const Recipe& recipe, const Settings& settings) {
   std::puts("  results");
   // In the background mode the first passes run unfused, and would agree whatever fusion does.
   const Device device = Device::open(settings.device, {.compilation = Compilation::kSynchronous});
-  std::vector<Instance> instances = Instance::in_every_form(recipe, device);
+  std::vector<Instance> instances = Instance::in_every_form(recipe, device, false);
   for (int number = 1; number <= settings.compared_passes; ++number) {
     std::vector<std::uint64_t> issued, sums;
     for (Instance& instance : instances) {

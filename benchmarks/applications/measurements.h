@@ -12,7 +12,7 @@ struct Settings {
   double cold_seconds = 20;
   int cold_passes = 40;
   int warm_rounds = 5;
-  int turns = 15;
+  int turns = 50;
   int turn_passes = 4;
   int compared_passes = 4;
 };

@@ -38,7 +38,15 @@ bool Worker::has(const CacheKey& key) {
 }
 
 void Worker::post(const CacheKey& key, Priority priority, absl::FunctionRef<Job()> make_job) {
-  if (has(key) || is_inherited()) return;
+  if (is_inherited()) return;
+  {
+    const MutexLock lock(mutex_);
+    if (const auto known = std::ranges::find(jobs_, key, &Posted::key); known != jobs_.end()) {
+      known->priority = {known->priority.is_affordable || priority.is_affordable,
+                         known->priority.gain + priority.gain};
+      return changed_.notify_all();
+    }
+  }
   Job job = make_job();
   const MutexLock lock(mutex_);
   try {
@@ -73,9 +81,11 @@ bool Worker::run_best(MutexLock& lock, Priority least) ABSL_NO_THREAD_SAFETY_ANA
       (!best->priority.is_affordable && waiters_ == 0))
     return false;
   Job job = std::exchange(best->job, nullptr);
+  ++running_;
   lock.unlock();
   run_job(std::exchange(job, nullptr));
   lock.lock();
+  --running_;
   jobs_.erase(best);
   progress_.fetch_add(1, std::memory_order_release);
   changed_.notify_all();

@@ -30,10 +30,11 @@ class Worker {
   // Waits for the job that is running, and drops the others.
   ~Worker();
 
-  // Does nothing if a job with that key is waiting or running. If too many are, the least valuable
-  // is dropped. Whoever still needs a result asks again after some progress.
+  // If a job with that key is waiting or running, that one gains in value instead. If too many are,
+  // the least valuable is dropped. Whoever still needs a result asks again after some progress.
   void post(const CacheKey& key, Priority priority, absl::FunctionRef<Job()> make_job);
   bool has(const CacheKey& key);
+  bool is_busy() const { return running_ != 0; }
   // Returns once no job is left.
   void wait();
 
@@ -60,6 +61,7 @@ class Worker {
 
   std::atomic<pid_t> process_ = 0;  // That has the thread. A forked child gets nothing done.
   std::atomic<uint64_t> progress_ = 0;
+  std::atomic<int> running_ = 0;  // A job that yields runs others.
   Mutex mutex_;
   std::condition_variable changed_;
   std::list<Posted> jobs_ ABSL_GUARDED_BY(mutex_);

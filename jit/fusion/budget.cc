@@ -6,10 +6,11 @@ namespace sarek::jit {
 namespace {
 
 // All in seconds.
-constexpr double kHorizon = 120;
-constexpr double kQuickProof = 2e-3;
+constexpr double kHorizon = 60;
+constexpr double kProof = 2e-3;
+constexpr double kProofPerStatement = 0.01e-3;
 constexpr double kCompilation = 20e-3;
-constexpr double kCompilationPerStatement = 0.1e-3;
+constexpr double kCompilationPerStatement = 0.2e-3;
 
 double launch_cost(const Launch& launch) {
   return launch.kernel->engine->info().has_driver ? 3e-6 : 0.2e-6;
@@ -24,6 +25,18 @@ double transfer_time(const Launch& launch, ir::affine::Interval bytes) {
           ? all
           : std::min(all, kBytesPerThread * static_cast<double>(launch.geometry.thread_count()));
   return moved / (launch.kernel->engine->info().is_gpu ? 300e9 : 10e9);
+}
+
+double statements_of(Members members) {
+  size_t count = 0;
+  for (const Launch* member : members) count += member->kernel->statement_count;
+  return static_cast<double>(count);
+}
+
+double proof_time(Members members) { return kProof + kProofPerStatement * statements_of(members); }
+
+double compilation_time(Members members) {
+  return kCompilation + kCompilationPerStatement * statements_of(members);
 }
 
 CacheKey last_pair(Members members) {
@@ -54,21 +67,26 @@ double estimate_gain(Members members) {
 }
 
 Worker::Priority Budget::for_proof(Members members, double share) {
-  const MutexLock lock(mutex_);
-  const double* spent = spent_.find(last_pair(members));
-  return {(spent != nullptr ? *spent : 0) + kQuickProof <= share * kHorizon, share};
-}
-
-void Budget::charge_proof(Members members, double seconds) {
-  const MutexLock lock(mutex_);
-  spent_[last_pair(members)] += seconds;
+  return {proof_time(members) <= share * kHorizon, share};
 }
 
 Worker::Priority Budget::for_compilation(Members members, double share) {
-  double cost = kCompilation;
-  for (const Launch* member : members)
-    cost += kCompilationPerStatement * static_cast<double>(member->kernel->statement_count);
-  return {cost <= share * kHorizon, share};
+  return {compilation_time(members) <= share * kHorizon, share};
+}
+
+// At worst every link loses, and each takes a compilation to show.
+bool Budget::affords_search(Members members, double share) {
+  return static_cast<double>(members.size() - 1) * compilation_time(members) <= share * kHorizon;
+}
+
+Worker::Priority Budget::for_moving_proof(Members members, double share) {
+  const MutexLock lock(mutex_);
+  return {spent_[last_pair(members)] + proof_time(members) <= share * kHorizon, share};
+}
+
+void Budget::charge_moving_proof(Members members, double seconds) {
+  const MutexLock lock(mutex_);
+  spent_[last_pair(members)] += seconds;
 }
 
 }  // namespace sarek::jit

@@ -1,6 +1,6 @@
-// What the background may spend on a fusion: as much time as that would save over the next minutes,
-// if the program went on as it does now. It goes by estimates and not by a clock, so that a program
-// that repeats gets the same answer each time.
+// What the background may spend on a fusion: as much time as that would save over the next minute,
+// if the program went on as it does now. It goes by estimates and not by a clock, so that the next
+// run of a program gets the same answers, and finds nothing left to do.
 #pragma once
 
 #include "ir/support/bounded_cache.h"
@@ -18,11 +18,16 @@ double estimate_gain(Members members);
 // `share` is the part of the program's time that may be saved. Thread-safe.
 class Budget {
  public:
-  // Of a proof for the last member. Earlier proofs for the same kernels count against it.
-  Worker::Priority for_proof(Members members, double share);
-  void charge_proof(Members members, double seconds);
-
+  // Of a proof for the last member.
+  static Worker::Priority for_proof(Members members, double share);
   static Worker::Priority for_compilation(Members members, double share);
+  // Whether to look for the links that lose, in a group that has lost its trial.
+  static bool affords_search(Members members, double share);
+
+  // The same as for_proof(), for values that keep moving. Those may need proofs without end, so the
+  // measured time of the earlier ones counts against it.
+  Worker::Priority for_moving_proof(Members members, double share);
+  void charge_moving_proof(Members members, double seconds);
 
  private:
   Mutex mutex_;

@@ -37,6 +37,13 @@ bool all_fused_launches(const Fusion& fusion, Members members,
   });
 }
 
+bool has_code(const Fusion& fusion, Members members, bool on_disk) {
+  return all_fused_launches(fusion, members, [&](const Launch& launch) {
+    return on_disk ? launch.kernel->load_code_for(variant_of(launch))
+                   : launch.kernel->has_code_for(variant_of(launch));
+  });
+}
+
 }  // namespace
 
 // Under a grant the results depend on what is fused, so timing must decide nothing.
@@ -59,32 +66,33 @@ VerdictPtr Fuser::prove(std::optional<RuleSelection>& rules,
                         const VerdictCache::Question& question) {
   const auto& [chain, members, may_share] = question;
   const policy::Span span("prove", members.back()->kernel->ir.name);
-  const auto start = std::chrono::steady_clock::now();
   if (!rules) rules.emplace(kernels_, policy_.environment());
   ++kernels_.engine->proofs;
   auto [finding, guard] =
       rules->join(chain.empty() ? nullptr : chain.back().get(), members, may_share);
-  budget.charge_proof(
-      members, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   return verdicts.insert(question, std::move(finding), std::move(guard));
 }
 
-void Fuser::post_proof(const FusionGroup& group, Worker::Priority priority) {
+void Fuser::post_moving_proof(const FusionGroup& group, Worker::Priority priority) {
   CacheKey key = kernel_ids(group.members);
   key.insert(key.begin(), {0, 0});  // No verdict's id.
   worker.post(key, priority, [&] {
     return [this, snapshot = GroupSnapshot(group)] {
       using Kind = GroupBuilder::Outcome::Kind;
       const FusionGroup wanted = snapshot.group();
+      const auto start = std::chrono::steady_clock::now();
       for (Kind last = Kind::kRestart; last == Kind::kRestart;) {
         GroupBuilder builder(*this, *wanted.members.front());
         last = Kind::kJoined;
         for (size_t i = 1; i < wanted.members.size() && last == Kind::kJoined; ++i) {
-          last = builder.look_up(*wanted.members[i]).kind;
-          if (last == Kind::kNewShape || last == Kind::kNewValues)
-            last = builder.prove(*wanted.members[i]).kind;
+          const Launch& next = *wanted.members[i];
+          std::optional<GroupBuilder::Outcome> outcome = builder.look_up(next);
+          if (outcome->is_miss()) outcome = builder.load(next);
+          last = outcome ? outcome->kind : builder.prove(next).kind;
         }
       }
+      const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+      budget.charge_moving_proof(wanted.members, time.count());
     };
   });
 }
@@ -135,8 +143,8 @@ void Fuser::keep(const Verdict& verdict, const DeadStores& dead,
   }
 }
 
-// A new fusion is kept only once it has code, since a driver may need more than a variant for a
-// launch.
+// A new fusion is kept only after its build, so that nobody takes it while that is under way: a
+// driver may need more than the variant's code for a launch.
 absl::StatusOr<std::shared_ptr<const Fusion>> Fuser::build(const FusionGroup& group,
                                                            const DeadStores& dead,
                                                            std::shared_ptr<const Fusion> known) {
@@ -160,7 +168,7 @@ absl::StatusOr<std::shared_ptr<const Fusion>> Fuser::build(const FusionGroup& gr
 
 void Fuser::build_in_background(FusionGroup group, const DeadStores& dead) {
   const size_t count = group.members.size();
-  std::shared_ptr<const Fusion> known = find(*group.verdicts.back(), dead, false);
+  std::shared_ptr<const Fusion> known = find(*group.verdicts.back(), dead, true);
   if (!known && restore_clusters(group) && group.members.size() != count) return;
   const absl::Status status = build(group, dead, std::move(known)).status();
   if (status.ok()) return;
@@ -172,9 +180,8 @@ void Fuser::build_in_background(FusionGroup group, const DeadStores& dead) {
 Offer Fuser::fuse(const FusionGroup& group, const DeadStores& dead, Effort effort, double share) {
   if (std::optional<Offer> failure = earlier_failure(group.members)) return *std::move(failure);
   const Verdict& verdict = *group.verdicts.back();
-  const CacheKey key = fusion_key(verdict, dead);
-  const bool looks_on_disk =
-      effort == Effort::kWait || (effort != Effort::kRecall && !worker.has(key));
+  const bool looks_on_disk = effort == Effort::kWait ||
+                             (effort != Effort::kRecall && !worker.has(fusion_key(verdict, dead)));
   std::shared_ptr<const Fusion> fusion = find(verdict, dead, looks_on_disk);
   if (effort == Effort::kWait) {
     if (FusionGroup copy = group; !fusion && restore_clusters(copy)) return {Offer::Kind::kRestart};
@@ -182,20 +189,22 @@ Offer Fuser::fuse(const FusionGroup& group, const DeadStores& dead, Effort effor
     return built.ok() ? Offer{Offer::Kind::kReady, *std::move(built)}
                       : record_failure(group.members, built.status());
   }
-  const auto has_code = [&](const Launch& launch) {
-    return looks_on_disk ? launch.kernel->load_code_for(variant_of(launch))
-                         : launch.kernel->has_code_for(variant_of(launch));
-  };
-  if (fusion && all_fused_launches(*fusion, group.members, has_code))
+  if (fusion && has_code(*fusion, group.members, looks_on_disk))
     return {Offer::Kind::kReady, std::move(fusion)};
-  if (effort == Effort::kPost) {
-    worker.post(key, Budget::for_compilation(group.members, share), [&] {
-      return [this, dead, snapshot = GroupSnapshot(group)] {
-        build_in_background(snapshot.group(), dead);
-      };
-    });
-  }
+  if (effort == Effort::kPost) post_build(group, dead, share);
   return {Offer::Kind::kPending};
+}
+
+void Fuser::post_build(const FusionGroup& group, const DeadStores& dead, double share) {
+  if (const MutexLock lock(mutex_); failures_.find(kernel_ids(group.members)) != nullptr) return;
+  const std::shared_ptr<const Fusion> known = find(*group.verdicts.back(), dead, false);
+  if (known && has_code(*known, group.members, false)) return;
+  worker.post(fusion_key(*group.verdicts.back(), dead),
+              Budget::for_compilation(group.members, share), [&] {
+                return [this, dead, snapshot = GroupSnapshot(group)] {
+                  build_in_background(snapshot.group(), dead);
+                };
+              });
 }
 
 // A frozen cache may hold the kernel for other launches.

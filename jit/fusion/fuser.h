@@ -8,6 +8,7 @@
 #include "jit/fusion/budget.h"
 #include "jit/fusion/fusion.h"
 #include "jit/fusion/fusion_group.h"
+#include "jit/fusion/load_allowance.h"
 #include "jit/fusion/trial.h"
 
 namespace sarek::jit {
@@ -43,18 +44,20 @@ class Fuser {
   // While this stays the same, so do permissions, and no fusion has failed.
   uint64_t generation() const { return policy_.generation() + failure_count_; }
   // While this stays the same, asking again for what is pending is of no use.
-  uint64_t progress() const { return worker.progress() + trials.decided(); }
+  uint64_t progress() const { return worker.progress() + trials.decided() + loading.instalments(); }
 
   // The chain has its clusters. `rules` remembers answers from one member to the next.
   VerdictPtr prove(std::optional<RuleSelection>& rules, const VerdictCache::Question& question);
-  // The same in the background, for a group whose last member has no verdict yet.
-  void post_proof(const FusionGroup& group, Worker::Priority priority);
+  // The same in the background, for a group whose last member has no verdict for its new values.
+  void post_moving_proof(const FusionGroup& group, Worker::Priority priority);
   // Proves again those of the group's verdicts that came from the disk. Returns whether there were
   // any. The group is cut short if a member is now refused.
   bool restore_clusters(FusionGroup& group);
 
   // The group has two members or more. `share` is as for the Budget.
   Offer fuse(const FusionGroup& group, const DeadStores& dead, Effort effort, double share);
+  // Has the background make the code, unless that is known to exist or to fail.
+  void post_build(const FusionGroup& group, const DeadStores& dead, double share);
   // A fused launch could not be built, or was not accepted. Those kernels are not fused again.
   Offer record_failure(Members members, const absl::Status& cause);
 
@@ -92,6 +95,7 @@ class Fuser {
   VerdictCache verdicts;
   Trials trials;
   Budget budget;
+  LoadAllowance loading;
   Worker worker;  // It comes last, since its jobs use all the rest.
 };
 

@@ -45,6 +45,14 @@ GroupBuilder::Outcome GroupBuilder::look_up(const Launch& next) {
   return settle(next, std::move(verdict));
 }
 
+std::optional<GroupBuilder::Outcome> GroupBuilder::load(const Launch& next) {
+  group.members.push_back(&next);
+  VerdictPtr verdict = fuser_.verdicts.load({group.verdicts, group.members, for_next_.allowed});
+  group.members.pop_back();
+  if (!verdict) return std::nullopt;
+  return settle(next, std::move(verdict));
+}
+
 GroupBuilder::Outcome GroupBuilder::prove(const Launch& next) {
   if (fuser_.restore_clusters(group)) return {Kind::kRestart};
   group.members.push_back(&next);

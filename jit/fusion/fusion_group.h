@@ -34,7 +34,7 @@ class GroupBuilder {
       kJoined,
       kRefused,
       kClosed,     // No later launch may join, either.
-      kNewShape,   // It needs a proof.
+      kNewShape,   // There is no verdict.
       kNewValues,  // The same, though there are verdicts for other values.
       kRestart,    // The members have new verdicts, so the group must be built again.
     };
@@ -42,13 +42,17 @@ class GroupBuilder {
     Kind kind;
     VerdictPtr verdict = nullptr;
     std::string reason = {};  // Of a refusal, unless the verdict has one.
+
+    bool is_miss() const { return kind == Kind::kNewShape || kind == Kind::kNewValues; }
   };
 
   GroupBuilder(Fuser& fuser, const Launch& head) : group{{&head}}, fuser_(fuser) {}
 
-  // Adds the launch if a known verdict says so.
+  // Adds the launch if a verdict in memory says so.
   Outcome look_up(const Launch& next);
-  // For a launch that look_up() has just found to need that.
+  // These two are for a launch that look_up() has just missed. The first gives nothing if the disk
+  // has no verdict either.
+  std::optional<Outcome> load(const Launch& next);
   Outcome prove(const Launch& next);
 
   FusionGroup group;

@@ -183,30 +183,32 @@ VerdictCache::Answer VerdictCache::find(const Question& question) {
   const auto holds = [&](const VerdictPtr& verdict) {
     return verdict && ir::affine::check(verdict->guard, InputsOf{members});
   };
-  bool knows_shape = false;
-  {
-    const MutexLock lock(mutex_);
-    Shape& shape = shapes_[key];
-    const auto has_one = [&](const InputList& inputs) {
-      mutex_.assert_held();
-      auto* verdicts = verdicts_.find(with_values(key, inputs, members));
-      const VerdictPtr* found = verdicts != nullptr ? verdicts->find(holds) : nullptr;
-      if (found != nullptr) shape.recent = *found;
-      return found != nullptr;
-    };
-    if (holds(shape.recent) || shape.specialised.find(has_one) != nullptr) return {shape.recent};
-    if (holds(shape.fallback)) return {shape.fallback};
-    knows_shape = shape.recent != nullptr;
-  }
+  const MutexLock lock(mutex_);
+  Shape& shape = shapes_[key];
+  const auto has_one = [&](const InputList& inputs) {
+    mutex_.assert_held();
+    auto* verdicts = verdicts_.find(with_values(key, inputs, members));
+    const VerdictPtr* found = verdicts != nullptr ? verdicts->find(holds) : nullptr;
+    if (found != nullptr) shape.recent = *found;
+    return found != nullptr;
+  };
+  if (holds(shape.recent) || shape.specialised.find(has_one) != nullptr) return {shape.recent};
+  if (holds(shape.fallback)) return {shape.fallback};
+  return {nullptr, shape.recent != nullptr};
+}
+
+VerdictPtr VerdictCache::load(const Question& question) {
+  const Members members = question.members;
+  const CacheKey key = key_of(question);
   const std::shared_ptr<const Stored> stored = stored_for(key, question);
   for (const std::string& text : stored->verdicts) {
     Verdict verdict{};
     if (!read_entry(text, verdict) || !ir::affine::check(verdict.guard, InputsOf{members}))
       continue;
     verdict.digest = digest_of({stored->key, text});
-    return {remember(key, members, std::move(verdict))};
+    return remember(key, members, std::move(verdict));
   }
-  return {nullptr, knows_shape};
+  return nullptr;
 }
 
 VerdictPtr VerdictCache::insert(const Question& question, Finding finding, Guard guard) {

@@ -51,7 +51,9 @@ class VerdictCache {
   VerdictCache(Engine& engine, std::string settings)
       : engine_(engine), settings_(std::move(settings)) {}
 
+  // In memory, and on disk.
   Answer find(const Question& question);
+  VerdictPtr load(const Question& question);
   VerdictPtr insert(const Question& question, Finding finding, ir::affine::Guard guard);
 
  private:

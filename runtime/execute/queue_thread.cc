@@ -13,7 +13,7 @@ using std::chrono::microseconds;
 
 // Between two looks at a busy queue. Each costs a few microseconds, where it shares a core.
 constexpr microseconds kShortestInterval{50};
-constexpr microseconds kLongestInterval{800};
+constexpr microseconds kLongestInterval{1600};
 
 }  // namespace
 
@@ -105,34 +105,37 @@ QueueState::Clock::duration QueueState::worth_holding() const {
       std::chrono::duration<double>(std::min(seconds, 1.0)));
 }
 
-// It looks at the queue now and then, so that launching costs neither a clock nor a wake-up.
+// It looks at a queue in use now and then, so that launching costs neither a clock nor a wake-up,
+// which might also cost the host its core.
 void QueueState::run_timer(ScheduleLock& lock) {
   const Clock::time_point now = Clock::now();
   const bool has_grown = std::exchange(timer_.seen_position, last_position_) != last_position_;
-  if (has_grown) timer_.quiet_since = now;
   // A program that waits for its launches by itself needs fewer looks.
   const bool has_issued =
-      std::exchange(timer_.seen_issued, statistics_.issued) != statistics_.issued;
+      std::exchange(timer_.seen_issued, statistics_.issued) != statistics_.issued || is_turn_taken_;
+  if (has_grown || has_issued) timer_.quiet_since = now;
   timer_.interval = std::clamp<Clock::duration>(has_issued ? 2 * timer_.interval : timer_.interval,
                                                 kShortestInterval, kLongestInterval);
   const Clock::time_point next_look =
       now + (issues_early_ ? timer_.interval : std::max(max_delay_, kShortestInterval));
 
   if (window_.empty() || is_turn_taken_ || is_blocked_ || timer_.batches > 0) {
-    timer_.sleeps = !has_grown || is_blocked_ || timer_.batches > 0;
+    timer_.sleeps = !(has_grown || has_issued) || is_blocked_ || timer_.batches > 0;
     return timer_.sleeps ? lock.wait(wake_) : lock.wait_until(wake_, next_look);
   }
   timer_.sleeps = false;
   const Clock::time_point deadline = timer_.waiting_since + max_delay_;
   bool is_due = now >= deadline;
-  if (!is_due && issues_early_ && !has_grown && now >= timer_.quiet_since + worth_holding()) {
+  // A host that has only lost its core to the compiler is not quiet.
+  if (!is_due && issues_early_ && !device_->fuser.worker.is_busy() &&
+      now >= timer_.quiet_since + std::max(timer_.interval, worth_holding())) {
     with_turn(lock, [&](Executor& executor) { is_due = executor.stream.is_idle(); });
     if (timer_.seen_position != last_position_ || timer_.batches > 0 || is_closed_ ||
         !deferred_.empty() || !host_calls_.empty())
       return;
   }
   if (!is_due) return lock.wait_until(wake_, std::min(deadline, next_look));
-  timer_.interval = kShortestInterval;
+  timer_.interval /= 4;
   const Goal goal = everything();
   if (!try_to_issue(lock, goal)) defer(lock, goal);
   timer_.seen_issued = statistics_.issued;

@@ -59,9 +59,11 @@ int Plan::revalidate(bool waits) {
   Planner planner(
       fuser_, graph, scope, partitioner_,
       waits || !fuser_.is_in_background ? Planner::Mode::kWaits : Planner::Mode::kPosts);
+  planner.recurs = !std::exchange(may_be_accidental, false) || !fuser_.is_in_background;
   if (!still_holds(planner)) partition(planner);
   clock_ = graph.clock();
   progress_ = progress;
+  if (!planner.recurs) forget();
   return planner.failures;
 }
 

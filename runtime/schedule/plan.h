@@ -32,11 +32,13 @@ class Plan {
 
   // In the order in which they run.
   const Nodes& nodes() const { return nodes_; }
-  // Changes whenever that list does. No other plan has had the same.
+  // Changes whenever that list does. No other plan has had the same. 0 before the first list.
   uint64_t version() const { return version_; }
 
   DependenceGraph graph;
   const PlanScope scope;
+  // Then its next run is not expected to recur, and so is not worth proofs or compilation.
+  bool may_be_accidental = false;
 
  private:
   bool still_holds(const Planner& planner);

@@ -1,5 +1,6 @@
 #include "runtime/schedule/plan_cache.h"
 
+#include <algorithm>
 #include <bit>
 
 namespace sarek::detail {
@@ -11,8 +12,21 @@ uint64_t mixed(uint64_t hash, uint64_t word) {
 
 }  // namespace
 
-// A plan compares the commands with its own, so two hashes that collide only cost time.
+// In a program that has long been regular, a new sequence is most likely a window that the clock
+// has cut, while the host had lost its core.
 std::shared_ptr<Plan> PlanCache::find(DependenceGraph::Commands commands, const PlanScope& scope) {
+  constexpr int kRegular = 16;
+  constexpr int kStep = 8;
+  std::shared_ptr<Plan> plan = find_or_make(commands, scope);
+  const bool is_new = plan->version() == 0;
+  plan->may_be_accidental = is_new && regularity_ >= kRegular;
+  regularity_ = std::clamp(regularity_ + (is_new ? -kStep : 1), 0, 4 * kRegular);
+  return plan;
+}
+
+// A plan compares the commands with its own, so two hashes that collide only cost time.
+std::shared_ptr<Plan> PlanCache::find_or_make(DependenceGraph::Commands commands,
+                                              const PlanScope& scope) {
   uint64_t structure = mixed(uint64_t{scope.due} << 32 | scope.end,
                              (scope.is_of_ancestors ? 1 : 0) | (scope.sees_all_uses ? 2 : 0));
   uint64_t identity = 0;

@@ -23,7 +23,10 @@ class PlanCache {
     uint64_t identity = 0;       // Of the allocations that it last served.
   };
 
+  std::shared_ptr<Plan> find_or_make(DependenceGraph::Commands commands, const PlanScope& scope);
+
   jit::Fuser& fuser_;
+  int regularity_ = 0;  // Grows while plans come back, and falls fast with new ones.
   BoundedCache<Cached, uint64_t> plans_;  // By a hash, of the structure or of the allocations.
 };
 

@@ -1,6 +1,7 @@
 #include "runtime/schedule/planner.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "jit/fusion/explain.h"
@@ -13,6 +14,10 @@ using OutcomeKind = jit::GroupBuilder::Outcome::Kind;
 using Offer = jit::Fuser::Offer;
 
 constexpr const char* kPutOff = "a proof could cost more time than fusing them would save";
+
+std::pair<const jit::Kernel*, uint64_t> likeness_of(const jit::Launch& launch) {
+  return {launch.kernel.get(), static_cast<uint64_t>(launch.geometry.thread_count())};
+}
 
 void add_steps(PlanNode& node) {
   const auto add = [&](uint64_t members, const jit::Fusion::Part* part) {
@@ -124,22 +129,38 @@ bool Planner::replay(const PlanNode& node) {
   return node.is_closed || !partitioner_.next_candidate(graph_);
 }
 
-// Of the time that all the commands take: what the members from `first` on may save, each time that
-// their kernels come up.
-double Planner::share_of(jit::Members members, size_t first) {
+double Planner::total_time() {
   for (uint32_t index = 0, end = launch_counts_.empty() ? graph_.size() : 0; index < end; ++index) {
     const Command& command = graph_.command(index);
     if (command.kind != Command::Kind::kLaunch) continue;
     total_time_ += jit::estimate_time(command.launch);
-    ++launch_counts_[command.launch.kernel.get()];
+    ++launch_counts_[likeness_of(command.launch)];
   }
+  return total_time_;
+}
+
+// Of the time that all the commands take: what the members from `first` on may save, each time that
+// such launches come up.
+double Planner::share_of(jit::Members members, size_t first) {
+  if (!recurs) return 0;
+  const double total = total_time();
   double gain = 0;
-  int count = INT32_MAX;
+  double count = INFINITY;
   for (size_t member = first; member < members.size(); ++member) {
     gain += jit::estimate_gain(members.first(member + 1));
-    count = std::min(count, launch_counts_[members[member]->kernel.get()]);
+    const auto likeness = likeness_of(*members[member]);
+    const auto alike = std::ranges::count(members.subspan(first), likeness,
+                                          [](const jit::Launch* one) { return likeness_of(*one); });
+    count = std::min(count, static_cast<double>(launch_counts_[likeness]) / alike);
   }
-  return gain * count / total_time_;
+  return gain * count / total;
+}
+
+// Until it may, it cannot tell what is missing, and so posts nothing.
+bool Planner::may_load(PlanNode& node) {
+  if (mode_ != Mode::kPosts || fuser_.loading.allows(total_time())) return true;
+  node.is_provisional = is_cold_ = true;
+  return false;
 }
 
 // The job goes on from this group to the last, since each group's head depends on those before.
@@ -159,22 +180,28 @@ void Planner::post_proofs(jit::Worker::Priority priority, const CacheKey& key) {
 Planner::Outcome Planner::find_missing_verdict(PlanNode& node, jit::GroupBuilder& builder,
                                                uint32_t candidate, Outcome miss) {
   const jit::Launch& next = graph_.command(candidate).launch;
+  if (!may_load(node)) return {OutcomeKind::kRefused};
+  if (const auto timing = fuser_.loading.charge(mode_ == Mode::kPosts);
+      std::optional<Outcome> loaded = builder.load(next))
+    return *std::move(loaded);
   if (mode_ == Mode::kWaits) return builder.prove(next);
   jit::FusionGroup asked = builder.group;
   asked.members.push_back(&next);
-  const jit::Worker::Priority priority =
-      fuser_.budget.for_proof(asked.members, share_of(asked.members, asked.members.size() - 1));
   // A proof for values that keep moving comes too late, so the rest must not wait for it.
   const auto has_moved = [&](uint32_t command) { return graph_.stamps(command).guarded > 1; };
   const bool moves = miss.kind == OutcomeKind::kNewValues &&
                      (has_moved(candidate) || std::ranges::any_of(node.commands, has_moved));
+  const double share = share_of(asked.members, asked.members.size() - 1);
+  const jit::Worker::Priority priority = moves
+                                             ? fuser_.budget.for_moving_proof(asked.members, share)
+                                             : jit::Budget::for_proof(asked.members, share);
   if (mode_ != Mode::kPosts && !moves && (priority.is_affordable || mode_ == Mode::kProvesAll)) {
     must_stop_ = must_stop_ || !fuser_.worker.yield(priority);
     return must_stop_ ? Outcome{OutcomeKind::kClosed} : builder.prove(next);
   }
   node.is_provisional = true;
   if (mode_ == Mode::kPosts && moves) {
-    fuser_.post_proof(asked, priority);
+    fuser_.post_moving_proof(asked, priority);
   } else if (mode_ == Mode::kPosts && !is_cold_) {
     CacheKey key = jit::kernel_ids(asked.members);
     key.insert(key.begin(), {0, priority.is_affordable ? 1U : 2U});  // No verdict's id.
@@ -189,8 +216,7 @@ bool Planner::grow(PlanNode& node, jit::GroupBuilder& builder) {
     const jit::Launch& next = graph_.command(*candidate).launch;
     const jit::Launch& previous = *builder.group.members.back();
     Outcome outcome = builder.look_up(next);
-    if (outcome.kind == OutcomeKind::kNewShape || outcome.kind == OutcomeKind::kNewValues)
-      outcome = find_missing_verdict(node, builder, *candidate, outcome);
+    if (outcome.is_miss()) outcome = find_missing_verdict(node, builder, *candidate, outcome);
     if (outcome.kind == OutcomeKind::kRestart) return false;
     const bool has_joined = outcome.kind == OutcomeKind::kJoined;
     const bool is_first_refusal = !has_joined && node.candidates.size() + 1 == node.commands.size();
@@ -209,34 +235,44 @@ bool Planner::grow(PlanNode& node, jit::GroupBuilder& builder) {
   return true;
 }
 
+Offer Planner::ask_for_fusion(PlanNode& node) {
+  using Effort = jit::Fuser::Effort;
+  if (mode_ == Mode::kWaits) return fuser_.fuse(node.group, node.dead, Effort::kWait, 0);
+  Offer offer = fuser_.fuse(node.group, node.dead, Effort::kRecall, 0);
+  // A group that may yet grow is not worth loading.
+  if (offer.kind != Offer::Kind::kPending || (is_cold_ && node.is_provisional) || !may_load(node))
+    return offer;
+  const auto timing = fuser_.loading.charge(true);
+  return fuser_.fuse(node.group, node.dead, is_cold_ ? Effort::kLookUp : Effort::kPost,
+                     share_of(node.group.members, 1));
+}
+
 bool Planner::choose_fusion(PlanNode& node, const jit::FusionGroup& whole) {
   node.group = whole;
   const size_t count = fuser_.is_in_background
                            ? fuser_.trials.members_to_fuse(whole.verdicts, whole.members)
                            : whole.members.size();
-  node.is_cut_short = count < whole.members.size();
-  if (node.is_cut_short) {
-    node.refusal =
+  if (count < whole.members.size()) {
+    node.is_cut_short = jit::Budget::affords_search(whole.members, share_of(whole.members, 1));
+    (node.is_cut_short ? node.refusal : node.unfused) =
         jit::explain_unfused(whole, "the fused kernel was timed, and is slower than its members");
+    if (!node.is_cut_short) return true;
     node.commands.resize(count);
     node.group.members.resize(count);
     node.group.verdicts.resize(count - 1);
   }
-  if (count == 1 || mode_ == Mode::kProves || mode_ == Mode::kProvesAll) return true;
+  if (count == 1) return true;
 
   if (!fuser_.keeps_stores) {
     find_dead_stores(graph_, scope_, node.commands, [&](uint32_t member, ir::VarId parameter) {
       node.dead.push_back({member, parameter});
     });
   }
-  using Effort = jit::Fuser::Effort;
-  // A group that may yet grow is not worth loading.
-  const Effort while_cold = node.is_provisional ? Effort::kRecall : Effort::kLookUp;
-  const Effort effort = mode_ == Mode::kWaits ? Effort::kWait
-                        : is_cold_            ? while_cold
-                                              : Effort::kPost;
-  Offer offer = fuser_.fuse(node.group, node.dead, effort,
-                            effort == Effort::kPost ? share_of(node.group.members, 1) : 0);
+  if (mode_ == Mode::kProves || mode_ == Mode::kProvesAll) {
+    if (!must_stop_) fuser_.post_build(node.group, node.dead, share_of(node.group.members, 1));
+    return true;
+  }
+  Offer offer = ask_for_fusion(node);
   if (offer.kind == Offer::Kind::kRestart) return false;
   node.is_provisional |= offer.kind == Offer::Kind::kPending;
   if (offer.kind == Offer::Kind::kRefused)

@@ -15,7 +15,7 @@ class Planner {
   enum class Mode : uint8_t {
     kWaits,   // It proves and compiles on this thread.
     kPosts,   // It leaves that to the background, and makes provisional nodes meanwhile.
-    kProves,  // It is the background. It proves what the budget allows, and makes no code.
+    kProves,  // It is the background. It proves what the budget allows, and posts the builds.
     kProvesAll,
   };
 
@@ -31,7 +31,8 @@ class Planner {
   bool replay(const PlanNode& node);
   std::shared_ptr<PlanNode> decide(uint32_t head);
 
-  int failures = 0;  // Fused kernels that have been found to fail.
+  bool recurs = true;  // If not, nothing is gained by work for later runs.
+  int failures = 0;    // Fused kernels that have been found to fail.
 
  private:
   using Outcome = jit::GroupBuilder::Outcome;
@@ -43,9 +44,12 @@ class Planner {
   // These return false if the node must be decided again.
   bool grow(PlanNode& node, jit::GroupBuilder& builder);
   bool choose_fusion(PlanNode& node, const jit::FusionGroup& whole);
+  jit::Fuser::Offer ask_for_fusion(PlanNode& node);
   Outcome find_missing_verdict(PlanNode& node, jit::GroupBuilder& builder, uint32_t candidate,
                                Outcome miss);
   void post_proofs(jit::Worker::Priority priority, const CacheKey& key);
+  bool may_load(PlanNode& node);
+  double total_time();
   double share_of(jit::Members members, size_t first);
 
   jit::Fuser& fuser_;
@@ -57,7 +61,8 @@ class Planner {
   bool is_cold_ = false;
   bool must_stop_ = false;
   double total_time_ = 0;  // Estimated, once it is needed.
-  absl::flat_hash_map<const jit::Kernel*, int> launch_counts_;
+  absl::flat_hash_map<std::pair<const jit::Kernel*, uint64_t>, int>
+      launch_counts_;  // By kernel and size.
 };
 
 }  // namespace sarek::detail
