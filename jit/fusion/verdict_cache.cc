@@ -192,8 +192,10 @@ VerdictCache::Answer VerdictCache::find(const Question& question) {
     if (found != nullptr) shape.recent = *found;
     return found != nullptr;
   };
-  if (holds(shape.recent) || shape.specialised.find(has_one) != nullptr) return {shape.recent};
-  if (holds(shape.fallback)) return {shape.fallback};
+  const bool is_known = holds(shape.recent) || shape.specialised.find(has_one) != nullptr;
+  if (is_known && shape.recent->joins) return {shape.recent};
+  if (holds(shape.fallback)) return {shape.fallback};  // It will also hold for the next values.
+  if (is_known) return {shape.recent};
   return {nullptr, shape.recent != nullptr};
 }
 
