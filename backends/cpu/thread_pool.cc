@@ -11,7 +11,7 @@ namespace sarek::backends::cpu {
 namespace {
 
 // Launches come in bursts, and waking a sleeping thread costs as much as a small launch.
-constexpr std::chrono::microseconds kSpinTime{100};
+constexpr std::chrono::microseconds kSpinTime{200};
 
 void relax() {
 #ifdef __x86_64__
