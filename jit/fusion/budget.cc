@@ -1,6 +1,7 @@
 #include "jit/fusion/budget.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace sarek::jit {
 namespace {
@@ -70,8 +71,12 @@ Worker::Priority Budget::for_proof(Members members, double share) {
   return {proof_time(members) <= share * kHorizon, share};
 }
 
-Worker::Priority Budget::for_compilation(Members members, double share) {
-  return {compilation_time(members) <= share * kHorizon, share};
+Worker::Priority Budget::for_compilation(const CacheKey& key, Members members, double share) {
+  if (compilation_time(members) > share * kHorizon) return {false, share};
+  const MutexLock lock(mutex_);
+  if (std::exchange(has_come_up_[key], true)) return {true, share};
+  ++first_sightings_;
+  return {false, 0};
 }
 
 // At worst every link loses, and each takes a compilation to show.

@@ -3,6 +3,8 @@
 // run of a program gets the same answers, and finds nothing left to do.
 #pragma once
 
+#include <atomic>
+
 #include "ir/support/bounded_cache.h"
 #include "jit/compile/worker.h"
 #include "jit/kernel/launch.h"
@@ -20,7 +22,9 @@ class Budget {
  public:
   // Of a proof for the last member.
   static Worker::Priority for_proof(Members members, double share);
-  static Worker::Priority for_compilation(Members members, double share);
+  // Of the fusion with that key, which has just come up. Nothing is gained unless it comes back, so
+  // it gets no share the first time.
+  Worker::Priority for_compilation(const CacheKey& key, Members members, double share);
   // Whether to look for the links that lose, in a group that has lost its trial.
   static bool affords_search(Members members, double share);
 
@@ -29,8 +33,13 @@ class Budget {
   Worker::Priority for_moving_proof(Members members, double share);
   void charge_moving_proof(Members members, double seconds);
 
+  // Changes when something has been put off that asking again would get.
+  uint64_t first_sightings() const { return first_sightings_; }
+
  private:
+  std::atomic<uint64_t> first_sightings_ = 0;
   Mutex mutex_;
+  BoundedCache<bool> has_come_up_ ABSL_GUARDED_BY(mutex_){4096};
   BoundedCache<double> spent_ ABSL_GUARDED_BY(mutex_){4096};
 };
 

@@ -199,12 +199,12 @@ void Fuser::post_build(const FusionGroup& group, const DeadStores& dead, double 
   if (const MutexLock lock(mutex_); failures_.find(kernel_ids(group.members)) != nullptr) return;
   const std::shared_ptr<const Fusion> known = find(*group.verdicts.back(), dead, false);
   if (known && has_code(*known, group.members, false)) return;
-  worker.post(fusion_key(*group.verdicts.back(), dead),
-              Budget::for_compilation(group.members, share), [&] {
-                return [this, dead, snapshot = GroupSnapshot(group)] {
-                  build_in_background(snapshot.group(), dead);
-                };
-              });
+  const CacheKey key = fusion_key(*group.verdicts.back(), dead);
+  worker.post(key, budget.for_compilation(key, group.members, share), [&] {
+    return [this, dead, snapshot = GroupSnapshot(group)] {
+      build_in_background(snapshot.group(), dead);
+    };
+  });
 }
 
 // A frozen cache may hold the kernel for other launches.

@@ -44,7 +44,9 @@ class Fuser {
   // While this stays the same, so do permissions, and no fusion has failed.
   uint64_t generation() const { return policy_.generation() + failure_count_; }
   // While this stays the same, asking again for what is pending is of no use.
-  uint64_t progress() const { return worker.progress() + trials.decided() + loading.instalments(); }
+  uint64_t progress() const {
+    return worker.progress() + trials.decided() + budget.first_sightings() + loading.instalments();
+  }
 
   // The chain has its clusters. `rules` remembers answers from one member to the next.
   VerdictPtr prove(std::optional<RuleSelection>& rules, const VerdictCache::Question& question);

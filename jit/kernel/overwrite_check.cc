@@ -25,6 +25,9 @@ std::optional<std::vector<ir::VarId>> find_deciders(const Kernel& kernel, ir::Va
   slice.live_into(kernel.ir.body).for_each([&](ir::VarId id) {
     if (kernel.ir.is_parameter(id)) deciders.push_back(id);
   });
+  // Plans do not look at their guards when only a float has changed.
+  const auto is_float = [&](ir::VarId id) { return kernel.ir.variables[id].type.is_float(); };
+  if (std::ranges::any_of(deciders, is_float)) return std::nullopt;
   return deciders;
 }
 

@@ -20,7 +20,8 @@ class OverwriteCheck {
 
  private:
   mutable std::once_flag analysed_;
-  // For each parameter, those that decide whether and where it is stored to. None if data does.
+  // For each parameter, those that decide whether and where it is stored to. None if data or a
+  // float does.
   mutable std::vector<std::optional<std::vector<ir::VarId>>> deciders_;
 };
 

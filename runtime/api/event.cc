@@ -46,10 +46,8 @@ bool Event::done() const {
 void Event::wait() const {
   if (!state_) return;
   if (const auto& transcriber = state_->device->transcriber) transcriber->note_wait();
-  if (state_->queue) return detail::check(state_->queue->wait(*state_));
-  detail::ScheduleLock lock(state_->device->schedule_mutex);
-  while (!state_->completion->is_issued) lock.wait(state_->device->host_event_completed);
-  detail::check(state_->completion->status);
+  detail::check(state_->queue ? state_->queue->wait(*state_)
+                              : detail::QueueState::wait_for_host_event(*state_));
 }
 
 std::chrono::duration<double> Event::since(const Event& earlier) const {

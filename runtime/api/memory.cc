@@ -1,6 +1,4 @@
 // The calls that make buffers.
-#include <sys/mman.h>
-
 #include <bit>
 #include <cstring>
 
@@ -55,13 +53,10 @@ std::shared_ptr<BufferOwner> allocate_with_address(DeviceState& device, uint64_t
       own_all_of(std::make_shared<Allocation>(device.engine, bytes, *std::move(memory)));
   owner->address = start.offset;
   if (start.object == nullptr) return owner;
-  // This driver tells no addresses, so some of the host's stand in for them.
-  void* const range =
-      mmap(nullptr, bytes + 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (range == MAP_FAILED)
+  owner->reservation = device.addresses.reserve_stand_in(bytes + 1);
+  if (!owner->reservation)
     detail::fail(ErrorCode::kOutOfMemory, "cannot reserve addresses for ", bytes, " bytes");
-  owner->reservation = {range, [bytes](void* own) { munmap(own, bytes + 1); }};
-  owner->address = std::bit_cast<uint64_t>(range);
+  owner->address = std::bit_cast<uint64_t>(owner->reservation.get());
   return owner;
 }
 

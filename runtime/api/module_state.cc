@@ -20,6 +20,8 @@ std::string without_spaces(std::string_view name) {
   return absl::StrReplaceAll(as_absl(name), {{" ", ""}});
 }
 
+bool names_instance(std::string_view name) { return name.find_first_of("<(") != std::string::npos; }
+
 // Those whose addresses the kernel turns into numbers, or finds in memory.
 std::set<std::string> variables_with_shown_addresses(const ir::Kernel& kernel) {
   std::set<std::string> names;
@@ -103,31 +105,37 @@ ModuleState::KernelRecord& ModuleState::add(ir::TranslatedKernel translated,
   return entries_.emplace_back(std::move(entry));
 }
 
-ModuleState::KernelRecord& ModuleState::find_or_instantiate(std::string_view name) {
-  if (const auto entry = std::ranges::find(entries_, name, &KernelRecord::name);
-      entry != entries_.end())
-    return *entry;
-  const std::string spelling = without_spaces(name);
-  const bool is_instance = spelling.find_first_of("<(") != std::string::npos;
-  std::vector<std::string> names;
-  for (KernelRecord& entry : entries_) {
-    if (is_instance && (without_spaces(entry.name) == spelling ||
-                        std::ranges::count(entry.aliases, spelling) != 0))
-      return entry;
-    names.push_back(entry.name);
+ModuleState::KernelRecord* ModuleState::find_known(std::string_view name) {
+  auto entry = std::ranges::find(entries_, name, &KernelRecord::name);
+  if (entry == entries_.end() && names_instance(name)) {
+    entry =
+        std::ranges::find_if(entries_, [spelling = without_spaces(name)](const KernelRecord& one) {
+          return without_spaces(one.name) == spelling ||
+                 std::ranges::count(one.aliases, spelling) != 0;
+        });
   }
-  const std::string absence = absl::StrCat(origin, " has no kernel '", as_absl(name), "'; it has ",
-                                           names.empty() ? "none" : absl::StrJoin(names, ", "));
-  if (!is_instance || !source_) fail(ErrorCode::kNotFound, absence);
+  return entry != entries_.end() ? &*entry : nullptr;
+}
+
+ModuleState::KernelRecord& ModuleState::find_or_instantiate(std::string_view name) {
+  MutexLock lock(mutex_);
+  if (KernelRecord* entry = find_known(name)) return *entry;
+  const auto add_name = [](std::string* out, const KernelRecord& one) { *out += one.name; };
+  const std::string absence =
+      absl::StrCat(origin, " has no kernel '", as_absl(name), "'; it has ",
+                   entries_.empty() ? "none" : absl::StrJoin(entries_, ", ", add_name));
+  lock.unlock();
+  if (!names_instance(name) || !source_) fail(ErrorCode::kNotFound, absence);
   const backends::DefaultFloatMode mode;  // For folding constants.
   absl::StatusOr<ir::Translation> translation =
       device_->engine->translate(*source_, std::string(name));
   if (!translation.ok()) fail(ErrorCode::kNotFound, absence, "\n", translation.status().message());
   ir::TranslatedKernel& instance = translation->kernels.front();
+  lock.lock();
   const auto known = std::ranges::find(entries_, instance.name, &KernelRecord::name);
   std::shared_ptr<const jit::Kernel> first_native;
   KernelRecord& entry = known != entries_.end() ? *known : add(std::move(instance), first_native);
-  entry.aliases.push_back(spelling);
+  entry.aliases.push_back(without_spaces(name));
   return entry;
 }
 
@@ -201,13 +209,12 @@ void ModuleState::relocate(const Buffer<std::byte>& owner, const Buffer<std::byt
 }
 
 const ModuleState::KernelRecord& ModuleState::find(std::string_view name) {
-  const std::scoped_lock lock(mutex_);
   return find_or_instantiate(name);
 }
 
 const KernelState& ModuleState::kernel(std::string_view name) {
-  const std::scoped_lock lock(mutex_);
   KernelRecord& entry = find_or_instantiate(name);
+  const MutexLock lock(mutex_);
   check(entry.status);
   KernelState& state = *entry.kernel;
   check(state.kernel->admission);
@@ -229,7 +236,7 @@ const KernelState& ModuleState::kernel(std::string_view name) {
 }
 
 Buffer<std::byte> ModuleState::variable(std::string_view name) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (const auto found = variables_.find(name); found != variables_.end())
     return memory_of(found->second);
   if (std::ranges::count(native_variables_, name) != 0)
@@ -239,7 +246,7 @@ Buffer<std::byte> ModuleState::variable(std::string_view name) {
 }
 
 std::vector<const ModuleState::KernelRecord*> ModuleState::entries() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<const KernelRecord*> all(entries_.size());
   std::ranges::transform(entries_, all.begin(), [](const KernelRecord& entry) { return &entry; });
   return all;

@@ -5,12 +5,12 @@
 #include <deque>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "ir/frontend/frontend.h"
+#include "ir/support/mutex.h"
 #include "runtime/api/checks.h"
 
 namespace sarek::detail {
@@ -49,22 +49,26 @@ class ModuleState {
     std::optional<Buffer<std::byte>> memory = std::nullopt;  // From its first use on.
   };
 
-  // These need the lock.
   KernelRecord& add(ir::TranslatedKernel translated,
-                    std::shared_ptr<const jit::Kernel>& first_native);
-  KernelRecord& find_or_instantiate(std::string_view name);
-  Buffer<std::byte> memory_of(Variable& variable);
-  Buffer<std::byte> allocate(const Variable& variable);
+                    std::shared_ptr<const jit::Kernel>& first_native)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  KernelRecord* find_known(std::string_view name) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  KernelRecord& find_or_instantiate(std::string_view name) ABSL_LOCKS_EXCLUDED(mutex_);
+  Buffer<std::byte> memory_of(Variable& variable) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Buffer<std::byte> allocate(const Variable& variable) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void relocate(const Buffer<std::byte>& owner, const Buffer<std::byte>& target,
-                const std::vector<ir::Relocation>& relocations);
+                const std::vector<ir::Relocation>& relocations)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::shared_ptr<DeviceState> device_;
   const std::optional<ir::Source> source_;
   const std::vector<std::string> native_variables_;
-  std::mutex mutex_;  // Guards what follows.
-  std::deque<KernelRecord> entries_;
-  std::map<std::string, Variable, std::less<>> variables_;
-  std::array<std::optional<Kernel>, 2> relocators_;  // For aligned addresses, and for others.
+  // It is held while a variable gets its first contents, so that nobody sees it without them.
+  Mutex mutex_;
+  std::deque<KernelRecord> entries_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, Variable, std::less<>> variables_ ABSL_GUARDED_BY(mutex_);
+  // For aligned addresses, and for others.
+  std::array<std::optional<Kernel>, 2> relocators_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace sarek::detail

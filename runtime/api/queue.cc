@@ -191,12 +191,20 @@ void Queue::wait(const Event& event) {
   QueueState& queue = uncaptured("wait for an event");
   if (!event.state_) return;
   if (event.state_->device.get() == &queue.device()) return queue.wait_for(*event.state_);
-  queue.add_host_call([event] { event.wait(); });
+  const auto await = [event] {
+    const detail::EventState& other = *event.state_;
+    if (other.queue) return other.queue->wait(other, true);
+    return detail::QueueState::wait_for_host_event(other);
+  };
+  queue.add_host_call(await, event.state_->queue != nullptr);
 }
 
 void Queue::call(std::function<void()> function) {
   if (!function) fail(ErrorCode::kInvalidArgument, "a host call needs a function");
-  uncaptured("queue a host call").add_host_call(std::move(function));
+  uncaptured("queue a host call").add_host_call([function = std::move(function)] {
+    function();
+    return absl::OkStatus();
+  });
 }
 
 void Queue::flush() {

@@ -71,7 +71,7 @@ Block Recorder::add(Draft draft) {
 
 Block Recorder::launch(const Kernel& kernel, const Geometry& geometry,
                        std::span<const Argument> given) {
-  ArgumentBinder binder(*device_->engine, device_->addresses);
+  ArgumentBinder binder(*device_->engine, device_->addresses, true);
   jit::Launch checked;
   if (const absl::Status status = binder.bind(*Access::state(kernel), geometry, given, checked);
       !status.ok())

@@ -179,6 +179,7 @@ void Transcriber::note_launches(QueueState& queue, jit::Members launches,
     return note_changes(queue, touched);
   }
   attempt([&] {
+    mutex_.assert_held();
     if (!writer_) policy::tell("capturing launches in " + writer_.emplace(folder_).path().string());
     discard_released();
     std::vector<jit::Launch> given;
@@ -203,6 +204,7 @@ void Transcriber::note_launches(QueueState& queue, jit::Members launches,
 // What the program does not have yet, it will get with its first launch.
 void Transcriber::note_changes(QueueState& queue, std::span<const jit::View> views) {
   attempt([&] {
+    mutex_.assert_held();
     for (const jit::View& view : views) {
       for (const auto& [part, spelt] : known_parts(view))
         add_step(Json{{"upload", contents_of(queue, part)}, {"to", Json::parse(spelt)}}.dump());
@@ -211,11 +213,16 @@ void Transcriber::note_changes(QueueState& queue, std::span<const jit::View> vie
 }
 
 void Transcriber::note_adoption(const jit::View& view) {
-  if (Allocation::of(view).is_foreign()) attempt([&] { forget(view); });
+  if (Allocation::of(view).is_foreign())
+    attempt([&] {
+      mutex_.assert_held();
+      forget(view);
+    });
 }
 
 void Transcriber::note_discard(const jit::View& view) {
   attempt([&] {
+    mutex_.assert_held();
     if (Allocation::of(view).is_exported()) return;
     for (const auto& [part, spelt] : known_parts(view))
       add_step(Json{{"discard", Json::parse(spelt)}}.dump());
@@ -224,6 +231,7 @@ void Transcriber::note_discard(const jit::View& view) {
 
 void Transcriber::note_wait() {
   attempt([&] {
+    mutex_.assert_held();
     if (has_waited_) return;
     discard_released();
     written_.clear();

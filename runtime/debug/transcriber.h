@@ -40,27 +40,30 @@ class Transcriber {
 
   void attempt(absl::FunctionRef<void()> work);
 
-  // These need the lock, and throw.
-  std::string contents_of(QueueState& queue, const jit::View& view);
-  const Known* find(const jit::View& view) const;
-  void forget(const jit::View& view);
-  void add_buffer_for(QueueState& queue, const jit::View& view);
+  // These throw.
+  std::string contents_of(QueueState& queue, const jit::View& view)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  const Known* find(const jit::View& view) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void forget(const jit::View& view) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void add_buffer_for(QueueState& queue, const jit::View& view)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   static std::string spell_view(const Known& buffer, ir::affine::Interval bytes);
   // The parts of a view that the program has.
-  std::vector<std::pair<jit::View, std::string>> known_parts(const jit::View& view) const;
-  void add_launch(const jit::Launch& launch);
-  void add_step(const std::string& object);
-  void discard_released();
+  std::vector<std::pair<jit::View, std::string>> known_parts(const jit::View& view) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void add_launch(const jit::Launch& launch) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void add_step(const std::string& object) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void discard_released() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::filesystem::path folder_;
-  // Guards what follows. It is held while the queue reads, since the steps must keep their order.
+  // It is held while the queue reads, since the steps must keep their order.
   Mutex mutex_;
-  bool has_ended_ = false;
-  bool has_waited_ = true;
-  std::optional<ProgramWriter> writer_;      // From the first launch on.
-  std::map<uint64_t, std::string> kernels_;  // By id.
-  std::multimap<uint64_t, Known> buffers_;   // By their allocation's id.
-  std::deque<Written> written_;              // Lately, and since the last wait.
+  bool has_ended_ ABSL_GUARDED_BY(mutex_) = false;
+  bool has_waited_ ABSL_GUARDED_BY(mutex_) = true;
+  std::optional<ProgramWriter> writer_ ABSL_GUARDED_BY(mutex_);      // From the first launch on.
+  std::map<uint64_t, std::string> kernels_ ABSL_GUARDED_BY(mutex_);  // By id.
+  std::multimap<uint64_t, Known> buffers_ ABSL_GUARDED_BY(mutex_);   // By their allocation's id.
+  std::deque<Written> written_ ABSL_GUARDED_BY(mutex_);  // Lately, and since the last wait.
 };
 
 }  // namespace sarek::detail

@@ -132,6 +132,9 @@ absl::Status BatchedStream::provide(const jit::View& view, bool will_be_overwrit
 }
 
 absl::Status BatchedStream::provide(const jit::Launch& launch, bool runs_next) {
+  for (size_t i = 0; launch.reached && i < launch.reached->size(); ++i) {
+    if (absl::Status status = provide((*launch.reached)[i]); !status.ok()) return status;
+  }
   for (size_t id = 0; id < launch.views.size(); ++id) {
     const jit::View& view = launch.views[id];
     if (!view.storage || !launch.kernel->uses[id].mentioned) continue;

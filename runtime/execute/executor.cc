@@ -213,7 +213,9 @@ void Executor::issue(DependenceGraph::Commands commands, const PlanScope& scope,
         continue;
       }
       for (const uint32_t index : node->commands) commands[index]->is_issued = true;
-      run(node);
+      // What it may reach through pointers is no part of a plan.
+      const jit::Launch& head = commands[node->commands.front()]->launch;
+      head.reached ? run_alone(head) : run(node);
       note_issue(*node);
       for (const uint32_t index : node->commands) release(*commands[index]);
       advance();

@@ -23,6 +23,7 @@ struct Completion {
   // Set before the command is queued.
   std::function<absl::Status(Executor&, const Command&)> action = nullptr;
   Fencing fencing = Fencing::kPlain;
+  bool ends_by_itself = false;  // Of a host call's event.
   // Set by the time that it is issued.
   absl::Status status = {};
   BatchedStream::Fence fence = nullptr;  // Null if the work is over.

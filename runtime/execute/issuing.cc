@@ -28,7 +28,7 @@ bool QueueState::is_met(const Goal& goal) const {
 bool QueueState::resolve_first_wait(ScheduleLock& lock) {
   Wait wait = waits_.front();
   QueueState* const other = wait.event.queue.get();
-  if (other != nullptr ? !other->try_to_issue(lock, wait.event.goal)
+  if (other != nullptr ? !other->try_to_issue(lock, other->with_followers(wait.event.goal))
                        : !wait.event.completion->is_issued)
     return false;
   Fence fence = other != nullptr ? other->fence_of(lock, wait.event) : nullptr;
@@ -80,7 +80,7 @@ bool QueueState::can_resolve_first_wait() const {
 }
 
 void QueueState::issue(ScheduleLock& lock, const Goal& goal) {
-  while (!try_to_issue(lock, goal)) lock.wait(device_->host_event_completed);
+  while (!try_to_issue(lock, goal)) await_host_event(*device_, lock);
 }
 
 // The turn is free, and no wait is in front of the goal.

@@ -31,6 +31,7 @@ std::shared_ptr<QueueState> QueueState::make(std::shared_ptr<DeviceState> device
 // For the command that is pushed next.
 void QueueState::record_use(const jit::View& view, bool writes) {
   Uses& uses = Allocation::of(view).uses;
+  if (Allocation::of(view).is_exported()) last_exported_use_ = last_position_ + 1;
   if (uses.record_if_alone(*timeline_, last_position_ + 1, writes)) return;
   const size_t known = conflicts_.size();
   uses.record({timeline_, last_position_ + 1}, view.bytes, writes, conflicts_);
@@ -63,7 +64,8 @@ void QueueState::add_waits_for_conflicts() {
     }
     std::ranges::stable_partition(uses, [](const ViewUse& use) { return !use.writes; });
     auto completion = std::make_shared<Completion>();
-    const Goal goal = other->push_access(Command::Kind::kAccess, uses, completion);
+    const Goal goal =
+        other->as_the_host_sees_it(other->push_access(Command::Kind::kAccess, uses, completion));
     waits_.push_back({last_position_ + 1,
                       {device_, std::move(other), goal, std::move(completion)},
                       last.position});
@@ -90,6 +92,12 @@ Goal QueueState::push_access(Command::Kind kind, std::span<const ViewUse> uses,
   command.completion = std::move(completion);
   const uint64_t position = push(std::move(command));
   return {position, position, kind == Command::Kind::kAccess};
+}
+
+// Exported memory may be a transfer's host side, or be looked at once a read has returned. No view
+// tells of that, so a command that uses it is issued with all before it.
+Goal QueueState::as_the_host_sees_it(const Goal& goal) const {
+  return {goal.through, goal.end, last_exported_use_ <= issued_through()};
 }
 
 void QueueState::enqueue(Command&& launch, std::span<const LogParameter> logs) {
@@ -153,7 +161,8 @@ absl::StatusOr<EventState> QueueState::transfer(const ViewUse& use, HostSide hos
   const bool would_run_kernels =
       executor_.stream.is_synchronous() && (!window_.empty() || is_turn_taken_);
   record_use(use.view, use.writes);
-  event.goal = push_access(Command::Kind::kAccess, {&use, 1}, event.completion);
+  event.goal =
+      as_the_host_sees_it(push_access(Command::Kind::kAccess, {&use, 1}, event.completion));
   if (waits) {
     issue(lock, event.goal);
   } else if (would_run_kernels || !try_to_issue(lock, event.goal)) {
@@ -182,14 +191,6 @@ EventState QueueState::record() {
 void QueueState::wait_for(const EventState& event) {
   const ScheduleLock lock(device_->schedule_mutex);
   if (event.queue.get() != this) waits_.push_back({++last_position_, event, event.goal.through});
-}
-
-void QueueState::add_host_call(std::function<void()> call) {
-  const auto completion = std::make_shared<Completion>();
-  ScheduleLock lock(device_->schedule_mutex);
-  if (!wake_thread()) throw std::bad_alloc();
-  waits_.push_back({++last_position_, {device_, nullptr, {}, completion}, 0});
-  host_calls_.push_back({last_position_, std::move(call), completion});
 }
 
 void QueueState::flush() {

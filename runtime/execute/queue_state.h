@@ -62,6 +62,7 @@ class QueueState final : public jit::Unfinished, public std::enable_shared_from_
   static void drain_queues(DeviceState& device);
   // Returns false if it had been completed.
   static bool complete_host_event(DeviceState& device, Completion& event, absl::Status status);
+  static absl::Status wait_for_host_event(const EventState& event);
 
   DeviceState& device() const { return *device_; }
 
@@ -74,7 +75,8 @@ class QueueState final : public jit::Unfinished, public std::enable_shared_from_
   EventState record();
   // Later commands wait for an event of this device.
   void wait_for(const EventState& event);
-  void add_host_call(std::function<void()> call);
+  // Unless it `ends_by_itself`, it waits for the program, and so exit does not wait for it.
+  void add_host_call(std::function<absl::Status()> call, bool ends_by_itself = true);
   void flush();
 
   // Calls `action` with the turn, after the commands that touch those views.
@@ -88,10 +90,11 @@ class QueueState final : public jit::Unfinished, public std::enable_shared_from_
   void add_report(Executor::Report report);
 
   // All three are for this queue's events. The first never waits for a kernel. The last returns
-  // what has gone wrong since the last time that this was reported.
+  // what has gone wrong since the last time that this was reported, which it does unless it
+  // `peeks`.
   bool is_done(const EventState& event);
   void await(const EventState& event);
-  absl::Status wait(const EventState& event);
+  absl::Status wait(const EventState& event, bool peeks = false);
   absl::Status finish() { return wait(record()); }
 
   // Who gets the calls in place of the queue. Null unless it is being captured.
@@ -103,7 +106,8 @@ class QueueState final : public jit::Unfinished, public std::enable_shared_from_
   QueueStatistics statistics();
   void count_batch(int change);
 
-  // Finishes the work and stops the thread. Nothing is added afterwards.
+  // Finishes the work and stops the thread. Nothing is added afterwards. In a callback on that
+  // thread it returns at once, and the thread does so afterwards.
   void close();
   void finish_before_exit() override;
 
@@ -119,7 +123,7 @@ class QueueState final : public jit::Unfinished, public std::enable_shared_from_
 
   struct HostCall {
     uint64_t position;
-    std::function<void()> call;
+    std::function<absl::Status()> call;  // Null while it runs.
     std::shared_ptr<Completion> completion;
   };
 
@@ -139,6 +143,7 @@ class QueueState final : public jit::Unfinished, public std::enable_shared_from_
   uint64_t push(Command&& command) SAREK_NEEDS_SCHEDULE;
   Goal push_access(Command::Kind kind, std::span<const ViewUse> uses,
                    std::shared_ptr<Completion> completion) SAREK_NEEDS_SCHEDULE;
+  Goal as_the_host_sees_it(const Goal& goal) const SAREK_NEEDS_SCHEDULE;
   absl::Status run_action(ScheduleLock& lock, Command::Kind kind, std::span<const ViewUse> uses,
                           Action action) SAREK_NEEDS_SCHEDULE;
   void make_room(ScheduleLock& lock) SAREK_NEEDS_SCHEDULE;
@@ -171,12 +176,20 @@ class QueueState final : public jit::Unfinished, public std::enable_shared_from_
   void note_writer(Log& log) SAREK_NEEDS_SCHEDULE;
   void read_logs(ScheduleLock& lock, uint64_t through) SAREK_NEEDS_SCHEDULE;
 
+  // The host's part: host_calls.cc.
+  bool has_due_host_call() const SAREK_NEEDS_SCHEDULE;
+  void run_host_call(ScheduleLock& lock) SAREK_NEEDS_SCHEDULE;
+  bool is_behind_host_call() const SAREK_NEEDS_SCHEDULE;
+  // Returns when some host event may have been completed. Meanwhile it does what only this thread
+  // can: its callbacks that are due and, if it is a queue's own, that queue's host calls.
+  static void await_host_event(DeviceState& device, ScheduleLock& lock) SAREK_NEEDS_SCHEDULE;
+
   // The queue's own thread: queue_thread.cc.
   void defer(ScheduleLock& lock, const Goal& goal) SAREK_NEEDS_SCHEDULE;
   void arm_timer() SAREK_NEEDS_SCHEDULE;
   bool wake_thread() SAREK_NEEDS_SCHEDULE;
   void run_thread();
-  void run_host_call(ScheduleLock& lock) SAREK_NEEDS_SCHEDULE;
+  void finish_and_stop();
   void run_timer(ScheduleLock& lock) SAREK_NEEDS_SCHEDULE;
   Clock::duration worth_holding() const SAREK_NEEDS_SCHEDULE;
 
@@ -194,10 +207,11 @@ class QueueState final : public jit::Unfinished, public std::enable_shared_from_
 
   Window window_ SAREK_SCHEDULED;
   uint64_t last_position_ SAREK_SCHEDULED = 0;
+  uint64_t last_exported_use_ SAREK_SCHEDULED = 0;
   std::deque<Wait> waits_ SAREK_SCHEDULED;
   std::vector<Fence> fences_to_wait_for_ SAREK_SCHEDULED;  // At the start of the next turn.
   std::vector<Uses::Conflict> conflicts_ SAREK_SCHEDULED;  // Of the command that is being accepted.
-  std::deque<Goal> deferred_ SAREK_SCHEDULED;
+  std::deque<Goal> deferred_ SAREK_SCHEDULED;              // By `through`.
   std::deque<HostCall> host_calls_ SAREK_SCHEDULED;
   std::vector<Log> logs_ SAREK_SCHEDULED;
   std::shared_ptr<Recorder> recorder_ SAREK_SCHEDULED;
@@ -219,7 +233,9 @@ class QueueState final : public jit::Unfinished, public std::enable_shared_from_
   };
   Timer timer_ SAREK_SCHEDULED;
   std::condition_variable wake_;
-  std::thread thread_;  // Started under the lock.
+  std::thread thread_;                    // Started under the lock.
+  std::shared_ptr<QueueState> orphaned_;  // By a callback on that thread, which alone uses this.
+  static inline thread_local QueueState* of_this_thread_ = nullptr;
 };
 
 }  // namespace sarek::detail

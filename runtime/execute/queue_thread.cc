@@ -31,13 +31,13 @@ bool QueueState::wake_thread() {
 }
 
 void QueueState::defer(ScheduleLock& lock, const Goal& goal) {
-  const auto includes_it = [&](const Goal& known) {
-    return known.through == goal.through ||
-           (known.through > goal.through && !known.is_of_ancestors);
-  };
-  if (!deferred_.empty() && (includes_it(deferred_.front()) || includes_it(deferred_.back())))
+  const auto next = std::ranges::lower_bound(deferred_, goal.through, {}, &Goal::through);
+  if (next != deferred_.end() && next->through == goal.through) {
+    if (next->is_of_ancestors && !goal.is_of_ancestors) *next = goal;
     return;
-  deferred_.push_back(goal);
+  }
+  if (next != deferred_.end() && !deferred_.back().is_of_ancestors) return;
+  deferred_.insert(next, goal);
   if (!wake_thread()) try_to_issue(lock, goal);
 }
 
@@ -55,15 +55,15 @@ void QueueState::count_batch(int change) {
 }
 
 void QueueState::run_thread() {
+  of_this_thread_ = this;
   for (bool is_closed = false; !is_closed;) {
     const absl::Status status = call_catching("the queue's thread", [&] {
+      if (orphaned_) finish_and_stop();
       ScheduleLock lock(device_->schedule_mutex);
       while (!deferred_.empty() && is_met(deferred_.front())) deferred_.pop_front();
       is_closed = is_closed_;
       if (is_closed) return;
-      if (!host_calls_.empty() &&
-          (!is_blocked_ || issued_through() + 1 >= host_calls_.front().position))
-        return run_host_call(lock);
+      if (has_due_host_call()) return run_host_call(lock);
       if (deferred_.empty() || is_blocked_) return run_timer(lock);
       try_to_issue(lock, deferred_.front());
     });
@@ -74,23 +74,36 @@ void QueueState::run_thread() {
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(10));  // The host is out of memory.
   }
+  of_this_thread_ = nullptr;
+  if (!orphaned_) return;
+  thread_.detach();
+  // A driver must not be taken down while the process exits.
+  if (const jit::ExitPass pass; pass.is_valid()) std::exchange(orphaned_, nullptr);
 }
 
-void QueueState::run_host_call(ScheduleLock& lock) {
-  const uint64_t before = host_calls_.front().position - 1;
-  const EventState earlier{nullptr, nullptr, {before, before}};
-  if (!try_to_issue(lock, earlier.goal)) return;
-  await_fence(lock, fence_of(lock, earlier));
-  read_logs(lock, before);
-  // It stays in the list until it has run.
-  CriticalSection::run_outside([this, call = std::move(host_calls_.front().call),
-                                completion = host_calls_.front().completion] {
-    const jit::InCallback in_callback;
-    absl::Status status = call_catching("a host call", call);
-    complete_host_event(*device_, *completion, std::move(status));
-    const ScheduleLock again(device_->schedule_mutex);
-    host_calls_.pop_front();
-  });
+// The thread is stopped even if the host has no memory left to finish the work.
+void QueueState::finish_and_stop() {
+  ScheduleLock lock(device_->schedule_mutex);
+  const absl::Cleanup stopping = [&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    is_closed_ = true;
+    timeline_->close();
+    wake_.notify_one();
+  };
+  issue(lock, everything());
+  with_turn(lock, [](Executor& executor) { executor.stream.drain(); });
+  collect_errors(lock, last_position_);
+}
+
+void QueueState::close() {
+  if (!process_.is_this_one()) return;
+  if (of_this_thread_ == this) {
+    orphaned_ = shared_from_this();
+    return;
+  }
+  const absl::Cleanup joining = [&] {
+    if (thread_.joinable()) thread_.join();
+  };
+  finish_and_stop();
 }
 
 // The most that fusing the last launches with one that is yet to come could save.

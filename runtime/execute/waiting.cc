@@ -143,25 +143,11 @@ void QueueState::await(const EventState& event) {
   await_fence(lock, fence_of(lock, event));
 }
 
-absl::Status QueueState::wait(const EventState& event) {
+absl::Status QueueState::wait(const EventState& event, bool peeks) {
   await(event);  // The decision callback has run once this returns.
   ScheduleLock lock(device_->schedule_mutex);
   collect_errors(lock, event.goal.through);
-  return timeline_->take_error();
-}
-
-bool QueueState::complete_host_event(DeviceState& device, Completion& event, absl::Status status) {
-  std::vector<std::shared_ptr<QueueState>> blocked;
-  const ScheduleLock lock(device.schedule_mutex);
-  if (std::exchange(event.is_issued, true)) return false;
-  event.status = std::move(status);
-  blocked = std::exchange(device.blocked_queues, {}).living();
-  for (const std::shared_ptr<QueueState>& queue : blocked) {
-    queue->is_blocked_ = false;
-    queue->wake_.notify_one();
-  }
-  device.host_event_completed.notify_all();
-  return true;
+  return peeks ? timeline_->error_through(event.goal.through) : timeline_->take_error();
 }
 
 void QueueState::drain_queues(DeviceState& device) {
@@ -174,31 +160,12 @@ void QueueState::drain_queues(DeviceState& device) {
   }
 }
 
-void QueueState::close() {
-  if (!process_.is_this_one()) return;
-  // The thread is stopped even if the host has no memory left to finish the work.
-  const absl::Cleanup stopping = [&] {
-    {
-      const ScheduleLock lock(device_->schedule_mutex);
-      is_closed_ = true;
-      timeline_->close();
-      wake_.notify_one();
-    }
-    if (thread_.joinable()) thread_.join();
-  };
-  ScheduleLock lock(device_->schedule_mutex);
-  issue(lock, everything());
-  with_turn(lock, [](Executor& executor) { executor.stream.drain(); });
-  collect_errors(lock, last_position_);
-}
-
 // Nobody may be left to complete a host event.
 void QueueState::finish_before_exit() {
   ScheduleLock lock(device_->schedule_mutex);
   if (is_closed_) return;
-  while (!try_to_issue(lock, everything()) && !host_calls_.empty() &&
-         host_calls_.front().position == waits_.front().position)
-    lock.wait(device_->host_event_completed);
+  while (!try_to_issue(lock, everything()) && is_behind_host_call())
+    await_host_event(*device_, lock);
   with_turn(lock, [](Executor& executor) { executor.stream.drain(); });
   read_logs(lock, last_position_);
 }

@@ -177,7 +177,8 @@ absl::Status ArgumentBinder::expand(const Geometry& asked, Geometry& geometry) {
 
 // Native code gets the address itself, and is taken to touch all that has one.
 bool ArgumentBinder::reaches_backwards(const jit::Launch& launch) const {
-  if (launch.kernel->ir.native || launch.geometry.thread_count() == 0) return false;
+  if (launch.kernel->ir.native) return false;
+  if (is_recorded_ || launch.geometry.thread_count() == 0) return is_recorded_;
   absl::InlinedVector<jit::ByteRange, 8> ranges(launch.views.size());
   launch.kernel->ranges.find(launch, ranges);
   return std::ranges::any_of(inner_pointers_,
@@ -209,6 +210,10 @@ absl::Status ArgumentBinder::bind(const KernelState& given, const Geometry& aske
     return refusal("it was loaded on another device than the queue's");
   if (!given.kernel->capabilities.ok())
     return absl::UnimplementedError(given.kernel->capabilities.message());
+  if (given.kernel->features.unknown_pointer && addresses_.has_stand_ins())
+    return absl::UnimplementedError(
+        "it follows a pointer from memory, and this driver tells no addresses, so those of its "
+        "buffers with a fixed address would lead nowhere");
   const auto bind_to = [&](const Geometry& geometry) {
     launch.kernel = kernel_->kernel;
     return kernel_->table.bind(geometry, arguments_, launch);

@@ -13,8 +13,9 @@ namespace sarek::detail {
 // For one call. It refers to the arguments that it was given.
 class ArgumentBinder {
  public:
-  ArgumentBinder(const jit::Engine& engine, AddressMap& addresses)
-      : engine_(engine), addresses_(addresses) {}
+  // The values of a launch that `is_recorded` may change later.
+  ArgumentBinder(const jit::Engine& engine, AddressMap& addresses, bool is_recorded = false)
+      : engine_(engine), addresses_(addresses), is_recorded_(is_recorded) {}
   ArgumentBinder(const ArgumentBinder&) = delete;
   ArgumentBinder& operator=(const ArgumentBinder&) = delete;
 
@@ -38,6 +39,7 @@ class ArgumentBinder {
 
   const jit::Engine& engine_;
   AddressMap& addresses_;
+  const bool is_recorded_;
   const KernelState* kernel_ = nullptr;
   std::span<const Argument> arguments_;
   std::vector<Argument> expanded_;  // Holds them, if they are not those that were given.

@@ -1,5 +1,7 @@
 #include "runtime/memory/address_map.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -25,6 +27,13 @@ void AddressMap::add(const std::shared_ptr<BufferOwner>& buffer) {
     longest_adopted_ =
         std::max<uint64_t>(longest_adopted_, buffer->bytes.end - buffer->bytes.begin);
   }
+}
+
+std::shared_ptr<void> AddressMap::reserve_stand_in(uint64_t bytes) {
+  void* const range =
+      mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (range == MAP_FAILED) return nullptr;
+  return {range, [bytes, counted = stand_ins_](void* own) { munmap(own, bytes); }};
 }
 
 std::shared_ptr<BufferOwner> AddressMap::find(uint64_t address) {

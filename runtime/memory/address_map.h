@@ -26,6 +26,11 @@ class AddressMap {
   // The buffer that holds that byte, or else one that ends there. Null if there is none.
   std::shared_ptr<BufferOwner> find(uint64_t address);
 
+  // Addresses for a buffer of a driver that tells none. They stay reserved while the result lives.
+  // Null if the process has none left.
+  std::shared_ptr<void> reserve_stand_in(uint64_t bytes);
+  bool has_stand_ins() const { return stand_ins_.use_count() > 1; }
+
   // A kernel may store the view's address.
   void note_escape(const jit::View& view);
   // All of each allocation whose address anybody may know.
@@ -39,6 +44,7 @@ class AddressMap {
 
   void prune_if_due() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
+  const std::shared_ptr<void> stand_ins_ = std::make_shared<char>();  // Each has a copy.
   Mutex mutex_;
   std::map<backends::DeviceAddress, Published> own_ ABSL_GUARDED_BY(mutex_);
   std::map<void*, std::weak_ptr<Allocation>> foreign_ ABSL_GUARDED_BY(mutex_);

@@ -1,7 +1,6 @@
 #include "runtime/schedule/partitioner.h"
 
 #include <algorithm>
-#include <functional>
 #include <utility>
 
 namespace sarek::detail {
@@ -61,6 +60,7 @@ std::optional<uint32_t> Partitioner::begin_group(const DependenceGraph& graph) {
   if (head_ == scope_.due) return std::nullopt;
   members_.assign(1, head_);
   successors_.clear();
+  searched_ = 0;
   last_offered_ = head_;
   is_in_sequence_ = true;
   refusals_ =
@@ -92,17 +92,27 @@ void Partitioner::add_successors(const DependenceGraph& graph, uint32_t member) 
       if (other->command == member || !is_open(graph, other->command) ||
           !graph.conflict(own, *other))
         continue;
-      successors_.push_back(other->command);
-      std::ranges::push_heap(successors_, std::greater());
+      const auto place = std::ranges::lower_bound(successors_, other->command);
+      if (place == successors_.end() || *place != other->command)
+        successors_.insert(place, other->command);
       if (other->writes && graph.view_of(*other).bytes.begin == graph.view_of(own).bytes.begin)
         break;
     }
   }
 }
 
-void Partitioner::leave_sequence(const DependenceGraph& graph) {
-  if (!std::exchange(is_in_sequence_, false)) return;
-  for (const uint32_t member : members_) add_successors(graph, member);
+void Partitioner::find_successors(const DependenceGraph& graph) {
+  while (searched_ < members_.size()) add_successors(graph, members_[searched_++]);
+}
+
+// A successor may save traffic, and an independent launch saves only itself.
+bool Partitioner::would_crowd_out_successors(const DependenceGraph& graph, uint32_t candidate) {
+  constexpr size_t kRoom = jit::FusionGroup::kMaxMembers;
+  if (members_.size() < kRoom / 4) return false;
+  find_successors(graph);
+  const auto next = std::ranges::lower_bound(successors_, candidate);
+  return next != successors_.end() && *next != candidate &&
+         members_.size() + (successors_.end() - next) >= kRoom;
 }
 
 std::optional<uint32_t> Partitioner::next_candidate(const DependenceGraph& graph) {
@@ -112,28 +122,23 @@ std::optional<uint32_t> Partitioner::next_candidate(const DependenceGraph& graph
     do {
       if (++last_offered_ >= end) return std::nullopt;
     } while (!is_open(graph, last_offered_));
-    if (graph.command(last_offered_).kind == Command::Kind::kLaunch) return last_offered_;
-    leave_sequence(graph);
+    if (graph.command(last_offered_).kind == Command::Kind::kLaunch &&
+        !would_crowd_out_successors(graph, last_offered_))
+      return last_offered_;
+    is_in_sequence_ = false;
   }
-  while (!successors_.empty()) {
-    std::ranges::pop_heap(successors_, std::greater());
-    const uint32_t index = successors_.back();
-    successors_.pop_back();
-    if (index <= last_offered_) continue;
-    last_offered_ = index;
-    if (graph.command(index).kind == Command::Kind::kLaunch && is_ready(graph, index)) return index;
+  find_successors(graph);
+  for (auto next = std::ranges::upper_bound(successors_, last_offered_); next != successors_.end();
+       ++next) {
+    last_offered_ = *next;
+    if (graph.command(*next).kind == Command::Kind::kLaunch && is_ready(graph, *next)) return *next;
   }
   return std::nullopt;
 }
 
-void Partitioner::accept(const DependenceGraph& graph, uint32_t candidate) {
-  members_.push_back(candidate);
-  if (!is_in_sequence_) add_successors(graph, candidate);
-}
-
-void Partitioner::refuse(const DependenceGraph& graph) {
+void Partitioner::refuse() {
   ++refusals_;
-  leave_sequence(graph);
+  is_in_sequence_ = false;
 }
 
 void Partitioner::end_group(size_t count) {

@@ -2,8 +2,9 @@
 // candidates; its caller decides which of them join.
 //
 // A group starts with the oldest command that is left. The commands after it are offered in turn,
-// until one is refused. From then on only those are offered that depend on a member and on nothing
-// else that is left, since moving a launch pays only if it works on the members' data.
+// until one is refused, or the room that is left is needed for the members' successors. From then
+// on only those are offered that depend on a member and on nothing else that is left, since moving
+// a launch pays only if it works on the members' data.
 #pragma once
 
 #include <optional>
@@ -28,8 +29,8 @@ class Partitioner {
   // Begins the next group, or begins it again. Gives its head.
   std::optional<uint32_t> begin_group(const DependenceGraph& graph);
   std::optional<uint32_t> next_candidate(const DependenceGraph& graph);
-  void accept(const DependenceGraph& graph, uint32_t candidate);
-  void refuse(const DependenceGraph& graph);
+  void accept(uint32_t candidate) { members_.push_back(candidate); }
+  void refuse();
   // Ends it with its first `count` members.
   void end_group(size_t count);
 
@@ -44,7 +45,8 @@ class Partitioner {
   void mark_ancestors(const DependenceGraph& graph);
   bool is_open(const DependenceGraph& graph, uint32_t index) const;
   bool is_ready(const DependenceGraph& graph, uint32_t index) const;
-  void leave_sequence(const DependenceGraph& graph);
+  bool would_crowd_out_successors(const DependenceGraph& graph, uint32_t candidate);
+  void find_successors(const DependenceGraph& graph);
   void add_successors(const DependenceGraph& graph, uint32_t member);
 
   PlanScope scope_ = {};
@@ -56,7 +58,8 @@ class Partitioner {
   uint32_t head_ = 0;
   // Of the group at hand.
   std::vector<uint32_t> members_;
-  std::vector<uint32_t> successors_;  // A heap.
+  std::vector<uint32_t> successors_;  // In order. Those of the first `searched_` members.
+  size_t searched_ = 0;
   uint32_t last_offered_ = 0;
   int refusals_ = 0;
   bool is_in_sequence_ = true;

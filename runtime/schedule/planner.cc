@@ -1,6 +1,7 @@
 #include "runtime/schedule/planner.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -123,8 +124,7 @@ bool Planner::revalidate(PlanNode& node) const {
 bool Planner::replay(const PlanNode& node) {
   for (const PlanNode::Candidate& candidate : node.candidates) {
     if (partitioner_.next_candidate(graph_) != candidate.command) return false;
-    candidate.has_joined ? partitioner_.accept(graph_, candidate.command)
-                         : partitioner_.refuse(graph_);
+    candidate.has_joined ? partitioner_.accept(candidate.command) : partitioner_.refuse();
   }
   return node.is_closed || !partitioner_.next_candidate(graph_);
 }
@@ -156,10 +156,14 @@ double Planner::share_of(jit::Members members, size_t first) {
   return gain * count / total;
 }
 
-// Until it may, it cannot tell what is missing, and so posts nothing.
+// Until it may, it cannot tell what is missing, and so leaves all the rest for somebody to wait
+// for.
 bool Planner::may_load(PlanNode& node) {
   if (mode_ != Mode::kPosts || fuser_.loading.allows(total_time())) return true;
-  node.is_provisional = is_cold_ = true;
+  node.is_provisional = true;
+  if (!std::exchange(is_cold_, true)) {
+    post_proofs({false, 0}, {0, 3, std::bit_cast<uintptr_t>(&graph_)});  // No verdict's id.
+  }
   return false;
 }
 
@@ -230,7 +234,7 @@ bool Planner::grow(PlanNode& node, jit::GroupBuilder& builder) {
     node.is_closed = outcome.kind == OutcomeKind::kClosed;
     if (node.is_closed) break;
     if (has_joined) node.commands.push_back(*candidate);
-    has_joined ? partitioner_.accept(graph_, *candidate) : partitioner_.refuse(graph_);
+    has_joined ? partitioner_.accept(*candidate) : partitioner_.refuse();
   }
   return true;
 }

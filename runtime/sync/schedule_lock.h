@@ -33,6 +33,16 @@ class ABSL_SCOPED_LOCKABLE ScheduleLock {
     const absl::Cleanup locking = [&] { lock_.lock(); };
     function();
   }
+  // For the program's own code.
+  void outside(const auto& function) {
+    without([&] { section_.leave_for(function); });
+  }
+  // Returns false, without letting go, if there are none.
+  bool run_due_callbacks() {
+    if (!section_.has_due_calls()) return false;
+    outside([] {});
+    return true;
+  }
   void wait(std::condition_variable& change) { change.wait(lock_); }
   void wait_until(std::condition_variable& change, auto time) { change.wait_until(lock_, time); }
 

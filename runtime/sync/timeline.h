@@ -38,6 +38,9 @@ class Timeline {
   // `position` is the first command whose results may be wrong.
   void add_error(const absl::Status& error, uint64_t position) SAREK_NEEDS_SCHEDULE;
   absl::Status take_error() SAREK_NEEDS_SCHEDULE;
+  absl::Status error_through(uint64_t position) const SAREK_NEEDS_SCHEDULE {
+    return invalid_from_ <= position ? first_error_ : absl::OkStatus();
+  }
 
   // This queue's commands from `from` on build on `other`, and on all that this builds on in turn.
   void depend_on(const Point& other, uint64_t from) SAREK_NEEDS_SCHEDULE;

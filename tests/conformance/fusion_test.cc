@@ -176,5 +176,25 @@ TEST_F(Fusion, TheBackEndSwitchRestrictsAndIsUndone) {
   expect_after(1, "fused mul + scale", producer);
 }
 
+TEST_F(Fusion, AStoreStaysIfAFloatDecidesWhetherItIsOverwritten) {
+  constexpr int kLarge = 1 << 18;
+  const Kernel mask = cuda(R"(__global__ void k(float* x, float below, float value) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < below) x[i] = value;
+  })");
+  const Buffer<float> x = device.alloc<float>(kLarge);
+  out = device.alloc<float>(kN);
+  const Batch batch = queue.batch();
+  for (const float below : {200.0F, 200.0F, 10.0F}) {
+    queue.launch(mask, cover(kLarge), x, 200, below + 1);
+    queue.fill(out, 0);
+    launch("fenced", {1, 1}, out, out, 1);
+    queue.launch(mask, cover(kLarge), x, below, -1);
+    queue.finish();
+  }
+  EXPECT_THAT(queue.read(x.view(9, 2)), ElementsAre(-1, 11));
+  EXPECT_EQ(queue.statistics().issued, 9U);
+}
+
 }  // namespace
 }  // namespace sarek::test

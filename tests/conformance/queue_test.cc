@@ -108,7 +108,9 @@ TEST_F(Queues, LaunchesGoOnWhileTheBackgroundFusesAndTimesThem) {
     }
     EXPECT_THAT(mine.read(data), Each(10 * kPasses));
     const QueueStatistics counts = mine.statistics();
-    EXPECT_EQ(counts.issued, counts.submitted - 3 * counts.fused);
+    // After a lost trial, fewer than all four are fused.
+    EXPECT_GE(counts.issued, counts.submitted - 3 * counts.fused);
+    EXPECT_LE(counts.issued, counts.submitted - counts.fused);
     return counts.fused;
   };
   std::future<uint64_t> other = is_described_as("Oclgrind")

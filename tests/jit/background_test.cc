@@ -45,6 +45,14 @@ class Background : public Fusion {
     return issued;
   }
 
+  // Returns how many it took.
+  int passes_until(const std::future<void>& event) {
+    int count = 0;
+    for (; event.wait_for(std::chrono::milliseconds(1)) != std::future_status::ready; ++count)
+      pass();
+    return count;
+  }
+
   Submission record() {
     SubmissionBuilder builder(device);
     builder.capture(queue, [&] { steps(); });
@@ -52,15 +60,17 @@ class Background : public Fusion {
   }
 
   void slow_fused_kernels() {
-    faults->on_submit = [] { std::this_thread::sleep_for(std::chrono::milliseconds(50)); };
+    faults->on_submit = [](const std::string&) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    };
   }
 
   const std::shared_ptr<Faults> faults = std::make_shared<Faults>();
 };
 
-TEST_F(Background, APassProvesTheNextCompilesAndTheThirdIsFused) {
-  EXPECT_THAT(passes(3, [&] { steps(); }), ElementsAre(2, 2, 1));
-  EXPECT_THAT(queue.read(out), Each(6));
+TEST_F(Background, AfterOnePassAndTheBackgroundTheNextIsFused) {
+  EXPECT_THAT(passes(2, [&] { steps(); }), ElementsAre(2, 1));
+  EXPECT_THAT(queue.read(out), Each(4));
   EXPECT_THAT(decisions, HasSubstr("fused scale + add (epilogue)"));
 }
 
@@ -71,10 +81,8 @@ TEST_F(Background, NoLaunchWaitsForAFusedKernel) {
     started.set_value();
     release.wait();
   };
-  passes(1, [&] { steps(); });
   const RunGuard run(record());
-  pass();
-  started.get_future().wait();
+  const int earlier = passes_until(started.get_future());
   for (int i = 0; i < 3; ++i) {
     EXPECT_EQ(pass(), 2U);
     EXPECT_EQ(pass([&] { queue.submit(run); }), 2U);
@@ -82,7 +90,7 @@ TEST_F(Background, NoLaunchWaitsForAFusedKernel) {
   released.set_value();
   device.wait_for_background();
   EXPECT_EQ(pass([&] { queue.submit(run); }), 1U);
-  EXPECT_THAT(queue.read(out), Each(18));
+  EXPECT_THAT(queue.read(out), Each(2 * (earlier + 7)));
 }
 
 TEST_F(Background, PrepareWaitsForBothFormsAndTheFirstSubmitsAreTimed) {
@@ -137,20 +145,104 @@ TEST_F(Background, SequencesThatNeverRepeatAreNotCompiled) {
   faults->on_compile = [&] { ++compiled; };
   Dice dice(1);
   constexpr int kSequences = 60;
-  passes(kSequences, [&] {
-    for (int i = 0; i < 10; ++i)
-      map(dice.pick({"positives", "thirds", "leaky", "rectified", "placed", "twice"}), t, t, kN);
-  });
+  for (int sequence = 0; sequence < kSequences; ++sequence) {
+    const uint64_t proofs = device.statistics().proofs;
+    pass([&] {
+      for (int i = 0; i < 10; ++i)
+        map(dice.pick({"positives", "thirds", "leaky", "rectified", "placed", "twice"}), t, t, kN);
+    });
+    // Waiting for the background would have it compile.
+    for (int i = 0; i < 20 && device.statistics().proofs < proofs + 5; ++i)
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  EXPECT_GT(device.statistics().proofs, 0U);
+  use(Device::open("interpreter"));
+  queue = Queue(device);
   EXPECT_EQ(compiled, 0);
-  EXPECT_LE(device.statistics().proofs, 9U * kSequences);
+}
+
+TEST_F(Background, AGroupThatLosesKeepsItsOtherLinks) {
+  // Each launch is slow, and so a fusion wins, unless it has that one link.
+  faults->on_call = [](const char* call) {
+    if (call == std::string("submit")) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    return absl::OkStatus();
+  };
+  faults->on_submit = [](const std::string& name) {
+    if (name.find("thirds+mul") != std::string::npos)
+      std::this_thread::sleep_for(std::chrono::milliseconds(30));
+  };
+  const auto work = [&] {
+    map("scale", a, t, 2, kN);
+    map("scale", t, t, 2, kN);
+    map("thirds", t, t, kN);
+    map("mul", t, a, out, kN);
+    map("add", out, a, out, kN);
+  };
+  passes(100, work);
+  hear_decisions_afresh();
+  EXPECT_THAT(passes(3, work), Each(2));
+  EXPECT_THAT(decisions,
+              AllOf(HasSubstr("\nfused scale + thirds ("), HasSubstr("\nfused mul + add (")));
+  EXPECT_THAT(queue.read(out.view(0, 3)), ElementsAre(5, 5, 7));
+}
+
+TEST_F(Background, AFusionThatCannotPayIsPutOffUntilSomebodyWaits) {
+  constexpr int kLarge = 1 << 25;
+  const Buffer<float> large = device.alloc<float>(kLarge);
+  const auto work = [&] {
+    launch("fenced", cover(kLarge), large, large, 0);
+    launch("scale", {1, 1}, a, t, 2, 1);
+    launch("add", {1, 1}, t, out, out, 1);
+  };
+  for (int i = 0; i < 3; ++i) EXPECT_EQ(pass(work), 3U);
+  EXPECT_EQ(device.statistics().proofs, 0U);
+  EXPECT_THAT(decisions, HasSubstr("a proof could cost more time than fusing them would save"));
+  device.wait_for_background();
+  EXPECT_EQ(pass(work), 2U);
+  EXPECT_THAT(queue.read(out.view(0, 2)), ElementsAre(8, 0));
+}
+
+TEST_F(Background, AValueThatMovesSparesTheOtherFusionsAndIsNotProvedByTheCaller) {
+  b = device.alloc<float>(size_t{kN} * kN);
+  SubmissionBuilder builder(device);
+  builder.capture(queue, [&] {
+    steps();
+    map("fenced", a, t, kN);
+    for (int i = 0; i < 2; ++i) map("strided", b, b, 2, 0, 2, 0, kN);
+  });
+  builder.share("from_step");
+  builder.share("to_step");
+  const RunGuard run(builder.finish());
+  queue.prepare(run);
+  // The only thread that may prove is kept busy.
+  std::promise<void> started;
+  std::promise<void> released;
+  faults->on_compile = [&, release = released.get_future().share(), is_first = true]() mutable {
+    if (std::exchange(is_first, false)) started.set_value();
+    release.wait();
+  };
+  const std::future<void> is_busy = started.get_future();
+  while (is_busy.wait_for(std::chrono::milliseconds(1)) != std::future_status::ready) {
+    pass([&] {
+      for (int i = 0; i < 2; ++i) map("mul", a, a, t, kN);
+    });
+  }
+  const uint64_t proofs = device.statistics().proofs;
+  const uint64_t fused = queue.statistics().fused;
+  run.set("from_step", 3);
+  run.set("to_step", 3);
+  // The first turn of a trial is fused.
+  EXPECT_EQ(pass([&] { queue.submit(run); }), 4U);
+  EXPECT_EQ(queue.statistics().fused, fused + 1);
+  EXPECT_EQ(device.statistics().proofs, proofs);
+  EXPECT_THAT(queue.read(out), Each(2));
+  released.set_value();
 }
 
 TEST_F(Background, ADeviceMayGoWhileItCompiles) {
   std::promise<void> started;
   faults->on_compile = [&] { started.set_value(); };
-  passes(1, [&] { steps(); });
-  pass();
-  started.get_future().wait();
+  passes_until(started.get_future());
   use(Device::open("interpreter"));
   queue = Queue(device);
   out = a = t = {};
@@ -165,9 +257,7 @@ TEST_F(Background, ExitWaitsForACompilation) {
       std::this_thread::sleep_for(std::chrono::milliseconds(50));
       std::fputs("went on", stderr);
     };
-    passes(1, [&] { steps(); });
-    pass();
-    started.get_future().wait();
+    passes_until(started.get_future());
     std::exit(0);
   };
   EXPECT_EXIT(exit_while_compiling(), ::testing::ExitedWithCode(0), "went on");

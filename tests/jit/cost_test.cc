@@ -1,4 +1,4 @@
-// What the cost model refuses on a GPU, with the CPU device standing in for one.
+// What the cost model refuses. The CPU device also stands in for a GPU.
 #include "tests/support/faulty_device.h"
 #include "tests/support/fusion_test.h"
 
@@ -70,6 +70,36 @@ TEST_F(CostModel, AGpuRefusesSharedMemoryThatCostsALargeLaunchItsParallelism) {
   open(true);
   pair(1, "fused tiled + tiled", 8);
   pair(2, "their shared memory together would cost parallelism", 4096);
+}
+
+TEST_F(Fusion, OnAProcessorAShortRowStaysOutOfTheCodeOfALargeGrid) {
+  module.emplace(load(device, R"(
+    #define X (int)(blockIdx.x * blockDim.x + threadIdx.x)
+    __global__ void grid(float* x, int width) { x[(blockIdx.y * blockDim.y + threadIdx.y) * width + X] += X; }
+    __global__ void row(float* x) { x[X] *= x[X ^ 1 ^ 1] > 3; }
+  )"));
+  const auto pair = [&](uint64_t launches, const char* because, int side) {
+    expect(launches, because, [&] {
+      const Buffer<float> x = device.alloc<float>(static_cast<size_t>(side) * side);
+      launch("row", {side / 32, 32}, x);
+      launch("grid", {{side / 32, side / 8}, {32, 8}}, x, side);
+      queue.finish();
+      Queue(device).copy(x.view(0, kN), out.view(0, kN));
+    });
+  };
+  pair(1, "fused row + grid", 32);
+  pair(2, "a short row of threads would slow down the code of a large grid", 512);
+}
+
+TEST_F(Fusion, OnTheCpuIndependentLaunchesShareARegionAndNoCode) {
+  const auto program = [&] {
+    map("scale", a, t, 2, kN);
+    launch("transposed", {{4, 4}, {8, 8}}, b, u, 32, 32);
+    map("mirrored", a, out, kN);
+  };
+  const uint64_t before = builds();
+  expect(1, "(horizontal)", program);
+  EXPECT_EQ(builds() - before, 3U);
 }
 
 }  // namespace

@@ -17,8 +17,22 @@ constexpr unsigned kSequencesPerModule = 100;
 struct Outcome {
   std::vector<uint32_t> words;
   std::string fault;
-  QueueStatistics counts;
+  uint64_t fallbacks = 0;
 };
+
+// What lies around a sequence.
+struct Setting {
+  int dropped = kArenas;  // So many of the last arenas are no part of the outcome.
+  bool releases = false;  // In place of discarding them.
+  int fresh = -1;         // The arena that has no storage yet.
+  size_t window = 0;
+  bool finishes_first = true;  // Otherwise each read issues its own ancestors.
+};
+
+std::span<const uint32_t> random_words() {
+  static const std::vector<uint32_t> words = random_values<uint32_t>(kArenas + kArenaWords, 0, ~0U);
+  return words;
+}
 
 class Runner {
  public:
@@ -30,41 +44,51 @@ class Runner {
     for (const LaunchableKernel& kernel : kernels) kernels_.push_back(module[kernel.name]);
   }
 
-  // The last `discarded` arenas are no part of the outcome.
-  Outcome run(const Steps& steps, int discarded, bool fuses) const {
-    static const std::vector<uint32_t> initial =
-        random_values<uint32_t>(kArenas + kArenaWords, 0, ~0U);
+  Outcome run(const Steps& steps, const Setting& setting, bool fuses) const {
     std::vector<Buffer<uint32_t>> arenas;
     arenas.reserve(kArenas);
-    for (int i = 0; i < kArenas; ++i)
-      arenas.push_back(device.upload(std::span(initial).subspan(i, kArenaWords)));
-    Queue queue(device, {.window = fuses ? size_t{256} : 0});
-    const Batch batch = queue.batch();
+    for (int i = 0; i < kArenas; ++i) {
+      arenas.push_back(i == setting.fresh ? device.alloc<uint32_t>(kArenaWords)
+                                          : device.upload(random_words().subspan(i, kArenaWords)));
+    }
+    const QueueOptions options{fuses ? setting.window : 0, std::chrono::hours(1)};
+    Queue queue(device, options);
+    Queue second(device, options);
     Outcome outcome;
     try {
-      for (const RandomStep& step : steps) issue(step, arenas, queue);
-      for (; discarded > 0; --discarded, arenas.pop_back()) queue.discard(arenas.back());
-      queue.finish();
+      for (const RandomStep& step : steps)
+        issue(step, arenas, step.is_on_second_queue && fuses ? second : queue, outcome.words);
+      for (int i = 0; i < setting.dropped; ++i, arenas.pop_back()) {
+        if (!setting.releases) queue.discard(arenas.back());
+      }
+      if (setting.finishes_first) queue.finish();
       for (const Buffer<uint32_t>& arena : arenas)
         std::ranges::copy(queue.read(arena), std::back_inserter(outcome.words));
+      for (Queue* each : {&queue, &second}) each->finish();
     } catch (const Error& error) {
       outcome.fault = error.what();
     }
-    outcome.counts = queue.statistics();
+    outcome.fallbacks = queue.statistics().fallbacks + second.statistics().fallbacks;
     return outcome;
   }
 
   const Device device;
 
  private:
-  void issue(const RandomStep& step, const std::vector<Buffer<uint32_t>>& arenas,
-             Queue& queue) const {
+  void issue(const RandomStep& step, const std::vector<Buffer<uint32_t>>& arenas, Queue& queue,
+             std::vector<uint32_t>& words_read) const {
     const auto view = [&](int which) {
       const auto [arena, offset, count] = step.places[which];
       return arenas[arena].view(offset, count);
     };
     if (step.kind == RandomStep::Kind::kFill) return queue.fill(view(2), step.m);
     if (step.kind == RandomStep::Kind::kCopy) return queue.copy(view(0), view(2));
+    if (step.kind == RandomStep::Kind::kUpload)
+      return queue.upload(view(2), random_words().subspan(step.m, view(2).size()));
+    if (step.kind == RandomStep::Kind::kRead) {
+      std::ranges::copy(queue.read(view(0)), std::back_inserter(words_read));
+      return;
+    }
     queue.launch(kernels_[step.kernel], step.geometry, view(0).as<std::byte>(),
                  view(1).as<std::byte>(), view(2).as<std::byte>(), step.n, step.m);
   }
@@ -85,23 +109,26 @@ class Search {
     while (sequences > 0 && !::testing::Test::HasFailure()) {
       StepMaker maker(kernels_, dice_);
       Steps steps;
-      for (const size_t length = dice_.between(2, 7); steps.size() < length;) {
+      for (const size_t length = dice_.between(2, dice_.one_in(4) ? 14 : 7);
+           steps.size() < length;) {
         const RandomStep step = maker.next(steps);
-        if (reference_.run({step}, kArenas, false).fault.empty()) steps.push_back(step);
+        if (reference_.run({step}, {}, false).fault.empty()) steps.push_back(step);
       }
-      const int discarded = dice_.between(0, 3);
+      const Setting setting{dice_.between(0, 3), dice_.one_in(2),
+                            dice_.between(-kArenas, kArenas - 1),
+                            dice_.pick<size_t>({256, 256, 256, 4}), !dice_.one_in(3)};
       for (int variant = dice_.between(1, 3); variant > 0 && sequences > 0;
            --variant, maker.disturb(steps)) {
         std::set<std::string> rules;
         tested_.device.on_decision([&](const Decision& made) {
           if (made.fused) rules.insert(made.rule);
         });
-        const std::optional<std::string> problem = check(steps, discarded);
+        const std::optional<std::string> problem = check(steps, setting);
         tested_.device.on_decision(nullptr);
         if (!problem) continue;
         --sequences;
         for (const std::string& rule : rules) ++fired[rule];
-        if (!problem->empty()) return report(steps, discarded);
+        if (!problem->empty()) return report(steps, setting);
       }
     }
   }
@@ -116,35 +143,37 @@ class Search {
   }
 
   // Nothing if the members themselves race or fault. Empty if all is well.
-  std::optional<std::string> check(const Steps& steps, int discarded) const {
-    Outcome expected = reference_.run(steps, discarded, false);
+  std::optional<std::string> check(const Steps& steps, const Setting& setting) const {
+    Outcome expected = reference_.run(steps, setting, false);
     if (!expected.fault.empty()) return std::nullopt;
     const auto has_floats = [&](const RandomStep& step) {
       return step.kind == RandomStep::Kind::kLaunch && kernels_[step.kernel].has_floats;
     };
     if (may_flush_denormals_ && std::ranges::any_of(steps, has_floats))
-      expected = tested_.run(steps, discarded, false);
+      expected = tested_.run(steps, setting, false);
     if (!expected.fault.empty()) return expected.fault;
-    const Outcome fused = tested_.run(steps, discarded, true);
+    const Outcome fused = tested_.run(steps, setting, true);
     if (!fused.fault.empty()) return fused.fault;
-    if (fused.counts.fallbacks != 0) return "a fused kernel failed";
+    if (fused.fallbacks != 0) return "a fused kernel failed";
     return same_bytes(expected.words, fused.words).message();
   }
 
-  void report(Steps steps, int discarded) const {
+  void report(Steps steps, const Setting& setting) const {
     for (size_t i = steps.size(); i-- > 0;) {
       Steps fewer = steps;
       fewer.erase(fewer.begin() + i);
-      if (!check(fewer, discarded).value_or("").empty()) steps = std::move(fewer);
+      if (!check(fewer, setting).value_or("").empty()) steps = std::move(fewer);
     }
     std::string text;
     tested_.device.on_decision([&](const Decision& made) { text += made.to_string() + "\n"; });
-    const std::string problem = check(steps, discarded).value_or("");
+    const std::string problem = check(steps, setting).value_or("");
     for (const RandomStep& step : steps)
       text += (step.kind == RandomStep::Kind::kLaunch ? kernels_[step.kernel].source : "") +
               step.to_string() + "\n";
     tested_.device.on_decision(nullptr);
-    ADD_FAILURE() << problem << ", with " << discarded << " arenas discarded\n" << text;
+    ADD_FAILURE() << problem << ", with " << setting.dropped << " arenas dropped and a window of "
+                  << setting.window << "\n"
+                  << text;
   }
 
   Dice dice_;

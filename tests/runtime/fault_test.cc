@@ -67,6 +67,35 @@ TEST_F(Fusion, ASubmitThatGetsNoMemoryThrowsAndCanBeRepeated) {
   EXPECT_THAT(queue.read(out), Each(1));
 }
 
+TEST_F(Fusion, OnlyWhatItsFirstKernelMayNotOverwriteIsCleared) {
+  const auto faults = std::make_shared<Faults>();
+  int clears = 0;
+  bool refuses = false;
+  faults->on_call = [&](const std::string& call) {
+    clears += call == "clear" ? 1 : 0;
+    return refuses && call == "submit" ? absl::InternalError("injected") : absl::OkStatus();
+  };
+  use(open_faulty("cpu", faults, policy::Policy::of_process()));
+  queue = Queue(device);
+  a = device.upload(std::vector<float>(kN, 1));
+  const auto clears_for = [&](const char* kernel, int count) {
+    out = device.alloc<float>(kN);
+    clears = 0;
+    map(kernel, a, out, count);
+    queue.flush();
+    return clears;
+  };
+  EXPECT_EQ(clears_for("swapped", kN), 0);
+  EXPECT_THAT(queue.read(out), Each(1));
+  EXPECT_EQ(clears_for("swapped", kN - 2), 1);
+  EXPECT_EQ(queue.read(out).back(), 0);
+  EXPECT_EQ(clears_for("positives", kN), 1);
+  refuses = true;
+  EXPECT_EQ(clears_for("swapped", kN), 1);
+  error_of(ErrorCode::kInternal, [&] { queue.finish(); });
+  EXPECT_THAT(queue.read(out), Each(0));
+}
+
 TEST_F(Fusion, AFaultAfterAcceptanceIsAnErrorAndIsNotRetried) {
   policy::Policy policy({});
   use(open_faulty("cpu", std::make_shared<Faults>(Faults{.of_fused_kernels = Failure::kFault}),

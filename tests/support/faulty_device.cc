@@ -41,6 +41,7 @@ ir::Kernel miscompiled(ir::Kernel kernel) {
 struct MarkedCode : Code {
   std::shared_ptr<void> mark;
   std::unique_ptr<Code> real;
+  std::string name;
   bool is_fused = false;
 };
 
@@ -52,7 +53,7 @@ class FaultyStream final : public Stream {
   absl::Status submit(const Dispatch& dispatch) override {
     const auto& code = static_cast<const MarkedCode&>(*dispatch.code);
     if (absl::Status status = faults_.ask("submit"); !status.ok()) return status;
-    if (code.is_fused && faults_.on_submit) faults_.on_submit();
+    if (code.is_fused && faults_.on_submit) faults_.on_submit(code.name);
     if (injects(faults_, Failure::kSubmit, code.is_fused))
       return absl::ResourceExhaustedError("injected");
     if (injects(faults_, Failure::kFault, code.is_fused)) fault_ = absl::AbortedError("injected");
@@ -118,10 +119,12 @@ class FaultyDevice final : public backends::Device, Target {
   }
 
   const Target& target() const override { return *this; }
+  bool is_synchronous() const override { return faults_->is_synchronous; }
   absl::StatusOr<std::unique_ptr<Code>> load(const Binary& binary,
                                              const ir::Kernel& kernel) override {
     if (absl::Status status = faults_->ask("load"); !status.ok()) return status;
     auto code = std::make_unique<MarkedCode>();
+    code->name = kernel.name;
     code->mark = faults_->code_mark;
     code->is_fused = binary.back() == 'F';
     if (injects(*faults_, Failure::kLoad, code->is_fused)) return absl::InternalError("injected");

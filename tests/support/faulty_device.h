@@ -17,11 +17,12 @@ struct Faults {
   bool allocations_fail = false;
   bool has_driver = false;        // Claims to, and so gets probed.
   bool is_gpu = false;            // Claims to be, for the cost model.
+  bool is_synchronous = false;    // Admits that its streams finish their work within the call.
   bool contracts_anyway = false;  // Makes an fma of each sum of a product.
   std::vector<backends::MissingFeature> missing_features = {};
   // Both are called for each fused kernel, and may take their time.
   std::function<void()> on_compile = nullptr;
-  std::function<void()> on_submit = nullptr;
+  std::function<void(const std::string& name)> on_submit = nullptr;
   // Asked before each call that can fail, by its name. At "end_batch" an error is the batch's
   // fault.
   std::function<absl::Status(const char*)> on_call = nullptr;

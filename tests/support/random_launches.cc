@@ -199,9 +199,10 @@ LaunchableKernel random_launchable_kernel(const std::string& name, Dice& dice) {
 }
 
 std::string RandomStep::to_string() const {
-  std::string text = kind == Kind::kLaunch ? absl::StrCat("k", kernel)
-                     : kind == Kind::kFill ? "fill"
-                                           : "copy";
+  constexpr std::array kNames = {"k", "fill", "copy", "read", "upload"};
+  std::string text =
+      absl::StrCat(is_on_second_queue ? "second queue: " : "", kNames[static_cast<int>(kind)]);
+  if (kind == Kind::kLaunch) absl::StrAppend(&text, kernel);
   absl::StrAppend(&text, " <<<(", geometry.groups.x, ", ", geometry.groups.y, "), (",
                   geometry.threads.x, ", ", geometry.threads.y, ")>>>");
   for (const auto& [arena, offset, count] : places)
@@ -214,7 +215,9 @@ StepMaker::StepMaker(const std::vector<LaunchableKernel>& kernels, Dice& dice)
       dice_(dice),
       n_(dice.pick({96, 96, 64, 48, 90, 37, 16})),
       threads_(dice.pick({16, 16, 32, 8, 12, 13, 20})),
-      width_(dice.pick({8, 8, 12, 5, 2})) {}
+      width_(dice.pick({8, 8, 12, 5, 2})),
+      chains_(dice.pick({1, 1, 2, 3})),
+      has_two_queues_(dice.one_in(8)) {}
 
 RandomStep::Place StepMaker::any_place() {
   return {dice_.between(0, kArenas - 1), dice_.one_in(5) ? dice_.pick({2, 2, 16, 96, 320}) : 0,
@@ -222,19 +225,21 @@ RandomStep::Place StepMaker::any_place() {
 }
 
 RandomStep StepMaker::next(const std::vector<RandomStep>& earlier) {
-  RandomStep step{dice_.one_in(12) ? dice_.pick({RandomStep::Kind::kFill, RandomStep::Kind::kCopy})
-                                   : RandomStep::Kind::kLaunch,
-                  static_cast<size_t>(dice_.between(0, static_cast<int>(kernels_.size()) - 1)),
-                  {},
-                  {any_place(), any_place(), any_place()},
-                  dice_.one_in(6) ? dice_.pick({n_ - 1, n_ / 2, n_ + 16, 1}) : n_,
-                  dice_.one_in(4) ? dice_.between(1, 9) : width_};
+  using enum RandomStep::Kind;
+  RandomStep step{
+      dice_.one_in(7) ? dice_.pick({kFill, kFill, kCopy, kCopy, kRead, kRead, kUpload}) : kLaunch,
+      static_cast<size_t>(dice_.between(0, static_cast<int>(kernels_.size()) - 1)),
+      {},
+      {any_place(), any_place(), any_place()},
+      dice_.one_in(6) ? dice_.pick({n_ - 1, n_ / 2, n_ + 16, 1}) : n_,
+      dice_.one_in(4) ? dice_.between(1, 9) : width_};
   auto& [x, y, out] = step.places;
   const auto recent = [&] {
     return earlier[dice_.one_in(3) ? dice_.between(0, static_cast<int>(earlier.size()) - 1)
-                                   : earlier.size() - 1];
+                                   : earlier.size() - std::min(chains_, earlier.size())];
   };
-  if (!earlier.empty() && !dice_.one_in(4)) x = recent().places[2];
+  step.is_on_second_queue = has_two_queues_ && dice_.one_in(3);
+  if (earlier.size() >= chains_ && !dice_.one_in(4)) x = recent().places[2];
   if (!earlier.empty() && dice_.one_in(4)) y = recent().places[2];
   if (!earlier.empty() && dice_.one_in(6)) out = recent().places[dice_.pick({0, 2})];
   if (dice_.one_in(8)) out = x;

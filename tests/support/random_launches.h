@@ -25,7 +25,7 @@ inline constexpr int kArenas = 5;
 inline constexpr int kArenaWords = 640;
 
 struct RandomStep {
-  enum class Kind : uint8_t { kLaunch, kFill, kCopy };
+  enum class Kind : uint8_t { kLaunch, kFill, kCopy, kRead, kUpload };
   // In words of four bytes.
   struct Place {
     int arena;
@@ -39,6 +39,7 @@ struct RandomStep {
   std::array<Place, 3> places;  // x, y and out.
   int n;
   int m;
+  bool is_on_second_queue = false;
 
   std::string to_string() const;
 };
@@ -47,7 +48,8 @@ class StepMaker {
  public:
   StepMaker(const std::vector<LaunchableKernel>& kernels, Dice& dice);
 
-  // It tends to read what `earlier` have written, with their size and geometry.
+  // It tends to read what `earlier` have written, with their size and geometry. In some sequences
+  // it follows the step two or three back, so that chains interleave.
   RandomStep next(const std::vector<RandomStep>& earlier);
   // The same kernels and overlaps with other values, for which a cached verdict may not hold.
   void disturb(std::vector<RandomStep>& steps);
@@ -60,6 +62,8 @@ class StepMaker {
   const int n_;
   const int threads_;
   const int width_;
+  const size_t chains_;
+  const bool has_two_queues_;
 };
 
 }  // namespace sarek::test

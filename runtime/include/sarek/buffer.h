@@ -35,7 +35,7 @@ struct Element {
 enum class Placement {
   kDevice,
   // It has an address from the start, by which raw arguments can name it. Stores that nobody can
-  // see are still left out.
+  // see are still left out. On "opencl" a kernel cannot follow that address out of memory.
   kFixedAddress,
   // The host may also use it in place, whenever no command does. No store to it is left out.
   kHostVisible,

@@ -133,7 +133,7 @@ class SAREK_API Device {
   void wait_for_background() const;
 
   // Calls `callback` once with each distinct decision. It runs on whichever thread issues launches,
-  // possibly a queue's own, under no lock. It may use the API but must not destroy that queue.
+  // possibly a queue's own, under no lock. It may use the API.
   void on_decision(std::function<void(const Decision&)> callback) const;
 
  private:
