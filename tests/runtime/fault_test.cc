@@ -68,6 +68,7 @@ TEST_F(Fusion, ASubmitThatGetsNoMemoryThrowsAndCanBeRepeated) {
 }
 
 TEST_F(Fusion, OnlyWhatItsFirstKernelMayNotOverwriteIsCleared) {
+  constexpr int kCount = 100001;  // A small buffer is always cleared.
   const auto faults = std::make_shared<Faults>();
   int clears = 0;
   bool refuses = false;
@@ -77,21 +78,21 @@ TEST_F(Fusion, OnlyWhatItsFirstKernelMayNotOverwriteIsCleared) {
   };
   use(open_faulty("cpu", faults, policy::Policy::of_process()));
   queue = Queue(device);
-  a = device.upload(std::vector<float>(kN, 1));
+  a = device.upload(std::vector<float>(kCount, 1));
   const auto clears_for = [&](const char* kernel, int count) {
-    out = device.alloc<float>(kN);
+    out = device.alloc<float>(kCount);
     clears = 0;
-    map(kernel, a, out, count);
+    launch(kernel, cover(kCount), a, out, count);
     queue.flush();
     return clears;
   };
-  EXPECT_EQ(clears_for("swapped", kN), 0);
-  EXPECT_THAT(queue.read(out), Each(1));
-  EXPECT_EQ(clears_for("swapped", kN - 2), 1);
+  EXPECT_EQ(clears_for("placed", kCount), 0);
+  EXPECT_THAT(queue.read(out), Not(Contains(0)));
+  EXPECT_EQ(clears_for("placed", kCount - 2), 1);
   EXPECT_EQ(queue.read(out).back(), 0);
-  EXPECT_EQ(clears_for("positives", kN), 1);
+  EXPECT_EQ(clears_for("positives", kCount), 1);
   refuses = true;
-  EXPECT_EQ(clears_for("swapped", kN), 1);
+  EXPECT_EQ(clears_for("placed", kCount), 1);
   error_of(ErrorCode::kInternal, [&] { queue.finish(); });
   EXPECT_THAT(queue.read(out), Each(0));
 }
