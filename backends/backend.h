@@ -94,25 +94,25 @@ class Recording {
   virtual bool is_worn_out() const { return false; }
 };
 
-// The end of a batch of a stream's work. It may outlive the stream.
+// The end of an *epoch*: a stream's work from one fence to the next. It may outlive the stream.
 class Fence {
  public:
   virtual ~Fence() = default;
 
   // A failure counts as done.
   virtual bool is_done() = 0;
-  // Returns the batch's fault, each time.
+  // Returns the epoch's fault, each time.
   virtual absl::Status wait() = 0;
   // Both are timed, and done without a fault.
   virtual absl::StatusOr<double> seconds_since(Fence& earlier) = 0;
 };
 
-// Runs its work in order. Each call adds to the open batch, and the device may see none of that
-// until a flush or the end of the batch. If a call fails the device has accepted nothing of it, so
-// the caller may run something else in its place. A later fault is reported by the batch's fence.
+// Runs its work in order. Each call adds to the open epoch, and the device may see none of that
+// until a flush or the end of the epoch. If a call fails the device has accepted nothing of it, so
+// the caller may run something else in its place. A later fault is reported by the epoch's fence.
 //
-// The caller keeps code, recordings, memory and host ranges alive until their batch is done, and
-// ends and awaits the last batch before it destroys the stream.
+// The caller keeps code, recordings, memory and host ranges alive until their epoch is done, and
+// ends and awaits the last epoch before it destroys the stream.
 class Stream {
  public:
   virtual ~Stream() = default;
@@ -145,15 +145,15 @@ class Stream {
   virtual absl::Status write(Memory& to, uint64_t offset, HostRange from) = 0;
   virtual absl::Status read(Memory& from, uint64_t offset, HostRange to) = 0;
 
-  // Later work waits for a batch of another stream of this device.
+  // Later work waits for an epoch of another stream of this device.
   virtual absl::Status wait(Fence& fence) = 0;
 
   // If the driver gives no fence, this waits for the stream and returns one with the error.
-  virtual std::shared_ptr<Fence> end_batch(bool timed) = 0;
-  // For a synchronous device: what the fence of the open batch would report, which it then does
+  virtual std::shared_ptr<Fence> end_epoch(bool timed) = 0;
+  // For a synchronous device: what the fence of the open epoch would report, which it then does
   // not.
   virtual absl::Status take_fault() { return absl::OkStatus(); }
-  // Has the device start on the open batch. Its fence reports a failure.
+  // Has the device start on the open epoch. Its fence reports a failure.
   virtual void flush() {}
 
   // The driver's stream or queue. From now on, others may add work to it.
@@ -195,7 +195,7 @@ class Device {
   // The contents are unspecified until a stream clears or writes them.
   virtual absl::StatusOr<std::shared_ptr<Memory>> allocate(uint64_t bytes) = 0;
   virtual absl::StatusOr<std::unique_ptr<PinnedMemory>> allocate_pinned(uint64_t bytes) = 0;
-  // The host sees a kernel's stores once its batch is done.
+  // The host sees a kernel's stores once its epoch is done.
   virtual absl::StatusOr<HostVisibleMemory> allocate_host_visible(uint64_t /*bytes*/) {
     return not_offered();
   }

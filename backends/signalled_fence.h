@@ -7,7 +7,7 @@
 
 namespace sarek::backends {
 
-// For a batch that is over when its fence is made.
+// For an epoch that is over when its fence is made.
 class SignalledFence final : public Fence {
  public:
   using Clock = std::chrono::steady_clock;

@@ -135,7 +135,7 @@ class ModuleStream final : public Stream {
     if (refuse_capture().ok()) settled_ = mark(false).value_or(nullptr);
   }
 
-  std::shared_ptr<Fence> end_batch(bool timed) override {
+  std::shared_ptr<Fence> end_epoch(bool timed) override {
     const typename Context::Scope scope(context_);
     absl::Status status = scope.status.ok() ? refuse_capture() : scope.status;
     if (absl::IsFailedPrecondition(status) && settled_ != nullptr)

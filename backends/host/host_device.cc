@@ -74,7 +74,7 @@ class HostStream final : public Stream {
 
   absl::Status wait(Fence& /*fence*/) override { return absl::OkStatus(); }
 
-  std::shared_ptr<Fence> end_batch(bool timed) override {
+  std::shared_ptr<Fence> end_epoch(bool timed) override {
     using Clock = SignalledFence::Clock;
     if (!timed && fault_.ok()) return success_;
     return std::make_shared<SignalledFence>(std::exchange(fault_, absl::OkStatus()), Clock::now());

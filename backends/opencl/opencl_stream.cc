@@ -88,7 +88,7 @@ class OpenClStream final : public Stream {
   void flush() override { fault_.Update(api_.flush(queue_.get())); }
 
   // Another queue may wait for an event only once its own has been flushed.
-  std::shared_ptr<Fence> end_batch(bool /*timed*/) override {
+  std::shared_ptr<Fence> end_epoch(bool /*timed*/) override {
     cl_event marker = nullptr;
     if (const absl::Status status = api_.enqueue_marker(queue_.get(), 0U, nullptr, &marker);
         !status.ok()) {

@@ -7,7 +7,7 @@ namespace sarek::backends::vulkan {
 VulkanRecording::VulkanRecording(const Context& context, Heap& host,
                                  std::span<const Dispatch> dispatches)
     : context_(context), host_(host), copies_(dispatches.begin(), dispatches.end()) {
-  // The word in which a shader reports a cut loop belongs to one batch.
+  // The word in which a shader reports a cut loop belongs to one epoch.
   for (const Dispatch& dispatch : dispatches)
     is_steady_.push_back(!VulkanCode::of(dispatch).reports_cut_loops);
 }

@@ -17,7 +17,7 @@ namespace {
 constexpr uint64_t kStagingBytes = 16 << 20;
 constexpr uint64_t kMaxStagedBytes = 4 * kStagingBytes;
 
-// Filled in while its batch is open, and constant afterwards.
+// Filled in while its epoch is open, and constant afterwards.
 class VulkanFence final : public Fence {
  public:
   explicit VulkanFence(const Context& context)
@@ -40,8 +40,8 @@ class VulkanFence final : public Fence {
     if (bits == 0) return absl::UnimplementedError("the device's queue has no clock");
     std::array<uint64_t, 2> ticks = {};
     for (const int i : {0, 1}) {
-      const VulkanFence& token = i == 0 ? static_cast<VulkanFence&>(earlier) : *this;
-      SAREK_TRY(context_.api.get_query_results(context_.device, token.clock.get(), 0U, 1U,
+      const VulkanFence& fence = i == 0 ? static_cast<VulkanFence&>(earlier) : *this;
+      SAREK_TRY(context_.api.get_query_results(context_.device, fence.clock.get(), 0U, 1U,
                                                sizeof(uint64_t), &ticks[i], sizeof(uint64_t),
                                                VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT));
     }
@@ -50,7 +50,7 @@ class VulkanFence final : public Fence {
     return static_cast<double>(elapsed) * context_.hardware.properties.limits.timestampPeriod / 1e9;
   }
 
-  uint64_t submission = 0;  // The last one of the batch.
+  uint64_t submission = 0;  // The last one of the epoch.
   absl::Status fault;
   ScratchSpace scratch;
   std::vector<std::pair<const std::byte*, std::string>> loop_reports;
@@ -72,13 +72,13 @@ class VulkanStream final : public Stream {
     uint64_t fault_address = 0;
     if (code.reports_cut_loops) {
       const absl::StatusOr<ScratchSpace::Piece> word =
-          batch_->scratch.take(host_, sizeof(uint32_t));
+          epoch_->scratch.take(host_, sizeof(uint32_t));
       SAREK_TRY(word.status());
       fault_address = word->address;
-      batch_->loop_reports.emplace_back(word->mapped, code.name);
+      epoch_->loop_reports.emplace_back(word->mapped, code.name);
     }
     SAREK_TRY(open_commands());
-    return add_launch(context_, open_.commands, dispatch, host_, batch_->scratch, fault_address);
+    return add_launch(context_, open_.commands, dispatch, host_, epoch_->scratch, fault_address);
   }
 
   std::unique_ptr<Recording> record(std::span<const Dispatch> dispatches) override {
@@ -144,24 +144,24 @@ class VulkanStream final : public Stream {
     return absl::OkStatus();
   }
 
-  // The other batch has been submitted to the same queue.
-  absl::Status wait(Fence& /*token*/) override { return absl::OkStatus(); }
+  // The other epoch has been submitted to the same queue.
+  absl::Status wait(Fence& /*fence*/) override { return absl::OkStatus(); }
 
   void flush() override {
     if (open_.commands == VK_NULL_HANDLE) return;
     add_host_barrier(context_, open_.commands);
     const absl::Status status = api_.end_commands(open_.commands);
     const absl::StatusOr<uint64_t> number = status.ok() ? context_.submit(open_.commands) : status;
-    if (!number.ok()) batch_->fault.Update(absl::AbortedError(number.status().message()));
+    if (!number.ok()) epoch_->fault.Update(absl::AbortedError(number.status().message()));
     open_.submission = last_submission_ = number.value_or(last_submission_);
     submitted_.push_back(std::exchange(open_, {}));
   }
 
-  std::shared_ptr<Fence> end_batch(bool timed) override {
-    if (timed && context_.hardware.timestamp_bits != 0) batch_->fault.Update(read_clock());
+  std::shared_ptr<Fence> end_epoch(bool timed) override {
+    if (timed && context_.hardware.timestamp_bits != 0) epoch_->fault.Update(read_clock());
     flush();
-    batch_->submission = last_submission_;
-    return std::exchange(batch_, std::make_shared<VulkanFence>(context_));
+    epoch_->submission = last_submission_;
+    return std::exchange(epoch_, std::make_shared<VulkanFence>(context_));
   }
 
  private:
@@ -194,7 +194,7 @@ class VulkanStream final : public Stream {
     flush();
     SAREK_TRY(context_.wait(last_submission_));
     reclaim();
-    return batch_->fault;
+    return epoch_->fault;
   }
 
   absl::Status open_commands() {
@@ -231,11 +231,11 @@ class VulkanStream final : public Stream {
     auto info = make<VkQueryPoolCreateInfo>(VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO);
     info.queryType = VK_QUERY_TYPE_TIMESTAMP;
     info.queryCount = 1;
-    SAREK_TRY(batch_->clock.create(api_.create_query_pool, &info));
+    SAREK_TRY(epoch_->clock.create(api_.create_query_pool, &info));
     SAREK_TRY(begin_command());
-    api_.cmd_reset_queries.raw(open_.commands, batch_->clock.get(), 0, 1);
+    api_.cmd_reset_queries.raw(open_.commands, epoch_->clock.get(), 0, 1);
     api_.cmd_write_timestamp.raw(open_.commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT,
-                                 batch_->clock.get(), 0);
+                                 epoch_->clock.get(), 0);
     return absl::OkStatus();
   }
 
@@ -243,7 +243,7 @@ class VulkanStream final : public Stream {
   const Api& api_;
   Heap& host_;
   CommandPool pool_;
-  std::shared_ptr<VulkanFence> batch_ = std::make_shared<VulkanFence>(context_);
+  std::shared_ptr<VulkanFence> epoch_ = std::make_shared<VulkanFence>(context_);
   Commands open_;
   std::deque<Commands> submitted_;
   std::vector<VkCommandBuffer> idle_;

@@ -62,7 +62,7 @@ absl::Status run(backends::Device& device, Data& data) {
   absl::Status status = (*stream)->write(**memory, 0, range);
   if (status.ok()) status = (*stream)->submit({code->get(), {}, parameters, bindings});
   if (status.ok()) status = (*stream)->read(**memory, 0, range);
-  status.Update((*stream)->end_batch(false)->wait());
+  status.Update((*stream)->end_epoch(false)->wait());
   return status;
 }
 

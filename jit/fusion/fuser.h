@@ -8,7 +8,7 @@
 #include "jit/fusion/budget.h"
 #include "jit/fusion/fusion.h"
 #include "jit/fusion/fusion_group.h"
-#include "jit/fusion/load_allowance.h"
+#include "jit/fusion/load_budget.h"
 #include "jit/fusion/trial.h"
 
 namespace sarek::jit {
@@ -97,7 +97,7 @@ class Fuser {
   VerdictCache verdicts;
   Trials trials;
   Budget budget;
-  LoadAllowance loading;
+  LoadBudget loading;
   Worker worker;  // It comes last, since its jobs use all the rest.
 };
 

@@ -7,13 +7,13 @@
 
 namespace sarek::jit {
 
-Trial::Turn Trial::next(ir::Wide thread_count) {
+Trial::Round Trial::next(ir::Wide thread_count) {
   if (state_ != State::kOpen) return {state_ == State::kWon, false};
   const MutexLock lock(mutex_);
-  if (++turns_ > kMaxTurns) state_ = State::kWon;  // No evidence has come.
+  if (++rounds_ > kMaxRounds) state_ = State::kWon;  // No evidence has come.
   // A driver may finish compiling at the first launch.
-  if (turns_ == 1) thread_count_ = thread_count;
-  if (state_ != State::kOpen || turns_ == 1 || thread_count != thread_count_ ||
+  if (rounds_ == 1) thread_count_ = thread_count;
+  if (state_ != State::kOpen || rounds_ == 1 || thread_count != thread_count_ ||
       started_ == 2 * samples_)
     return {state_ != State::kLost, false};
   // A fusion may serve a few launches of unequal work in rotation, so the order changes.

@@ -14,7 +14,7 @@ namespace sarek::jit {
 class Trial {
  public:
   enum class State : uint8_t { kOpen, kWon, kLost };
-  struct Turn {
+  struct Round {
     bool is_fused;
     bool is_timed;
   };
@@ -25,7 +25,7 @@ class Trial {
   static constexpr double kClearMargin = 1.2;
   static constexpr double kNarrowLoss = 1.02;
   static constexpr double kResolution = 100e-9;  // In seconds.
-  static constexpr int kMaxTurns = 128;
+  static constexpr int kMaxRounds = 128;
 
   explicit Trial(std::string disk_key = "", State known = State::kOpen)
       : key(std::move(disk_key)), state_(known) {}
@@ -33,7 +33,7 @@ class Trial {
   State state() const { return state_; }
 
   // How to run the group this time. Only launches of one size are compared.
-  Turn next(ir::Wide thread_count);
+  Round next(ir::Wide thread_count);
   // Both return true if that has decided it. The first has it win without being timed.
   bool waive() {
     State open = State::kOpen;
@@ -46,7 +46,7 @@ class Trial {
  private:
   std::atomic<State> state_;
   Mutex mutex_;
-  int turns_ ABSL_GUARDED_BY(mutex_) = 0;
+  int rounds_ ABSL_GUARDED_BY(mutex_) = 0;
   ir::Wide thread_count_ ABSL_GUARDED_BY(mutex_) = 0;
   int samples_ ABSL_GUARDED_BY(mutex_) = kSamples;
   int started_ ABSL_GUARDED_BY(mutex_) = 0;

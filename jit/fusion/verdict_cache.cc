@@ -180,7 +180,7 @@ std::shared_ptr<const VerdictCache::Stored> VerdictCache::stored_for(const Cache
 VerdictCache::Answer VerdictCache::find(const Question& question) {
   const Members members = question.members;
   const CacheKey key = key_of(question);
-  const auto holds = [&](const VerdictPtr& verdict) {
+  const auto passes = [&](const VerdictPtr& verdict) {
     return verdict && ir::affine::check(verdict->guard, InputsOf{members});
   };
   const MutexLock lock(mutex_);
@@ -188,13 +188,13 @@ VerdictCache::Answer VerdictCache::find(const Question& question) {
   const auto has_one = [&](const InputList& inputs) {
     mutex_.assert_held();
     auto* verdicts = verdicts_.find(with_values(key, inputs, members));
-    const VerdictPtr* found = verdicts != nullptr ? verdicts->find(holds) : nullptr;
+    const VerdictPtr* found = verdicts != nullptr ? verdicts->find(passes) : nullptr;
     if (found != nullptr) shape.recent = *found;
     return found != nullptr;
   };
-  const bool is_known = holds(shape.recent) || shape.specialised.find(has_one) != nullptr;
+  const bool is_known = passes(shape.recent) || shape.specialised.find(has_one) != nullptr;
   if (is_known && shape.recent->joins) return {shape.recent};
-  if (holds(shape.fallback)) return {shape.fallback};  // It will also hold for the next values.
+  if (passes(shape.fallback)) return {shape.fallback};  // It will also hold for the next values.
   if (is_known) return {shape.recent};
   return {nullptr, shape.recent != nullptr};
 }

@@ -11,9 +11,9 @@ namespace {
 
 using detail::Access;
 using detail::Allocation;
-using detail::BatchedStream;
 using detail::BufferOwner;
 using detail::DeviceState;
+using detail::EpochStream;
 
 std::shared_ptr<BufferOwner> own_all_of(std::shared_ptr<Allocation> allocation) {
   const auto bytes = static_cast<int64_t>(allocation->bytes());
@@ -21,19 +21,19 @@ std::shared_ptr<BufferOwner> own_all_of(std::shared_ptr<Allocation> allocation) 
 }
 
 void upload_now(DeviceState& device, const jit::View& view, std::span<const std::byte> contents) {
-  std::unique_ptr<BatchedStream> stream;
+  std::unique_ptr<EpochStream> stream;
   if (const MutexLock lock(device.uploaders_mutex); !device.uploaders.empty()) {
     stream = std::move(device.uploaders.back());
     device.uploaders.pop_back();
   }
   if (!stream) {
-    stream = std::make_unique<BatchedStream>(
+    stream = std::make_unique<EpochStream>(
         *device.engine, detail::value_or_throw(device.engine->device->create_stream()));
     stream->on_shortage = [&device] { detail::QueueState::drain_queues(device); };
   }
   absl::Status status = stream->write(view, device.host_side(contents));
   stream->drain();
-  for (const BatchedStream::Fault& fault : stream->take_faults()) status.Update(fault.status);
+  for (const EpochStream::Fault& fault : stream->take_faults()) status.Update(fault.status);
   detail::check(status);
   const MutexLock lock(device.uploaders_mutex);
   device.uploaders.push_back(std::move(stream));

@@ -122,7 +122,7 @@ NativeMemory Queue::native_memory(const AnyBuffer& buffer) {
   const auto provided = std::make_shared<detail::Completion>();
   detail::check(state().access({&use, 1}, [&](detail::Executor& executor) {
     absl::Status status = executor.stream.use(view).status();
-    provided->fence = executor.stream.end_batch();
+    provided->fence = executor.stream.end_epoch();
     return status;
   }));
   detail::check(state().wait({nullptr, nullptr, {}, provided}));
@@ -163,7 +163,7 @@ void detail::run_external(QueueState& queue, const ExternalViews& views,
       thrown = std::current_exception();
     }
   });
-  // Its work ends here, and it may have ended the batch that held the buffers.
+  // Its work ends here, and it may have ended the epoch that held the buffers.
   status.Update(queue.access(views.uses, hold_all));
   if (const auto& transcriber = queue.device().transcriber) {
     for (const ViewUse& use : views.uses) {

@@ -32,7 +32,7 @@ class Copies {
     }
   }
 
-  absl::Status take_from(BatchedStream& owner) { return read(owner, originals_, initial_); }
+  absl::Status take_from(EpochStream& owner) { return read(owner, originals_, initial_); }
 
   absl::Status run(jit::Members launches, Contents& results) {
     absl::Status status;
@@ -41,7 +41,7 @@ class Copies {
     for (size_t i = 0; i < launches.size() && status.ok(); ++i)
       status = stream_.issue(on_copies(*launches[i]));
     status.Update(read(stream_, copies_, results));
-    for (const BatchedStream::Fault& fault : stream_.take_faults()) status.Update(fault.status);
+    for (const EpochStream::Fault& fault : stream_.take_faults()) status.Update(fault.status);
     return status;
   }
 
@@ -52,7 +52,7 @@ class Copies {
 
  private:
   // Memory without storage holds zeros, and gets none for being looked at.
-  static absl::Status read(BatchedStream& stream, const std::vector<jit::View>& views,
+  static absl::Status read(EpochStream& stream, const std::vector<jit::View>& views,
                            Contents& contents) {
     for (const jit::View& view : views) contents.emplace_back(view.bytes.end - view.bytes.begin);
     absl::Status status;
@@ -82,7 +82,7 @@ class Copies {
   const std::vector<jit::View> originals_;
   std::vector<jit::View> copies_;
   Contents initial_;
-  BatchedStream stream_;  // Its faults are not the program's.
+  EpochStream stream_;  // Its faults are not the program's.
 };
 
 std::string spell_element(ir::Type type, ir::Bits bits) {
@@ -172,7 +172,7 @@ struct Outcome {
 };
 
 // Empty if they agree.
-absl::StatusOr<std::string> find_difference(BatchedStream& stream, const PlanNode& node) {
+absl::StatusOr<std::string> find_difference(EpochStream& stream, const PlanNode& node) {
   const jit::Members members = node.group.members;
   absl::StatusOr<std::unique_ptr<backends::Stream>> own =
       members.front()->kernel->engine->device->create_stream();
@@ -194,7 +194,7 @@ absl::StatusOr<std::string> find_difference(BatchedStream& stream, const PlanNod
 
 }  // namespace
 
-absl::Status verify_fusion(BatchedStream& stream, const PlanNode& node) {
+absl::Status verify_fusion(EpochStream& stream, const PlanNode& node) {
   const jit::Members members = node.group.members;
   const std::string heading = absl::StrCat(
       "verify: ",

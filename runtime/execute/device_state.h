@@ -12,7 +12,7 @@
 #include "jit/fusion/fuser.h"
 #include "jit/kernel/transfer_kernels.h"
 #include "policy/explain.h"
-#include "runtime/execute/batched_stream.h"
+#include "runtime/execute/epoch_stream.h"
 #include "runtime/launch/message_channel.h"
 #include "runtime/memory/address_map.h"
 #include "runtime/schedule/plan_node.h"
@@ -58,7 +58,7 @@ struct DeviceState {
   // These three are set while no queue has work, and are null unless somebody has asked for them.
   std::shared_ptr<Transcriber> transcriber;
   // Fails if a node's fused launches give other bytes than its members.
-  std::function<absl::Status(BatchedStream&, const PlanNode&)> verify;
+  std::function<absl::Status(EpochStream&, const PlanNode&)> verify;
   // Told of each group that is issued, and whether it is fused. It must not use the API.
   std::function<void(const jit::FusionGroup&, bool)> on_group;
 
@@ -69,7 +69,7 @@ struct DeviceState {
 
   // For uploads that belong to no queue. Whoever needs one takes it out.
   Mutex uploaders_mutex;
-  std::vector<std::unique_ptr<BatchedStream>> uploaders ABSL_GUARDED_BY(uploaders_mutex);
+  std::vector<std::unique_ptr<EpochStream>> uploaders ABSL_GUARDED_BY(uploaders_mutex);
 };
 
 }  // namespace sarek::detail

@@ -122,11 +122,11 @@ void Executor::run(const std::shared_ptr<PlanNode>& node) {
       record_failure(*node, status);
   }
   if (node->unfused && node->fusion) return run_unfused();
-  const jit::Trial::Turn turn = node->is_on_trial()
-                                    ? node->trial->next(jit::thread_count_of(node->group.members))
-                                    : jit::Trial::Turn{true, false};
-  if (!turn.is_fused)
-    return turn.is_timed ? stopwatch_.time(node->trial, false, run_unfused) : run_unfused();
+  const jit::Trial::Round round = node->is_on_trial()
+                                      ? node->trial->next(jit::thread_count_of(node->group.members))
+                                      : jit::Trial::Round{true, false};
+  if (!round.is_fused)
+    return round.is_timed ? stopwatch_.time(node->trial, false, run_unfused) : run_unfused();
   if (node->needs_code || node->needs_packing) {
     size_t failed = 0;
     absl::Status status = compile(*node, failed);
@@ -138,7 +138,7 @@ void Executor::run(const std::shared_ptr<PlanNode>& node) {
       return run_unfused();  // Each then reports its own error.
     }
   }
-  if (!turn.is_timed) return run_steps(node);
+  if (!round.is_timed) return run_steps(node);
   stopwatch_.time(node->trial, true, [&] { run_steps(node); });
 }
 
@@ -183,7 +183,7 @@ void Executor::complete(Command& command) {
   advance();
   const bool is_timed = completion.fencing == Completion::Fencing::kTimed;
   if (is_timed || (completion.fencing == Completion::Fencing::kPlain && !stream.is_synchronous()))
-    completion.fence = stream.end_batch(is_timed);
+    completion.fence = stream.end_epoch(is_timed);
 }
 
 void Executor::issue(DependenceGraph::Commands commands, const PlanScope& scope, uint64_t horizon,
@@ -323,8 +323,7 @@ void Executor::end_turn() {
   stream.is_synchronous() ? stream.settle() : stream.flush();
   stopwatch_.collect();
   if (!stream.has_faults()) return;
-  for (BatchedStream::Fault& fault : stream.take_faults())
-    report.errors.push_back(std::move(fault));
+  for (EpochStream::Fault& fault : stream.take_faults()) report.errors.push_back(std::move(fault));
 }
 
 }  // namespace sarek::detail

@@ -26,7 +26,7 @@ struct Completion {
   bool ends_by_itself = false;  // Of a host call's event.
   // Set by the time that it is issued.
   absl::Status status = {};
-  BatchedStream::Fence fence = nullptr;  // Null if the work is over.
+  EpochStream::Fence fence = nullptr;  // Null if the work is over.
   bool is_issued SAREK_SCHEDULED = false;
   bool is_deferred SAREK_SCHEDULED =
       false;  // Its caller has gone, so an error is for the next wait.
@@ -48,7 +48,7 @@ class Executor {
   // What has happened since the queue last took it.
   struct Report {
     QueueStatistics counts;
-    std::vector<BatchedStream::Fault> errors;
+    std::vector<EpochStream::Fault> errors;
     jit::Decisions decisions;
   };
 
@@ -68,7 +68,7 @@ class Executor {
   // Brings the report up to date with what the stream has seen end.
   void end_turn();
 
-  BatchedStream stream;
+  EpochStream stream;
   Report report;
 
  private:

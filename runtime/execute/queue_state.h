@@ -50,7 +50,7 @@ absl::Status call_catching(const char* who, absl::FunctionRef<void()> call);
 // Thread-safe. Calls wait for the host events that their work is behind, unless they say otherwise.
 class QueueState final : public jit::Unfinished, public std::enable_shared_from_this<QueueState> {
  public:
-  using Fence = BatchedStream::Fence;
+  using Fence = EpochStream::Fence;
   using Action = absl::FunctionRef<absl::Status(Executor&)>;
 
   static std::shared_ptr<QueueState> make(std::shared_ptr<DeviceState> device,

@@ -8,26 +8,26 @@
 #include <vector>
 
 #include "jit/fusion/trial.h"
-#include "runtime/execute/batched_stream.h"
+#include "runtime/execute/epoch_stream.h"
 
 namespace sarek::detail {
 
 // Not thread-safe.
 class Stopwatch {
  public:
-  Stopwatch(BatchedStream& stream, jit::Trials& trials) : stream_(stream), trials_(trials) {}
+  Stopwatch(EpochStream& stream, jit::Trials& trials) : stream_(stream), trials_(trials) {}
 
   void time(std::shared_ptr<jit::Trial> trial, bool is_fused, absl::FunctionRef<void()> work) {
     // Somebody may be capturing the stream.
     const bool has_fences = !stream_.is_synchronous() && stream_.raw().check_open().ok();
-    BatchedStream::Fence start = has_fences ? stream_.end_batch(true) : nullptr;
+    EpochStream::Fence start = has_fences ? stream_.end_epoch(true) : nullptr;
     const Clock::time_point before = Clock::now();
     work();
     const double host_seconds = std::chrono::duration<double>(Clock::now() - before).count();
     if (stream_.is_synchronous()) trials_.record(*trial, is_fused, host_seconds);
     if (has_fences)
       laps_.push_back(
-          {std::move(trial), is_fused, host_seconds, std::move(start), stream_.end_batch(true)});
+          {std::move(trial), is_fused, host_seconds, std::move(start), stream_.end_epoch(true)});
   }
 
   // Hands in the laps that the stream has seen end.
@@ -50,11 +50,11 @@ class Stopwatch {
     std::shared_ptr<jit::Trial> trial;
     bool is_fused;
     double host_seconds;
-    BatchedStream::Fence start;
-    BatchedStream::Fence end;
+    EpochStream::Fence start;
+    EpochStream::Fence end;
   };
 
-  BatchedStream& stream_;
+  EpochStream& stream_;
   jit::Trials& trials_;
   std::vector<Lap> laps_;
 };

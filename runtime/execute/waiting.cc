@@ -9,7 +9,7 @@ namespace sarek::detail {
 namespace {
 
 // Empties the records. Launches that are still pending will add theirs later.
-absl::StatusOr<std::string> take_messages(BatchedStream& stream, const MessageChannel& channel,
+absl::StatusOr<std::string> take_messages(EpochStream& stream, const MessageChannel& channel,
                                           const jit::View& log) {
   if (!Allocation::of(log).has_storage()) return "";
   std::vector<ir::MessageRecord> records(1);
@@ -19,15 +19,15 @@ absl::StatusOr<std::string> take_messages(BatchedStream& stream, const MessageCh
     stream.drain();
     return status;
   };
-  if (absl::Status status = move(&BatchedStream::read); !status.ok()) return status;
+  if (absl::Status status = move(&EpochStream::read); !status.ok()) return status;
   const auto count = static_cast<uint32_t>(records[0].text);
   if (count == 0) return "";
   records.resize(std::min(count, ir::message_capacity(channel.holds_failures)) + 1);
-  if (absl::Status status = move(&BatchedStream::read); !status.ok()) return status;
+  if (absl::Status status = move(&EpochStream::read); !status.ok()) return status;
   std::string text = channel.spell(std::span(records).subspan(1));
   if (count >= records.size()) text += "[the rest of the kernels' output did not fit]\n";
   std::ranges::fill(records, ir::MessageRecord{});
-  if (absl::Status status = move(&BatchedStream::write); !status.ok()) return status;
+  if (absl::Status status = move(&EpochStream::write); !status.ok()) return status;
   return text;
 }
 
@@ -111,7 +111,7 @@ void QueueState::await_fence(ScheduleLock& lock, const Fence& fence) {
   with_turn(lock, [&](Executor& executor) { executor.stream.retire(fence.get()); });
 }
 
-// A fault becomes known only when its own queue looks at its batches.
+// A fault becomes known only when its own queue looks at its epochs.
 void QueueState::collect_errors(ScheduleLock& lock, uint64_t through) {
   read_logs(lock, through);
   for (const Timeline::Point& point : timeline_->dependences()) {

@@ -5,7 +5,7 @@
 
 namespace sarek::detail {
 
-bool Plan::still_holds(const Planner& planner) {
+bool Plan::check_guards(const Planner& planner) {
   const auto has_changed = [&](const DependenceGraph::Use* use) {
     return graph.stamps(use->command).guarded > clock_;
   };
@@ -24,7 +24,7 @@ void Plan::partition(Planner& planner) {
   while (const std::optional<uint32_t> head = partitioner_.begin_group(graph)) {
     const auto serves = [&](const std::shared_ptr<PlanNode>& node) {
       if (!planner.revalidate(*node)) return false;
-      if (planner.replay(*node)) return true;
+      if (planner.retrace(*node)) return true;
       partitioner_.begin_group(graph);
       return false;
     };
@@ -60,7 +60,7 @@ int Plan::revalidate(bool waits) {
       fuser_, graph, scope, partitioner_,
       waits || !fuser_.is_in_background ? Planner::Mode::kWaits : Planner::Mode::kPosts);
   planner.recurs = !std::exchange(may_be_accidental, false) || !fuser_.is_in_background;
-  if (!still_holds(planner)) partition(planner);
+  if (!check_guards(planner)) partition(planner);
   clock_ = graph.clock();
   progress_ = progress;
   if (!planner.recurs) forget();

@@ -41,7 +41,7 @@ class Plan {
   bool may_be_accidental = false;
 
  private:
-  bool still_holds(const Planner& planner);
+  bool check_guards(const Planner& planner);
   void partition(Planner& planner);
 
   jit::Fuser& fuser_;

@@ -11,7 +11,7 @@
 
 namespace sarek::detail {
 
-// Its group points into its plan's graph. It owns the code that it runs, so a device's batch can
+// Its group points into its plan's graph. It owns the code that it runs, so a device's epoch can
 // hold it in place of that.
 struct PlanNode {
   // A launch that was offered to the group. The verdict is null where no proof had a say.

@@ -121,7 +121,7 @@ bool Planner::revalidate(PlanNode& node) const {
   return true;
 }
 
-bool Planner::replay(const PlanNode& node) {
+bool Planner::retrace(const PlanNode& node) {
   for (const PlanNode::Candidate& candidate : node.candidates) {
     if (partitioner_.next_candidate(graph_) != candidate.command) return false;
     candidate.has_joined ? partitioner_.accept(candidate.command) : partitioner_.refuse();

@@ -28,7 +28,7 @@ class Planner {
   bool revalidate(PlanNode& node) const;
   // Both are for the group that the partitioner has just begun. The first says whether the node
   // had the candidates that there are now.
-  bool replay(const PlanNode& node);
+  bool retrace(const PlanNode& node);
   std::shared_ptr<PlanNode> decide(uint32_t head);
 
   bool recurs = true;  // If not, nothing is gained by work for later runs.

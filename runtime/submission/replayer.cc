@@ -145,7 +145,7 @@ absl::Status Replayer::submit(QueueState& queue, Segment& segment) {
   if (!status.ok()) return status;
   status = queue.submit(segment.uses, segment.logs, [&](Executor& executor) {
     absl::Status issued = executor.submit(*plan_, nodes, segment.replay);
-    // Only now, because making storage can end a batch.
+    // Only now, because making storage can end an epoch.
     executor.stream.hold(segment.storage);
     for (const uint32_t slot : segment.bound_slots)
       executor.stream.hold(commands.slot(slot).storage);

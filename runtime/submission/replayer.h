@@ -20,7 +20,7 @@ class Replayer {
     std::vector<ViewUse> uses = {};
     std::vector<uint32_t> bound_slots = {};
     std::vector<LogParameter> logs = {};
-    // The storage of the others, for a batch to hold.
+    // The storage of the others, for an epoch to hold.
     std::shared_ptr<std::vector<std::shared_ptr<jit::Storage>>> storage = nullptr;
     Replay replay = {};
   };

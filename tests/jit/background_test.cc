@@ -231,7 +231,7 @@ TEST_F(Background, AValueThatMovesSparesTheOtherFusionsAndIsNotProvedByTheCaller
   const uint64_t fused = queue.statistics().fused;
   run.set("from_step", 3);
   run.set("to_step", 3);
-  // The first turn of a trial is fused.
+  // The first round of a trial is fused.
   EXPECT_EQ(pass([&] { queue.submit(run); }), 4U);
   EXPECT_EQ(queue.statistics().fused, fused + 1);
   EXPECT_EQ(device.statistics().proofs, proofs);

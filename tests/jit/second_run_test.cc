@@ -2,7 +2,7 @@
 #include <filesystem>
 #include <thread>
 
-#include "jit/fusion/load_allowance.h"
+#include "jit/fusion/load_budget.h"
 #include "jit/fusion/trial.h"
 #include "tests/support/fusion_test.h"
 #include "tests/support/scratch.h"
@@ -112,16 +112,16 @@ TEST_F(SecondRun, TheBackgroundModeGoesOnWhereTheFirstEnded) {
   EXPECT_EQ(work(), 0U);
 }
 
-TEST(LoadAllowance, ItRunsOutAndComesBack) {
-  jit::LoadAllowance allowance;
-  const uint64_t before = allowance.instalments();
-  while (allowance.allows(0)) {
-    const auto timing = allowance.charge(true);
+TEST(LoadBudget, ItRunsOutAndComesBack) {
+  jit::LoadBudget budget;
+  const uint64_t before = budget.instalments();
+  while (budget.allows(0)) {
+    const auto timing = budget.charge(true);
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
-  EXPECT_TRUE(allowance.allows(3600));
-  while (allowance.instalments() == before) std::this_thread::yield();
-  EXPECT_TRUE(allowance.allows(0));
+  EXPECT_TRUE(budget.allows(3600));
+  while (budget.instalments() == before) std::this_thread::yield();
+  EXPECT_TRUE(budget.allows(0));
 }
 
 }  // namespace

@@ -90,7 +90,7 @@ bool check_failure(Way way, const std::string& kind, int doomed, absl::StatusCod
     return call == kind && calls++ == doomed ? absl::Status(code, "injected") : absl::OkStatus();
   });
   SCOPED_TRACE(kind + " " + std::to_string(doomed) + ": " + aftermath.errors);
-  if ((kind == "end_batch" && calls > doomed) || aftermath.was_refused_whole) {
+  if ((kind == "end_epoch" && calls > doomed) || aftermath.was_refused_whole) {
     EXPECT_THAT(aftermath.errors, HasSubstr("injected"));
   }
   for (const auto& [name, runs] : aftermath.runs) {
@@ -104,7 +104,7 @@ bool check_failure(Way way, const std::string& kind, int doomed, absl::StatusCod
 TEST_P(FaultSweep, EachLaunchRunsOnceOrIsNamed) {
   for (const absl::StatusCode code :
        {absl::StatusCode::kResourceExhausted, absl::StatusCode::kInternal}) {
-    for (const std::string kind : {"compile", "load", "allocate", "clear", "submit", "end_batch"}) {
+    for (const std::string kind : {"compile", "load", "allocate", "clear", "submit", "end_epoch"}) {
       int doomed = 0;
       while (check_failure(GetParam(), kind, doomed, code)) ++doomed;
       const bool has_storage_already =
@@ -129,11 +129,11 @@ TEST_P(FaultSweep, ALostDeviceIsAnErrorAndRunsNothingTwice) {
   }
 }
 
-TEST_P(FaultSweep, ALateFaultNamesTheLaunchesOfItsBatch) {
+TEST_P(FaultSweep, ALateFaultNamesTheLaunchesOfItsEpoch) {
   int submits = 0;
   const Aftermath aftermath = run_failing(GetParam(), [&](const std::string& call) {
     submits += call == "submit" ? 1 : 0;
-    return call == "end_batch" && submits > 0 ? absl::AbortedError("injected") : absl::OkStatus();
+    return call == "end_epoch" && submits > 0 ? absl::AbortedError("injected") : absl::OkStatus();
   });
   EXPECT_THAT(aftermath.errors,
               ::testing::ContainsRegex("injected; while running (one of )?'ones"));

@@ -73,9 +73,9 @@ class FaultyStream final : public Stream {
     return real_->read(from, offset, to);
   }
   absl::Status wait(Fence& fence) override { return real_->wait(fence); }
-  std::shared_ptr<Fence> end_batch(bool timed) override {
-    fault_.Update(faults_.ask("end_batch"));
-    if (fault_.ok()) return real_->end_batch(timed);
+  std::shared_ptr<Fence> end_epoch(bool timed) override {
+    fault_.Update(faults_.ask("end_epoch"));
+    if (fault_.ok()) return real_->end_epoch(timed);
     return std::make_shared<SignalledFence>(std::exchange(fault_, absl::OkStatus()));
   }
 

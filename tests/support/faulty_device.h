@@ -23,7 +23,7 @@ struct Faults {
   // Both are called for each fused kernel, and may take their time.
   std::function<void()> on_compile = nullptr;
   std::function<void(const std::string& name)> on_submit = nullptr;
-  // Asked before each call that can fail, by its name. At "end_batch" an error is the batch's
+  // Asked before each call that can fail, by its name. At "end_epoch" an error is the epoch's
   // fault.
   std::function<absl::Status(const char*)> on_call = nullptr;
   bool miscompiles = false;  // A fused kernel's products of floats become sums.

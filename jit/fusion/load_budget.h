@@ -12,7 +12,7 @@
 namespace sarek::jit {
 
 // Thread-safe.
-class LoadAllowance {
+class LoadBudget {
  public:
   // `upcoming` is the estimated time, in seconds, of the work that the load is for.
   bool allows(double upcoming) {

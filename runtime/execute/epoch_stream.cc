@@ -1,4 +1,4 @@
-#include "runtime/execute/batched_stream.h"
+#include "runtime/execute/epoch_stream.h"
 
 #include <algorithm>
 #include <bit>
@@ -13,10 +13,10 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "a scalar's low bytes come first");
 
-// Released buffers give their memory back only when their batch is done. These keep a host that
+// Released buffers give their memory back only when their epoch is done. These keep a host that
 // runs far ahead of the device from piling them up.
-constexpr size_t kStepsPerBatch = 64;
-constexpr size_t kMaxBatchesInFlight = 256;
+constexpr size_t kStepsPerEpoch = 64;
+constexpr size_t kMaxEpochsInFlight = 256;
 constexpr uint64_t kMaxFreshBytesInFlight = uint64_t{1} << 30;
 // Less is cleared sooner than it is proved to be overwritten.
 constexpr uint64_t kBytesWorthNoClearing = 1 << 16;
@@ -60,7 +60,7 @@ void pack(const jit::Launch& launch, std::span<std::byte> parameters,
   }
 }
 
-absl::Status BatchedStream::issue(const jit::Launch& launch) {
+absl::Status EpochStream::issue(const jit::Launch& launch) {
   const jit::Kernel& kernel = *launch.kernel;
   const absl::StatusOr<const backends::Code*> code =
       kernel.code_for(launch.geometry, jit::variant_of(launch));
@@ -85,33 +85,33 @@ absl::Status BatchedStream::issue(const jit::Launch& launch) {
   return status;
 }
 
-void BatchedStream::count_step(size_t count) {
+void EpochStream::count_step(size_t count) {
   open_steps_ += count;
-  if (open_steps_ < kStepsPerBatch || is_synchronous_) return;
-  end_batch();
+  if (open_steps_ < kStepsPerEpoch || is_synchronous_) return;
+  end_epoch();
   retire();
 }
 
 // Where the device cannot be made to wait, the host does.
-void BatchedStream::wait(backends::Fence& fence) {
+void EpochStream::wait(backends::Fence& fence) {
   if (!stream_->wait(fence).ok()) fence.wait().IgnoreError();
   needs_flush_ = true;
 }
 
-void BatchedStream::hold(std::shared_ptr<const void> used) {
+void EpochStream::hold(std::shared_ptr<const void> used) {
   needs_flush_ = true;
   if (!is_synchronous_) held_.push_back(std::move(used));
 }
 
 // A synchronous device's faults name their launch already.
-void BatchedStream::suspect(const std::string& name) {
+void EpochStream::suspect(const std::string& name) {
   if (!is_synchronous_ && suspects_.size() <= kMaxSuspects &&
       std::ranges::count(suspects_, &name) == 0)
     suspects_.push_back(&name);
 }
 
-// A driver does not say which launch of a batch has failed.
-absl::Status BatchedStream::blame(const absl::Status& fault, const Suspects& suspects) {
+// A driver does not say which launch of an epoch has failed.
+absl::Status EpochStream::blame(const absl::Status& fault, const Suspects& suspects) {
   if (suspects.empty()) return fault;
   std::string message = absl::StrCat(
       fault.message(), suspects.size() == 1 ? "; while running " : "; while running one of ");
@@ -121,7 +121,7 @@ absl::Status BatchedStream::blame(const absl::Status& fault, const Suspects& sus
   return {fault.code(), message};
 }
 
-absl::Status BatchedStream::provide(const jit::View& view, bool will_be_overwritten) {
+absl::Status EpochStream::provide(const jit::View& view, bool will_be_overwritten) {
   const Allocation& allocation = Allocation::of(view);
   if (!allocation.has_storage()) {
     if (absl::Status status = make_storage(view, will_be_overwritten); !status.ok()) return status;
@@ -131,7 +131,7 @@ absl::Status BatchedStream::provide(const jit::View& view, bool will_be_overwrit
   return absl::OkStatus();
 }
 
-absl::Status BatchedStream::provide(const jit::Launch& launch, bool runs_next) {
+absl::Status EpochStream::provide(const jit::Launch& launch, bool runs_next) {
   for (size_t i = 0; launch.reached && i < launch.reached->size(); ++i) {
     if (absl::Status status = provide((*launch.reached)[i]); !status.ok()) return status;
   }
@@ -145,7 +145,7 @@ absl::Status BatchedStream::provide(const jit::Launch& launch, bool runs_next) {
   return absl::OkStatus();
 }
 
-void BatchedStream::clear_instead() {
+void EpochStream::clear_instead() {
   for (std::shared_ptr<jit::Storage>& storage : std::exchange(uncleared_, {})) {
     const auto& allocation = static_cast<const Allocation&>(*storage);
     if (absl::Status status = stream_->clear(*allocation.backing().memory, allocation.bytes());
@@ -155,9 +155,9 @@ void BatchedStream::clear_instead() {
   }
 }
 
-absl::StatusOr<std::shared_ptr<backends::Memory>> BatchedStream::allocate(uint64_t bytes) {
+absl::StatusOr<std::shared_ptr<backends::Memory>> EpochStream::allocate(uint64_t bytes) {
   retire();
-  // The newest batches stay, so the device does not run dry.
+  // The newest epochs stay, so the device does not run dry.
   while (fresh_bytes_in_flight_ > kMaxFreshBytesInFlight && in_flight_.size() > 2) retire_oldest();
   absl::StatusOr<std::shared_ptr<backends::Memory>> memory = device_.allocate(bytes);
   if (!absl::IsResourceExhausted(memory.status()) || is_synchronous_) return memory;
@@ -166,11 +166,11 @@ absl::StatusOr<std::shared_ptr<backends::Memory>> BatchedStream::allocate(uint64
   return device_.allocate(bytes);
 }
 
-// Host memory comes as zeros. A batch holds the memory itself, since another thread's may count.
-absl::Status BatchedStream::make_storage(const jit::View& view, bool will_be_overwritten) {
+// Host memory comes as zeros. An epoch holds the memory itself, since another thread's may count.
+absl::Status EpochStream::make_storage(const jit::View& view, bool will_be_overwritten) {
   Allocation& allocation = Allocation::of(view);
   const uint64_t bytes = allocation.bytes();
-  if (fresh_bytes_ > kMaxFreshBytesInFlight / 4) end_batch();
+  if (fresh_bytes_ > kMaxFreshBytesInFlight / 4) end_epoch();
   absl::StatusOr<std::shared_ptr<backends::Memory>> memory =
       allocation.fixed_memory() ? allocation.fixed_memory() : allocate(bytes);
   if (!memory.ok()) return memory.status();
@@ -183,21 +183,21 @@ absl::Status BatchedStream::make_storage(const jit::View& view, bool will_be_ove
       if (absl::Status status = stream_->clear(*backing.memory, bytes); !status.ok()) return status;
       hold(backing.memory);
       backing.cleared_on = stream_.get();
-      backing.cleared = end_batch();
+      backing.cleared = end_epoch();
     }
   }
   allocation.offer_storage(std::move(backing));
   return absl::OkStatus();
 }
 
-absl::StatusOr<backends::Memory*> BatchedStream::use(const jit::View& view) {
+absl::StatusOr<backends::Memory*> EpochStream::use(const jit::View& view) {
   absl::Status status = provide(view);
   hold(view.storage);
   if (!status.ok()) return status;
   return Allocation::of(view).backing().memory.get();
 }
 
-absl::Status BatchedStream::write(const jit::View& to, const HostSide& from) {
+absl::Status EpochStream::write(const jit::View& to, const HostSide& from) {
   const Allocation& allocation = Allocation::of(to);
   absl::Status status = provide(to, from.bytes.size() == allocation.bytes());
   hold(to.storage);
@@ -209,21 +209,21 @@ absl::Status BatchedStream::write(const jit::View& to, const HostSide& from) {
   return status;
 }
 
-absl::Status BatchedStream::read(const jit::View& from, const HostSide& to) {
+absl::Status EpochStream::read(const jit::View& from, const HostSide& to) {
   const absl::StatusOr<backends::Memory*> memory = use(from);
   if (!memory.ok() || to.bytes.empty()) return memory.status();
   hold(to.pinned);
   return stream_->read(**memory, from.bytes.begin, {to.bytes, to.pinned.get()});
 }
 
-void BatchedStream::flush() {
+void EpochStream::flush() {
   if (std::exchange(needs_flush_, false)) stream_->flush();
 }
 
-BatchedStream::Fence BatchedStream::end_batch(bool timed) {
-  if (in_flight_.size() >= kMaxBatchesInFlight) retire_oldest();
+EpochStream::Fence EpochStream::end_epoch(bool timed) {
+  if (in_flight_.size() >= kMaxEpochsInFlight) retire_oldest();
   in_flight_.push_back(
-      {stream_->end_batch(timed), position_, std::exchange(held_, {}), suspects_, fresh_bytes_});
+      {stream_->end_epoch(timed), position_, std::exchange(held_, {}), suspects_, fresh_bytes_});
   fresh_bytes_in_flight_ += std::exchange(fresh_bytes_, 0);
   suspects_.clear();
   open_steps_ = 0;
@@ -231,13 +231,13 @@ BatchedStream::Fence BatchedStream::end_batch(bool timed) {
   return in_flight_.back().fence;
 }
 
-BatchedStream::Fence BatchedStream::fence_through(uint64_t position) {
+EpochStream::Fence EpochStream::fence_through(uint64_t position) {
   if (complete_position_ >= position) return nullptr;
-  const auto batch = std::ranges::lower_bound(in_flight_, position, {}, &Batch::position);
-  return batch != in_flight_.end() ? batch->fence : end_batch();
+  const auto epoch = std::ranges::lower_bound(in_flight_, position, {}, &Epoch::position);
+  return epoch != in_flight_.end() ? epoch->fence : end_epoch();
 }
 
-void BatchedStream::retire_oldest() {
+void EpochStream::retire_oldest() {
   if (const absl::Status status = in_flight_.front().fence->wait(); !status.ok())
     faults_.push_back({blame(status, in_flight_.front().suspects), complete_position_ + 1});
   complete_position_ = in_flight_.front().position;
@@ -245,12 +245,12 @@ void BatchedStream::retire_oldest() {
   in_flight_.erase(in_flight_.begin());
 }
 
-bool BatchedStream::is_in_flight(const backends::Fence& fence) const {
+bool EpochStream::is_in_flight(const backends::Fence& fence) const {
   return std::ranges::any_of(in_flight_,
-                             [&](const Batch& batch) { return batch.fence.get() == &fence; });
+                             [&](const Epoch& epoch) { return epoch.fence.get() == &fence; });
 }
 
-void BatchedStream::retire(const backends::Fence* awaited) {
+void EpochStream::retire(const backends::Fence* awaited) {
   if (awaited != nullptr && is_in_flight(*awaited)) {
     for (bool reached = false; !reached; retire_oldest())
       reached = in_flight_.front().fence.get() == awaited;
@@ -258,13 +258,13 @@ void BatchedStream::retire(const backends::Fence* awaited) {
   while (!in_flight_.empty() && in_flight_.front().fence->is_done()) retire_oldest();
 }
 
-bool BatchedStream::is_idle() {
-  if (open_steps_ != 0) end_batch();
+bool EpochStream::is_idle() {
+  if (open_steps_ != 0) end_epoch();
   retire();
   return in_flight_.empty();
 }
 
-void BatchedStream::settle() {
+void EpochStream::settle() {
   while (!in_flight_.empty()) retire_oldest();
   if (absl::Status fault = stream_->take_fault(); !fault.ok())
     faults_.push_back({std::move(fault), complete_position_ + 1});
@@ -272,8 +272,8 @@ void BatchedStream::settle() {
   open_steps_ = 0;
 }
 
-void BatchedStream::drain() {
-  end_batch();
+void EpochStream::drain() {
+  end_epoch();
   while (!in_flight_.empty()) retire_oldest();
 }
 

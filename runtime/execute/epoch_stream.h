@@ -1,4 +1,5 @@
-// Hands work to a device's stream in batches, and keeps what each uses alive until it is done.
+// Hands work to a device's stream in epochs, each ended by a fence, and keeps what each uses alive
+// until it is done.
 #pragma once
 
 #include <functional>
@@ -20,7 +21,7 @@ void pack(const jit::Launch& launch, std::span<std::byte> parameters,
           std::span<backends::Binding> bindings);
 
 // Not thread-safe.
-class BatchedStream {
+class EpochStream {
  public:
   using Fence = std::shared_ptr<backends::Fence>;
 
@@ -29,7 +30,7 @@ class BatchedStream {
     uint64_t position;  // The first that may be affected.
   };
 
-  BatchedStream(jit::Engine& engine, std::unique_ptr<backends::Stream> stream)
+  EpochStream(jit::Engine& engine, std::unique_ptr<backends::Stream> stream)
       : device_(*engine.device),
         is_synchronous_(device_.is_synchronous()),
         stream_(std::move(stream)) {}
@@ -42,7 +43,7 @@ class BatchedStream {
   absl::Status issue(const jit::Launch& launch);
   absl::Status write(const jit::View& to, const HostSide& from);
   absl::Status read(const jit::View& from, const HostSide& to);
-  // Makes a view's memory ready for the stream's next work. That may end the open batch.
+  // Makes a view's memory ready for the stream's next work. That may end the open epoch.
   absl::Status provide(const jit::View& view, bool will_be_overwritten = false);
   // The same for all that a launch uses. If it `runs_next`, what it overwrites is not cleared
   // first.
@@ -51,14 +52,14 @@ class BatchedStream {
   // device has accepted that, and otherwise the second.
   void confirm_overwrites() { uncleared_.clear(); }
   void clear_instead();
-  // Keeps something alive until the open batch is done.
+  // Keeps something alive until the open epoch is done.
   void hold(std::shared_ptr<const void> used);
-  // Names a launch of the open batch, for its fault. The batch must hold the name's owner.
+  // Names a launch of the open epoch, for its fault. The epoch must hold the name's owner.
   void suspect(const std::string& name);
   // Does provide() and hold().
   absl::StatusOr<backends::Memory*> use(const jit::View& view);
   void wait(backends::Fence& fence);
-  // Ends the batch after so many steps.
+  // Ends the epoch after so many steps.
   void count_step(size_t count = 1);
 
   // All of the queue's commands up to `position` have been issued.
@@ -67,11 +68,11 @@ class BatchedStream {
   uint64_t complete_position() const { return complete_position_; }
 
   void flush();
-  Fence end_batch(bool timed = false);
-  // Of the first batch that reaches this position, which has been issued. Null if that is over.
+  Fence end_epoch(bool timed = false);
+  // Of the first epoch that reaches this position, which has been issued. Null if that is over.
   Fence fence_through(uint64_t position);
 
-  // Lets go of the batches that are done, and of all up to `awaited`, which is done.
+  // Lets go of the epochs that are done, and of all up to `awaited`, which is done.
   void retire(const backends::Fence* awaited = nullptr);
   bool is_in_flight(const backends::Fence& fence) const;
   // Whether it has done all that it was given. It does not wait.
@@ -91,7 +92,7 @@ class BatchedStream {
   static constexpr size_t kMaxSuspects = 8;  // One more stands for all others.
   using Suspects = absl::InlinedVector<const std::string*, kMaxSuspects + 1>;
 
-  struct Batch {
+  struct Epoch {
     Fence fence;
     uint64_t position;
     std::vector<std::shared_ptr<const void>> held;
@@ -109,14 +110,14 @@ class BatchedStream {
   std::unique_ptr<backends::Stream> stream_;
   uint64_t position_ = 0;
   uint64_t complete_position_ = 0;
-  std::vector<std::shared_ptr<const void>> held_;  // For the open batch.
+  std::vector<std::shared_ptr<const void>> held_;  // For the open epoch.
   Suspects suspects_;
   size_t open_steps_ = 0;
   bool needs_flush_ = false;
-  uint64_t fresh_bytes_ = 0;  // Allocated for the open batch.
+  uint64_t fresh_bytes_ = 0;  // Allocated for the open epoch.
   uint64_t fresh_bytes_in_flight_ = 0;
   std::vector<std::shared_ptr<jit::Storage>> uncleared_;
-  std::vector<Batch> in_flight_;  // A deque would allocate as it moves on.
+  std::vector<Epoch> in_flight_;  // A deque would allocate as it moves on.
   std::vector<Fault> faults_;
   // Reused from launch to launch.
   std::vector<std::byte> parameters_;
