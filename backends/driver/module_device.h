@@ -50,16 +50,20 @@ class ModuleDevice final : public Device {
   }
 
   absl::StatusOr<std::unique_ptr<PinnedMemory>> allocate_pinned(uint64_t bytes) override {
+    return allocate_on_host(bytes, 0);
+  }
+  absl::StatusOr<std::unique_ptr<PinnedMemory>> allocate_on_host(uint64_t bytes, unsigned flags) {
     const Scope scope(*context_);
     SAREK_TRY(scope.status);
     void* start = nullptr;
-    SAREK_TRY(api_.host_allocate(&start, bytes, 0U));
+    SAREK_TRY(api_.host_allocate(&start, bytes, flags));
     return std::make_unique<Pinned>(*context_, start);
   }
 
-  // With unified addressing, kernels reach pinned memory by the host's address.
+  // With unified addressing, kernels reach mapped memory by the host's address.
   absl::StatusOr<HostVisibleMemory> allocate_host_visible(uint64_t bytes) override {
-    absl::StatusOr<std::unique_ptr<PinnedMemory>> pinned = allocate_pinned(bytes);
+    constexpr unsigned kMapped = 2;  // CU_MEMHOSTALLOC_DEVICEMAP and hipHostMallocMapped.
+    absl::StatusOr<std::unique_ptr<PinnedMemory>> pinned = allocate_on_host(bytes, kMapped);
     SAREK_TRY(pinned.status());
     std::byte* const data = (*pinned)->data();
     const auto release = [kept = std::shared_ptr(*std::move(pinned))](Memory* memory) {

@@ -177,7 +177,8 @@ absl::Status EpochStream::make_storage(const jit::View& view, bool will_be_overw
   Allocation::Backing backing{*std::move(memory)};
   if (!is_synchronous_ && bytes != 0) {
     fresh_bytes_ += bytes;
-    if (will_be_overwritten) {
+    // A stream that takes no work could not clear it afterwards, either.
+    if (will_be_overwritten && stream_->check_open().ok()) {
       uncleared_.push_back(view.storage);
     } else {
       if (absl::Status status = stream_->clear(*backing.memory, bytes); !status.ok()) return status;

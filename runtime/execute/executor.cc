@@ -181,6 +181,9 @@ void Executor::complete(Command& command) {
     completion.status = action(*this, command);
   release(command);
   advance();
+  // A part of a transfer may be under way, and its caller will take the range back.
+  if (completion.fencing == Completion::Fencing::kPlain && !completion.status.ok())
+    return stream.drain();
   const bool is_timed = completion.fencing == Completion::Fencing::kTimed;
   if (is_timed || (completion.fencing == Completion::Fencing::kPlain && !stream.is_synchronous()))
     completion.fence = stream.end_epoch(is_timed);

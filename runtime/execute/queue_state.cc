@@ -151,11 +151,8 @@ absl::StatusOr<EventState> QueueState::transfer(const ViewUse& use, HostSide hos
   EventState event{device_, shared_from_this(), {}, std::make_shared<Completion>()};
   event.completion->action = [host = std::move(host)](Executor& executor, const Command& command) {
     const jit::View& view = command.launch.views.front();
-    absl::Status status = command.first_written == 0 ? executor.stream.write(view, host)
-                                                     : executor.stream.read(view, host);
-    // A part of it may be under way, and the caller will take its range back.
-    if (!status.ok()) executor.stream.drain();
-    return status;
+    return command.first_written == 0 ? executor.stream.write(view, host)
+                                      : executor.stream.read(view, host);
   };
   ScheduleLock lock(device_->schedule_mutex);
   const bool would_run_kernels =

@@ -55,6 +55,7 @@ TEST_F(Ordering, AReadIssuesOnlyWhatItDependsOn) {
 }
 
 TEST_F(Ordering, InterleavedChainsEachFuse) {
+  if (backend() == "opencl") GTEST_SKIP() << "OpenCL's limit on parameters cuts groups sooner";
   constexpr int kChains = 40;  // More than one group has room for.
   constexpr int kWords = 64;
   std::vector<Buffer<float>> between;

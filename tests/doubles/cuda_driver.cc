@@ -241,8 +241,8 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
   return result;
 }
 CUresult cuMemFree(CUdeviceptr address) { SAREK_CALL(model.free(pointer(address), false)); }
-CUresult cuMemHostAlloc(void** address, size_t bytes, unsigned /*flags*/) {
-  SAREK_CALL(model.allocate(address, bytes, true));
+CUresult cuMemHostAlloc(void** address, size_t bytes, unsigned flags) {
+  SAREK_CALL(model.allocate(address, bytes, true, (flags & CU_MEMHOSTALLOC_DEVICEMAP) != 0));
 }
 CUresult cuMemFreeHost(void* address) { SAREK_CALL(model.free(address, true)); }
 CUresult cuMemGetAddressRange(CUdeviceptr* base, size_t* size, CUdeviceptr address) {

@@ -125,12 +125,12 @@ int GpuModel::allow_dynamic_bytes(void* function, unsigned bytes) {
   return kSuccess;
 }
 
-int GpuModel::allocate(void** address, size_t bytes, bool is_pinned) {
+int GpuModel::allocate(void** address, size_t bytes, bool is_pinned, bool is_mapped) {
   note_unsafe_in_capture();
   require(bytes != 0, "no bytes are allocated");
   if (bytes > kDeviceBytes - allocated_bytes_) return kOutOfMemory;
   allocated_bytes_ += bytes;
-  Block block{current(), is_pinned, std::vector<char>(bytes, '\xcd')};
+  Block block{current(), is_pinned, is_mapped, std::vector<char>(bytes, '\xcd')};
   *address = block.bytes.data();
   blocks_[static_cast<char*>(*address)] = std::move(block);
   return kSuccess;
@@ -167,7 +167,8 @@ int GpuModel::find_range(const void* address, void** base, size_t* size) {
 
 std::shared_ptr<int> GpuModel::use_device_memory(const void* address, size_t bytes) {
   const Block* block = block_at(address, bytes);
-  require(block != nullptr && !block->is_pinned, "a range lies outside all device memory");
+  require(block != nullptr && (!block->is_pinned || block->is_mapped),
+          "a range lies outside all device memory");
   require_current(block->device);
   return block->pending_uses;
 }

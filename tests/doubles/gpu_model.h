@@ -65,7 +65,7 @@ class GpuModel {
   int get_function(void** function, void* module, const char* name, unsigned dynamic_bytes);
   int allow_dynamic_bytes(void* function, unsigned bytes);
 
-  int allocate(void** address, size_t bytes, bool is_pinned);
+  int allocate(void** address, size_t bytes, bool is_pinned, bool is_mapped = false);
   int free(void* address, bool is_pinned);
   int find_range(const void* address, void** base, size_t* size);
 
@@ -118,6 +118,7 @@ class GpuModel {
   struct Block {
     int device;
     bool is_pinned;
+    bool is_mapped;  // Pinned, and in the device's address space too.
     std::vector<char> bytes;
     std::shared_ptr<int> pending_uses = std::make_shared<int>();  // Counted by its copies.
   };

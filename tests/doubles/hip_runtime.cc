@@ -123,8 +123,8 @@ hipError_t hipMalloc(void** address, size_t bytes) {
   SAREK_CALL(model.allocate(address, bytes, false));
 }
 hipError_t hipFree(void* address) { SAREK_CALL(model.free(address, false)); }
-hipError_t hipHostMalloc(void** address, size_t bytes, unsigned /*flags*/) {
-  SAREK_CALL(model.allocate(address, bytes, true));
+hipError_t hipHostMalloc(void** address, size_t bytes, unsigned flags) {
+  SAREK_CALL(model.allocate(address, bytes, true, (flags & hipHostMallocMapped) != 0));
 }
 hipError_t hipHostFree(void* address) { SAREK_CALL(model.free(address, true)); }
 hipError_t hipMemGetAddressRange(hipDeviceptr_t* base, size_t* size, hipDeviceptr_t address) {

@@ -244,8 +244,9 @@ TEST_P(Processes, EightColdOnesShareACacheAndTheNextCompilesNothing) {
   EXPECT_THAT(finished.out, Not(HasSubstr("FAILED"))) << finished.err;
   for (int i = 1; i <= 8; ++i) EXPECT_EQ(result_in("out" + std::to_string(i)), 27);
   EXPECT_EQ(run(27), 0);
+  // The source, two kernels, a verdict, a fusion, and a driver's probe.
   EXPECT_EQ(Json::parse(folder.sarek("cache --json").out)["entries"],
-            std::string(GetParam()) == "cpu" ? 3 : 4);
+            std::string(GetParam()) == "cpu" ? 5 : 6);
 }
 
 class OneProcess : public Processes {};
@@ -271,9 +272,9 @@ TEST_P(OneProcess, ACacheThatCannotBeWrittenOnlyCostsTime) {
 TEST_P(OneProcess, TheCommandShowsAndClearsTheFolderThatTheEnvironmentNames) {
   run(27, "SAREK_CACHE_DIR=own");
   EXPECT_THAT(folder.sarek("cache", "SAREK_CACHE_DIR=own").out,
-              AllOf(HasSubstr("/own: 3 entries"), HasSubstr("the limit is 256.0 MiB")));
+              AllOf(HasSubstr("/own: 5 entries"), HasSubstr("the limit is 256.0 MiB")));
   EXPECT_THAT(folder.sarek("cache clear", "SAREK_CACHE_DIR=own").out,
-              HasSubstr("removed 3 entries"));
+              HasSubstr("removed 5 entries"));
   EXPECT_TRUE(fs::is_empty(folder.path() / "own"));
   EXPECT_THAT(folder.sarek("cache", "XDG_CACHE_HOME=/x").out, HasSubstr("/x/sarek: 0 entries"));
   EXPECT_THAT(folder.sarek("cache", "XDG_CACHE_HOME=relative").out,

@@ -52,13 +52,6 @@ Aftermath run_failing(Way way, const std::function<absl::Status(const char*)>& f
         return false;
       }
     };
-    if (way == Way::kBackground) {
-      // The next pass has the fusion compiled, while its members run.
-      launch_all();
-      queue.finish();
-      device.wait_for_background();
-      for (const Buffer<int>& sum : sums) queue.upload(sum, std::vector<int>(4));
-    }
     SubmissionBuilder builder(device);
     builder.capture(queue, launch_all);
     const RunGuard run(builder.finish());
@@ -107,9 +100,7 @@ TEST_P(FaultSweep, EachLaunchRunsOnceOrIsNamed) {
     for (const std::string kind : {"compile", "load", "allocate", "clear", "submit", "end_epoch"}) {
       int doomed = 0;
       while (check_failure(GetParam(), kind, doomed, code)) ++doomed;
-      const bool has_storage_already =
-          GetParam() == Way::kBackground && (kind == "allocate" || kind == "clear");
-      EXPECT_EQ(doomed == 0, has_storage_already) << kind;
+      EXPECT_GT(doomed, 0) << kind;
     }
   }
 }
