@@ -10,6 +10,8 @@ namespace {
 constexpr double kHorizon = 60;
 constexpr double kProof = 2e-3;
 constexpr double kProofPerStatement = 0.01e-3;
+constexpr double kProofsOfAPair = 0.5;
+constexpr double kShareOfAPair = 0.002;  // Of the time since the device was opened, beyond that.
 constexpr double kCompilation = 20e-3;
 constexpr double kCompilationPerStatement = 0.2e-3;
 
@@ -67,8 +69,18 @@ double estimate_gain(Members members) {
   return seconds;
 }
 
-Worker::Priority Budget::for_proof(Members members, double share) {
-  return {proof_time(members) <= share * kHorizon, share};
+Worker::Priority Budget::for_proof(Members members, double share, bool is_for_moving_values) {
+  const std::chrono::duration<double> age = std::chrono::steady_clock::now() - opened_;
+  const MutexLock lock(mutex_);
+  const double spent = spent_[last_pair(members)];
+  return {(is_for_moving_values ? spent : 0) + proof_time(members) <= share * kHorizon &&
+              spent <= kProofsOfAPair + kShareOfAPair * age.count(),
+          share};
+}
+
+void Budget::charge_proof(Members members, double seconds) {
+  const MutexLock lock(mutex_);
+  spent_[last_pair(members)] += std::max(seconds, kProof);
 }
 
 Worker::Priority Budget::for_compilation(const CacheKey& key, Members members, double share) {
@@ -82,16 +94,6 @@ Worker::Priority Budget::for_compilation(const CacheKey& key, Members members, d
 // At worst every link loses, and each takes a compilation to show.
 bool Budget::affords_search(Members members, double share) {
   return static_cast<double>(members.size() - 1) * compilation_time(members) <= share * kHorizon;
-}
-
-Worker::Priority Budget::for_moving_proof(Members members, double share) {
-  const MutexLock lock(mutex_);
-  return {spent_[last_pair(members)] + proof_time(members) <= share * kHorizon, share};
-}
-
-void Budget::charge_moving_proof(Members members, double seconds) {
-  const MutexLock lock(mutex_);
-  spent_[last_pair(members)] += seconds;
 }
 
 }  // namespace sarek::jit

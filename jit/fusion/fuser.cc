@@ -66,10 +66,13 @@ VerdictPtr Fuser::prove(std::optional<RuleSelection>& rules,
                         const VerdictCache::Question& question) {
   const auto& [chain, members, may_share] = question;
   const policy::Span span("prove", members.back()->kernel->ir.name);
+  const auto start = std::chrono::steady_clock::now();
   if (!rules) rules.emplace(kernels_, policy_.environment());
   ++kernels_.engine->proofs;
   auto [finding, guard] =
       rules->join(chain.empty() ? nullptr : chain.back().get(), members, may_share);
+  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+  budget.charge_proof(members, time.count());
   return verdicts.insert(question, std::move(finding), std::move(guard));
 }
 
@@ -80,7 +83,6 @@ void Fuser::post_moving_proof(const FusionGroup& group, Worker::Priority priorit
     return [this, snapshot = GroupSnapshot(group)] {
       using Kind = GroupBuilder::Outcome::Kind;
       const FusionGroup wanted = snapshot.group();
-      const auto start = std::chrono::steady_clock::now();
       for (Kind last = Kind::kRestart; last == Kind::kRestart;) {
         GroupBuilder builder(*this, *wanted.members.front());
         last = Kind::kJoined;
@@ -91,8 +93,6 @@ void Fuser::post_moving_proof(const FusionGroup& group, Worker::Priority priorit
           last = outcome ? outcome->kind : builder.prove(next).kind;
         }
       }
-      const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-      budget.charge_moving_proof(wanted.members, time.count());
     };
   });
 }

@@ -8,7 +8,7 @@
 #include "jit/fusion/budget.h"
 #include "jit/fusion/fusion.h"
 #include "jit/fusion/fusion_group.h"
-#include "jit/fusion/load_budget.h"
+#include "jit/fusion/planning_budget.h"
 #include "jit/fusion/trial.h"
 
 namespace sarek::jit {
@@ -44,8 +44,8 @@ class Fuser {
   // While this stays the same, so do permissions, and no fusion has failed.
   uint64_t generation() const { return policy_.generation() + failure_count_; }
   // While this stays the same, asking again for what is pending is of no use.
-  uint64_t progress() const {
-    return worker.progress() + trials.decided() + budget.first_sightings() + loading.instalments();
+  uint64_t progress() {
+    return worker.progress() + trials.decided() + budget.first_sightings() + planning.instalments();
   }
 
   // The chain has its clusters. `rules` remembers answers from one member to the next.
@@ -97,7 +97,7 @@ class Fuser {
   VerdictCache verdicts;
   Trials trials;
   Budget budget;
-  LoadBudget loading;
+  PlanningBudget planning;
   Worker worker;  // It comes last, since its jobs use all the rest.
 };
 

@@ -43,7 +43,11 @@ bool Device::fusion_available() const {
   return device.policy.available(device.fuser.backend);
 }
 
-void Device::wait_for_background() const { detail::Access::state(*this)->fuser.worker.wait(); }
+void Device::wait_for_background() const {
+  jit::Fuser& fuser = detail::Access::state(*this)->fuser;
+  fuser.worker.wait();
+  fuser.planning.refill();
+}
 
 void Device::on_decision(std::function<void(const Decision&)> callback) const {
   policy::Explainer& explainer = detail::Access::state(*this)->explainer;

@@ -91,7 +91,10 @@ QueueState& Queue::state() const {
   return *state_;
 }
 
-QueueState& Queue::uncaptured(const char* action) const {
+QueueState& Queue::uncaptured(const char* action, bool waits) const {
+  if (waits && state().is_in_host_call())
+    fail(ErrorCode::kInvalidArgument, "cannot ", action,
+         " in a host call of the same queue, which would wait for itself");
   if (state().recorder())
     fail(ErrorCode::kInvalidArgument, "cannot ", action, " while the queue is being captured");
   return *state_;
@@ -154,7 +157,7 @@ void Queue::copy_bytes(const AnyBuffer& from, const AnyBuffer& to) {
 }
 
 Event Queue::start_upload(const AnyBuffer& to, std::span<const std::byte> from, bool waits) {
-  const jit::View view = view_for("upload", to, uncaptured("upload").device());
+  const jit::View view = view_for("upload", to, uncaptured("upload", waits).device());
   check_sizes("upload", to, from.size(), to.size_bytes());
   detail::DeviceState& device = state_->device();
   Event event(
@@ -164,7 +167,7 @@ Event Queue::start_upload(const AnyBuffer& to, std::span<const std::byte> from, 
 }
 
 Event Queue::start_read(const AnyBuffer& from, std::span<std::byte> to, bool waits) {
-  const jit::View view = view_for("read", from, uncaptured("read").device());
+  const jit::View view = view_for("read", from, uncaptured("read", waits).device());
   check_sizes("read", from, from.size_bytes(), to.size());
   note_wait(*state_);
   return Event(detail::value_or_throw(
@@ -188,7 +191,7 @@ void Queue::discard(const AnyBuffer& buffer) {
 }
 
 void Queue::wait(const Event& event) {
-  QueueState& queue = uncaptured("wait for an event");
+  QueueState& queue = uncaptured("wait for an event", false);
   if (!event.state_) return;
   if (event.state_->device.get() == &queue.device()) return queue.wait_for(*event.state_);
   const auto await = [event] {
@@ -201,7 +204,7 @@ void Queue::wait(const Event& event) {
 
 void Queue::call(std::function<void()> function) {
   if (!function) fail(ErrorCode::kInvalidArgument, "a host call needs a function");
-  uncaptured("queue a host call").add_host_call([function = std::move(function)] {
+  uncaptured("queue a host call", false).add_host_call([function = std::move(function)] {
     function();
     return absl::OkStatus();
   });
@@ -217,8 +220,8 @@ void Queue::finish() {
   check(state_->finish());
 }
 
-Event Queue::timestamp() { return Event(uncaptured("take a timestamp").timestamp()); }
-Event Queue::record() { return Event(uncaptured("record an event").record()); }
+Event Queue::timestamp() { return Event(uncaptured("take a timestamp", false).timestamp()); }
+Event Queue::record() { return Event(uncaptured("record an event", false).record()); }
 
 Batch Queue::batch() { return Batch(state().shared_from_this()); }
 QueueStatistics Queue::statistics() const { return state().statistics(); }

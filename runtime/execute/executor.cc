@@ -189,24 +189,32 @@ void Executor::complete(Command& command) {
     completion.fence = stream.end_epoch(is_timed);
 }
 
+void Executor::issue_as_it_is(Command& command) {
+  if (command.is_issued) return;
+  if (command.completion) return complete(command);
+  if (command.kind == Command::Kind::kLaunch) {
+    command.is_issued = true;
+    run_alone(command.launch);
+    if (device_.on_group) device_.on_group({{&command.launch}}, false);
+    release(command);
+    stream.count_step();
+  }
+  advance();
+}
+
 void Executor::issue(DependenceGraph::Commands commands, const PlanScope& scope, uint64_t horizon,
                      uint64_t releases) {
   pending_ = commands;
   horizon_ = horizon;
-  // One command needs no plan.
-  if (Command& first = *commands.front();
-      scope.end == 1 || (scope.due == 1 && first.kind != Command::Kind::kLaunch)) {
-    if (first.completion) return complete(first);
-    if (first.kind == Command::Kind::kLaunch) {
-      first.is_issued = true;
-      run_alone(first.launch);
-      if (device_.on_group) device_.on_group({{&first.launch}}, false);
-      release(first);
-      stream.count_step();
-    }
-    return advance();
+  const bool is_alone =
+      scope.end == 1 || (scope.due == 1 && commands.front()->kind != Command::Kind::kLaunch);
+  if (is_alone) return issue_as_it_is(*commands.front());
+  const std::shared_ptr<Plan> plan = plans_.find(commands, scope, false);
+  if (!plan) {
+    return stream.raw().in_one_burst([&] {
+      for (Command* command : commands.first(scope.due)) issue_as_it_is(*command);
+    });
   }
-  const std::shared_ptr<Plan> plan = plans_.find(commands, scope);
   plan->graph.update_allocations(releases);
   report.counts.fallbacks += plan->revalidate(false);
   stream.raw().in_one_burst([&] {

@@ -86,6 +86,7 @@ class Executor {
   size_t run_recording(Nodes nodes, Replay& replay);
   void note_issue(PlanNode& node);
 
+  void issue_as_it_is(Command& command);
   void complete(Command& command);
   void release(Command& command);
   void advance();

@@ -32,7 +32,9 @@ void QueueState::run_host_call(ScheduleLock& lock) {
   lock.outside([&] {
     const jit::InCallback in_callback;
     absl::Status status;
+    runs_host_call_ = true;
     status.Update(call_catching("a host call", [&] { status = call(); }));
+    runs_host_call_ = false;
     {
       const ScheduleLock again(device_->schedule_mutex);
       host_calls_.pop_front();

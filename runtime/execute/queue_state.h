@@ -103,6 +103,9 @@ class QueueState final : public jit::Unfinished, public std::enable_shared_from_
   bool begin_capture(std::shared_ptr<Recorder> recorder);
   void end_capture();
 
+  // Whether this thread is running one of its host calls, which later work is behind.
+  bool is_in_host_call() const { return of_this_thread_ == this && runs_host_call_; }
+
   QueueStatistics statistics();
   void count_batch(int change);
 
@@ -233,8 +236,10 @@ class QueueState final : public jit::Unfinished, public std::enable_shared_from_
   };
   Timer timer_ SAREK_SCHEDULED;
   std::condition_variable wake_;
-  std::thread thread_;                    // Started under the lock.
-  std::shared_ptr<QueueState> orphaned_;  // By a callback on that thread, which alone uses this.
+  std::thread thread_;  // Started under the lock.
+  // Only that thread uses these two.
+  std::shared_ptr<QueueState> orphaned_;  // By a callback.
+  bool runs_host_call_ = false;
   static inline thread_local QueueState* of_this_thread_ = nullptr;
 };
 

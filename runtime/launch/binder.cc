@@ -47,6 +47,15 @@ absl::Status choose_group_size(const jit::Kernel& kernel, Geometry& geometry) {
   return absl::OkStatus();
 }
 
+absl::Status check_raw(const Argument& argument, const KernelParameter& parameter) {
+  if (Access::kind(argument) != ArgumentKind::kRaw) return absl::OkStatus();
+  const std::span<const std::byte> bytes = Access::bytes(argument);
+  if (bytes.size() != parameter.size)
+    return refusal("it has ", parameter.size, " bytes, but got ", bytes.size());
+  return bytes.data() == nullptr ? refusal("Raw takes the place of the value, which is null here")
+                                 : absl::OkStatus();
+}
+
 void add_flat(const Argument& argument, std::vector<Argument>& flat) {
   const Fields* fields = Access::fields(argument);
   if (fields == nullptr) return flat.push_back(argument);
@@ -152,11 +161,8 @@ absl::Status ArgumentBinder::expand(const Geometry& asked, Geometry& geometry) {
   expanded_.reserve(source.parameters.size());
   for (size_t i = 0; i < declared.size(); ++i) {
     const Argument& argument = arguments_[i];
-    const absl::Status status =
-        Access::kind(argument) == ArgumentKind::kRaw &&
-                Access::integer(argument) != declared[i].size
-            ? refusal("it has ", declared[i].size, " bytes, but got ", Access::integer(argument))
-            : add_argument(argument, geometry);
+    absl::Status status = check_raw(argument, declared[i]);
+    if (status.ok()) status = add_argument(argument, geometry);
     if (!status.ok())
       return refusal("argument ", i + 1, " ('", declared[i].name, "'): ", status.message());
   }

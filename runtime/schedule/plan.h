@@ -2,7 +2,7 @@
 //
 // Each node has guards. When one fails, the partitioner goes over the graph again, but only the
 // nodes that no longer hold are decided afresh. Their predecessors are kept for values that come
-// back.
+// back. While the budget allows no planning, the old nodes serve: unfused, if their guards fail.
 #pragma once
 
 #include <memory>
@@ -41,12 +41,15 @@ class Plan {
   bool may_be_accidental = false;
 
  private:
-  bool check_guards(const Planner& planner);
+  bool keeps_its_order() const;
+  void serve_old_nodes(const Planner& planner);
   void partition(Planner& planner);
 
   jit::Fuser& fuser_;
   Partitioner partitioner_;
-  Nodes nodes_;
+  Nodes decided_;
+  Nodes nodes_;  // Those, or their unfused forms.
+  bool is_current_ = false;
   std::vector<RecentList<std::shared_ptr<PlanNode>, 6>> known_;  // By head.
   std::vector<Partitioner::Reordering> reorderings_;
   uint64_t version_ = 0;

@@ -14,8 +14,10 @@ class PlanCache {
   // It keeps plans for about twice so many commands.
   PlanCache(jit::Fuser& fuser, size_t commands) : fuser_(fuser), plans_(commands) {}
 
-  // Its graph has the commands' values. It has yet to be revalidated.
-  std::shared_ptr<Plan> find(DependenceGraph::Commands commands, const PlanScope& scope);
+  // Its graph has the commands' values. It has yet to be revalidated. Unless one `is_needed`, it is
+  // null if the budget allows no new plan.
+  std::shared_ptr<Plan> find(DependenceGraph::Commands commands, const PlanScope& scope,
+                             bool is_needed);
 
  private:
   struct Cached {
@@ -23,7 +25,9 @@ class PlanCache {
     uint64_t identity = 0;       // Of the allocations that it last served.
   };
 
-  std::shared_ptr<Plan> find_or_make(DependenceGraph::Commands commands, const PlanScope& scope);
+  std::shared_ptr<Plan> find_or_make(DependenceGraph::Commands commands, const PlanScope& scope,
+                                     bool is_needed);
+  bool may_plan(DependenceGraph::Commands commands);
 
   jit::Fuser& fuser_;
   int regularity_ = 0;  // Grows while plans come back, and falls fast with new ones.

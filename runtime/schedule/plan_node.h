@@ -39,10 +39,12 @@ struct PlanNode {
   std::shared_ptr<const jit::Fusion> fusion;  // Null if the members run one by one.
   std::shared_ptr<jit::Trial> trial;
   std::vector<Step> steps;
+  std::shared_ptr<PlanNode> unfused_form;  // Once it has been needed.
 
   // When it is to be decided again, besides when a guard fails.
   bool is_provisional = false;  // Something was missing, so after progress or with new values.
   bool is_cut_short = false;    // By a trial, so after progress.
+  bool is_stale = false;        // A guard has failed that it needs only to be the best choice.
   uint64_t progress = 0;
   uint64_t checked_at = 0;  // The graph's clock.
 

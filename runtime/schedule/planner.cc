@@ -1,7 +1,6 @@
 #include "runtime/schedule/planner.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -46,7 +45,8 @@ void add_steps(PlanNode& node) {
 }  // namespace
 
 // A verdict rests on those before it, so all are checked from the first launch that has changed.
-bool Planner::check_verdicts(const PlanNode& node) const {
+// Returns false if one that the fusion needs has failed. Any other only makes the node stale.
+bool Planner::check_verdicts(PlanNode& node) const {
   std::array<const jit::Launch*, jit::FusionGroup::kMaxMembers + 1> launches;
   size_t count = 0;
   launches[count++] = &graph_.command(node.commands.front()).launch;
@@ -56,11 +56,13 @@ bool Planner::check_verdicts(const PlanNode& node) const {
     const DependenceGraph::Stamps all{0, std::max(members.guarded, own.guarded),
                                       std::max(members.views, own.views)};
     launches[count] = &graph_.command(command).launch;
-    if (all.guarded > node.checked_at) {
-      if (verdict
-              ? !verdict->check(std::span(launches).first(count + 1), all.views > node.checked_at)
-              : node.is_provisional)
-        return false;
+    const bool is_needed = has_joined && node.fusion && count < node.commands.size();
+    if (all.guarded > node.checked_at && (is_needed || !node.is_stale) &&
+        (verdict
+             ? !verdict->check(std::span(launches).first(count + 1), all.views > node.checked_at)
+             : node.is_provisional)) {
+      if (is_needed) return false;
+      node.is_stale = true;
     }
     if (!has_joined) continue;
     ++count;
@@ -81,8 +83,7 @@ bool Planner::check_trials(const PlanNode& node) const {
 }
 
 bool Planner::check_dead_stores(const PlanNode& node) const {
-  if (node.commands.size() == 1 || fuser_.keeps_stores ||
-      graph_.liveness_clock() <= node.checked_at)
+  if (!node.fusion || fuser_.keeps_stores || graph_.liveness_clock() <= node.checked_at)
     return true;
   size_t count = 0;
   bool is_same = true;
@@ -93,12 +94,15 @@ bool Planner::check_dead_stores(const PlanNode& node) const {
   return is_same && count == node.dead.size();
 }
 
+bool Planner::is_current(PlanNode& node) const {
+  if (node.is_stale || (node.is_provisional && mode_ == Mode::kWaits)) return false;
+  if (node.progress == progress_) return true;
+  if (node.is_provisional || !check_trials(node)) return false;
+  node.progress = progress_;
+  return true;
+}
+
 bool Planner::revalidate(PlanNode& node) const {
-  if (node.is_provisional && mode_ == Mode::kWaits) return false;
-  if (const uint64_t progress = fuser_.progress(); progress != node.progress) {
-    if (node.is_provisional || !check_trials(node)) return false;
-    node.progress = progress;
-  }
   if (node.checked_at == graph_.clock()) return true;
   if (!check_verdicts(node) || !check_dead_stores(node)) return false;
   bool has_changed = false;
@@ -156,14 +160,21 @@ double Planner::share_of(jit::Members members, size_t first) {
   return gain * count / total;
 }
 
-// Until it may, it cannot tell what is missing, and so leaves all the rest for somebody to wait
-// for.
+bool Planner::is_within_budget() {
+  if (mode_ != Mode::kPosts) return true;
+  charge();
+  charged_until_ = jit::PlanningBudget::Clock::now();
+  return fuser_.planning.allows() || fuser_.planning.allows(total_time());
+}
+
+void Planner::charge() {
+  if (charged_until_) charged_until_ = fuser_.planning.charge(*charged_until_);
+}
+
+// Until it may, it cannot tell what is missing, and so posts nothing.
 bool Planner::may_load(PlanNode& node) {
-  if (mode_ != Mode::kPosts || fuser_.loading.allows(total_time())) return true;
-  node.is_provisional = true;
-  if (!std::exchange(is_cold_, true)) {
-    post_proofs({false, 0}, {0, 3, std::bit_cast<uintptr_t>(&graph_)});  // No verdict's id.
-  }
+  if (is_within_budget()) return true;
+  node.is_provisional = is_cold_ = true;
   return false;
 }
 
@@ -185,9 +196,7 @@ Planner::Outcome Planner::find_missing_verdict(PlanNode& node, jit::GroupBuilder
                                                uint32_t candidate, Outcome miss) {
   const jit::Launch& next = graph_.command(candidate).launch;
   if (!may_load(node)) return {OutcomeKind::kRefused};
-  if (const auto timing = fuser_.loading.charge(mode_ == Mode::kPosts);
-      std::optional<Outcome> loaded = builder.load(next))
-    return *std::move(loaded);
+  if (std::optional<Outcome> loaded = builder.load(next)) return *std::move(loaded);
   if (mode_ == Mode::kWaits) return builder.prove(next);
   jit::FusionGroup asked = builder.group;
   asked.members.push_back(&next);
@@ -196,9 +205,7 @@ Planner::Outcome Planner::find_missing_verdict(PlanNode& node, jit::GroupBuilder
   const bool moves = miss.kind == OutcomeKind::kNewValues &&
                      (has_moved(candidate) || std::ranges::any_of(node.commands, has_moved));
   const double share = share_of(asked.members, asked.members.size() - 1);
-  const jit::Worker::Priority priority = moves
-                                             ? fuser_.budget.for_moving_proof(asked.members, share)
-                                             : jit::Budget::for_proof(asked.members, share);
+  const jit::Worker::Priority priority = fuser_.budget.for_proof(asked.members, share, moves);
   if (mode_ != Mode::kPosts && !moves && (priority.is_affordable || mode_ == Mode::kProvesAll)) {
     must_stop_ = must_stop_ || !fuser_.worker.yield(priority);
     return must_stop_ ? Outcome{OutcomeKind::kClosed} : builder.prove(next);
@@ -246,7 +253,6 @@ Offer Planner::ask_for_fusion(PlanNode& node) {
   // A group that may yet grow is not worth loading.
   if (offer.kind != Offer::Kind::kPending || (is_cold_ && node.is_provisional) || !may_load(node))
     return offer;
-  const auto timing = fuser_.loading.charge(true);
   return fuser_.fuse(node.group, node.dead, is_cold_ ? Effort::kLookUp : Effort::kPost,
                      share_of(node.group.members, 1));
 }
@@ -289,11 +295,23 @@ bool Planner::choose_fusion(PlanNode& node, const jit::FusionGroup& whole) {
   return node.fusion->has_new_code() || !node.trial->waive() || !node.is_cut_short;
 }
 
+const std::shared_ptr<PlanNode>& Planner::unfused_form(PlanNode& node) const {
+  if (!node.unfused_form) {
+    const auto made = std::make_shared<PlanNode>();
+    made->commands = node.commands;
+    made->group = node.group;
+    add_steps(*made);
+    node.unfused_form = made;
+  }
+  revalidate(*node.unfused_form);
+  return node.unfused_form;
+}
+
 std::shared_ptr<PlanNode> Planner::decide(uint32_t head) {
   for (;; partitioner_.begin_group(graph_)) {
     auto node = std::make_shared<PlanNode>();
     node->commands.push_back(head);
-    node->progress = fuser_.progress();
+    node->progress = progress_;
     node->checked_at = graph_.clock();
     if (graph_.command(head).kind != Command::Kind::kLaunch) return node;
     jit::GroupBuilder builder(fuser_, graph_.command(head).launch);

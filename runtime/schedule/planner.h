@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "absl/container/flat_hash_map.h"
 #include "runtime/schedule/partitioner.h"
@@ -21,11 +22,25 @@ class Planner {
 
   Planner(jit::Fuser& fuser, const DependenceGraph& graph, const PlanScope& scope,
           Partitioner& partitioner, Mode mode)
-      : fuser_(fuser), graph_(graph), scope_(scope), partitioner_(partitioner), mode_(mode) {}
+      : fuser_(fuser),
+        graph_(graph),
+        scope_(scope),
+        partitioner_(partitioner),
+        mode_(mode),
+        progress_(fuser.progress()) {}
 
-  // Checks the guards that changed values could break. If all hold, the node's fused launches get
-  // those values. Allocates nothing.
+  // Whether the node may run, by the guards that changed values could break. If so, its fused
+  // launches get those values. Allocates nothing.
   bool revalidate(PlanNode& node) const;
+  // Afterwards: whether deciding it again would give the same.
+  bool is_current(PlanNode& node) const;
+  // Its members one by one, which may always run.
+  const std::shared_ptr<PlanNode>& unfused_form(PlanNode& node) const;
+
+  // The time from the first of these calls on counts against the budget, as far as the last.
+  bool is_within_budget();
+  void charge();
+
   // Both are for the group that the partitioner has just begun. The first says whether the node
   // had the candidates that there are now.
   bool retrace(const PlanNode& node);
@@ -37,7 +52,7 @@ class Planner {
  private:
   using Outcome = jit::GroupBuilder::Outcome;
 
-  bool check_verdicts(const PlanNode& node) const;
+  bool check_verdicts(PlanNode& node) const;
   bool check_trials(const PlanNode& node) const;
   bool check_dead_stores(const PlanNode& node) const;
 
@@ -57,6 +72,8 @@ class Planner {
   const PlanScope& scope_;
   Partitioner& partitioner_;
   const Mode mode_;
+  const uint64_t progress_;
+  std::optional<jit::PlanningBudget::Clock::time_point> charged_until_;
   // A group before this one is not known, so this one may never come up in a warm program.
   bool is_cold_ = false;
   bool must_stop_ = false;

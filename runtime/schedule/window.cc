@@ -11,7 +11,7 @@ constexpr size_t kLeastKept = 8;
 
 uint64_t content_of(const Command& command) {
   if (command.kind != Command::Kind::kLaunch) return 0;
-  return command.launch.kernel->statement_count * 1021 + command.launch.geometry.groups[0];
+  return command.launch.kernel->statement_count;
 }
 
 }  // namespace

@@ -97,7 +97,7 @@ absl::Status Replayer::plan(QueueState& queue, const std::byte* bytes,
   const DependenceGraph::Commands all = commands.commands();
   if (commands.is_rebound || !plan_->graph.update(all, commands.changed)) {
     const auto count = static_cast<uint32_t>(all.size());
-    plan_ = plans_.find(all, {.due = count, .end = count, .may_fuse = list.may_fuse});
+    plan_ = plans_.find(all, {.due = count, .end = count, .may_fuse = list.may_fuse}, true);
   }
   commands.is_rebound = false;
   commands.changed.clear();

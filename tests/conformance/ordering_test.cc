@@ -160,6 +160,9 @@ TEST_F(Ordering, AHostCallLiesBetweenItsNeighbours) {
   EXPECT_THAT(queue.read(out), Each(15));
   queue.call([] { throw std::runtime_error("no luck"); });
   EXPECT_THAT(error_of(ErrorCode::kInternal, [&] { queue.finish(); }), HasSubstr("no luck"));
+  queue.call([&] { queue.finish(); });
+  EXPECT_THAT(error_of(ErrorCode::kInternal, [&] { queue.finish(); }),
+              HasSubstr("would wait for itself"));
 }
 
 TEST_F(Ordering, AnEventDoesNotEndAFusion) {

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "jit/fusion/trial.h"
+#include "runtime/api/checks.h"
 #include "tests/support/dice.h"
 #include "tests/support/faulty_device.h"
 #include "tests/support/fusion_test.h"
@@ -237,6 +238,35 @@ TEST_F(Background, AValueThatMovesSparesTheOtherFusionsAndIsNotProvedByTheCaller
   EXPECT_EQ(device.statistics().proofs, proofs);
   EXPECT_THAT(queue.read(out), Each(2));
   released.set_value();
+}
+
+TEST_F(Background, WithNoTimeForPlanningTheOldNodesServeAndNewSequencesRunAsTheyAre) {
+  b = device.alloc<float>(size_t{2} * kN);
+  const auto work = [&](int shift) {
+    steps();
+    map("fenced", a, t, kN);
+    map("scale", a, b, 3, kN);
+    map("strided", b, t, 1, shift, 1, 0, kN);
+  };
+  // A slow launch makes sure that every trial is won.
+  faults->on_call = [](const std::string& call) {
+    if (call == "submit") std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    return absl::OkStatus();
+  };
+  EXPECT_EQ(passes(30, [&] { work(0); }).back(), 3U);
+  jit::PlanningBudget& budget = detail::Access::state(device)->fuser.planning;
+  budget.charge(jit::PlanningBudget::Clock::now() - std::chrono::hours(1));
+  const uint64_t proofs = device.statistics().proofs;
+
+  EXPECT_EQ(pass([&] { work(100); }), 4U);
+  EXPECT_THAT(queue.read(t.view(kN - 101, 2)), ElementsAre(4, 1));
+  EXPECT_EQ(pass([&] { work(0); }), 3U);
+  EXPECT_THAT(queue.read(t), Each(4));
+  EXPECT_EQ(pass(), 2U);
+  EXPECT_EQ(device.statistics().proofs, proofs);
+  device.wait_for_background();
+  EXPECT_EQ(passes(30, [&] { steps(); }).back(), 1U);
+  EXPECT_THAT(queue.read(out), Each(2 * 63));
 }
 
 TEST_F(Background, ADeviceMayGoWhileItCompiles) {

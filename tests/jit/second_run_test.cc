@@ -1,8 +1,6 @@
 // What a second run of a program finds in the disk cache: verdicts, fusions and trials.
 #include <filesystem>
-#include <thread>
 
-#include "jit/fusion/load_budget.h"
 #include "jit/fusion/trial.h"
 #include "tests/support/fusion_test.h"
 #include "tests/support/scratch.h"
@@ -110,18 +108,6 @@ TEST_F(SecondRun, TheBackgroundModeGoesOnWhereTheFirstEnded) {
   // A new trial would run it both ways.
   for (int i = 0; i < 4; ++i) EXPECT_EQ(pass(), settled);
   EXPECT_EQ(work(), 0U);
-}
-
-TEST(LoadBudget, ItRunsOutAndComesBack) {
-  jit::LoadBudget budget;
-  const uint64_t before = budget.instalments();
-  while (budget.allows(0)) {
-    const auto timing = budget.charge(true);
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-  EXPECT_TRUE(budget.allows(3600));
-  while (budget.instalments() == before) std::this_thread::yield();
-  EXPECT_TRUE(budget.allows(0));
 }
 
 }  // namespace

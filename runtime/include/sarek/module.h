@@ -14,7 +14,7 @@
 namespace sarek {
 
 namespace detail {
-struct KernelState;
+class KernelState;
 class ModuleState;
 }  // namespace detail
 

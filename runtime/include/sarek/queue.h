@@ -345,7 +345,7 @@ class SAREK_API Queue {
   void upload_bytes(const AnyBuffer& to, std::span<const std::byte> from);
   void read_bytes(const AnyBuffer& from, std::span<std::byte> to);
   detail::QueueState& state() const;
-  detail::QueueState& uncaptured(const char* action) const;
+  detail::QueueState& uncaptured(const char* action, bool waits = true) const;
 
   std::shared_ptr<detail::QueueState> state_;
 };
