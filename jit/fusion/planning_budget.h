@@ -28,7 +28,7 @@ class PlanningBudget {
 
  private:
   // In seconds. The first instalment is there from the start.
-  static constexpr double kInstalment = 1e-3;
+  static constexpr double kInstalment = 0.5e-3;
   static constexpr double kCapacity = 50e-3;
   static constexpr double kShare = 0.03;
 

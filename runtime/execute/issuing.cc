@@ -120,12 +120,15 @@ void QueueState::with_turn(ScheduleLock& lock, absl::FunctionRef<void(Executor&)
 void QueueState::end_turn(size_t commands) {
   take_report(executor_.report);
   timeline_->complete = executor_.stream.complete_position();
+  const bool has_moved_on = commands != 0 && window_[0].is_issued;
   window_.remove_issued(commands, [&](Command& command) ABSL_NO_THREAD_SAFETY_ANALYSIS {
     const std::shared_ptr<Completion> completion = std::move(command.completion);
     completion->is_issued = true;
     if (completion->is_deferred && !completion->status.ok())
       timeline_->add_error(completion->status, command.position);
   });
+  // While the program issues its oldest commands by itself, the clock need not cut in.
+  if (has_moved_on && !window_.empty()) timer_.waiting_since = Clock::now();
   is_turn_taken_ = false;
   turn_ended_.notify_all();
   if (timer_.sleeps && thread_.joinable()) arm_timer();

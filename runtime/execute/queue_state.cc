@@ -142,7 +142,6 @@ void QueueState::make_room(ScheduleLock& lock) {
   if (window_.size() > capacity_ && !is_blocked_) {
     const Goal goal{window_.overflow_through(capacity_), last_position_};
     if (!try_to_issue(lock, goal)) defer(lock, goal);
-    if (!window_.empty()) timer_.waiting_since = Clock::now();  // The device has work.
   }
   if (timer_.sleeps) arm_timer();
 }

@@ -173,7 +173,11 @@ void Planner::charge() {
 
 // Until it may, it cannot tell what is missing, and so posts nothing.
 bool Planner::may_load(PlanNode& node) {
+  // However long the rest has taken, each pass gets somewhere.
+  constexpr std::chrono::microseconds kLeastTime{500};
   if (is_within_budget()) return true;
+  if (!overdrawn_at_) overdrawn_at_ = charged_until_;
+  if (*charged_until_ < *overdrawn_at_ + kLeastTime) return true;
   node.is_provisional = is_cold_ = true;
   return false;
 }
@@ -195,15 +199,17 @@ void Planner::post_proofs(jit::Worker::Priority priority, const CacheKey& key) {
 Planner::Outcome Planner::find_missing_verdict(PlanNode& node, jit::GroupBuilder& builder,
                                                uint32_t candidate, Outcome miss) {
   const jit::Launch& next = graph_.command(candidate).launch;
-  if (!may_load(node)) return {OutcomeKind::kRefused};
-  if (std::optional<Outcome> loaded = builder.load(next)) return *std::move(loaded);
-  if (mode_ == Mode::kWaits) return builder.prove(next);
-  jit::FusionGroup asked = builder.group;
-  asked.members.push_back(&next);
   // A proof for values that keep moving comes too late, so the rest must not wait for it.
   const auto has_moved = [&](uint32_t command) { return graph_.stamps(command).guarded > 1; };
   const bool moves = miss.kind == OutcomeKind::kNewValues &&
                      (has_moved(candidate) || std::ranges::any_of(node.commands, has_moved));
+  if (!moves || mode_ != Mode::kPosts) {
+    if (!may_load(node)) return {OutcomeKind::kRefused};
+    if (std::optional<Outcome> loaded = builder.load(next)) return *std::move(loaded);
+  }
+  if (mode_ == Mode::kWaits) return builder.prove(next);
+  jit::FusionGroup asked = builder.group;
+  asked.members.push_back(&next);
   const double share = share_of(asked.members, asked.members.size() - 1);
   const jit::Worker::Priority priority = fuser_.budget.for_proof(asked.members, share, moves);
   if (mode_ != Mode::kPosts && !moves && (priority.is_affordable || mode_ == Mode::kProvesAll)) {

@@ -74,6 +74,7 @@ class Planner {
   const Mode mode_;
   const uint64_t progress_;
   std::optional<jit::PlanningBudget::Clock::time_point> charged_until_;
+  std::optional<jit::PlanningBudget::Clock::time_point> overdrawn_at_;
   // A group before this one is not known, so this one may never come up in a warm program.
   bool is_cold_ = false;
   bool must_stop_ = false;

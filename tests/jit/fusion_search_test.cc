@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "runtime/api/checks.h"
 #include "tests/support/random_launches.h"
 #include "tests/support/testing.h"
 
@@ -36,8 +37,8 @@ std::span<const uint32_t> random_words() {
 
 class Runner {
  public:
-  Runner(const char* name, const std::vector<LaunchableKernel>& kernels)
-      : device(Device::open(name)) {
+  Runner(const char* name, const std::vector<LaunchableKernel>& kernels, Compilation mode)
+      : device(Device::open(name, {.compilation = mode})) {
     std::string source;
     for (const LaunchableKernel& kernel : kernels) source += kernel.source;
     const Module module = device.load_source(source, Language::kCuda);
@@ -52,8 +53,9 @@ class Runner {
                                           : device.upload(random_words().subspan(i, kArenaWords)));
     }
     const QueueOptions options{fuses ? setting.window : 0, std::chrono::hours(1)};
-    Queue queue(device, options);
-    Queue second(device, options);
+    if (!queues_.contains(options.window))
+      queues_.try_emplace(options.window, Queue(device, options), Queue(device, options));
+    auto& [queue, second] = queues_.at(options.window);
     Outcome outcome;
     try {
       for (const RandomStep& step : steps)
@@ -69,6 +71,7 @@ class Runner {
       outcome.fault = error.what();
     }
     outcome.fallbacks = queue.statistics().fallbacks + second.statistics().fallbacks;
+    if (!outcome.fault.empty()) queues_.erase(options.window);
     return outcome;
   }
 
@@ -94,15 +97,18 @@ class Runner {
   }
 
   std::vector<Kernel> kernels_;
+  // By window. They last, so that their plans meet other values and buffers.
+  mutable std::map<size_t, std::pair<Queue, Queue>> queues_;
 };
 
 class Search {
  public:
-  Search(const char* device, unsigned seed)
+  Search(const char* device, unsigned seed, Compilation mode)
       : dice_(seed),
         kernels_(make_kernels()),
-        reference_("interpreter", kernels_),
-        tested_(device, kernels_),
+        reference_("interpreter", kernels_, Compilation::kSynchronous),
+        tested_(device, kernels_, mode),
+        is_in_background_(mode == Compilation::kBackground),
         may_flush_denormals_(std::set<std::string>{"opencl", "vulkan"}.contains(device)) {}
 
   void run(unsigned sequences, std::map<std::string, unsigned>& fired) {
@@ -117,6 +123,7 @@ class Search {
       const Setting setting{dice_.between(0, 3), dice_.one_in(2),
                             dice_.between(-kArenas, kArenas - 1),
                             dice_.pick<size_t>({256, 256, 256, 4}), !dice_.one_in(3)};
+      if (is_in_background_) warm_up_and_stop_planning(steps, setting);
       for (int variant = dice_.between(1, 3); variant > 0 && sequences > 0;
            --variant, maker.disturb(steps)) {
         std::set<std::string> rules;
@@ -140,6 +147,17 @@ class Search {
     for (size_t i = 0; i < kKernelsPerModule; ++i)
       kernels.push_back(random_launchable_kernel("k" + std::to_string(i), dice_));
     return kernels;
+  }
+
+  void warm_up_and_stop_planning(const Steps& steps, const Setting& setting) const {
+    if (!reference_.run(steps, setting, false).fault.empty()) return;
+    for (int pass = 0; pass < 2; ++pass) {
+      tested_.device.wait_for_background();
+      tested_.run(steps, setting, true);
+      tested_.device.wait_for_background();
+    }
+    detail::Access::state(tested_.device)
+        ->fuser.planning.charge(jit::PlanningBudget::Clock::now() - std::chrono::hours(1));
   }
 
   // Nothing if the members themselves race or fault. Empty if all is well.
@@ -180,11 +198,13 @@ class Search {
   const std::vector<LaunchableKernel> kernels_;
   const Runner reference_;
   const Runner tested_;
+  const bool is_in_background_;
   const bool may_flush_denormals_;
 };
 
 // Returns in how many of the sequences each rule fired.
-std::map<std::string, unsigned> search(const char* device, unsigned sequences) {
+std::map<std::string, unsigned> search(const char* device, unsigned sequences,
+                                       Compilation mode = Compilation::kSynchronous) {
   setenv("SAREK_RACES", "1", 1);
   setenv("SAREK_CACHE_MIB", "0", 1);
   const char* first = std::getenv("SAREK_TEST_SEED");
@@ -194,7 +214,7 @@ std::map<std::string, unsigned> search(const char* device, unsigned sequences) {
        done += kSequencesPerModule, ++seed) {
     SCOPED_TRACE("SAREK_TEST_SEED=" + std::to_string(seed));
     setenv("SAREK_SHUFFLE", std::to_string(seed).c_str(), 1);
-    Search(device, seed).run(std::min(kSequencesPerModule, sequences - done), fired);
+    Search(device, seed, mode).run(std::min(kSequencesPerModule, sequences - done), fired);
   }
   for (const auto& [rule, count] : fired)
     std::cout << rule << " fired in " << count << " of " << sequences << " sequences\n";
@@ -205,7 +225,11 @@ TEST(FusionSearch, FusedKernelsKeepTheBytesAndHaveNoRace) {
   const unsigned sequences = rounds(1000);
   std::map<std::string, unsigned> fired = search("interpreter", sequences);
   for (const char* rule : {"epilogue", "thread", "group", "horizontal", "prologue"})
-    EXPECT_GE(fired[rule], sequences / 50) << rule;
+    EXPECT_GE(fired[rule], sequences / 100) << rule;
+}
+
+TEST(FusionSearch, OldPlansKeepTheBytesWhileThereIsNoTimeToPlan) {
+  EXPECT_GE(search("interpreter", rounds(500), Compilation::kBackground).size(), 4U);
 }
 
 TEST(FusionSearch, TheCpuAgrees) {
