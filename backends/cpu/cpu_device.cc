@@ -138,7 +138,9 @@ class CpuDevice final : public HostDevice {
     return std::make_unique<CpuCode>(*std::move(kernel), pool_);
   }
 
-  // The pool covers the launches' work, laid end to end. A group goes with its first unit of work.
+  // Each piece takes the same share of every launch. That balances whatever their work is, and data
+  // stays with the core that it would have in separate launches. Launches of few groups are
+  // staggered, so that they go to different pieces.
   bool run_region(std::span<const Dispatch> region) override {
     const auto code_of = [](const Dispatch& dispatch) {
       return static_cast<const CpuCode*>(dispatch.code);
@@ -151,16 +153,13 @@ class CpuDevice final : public HostDevice {
     }
     if (work <= kWorkPerPiece || !has_scratch(bytes)) return false;
     const auto run_piece = [&](uint64_t first, uint64_t last) {
-      uint64_t start = 0;
-      for (const Dispatch& dispatch : region) {
-        const uint64_t unit = code_of(dispatch)->work_per_group(dispatch);
-        const uint64_t end = start + group_count(dispatch) * unit;
+      for (size_t i = 0; i < region.size(); ++i) {
+        const ir::Wide stagger = ir::Wide{work} * (region.size() - i) / (region.size() + 1);
         const auto group_at = [&](uint64_t at) {
-          return (std::clamp(at, start, end) - start + unit - 1) / unit;
+          return static_cast<uint64_t>((ir::Wide{at} * group_count(region[i]) + stagger) / work);
         };
-        if (group_at(first) < group_at(last))
-          code_of(dispatch)->run_groups(dispatch, group_at(first), group_at(last));
-        start = end;
+        if (const uint64_t begin = group_at(first), end = group_at(last); begin < end)
+          code_of(region[i])->run_groups(region[i], begin, end);
       }
     };
     pool_.run(work, kWorkPerPiece, run_piece, [&] { return has_scratch(bytes); });
