@@ -38,10 +38,11 @@ GroupBuilder::Outcome GroupBuilder::look_up(const Launch& next) {
   if (!sharing_.allowed) for_next_ = sharing_;
 
   group.members.push_back(&next);
-  auto [verdict, knows_shape] =
+  auto [verdict, knows_shape, has_only_refusals] =
       fuser_.verdicts.find({group.verdicts, group.members, for_next_.allowed});
   group.members.pop_back();
-  if (!verdict) return {knows_shape ? Kind::kNewValues : Kind::kNewShape};
+  if (!verdict)
+    return {knows_shape ? Kind::kNewValues : Kind::kNewShape, nullptr, {}, has_only_refusals};
   return settle(next, std::move(verdict));
 }
 

@@ -41,7 +41,8 @@ class GroupBuilder {
 
     Kind kind;
     VerdictPtr verdict = nullptr;
-    std::string reason = {};  // Of a refusal, unless the verdict has one.
+    std::string reason = {};      // Of a refusal, unless the verdict has one.
+    bool is_unpromising = false;  // Of a miss: all other values have been refused.
 
     bool is_miss() const { return kind == Kind::kNewShape || kind == Kind::kNewValues; }
   };

@@ -211,6 +211,8 @@ bool RuleSelection::follow(
   return attempt([&](ProofContext& proof) {
     StagePtr producer = flattened(proof, needed_.front());
     for (const StagePtr& cluster : std::span(needed_).subspan(1)) {
+      if (std::string why = object_to_merging(proof, *producer, *cluster); !why.empty())
+        return Joint{nullptr, Rule::kThread, std::move(why)};
       Joint merged = share_threads(proof, producer, flattened(proof, cluster), {.by_group = false});
       if (!merged.stage) return merged;
       producer = merged.stage;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 
 namespace sarek::jit {
 
@@ -40,13 +40,20 @@ ir::Wide thread_count_of(Members members) {
 }
 
 // What wins in the caches may lose beyond them, so sizes that differ fourfold are tried apart.
-std::shared_ptr<Trial> Trials::of(const Verdict& verdict, Members members) {
-  const uint64_t size_class = std::bit_width(static_cast<uint64_t>(thread_count_of(members))) / 2;
-  const CacheKey key = {verdict.id, size_class};
+// Cases of a value that moves are not, or launch counts would move with it.
+std::shared_ptr<Trial> Trials::of(std::span<const VerdictPtr> chain, Members members) {
+  CacheKey key = {std::bit_width(static_cast<uint64_t>(thread_count_of(members))) / uint64_t{2}};
+  for (size_t member = 0; member < members.size(); ++member) {
+    const auto [x, y, z] = members[member]->geometry.threads;
+    const auto rule = member == 0 ? 0 : static_cast<uint64_t>(chain[member - 1]->rule);
+    key.push_back(((rule << 16 | x) << 16 | y) << 16 | z);
+  }
+  const size_t described = key.size();
+  for (const Launch* member : members) key.push_back(member->kernel->id);
   if (const MutexLock lock(mutex_); const auto* known = trials_.find(key)) return *known;
-  std::string disk_key = verdict.digest.empty()
-                             ? ""
-                             : engine_.key_for({"trial", verdict.digest, absl::StrCat(size_class)});
+  std::string description = absl::StrJoin(key.begin(), key.begin() + described, " ");
+  for (const Launch* member : members) description += member->kernel->digest();
+  std::string disk_key = engine_.key_for({"trial", description});
   const std::optional<std::string> outcome = engine_.recall(disk_key);
   const MutexLock lock(mutex_);
   std::shared_ptr<Trial>& trial = trials_[key];
@@ -67,7 +74,7 @@ size_t Trials::members_to_fuse(std::span<const VerdictPtr> chain, Members member
   size_t winning = 1;
   size_t losing = members.size() + 1;
   for (size_t count = members.size(); losing - winning > 1; count = (winning + losing) / 2) {
-    const Trial::State state = of(*chain[count - 2], members.first(count))->state();
+    const Trial::State state = of(chain, members.first(count))->state();
     if (state == Trial::State::kOpen) return count;
     (state == Trial::State::kWon ? winning : losing) = count;
   }

@@ -10,7 +10,7 @@
 
 namespace sarek::jit {
 
-// Of one chain of verdicts, at about one size. Thread-safe.
+// Of some kernels, joined by some rules, at about one size. Thread-safe.
 class Trial {
  public:
   enum class State : uint8_t { kOpen, kWon, kLost };
@@ -60,8 +60,7 @@ class Trials {
  public:
   explicit Trials(Engine& engine) : engine_(engine) {}
 
-  // `verdict` is that on the last member.
-  std::shared_ptr<Trial> of(const Verdict& verdict, Members members);
+  std::shared_ptr<Trial> of(std::span<const VerdictPtr> chain, Members members);
   void record(Trial& trial, bool is_fused, double seconds);
 
   // How many of the first members to fuse. Where all together have lost, that is a step of a

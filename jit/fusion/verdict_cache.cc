@@ -196,7 +196,7 @@ VerdictCache::Answer VerdictCache::find(const Question& question) {
   if (is_known && shape.recent->joins) return {shape.recent};
   if (passes(shape.fallback)) return {shape.fallback};  // It will also hold for the next values.
   if (is_known) return {shape.recent};
-  return {nullptr, shape.recent != nullptr};
+  return {nullptr, shape.recent != nullptr, shape.recent && !shape.has_joined};
 }
 
 VerdictPtr VerdictCache::load(const Question& question) {
@@ -253,6 +253,7 @@ VerdictPtr VerdictCache::remember(const CacheKey& key, Members members, Verdict 
   if (shape.specialised.find([&](const InputList& known) { return known == inputs; }) == nullptr)
     shape.specialised.insert(std::move(inputs));
   shape.recent = verdict;
+  shape.has_joined |= verdict->joins;
   if (watch_for_counters(shape, *verdict, members)) {
     counters_.insert(kernel_ids(members), shape.fallback);
   } else if (const auto* known = verdict->joins ? nullptr : counters_.find(kernel_ids(members));

@@ -44,7 +44,8 @@ class VerdictCache {
   };
   struct Answer {
     VerdictPtr verdict;
-    bool knows_shape = false;  // There are verdicts for other values.
+    bool knows_shape = false;        // There are verdicts for other values,
+    bool has_only_refusals = false;  // and all are refusals.
   };
 
   // `settings` spells what else the rules depend on.
@@ -79,6 +80,7 @@ class VerdictCache {
     // Verdicts that specialise inputs are found by those values. Which they specialise can vary.
     RecentList<InputList, 16> specialised;
     std::vector<Trend> trends;
+    bool has_joined = false;
     int refusals_in_a_row = 0;
     VerdictPtr fallback;  // For values that would need a proof each time.
   };

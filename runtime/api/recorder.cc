@@ -237,6 +237,7 @@ CommandList Recorder::finish() {
   check_unfinished();
   CommandList command_list{device_, id_};
   SlotSorter sorter(command_list, slots_, temporaries_);
+  command_list.steps.reserve(drafts_.size());
   for (const Draft& draft : drafts_) {
     const BlockLayout& layout = *draft.layout;
     CommandList::Step& step = command_list.steps.emplace_back(draft.step);

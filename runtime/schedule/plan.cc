@@ -16,15 +16,27 @@ bool Plan::keeps_its_order() const {
   return clock_ != 0 && std::ranges::none_of(reorderings_, is_broken);
 }
 
-void Plan::serve_old_nodes(const Planner& planner) {
+bool Plan::keep_nodes(const Planner& planner) {
+  const auto is_good = [&](const std::shared_ptr<PlanNode>& node) {
+    return !node->is_stale && planner.revalidate(*node) && planner.is_current(*node);
+  };
+  bool are_all_good = true;
   for (size_t i = 0; i < decided_.size(); ++i) {
-    PlanNode& old = *decided_[i];
-    const std::shared_ptr<PlanNode>& node =
-        planner.revalidate(old) ? decided_[i] : planner.unfused_form(old);
-    if (nodes_[i] == node) continue;
-    nodes_[i] = node;
+    std::shared_ptr<PlanNode>& node = decided_[i];
+    const auto can_replace_it = [&](const std::shared_ptr<PlanNode>& other) {
+      return other != node && other->groups_alike(*node) && is_good(other);
+    };
+    const std::shared_ptr<PlanNode>* good =
+        is_good(node) ? &node : known_[node->commands.front()].find(can_replace_it);
+    if (good != nullptr && good != &node) node = *good;
+    are_all_good &= good != nullptr;
+    const std::shared_ptr<PlanNode>& served =
+        good != nullptr || planner.revalidate(*node) ? node : planner.unfused_form(*node);
+    if (nodes_[i] == served) continue;
+    nodes_[i] = served;
     version_ = jit::next_id();
   }
+  return are_all_good;
 }
 
 void Plan::partition(Planner& planner) {
@@ -43,9 +55,8 @@ void Plan::partition(Planner& planner) {
     if (const std::shared_ptr<PlanNode>* found = known.find(serves)) {
       node = *found;
     } else {
-      known.erase_if([](const std::shared_ptr<PlanNode>& old) {
-        return old->is_provisional || old->is_stale;
-      });
+      known.erase_if(
+          [&](const std::shared_ptr<PlanNode>& old) { return !planner.is_current(*old); });
       node = known.insert(planner.decide(*head));
     }
     partitioner_.end_group(node->commands.size());
@@ -71,18 +82,12 @@ int Plan::revalidate(bool waits) {
       fuser_, graph, scope, partitioner_,
       waits || !fuser_.is_in_background ? Planner::Mode::kWaits : Planner::Mode::kPosts);
   planner.recurs = !std::exchange(may_be_accidental, false) || !fuser_.is_in_background;
-  const auto is_good = [&](const std::shared_ptr<PlanNode>& node) {
-    return planner.revalidate(*node) && planner.is_current(*node);
-  };
   const bool is_usable = keeps_its_order();
-  const bool was_current = is_current_;
-  is_current_ = is_usable && std::ranges::all_of(decided_, is_good);
+  is_current_ = is_usable && keep_nodes(planner);
   if (!is_current_ && (planner.is_within_budget() || !is_usable)) {
     partition(planner);
     planner.charge();
     is_current_ = true;
-  } else if (!is_current_ || !was_current) {
-    serve_old_nodes(planner);
   }
   clock_ = graph.clock();
   progress_ = progress;

@@ -42,7 +42,8 @@ class Plan {
 
  private:
   bool keeps_its_order() const;
-  void serve_old_nodes(const Planner& planner);
+  // Makes the nodes fit to run without partitioning. Returns whether they are also the best.
+  bool keep_nodes(const Planner& planner);
   void partition(Planner& planner);
 
   jit::Fuser& fuser_;

@@ -1,6 +1,7 @@
 // One step of a plan: a command alone, or a fusion group, with all that its choice depended on.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <optional>
 #include <string>
@@ -19,6 +20,7 @@ struct PlanNode {
     uint32_t command;
     bool has_joined;
     jit::VerdictPtr verdict;
+    bool is_worth_asking_again = false;  // With new values.
   };
 
   // One launch for the device.
@@ -42,7 +44,7 @@ struct PlanNode {
   std::shared_ptr<PlanNode> unfused_form;  // Once it has been needed.
 
   // When it is to be decided again, besides when a guard fails.
-  bool is_provisional = false;  // Something was missing, so after progress or with new values.
+  bool is_provisional = false;  // Something was missing, so after progress.
   bool is_cut_short = false;    // By a trial, so after progress.
   bool is_stale = false;        // A guard has failed that it needs only to be the best choice.
   uint64_t progress = 0;
@@ -61,6 +63,14 @@ struct PlanNode {
 
   const jit::Launch& launch_of(const Step& step) const {
     return step.fused ? *step.fused : *group.members[std::countr_zero(step.members)];
+  }
+  // Then either can take the other's place in a partition.
+  bool groups_alike(const PlanNode& other) const {
+    const auto are_alike = [](const Candidate& a, const Candidate& b) {
+      return a.command == b.command && a.has_joined == b.has_joined;
+    };
+    return commands == other.commands &&
+           std::ranges::equal(candidates, other.candidates, are_alike);
   }
   bool is_on_trial() const { return trial && trial->state() != jit::Trial::State::kWon; }
 };

@@ -51,7 +51,7 @@ bool Planner::check_verdicts(PlanNode& node) const {
   size_t count = 0;
   launches[count++] = &graph_.command(node.commands.front()).launch;
   DependenceGraph::Stamps members = graph_.stamps(node.commands.front());
-  for (const auto& [command, has_joined, verdict] : node.candidates) {
+  for (const auto& [command, has_joined, verdict, is_worth_asking_again] : node.candidates) {
     const DependenceGraph::Stamps& own = graph_.stamps(command);
     const DependenceGraph::Stamps all{0, std::max(members.guarded, own.guarded),
                                       std::max(members.views, own.views)};
@@ -60,7 +60,7 @@ bool Planner::check_verdicts(PlanNode& node) const {
     if (all.guarded > node.checked_at && (is_needed || !node.is_stale) &&
         (verdict
              ? !verdict->check(std::span(launches).first(count + 1), all.views > node.checked_at)
-             : node.is_provisional)) {
+             : is_worth_asking_again)) {
       if (is_needed) return false;
       node.is_stale = true;
     }
@@ -74,7 +74,7 @@ bool Planner::check_verdicts(PlanNode& node) const {
 bool Planner::check_trials(const PlanNode& node) const {
   if (!node.is_cut_short) return !node.trial || node.trial->state() != jit::Trial::State::kLost;
   jit::FusionGroup whole{{node.group.members.front()}};
-  for (const auto& [command, has_joined, verdict] : node.candidates) {
+  for (const auto& [command, has_joined, verdict, is_worth_asking_again] : node.candidates) {
     if (!has_joined) continue;
     whole.members.push_back(&graph_.command(command).launch);
     whole.verdicts.push_back(verdict);
@@ -225,7 +225,8 @@ Planner::Outcome Planner::find_missing_verdict(PlanNode& node, jit::GroupBuilder
     post_proofs(priority, key);
     is_cold_ = priority.is_affordable;
   }
-  return {OutcomeKind::kRefused, nullptr, priority.is_affordable ? "" : kPutOff};
+  return {OutcomeKind::kRefused, nullptr, priority.is_affordable ? "" : kPutOff,
+          miss.is_unpromising && !priority.is_affordable};
 }
 
 bool Planner::grow(PlanNode& node, jit::GroupBuilder& builder) {
@@ -233,7 +234,8 @@ bool Planner::grow(PlanNode& node, jit::GroupBuilder& builder) {
     const jit::Launch& next = graph_.command(*candidate).launch;
     const jit::Launch& previous = *builder.group.members.back();
     Outcome outcome = builder.look_up(next);
-    if (outcome.is_miss()) outcome = find_missing_verdict(node, builder, *candidate, outcome);
+    const bool is_miss = outcome.is_miss();
+    if (is_miss) outcome = find_missing_verdict(node, builder, *candidate, outcome);
     if (outcome.kind == OutcomeKind::kRestart) return false;
     const bool has_joined = outcome.kind == OutcomeKind::kJoined;
     const bool is_first_refusal = !has_joined && node.candidates.size() + 1 == node.commands.size();
@@ -243,7 +245,8 @@ bool Planner::grow(PlanNode& node, jit::GroupBuilder& builder) {
                       name_of(outcome.verdict ? outcome.verdict->rule : jit::Rule::kEpilogue),
                       outcome.reason.empty() ? outcome.verdict->reason : std::move(outcome.reason)};
     }
-    node.candidates.push_back({*candidate, has_joined, std::move(outcome.verdict)});
+    const bool asks_again = is_miss && !outcome.verdict && !outcome.is_unpromising;
+    node.candidates.push_back({*candidate, has_joined, std::move(outcome.verdict), asks_again});
     node.is_closed = outcome.kind == OutcomeKind::kClosed;
     if (node.is_closed) break;
     if (has_joined) node.commands.push_back(*candidate);
@@ -296,7 +299,7 @@ bool Planner::choose_fusion(PlanNode& node, const jit::FusionGroup& whole) {
   failures += offer.has_just_failed ? 1 : 0;
   node.fusion = std::move(offer.fusion);
   if (!node.fusion || !fuser_.is_in_background) return true;
-  node.trial = fuser_.trials.of(*node.group.verdicts.back(), node.group.members);
+  node.trial = fuser_.trials.of(node.group.verdicts, node.group.members);
   // Launches that only share a region cannot lose.
   return node.fusion->has_new_code() || !node.trial->waive() || !node.is_cut_short;
 }

@@ -46,6 +46,7 @@ BoundCommands::BoundCommands(const CommandList& recorded)
     slots_.push_back(slot.temporary ? jit::View{temporaries[*slot.temporary], slot.bytes}
                                     : Access::view(slot.buffer));
   }
+  commands_.reserve(list.steps.size() + list.temporaries.size());
   for (const CommandList::Step& step : list.steps) {
     const BlockLayout& layout = *step.layout;
     if (!step.logs.empty()) logging_blocks_.push_back(blocks_.size());

@@ -125,6 +125,17 @@ std::string object_to_sharing(ProofContext& proof, const Stage& both, const Stag
              : "";
 }
 
+// Two tiled products lose about 5% that way, which is more than an epilogue saves them.
+std::string object_to_merging(ProofContext& proof, const Stage& first, const Stage& second) {
+  const auto works_on_tiles = [](const Stage& stage) {
+    return stage.demands.with_barriers > 0 && stage.demands.with_loops > 0 && stage.threads[1] > 1;
+  };
+  return !proof.lazy_kernels.engine->info().is_gpu && works_on_tiles(first) &&
+                 works_on_tiles(second)
+             ? "it needs two tiled launches, which a processor runs faster apart"
+             : "";
+}
+
 bool is_worth_pairing(ProofContext& proof, const Stage& first, const Stage& second) {
   const auto is_light = [](const Stage& stage) {
     return stage.demands.with_loops + stage.demands.with_barriers == 0;

@@ -28,4 +28,7 @@ bool is_cheap_to_recompute(const Kernel& producer, size_t times);
 std::vector<std::vector<StagePtr>> sort_by_body(std::span<const StagePtr> stages);
 ir::Extents common_group_shape(std::span<const StagePtr> stages);
 
+// Of two independent stages that are to share threads, because a third needs both.
+std::string object_to_merging(ProofContext& proof, const Stage& first, const Stage& second);
+
 }  // namespace sarek::jit
