@@ -113,6 +113,10 @@ class CpuCode final : public HostCode {
       return absl::ResourceExhaustedError(
           absl::StrCat("cannot allocate ", bytes, " bytes of shared and private memory"));
     }
+    if (group_count(dispatch) == 1) {
+      run_groups(dispatch, 0, 1);
+      return absl::OkStatus();
+    }
     pool_.run(
         group_count(dispatch), 1 + kWorkPerPiece / work_per_group(dispatch),
         [&](uint64_t first, uint64_t last) { run_groups(dispatch, first, last); },

@@ -49,11 +49,14 @@ absl::StatusOr<ir::affine::Guard> prove_clear(const Launch& launch) {
 uint64_t hash_of_values(const Launch& launch) {
   uint64_t hash = 1;
   const auto mix = [&](uint64_t word) { hash = std::rotl((hash ^ word) * 0x9e3779b97f4a7c15, 29); };
-  for (const int axis : {0, 1, 2})
+#pragma GCC unroll 3
+  for (int axis = 0; axis < 3; ++axis)
     mix(uint64_t{launch.geometry.groups[axis]} << 32 | launch.geometry.threads[axis]);
-  for (size_t id = 0; id < launch.views.size(); ++id) {
-    if (!launch.kernel->ir.variables[id].type.is_float())
-      mix(launch.scalars[id] + (launch.views[id].bytes.end - launch.views[id].bytes.begin));
+  const ir::Variable* variable = launch.kernel->ir.variables.data();
+  const ir::Bits* scalar = launch.scalars.data();
+  for (const View& view : launch.views) {
+    if (!variable++->type.is_float()) mix(*scalar + (view.bytes.end - view.bytes.begin));
+    ++scalar;
   }
   return hash;
 }

@@ -44,6 +44,12 @@ struct Launch {
   std::shared_ptr<const std::vector<View>> reached = nullptr;
   bool member_needs_lockstep = false;  // Of a fused launch.
 
+  // Braces would also zero the vectors' inline room, which is a tenth of what a launch costs.
+  static Launch empty() {
+    Launch launch;
+    return launch;
+  }
+
   // A copy that keeps no storage alive.
   Launch unowned() const;
 };

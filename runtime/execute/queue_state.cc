@@ -114,9 +114,10 @@ void QueueState::enqueue(Command&& launch, std::span<const LogParameter> logs) {
   for (const auto& [id, channel] : logs) note_writer(find_log(channel));
   for (size_t i = 0; own.reached && i < own.reached->size(); ++i)
     record_use((*own.reached)[i], true);
-  for (size_t id = 0; id < own.views.size(); ++id) {
-    const jit::Kernel::ParameterUse use = kernel.uses[id];
-    if (own.views[id].storage && (use.reads || use.writes)) record_use(own.views[id], use.writes);
+  const jit::Kernel::ParameterUse* use = kernel.uses.data();
+  for (const jit::View& view : own.views) {
+    if (view.storage && (use->reads || use->writes)) record_use(view, use->writes);
+    ++use;
   }
   ++statistics_.submitted;
   const size_t waits = waits_.size();

@@ -87,6 +87,7 @@ absl::Status check_geometry(const Geometry& geometry, const jit::Kernel& kernel,
   const WideExtents groups = {geometry.groups.x, geometry.groups.y, geometry.groups.z};
   const WideExtents threads = {geometry.threads.x, geometry.threads.y, geometry.threads.z};
   bool has_room = true;
+#pragma GCC unroll 3
   for (int axis = 0; axis < 3; ++axis) {
     if ((groups[axis] | threads[axis]) < 0)
       return invalid("an extent is negative in ", shape(groups), " groups of ", shape(threads),

@@ -25,8 +25,8 @@ struct Command {
   };
 
   Kind kind = Kind::kLaunch;
-  jit::Launch launch = {};     // The other kinds have only views.
-  uint32_t first_written = 0;  // Of those views. Any of them may be read.
+  jit::Launch launch = jit::Launch::empty();  // The other kinds have only views.
+  uint32_t first_written = 0;                 // Of those views. Any of them may be read.
   // These are for a queue.
   std::shared_ptr<Completion> completion = nullptr;  // Of an access, a barrier or a submission.
   uint64_t position = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <utility>
 
 namespace sarek::detail {
@@ -78,7 +79,7 @@ bool DependenceGraph::take_values(uint32_t index, const Command& now) {
   if (known.kind != now.kind || launch.kernel != now.launch.kernel ||
       known.first_written != now.first_written || count != now.launch.views.size())
     return false;
-  bool is_guarded = launch.geometry != now.launch.geometry;
+  bool is_guarded = std::memcmp(&launch.geometry, &now.launch.geometry, sizeof(ir::Geometry)) != 0;
   if (is_guarded) launch.geometry = now.launch.geometry;
   bool has_changed = false;
   bool have_views_changed = false;

@@ -88,13 +88,16 @@ void Emitter::emit_entry() {
 
   // Counting the ids on costs less than dividing for each group.
   std::array<Value*, 3> counters = {};
-  Value* rest = function_->getArg(2);
-  for (int axis = 0; axis < 3; ++axis) {
-    Value* count = b_.CreateZExt(group_count_[axis], b_.getInt64Ty());
-    counters[axis] = local(b_.getInt32Ty());
-    b_.CreateStore(b_.CreateTrunc(b_.CreateURem(rest, count), b_.getInt32Ty()), counters[axis]);
-    rest = b_.CreateUDiv(rest, count);
-  }
+  for (Value*& counter : counters) counter = local(b_.getInt32Ty());
+  const auto divide = [&] {
+    Value* rest = function_->getArg(2);
+    for (int axis = 0; axis < 3; ++axis) {
+      Value* count = b_.CreateZExt(group_count_[axis], b_.getInt64Ty());
+      b_.CreateStore(b_.CreateTrunc(b_.CreateURem(rest, count), b_.getInt32Ty()), counters[axis]);
+      rest = b_.CreateUDiv(rest, count);
+    }
+  };
+  if_else(b_.CreateIsNull(function_->getArg(2)), [] {}, divide);
   for_range(function_->getArg(2), function_->getArg(3), [&](Value* /*group*/) {
     Value* carry = b_.getTrue();
     for (int axis = 0; axis < 3; ++axis) {
