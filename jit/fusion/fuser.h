@@ -37,7 +37,7 @@ class Fuser {
     bool has_just_failed = false;                    // Only one caller is told of each failure.
   };
 
-  Fuser(std::shared_ptr<Engine> engine, policy::Policy& policy, policy::Backend backend,
+  Fuser(std::shared_ptr<Engine> engine, policy::Policy& policy, policy::Backend chosen,
         policy::Compilation compilation);
 
   policy::Permission permission(const Kernel& first, const Kernel& second) const;

@@ -83,8 +83,9 @@ absl::Status BoundsCheck::check_afresh(const Launch& launch) const {
       decltype(in_bounds_)::Lookup::kNeedsProof)
     return absl::OkStatus();
   absl::StatusOr<ir::affine::Guard> guard = prove_clear(launch);
-  if (guard.ok()) in_bounds_.insert(launch.geometry, *std::move(guard), {});
-  return guard.status();
+  if (!guard.ok()) return guard.status();
+  in_bounds_.insert(launch.geometry, *std::move(guard), {});
+  return absl::OkStatus();
 }
 
 }  // namespace sarek::jit

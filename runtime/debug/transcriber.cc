@@ -123,6 +123,7 @@ std::vector<std::pair<jit::View, std::string>> Transcriber::known_parts(
 // Releasing a buffer lets stores go, as a discard does.
 void Transcriber::discard_released() {
   std::erase_if(written_, [&](const Written& written) {
+    mutex_.assert_held();
     const auto allocation = std::static_pointer_cast<Allocation>(written.storage.lock());
     if (allocation && (!allocation->is_released() || allocation->is_exported())) return false;
     writer_->add_step(Json{{"discard", written.name}}.dump());

@@ -183,6 +183,7 @@ absl::StatusOr<std::string> find_difference(EpochStream& stream, const PlanNode&
   if (status.ok()) status = copies.run(members, outcome.unfused);
   if (!status.ok()) return status;
   std::vector<const jit::Launch*> fused;
+  fused.reserve(node.steps.size());
   for (const PlanNode::Step& step : node.steps) fused.push_back(&node.launch_of(step));
   status = copies.run(fused, outcome.fused);
   if (absl::IsResourceExhausted(status)) return status;

@@ -268,7 +268,7 @@ bool Executor::gather(const Plan& plan, Nodes nodes, Replay& replay) {
     replay.runs_until_recording = 1;  // It pays only for a plan that comes back.
   }
   const auto is_settled = [&](const std::shared_ptr<PlanNode>& node) {
-    return !node->is_on_trial() && !(device_.verify && node->fusion && !node->fusion->is_verified);
+    return !node->is_on_trial() && (!device_.verify || !node->fusion || node->fusion->is_verified);
   };
   if (stream.is_synchronous() || !std::ranges::all_of(nodes, is_settled)) return false;
   replay.dispatches.clear();

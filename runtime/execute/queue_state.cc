@@ -44,8 +44,8 @@ void QueueState::record_use(const jit::View& view, bool writes) {
 // The other queue gets an access of those bytes, so that it neither drops the stores to them nor
 // issues more than they depend on.
 void QueueState::add_waits_for_conflicts() {
-  std::ranges::stable_sort(conflicts_, {},
-                           [](const Uses::Conflict& one) { return one.point.timeline.get(); });
+  std::ranges::sort(conflicts_, {},
+                    [](const Uses::Conflict& one) { return one.point.timeline.get(); });
   for (auto next = conflicts_.begin(); next != conflicts_.end();) {
     Timeline::Point last = next->point;
     std::vector<ViewUse> uses;
@@ -62,7 +62,7 @@ void QueueState::add_waits_for_conflicts() {
       timeline_->depend_on(last, last_position_ + 1);
       continue;
     }
-    std::ranges::stable_partition(uses, [](const ViewUse& use) { return !use.writes; });
+    std::ranges::partition(uses, [](const ViewUse& use) { return !use.writes; });
     auto completion = std::make_shared<Completion>();
     const Goal goal =
         other->as_the_host_sees_it(other->push_access(Command::Kind::kAccess, uses, completion));

@@ -109,8 +109,8 @@ void QueueState::close() {
 // The most that fusing the last launches with one that is yet to come could save.
 QueueState::Clock::duration QueueState::worth_holding() const {
   double seconds = 0;
-  for (size_t index = window_.size();
-       index-- > 0 && window_.size() - index <= jit::FusionGroup::kMaxMembers;) {
+  const size_t count = std::min(window_.size(), jit::FusionGroup::kMaxMembers);
+  for (size_t index = window_.size() - count; index < window_.size(); ++index) {
     if (window_[index].kind == Command::Kind::kLaunch)
       seconds += jit::estimate_time(window_[index].launch);
   }

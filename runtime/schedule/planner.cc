@@ -88,8 +88,8 @@ bool Planner::check_dead_stores(const PlanNode& node) const {
   size_t count = 0;
   bool is_same = true;
   find_dead_stores(graph_, scope_, node.commands, [&](uint32_t member, ir::VarId parameter) {
-    is_same =
-        is_same && count < node.dead.size() && node.dead[count++].is_from({member, parameter});
+    is_same = is_same && count < node.dead.size() && node.dead[count].is_from({member, parameter});
+    ++count;
   });
   return is_same && count == node.dead.size();
 }
@@ -243,7 +243,7 @@ bool Planner::grow(PlanNode& node, jit::GroupBuilder& builder) {
       node.refusal = {{previous.kernel->ir.name, next.kernel->ir.name},
                       false,
                       name_of(outcome.verdict ? outcome.verdict->rule : jit::Rule::kEpilogue),
-                      outcome.reason.empty() ? outcome.verdict->reason : std::move(outcome.reason)};
+                      outcome.reason.empty() ? outcome.verdict->reason : outcome.reason};
     }
     const bool asks_again = is_miss && !outcome.verdict && !outcome.is_unpromising;
     node.candidates.push_back({*candidate, has_joined, std::move(outcome.verdict), asks_again});

@@ -17,7 +17,7 @@ class Addresses : public Fusion {
 
   template <typename... Values>
   void launch_raw(const Kernel& kernel, const Geometry& geometry, const Values&... values) {
-    queue.launch(kernel, geometry, Raw(&values, sizeof(values))...);
+    queue.launch(kernel, geometry, Raw(static_cast<const void*>(&values), sizeof(values))...);
   }
 };
 
