@@ -102,7 +102,9 @@ pack_kit() {
   cmake --preset no-frontend --log-level=WARNING
   cmake --build --preset no-frontend --parallel "$(nproc)"
   rm -rf $kit && mkdir -p $kit/{lib,ir}
-  SAREK_TEST_IR=$kit/ir SAREK_DEVICE=interpreter build/bin/sarek_conformance --gtest_brief=1
+  # Each of the two skips tests that the other runs, and a skipped test leaves no IR.
+  printf '%s\n' interpreter cpu |
+    SAREK_TEST_IR=$kit/ir xargs -P 2 -I {} env SAREK_DEVICE={} build/bin/sarek_conformance --gtest_brief=1
   SAREK_TEST_IR=$kit/ir SAREK_DEVICE=cpu build/bin/sarek_device_benchmarks \
     --benchmark_filter=launch_cost --benchmark_min_time=0.01 >/dev/null 2>&1
   library=$(readlink build-no-frontend/lib/libsarek.so)
