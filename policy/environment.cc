@@ -73,6 +73,15 @@ Compilation compilation_from_environment() {
   return Compilation::kBackground;
 }
 
+bool limits_cpu_to_avx2() {
+  const std::string given =
+      absl::AsciiStrToLower(absl::StripAsciiWhitespace(variable("SAREK_CPU_ISA")));
+  if (static std::once_flag warned; !given.empty() && given != "native" && given != "avx2")
+    std::call_once(warned, warn,
+                   absl::StrCat("SAREK_CPU_ISA: ignoring '", given, "'; use native or avx2"));
+  return given == "avx2";
+}
+
 InterpreterSettings InterpreterSettings::from_environment() {
   InterpreterSettings settings;
   const absl::string_view races = absl::StripAsciiWhitespace(variable("SAREK_RACES"));

@@ -47,6 +47,10 @@ struct InterpreterSettings {
   uint64_t shuffle_seed = 0;  // With 0, groups and threads run in order.
 };
 
+// Whether SAREK_CPU_ISA, read anew, keeps the CPU device to AVX2. Warns, once in a process, of a
+// value that it does not understand.
+bool limits_cpu_to_avx2();
+
 // Where SAREK_CAPTURE, read anew, has launches written. Empty if nowhere.
 std::filesystem::path capture_folder();
 

@@ -13,6 +13,7 @@
 #include "backends/cpu/thread_pool.h"
 #include "backends/host/host_device.h"
 #include "backends/host/host_memory.h"
+#include "policy/environment.h"
 
 namespace sarek::backends::cpu {
 namespace {
@@ -58,7 +59,8 @@ class CpuTarget final : public Target {
   }
 
  private:
-  const Machine& machine_ = host_machine();
+  const Machine machine_ =
+      policy::limits_cpu_to_avx2() ? without_avx512(host_machine()) : host_machine();
   const TargetInfo info_;
 };
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/analysis/displacement.h"
 #include "ir/fold.h"
-#include "ir/frontend/reach.h"
 
 namespace sarek::ir::frontend {
 
@@ -51,7 +51,7 @@ AddressFlow::Origins AddressFlow::of(const Expr& value) const {
 std::vector<Slot> AddressFlow::slots_at(const Expr& address, VarId constant) const {
   std::vector<Slot> slots = *slots_[constant];
   if (equal(root_of(address), kernel_.read(constant))) {
-    const Reach reach(address);
+    const Displacement reach(address);
     std::erase_if(slots, [&](const Slot& slot) { return !reach.contains(slot.offset); });
   }
   return slots;

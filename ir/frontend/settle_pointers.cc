@@ -3,9 +3,9 @@
 #include <set>
 #include <utility>
 
+#include "ir/analysis/displacement.h"
 #include "ir/frontend/address_flow.h"
 #include "ir/frontend/builder.h"
-#include "ir/frontend/reach.h"
 #include "ir/frontend/settle_memory.h"
 #include "ir/frontend/unsupported.h"
 #include "ir/passes/passes.h"
@@ -51,7 +51,7 @@ Slots find_slots(const Kernel& kernel) {
 // Whether every offset that the address may have in the constant is one of so many slots.
 bool is_always_slot(const Kernel& kernel, const Expr& address, VarId constant, size_t count) {
   if (!equal(root_of(address), kernel.read(constant))) return false;
-  const Reach reach(address);
+  const Displacement reach(address);
   if (reach.step == 0) return count == 1;
   const auto bytes = static_cast<int64_t>(kernel.parameters[constant].as<ModuleVariable>()->bytes);
   const int64_t lowest = (reach.first % reach.step + reach.step) % reach.step;

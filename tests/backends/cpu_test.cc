@@ -195,7 +195,7 @@ TEST(CpuPlan, KeepsRowsUniformLoopsLinearAndInteriorsUnguarded) {
                               general.variables.begin());
   };
   EXPECT_TRUE(shape_of("row").is_uniform());
-  EXPECT_EQ(shape_of("j").kind, cpu::Shape::Kind::kLinear);
+  EXPECT_EQ(shape_of("j").kind, cpu::Shape::Kind::kCertain);
   EXPECT_EQ(shape_of("j").stride, 1);
   EXPECT_TRUE(shape_of("sum").is_varying());
   EXPECT_TRUE(ir::contains<ir::If>(general));

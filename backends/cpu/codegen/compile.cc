@@ -83,6 +83,13 @@ const Machine& host_machine() {
   return *machine;
 }
 
+Machine without_avx512(Machine machine) {
+  if (machine.isa != VectorIsa::kAvx512) return machine;
+  machine.features += ",-avx512f";  // And all that builds on it.
+  machine.isa = VectorIsa::kAvx2;
+  return machine;
+}
+
 absl::StatusOr<Binary> compile(const ir::Kernel& kernel, const Variant& variant,
                                const Machine& machine) {
   std::string problem;

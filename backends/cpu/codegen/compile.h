@@ -17,6 +17,9 @@ struct Machine {
 // Also makes LLVM's code generator ready, once.
 const Machine& host_machine();
 
+// The same, with at most AVX2.
+Machine without_avx512(Machine machine);
+
 // Gives an object file with the symbols of abi.h.
 absl::StatusOr<Binary> compile(const ir::Kernel& kernel, const Variant& variant,
                                const Machine& machine);

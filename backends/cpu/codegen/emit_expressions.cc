@@ -10,22 +10,20 @@ llvm::Type* Emitter::vector_type(ir::Type type) {
   return llvm::FixedVectorType::get(scalar_type(b_, type), lanes_);
 }
 
-llvm::Value* Emitter::lane_offsets(llvm::Type* element, int64_t stride) {
+llvm::Value* Emitter::lane_offsets(llvm::Type* element, const Shape& shape) {
   llvm::SmallVector<llvm::Constant*, 32> offsets;
-  for (int lane = 0; lane < lanes_; ++lane) {
-    offsets.push_back(llvm::ConstantInt::getSigned(element, lane * stride));
-  }
+  for (int lane = 0; lane < lanes_; ++lane)
+    offsets.push_back(llvm::ConstantInt::getSigned(element, shape.offset(lane)));
   return llvm::ConstantVector::get(offsets);
 }
 
 llvm::Value* Emitter::vector_of(const Lanes& value) {
   if (value.vector != nullptr) return value.vector;
   llvm::Type* type = value.first->getType();
-  const int64_t stride = value.shape.stride;
   if (type->isPointerTy())
-    return b_.CreatePtrAdd(value.first, lane_offsets(b_.getInt64Ty(), stride));
+    return b_.CreatePtrAdd(value.first, lane_offsets(b_.getInt64Ty(), value.shape));
   Value* same = b_.CreateVectorSplat(lanes_, value.first);
-  return stride == 0 ? same : b_.CreateAdd(same, lane_offsets(type, stride));
+  return value.shape.steps_by(0) ? same : b_.CreateAdd(same, lane_offsets(type, value.shape));
 }
 
 Lanes Emitter::read(ir::VarId id) {
@@ -33,6 +31,9 @@ Lanes Emitter::read(ir::VarId id) {
   const Shape shape = shapes_->of_variable(id);
   if (program_->kernel.is_parameter(id)) return {shape, parameters_[id]};
   if (const auto known = constants_.find(id); known != constants_.end()) return known->second;
+  if (const ir::Type type = program_->kernel.variables[id].type;
+      shape.kind == Shape::Kind::kCertain && shape.is_known(type))
+    return {shape, b_.getIntN(type.bits(), shape.residue)};
   const Slots& slots = slots_of(id);
   const auto part = [&](const Slot& slot) -> Value* {
     return slot.type != nullptr ? b_.CreateLoad(slot.type, slot.current) : nullptr;
@@ -76,7 +77,7 @@ Lanes Emitter::evaluate_position(const ir::ExprNode& node, const Shape& shape) {
       Value* start = b_.CreateNUWMul(wide(group_id_[axis]), wide(group_size_[axis]));
       if (plan_.layout.variant.small_ids)
         start = b_.CreateAnd(start, static_cast<uint64_t>(ir::kI32.max()));
-      if (shape.is_varying()) start = b_.CreateVectorSplat(lanes_, start);
+      if (!plan_.layout.by_rows) start = b_.CreateVectorSplat(lanes_, start);
       // Spelt so, LLVM sees which of the chunks' addresses are the same.
       const bool is_below = axis == 1 && copy_ > 0 && can_stack(chunks_.size());
       value = b_.CreateNUWAdd(start, wide(chunks_[is_below ? 0 : copy_].local_id[axis]));
@@ -84,7 +85,10 @@ Lanes Emitter::evaluate_position(const ir::ExprNode& node, const Shape& shape) {
       value = emit_conversion(b_, type, ir::kU64, value);
     }
   }
-  return shape.is_varying() ? Lanes{shape, nullptr, value} : Lanes{shape, value};
+  if (shape.is_varying()) return {shape, nullptr, value};
+  if (shape.is_known(node.type)) return {shape, b_.getIntN(node.type.bits(), shape.residue)};
+  return {shape,
+          value->getType()->isVectorTy() ? b_.CreateExtractElement(value, uint64_t{0}) : value};
 }
 
 // Computes a node on scalars, or on vectors.
@@ -112,19 +116,31 @@ llvm::Value* Emitter::apply(const ir::ExprNode& node, llvm::ArrayRef<Value*> ope
   return nullptr;
 }
 
-llvm::Value* Emitter::last_of(const Lanes& value) {
-  return b_.CreateAdd(value.first, llvm::ConstantInt::getSigned(value.first->getType(),
-                                                                value.shape.stride * (lanes_ - 1)));
+std::pair<llvm::Value*, llvm::Value*> Emitter::ends_of(const Lanes& value) {
+  const auto at = [&](ir::Wide offset) {
+    return offset == 0 ? value.first
+                       : b_.CreateAdd(value.first,
+                                      llvm::ConstantInt::getSigned(value.first->getType(),
+                                                                   static_cast<int64_t>(offset)));
+  };
+  const auto [least, most] = value.shape.offsets(lanes_);
+  return {at(least), at(most)};
 }
 
 llvm::Value* Emitter::does_not_wrap(const Lanes& value, ir::Type type) {
   if (never_wraps(value.shape, type, lanes_)) return b_.getTrue();
-  const ir::Wide span = ir::Wide{value.shape.stride} * (lanes_ - 1);
-  const ir::Wide limit = (span > 0 ? type.max() : type.min()) - span;
-  if (limit < type.min() || limit > type.max()) return b_.getFalse();
-  Value* bound = b_.getIntN(type.bits(), static_cast<uint64_t>(limit));
-  return span > 0 ? emit_operation(b_, Op::kLe, type, {value.first, bound})
-                  : emit_operation(b_, Op::kLe, type, {bound, value.first});
+  const auto [least, most] = value.shape.offsets(lanes_);
+  if (most - least > type.max() - type.min()) return b_.getFalse();
+  const auto bound = [&](ir::Wide limit) {
+    return b_.getIntN(type.bits(), static_cast<uint64_t>(limit));
+  };
+  Value* fits = most > 0
+                    ? emit_operation(b_, Op::kLe, type, {value.first, bound(type.max() - most)})
+                    : b_.getTrue();
+  return least < 0 ? b_.CreateAnd(emit_operation(b_, Op::kLe, type,
+                                                 {bound(type.min() - least), value.first}),
+                                  fits)
+                   : fits;
 }
 
 // The test that goes with each guess in shape.cc, given that the operands have their shapes.
@@ -133,26 +149,32 @@ llvm::Value* Emitter::keeps_shape(const ir::ExprNode& node, std::span<const Lane
   if (node.kind != ExprKind::kOperation) {
     return type.size() < node.type.size() ? does_not_wrap(operands.back(), type) : b_.getTrue();
   }
-  const bool first_steps = operands.front().shape.stride != 0;
+  const bool first_steps = !operands.front().shape.steps_by(0);
   const Lanes& stepping = first_steps ? operands.front() : operands.back();
   Value* other = (first_steps ? operands.back() : operands.front()).first;
-  if (stepping.shape.stride == 0) return b_.getTrue();
+  const bool clamps = node.is(Op::kMin) || node.is(Op::kMax);
+  const bool truncates = node.is(Op::kDiv) || node.is(Op::kRem);
+  const auto is_known = [&](const Lanes& operand) { return operand.shape.is_known(type); };
+  if (stepping.shape.steps_by(0) || !(clamps || truncates || node.is(Op::kShr)) ||
+      std::ranges::all_of(operands, is_known))
+    return b_.getTrue();
   const auto compute = [&](Op op, Value* x, Value* y) {
     return emit_operation(b_, op, type, {x, y});
   };
-  Value* last = last_of(stepping);
-  if (node.is(Op::kMin) || node.is(Op::kMax)) {
+  const auto [least, greatest] = ends_of(stepping);
+  Value* holds = does_not_wrap(stepping, type);
+  if (clamps) {
     const auto unclamped = [&](Value* end) {
       return b_.CreateICmpEQ(compute(node.op(), end, other), end);
     };
-    return b_.CreateAnd(
-        {does_not_wrap(stepping, type), unclamped(stepping.first), unclamped(last)});
+    return b_.CreateAnd({holds, unclamped(least), unclamped(greatest)});
   }
-  if (!node.is(Op::kDiv) && !node.is(Op::kRem)) return b_.getTrue();
+  if (!truncates) return holds;
   Value* zero = llvm::Constant::getNullValue(other->getType());
+  holds = b_.CreateAnd(holds, compute(Op::kLe, zero, least));
+  if (!guesses_one_quotient(node, stepping.shape, operands.back().shape, lanes_)) return holds;
   Value* room = b_.CreateSub(other, compute(Op::kRem, stepping.first, other));
-  return b_.CreateAnd({does_not_wrap(stepping, type), compute(Op::kLe, zero, stepping.first),
-                       compute(Op::kLt, zero, other),
+  return b_.CreateAnd({holds, compute(Op::kLt, zero, other),
                        compute(Op::kLe, b_.getIntN(type.bits(), lanes_), room)});
 }
 
@@ -170,8 +192,10 @@ Lanes Emitter::evaluate(const ir::Expr& expr) {
   llvm::SmallVector<Value*, 3> parts;
   if (!result.shape.is_varying()) {
     for (const Lanes& operand : operands) parts.push_back(operand.first);
-    result.first = apply(node, parts);
-    if (result.shape.kind == Shape::Kind::kLinear) return result;
+    result.first = result.shape.is_known(node.type)
+                       ? b_.getIntN(node.type.bits(), result.shape.residue)
+                       : apply(node, parts);
+    if (result.shape.kind == Shape::Kind::kCertain) return result;
     result.holds = keeps_shape(node, operands);
     for (const Lanes& operand : operands) {
       if (operand.holds != nullptr) result.holds = b_.CreateAnd(operand.holds, result.holds);
@@ -187,7 +211,9 @@ Lanes Emitter::evaluate(const ir::Expr& expr) {
     }
     return apply(node, parts);
   };
-  const bool is_slow = node.is(Op::kDiv) || node.is(Op::kRem);
+  const bool is_slow = (node.is(Op::kDiv) || node.is(Op::kRem)) &&
+                       (result.shape.is_varying() ||
+                        guesses_one_quotient(node, shapes.front(), shapes.back(), lanes_));
   result.vector = is_slow && result.holds != nullptr
                       ? choose(
                             result.holds, [&] { return vector_of(result); }, in_each_lane)
@@ -195,7 +221,7 @@ Lanes Emitter::evaluate(const ir::Expr& expr) {
   return result;
 }
 
-// May be false although the condition holds everywhere. For linear values, the ends decide.
+// May be false although the condition holds everywhere. Of known shapes, the ends decide.
 llvm::Value* Emitter::surely_in_all_lanes(const ir::Expr& condition) {
   if (condition->is(Op::kAnd)) {
     return b_.CreateAnd(surely_in_all_lanes(condition->operands[0]),
@@ -206,8 +232,8 @@ llvm::Value* Emitter::surely_in_all_lanes(const ir::Expr& condition) {
     const Lanes left = evaluate(condition->operands[0]);
     const Lanes right = evaluate(condition->operands[1]);
     if (type.is_integer() && left.vector == nullptr && right.vector == nullptr) {
-      Value* greatest = left.shape.stride > 0 ? last_of(left) : left.first;
-      Value* least = right.shape.stride < 0 ? last_of(right) : right.first;
+      Value* greatest = ends_of(left).second;
+      Value* least = ends_of(right).first;
       return b_.CreateAnd({does_not_wrap(left, type), does_not_wrap(right, type),
                            emit_operation(b_, condition->op(), type, {greatest, least})});
     }

@@ -193,6 +193,9 @@ void Emitter::enter(const VectorProgram& program) {
   program_ = &program;
   shapes_.emplace(program, plan_.layout);
   const ir::Kernel& kernel = program.kernel;
+  grouper_.emplace(kernel);
+  groups_.clear();
+  find_access_groups(kernel.body);
   slots_.assign(kernel.variables.size() * kMaxCopies, {});
   saved_.assign(kernel.variables.size(), {});
   has_one_region_ = !kernel.body.empty() &&
@@ -273,7 +276,7 @@ Emitter::Slots& Emitter::slots_of(ir::VarId id) {
   const ir::Type type = program_->kernel.variables[id].type;
   const Shape::Kind kind = shapes_->of_variable(id).kind;
   if (kind != Shape::Kind::kVarying) slots[0].type = scalar_type(b_, type);
-  if (kind != Shape::Kind::kLinear) slots[1].type = vector_type(type);
+  if (kind != Shape::Kind::kCertain) slots[1].type = vector_type(type);
   if (kind == Shape::Kind::kLikely) slots[2].type = b_.getInt1Ty();
   for (Slot& slot : slots) {
     if (slot.type != nullptr) slot.current = local(slot.type);

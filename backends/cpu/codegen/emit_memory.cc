@@ -3,7 +3,6 @@
 #include "backends/cpu/codegen/emitter.h"
 #include "backends/cpu/codegen/stencils.h"
 #include "ir/fold.h"
-#include "llvm/Analysis/VectorUtils.h"
 
 namespace sarek::backends::cpu {
 namespace {
@@ -31,7 +30,7 @@ bool is_one_run(uint32_t lanes) {
 }
 
 bool is_contiguous(const Lanes& address, ir::Type type) {
-  return !address.shape.is_varying() && address.shape.stride == type.size();
+  return address.shape.steps_by(type.size());
 }
 
 llvm::AtomicRMWInst::BinOp llvm_atomic(ir::AtomicOp op, ir::Type type) {
@@ -91,7 +90,8 @@ llvm::Value* Emitter::spill(Value* vector) {
 // Prepares `value` for a loop over lanes, and returns what gives one lane of it.
 std::function<llvm::Value*(llvm::Value*)> Emitter::by_lane(const Lanes& value) {
   if (value.shape.is_uniform()) return [first = value.first](Value* /*lane*/) { return first; };
-  if (value.vector == nullptr && value.first->getType()->isPointerTy()) {
+  if (value.vector == nullptr && value.shape.pattern.empty() &&
+      value.first->getType()->isPointerTy()) {
     return [this, value](Value* lane) {
       return b_.CreatePtrAdd(value.first, b_.CreateMul(b_.CreateZExt(lane, b_.getInt64Ty()),
                                                        b_.getInt64(value.shape.stride)));
@@ -166,7 +166,8 @@ void Emitter::prefetch(const ir::Expr& expr, const Lanes& address, bool is_store
   const bool has_tiles = (*size)[1] > 1 && !has_one_region_;
   if (has_tiles ? !is_store : copy_ > 0) return;
   const int64_t ahead = has_tiles ? kTilesAhead * (*size)[0] * address.shape.stride : kPage;
-  for (int at = 0; at < address.shape.stride * lanes_; at += kCacheLine) {
+  const ir::Wide last = address.shape.offsets(lanes_).high;
+  for (int at = 0; at <= last && last < kCacheLine * lanes_; at += kCacheLine) {
     // For reading, into the second level, as data.
     b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
                        {b_.CreateConstGEP1_64(b_.getInt8Ty(), address.first, ahead + at),
@@ -215,31 +216,7 @@ void Emitter::store_whole(const ir::Store& store, const Lanes& place, Value* vec
   if_else(b_.CreateAnd(is_large, is_aligned), streaming, plain);
 }
 
-// These two move all from the first of `lanes` to the last as one vector.
-llvm::Value* Emitter::load_strided(const ir::Load& load, const Lanes& address, uint32_t lanes) {
-  const int stride = short_stride(address, load.type);
-  const int first = std::countr_zero(lanes);
-  const int last = std::bit_width(lanes) - 1;
-  llvm::Type* element = scalar_type(b_, load.type);
-  // LLVM takes a vector of an odd length apart, so the last piece overlaps the one before.
-  const int length = last - first + 1;
-  llvm::SmallVector<Value*, 8> pieces;
-  for (int piece = 0; piece < stride; ++piece) {
-    const int start = first * stride + piece * length - (piece == stride - 1 ? piece : 0);
-    pieces.push_back(b_.CreateAlignedLoad(llvm::FixedVectorType::get(element, length),
-                                          b_.CreateConstGEP1_32(element, address.first, start),
-                                          kUnaligned));
-  }
-  Value* all = stride == 1 ? pieces[0] : llvm::concatenateVectors(b_, pieces);
-  llvm::SmallVector<int, 32> picks;
-  for (int lane = 0; lane < lanes_; ++lane) {
-    const int at = (std::clamp(lane, first, last) - first) * stride;
-    picks.push_back(at < (stride - 1) * length ? at : at + stride - 1);
-  }
-  prefetch(load.address, address);
-  return b_.CreateShuffleVector(all, picks);
-}
-
+// Moves all from the first of `lanes` to the last as one vector.
 void Emitter::store_strided(const ir::Store& store, const Lanes& address, const Lanes& value,
                             uint32_t lanes) {
   const int stride = short_stride(address, store.value->type);
@@ -278,7 +255,13 @@ Lanes Emitter::evaluate_address(const ir::Expr& address, Mask mask) {
   return result;
 }
 
-Lanes Emitter::emit_load(const ir::Load& load, Mask mask) {
+Lanes Emitter::emit_load(const ir::Stmt& stmt, Mask mask) {
+  const ir::Load& load = *stmt.as<ir::Load>();
+  const auto take_loaded = [&] {
+    return Lanes{Shape::varying(load.type), nullptr,
+                 loaded_ahead_.extract({&stmt, copy_}).mapped()};
+  };
+  if (loaded_ahead_.contains({&stmt, copy_})) return take_loaded();
   if (const auto ready = transposed_.find(&load); ready != transposed_.end()) {
     return {Shape::varying(load.type), nullptr,
             b_.CreateAlignedLoad(vector_type(load.type), ready->second, kUnaligned)};
@@ -295,17 +278,18 @@ Lanes Emitter::emit_load(const ir::Load& load, Mask mask) {
     return b_.CreateMaskedGather(vector_type(load.type), vector_of(address), kUnaligned);
   };
   Value* result = nullptr;
-  const std::optional<uint32_t> known = known_lanes(mask);
-  if (const int stride = short_stride(address, load.type);
-      known && stride != 0 &&
-      (stride > 1 ? mask == nullptr && stride <= lanes_ : mask != nullptr) &&
-      !load.attributes.is_volatile) {
-    const auto strided = [&] { return load_strided(load, address, *known); };
-    result = address.holds != nullptr ? choose(address.holds, strided, each) : strided();
-  } else if (is_contiguous(address, load.type)) {
+  const auto group = groups_.find(&stmt);
+  const bool leads = group != groups_.end() && group->second->front().stmt == &stmt;
+  const bool is_plain = address.shape.steps_by(0) || (is_contiguous(address, load.type) &&
+                                                      (mask == nullptr || !known_lanes(mask)));
+  if (!is_plain && !load.attributes.is_volatile && !load.type.is_pointer() &&
+      emit_by_windows(leads ? *group->second : AccessGroup{{&stmt, load.address, 0}}, address,
+                      mask))
+    return take_loaded();
+  if (is_contiguous(address, load.type)) {
     const auto contiguous = [&] { return load_contiguous(load, address, mask); };
     result = address.holds != nullptr ? choose(address.holds, contiguous, each) : contiguous();
-  } else if (address.holds != nullptr && address.shape.stride == 0) {
+  } else if (address.shape.steps_by(0)) {
     result = choose(address.holds, [&] { return b_.CreateVectorSplat(lanes_, one()); }, each);
   } else if (load.attributes.is_volatile) {
     result = each();

@@ -179,6 +179,7 @@ void Emitter::emit_interleaved(const ir::Body& body) {
           [&] { emit_interleaved(branch->else_body); });
       continue;
     }
+    if (store_transposed(stmt)) continue;
     // Together for as long as all stay in the loop. Each then finishes it alone.
     const auto* loop = stmt.as<ir::While>();
     if (is_shared_loop(stmt)) {
@@ -200,7 +201,7 @@ llvm::Value* Emitter::chunks_for(Value* threads) {
 // Sets the thread ids, and returns the lanes that have a thread.
 Mask Emitter::enter_chunk(Value* index) {
   const auto splat = [&](Value* value) { return b_.CreateVectorSplat(lanes_, value); };
-  Value* steps = lane_offsets(b_.getInt32Ty(), 1);
+  Value* steps = lane_offsets(b_.getInt32Ty(), Shape::linear(ir::kU32, 1));
   Value* exists = nullptr;
   chunks_[copy_].index = index;
   std::array<Value*, 3>& ids = chunks_[copy_].local_id;

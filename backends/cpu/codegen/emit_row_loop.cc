@@ -3,30 +3,13 @@
 #include <algorithm>
 
 #include "backends/cpu/codegen/emitter.h"
+#include "backends/cpu/codegen/shuffles.h"
 #include "backends/cpu/plan/row_loop.h"
-#include "llvm/Analysis/VectorUtils.h"
 
 namespace sarek::backends::cpu {
 namespace {
 
 constexpr size_t kMaxTransposedRows = 4;
-
-// As many vectors as each has lanes, which is a power of two.
-std::vector<llvm::Value*> transpose(Builder& builder, std::vector<llvm::Value*> vectors) {
-  const size_t count = vectors.size();
-  const llvm::SmallVector<int, 16> zipped = llvm::createInterleaveMask(count, 2);
-  for (size_t round = 1; round < count; round *= 2) {
-    std::vector<llvm::Value*> next;
-    next.reserve(count);
-    for (size_t i = 0; i < count; ++i) {
-      next.push_back(
-          builder.CreateShuffleVector(vectors[i / 2], vectors[i / 2 + count / 2],
-                                      llvm::ArrayRef(zipped).slice(i % 2 * count, count)));
-    }
-    vectors = std::move(next);
-  }
-  return vectors;
-}
 
 }  // namespace
 
@@ -43,7 +26,7 @@ void Emitter::load_transposed(ir::Type type, Value* starts, Value* first, int pi
       rows.push_back(b_.CreateAlignedLoad(llvm::FixedVectorType::get(element, piece),
                                           b_.CreateGEP(element, start, first), llvm::Align()));
     }
-    rows = transpose(b_, std::move(rows));
+    rows = interleave(b_, std::move(rows));
     for (int i = 0; i < piece; ++i) {
       b_.CreateAlignedStore(
           rows[i], b_.CreateConstGEP1_32(element, b_.CreateGEP(element, tile, lane), i * lanes_),
@@ -58,7 +41,8 @@ void Emitter::emit_whole_pieces(const ir::While& loop, Mask mask) {
   const Lanes start = evaluate(found->counter);
   std::erase_if(found->rows, [&](const RowLoop::Row& row) {
     const Shape shape = evaluate(row.address).shape;
-    return !shape.is_varying() && shape.stride >= 0 && shape.stride <= row.load->type.size();
+    const auto [least, most] = shape.offsets(lanes_);
+    return !shape.is_varying() && most - least < lanes_ * row.load->type.size();
   });
   if (found->rows.empty() || found->rows.size() > kMaxTransposedRows || !start.shape.is_uniform() ||
       !can_afford_copy(loop.body))

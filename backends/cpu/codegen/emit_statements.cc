@@ -255,8 +255,10 @@ void Emitter::emit_warp(const ir::Warp& warp, Mask mask) {
 
 void Emitter::emit_statement(const ir::Stmt& stmt, Mask mask) {
   stmt.match([&](const ir::Assign& s) { write(s.target, evaluate(s.value), mask); },
-             [&](const ir::Load& s) { write(s.target, emit_load(s, mask), mask); },
-             [&](const ir::Store& s) { emit_store(s, mask); },
+             [&](const ir::Load& s) { write(s.target, emit_load(stmt, mask), mask); },
+             [&](const ir::Store& s) {
+               if (!hold_store(stmt, mask)) emit_store(s, mask);
+             },
              [&](const ir::Atomic& s) { write(s.target, emit_atomic(s, mask), mask); },
              [&](const ir::If& s) { emit_if(stmt, s, mask); },
              [&](const ir::While& s) { emit_loop(stmt, s, mask); },

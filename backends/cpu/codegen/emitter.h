@@ -3,13 +3,16 @@
 
 #include <array>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "backends/cpu/codegen/arithmetic.h"
+#include "backends/cpu/plan/access_groups.h"
 #include "backends/cpu/plan/shape_analysis.h"
+#include "backends/cpu/plan/windows.h"
 
 namespace sarek::backends::cpu {
 
@@ -17,7 +20,7 @@ namespace sarek::backends::cpu {
 struct Lanes {
   Shape shape;
   llvm::Value* first = nullptr;   // Lane 0, unless it varies.
-  llvm::Value* vector = nullptr;  // Unless it is linear.
+  llvm::Value* vector = nullptr;  // Unless its shape is certain.
   llvm::Value* holds = nullptr;   // For a likely shape: whether the lanes have it.
 };
 
@@ -52,6 +55,14 @@ class Emitter {
   struct OpenBlock {
     llvm::BasicBlock* end;
     Value* exited;  // Holds the lanes that have left, if the block diverges.
+  };
+
+  // One that waits for the rest of its group.
+  struct HeldStore {
+    const ir::Store* store;
+    Lanes address;
+    Lanes value;
+    int64_t distance;
   };
 
   Emitter(const Plan& plan, VectorIsa isa, llvm::Module& module);
@@ -115,27 +126,39 @@ class Emitter {
 
   // emit_expressions.cc
   llvm::Type* vector_type(ir::Type type);
-  Value* lane_offsets(llvm::Type* element, int64_t stride);
+  Value* lane_offsets(llvm::Type* element, const Shape& shape);
   Value* vector_of(const Lanes& value);
   Lanes evaluate(const ir::Expr& expr);
   Lanes evaluate_position(const ir::ExprNode& node, const Shape& shape);
   Value* apply(const ir::ExprNode& node, llvm::ArrayRef<Value*> operands);
-  Value* last_of(const Lanes& value);
+  std::pair<Value*, Value*> ends_of(const Lanes& value);
   Value* does_not_wrap(const Lanes& value, ir::Type type);
   Value* keeps_shape(const ir::ExprNode& node, std::span<const Lanes> operands);
   Value* surely_in_all_lanes(const ir::Expr& condition);
   Lanes read(ir::VarId id);
   void write(ir::VarId id, const Lanes& value, Mask mask);
 
+  // emit_access_groups.cc. What gives a bool says whether it has dealt with the statement.
+  void find_access_groups(const ir::Body& body);
+  Value* lies_at(const Lanes& address, const Lanes& first, int64_t distance);
+  bool hold_store(const ir::Stmt& stmt, Mask mask);
+  bool store_transposed(const ir::Stmt& stmt);
+  void store_together(std::vector<HeldStore> stores, Mask mask);
+  void store_interleaved(std::span<const HeldStore> stores, Mask mask);
+
+  // emit_windows.cc
+  bool emit_by_windows(const AccessGroup& group, const Lanes& address, Mask mask);
+  std::vector<Value*> load_windows(const Windows& windows, const Lanes& address, Mask mask);
+  void keep_shuffled(const Lanes& address, Mask mask, std::span<Value* const> results, Action load);
+
   // emit_memory.cc
   Lanes evaluate_address(const ir::Expr& address, Mask mask);
-  Lanes emit_load(const ir::Load& load, Mask mask);
+  Lanes emit_load(const ir::Stmt& stmt, Mask mask);
   void emit_store(const ir::Store& store, Mask mask);
   Lanes emit_atomic(const ir::Atomic& atomic, Mask mask);
   Value* load_contiguous(const ir::Load& load, const Lanes& address, Mask mask);
   void store_contiguous(const ir::Store& store, const Lanes& address, const Lanes& value,
                         Mask mask);
-  Value* load_strided(const ir::Load& load, const Lanes& address, uint32_t lanes);
   void store_strided(const ir::Store& store, const Lanes& address, const Lanes& value,
                      uint32_t lanes);
   void store_whole(const ir::Store& store, const Lanes& place, Value* vector);
@@ -167,6 +190,10 @@ class Emitter {
   // The variables that are the same each time that this chunk's own code runs.
   absl::flat_hash_map<ir::VarId, Lanes> constants_;
   absl::flat_hash_map<const ir::Load*, Value*> transposed_;  // Where its lanes are already.
+  // By chunk.
+  absl::flat_hash_map<std::pair<const ir::Stmt*, size_t>, Value*> loaded_ahead_;
+  std::array<std::vector<HeldStore>, kMaxCopies> held_;
+  uint64_t kept_bytes_ = 0;
   bool has_streamed_ = false;
   llvm::Instruction* dynamic_shared_ = nullptr;
   uint64_t stack_bytes_ = 0;
@@ -180,6 +207,8 @@ class Emitter {
   // Of the program that is being emitted.
   const VectorProgram* program_ = nullptr;
   std::optional<ShapeAnalysis> shapes_;
+  std::optional<AccessGrouper> grouper_;
+  absl::flat_hash_map<const ir::Stmt*, std::shared_ptr<const AccessGroup>> groups_;  // By member.
   std::vector<Slots> slots_;                  // By variable, and then by copy.
   std::vector<std::array<Value*, 3>> saved_;  // Of each slot: one for each chunk, between regions.
   std::vector<Value*> arrays_;

@@ -4,12 +4,14 @@
 #include <bit>
 #include <utility>
 
+#include "backends/cpu/plan/flat_tiles.h"
 #include "backends/host/host_device.h"
 #include "backends/host/math_ranges.h"
 #include "ir/analysis/invariants.h"
 #include "ir/fold.h"
 #include "ir/passes/interior.h"
 #include "ir/passes/passes.h"
+#include "ir/passes/scalar_replacement.h"
 #include "ir/passes/unroll.h"
 #include "ir/passes/warps.h"
 #include "ir/rewrite.h"
@@ -127,7 +129,7 @@ bool LaneLayout::has_tail() const {
   return !variant.group_size || ir::Wide{chunk_count()} * lanes != ir::product(*variant.group_size);
 }
 
-Plan make_plan(ir::Kernel kernel, const Variant& variant) {
+Plan make_plan(ir::Kernel kernel, Variant variant) {
   if (const std::optional<ir::Extents> size = variant.group_size) {
     ir::rewrite_expressions(kernel.body,
                             [&](const Expr& expr) { return with_group_size(expr, *size); });
@@ -135,10 +137,16 @@ Plan make_plan(ir::Kernel kernel, const Variant& variant) {
   kernel = ir::clean_up(extend_math_ranges(std::move(kernel)));
   if (ir::any_of<Stmt>(kernel.body, ir::uses_warp))
     kernel = ir::clean_up(ir::normalise_shuffles(ir::expand_matrices(std::move(kernel))));
+  // Then a chunk need not be a warp.
+  if (variant.group_size && !ir::contains<ir::Warp>(kernel.body) && !relies_on_lockstep(kernel))
+    unflatten_tiles(kernel, *variant.group_size);
   constexpr ir::Folding kFolding = ir::Folding::kIntegersOnly;  // All versions must round alike.
   ir::Kernel unrolled = ir::contains<ir::While>(kernel.body) && variant.group_size
                             ? ir::clean_up(ir::unroll_short_loops(kernel), kFolding)
                             : kernel;
+  // That gains so much that the groups at the edge should have it, too.
+  if (ir::replace_arrays_by_scalars(unrolled, ir::find_escaping_arrays(unrolled)))
+    kernel = unrolled = ir::clean_up(std::move(unrolled), kFolding);
   Plan plan{choose_layout(unrolled, variant), {}, std::nullopt, {}};
   const int lanes = plan.layout.lanes;
   if (std::optional<ir::Interior> interior = ir::find_interior(unrolled, true)) {

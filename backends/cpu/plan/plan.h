@@ -40,6 +40,6 @@ struct Plan {
   bool tests_runs = false;                    // As ir::Interior has it.
 };
 
-Plan make_plan(ir::Kernel kernel, const Variant& variant);
+Plan make_plan(ir::Kernel kernel, Variant variant);
 
 }  // namespace sarek::backends::cpu

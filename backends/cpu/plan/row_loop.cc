@@ -2,16 +2,14 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_map.h"
+#include "backends/cpu/plan/substitution.h"
 #include "ir/analysis/variable_set.h"
 #include "ir/fold.h"
-#include "ir/rewrite.h"
 
 namespace sarek::backends::cpu {
 namespace {
 
 constexpr size_t kMaxRowLoopStatements = 64;
-constexpr int kMaxAddressNodes = 64;
 
 bool mentions_any(const ir::Expr& expr, const ir::VariableSet& variables) {
   return ir::any_of<ir::ExprNode>(expr, [&](const ir::ExprNode& node) {
@@ -59,33 +57,16 @@ std::optional<RowLoop> find_row_loop(const ir::While& loop) {
     return std::nullopt;
   const ir::VarId counter = found.counter->variable();
 
-  // In terms of the values at the start of the iteration. Null if that is not possible.
-  absl::flat_hash_map<ir::VarId, ir::Expr> values;
-  const auto expand = [&](const ir::Expr& whole) {
-    bool is_known = true;
-    const ir::Expr expanded = ir::rewrite(whole, [&](const ir::Expr& expr) {
-      const auto value =
-          expr->kind == ir::ExprKind::kVariable ? values.find(expr->variable()) : values.end();
-      is_known &= value == values.end() || value->second != nullptr;
-      return value != values.end() && value->second ? value->second : expr;
-    });
-    int nodes = 0;
-    ir::for_each<ir::ExprNode>(expanded, [&](const ir::ExprNode&) { ++nodes; });
-    return is_known && nodes <= kMaxAddressNodes ? expanded : nullptr;
-  };
+  Substitution in_iteration;
   for (const ir::Stmt& stmt : loop.body) {
-    if (const auto* assign = stmt.as<ir::Assign>()) {
-      values.insert_or_assign(assign->target, expand(assign->value));
-      continue;
-    }
     const auto* load = stmt.as<ir::Load>();
-    if (load == nullptr || load->attributes.is_volatile) return std::nullopt;
-    if (const ir::Expr address = expand(load->address);
+    if ((load == nullptr && !stmt.is<ir::Assign>()) || ir::is_volatile(stmt)) return std::nullopt;
+    if (const ir::Expr address = load != nullptr ? in_iteration.expand(load->address) : nullptr;
         address && rise_of(address, counter, written) == load->type.size())
       found.rows.push_back({load, address});
-    values[load->target] = nullptr;
+    in_iteration.pass(stmt);
   }
-  const ir::Expr next = values[counter];
+  const ir::Expr next = in_iteration.expand(found.counter);
   const bool counts_by_one = next && next->is(ir::Op::kAdd) &&
                              next->operands[0]->kind == ir::ExprKind::kVariable &&
                              next->operands[0]->variable() == counter &&

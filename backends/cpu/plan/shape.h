@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "backends/cpu/plan/plan.h"
 #include "ir/expr.h"
@@ -11,27 +12,38 @@ namespace sarek::backends::cpu {
 
 struct Shape {
   enum class Kind : uint8_t {
-    kLinear,  // Lane i holds lane 0's value plus i * stride, modulo 2^bits.
-    kLikely,  // The same, whenever a test at run time says so.
+    kCertain,  // Lane i holds lane 0's value plus offset(i), modulo 2^bits.
+    kLikely,   // The same, whenever a test at run time says so.
     kVarying,
   };
 
   Kind kind = Kind::kVarying;
-  int64_t stride = 0;
-  int zeros = 0;  // Lane 0's value is a multiple of 2^zeros.
   // The range of an integer in all lanes.
   ir::Wide low = 0;
   ir::Wide high = 0;
+  int64_t stride = 0;
+  std::vector<int64_t> pattern = {};  // The offsets, if no stride gives them, as of `lane / 4`.
+  // Lane 0's value is `residue`, modulo 2^known_bits.
+  int known_bits = 0;
+  uint64_t residue = 0;
 
-  static Shape varying(ir::Type type) { return {Kind::kVarying, 0, 0, type.min(), type.max()}; }
+  static Shape varying(ir::Type type) { return {Kind::kVarying, type.min(), type.max()}; }
   static Shape linear(ir::Type type, int64_t stride) {
-    return {Kind::kLinear, stride, 0, type.min(), type.max()};
+    return {Kind::kCertain, type.min(), type.max(), stride};
   }
   static Shape uniform(ir::Type type) { return linear(type, 0); }
 
-  bool is_uniform() const { return kind == Kind::kLinear && stride == 0; }
+  int64_t offset(int lane) const { return pattern.empty() ? lane * stride : pattern[lane]; }
+  // The least and the greatest.
+  ir::Range offsets(int lanes) const;
+
   bool is_varying() const { return kind == Kind::kVarying; }
+  // Certainly, or likely.
+  bool steps_by(int64_t step) const { return !is_varying() && pattern.empty() && stride == step; }
+  bool is_uniform() const { return kind == Kind::kCertain && steps_by(0); }
   bool is_constant() const { return is_uniform() && low == high; }
+  // Whether `residue` is all of lane 0's value.
+  bool is_known(ir::Type type) const { return known_bits >= type.bits(); }
 
   friend bool operator==(const Shape&, const Shape&) = default;
 };
@@ -39,8 +51,12 @@ struct Shape {
 // The shape of a variable that is given values of both.
 Shape join(const Shape& a, const Shape& b);
 
-// Whether the lanes of a linear value step by their stride as whole numbers, too.
+// Whether the lanes have their offsets as whole numbers, too.
 bool never_wraps(const Shape& shape, ir::Type type, int lanes);
+
+// Whether the shape of a quotient or a remainder is a guess that all lanes have one quotient. Any
+// other that is only likely needs lanes that neither wrap nor are negative.
+bool guesses_one_quotient(const ir::ExprNode& division, const Shape& a, const Shape& b, int lanes);
 
 Shape shape_of_position(const ir::ExprNode& position, const LaneLayout& layout);
 

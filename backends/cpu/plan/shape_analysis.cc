@@ -10,7 +10,8 @@ Shape ShapeLattice::of_node(const ir::ExprNode& node, std::span<const Shape> ope
 }
 
 Shape ShapeLattice::of_warp(const ir::Warp& warp, std::span<const Shape> operands) {
-  if (warp.op == ir::WarpOp::kLane) return {Shape::Kind::kLinear, 1, 5, 0, ir::kWarpSize - 1};
+  if (warp.op == ir::WarpOp::kLane)
+    return {Shape::Kind::kCertain, 0, ir::kWarpSize - 1, 1, {}, ir::kU32.bits()};
   const bool is_same = warp.op == ir::WarpOp::kActive ||
                        operands[warp.op == ir::WarpOp::kBallot ? 0 : 2].is_uniform();
   return is_same ? Shape::uniform(ir::kU32) : Shape::varying(ir::kU32);

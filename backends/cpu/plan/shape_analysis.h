@@ -16,8 +16,10 @@ struct ShapeLattice {
   static Shape varying(ir::Type type) { return Shape::varying(type); }
   static bool is_uniform(const Shape& shape) { return shape.is_uniform(); }
   static Shape join(const Shape& a, const Shape& b) { return cpu::join(a, b); }
-  static Shape widen(const Shape& shape, ir::Type type) {
-    return {shape.kind, shape.stride, shape.zeros, type.min(), type.max()};
+  static Shape widen(Shape shape, ir::Type type) {
+    shape.low = type.min();
+    shape.high = type.max();
+    return shape;
   }
   Shape of_node(const ir::ExprNode& node, std::span<const Shape> operands) const;
   static Shape of_warp(const ir::Warp& warp, std::span<const Shape> operands);

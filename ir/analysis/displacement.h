@@ -6,14 +6,14 @@
 
 #include "ir/expr.h"
 
-namespace sarek::ir::frontend {
+namespace sarek::ir {
 
 // The offsets from its root that an address may have: `first`, plus any multiple of `step`.
-struct Reach {
+struct Displacement {
   int64_t first = 0;
   int64_t step = 0;
 
-  explicit Reach(const Expr& address) {
+  explicit Displacement(const Expr& address) {
     const ExprNode* const root = root_of(address).get();
     for (const ExprNode* node = address.get(); node != root; node = node->operands[0].get()) {
       if (node->kind != ExprKind::kOffset) continue;
@@ -29,7 +29,7 @@ struct Reach {
   bool contains(int64_t at) const { return step == 0 ? at == first : (at - first) % step == 0; }
 
   // Whether `size` bytes from here and `other_size` bytes from there may have one in common.
-  bool may_overlap(int size, const Reach& other, int other_size) const {
+  bool may_overlap(int size, const Displacement& other, int other_size) const {
     const int64_t period = std::gcd(step, other.step);
     const Wide apart = Wide{other.first} - first;
     if (period == 0) return apart < size && -apart < other_size;
@@ -37,7 +37,7 @@ struct Reach {
     return ahead < size || period - ahead < other_size;
   }
 
-  friend auto operator<=>(const Reach&, const Reach&) = default;
+  friend auto operator<=>(const Displacement&, const Displacement&) = default;
 };
 
-}  // namespace sarek::ir::frontend
+}  // namespace sarek::ir

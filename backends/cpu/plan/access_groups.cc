@@ -1,0 +1,178 @@
+#include "backends/cpu/plan/access_groups.h"
+
+#include <algorithm>
+
+#include "backends/cpu/plan/substitution.h"
+#include "ir/analysis/variable_set.h"
+#include "ir/fold.h"
+
+namespace sarek::backends::cpu {
+namespace {
+
+using ir::Expr;
+using ir::ExprKind;
+using ir::Op;
+using ir::Stmt;
+
+// Statements from a group's first access to its last.
+constexpr size_t kMaxGroupSpan = 256;
+constexpr int64_t kMaxGroupBytes = 64;
+
+std::span<const Stmt> within_span(std::span<const Stmt> rest) {
+  return rest.subspan(1, std::min(rest.size() - 1, kMaxGroupSpan));
+}
+
+// A race aside, only a store that can come first changes what a load gives.
+bool may_follow_store(const ir::Body& body, const Stmt& load) {
+  const auto writes = [](const Stmt& stmt) {
+    return stmt.is<ir::Atomic>() ||
+           (stmt.is<ir::Store>() &&
+            ir::root_of(stmt.as<ir::Store>()->address)->kind != ExprKind::kArray);
+  };
+  bool has_stored = false;
+  bool follows = false;
+  ir::for_each<Stmt>(body, [&](const Stmt& stmt) {
+    const auto is_load = [&](const Stmt& inner) { return &inner == &load; };
+    follows |=
+        (has_stored && is_load(stmt)) ||
+        (stmt.is<ir::While>() && ir::any_of<Stmt>(stmt, is_load) && ir::any_of<Stmt>(stmt, writes));
+    has_stored |= writes(stmt);
+  });
+  return follows;
+}
+
+}  // namespace
+
+AccessGrouper::AccessGrouper(const ir::Kernel& kernel)
+    : kernel_(kernel), values_(kernel.variables.size()) {
+  ir::for_each<Stmt>(kernel.body, [&](const Stmt& stmt) {
+    const ir::VarId* target = ir::parts_of(stmt).target;
+    if (target == nullptr) return;
+    const auto* assign = stmt.as<ir::Assign>();
+    std::vector<Expr>& values = values_[*target];
+    // Each region computes the invariants anew.
+    if (assign == nullptr || values.empty() || values.front() != assign->value)
+      values.push_back(assign != nullptr ? assign->value : nullptr);
+  });
+}
+
+AccessGrouper::Sum AccessGrouper::split(const Expr& expr, int rows, int& budget) const {
+  if (--budget < 0) return {expr, 0};
+  if (expr->is_constant()) return {nullptr, static_cast<int32_t>(expr->bits())};
+  if (expr->is_thread_id()) return {expr, expr->axis() == 1 ? rows : 0};
+  if (expr->kind == ExprKind::kVariable) {
+    const std::vector<Expr>& values = values_[expr->variable()];
+    return values.size() == 1 && values[0] ? split(values[0], rows, budget) : Sum{expr, 0};
+  }
+  if (expr->kind == ExprKind::kConvert && !expr->operands[0]->type.is_float())
+    return split(expr->operands[0], rows, budget);
+  const bool is_offset = expr->kind == ExprKind::kOffset;
+  if (!is_offset && !expr->is(Op::kAdd) && !expr->is(Op::kSub) && !expr->is(Op::kMul))
+    return {expr, 0};
+  const Sum a = split(expr->operands[0], rows, budget);
+  const Sum b = split(expr->operands[1], rows, budget);
+  const auto small = [](ir::Wide value) { return static_cast<int32_t>(value); };
+  if (expr->is(Op::kMul)) {
+    if (a.rest && b.rest) return {expr, 0};
+    const Expr& rest = a.rest ? a.rest : b.rest;
+    const Expr factor = ir::constant(ir::kI64, a.rest ? b.constant : a.constant);
+    return {rest ? ir::binary(Op::kMul, rest, factor) : nullptr, small(a.constant * b.constant)};
+  }
+  const int64_t scale = is_offset ? expr->scale() : expr->is(Op::kSub) ? -1 : 1;
+  const int64_t constant = small(a.constant + ir::Wide{b.constant} * scale);
+  if (!b.rest || (!a.rest && scale == 1)) return {a.rest ? a.rest : b.rest, constant};
+  return {ir::offset(a.rest ? a.rest : b.rest, b.rest, scale), constant};
+}
+
+std::optional<int64_t> AccessGrouper::distance_between(const Expr& from, const Expr& to,
+                                                       int rows) const {
+  const auto sum_of = [&](const Expr& address, int below) {
+    int budget = 128;
+    return split(address, below, budget);
+  };
+  if (!ir::equal(ir::root_of(from), ir::root_of(to))) return std::nullopt;
+  const Sum a = sum_of(from, 0);
+  const Sum b = sum_of(to, rows);
+  if (!a.rest || !b.rest || !ir::equal(a.rest, b.rest)) return std::nullopt;
+  return b.constant - a.constant;
+}
+
+std::optional<int64_t> AccessGrouper::step_between_rows(const Expr& address) const {
+  return distance_between(address, address, 1);
+}
+
+AccessGroup AccessGrouper::find_loads(std::span<const Stmt> rest, int64_t stride) const {
+  const ir::Load& first = *rest.front().as<ir::Load>();
+  AccessGroup group = {{&rest.front(), first.address, 0}};
+  ir::Range bytes{0, first.type.size()};
+  Substitution since_first;
+  since_first.pass(rest.front());
+  for (const Stmt& stmt : within_span(rest)) {
+    const auto* load = stmt.as<ir::Load>();
+    if ((load == nullptr && !stmt.is<ir::Assign>()) || ir::is_volatile(stmt)) break;
+    const Expr address = load != nullptr ? since_first.expand(load->address) : nullptr;
+    since_first.pass(stmt);
+    const auto distance = address ? distance_between(first.address, address) : std::nullopt;
+    if (!distance || load->type.size() != first.type.size() || *distance % first.type.size() != 0)
+      continue;
+    const ir::Range wider{std::min<ir::Wide>(bytes.low, *distance),
+                          std::max<ir::Wide>(bytes.high, *distance + load->type.size())};
+    if (wider.high - wider.low > std::min(stride, kMaxGroupBytes)) continue;
+    bytes = wider;
+    group.push_back({&stmt, address, *distance});
+  }
+  return group;
+}
+
+AccessGroup AccessGrouper::find_stores(std::span<const Stmt> rest, int64_t stride) const {
+  const ir::Store& first = *rest.front().as<ir::Store>();
+  const int size = first.value->type.size();
+  AccessGroup group = {{&rest.front(), first.address, 0}};
+  size_t gapless = 0;
+  for (const Stmt& stmt : within_span(rest)) {
+    if (stmt.is<ir::Assign>()) continue;
+    const auto* store = stmt.as<ir::Store>();
+    if (store == nullptr || store->attributes.is_volatile || store->value->type.size() != size)
+      break;
+    const std::optional<int64_t> distance = distance_between(first.address, store->address);
+    if (!distance || *distance % size != 0 ||
+        std::ranges::count(group, *distance, &GroupedAccess::distance) > 0)
+      break;
+    group.push_back({&stmt, store->address, *distance});
+    const auto [least, most] = std::ranges::minmax(group, {}, &GroupedAccess::distance);
+    const int64_t bytes = most.distance + size - least.distance;
+    if (bytes > std::min(stride, kMaxGroupBytes)) break;
+    if (bytes == std::ssize(group) * size) gapless = group.size();
+  }
+  group.resize(gapless);
+  return group;
+}
+
+bool AccessGrouper::is_shared_and_fixed(const Stmt& load) const {
+  const Expr& address = load.as<ir::Load>()->address;
+  const ir::ExprNode& root = *ir::root_of(address);
+  if (root.kind != ExprKind::kVariable || !kernel_.is_parameter(root.variable())) return false;
+  ir::VariableSet seen;
+  const auto is_shared = [&](const auto& self, const Expr& expr) -> bool {
+    if (!expr) return false;
+    if ((expr->is(Op::kRem) || expr->is(Op::kAnd)) && expr->operands[1]->is_constant()) return true;
+    if (expr->is(ir::Position::kGroupId) || expr->is(ir::Position::kGlobalId)) return false;
+    const auto each = [&](const Expr& part) { return self(self, part); };
+    if (expr->kind != ExprKind::kVariable) return std::ranges::all_of(expr->operands, each);
+    if (seen.contains(expr->variable())) return true;
+    seen.insert(expr->variable());
+    return std::ranges::all_of(values_[expr->variable()], each);
+  };
+  const auto may_write_it = [&](const Stmt& stmt) {
+    const Expr* other = ir::parts_of(stmt).address;
+    if (other == nullptr || stmt.is<ir::Load>()) return false;
+    const ir::ExprNode& base = *ir::root_of(*other);
+    return base.kind != ExprKind::kArray &&
+           (base.kind != ExprKind::kVariable || !kernel_.is_parameter(base.variable()) ||
+            base.variable() == root.variable() || !kernel_.parameters[root.variable()].is_restrict);
+  };
+  return is_shared(is_shared, address) && !ir::contains<ir::Fence>(kernel_.body) &&
+         (!ir::any_of<Stmt>(kernel_.body, may_write_it) || !may_follow_store(kernel_.body, load));
+}
+
+}  // namespace sarek::backends::cpu

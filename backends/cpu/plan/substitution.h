@@ -1,0 +1,39 @@
+// Forward substitution along straight code.
+#pragma once
+
+#include "absl/container/flat_hash_map.h"
+#include "ir/fold.h"
+#include "ir/rewrite.h"
+
+namespace sarek::backends::cpu {
+
+class Substitution {
+ public:
+  // In terms of the values before the first statement that was passed. Null if that takes a result
+  // of one, such as a load's, or gets long.
+  ir::Expr expand(const ir::Expr& whole) const {
+    constexpr int kMaxNodes = 64;
+    bool is_known = true;
+    const ir::Expr expanded = ir::rewrite(whole, [&](const ir::Expr& expr) {
+      const auto value =
+          expr->kind == ir::ExprKind::kVariable ? values_.find(expr->variable()) : values_.end();
+      is_known &= value == values_.end() || value->second != nullptr;
+      return value != values_.end() && value->second ? value->second : expr;
+    });
+    int nodes = 0;
+    ir::for_each<ir::ExprNode>(expanded, [&](const ir::ExprNode&) { ++nodes; });
+    return is_known && nodes <= kMaxNodes ? expanded : nullptr;
+  }
+
+  void pass(const ir::Stmt& stmt) {
+    const auto* assign = stmt.as<ir::Assign>();
+    const ir::Expr value =
+        assign != nullptr && !assign->value->type.is_float() ? expand(assign->value) : nullptr;
+    ir::for_each_write(stmt, [&](ir::VarId id) { values_[id] = value; });
+  }
+
+ private:
+  absl::flat_hash_map<ir::VarId, ir::Expr> values_;
+};
+
+}  // namespace sarek::backends::cpu
