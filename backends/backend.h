@@ -11,6 +11,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "backends/target.h"
+#include "backends/tile_schedule.h"
 
 namespace sarek::backends {
 
@@ -125,6 +126,11 @@ class Stream {
       if (absl::Status status = submit(dispatches[accepted]); !status.ok()) return status;
     }
     return absl::OkStatus();
+  }
+  // For a target that has a Tiling. Returns false if it has run none of them.
+  virtual bool submit_tiles(std::span<const Dispatch> /*dispatches*/,
+                            const TileSchedule& /*schedule*/) {
+    return false;
   }
   // Calls `launches`, which submits several in a row.
   virtual void in_one_burst(absl::FunctionRef<void()> launches) { launches(); }

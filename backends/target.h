@@ -39,6 +39,12 @@ struct MissingFeature {
   std::string driver_name;  // Such as "cl_khr_fp64".
 };
 
+// Of a processor that can run launches tile by tile.
+struct Tiling {
+  int threads;
+  uint64_t own_cache_bytes;  // The largest cache that each thread has to itself.
+};
+
 struct TargetInfo {
   std::string backend;  // As in device names: "cpu".
   std::string description;
@@ -60,6 +66,7 @@ struct TargetInfo {
   bool lacks_lockstep = false;
   // Independent launches share a parallel region, so they need no shared code to save a launch.
   bool runs_regions = false;
+  std::optional<Tiling> tiling = std::nullopt;
   bool has_fma = true;  // Otherwise an exact one is emulated, at many times the cost of a * b + c.
   bool divides_exactly = true;                   // In f32, and takes square roots so.
   int architecture = ir::kPortableArchitecture;  // A tenth of __CUDA_ARCH__.

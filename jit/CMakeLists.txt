@@ -1,4 +1,4 @@
-sarek_sources(sources cache compile kernel fusion fusion/stage fusion/rewrites fusion/rules)
+sarek_sources(sources cache compile kernel fusion fusion/stage fusion/rewrites fusion/rules fusion/tiling)
 sarek_library(sarek_jit SOURCES ${sources}
   PUBLIC sarek_affine sarek_backend_interface sarek_policy
   PRIVATE sarek_frontend sarek_host sarek_llvm)

@@ -18,7 +18,9 @@ enum class Item : uint8_t {
   kThread,
   kGroup,
   kPrologue,
+  kBoundary,
   kHorizontal,
+  kTiling,
   kTemporaries,
   kCrossKernelContraction,
 };
@@ -76,7 +78,7 @@ class Environment {
  private:
   bool read_switch(const char* name, absl::string_view setting);
 
-  std::bitset<8> disabled_;
+  std::bitset<10> disabled_;
   bool explains_ = false;
   bool verifies_ = false;
   std::vector<std::string> warnings_;

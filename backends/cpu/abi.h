@@ -12,9 +12,11 @@ inline constexpr const char* kEntrySymbol = "sarek_entry";
 inline constexpr const char* kNeedsSymbol = "sarek_needs";
 
 // Runs the groups from `first` up to `last`, numbered with x varying fastest. `scratch` is aligned
-// to kScratchAlignment, and holds Needs::scratch_bytes and then the dynamic shared memory.
+// to kScratchAlignment, and holds Needs::scratch_bytes and then the dynamic shared memory. What a
+// tile stores is about to be read, so it must stay in the caches.
 using KernelFunction = void (*)(const std::byte* parameters, const ir::Geometry* geometry,
-                                uint64_t first, uint64_t last, std::byte* scratch);
+                                uint64_t first, uint64_t last, std::byte* scratch,
+                                uint32_t is_tile);
 
 inline constexpr uint64_t kScratchAlignment = 64;
 

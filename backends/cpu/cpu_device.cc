@@ -1,6 +1,7 @@
 #include "backends/cpu/cpu_device.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <optional>
@@ -27,6 +28,12 @@ std::string fingerprint_of(const Machine& machine) {
                       static_cast<int>(machine.isa));
 }
 
+uint64_t own_cache_bytes() {
+  constexpr int64_t kUsual = 512 << 10;
+  const int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  return bytes > 0 ? bytes : kUsual;
+}
+
 class CpuTarget final : public Target {
  public:
   explicit CpuTarget(int threads)
@@ -38,7 +45,8 @@ class CpuTarget final : public Target {
               .fingerprint = fingerprint_of(machine_),
               .matrices = ir::all_matrix_configurations(),
               .lacks_lockstep = true,
-              .runs_regions = true} {}
+              .runs_regions = true,
+              .tiling = Tiling{threads, own_cache_bytes()}} {}
 
   const TargetInfo& info() const override { return info_; }
 
@@ -103,10 +111,11 @@ class CpuCode final : public HostCode {
            kernel_.needs.work_per_thread;
   }
   // This thread has its scratch memory.
-  void run_groups(const Dispatch& dispatch, uint64_t first, uint64_t last) const {
+  void run_groups(const Dispatch& dispatch, uint64_t first, uint64_t last,
+                  bool is_tile = false) const {
     const uint64_t bytes = scratch_bytes(dispatch);
     kernel_.entry(dispatch.parameters.data(), &dispatch.geometry, first, last,
-                  bytes != 0 ? thread_scratch(bytes) : nullptr);
+                  bytes != 0 ? thread_scratch(bytes) : nullptr, is_tile);
   }
 
   absl::Status run(const Dispatch& dispatch) const override {
@@ -131,6 +140,10 @@ class CpuCode final : public HostCode {
   ThreadPool& pool_;
 };
 
+const CpuCode* code_of(const Dispatch& dispatch) {
+  return static_cast<const CpuCode*>(dispatch.code);
+}
+
 class CpuDevice final : public HostDevice {
  public:
   explicit CpuDevice(int threads) : target_(threads), pool_(threads) {}
@@ -148,9 +161,6 @@ class CpuDevice final : public HostDevice {
   // stays with the core that it would have in separate launches. Launches of few groups are
   // staggered, so that they go to different pieces.
   bool run_region(std::span<const Dispatch> region) override {
-    const auto code_of = [](const Dispatch& dispatch) {
-      return static_cast<const CpuCode*>(dispatch.code);
-    };
     uint64_t work = 0;
     uint64_t bytes = 0;
     for (const Dispatch& dispatch : region) {
@@ -169,6 +179,23 @@ class CpuDevice final : public HostDevice {
       }
     };
     pool_.run(work, kWorkPerPiece, run_piece, [&] { return has_scratch(bytes); });
+    return true;
+  }
+
+  bool run_tiles(std::span<const Dispatch> launches, const TileSchedule& schedule) override {
+    uint64_t bytes = 0;
+    for (const Dispatch& launch : launches)
+      bytes = std::max(bytes, code_of(launch)->scratch_bytes(launch));
+    if (!has_scratch(bytes)) return false;
+    for (const TileSchedule::Phase& phase : schedule.phases) {
+      const auto run_tasks = [&](uint64_t begin, uint64_t end) {
+        for (const TileSchedule::Task& task : std::span(phase).subspan(begin, end - begin)) {
+          for (const auto& [launch, first, last] : task)
+            code_of(launches[launch])->run_groups(launches[launch], first, last, true);
+        }
+      };
+      pool_.run(phase.size(), 1, run_tasks, [&] { return has_scratch(bytes); });
+    }
     return true;
   }
 

@@ -59,6 +59,11 @@ class HostStream final : public Stream {
     return absl::OkStatus();
   }
 
+  bool submit_tiles(std::span<const Dispatch> dispatches, const TileSchedule& schedule) override {
+    const DefaultFloatMode mode;
+    return device_.run_tiles(dispatches, schedule);
+  }
+
   // Host memory comes as zeros.
   absl::Status clear(Memory& /*memory*/, uint64_t /*bytes*/) override { return absl::OkStatus(); }
 

@@ -35,6 +35,11 @@ class HostDevice : public Device {
   // is for the caller to do one by one. This thread is in the default float mode.
   virtual bool run_region(std::span<const Dispatch> /*region*/) { return false; }
 
+  // The same for launches that run tile by tile.
+  virtual bool run_tiles(std::span<const Dispatch> /*launches*/, const TileSchedule& /*schedule*/) {
+    return false;
+  }
+
   // Calls `launches`, which runs many. Threads that one of them wakes stay awake for the rest.
   virtual void in_one_burst(absl::FunctionRef<void()> launches) { launches(); }
 };

@@ -19,15 +19,9 @@ double launch_cost(const Launch& launch) {
   return launch.kernel->engine->info().has_driver ? 3e-6 : 0.2e-6;
 }
 
-// Without loops, a thread moves a few elements through each pointer.
 double transfer_time(const Launch& launch, ir::affine::Interval bytes) {
-  constexpr double kBytesPerThread = 16;
-  const auto all = static_cast<double>(bytes.end - bytes.begin);
-  const double moved =
-      launch.kernel->features.loop
-          ? all
-          : std::min(all, kBytesPerThread * static_cast<double>(launch.geometry.thread_count()));
-  return moved / (launch.kernel->engine->info().is_gpu ? 300e9 : 10e9);
+  return estimate_moved_bytes(launch, bytes) /
+         (launch.kernel->engine->info().is_gpu ? 300e9 : 10e9);
 }
 
 double statements_of(Members members) {
@@ -47,6 +41,15 @@ CacheKey last_pair(Members members) {
 }
 
 }  // namespace
+
+// Without loops, a thread moves a few elements through each pointer.
+double estimate_moved_bytes(const Launch& launch, ir::affine::Interval view) {
+  constexpr double kBytesPerThread = 16;
+  const auto all = static_cast<double>(view.end - view.begin);
+  return launch.kernel->features.loop
+             ? all
+             : std::min(all, kBytesPerThread * static_cast<double>(launch.geometry.thread_count()));
+}
 
 double estimate_time(const Launch& launch) {
   double seconds = launch_cost(launch);

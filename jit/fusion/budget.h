@@ -12,6 +12,8 @@
 
 namespace sarek::jit {
 
+// Through a pointer that is given this view.
+double estimate_moved_bytes(const Launch& launch, ir::affine::Interval view);
 // In seconds, from the cost of a launch and the bytes that are moved. Arithmetic is left out, which
 // errs towards fusing.
 double estimate_time(const Launch& launch);

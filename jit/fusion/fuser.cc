@@ -52,10 +52,12 @@ Fuser::Fuser(std::shared_ptr<Engine> engine, policy::Policy& policy, policy::Bac
     : backend(std::move(chosen)),
       is_in_background(compilation == policy::Compilation::kBackground && !backend.contracts),
       keeps_stores(policy.environment().disables(policy::Item::kTemporaries)),
+      may_tile(engine->info().tiling && !policy.environment().disables(policy::Item::kTiling)),
       policy_(policy),
       kernels_(std::move(engine)),
       verdicts(*kernels_.engine, policy.environment().disabled_items()),
-      trials(*kernels_.engine) {}
+      trials(*kernels_.engine),
+      tiler(kernels_.engine->info(), is_in_background ? &trials : nullptr) {}
 
 policy::Permission Fuser::permission(const Kernel& first, const Kernel& second) const {
   return policy_.decide_pair(backend, {first.policy_id, first.ir.name},

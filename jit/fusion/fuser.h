@@ -9,6 +9,7 @@
 #include "jit/fusion/fusion.h"
 #include "jit/fusion/fusion_group.h"
 #include "jit/fusion/planning_budget.h"
+#include "jit/fusion/tiling/tiler.h"
 #include "jit/fusion/trial.h"
 
 namespace sarek::jit {
@@ -69,6 +70,7 @@ class Fuser {
   const policy::Backend backend;
   const bool is_in_background;  // Only then are there budgets and trials.
   const bool keeps_stores;
+  const bool may_tile;
 
  private:
   struct Failure {
@@ -96,6 +98,7 @@ class Fuser {
  public:
   VerdictCache verdicts;
   Trials trials;
+  Tiler tiler;
   Budget budget;
   PlanningBudget planning;
   Worker worker;  // It comes last, since its jobs use all the rest.

@@ -37,12 +37,13 @@ bool reads_as_constant(const Launch& reader, const Launch& writer) {
 
 }  // namespace
 
-const std::array<RuleSelection::Row, 5> RuleSelection::kRules = {{
+const std::array<RuleSelection::Row, 6> RuleSelection::kRules = {{
     {"epilogue", Item::kEpilogue, &RuleSelection::follow_as_epilogue, true, "; as an epilogue, "},
     {"thread", Item::kThread, &RuleSelection::follow_by_placement, false, ""},
     {"group", Item::kGroup, nullptr, false, ""},
     {"prologue", Item::kPrologue, &RuleSelection::follow_by_recomputing, false,
      "; as a prologue, "},
+    {"boundary", Item::kBoundary, &RuleSelection::follow_at_boundary, false, "; as a boundary, "},
     {"horizontal", Item::kHorizontal, nullptr, false, ""},  // For a launch that depends on nothing.
 }};
 
@@ -148,6 +149,12 @@ Finding RuleSelection::refusal() const {
 
 bool RuleSelection::follow_as_epilogue() { return follow(join_as_epilogue); }
 bool RuleSelection::follow_by_recomputing() { return follow(recompute_producer); }
+
+bool RuleSelection::follow_at_boundary() {
+  return follow([&](ProofContext& proof, const StagePtr& first, const StagePtr& second) {
+    return fold_boundary(proof, first, second, allows(Item::kGroup));
+  });
+}
 
 // Returns whether there were any.
 bool RuleSelection::drop_independent_clusters(Rigour rigour) {

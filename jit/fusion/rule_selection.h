@@ -42,7 +42,7 @@ class RuleSelection {
     const char* preface;  // Of its part in a refusal.
   };
   // By Rule, which is the order in which they are tried.
-  static const std::array<Row, 5> kRules;
+  static const std::array<Row, 6> kRules;
   friend const char* name_of(Rule rule);
 
   bool allows(policy::Item item) const { return !environment_.disables(item); }
@@ -58,6 +58,7 @@ class RuleSelection {
   bool follow_as_epilogue();
   bool follow_by_placement();
   bool follow_by_recomputing();
+  bool follow_at_boundary();
   Finding refusal() const;
   StagePtr flattened(ProofContext& proof, const StagePtr& stage) const;
   bool is_read_as_constant() const;
@@ -75,7 +76,7 @@ class RuleSelection {
   std::vector<StagePtr> others_;
   // The parts of a refusal.
   std::string dependence_;
-  std::array<Joint, 5> refusals_;  // By Rule.
+  std::array<Joint, 6> refusals_;  // By Rule.
   Joint last_;                     // Of the last attempt.
   ir::affine::Guard premise_;      // Under which `others_` are independent of it.
   ir::affine::Guard failures_;     // Under which the attempts so far fail.

@@ -45,7 +45,9 @@ std::shared_ptr<Trial> Trials::of(std::span<const VerdictPtr> chain, Members mem
   CacheKey key = {std::bit_width(static_cast<uint64_t>(thread_count_of(members))) / uint64_t{2}};
   for (size_t member = 0; member < members.size(); ++member) {
     const auto [x, y, z] = members[member]->geometry.threads;
-    const auto rule = member == 0 ? 0 : static_cast<uint64_t>(chain[member - 1]->rule);
+    constexpr uint64_t kNoRule = 0xff;
+    const uint64_t rule =
+        member == 0 || chain.empty() ? kNoRule : static_cast<uint64_t>(chain[member - 1]->rule);
     key.push_back(((rule << 16 | x) << 16 | y) << 16 | z);
   }
   const size_t described = key.size();

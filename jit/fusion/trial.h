@@ -61,6 +61,8 @@ class Trials {
   explicit Trials(Engine& engine) : engine_(engine) {}
 
   std::shared_ptr<Trial> of(std::span<const VerdictPtr> chain, Members members);
+  // Of running the launches tile by tile, against one by one.
+  std::shared_ptr<Trial> of_band(Members launches) { return of({}, launches); }
   void record(Trial& trial, bool is_fused, double seconds);
 
   // How many of the first members to fuse. Where all together have lost, that is a step of a

@@ -6,6 +6,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "ir/analysis/liveness.h"
 #include "ir/analysis/provenance.h"
 #include "ir/fold.h"
 #include "ir/passes/lockstep.h"
@@ -119,6 +120,21 @@ Kernel::Kernel(std::shared_ptr<Engine> owner, ir::Kernel source,
                        engine->info().lacks_lockstep),
       leader_(std::move(leader)),
       origin_(origin) {}
+
+const std::vector<ir::VarId>& Kernel::steering_parameters() const {
+  std::call_once(sliced_, [&] {
+    std::vector<const ir::Stmt*> statements;
+    for (const ir::Access& access : accesses) statements.push_back(access.stmt);
+    const ir::Liveness slice = ir::Liveness::of_accesses(ir.body, statements, true);
+    for (ir::VarId parameter = 0; parameter < ir.parameters.size(); ++parameter) {
+      // To the provers, a float is data.
+      const ir::Type type = ir.variables[parameter].type;
+      if (!type.is_pointer() && !type.is_float() && slice.live_into(ir.body).contains(parameter))
+        steering_parameters_.push_back(parameter);
+    }
+  });
+  return steering_parameters_;
+}
 
 const std::string& Kernel::digest() const {
   std::call_once(digested_, [&] { digest_ = digest_of({ir::print(ir)}); });

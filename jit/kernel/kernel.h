@@ -53,6 +53,9 @@ class Kernel {
   // Of its IR, with the lines that messages quote.
   const std::string& digest() const;
 
+  // The scalars on which it may depend whether, and where, it accesses buffers.
+  const std::vector<ir::VarId>& steering_parameters() const;
+
   bool has_dynamic_memory() const { return std::ranges::any_of(ir.arrays, &ir::Array::is_dynamic); }
 
   // It may touch any allocation whose address has escaped.
@@ -99,6 +102,8 @@ class Kernel {
   const Origin origin_;
   mutable std::once_flag digested_;
   mutable std::string digest_;
+  mutable std::once_flag sliced_;
+  mutable std::vector<ir::VarId> steering_parameters_;
   mutable Mutex mutex_;
   mutable std::condition_variable built_;
   mutable std::vector<Compiled> compiled_ ABSL_GUARDED_BY(mutex_);

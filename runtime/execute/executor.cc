@@ -218,15 +218,20 @@ void Executor::issue(DependenceGraph::Commands commands, const PlanScope& scope,
   plan->graph.update_allocations(releases);
   report.counts.fallbacks += plan->revalidate(false);
   stream.raw().in_one_burst([&] {
-    for (const std::shared_ptr<PlanNode>& node : plan->nodes()) {
+    const Nodes nodes = plan->nodes();
+    for (size_t i = 0, done = 0; i < nodes.size(); ++i) {
+      const std::shared_ptr<PlanNode>& node = nodes[i];
       if (node->steps.empty()) {
         complete(*commands[node->commands.front()]);
         continue;
       }
-      for (const uint32_t index : node->commands) commands[index]->is_issued = true;
+      if (i >= done) done = i + run_band(*plan, nodes.subspan(i));
+      for (const std::shared_ptr<PlanNode>& own : nodes.subspan(i, i < done ? done - i : 1)) {
+        for (const uint32_t index : own->commands) commands[index]->is_issued = true;
+      }
       // What it may reach through pointers is no part of a plan.
       const jit::Launch& head = commands[node->commands.front()]->launch;
-      head.reached ? run_alone(head) : run(node);
+      if (i >= done) head.reached ? run_alone(head) : run(node);
       note_issue(*node);
       for (const uint32_t index : node->commands) release(*commands[index]);
       advance();
@@ -322,6 +327,7 @@ absl::Status Executor::submit(const Plan& plan, Nodes nodes, Replay& replay) {
   }
   stream.raw().in_one_burst([&] {
     for (size_t i = 0; i < nodes.size(); ++i) {
+      if (i >= done) done = i + run_band(plan, nodes.subspan(i));
       if (i >= done) run(nodes[i]);
       report.counts.submitted += nodes[i]->commands.size();
       note_issue(*nodes[i]);

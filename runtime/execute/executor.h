@@ -72,6 +72,11 @@ class Executor {
   Report report;
 
  private:
+  // In run_band.cc. Runs the band that `rest` begins with, if it has one that may run now, and
+  // returns the number of its nodes.
+  size_t run_band(const Plan& plan, Nodes rest);
+  bool prepare_band(Nodes nodes);
+
   void run(const std::shared_ptr<PlanNode>& node);
   void run_steps(const std::shared_ptr<PlanNode>& node);
   void run_members(const PlanNode& node, uint64_t members);
@@ -94,6 +99,7 @@ class Executor {
   DeviceState& device_;
   Stopwatch stopwatch_{stream, device_.fuser.trials};
   PlanCache plans_{device_.fuser, 8192};
+  std::vector<backends::Dispatch> band_;  // Of the one that is about to run.
   // Of issue(): the commands from the first that is still pending.
   DependenceGraph::Commands pending_;
   uint64_t horizon_ = 0;

@@ -77,10 +77,12 @@ int Plan::revalidate(bool waits) {
   if (const uint64_t generation = fuser_.generation();
       std::exchange(generation_, generation) != generation)
     forget();
-  if (clock_ == graph.clock() && progress_ == progress && is_current_ && !waits) return 0;
-  Planner planner(
-      fuser_, graph, scope, partitioner_,
-      waits || !fuser_.is_in_background ? Planner::Mode::kWaits : Planner::Mode::kPosts);
+  if (clock_ == graph.clock() && progress_ == progress && is_current_ && !bands_.is_pending() &&
+      !waits)
+    return 0;
+  waits |= !fuser_.is_in_background;
+  Planner planner(fuser_, graph, scope, partitioner_,
+                  waits ? Planner::Mode::kWaits : Planner::Mode::kPosts);
   planner.recurs = !std::exchange(may_be_accidental, false) || !fuser_.is_in_background;
   const bool is_usable = keeps_its_order();
   is_current_ = is_usable && keep_nodes(planner);
@@ -89,6 +91,7 @@ int Plan::revalidate(bool waits) {
     planner.charge();
     is_current_ = true;
   }
+  if (fuser_.may_tile && scope.may_fuse) bands_.update(fuser_, nodes_, waits);
   clock_ = graph.clock();
   progress_ = progress;
   if (!planner.recurs) forget();

@@ -8,6 +8,7 @@
 #include <memory>
 #include <vector>
 
+#include "runtime/schedule/plan_bands.h"
 #include "runtime/schedule/planner.h"
 
 namespace sarek::detail {
@@ -32,6 +33,7 @@ class Plan {
 
   // In the order in which they run.
   const Nodes& nodes() const { return nodes_; }
+  const PlanBands& bands() const { return bands_; }
   // Changes whenever that list does. No other plan has had the same. 0 before the first list.
   uint64_t version() const { return version_; }
 
@@ -50,6 +52,7 @@ class Plan {
   Partitioner partitioner_;
   Nodes decided_;
   Nodes nodes_;  // Those, or their unfused forms.
+  PlanBands bands_;
   bool is_current_ = false;
   std::vector<RecentList<std::shared_ptr<PlanNode>, 6>> known_;  // By head.
   std::vector<Partitioner::Reordering> reorderings_;

@@ -45,7 +45,8 @@ TEST_F(Cpu, CodeForTheOldestX86AgreesToo) {
       int* out;
       int n;
     } parameters{in.data(), out.data(), 77};
-    loaded->entry(reinterpret_cast<const std::byte*>(&parameters), &geometry, 0, 3, scratch.data());
+    loaded->entry(reinterpret_cast<const std::byte*>(&parameters), &geometry, 0, 3, scratch.data(),
+                  0);
     EXPECT_EQ(out, run_random(reference, reference.load_source(source, Language::kCuda)["k"],
                               {3, 40}, 77))
         << source;

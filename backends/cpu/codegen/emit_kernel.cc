@@ -72,8 +72,9 @@ void Emitter::emit(const Plan& plan, VectorIsa isa, llvm::Module& module) {
 void Emitter::emit_entry() {
   llvm::Type* pointer = b_.getPtrTy();
   function_ = llvm::Function::Create(
-      llvm::FunctionType::get(b_.getVoidTy(),
-                              {pointer, pointer, b_.getInt64Ty(), b_.getInt64Ty(), pointer}, false),
+      llvm::FunctionType::get(
+          b_.getVoidTy(),
+          {pointer, pointer, b_.getInt64Ty(), b_.getInt64Ty(), pointer, b_.getInt32Ty()}, false),
       llvm::Function::ExternalLinkage, kEntrySymbol, module_);
   function_->setDoesNotThrow();
   for (const unsigned argument : {0, 1, 4})
@@ -142,11 +143,11 @@ void Emitter::emit_group() {
     enter(program);
     emit_group_level(program.kernel.body);
   };
-  if (!plan_.interior) return emit_program(plan_.general);
-  enter(*plan_.interior);
+  if (plan_.interior) enter(*plan_.interior);
   if_else(
-      is_interior(), [&] { emit_group_level(plan_.interior->kernel.body); },
-      [&] { emit_program(plan_.general); });
+      plan_.interior ? is_interior() : b_.getFalse(),
+      [&] { emit_group_level(plan_.interior->kernel.body); }, [&] { emit_program(plan_.general); });
+  if (plan_.edges) emit_program(*plan_.edges);
 }
 
 // One test serves for a run of groups along x. The last of a row, which often fails, has its own.
@@ -244,7 +245,13 @@ void Emitter::emit_group_level(const ir::Body& body) {
       loop_while([&] { return evaluate(loop->condition).first; },
                  [&] { emit_group_level(loop->body); });
     } else if (stmt.is<ir::Block>()) {
+      const std::array<Value*, 3> whole = group_size_;
+      const auto pinned = program_->pinned_axes.find(stmt.as<ir::Block>()->label);
+      for (int axis = 0; axis < 3 && pinned != program_->pinned_axes.end(); ++axis) {
+        if (pinned->second[axis]) group_size_[axis] = b_.getInt32(1);
+      }
       emit_region(stmt);
+      group_size_ = whole;
     } else {
       emit_statement(stmt, nullptr);
     }

@@ -195,7 +195,9 @@ void Emitter::store_whole(const ir::Store& store, const Lanes& place, Value* vec
       size * lanes_ % kCacheLine != 0 || root.kind != ir::ExprKind::kVariable ||
       !kernel.is_parameter(root.variable()) || ir::any_of<ir::Stmt>(kernel.body, is_use))
     return plain();
-  Value* is_large = b_.CreateICmpUGE(thread_count_, b_.getInt64(kStreamingBytes / size));
+  Value* is_large =
+      b_.CreateAnd(b_.CreateICmpUGE(thread_count_, b_.getInt64(kStreamingBytes / size)),
+                   b_.CreateIsNull(function_->getArg(5)));
   // Fusion may read it through another parameter, and then it is in the cache already.
   for (ir::VarId id = 0; id < kernel.parameters.size(); ++id) {
     if (id != root.variable() && kernel.variables[id].type.is_pointer())

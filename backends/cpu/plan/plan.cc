@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "backends/cpu/plan/edges.h"
 #include "backends/cpu/plan/flat_tiles.h"
 #include "backends/host/host_device.h"
 #include "backends/host/math_ranges.h"
@@ -137,10 +138,15 @@ Plan make_plan(ir::Kernel kernel, Variant variant) {
   kernel = ir::clean_up(extend_math_ranges(std::move(kernel)));
   if (ir::any_of<Stmt>(kernel.body, ir::uses_warp))
     kernel = ir::clean_up(ir::normalise_shuffles(ir::expand_matrices(std::move(kernel))));
-  // Then a chunk need not be a warp.
-  if (variant.group_size && !ir::contains<ir::Warp>(kernel.body) && !relies_on_lockstep(kernel))
-    unflatten_tiles(kernel, *variant.group_size);
   constexpr ir::Folding kFolding = ir::Folding::kIntegersOnly;  // All versions must round alike.
+  std::optional<GroupProgram> edges;
+  // Then a chunk need not be a warp.
+  if (variant.group_size && !ir::contains<ir::Warp>(kernel.body) && !relies_on_lockstep(kernel)) {
+    unflatten_tiles(kernel, *variant.group_size);
+    if (choose_layout(kernel, variant).by_rows)
+      edges = split_off_edges(kernel, *variant.group_size, variant.small_ids);
+    if (edges) kernel = ir::clean_up(std::move(kernel), kFolding);
+  }
   ir::Kernel unrolled = ir::contains<ir::While>(kernel.body) && variant.group_size
                             ? ir::clean_up(ir::unroll_short_loops(kernel), kFolding)
                             : kernel;
@@ -157,6 +163,7 @@ Plan make_plan(ir::Kernel kernel, Variant variant) {
   } else {
     plan.general = vectorise(std::move(unrolled), lanes, true);
   }
+  if (edges) plan.edges = {*std::move(edges), {}, {}, false};
   return plan;
 }
 

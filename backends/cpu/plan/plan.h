@@ -37,7 +37,8 @@ struct Plan {
   VectorProgram general;
   std::optional<VectorProgram> interior;
   std::vector<ir::Expr> interior_conditions;  // A group that meets them all runs `interior`.
-  bool tests_runs = false;                    // As ir::Interior has it.
+  std::optional<VectorProgram> edges = std::nullopt;  // Runs after either.
+  bool tests_runs = false;                            // As ir::Interior has it.
 };
 
 Plan make_plan(ir::Kernel kernel, Variant variant);

@@ -2,6 +2,9 @@
 // any starts the next.
 #pragma once
 
+#include <array>
+
+#include "absl/container/flat_hash_map.h"
 #include "ir/analysis/variable_set.h"
 #include "ir/kernel.h"
 
@@ -13,6 +16,8 @@ namespace sarek::backends::cpu {
 struct GroupProgram {
   ir::Kernel kernel;
   ir::VariableSet group_variables;  // One copy serves the whole group.
+  // By region: the axes along which it runs only once.
+  absl::flat_hash_map<ir::Label, std::array<bool, 3>> pinned_axes = {};
 };
 
 GroupProgram split_into_regions(ir::Kernel kernel);

@@ -16,21 +16,18 @@ using ir::affine::Number;
 // So that no id overflows.
 constexpr int64_t kMaxWeight = int64_t{1} << 31;
 
-bool can_be_mapped(const Operand& operand) {
-  const ir::Features& features = operand.kernel.features;
-  return !features.barrier && !features.shared_memory && !features.warp;
-}
-
 // Along an axis that the partition leaves open, the mapped stage follows the base.
-std::optional<Placement> from_partition(const Operand& mapped, const Sharing& sharing) {
-  Placement placement{sharing.second_is_base};
-  for (const auto& [first, constant, second] : sharing.partition->planes) {
+std::optional<Placement> from_partition(const Operand& mapped,
+                                        const ir::affine::Partition& partition,
+                                        bool second_is_base) {
+  Placement placement{second_is_base};
+  for (const auto& [first, constant, second] : partition.planes) {
     const auto* axis = std::ranges::find(second, 1);
     if (axis == second.end() || std::ranges::count(second, 0) != 2) return std::nullopt;
     placement.weights[axis - second.begin()] = first;
     placement.shifts[axis - second.begin()] = constant;
   }
-  const auto& [base_id, mapped_id] = sharing.partition->example;
+  const auto& [base_id, mapped_id] = partition.example;
   for (const int axis : {0, 1, 2}) {
     if (placement.weights[axis] != GlobalId{} || mapped.launch().global_size(axis) == 1) continue;
     placement.weights[axis][axis] = 1;
@@ -92,9 +89,12 @@ class Mapper {
   ThreadMapping map_affinely() {
     ThreadMapping mapping;
     for (const int axis : {0, 1, 2}) {
-      if (limits_[axis] != 0 && groups_[axis] * size(axis) > limits_[axis])
-        require(mapping,
-                ir::binary(Op::kLt, fused_id(axis), pass("width", ir::kI64, limits_[axis])));
+      if (limits_[axis] == 0 || groups_[axis] * size(axis) <= limits_[axis]) continue;
+      require(mapping,
+              placement_.pins && limits_[axis] == 1
+                  ? ir::binary(Op::kEq, fused_id(axis),
+                               composition_.pass("edge", ir::kI64, {{}, (*placement_.pins)[axis]}))
+                  : ir::binary(Op::kLt, fused_id(axis), pass("width", ir::kI64, limits_[axis])));
     }
     Axes ids;
     for (const int own : {0, 1, 2}) {
@@ -114,7 +114,8 @@ class Mapper {
       const Number count = mapped_.launch().global_size(own);
       if (reach.low + shift < 0)
         require(mapping, ir::binary(Op::kLe, ir::constant(ir::kI64, 0), ids[own]));
-      if (reach.high + shift >= count)
+      // An edge is short, so one form of its code should suit all sizes.
+      if (reach.high + shift >= count || (placement_.pins && count > 1))
         require(mapping, ir::binary(Op::kLt, ids[own], pass("thread_count", ir::kI64, count)));
     }
     mapping.positions = composition_.pass_extents(*mapped_.stage).at(ids, mapped_.stage->threads);
@@ -142,8 +143,11 @@ class Mapper {
         return false;
       axes.push_back(axis);
     }
-    const Number count = mapped_.launch().global_size(own);
-    const Number shift = placement_.shifts[own];
+    // Both count from the first thread that works.
+    const std::optional<ir::affine::Interval>& working = placement_.working[own];
+    const Number count =
+        working ? working->end - working->begin : mapped_.launch().global_size(own);
+    const Number shift = placement_.shifts[own] - (working ? working->begin : 0);
     if (axes.empty()) return count == 1 && shift == 0;
     std::ranges::sort(axes, {}, [&](int axis) { return weights[axis]; });
     if (weights[axes[0]] != 1 && (weights[axes[0]] != -1 || axes.size() > 1)) return false;
@@ -177,11 +181,18 @@ class Mapper {
 
 }  // namespace
 
+bool can_be_mapped(const Operand& operand) {
+  const ir::Features& features = operand.kernel.features;
+  return !features.barrier && !features.shared_memory && !features.warp;
+}
+
 std::optional<Placement> choose_placement(const Operand& first, const Operand& second,
-                                          const Sharing& sharing) {
-  if (sharing.partition) {
-    const Operand& mapped = sharing.second_is_base ? first : second;
-    return can_be_mapped(mapped) ? from_partition(mapped, sharing) : std::nullopt;
+                                          const std::optional<ir::affine::Partition>& partition,
+                                          bool second_is_base) {
+  if (partition) {
+    const Operand& mapped = second_is_base ? first : second;
+    return can_be_mapped(mapped) ? from_partition(mapped, *partition, second_is_base)
+                                 : std::nullopt;
   }
   const bool first_is_flat = first.launch().is_one_dimensional();
   const bool second_is_flat = second.launch().is_one_dimensional();

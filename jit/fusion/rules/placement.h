@@ -3,8 +3,8 @@
 // map.
 #pragma once
 
-#include "jit/fusion/rules/rules.h"
 #include "jit/fusion/stage/composition.h"
+#include "jit/fusion/stage/proof_context.h"
 
 namespace sarek::jit {
 
@@ -14,14 +14,21 @@ struct Placement {
   // By the mapped stage's axis: its global id is `shifts[axis] + weights[axis] . base's global id`.
   std::array<ir::affine::GlobalId, 3> weights = {};
   ir::affine::GlobalId shifts = {};
+  // By the same axis: the ids outside which its threads do nothing, if that is known.
+  std::array<std::optional<ir::affine::Interval>, 3> working = {};
+  // By the base's axis, where no weight uses it: the one id at which the mapped stage runs.
+  std::optional<ir::affine::GlobalId> pins = std::nullopt;
 };
+
+bool can_be_mapped(const Operand& operand);
 
 // Nothing if neither can be the mapped stage, or if the partition does not map threads one to one.
 std::optional<Placement> choose_placement(const Operand& first, const Operand& second,
-                                          const Sharing& sharing);
+                                          const std::optional<ir::affine::Partition>& partition,
+                                          bool second_is_base);
 
 struct ThreadMapping {
-  ir::Expr guard = ir::boolean(true);  // Holds in exactly one fused thread for each of its own.
+  ir::Expr guard = ir::boolean(true);  // Holds in exactly one fused thread for each that works.
   Positions positions;
 };
 

@@ -2,7 +2,7 @@
 // through, or whose groups talk to each other.
 #pragma once
 
-#include "jit/fusion/stage/proof_context.h"
+#include "jit/fusion/rules/placement.h"
 
 namespace sarek::jit {
 
@@ -16,6 +16,7 @@ struct Sharing {
   // Otherwise threads with one id share. Its isl problem specialises what it reads.
   std::optional<ir::affine::Partition> partition = std::nullopt;
   bool second_is_base = false;  // With a partition: it is of the two in reverse order.
+  std::optional<Placement> placement = std::nullopt;  // In place of either.
 };
 Joint share_threads(ProofContext& proof, const StagePtr& first, const StagePtr& second,
                     const Sharing& sharing);
@@ -25,6 +26,10 @@ std::optional<ir::affine::Partition> find_partition(ProofContext& proof, const S
 
 // Each of `consumer`'s loads computes what `producer` stores there.
 Joint recompute_producer(ProofContext& proof, const StagePtr& producer, const StagePtr& consumer);
+
+// Each of `boundary`'s stores runs in the threads of `producer` that lie along that edge.
+Joint fold_boundary(ProofContext& proof, const StagePtr& producer, const StagePtr& boundary,
+                    bool may_add_barriers);
 
 // By the quick tests alone. False is certain.
 bool may_depend(ProofContext& proof, const StagePtr& first, const StagePtr& second);

@@ -8,7 +8,7 @@
 #include "ir/analysis/convergence.h"
 #include "ir/fold.h"
 #include "ir/passes/returned_threads.h"
-#include "jit/fusion/rules/placement.h"
+#include "jit/fusion/rules/rules.h"
 #include "jit/fusion/stage/cost.h"
 
 namespace sarek::jit {
@@ -156,7 +156,9 @@ Joint share_threads(ProofContext& proof, const StagePtr& first, const StagePtr& 
                                : std::nullopt)
     return refuse(absl::StrCat(
         a.kernel.ir.name, " has a warp operation that only some lanes may reach", a.at(*partial)));
-  const std::optional<Placement> placement = choose_placement(a, b, sharing);
+  const std::optional<Placement> placement =
+      sharing.placement ? sharing.placement
+                        : choose_placement(a, b, sharing.partition, sharing.second_is_base);
   if (!placement) return refuse("each needs its own groups, and those differ in shape");
   Composition composition(proof.lazy_kernels, Composition::Kind::kSharing,
                           std::array{first, second});
@@ -165,8 +167,8 @@ Joint share_threads(ProofContext& proof, const StagePtr& first, const StagePtr& 
   if (!mappings) return refuse("no affine map pairs their threads");
   const bool guards_barrier = (a.kernel.features.barrier && !(*mappings)[0].guard->is_constant()) ||
                               (b.kernel.features.barrier && !(*mappings)[1].guard->is_constant());
-  if (std::string why =
-          object_to_sharing(proof, composition.stage, *first, *second, guards_barrier);
+  if (std::string why = object_to_sharing(proof, composition.stage, *first, *second, guards_barrier,
+                                          placement->pins.has_value());
       !why.empty())
     return refuse(std::move(why));
 

@@ -77,6 +77,7 @@ class Composition {
     kForwarding,
     kFlattening,
     kRecomputing,
+    kFission,
     kRanges,
     kDropping,
     kPruning,

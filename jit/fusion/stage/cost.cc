@@ -91,7 +91,7 @@ std::string object_to_registers(ProofContext& proof, const Stage& stage) {
 }
 
 std::string object_to_sharing(ProofContext& proof, const Stage& both, const Stage& first,
-                              const Stage& second, bool guards_barrier) {
+                              const Stage& second, bool guards_barrier, bool is_at_edge) {
   const Engine& engine = *proof.lazy_kernels.engine;
   const backends::TargetInfo& target = engine.info();
   if (std::string why = object_to_demands(engine, both.demands); !why.empty()) return why;
@@ -110,7 +110,7 @@ std::string object_to_sharing(ProofContext& proof, const Stage& both, const Stag
   const auto has_rows = [](const Stage& stage) {
     return stage.threads[1] > 1 || !stage.groups[1].is(1);
   };
-  if (!target.is_gpu && has_rows(first) != has_rows(second)) {
+  if (!target.is_gpu && !is_at_edge && has_rows(first) != has_rows(second)) {
     const Number all = thread_count(proof, both);
     if (all > kThreadsWorthALaunch &&
         thread_count(proof, has_rows(first) ? second : first) * kMinority < all)

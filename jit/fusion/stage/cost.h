@@ -17,7 +17,7 @@ std::string object_to_demands(const Engine& engine, const Demands& demands);
 std::string object_to_registers(ProofContext& proof, const Stage& stage);
 // `both` has the geometry and the demands of two stages in the same threads.
 std::string object_to_sharing(ProofContext& proof, const Stage& both, const Stage& first,
-                              const Stage& second, bool guards_barrier);
+                              const Stage& second, bool guards_barrier, bool is_at_edge);
 // Two large stages with no dependence between them gain only what a later launch may make of it.
 bool is_worth_pairing(ProofContext& proof, const Stage& first, const Stage& second);
 std::string object_to_ranges(ProofContext& proof, std::span<const StagePtr> stages);

@@ -106,7 +106,7 @@ struct Stage {
 
 StagePtr stage_of(Members members, uint32_t member);
 
-enum class Rule : uint8_t { kEpilogue, kThread, kGroup, kPrologue, kHorizontal };
+enum class Rule : uint8_t { kEpilogue, kThread, kGroup, kPrologue, kBoundary, kHorizontal };
 
 // What a rule makes of an earlier stage and the next launch.
 struct Joint {

@@ -1,0 +1,76 @@
+// Skewed tiling of dependent launches. Each is cut into slabs along its outermost axis, and a slab
+// runs as soon as those that it depends on have, while their data is still in the cache.
+//
+// For several threads this is split tiling. Each has a stretch of the slabs, and first runs all
+// that depend on no other stretch. The wedges that remain between them come in the next phase.
+//
+// Only byte ranges decide what depends on what, so the schedule is right whatever the kernels are.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "backends/backend.h"
+#include "jit/kernel/launch.h"
+
+namespace sarek::jit {
+
+// The launches must outlive it. Not thread-safe.
+class Wavefront {
+ public:
+  explicit Wavefront(const backends::Tiling& target) : target_(target) {}
+
+  // Returns false if the launch would have to wait so long that the caches could not hold what lies
+  // between. Then nothing more may be added.
+  bool add(const Launch& launch);
+
+  // These are about the first `count` launches.
+  backends::TileSchedule schedule(size_t count) const;
+  // What they need not fetch from beyond a core's own cache. 0 if that is not worth a schedule.
+  uint64_t saved_bytes(size_t count) const;
+
+ private:
+  // When a slab runs. Along a dependence, neither `time` nor `phase` falls.
+  struct Turn {
+    static constexpr int kSeveral = -1;
+
+    double time = 0;  // How far the front has come, from 0 to 1.
+    int phase = -1;
+    int task = kSeveral;
+
+    void follow(const Turn& other);
+  };
+  struct LastUses {
+    Turn write;
+    Turn any;
+  };
+  // Of one allocation: from each key up to the next.
+  using History = std::map<int64_t, LastUses>;
+
+  struct Touch {
+    const Storage* storage;
+    bool writes;
+    ir::affine::Interval bytes;
+  };
+  struct Slab {
+    backends::TileSchedule::Tile tile;
+    Turn turn;
+  };
+  struct Totals {
+    size_t slabs = 0;
+    uint64_t bytes = 0;     // That the launches touch, each by itself.
+    uint64_t distinct = 0;  // That they touch together.
+  };
+
+  std::vector<std::vector<Touch>> cut_into_slabs(const Launch& launch, int axis);
+  Turn turn_of(std::span<const Touch> touches, double begin, double end);
+  void record(const Touch& touch, const Turn& turn);
+
+  const backends::Tiling target_;
+  uint64_t slab_count_ = 0;  // For a launch that has enough groups.
+  std::map<const Storage*, History> histories_;
+  std::vector<Slab> slabs_;
+  std::vector<Totals> totals_ = {{}};  // By the number of launches.
+};
+
+}  // namespace sarek::jit
