@@ -11,6 +11,8 @@ namespace sarek::backends {
 namespace {
 
 constexpr size_t kAlignment = 256;  // CUDA promises as much, and OpenCL half of it.
+constexpr size_t kPage = 4096;
+constexpr size_t kWorthStaggering = 16 * kPage;
 constexpr size_t kHugePage = size_t{2} << 20;
 constexpr uint64_t kMaxBytes = uint64_t{1} << 46;
 
@@ -30,8 +32,9 @@ size_t next_stagger() {
 absl::StatusOr<std::unique_ptr<HostMemory>> HostMemory::allocate(uint64_t bytes) {
   using Owned = std::unique_ptr<HostMemory>;
   if (bytes < kHugePage) {
-    if (void* block = std::calloc(bytes + kAlignment, 1))
-      return Owned(new HostMemory(block, 0, align_up(block, kAlignment)));
+    const size_t stagger = bytes >= kWorthStaggering ? next_stagger() % kPage : 0;
+    if (void* block = std::calloc(bytes + stagger + kAlignment, 1))
+      return Owned(new HostMemory(block, 0, align_up(block, kAlignment) + stagger));
   } else if (bytes <= kMaxBytes) {
     const size_t stagger = next_stagger();
     const size_t size = bytes + stagger + kHugePage;

@@ -13,8 +13,6 @@ namespace {
 // runs groups, too, and its stack may be small.
 constexpr uint64_t kMaxStackBytes = 48 << 10;
 
-constexpr uint32_t kLongestRun = 64;
-
 // The bytes that aligning a place in the scratch memory may skip.
 uint64_t slack_for(uint32_t alignment) {
   return alignment > kScratchAlignment ? alignment - kScratchAlignment : 0;
@@ -99,16 +97,25 @@ void Emitter::emit_entry() {
     }
   };
   if_else(b_.CreateIsNull(function_->getArg(2)), [] {}, divide);
-  for_range(function_->getArg(2), function_->getArg(3), [&](Value* /*group*/) {
-    Value* carry = b_.getTrue();
-    for (int axis = 0; axis < 3; ++axis) {
+  Value* const left = local(b_.getInt64Ty());
+  b_.CreateStore(b_.CreateSub(function_->getArg(3), function_->getArg(2)), left);
+  const auto next_run = [&] {
+    for (int axis = 0; axis < 3; ++axis)
       group_id_[axis] = b_.CreateLoad(b_.getInt32Ty(), counters[axis]);
-      Value* next = b_.CreateAdd(group_id_[axis], b_.CreateZExt(carry, b_.getInt32Ty()));
-      carry = b_.CreateICmpEQ(next, group_count_[axis]);
+    const std::array<Value*, 3> first = group_id_;
+    Value* all = b_.CreateLoad(b_.getInt64Ty(), left);
+    Value* in_row = b_.CreateZExt(b_.CreateSub(group_count_[0], first[0]), b_.getInt64Ty());
+    Value* step = emit_run(b_.CreateTrunc(
+        b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, all, in_row), b_.getInt32Ty()));
+    b_.CreateStore(b_.CreateSub(all, b_.CreateZExt(step, b_.getInt64Ty())), left);
+    for (int axis = 0; axis < 3; ++axis) {
+      Value* next = b_.CreateAdd(first[axis], step);
+      Value* carry = b_.CreateICmpEQ(next, group_count_[axis]);
       b_.CreateStore(b_.CreateSelect(carry, b_.getInt32(0), next), counters[axis]);
+      step = b_.CreateZExt(carry, b_.getInt32Ty());
     }
-    emit_group();
-  });
+  };
+  loop_while([&] { return b_.CreateIsNotNull(b_.CreateLoad(b_.getInt64Ty(), left)); }, next_run);
   if (has_streamed_) b_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);
   b_.CreateRetVoid();
   dynamic_shared_->setOperand(1, b_.getInt64(scratch_bytes_));
@@ -138,56 +145,96 @@ void Emitter::load_launch() {
   }
 }
 
-void Emitter::emit_group() {
-  const auto emit_program = [&](const VectorProgram& program) {
-    enter(program);
-    emit_group_level(program.kernel.body);
-  };
-  if (plan_.interior) enter(*plan_.interior);
-  if_else(
-      plan_.interior ? is_interior() : b_.getFalse(),
-      [&] { emit_group_level(plan_.interior->kernel.body); }, [&] { emit_program(plan_.general); });
-  if (plan_.edges) emit_program(*plan_.edges);
+// A run is some groups of one row, from the current one on. Returns how many it has.
+llvm::Value* Emitter::emit_run(Value* most) {
+  Value* length = most;
+  if (plan_.interior) {
+    enter(*plan_.interior);
+    Value* inside = count_interior(most);
+    const auto one_general = [&] {
+      enter(plan_.general);
+      emit_group_level(plan_.general.kernel.body);
+    };
+    if_else(b_.CreateIsNotNull(inside), [&] { emit_groups(inside); }, one_general);
+    length = b_.CreateBinaryIntrinsic(llvm::Intrinsic::umax, inside, b_.getInt32(1));
+  } else {
+    enter(plan_.general);
+    emit_groups(length);
+  }
+  if (plan_.edges) {
+    enter(*plan_.edges);
+    emit_groups(length);
+  }
+  return length;
 }
 
-// One test serves for a run of groups along x. The last of a row, which often fails, has its own.
-llvm::Value* Emitter::is_interior() {
-  const auto holds = [&] {
+// One test serves for a whole run. The last group of a row often fails, so that is left out first.
+llvm::Value* Emitter::count_interior(Value* most) {
+  llvm::Type* const type = b_.getInt32Ty();
+  Value* const one = b_.getInt32(1);
+  const auto holds_for = [&](Value* length) {
+    last_group_ = b_.CreateAdd(group_id_[0], b_.CreateSub(length, one));
     Value* all = b_.getTrue();
     for (const ir::Expr& condition : plan_.interior_conditions)
       all = b_.CreateAnd(all, evaluate(condition).first);
     return all;
   };
-  if (!plan_.tests_runs) return holds();
-  llvm::Type* type = b_.getInt32Ty();
-  Value* const one = b_.getInt32(1);
-  Value* cleared = local(type);  // The groups from this one on that have passed.
-  Value* trying = local(type);
-  if_else(
-      b_.CreateIsNotNull(b_.CreateLoad(type, cleared)), [] {},
-      [&] {
-        Value* rest = b_.CreateSub(b_.CreateSub(group_count_[0], group_id_[0]), one);
-        b_.CreateStore(
-            b_.CreateBinaryIntrinsic(
-                llvm::Intrinsic::umax, one,
-                b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, rest, b_.getInt32(kLongestRun))),
-            trying);
-        loop_while([&] { return b_.CreateIsNotNull(b_.CreateLoad(type, trying)); },
-                   [&] {
-                     Value* length = b_.CreateLoad(type, trying);
-                     last_group_ = b_.CreateAdd(group_id_[0], b_.CreateSub(length, one));
-                     Value* passes = holds();
-                     b_.CreateStore(b_.CreateSelect(passes, length, b_.getInt32(0)), cleared);
-                     b_.CreateStore(b_.CreateZExt(b_.CreateAnd(b_.CreateNot(passes),
-                                                               b_.CreateICmpNE(length, one)),
-                                                  type),
-                                    trying);
-                   });
-      },
-      true);
-  Value* left = b_.CreateLoad(type, cleared);
-  b_.CreateStore(b_.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, left, one), cleared);
-  return b_.CreateIsNotNull(left);
+  if (!plan_.tests_runs) return b_.CreateZExt(holds_for(one), type);
+  Value* const passed = local(type);
+  Value* const trying = local(type);
+  b_.CreateStore(b_.getInt32(0), passed);
+  b_.CreateStore(one, trying);
+  const auto try_next = [&] {
+    Value* length = b_.CreateLoad(type, trying);
+    Value* passes = holds_for(length);
+    Value* shorter = b_.CreateSelect(b_.CreateICmpEQ(length, most), b_.CreateSub(length, one),
+                                     b_.CreateLShr(length, 1));
+    b_.CreateStore(b_.CreateSelect(passes, length, b_.CreateLoad(type, passed)), passed);
+    b_.CreateStore(
+        b_.CreateSelect(passes, b_.CreateSelect(b_.CreateICmpEQ(length, one), most, length),
+                        shorter),
+        trying);
+  };
+  loop_while(
+      [&] { return b_.CreateICmpUGT(b_.CreateLoad(type, trying), b_.CreateLoad(type, passed)); },
+      try_next);
+  return b_.CreateLoad(type, passed);
+}
+
+void Emitter::emit_groups(Value* length) {
+  const ir::Body& body = program_->kernel.body;
+  Value* const first = group_id_[0];
+  const auto for_each_group = [&](std::span<const ir::Stmt> opening, Action action) {
+    for_range(first, b_.CreateNUWAdd(first, length), [&](Value* id) {
+      group_id_[0] = id;
+      emit_group_level(opening);
+      action();
+    });
+    group_id_[0] = first;
+  };
+  if (!streams_along_rows_) return for_each_group(body, [] {});
+  emit_region(body.back(), [&](Action action) {
+    for_each_group(std::span(body).first(body.size() - 1), action);
+  });
+}
+
+// Memory serves a few long rows much faster than a tile's many short ones. But a gather, or a loop,
+// may well find its data in what the rest of the tile has loaded.
+bool Emitter::can_stream_along_rows() const {
+  constexpr int64_t kLongestStride = 16;
+  const ir::Kernel& kernel = program_->kernel;
+  const std::optional<ir::Extents>& size = plan_.layout.variant.group_size;
+  const auto needs_its_tile = [&](const ir::Stmt& stmt) {
+    const ir::Expr* address = ir::parts_of(stmt).address;
+    if (address == nullptr) return stmt.is<ir::While>();
+    const Shape shape = shapes_->of(*address);
+    const auto [least, most] = shape.offsets(lanes_);
+    return shape.is_varying() || most - least > kLongestStride * lanes_;
+  };
+  return has_one_region_ && program_->is_hot && plan_.layout.by_rows && size &&
+         (*size)[1] * (*size)[2] > 1 && kernel.arrays.empty() &&
+         shapes_->liveness().needed(kernel.body.back()) &&
+         !ir::any_of<ir::Stmt>(kernel.body, needs_its_tile);
 }
 
 void Emitter::enter(const VectorProgram& program) {
@@ -203,6 +250,7 @@ void Emitter::enter(const VectorProgram& program) {
                     std::all_of(kernel.body.begin(), kernel.body.end() - 1,
                                 [](const ir::Stmt& stmt) { return stmt.is<ir::Assign>(); }) &&
                     kernel.body.back().is<ir::Block>();
+  streams_along_rows_ = can_stream_along_rows();
   arrays_.clear();
   for (const ir::Array& array : kernel.arrays) {
     if (array.is_dynamic()) {
@@ -234,7 +282,7 @@ llvm::Value* Emitter::array_address(ir::ArrayId id) {
                                       b_.getInt64(chunk_bytes(array))));
 }
 
-void Emitter::emit_group_level(const ir::Body& body) {
+void Emitter::emit_group_level(std::span<const ir::Stmt> body) {
   for (const ir::Stmt& stmt : body) {
     if (!shapes_->liveness().needed(stmt)) continue;
     if (const auto* branch = stmt.as<ir::If>()) {
@@ -250,7 +298,7 @@ void Emitter::emit_group_level(const ir::Body& body) {
       for (int axis = 0; axis < 3 && pinned != program_->pinned_axes.end(); ++axis) {
         if (pinned->second[axis]) group_size_[axis] = b_.getInt32(1);
       }
-      emit_region(stmt);
+      emit_region(stmt, [](Action action) { action(); });
       group_size_ = whole;
     } else {
       emit_statement(stmt, nullptr);

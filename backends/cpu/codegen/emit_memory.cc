@@ -159,10 +159,12 @@ void Emitter::store_contiguous(const ir::Store& store, const Lanes& address, con
 
 // The processor's own prefetching stops at the end of each page, and starts slowly. A kernel that
 // works on tiles between barriers has its inputs in the caches, but its stores go to many rows at
-// once, and the next group would wait for them.
+// once, and the next group would wait for them. A stencil's rows are mostly in the caches, too.
 void Emitter::prefetch(const ir::Expr& expr, const Lanes& address, bool is_store) {
   const std::optional<ir::Extents>& size = plan_.layout.variant.group_size;
-  if (!program_->is_hot || !size || ir::root_of(expr)->kind == ir::ExprKind::kArray) return;
+  if (!program_->is_hot || !size || streams_along_rows_ ||
+      ir::root_of(expr)->kind == ir::ExprKind::kArray)
+    return;
   const bool has_tiles = (*size)[1] > 1 && !has_one_region_;
   if (has_tiles ? !is_store : copy_ > 0) return;
   const int64_t ahead = has_tiles ? kTilesAhead * (*size)[0] * address.shape.stride : kPage;

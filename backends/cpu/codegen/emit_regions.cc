@@ -64,7 +64,7 @@ bool works_by_thread_id(const ir::Body& body) {
 
 }  // namespace
 
-void Emitter::emit_region(const ir::Stmt& region) {
+void Emitter::emit_region(const ir::Stmt& region, absl::FunctionRef<void(Action)> for_each_group) {
   const ir::Body& body = region.as<ir::Block>()->body;
   ir::VariableSet results;
   ir::for_each_write(body, [&](ir::VarId id) {
@@ -88,23 +88,35 @@ void Emitter::emit_region(const ir::Stmt& region) {
   if (program_->is_hot && count <= kMaxSpecialisedChunks && size * count <= special_budget_ &&
       works_by_thread_id(body)) {
     special_budget_ -= size * count;
-    for (uint32_t chunk = 0; chunk < count; ++chunk) run({{b_.getInt32(chunk)}});
-    return;
+    return for_each_group([&] {
+      for (uint32_t chunk = 0; chunk < count; ++chunk) run({{b_.getInt32(chunk)}});
+    });
   }
   const uint32_t copies = copies_for(body);
+  const bool stacks = copies > 1 && can_stack(copies);
   Value* rows = b_.CreateMul(group_size_[1], group_size_[2]);
-  Value* chunks = layout.by_rows ? b_.CreateMul(chunks_for(group_size_[0]), rows)
-                                 : chunks_for(b_.CreateMul(group_size_[0], rows));
-  const uint32_t apart =
-      copies > 1 && can_stack(copies) ? (*layout.variant.group_size)[0] / lanes_ : 1;
-  for_range(b_.getInt32(0), b_.CreateUDiv(chunks, b_.getInt32(copies)), [&](Value* turn) {
-    Value* first = b_.CreateNUWAdd(
-        b_.CreateNUWMul(b_.CreateUDiv(turn, b_.getInt32(apart)), b_.getInt32(apart * copies)),
-        b_.CreateURem(turn, b_.getInt32(apart)));
-    std::vector<Value*> indices = {copies == 1 ? turn : first};
-    for (uint32_t copy = 1; copy < copies; ++copy)
-      indices.push_back(b_.CreateNUWAdd(first, b_.getInt32(copy * apart)));
+  // A turn runs `copies` chunks. A band is the turns that make up some whole rows.
+  Value* const in_row =
+      chunks_for(layout.by_rows ? group_size_[0] : b_.CreateMul(group_size_[0], rows));
+  if (!layout.by_rows) rows = b_.getInt32(1);
+  const bool has_bands = stacks || copies == 1;
+  Value* const bands = has_bands ? b_.CreateUDiv(rows, b_.getInt32(copies)) : b_.getInt32(1);
+  Value* const turns = has_bands ? in_row : b_.getInt32(count / copies);
+  const auto take_turn = [&](Value* band, Value* turn) {
+    std::vector<Value*> indices;
+    for (uint32_t copy = 0; copy < copies; ++copy) {
+      Value* own = b_.CreateNUWAdd(b_.CreateNUWMul(has_bands ? band : turn, b_.getInt32(copies)),
+                                   b_.getInt32(copy));
+      indices.push_back(has_bands ? b_.CreateNUWAdd(b_.CreateNUWMul(own, in_row), turn) : own);
+    }
+    place_ = {has_bands && layout.by_rows ? b_.CreateNUWMul(band, b_.getInt32(copies)) : nullptr,
+              turn};
     run(indices);
+    place_ = {};
+  };
+  for_range(b_.getInt32(0), bands, [&](Value* band) {
+    for_each_group(
+        [&] { for_range(b_.getInt32(0), turns, [&](Value* turn) { take_turn(band, turn); }); });
   });
 }
 
@@ -206,9 +218,12 @@ Mask Emitter::enter_chunk(Value* index) {
   chunks_[copy_].index = index;
   std::array<Value*, 3>& ids = chunks_[copy_].local_id;
   if (plan_.layout.by_rows) {
-    Value* row = b_.CreateUDiv(index, chunks_for(group_size_[0]));
-    ids = {b_.CreateMul(b_.CreateURem(index, chunks_for(group_size_[0])), b_.getInt32(lanes_)),
-           b_.CreateURem(row, group_size_[1]), b_.CreateUDiv(row, group_size_[1])};
+    Value* const in_row = chunks_for(group_size_[0]);
+    const auto [row, column] =
+        place_.row != nullptr ? place_
+                              : Place{b_.CreateUDiv(index, in_row), b_.CreateURem(index, in_row)};
+    ids = {b_.CreateMul(column, b_.getInt32(lanes_)), b_.CreateURem(row, group_size_[1]),
+           b_.CreateUDiv(row, group_size_[1])};
     exists = b_.CreateICmpULT(b_.CreateAdd(splat(ids[0]), steps), splat(group_size_[0]));
     if (copy_ > 0 && can_stack(chunks_.size())) {
       ids = chunks_[0].local_id;

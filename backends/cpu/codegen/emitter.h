@@ -45,6 +45,12 @@ class Emitter {
     std::array<Value*, 3> local_id;  // Of lane 0 if the chunk is in one row, else vectors.
   };
 
+  // Of a chunk in its group.
+  struct Place {
+    Value* row = nullptr;
+    Value* column = nullptr;
+  };
+
   // One part of a variable.
   struct Slot {
     llvm::Type* type = nullptr;
@@ -70,10 +76,12 @@ class Emitter {
   // emit_kernel.cc: groups and storage.
   void emit_entry();
   void load_launch();
-  void emit_group();
-  Value* is_interior();
+  Value* emit_run(Value* most);
+  Value* count_interior(Value* most);
+  void emit_groups(Value* length);
+  bool can_stream_along_rows() const;
   void enter(const VectorProgram& program);
-  void emit_group_level(const ir::Body& body);
+  void emit_group_level(std::span<const ir::Stmt> body);
   uint64_t chunk_bytes(const ir::Array& array) const;
   Value* array_address(ir::ArrayId id);
   Value* reserve(uint64_t bytes);
@@ -82,7 +90,8 @@ class Emitter {
   Slots& slots_of(ir::VarId id);
 
   // emit_regions.cc
-  void emit_region(const ir::Stmt& region);
+  // Its loop over a group's rows lies outside that of `for_each_group`.
+  void emit_region(const ir::Stmt& region, absl::FunctionRef<void(Action)> for_each_group);
   uint32_t copies_for(const ir::Body& body);
   bool can_stack(size_t copies) const;
   bool is_shared_loop(const ir::Stmt& stmt) const;
@@ -186,6 +195,7 @@ class Emitter {
   Value* last_group_ = nullptr;
   Value* thread_count_ = nullptr;
   std::vector<Chunk> chunks_;  // Those that are running.
+  Place place_;                // Of the first of them, where loops count it.
   size_t copy_ = 0;            // The one for which code is being emitted.
   // The variables that are the same each time that this chunk's own code runs.
   absl::flat_hash_map<ir::VarId, Lanes> constants_;
@@ -213,6 +223,7 @@ class Emitter {
   std::vector<std::array<Value*, 3>> saved_;  // Of each slot: one for each chunk, between regions.
   std::vector<Value*> arrays_;
   bool has_one_region_ = false;
+  bool streams_along_rows_ = false;  // Through all groups of a run.
   absl::flat_hash_map<ir::Label, OpenBlock> open_blocks_;
   llvm::BasicBlock* rejoin_ = nullptr;  // Where to go on once the mask is empty.
 };
