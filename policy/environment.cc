@@ -82,6 +82,18 @@ bool limits_cpu_to_avx2() {
   return given == "avx2";
 }
 
+uint64_t cpu_cache_bytes() {
+  const absl::string_view given = absl::StripAsciiWhitespace(variable("SAREK_CPU_CACHE_KIB"));
+  if (uint32_t kibibytes = 0;
+      given.empty() || (absl::SimpleAtoi(given, &kibibytes) && kibibytes > 0))
+    return uint64_t{kibibytes} << 10;
+  static std::once_flag warned;
+  std::call_once(
+      warned, warn,
+      absl::StrCat("SAREK_CPU_CACHE_KIB: ignoring '", given, "'; use a positive whole number"));
+  return 0;
+}
+
 InterpreterSettings InterpreterSettings::from_environment() {
   InterpreterSettings settings;
   const absl::string_view races = absl::StripAsciiWhitespace(variable("SAREK_RACES"));

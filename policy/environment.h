@@ -53,6 +53,10 @@ struct InterpreterSettings {
 // value that it does not understand.
 bool limits_cpu_to_avx2();
 
+// What SAREK_CPU_CACHE_KIB, read anew, says that each core has to itself. 0 if it is not set. Warns
+// likewise.
+uint64_t cpu_cache_bytes();
+
 // Where SAREK_CAPTURE, read anew, has launches written. Empty if nowhere.
 std::filesystem::path capture_folder();
 

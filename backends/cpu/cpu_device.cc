@@ -30,6 +30,7 @@ std::string fingerprint_of(const Machine& machine) {
 
 uint64_t own_cache_bytes() {
   constexpr int64_t kUsual = 512 << 10;
+  if (const uint64_t given = policy::cpu_cache_bytes(); given != 0) return given;
   const int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
   return bytes > 0 ? bytes : kUsual;
 }

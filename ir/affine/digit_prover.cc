@@ -73,7 +73,7 @@ Answer<Number> DigitProver::origin(const Slice& access, const Launch& launch) {
   if (sites.all.empty()) return Answer<Number>::yes(0);
   const auto& [site, box] = sites.all.front();
   if (!site.offset) return without_offset<Number>(site);
-  const Form own = sites.space.position(Position::kGlobalId, 0) * access.targets[0].size();
+  const Form own = sites.space.position(Position::kGlobalId, 0) * access.targets[0].stride();
   const Image image = box.image(*site.offset - own, 1);
   const auto [low, high] = image.range;
   if (low == high && low >= -kMaxOffset && low <= kMaxOffset) return Answer<Number>::yes(low);
@@ -88,7 +88,7 @@ Answer<Runs> DigitProver::coverage(const Slice& stores, const Launch& launch) {
     if (!site.offset) return without_offset<Runs>(site);
     if (site.predicate.has_other_form) return Answer<Runs>::unknown(kGuardNotAffine);
     const auto element =
-        element_of(box.substitute(*site.offset), stores.targets[site.target].size());
+        element_of(box.substitute(*site.offset), stores.targets[site.target].stride());
     if (!element) return Answer<Runs>::unknown("its stores may straddle elements");
     const Image image = box.image(*element, 1);
     if (image.kind == Image::Kind::kRepeats) return Answer<Runs>::no(kStoredTwice);
@@ -119,7 +119,7 @@ Answer<Precedence> DigitProver::precedence(const Slice& accesses, size_t anchors
   };
   const auto element = [&](const Site& site) {
     if (!site.offset || site.in_loop) return std::optional<Form>{};
-    return element_of(*site.offset, accesses.targets[site.target].size());
+    return element_of(*site.offset, accesses.targets[site.target].stride());
   };
   auto unknown = Answer<Precedence>::unknown("its accesses do not share one affine index");
   if (std::ranges::count_if(sites.all, is_anchor) != 1 || !is_anchor(sites.all.back()))

@@ -80,7 +80,7 @@ Answer<Number> Enumerator::origin(const Slice& access, const Launch& launch) {
   return enumerate<Number>(
       access, launch, budget_,
       [&](const Visit& visit, int64_t offset) {
-        const int64_t own = offset - visit.global_id * access.targets[0].size();
+        const int64_t own = offset - visit.global_id * access.targets[0].stride();
         return std::exchange(found, own).value_or(own) == own ? kNoObjection : kNotOwnIndex;
       },
       [&] { return Answer<Number>::yes(found.value_or(0)); });
@@ -91,7 +91,7 @@ Answer<Runs> Enumerator::coverage(const Slice& stores, const Launch& launch) {
   return enumerate<Runs>(
       stores, launch, budget_,
       [&](const Visit& visit, int64_t offset) {
-        const int size = stores.targets[visit.target].size();
+        const int size = stores.targets[visit.target].stride();
         if (!visit.certain) return kGuardIsData;
         if (offset % size != 0) return kStraddles;
         elements.push_back(offset / size);
@@ -122,8 +122,8 @@ Answer<Precedence> Enumerator::precedence(const Slice& accesses, size_t anchors,
       accesses, launch, budget_,
       [&](const Visit& visit, int64_t offset) {
         const Target& target = accesses.targets[visit.target];
-        if (offset % target.size() != 0) return kStraddles;
-        const int64_t index = offset / target.size();
+        if (offset % target.stride() != 0) return kStraddles;
+        const int64_t index = offset / target.stride();
         Element& element = elements.try_emplace(index, Element{visit.thread}).first->second;
         element.shared |= element.thread != visit.thread;
         if (element.anchored) return element.shared ? kOtherThread : "it comes after the store";

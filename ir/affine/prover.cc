@@ -15,8 +15,9 @@ constexpr auto kAddresses = Slice::Goal::kGuardsAndAddresses;
 template <typename T, typename Question>
 Answer<T> Prover::ask(Memo<T>& memo, std::span<const Target> targets, Slice::Goal goal,
                       const Question& question, int64_t variant) {
-  Key key = {{nullptr, Number(variant).identity()}};
-  for (const Target& target : targets) key.emplace_back(target.access, target.origin.identity());
+  Key key = {{nullptr, Number(variant).identity(), 0}};
+  for (const Target& target : targets)
+    key.emplace_back(target.access, target.origin.identity(), target.width);
   const auto [entry, is_new] = memo.try_emplace(std::move(key));
   Answer<T>& answer = entry->second;
   if (!is_new) return answer;
@@ -48,8 +49,8 @@ Answer<Reach> Prover::reach(const Access& access) {
              [&](Method& method, const Slice& slice) { return method.reach(slice, launch_); });
 }
 
-Answer<Number> Prover::origin(const Access& access) {
-  return ask(origins_, std::array{Target{&access}}, kAddresses,
+Answer<Number> Prover::origin(const Access& access, int width) {
+  return ask(origins_, std::array{Target{&access, 0, width}}, kAddresses,
              [&](Method& method, const Slice& slice) { return method.origin(slice, launch_); });
 }
 

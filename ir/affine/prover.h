@@ -18,14 +18,14 @@ class Prover {
   Threads threads(const Access& access);
   // These need direct accesses.
   Answer<Reach> reach(const Access& access);
-  Answer<Number> origin(const Access& access);
+  Answer<Number> origin(const Access& access, int width = 1);
   Answer<Runs> coverage(std::span<const Target> stores);
   Answer<Precedence> precedence(std::span<const Target> anchors, std::span<const Target> others);
 
   const Launch& launch() const { return launch_; }
 
  private:
-  using Key = std::vector<std::pair<const Access*, Number::Identity>>;
+  using Key = std::vector<std::tuple<const Access*, Number::Identity, int>>;
   template <typename T>
   using Memo = absl::flat_hash_map<Key, Answer<T>>;
 

@@ -62,7 +62,7 @@ class Method {
   virtual Answer<Threads> threads(const Slice& access, const Launch& launch) = 0;
   virtual Answer<Reach> reach(const Slice& access, const Launch& launch) = 0;
 
-  // The `origin` such that thread i touches only the element at `origin + i * size`.
+  // The `origin` such that thread i touches only the element at `origin + i * stride`.
   virtual Answer<Number> origin(const Slice& access, const Launch& launch) = 0;
 
   // The elements that are stored, provided that none is stored twice and data decides nothing.

@@ -14,7 +14,12 @@ struct Target {
   const Access* access;
   Number origin = 0;
 
+  // Elements are so many times its size, of which it touches the first part, as a vector's field
+  // does.
+  int width = 1;
+
   int size() const { return access->type.size(); }
+  int stride() const { return size() * width; }
 };
 
 // Refers to the kernel that it was cut from.

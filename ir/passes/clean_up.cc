@@ -40,7 +40,7 @@ Kernel clean_up(Kernel kernel, Folding folding) {
   kernel.body = structure_exits(std::move(kernel.body));
   // Dropping the zeros that declarations assign leaves more variables with one definition.
   kernel = remove_dead_code(std::move(kernel));
-  kernel = resolve_pointers(std::move(kernel));
+  kernel = resolve_pointers(split_optional_pointers(std::move(kernel)));
   kernel = simplify(std::move(kernel), folding);
   kernel.body = structure_exits(std::move(kernel.body));
   return merge_stores(remove_dead_code(std::move(kernel)));

@@ -13,11 +13,15 @@ namespace sarek::ir {
 // constant that only fusion brings to such an operation must therefore not be folded.
 enum class Folding : uint8_t { kEverything, kIntegersOnly };
 
-// Runs the next five passes. Provers and emitters are written for what it gives.
+// Runs the next six passes. Provers and emitters are written for what it gives.
 Kernel clean_up(Kernel kernel, Folding folding = Folding::kEverything);
 
 // Turns early exits into branches where that copies no code.
 Body structure_exits(Body body);
+
+// Where a variable is a pointer or null, by a condition, gives its tests that condition, and its
+// accesses that pointer.
+Kernel split_optional_pointers(Kernel kernel);
 
 // Replaces each pointer variable that has one base by an integer offset from that base.
 Kernel resolve_pointers(Kernel kernel);

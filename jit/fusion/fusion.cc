@@ -20,6 +20,16 @@ std::vector<bool> stores_to_drop(const Stage& stage, Members members, const Dead
   return dropped;
 }
 
+StagePtr without_dead_producer(const StagePtr& stage, Members members, const DeadStores& dead) {
+  const auto& [rest, producer_parameters] = stage->without_producer;
+  if (!rest) return stage;
+  const std::vector<bool> dropped = stores_to_drop(*stage, members, dead);
+  for (size_t id = 0; id < producer_parameters; ++id) {
+    if (stage->kernel().uses[id].writes && !dropped[id]) return stage;
+  }
+  return rest;
+}
+
 // The parameters that the members use so, and the stages no longer do.
 std::vector<Argument> find_saved(std::span<const StagePtr> stages, Members members,
                                  bool Kernel::ParameterUse::* how) {
@@ -83,7 +93,12 @@ std::shared_ptr<const Fusion> make_fusion(LazyKernels& kernels, const Finding& f
   const bool is_region = kernels.engine->info().runs_regions;
   std::vector<StagePtr> lean;  // Each member still has its own parameters.
   std::vector<StagePtr> stages;
-  for (const std::vector<StagePtr>& alike : sort_by_body(finding.clusters)) {
+  std::vector<StagePtr> clusters = finding.clusters;
+  // Side by side, the cost model has counted on their bodies as they are.
+  for (StagePtr& cluster : clusters) {
+    if (is_region || clusters.size() == 1) cluster = without_dead_producer(cluster, members, dead);
+  }
+  for (const std::vector<StagePtr>& alike : sort_by_body(clusters)) {
     // The cost model has counted on these to share a body.
     const bool must_stay_alike =
         alike.front()->demands.with_barriers + alike.front()->demands.with_loops > 0;

@@ -37,7 +37,7 @@ bool reads_as_constant(const Launch& reader, const Launch& writer) {
 
 }  // namespace
 
-const std::array<RuleSelection::Row, 6> RuleSelection::kRules = {{
+const std::array<RuleSelection::Row, 7> RuleSelection::kRules = {{
     {"epilogue", Item::kEpilogue, &RuleSelection::follow_as_epilogue, true, "; as an epilogue, "},
     {"thread", Item::kThread, &RuleSelection::follow_by_placement, false, ""},
     {"group", Item::kGroup, nullptr, false, ""},
@@ -45,6 +45,7 @@ const std::array<RuleSelection::Row, 6> RuleSelection::kRules = {{
      "; as a prologue, "},
     {"boundary", Item::kBoundary, &RuleSelection::follow_at_boundary, false, "; as a boundary, "},
     {"horizontal", Item::kHorizontal, nullptr, false, ""},  // For a launch that depends on nothing.
+    {"epilogue", Item::kEpilogue, &RuleSelection::follow_by_rows, false, "; as an epilogue, "},
 }};
 
 const char* name_of(Rule rule) { return RuleSelection::kRules[static_cast<int>(rule)].name; }
@@ -148,6 +149,7 @@ Finding RuleSelection::refusal() const {
 }
 
 bool RuleSelection::follow_as_epilogue() { return follow(join_as_epilogue); }
+bool RuleSelection::follow_by_rows() { return follow(join_rows_as_epilogue); }
 bool RuleSelection::follow_by_recomputing() { return follow(recompute_producer); }
 
 bool RuleSelection::follow_at_boundary() {

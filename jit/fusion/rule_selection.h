@@ -41,8 +41,8 @@ class RuleSelection {
     bool is_quick;        // Its questions are cheaper than asking whether there is a dependence.
     const char* preface;  // Of its part in a refusal.
   };
-  // By Rule, which is the order in which they are tried.
-  static const std::array<Row, 6> kRules;
+  // In the order in which they are tried. The first are by Rule.
+  static const std::array<Row, 7> kRules;
   friend const char* name_of(Rule rule);
 
   bool allows(policy::Item item) const { return !environment_.disables(item); }
@@ -59,6 +59,7 @@ class RuleSelection {
   bool follow_by_placement();
   bool follow_by_recomputing();
   bool follow_at_boundary();
+  bool follow_by_rows();
   Finding refusal() const;
   StagePtr flattened(ProofContext& proof, const StagePtr& stage) const;
   bool is_read_as_constant() const;
@@ -76,7 +77,7 @@ class RuleSelection {
   std::vector<StagePtr> others_;
   // The parts of a refusal.
   std::string dependence_;
-  std::array<Joint, 6> refusals_;  // By Rule.
+  std::array<Joint, 7> refusals_;  // By row.
   Joint last_;                     // Of the last attempt.
   ir::affine::Guard premise_;      // Under which `others_` are independent of it.
   ir::affine::Guard failures_;     // Under which the attempts so far fail.

@@ -10,7 +10,7 @@ void PlanBands::update(jit::Fuser& fuser, Nodes nodes, bool waits) {
   const auto may_join = [&](const std::shared_ptr<PlanNode>& node) {
     return !node->steps.empty() &&
            std::ranges::all_of(node->steps, [&](const PlanNode::Step& step) {
-             return jit::Tiler::may_join_band(node->launch_of(step));
+             return fuser.tiler.may_join_band(node->launch_of(step));
            });
   };
   for (auto first = nodes.begin(), end = first; first != nodes.end(); first = end) {

@@ -1,10 +1,11 @@
-// The loop `for (i = global id; i < n; i += global size)` visits each i below n once. If nothing
-// but i passes from one iteration to the next, and no two touch the same bytes, each can be a
-// thread.
+// A loop whose counter starts at the global id, plus a constant, and steps by the global size,
+// visits each number up to its bound once. If nothing but the counter passes from one iteration to
+// the next, and no two touch the same bytes, each can be a thread. Start, step and bound are read
+// as affine forms, so it does not matter how they are spelt.
 #include <algorithm>
 #include <utility>
 
-#include "ir/analysis/invariants.h"
+#include "ir/affine/values.h"
 #include "ir/analysis/liveness.h"
 #include "ir/fold.h"
 #include "ir/passes/passes.h"
@@ -18,130 +19,163 @@ using ir::Expr;
 using ir::Op;
 using ir::Position;
 using ir::Stmt;
+using ir::affine::Form;
 using ir::affine::Number;
 
-// The bound and the global size are kept below this. Then no counter wraps, and no conversion
-// between types of 32 bits or more changes a value.
+// The bound and the global size are kept below this, so that the counter's sums fit an int.
 constexpr ir::Wide kMaxCount = ir::Wide{1} << 30;
 
-bool is_wide_integer(ir::Type type) { return type.is_integer() && type.size() >= 4; }
-
-class Matcher {
- public:
-  explicit Matcher(const ir::Kernel& kernel) : kernel_(kernel), invariants_(kernel) {}
-
-  // The loop's bound. Null unless the kernel is such a loop, after statements with no effect.
-  Expr find_bound() const {
-    const ir::Body& body = kernel_.body;
-    const auto* loop = body.empty() ? nullptr : body.back().as<ir::While>();
-    if (loop == nullptr || loop->body.empty() || !loop->condition->is(Op::kLt) ||
-        !kernel_.arrays.empty())
-      return nullptr;
-    const auto is_pure = [](const Stmt& stmt) {
-      return stmt.is<ir::Assign>() || stmt.is<ir::Load>();
-    };
-    const auto* step = loop->body.back().as<ir::Assign>();
-    if (step == nullptr || !std::all_of(body.begin(), body.end() - 1, is_pure)) return nullptr;
-    const ir::VarId counter = step->target;
-    const auto start =
-        std::ranges::find_if(body, [&](const Stmt& stmt) { return assigns(stmt, counter); });
-    int writes = 0;
-    ir::for_each_write(body, [&](ir::VarId id) { writes += id == counter ? 1 : 0; });
-    const bool counts = start != body.end() && writes == 2 && is_wide_integer(step->value->type) &&
-                        is_position(start->as<ir::Assign>()->value, Position::kGlobalId) &&
-                        is_variable(loop->condition->operands[0], counter) &&
-                        is_step(step->value, counter);
-    return counts && only_carries(counter) && only_counter_knows_thread(start - body.begin())
-               ? loop->condition->operands[1]
-               : nullptr;
+// A body that ends with a loop, whose last statement steps its counter.
+template <typename Body>
+struct LoopParts {
+  explicit LoopParts(Body& body) {
+    if (body.empty()) return;
+    auto* block = body.back().template as<ir::Block>();
+    auto& stmt = block != nullptr && block->body.size() == 1 ? block->body.front() : body.back();
+    auto* found = stmt.template as<ir::While>();
+    if (found == nullptr || found->body.empty() || !found->body.back().template is<ir::Assign>())
+      return;
+    loop = &stmt;
+    counter = found->body.back().template as<ir::Assign>()->target;
+    const auto* test =
+        found->body.size() > 1 ? found->body.rbegin()[1].template as<ir::If>() : nullptr;
+    if (block != nullptr && test != nullptr && test->else_body.empty() &&
+        test->then_body.size() == 1 && test->then_body[0].template is<ir::Exit>())
+      leaves_if = test->condition;
   }
 
-  // Nothing unless it is computed from the arguments alone.
-  std::optional<Number> evaluate(const Expr& expr, const ir::affine::Launch& launch) const {
-    if (!expr->type.is_integer()) return std::nullopt;
-    if (expr->is_constant()) return ir::to_integer(expr->type, expr->bits());
-    if (expr->kind == ir::ExprKind::kVariable) {
-      if (kernel_.is_parameter(expr->variable()))
-        return launch.scalar(expr->variable()).wrapped(expr->type);
-      const Expr& definition = invariants_.definition[expr->variable()];
-      return definition && budget_-- > 0 ? evaluate(definition, launch) : std::nullopt;
-    }
-    if (expr->kind != ir::ExprKind::kConvert && expr->kind != ir::ExprKind::kOperation)
+  decltype(&std::declval<Body&>().back()) loop = nullptr;
+  ir::VarId counter = 0;
+  Expr leaves_if;  // Of a break just before the step. Null for none.
+};
+
+// One iteration, for the counter's value `start`.
+ir::Body as_one_iteration(ir::Body body, const Expr& start) {
+  const LoopParts parts(body);
+  ir::While loop = std::move(*parts.loop->as<ir::While>());
+  const ir::Location where = parts.loop->location;
+  loop.body.resize(loop.body.size() - (parts.leaves_if ? 2 : 1));
+  body.back() = {ir::Assign{parts.counter, start}, where};
+  body.push_back({ir::If{loop.condition, std::move(loop.body), {}}, where});
+  return body;
+}
+
+bool has_separate_iterations(const ir::Kernel& kernel, const LoopParts<const ir::Body>& parts) {
+  const ir::Type type = kernel.variables[parts.counter].type;
+  const ir::Liveness liveness = ir::Liveness::of_effects(kernel.body);
+  const auto is_pure = [](const Stmt& stmt) {
+    return stmt.is<ir::Assign>() || stmt.is<ir::Load>();
+  };
+  if (!kernel.arrays.empty() || !type.is_integer() || !liveness.needed(*parts.loop) ||
+      !std::all_of(kernel.body.begin(), kernel.body.end() - 1, is_pure))
+    return false;
+  const ir::While& loop = *parts.loop->as<ir::While>();
+  ir::VariableSet carried = liveness.live_into(loop.body);
+  ir::for_each_read(loop.condition, [&](ir::VarId id) { carried.insert(id); });
+  int carried_writes = 0;
+  ir::for_each_write(*parts.loop,
+                     [&](ir::VarId id) { carried_writes += carried.contains(id) ? 1 : 0; });
+
+  const auto* block = kernel.body.back().as<ir::Block>();
+  ir::Kernel probe = kernel;
+  probe.body = as_one_iteration(std::move(probe.body), ir::constant(type, 0));
+  const auto ties_iterations = [&](const Stmt& stmt) {
+    return stmt.is<ir::Return>() || stmt.is<ir::Barrier>() || stmt.is<ir::Fence>() ||
+           ir::uses_warp(stmt) ||
+           (block != nullptr && stmt.is<ir::Exit>() && stmt.as<ir::Exit>()->label == block->label);
+  };
+  const auto knows_thread = [](const ir::ExprNode& node) {
+    return node.kind == ir::ExprKind::kPosition && node.axis() == 0;
+  };
+  return carried_writes == 1 && !ir::any_of<Stmt>(probe.body, ties_iterations) &&
+         !ir::any_of<ir::ExprNode>(ir::remove_dead_code(std::move(probe)).body, knows_thread);
+}
+
+// The counter takes `count` values, from `first` on.
+struct Iterations {
+  Number first;
+  Number count;
+};
+
+class CounterAnalysis {
+ public:
+  CounterAnalysis(const Operand& operand, const LoopParts<const ir::Body>& parts)
+      : kernel_(operand.kernel.ir),
+        launch_(operand.launch()),
+        parts_(parts),
+        space_(launch_, true) {}
+
+  std::optional<Iterations> run() && {
+    pass(std::span(kernel_.body).first(kernel_.body.size() - 1));
+    const ir::While& loop = *parts_.loop->as<ir::While>();
+    const std::optional<Form> start = evaluator().exactly(kernel_.read(parts_.counter));
+    if (!start) return std::nullopt;
+    const Form shift = space_.refresh(*start) - space_.position(Position::kGlobalId, 0);
+    if (!shift.is_constant() || shift.constant < 0 || shift.constant > kMaxCount / 2)
       return std::nullopt;
-    const std::optional<Number> left = evaluate(expr->operands[0], launch);
-    const std::optional<Number> right =
-        expr->operands.size() > 1 ? evaluate(expr->operands[1], launch) : 0;
-    if (!left || !right) return std::nullopt;
-    if (expr->kind == ir::ExprKind::kConvert) return left->wrapped(expr->type);
-    return Number::evaluate(expr->op(), expr->type, *left, *right);
+
+    // The test must be `counter <= last`, for any value that the counter can have.
+    ir::for_each_write(*parts_.loop,
+                       [&](ir::VarId id) { bindings_.emplace_back(id, ir::affine::Value{}); });
+    const std::optional<Form> anything = count_up_to(kMaxCount + kMaxCount / 2);
+    const std::optional<Form> last = anything ? sole_constraint(loop.condition) : std::nullopt;
+    if (!last || !(*last + *anything).is_constant()) return std::nullopt;
+    const Number end = (*last + *anything).constant + 1;
+    if (end <= shift.constant || end > kMaxCount) return std::nullopt;
+
+    const std::optional<Form> counter = count_up_to(end - 1);
+    if (!counter) return std::nullopt;
+    pass(std::span(loop.body).first(loop.body.size() - 1));
+    const std::optional<Form> next = evaluator().exactly(loop.body.back().as<ir::Assign>()->value);
+    if (!next || space_.refresh(*next) != space_.refresh(*counter + launch_.global_size(0)) ||
+        !leaves_only_at_end(*next + end * -1))
+      return std::nullopt;
+    return Iterations{shift.constant, end - shift.constant};
   }
 
  private:
-  static bool assigns(const Stmt& stmt, ir::VarId id) {
-    return stmt.is<ir::Assign>() && stmt.as<ir::Assign>()->target == id;
+  ir::affine::Evaluator evaluator() { return {kernel_, launch_, space_, bindings_, everywhere_}; }
+
+  void pass(std::span<const Stmt> statements) {
+    for (const Stmt& stmt : statements) {
+      const auto* assign = stmt.as<ir::Assign>();
+      const ir::affine::Value value =
+          assign != nullptr ? evaluator().value_of(*assign->value) : ir::affine::Value{};
+      ir::for_each_write(stmt, [&](ir::VarId id) { bindings_.emplace_back(id, value); });
+    }
   }
 
-  // Looks through names and wide conversions.
-  const ir::ExprNode& core_of(const Expr& expr) const {
-    if (expr->kind == ir::ExprKind::kVariable && invariants_.definition[expr->variable()])
-      return core_of(invariants_.definition[expr->variable()]);
-    const bool widens = expr->kind == ir::ExprKind::kConvert && is_wide_integer(expr->type) &&
-                        is_wide_integer(expr->operands[0]->type);
-    return widens ? core_of(expr->operands[0]) : *expr;
-  }
-  bool is_position(const Expr& expr, Position which) const {
-    return core_of(expr).is(which) && core_of(expr).axis() == 0;
-  }
-  bool is_variable(const Expr& expr, ir::VarId id) const {
-    return core_of(expr).kind == ir::ExprKind::kVariable && core_of(expr).variable() == id;
+  std::optional<Form> count_up_to(Number last) {
+    if (last > kernel_.variables[parts_.counter].type.max()) return std::nullopt;
+    std::optional<Form> form =
+        space_.add_auxiliary({ir::affine::Auxiliary::Kind::kLoopCounter}, {0, last});
+    bindings_.emplace_back(parts_.counter, ir::affine::Value{form});
+    return form;
   }
 
-  bool is_step(const Expr& value, ir::VarId counter) const {
-    const auto is_either_way = [&](const Expr& expr, Op op, const auto& one, const auto& other) {
-      const ir::ExprNode& node = core_of(expr);
-      return node.is(op) && ((one(node.operands[0]) && other(node.operands[1])) ||
-                             (one(node.operands[1]) && other(node.operands[0])));
-    };
-    const auto is_global_size = [&](const Expr& expr) {
-      return is_either_way(
-          expr, Op::kMul, [&](const Expr& x) { return is_position(x, Position::kGroupCount); },
-          [&](const Expr& x) { return is_position(x, Position::kGroupSize); });
-    };
-    return is_either_way(
-        value, Op::kAdd, [&](const Expr& x) { return is_variable(x, counter); }, is_global_size);
+  // The form that is at least zero exactly where `test` holds.
+  std::optional<Form> sole_constraint(const Expr& test) {
+    const ir::affine::Predicate holds = predicate_of(evaluator().value_of(*test), true);
+    return holds.exact() && holds.constraints.size() == 1 ? std::optional(holds.constraints[0])
+                                                          : std::nullopt;
   }
 
-  bool only_carries(ir::VarId counter) const {
-    const Stmt& loop = kernel_.body.back();
-    const ir::Liveness liveness = ir::Liveness::of_effects(kernel_.body);
-    if (!liveness.needed(loop)) return false;
-    bool carries_more = false;
-    ir::for_each_write(loop, [&](ir::VarId id) {
-      carries_more |= id != counter && liveness.live_into(loop.as<ir::While>()->body).contains(id);
-    });
-    return !carries_more && !ir::any_of<Stmt>(loop, [](const Stmt& stmt) {
-      return stmt.is<ir::Return>() || stmt.is<ir::Barrier>() || stmt.is<ir::Fence>() ||
-             ir::uses_warp(stmt);
-    });
-  }
-
-  // With the counter set just before the loop, nothing else may depend on the geometry.
-  bool only_counter_knows_thread(ptrdiff_t start) const {
-    ir::Kernel probe = kernel_;
-    auto& first = *probe.body[start].as<ir::Assign>();
-    ir::Body& iteration = probe.body.back().as<ir::While>()->body;
-    iteration.pop_back();
-    const Stmt reset{ir::Assign{first.target, ir::constant(first.value->type, 0)}};
-    probe.body.insert(probe.body.end() - 1, reset);
-    return !ir::any_of<ir::ExprNode>(
-        ir::remove_dead_code(std::move(probe)).body,
-        [](const ir::ExprNode& node) { return node.kind == ir::ExprKind::kPosition; });
+  // A break against overflow ends the loop only where its test would. `beyond` is at least zero
+  // there.
+  bool leaves_only_at_end(const Form& beyond) {
+    if (!parts_.leaves_if) return true;
+    const ir::affine::Value leaves = evaluator().value_of(*parts_.leaves_if);
+    if (leaves.is_constant()) return leaves.bits(ir::kBool) == 0 || space_.range(beyond).low >= 0;
+    const std::optional<Form> constraint = sole_constraint(parts_.leaves_if);
+    return constraint && space_.range(space_.refresh(beyond - *constraint)).low >= 0;
   }
 
   const ir::Kernel& kernel_;
-  const ir::Invariants invariants_;
-  mutable int budget_ =
-      64;  // Definitions that refer to each other twice would double it each time.
+  const ir::affine::Launch& launch_;
+  const LoopParts<const ir::Body>& parts_;
+  const ir::affine::Predicate everywhere_ = {};
+  ir::affine::DigitSpace space_;
+  ir::affine::Bindings bindings_;
 };
 
 bool threads_are_independent(const Operand& operand) {
@@ -161,22 +195,24 @@ bool threads_are_independent(const Operand& operand) {
 StagePtr flatten_grid_stride(ProofContext& proof, const StagePtr& stage) {
   if (stage->demands.with_loops == 0 || !std::has_single_bit(stage->members)) return stage;
   const Operand& operand = proof.operand(stage);
-  const Matcher matcher(operand.kernel.ir);
-  const Expr bound = matcher.find_bound();
-  if (!bound) return stage;
-  const std::optional<Number> count = matcher.evaluate(bound, operand.launch());
-  if (!count || *count < 1 || *count > kMaxCount || operand.launch().global_size(0) > kMaxCount)
+  const LoopParts parts(operand.kernel.ir.body);
+  if (parts.loop == nullptr || !has_separate_iterations(operand.kernel.ir, parts) ||
+      operand.launch().global_size(0) > kMaxCount / 2)
     return stage;
+  const std::optional<Iterations> iterations = CounterAnalysis(operand, parts).run();
+  if (!iterations) return stage;
 
   Composition composition(proof.lazy_kernels, Composition::Kind::kFlattening, {&stage, 1});
-  const Number groups = count->divided_upwards_by(stage->threads[0]);
+  const Number groups = iterations->count.divided_upwards_by(stage->threads[0]);
   if (groups > proof.lazy_kernels.engine->info().limits.groups[0]) return stage;
   composition.stage.groups[0] = groups.formula();
-  Stage flat = *std::move(composition).finish([](Inliner& inliner) {
-    ir::Body body = inliner.copy(0, {{}, true});
-    ir::While loop = std::move(*body.back().as<ir::While>());
-    body.back().node = ir::If{loop.condition, std::move(loop.body), {}};
-    return body;
+  const ir::Type type = operand.kernel.ir.variables[parts.counter].type;
+  const Expr start =
+      ir::binary(Op::kAdd, ir::convert(type, ir::position(Position::kGlobalId, 0)),
+                 composition.pass_unless_trivial("first", type, iterations->first.formula()));
+  composition.note(start);
+  Stage flat = *std::move(composition).finish([start](Inliner& inliner) {
+    return as_one_iteration(inliner.copy(0, {{}, true}), start);
   });
   flat.demands.with_loops = flat.kernel().features.loop ? 1 : 0;
   StagePtr result = std::make_shared<const Stage>(std::move(flat));

@@ -69,9 +69,7 @@ std::optional<Placement> place(const Operand& producer, const Operand& piece) {
       written.push_back(&access);
   }
   const Footprints stores = producer.footprints(written);
-  std::vector<const ir::Access*> accesses;
-  for (const ir::Access& access : piece.kernel.accesses) accesses.push_back(&access);
-  const Footprints own = piece.footprints(accesses);
+  const Footprints own = piece.footprints();
   const auto store =
       std::ranges::find_if(own.all, [](const Footprint& one) { return one.access->writes; });
   const std::optional<IdStrides> stored =

@@ -11,7 +11,8 @@ namespace sarek::jit {
 
 struct EpiloguePlan {
   struct Access {
-    // Accesses that operands share lie in a stream: an array of which thread i has element i.
+    // Accesses that operands share lie in a stream: an array of which thread i has element i. Each
+    // field of an array of vectors is one.
     std::optional<uint32_t> stream;
     bool forwarded = false;    // A load that gets the stream's last stored value.
     bool overwritten = false;  // A store that a later operand replaces before any reads it.
@@ -20,10 +21,11 @@ struct EpiloguePlan {
     std::vector<Access> accesses;
     bool needs_guard = false;  // The head also stores elements for which it has no thread.
   };
-  // A store of the head that the others follow. It stores element `index - shift`.
+  // A store of the head that the others follow. It stores element `index / width - shift`.
   struct Anchor {
     size_t access;
     ir::affine::Formula shift;
+    int width;
   };
 
   std::vector<Member> members;

@@ -3,6 +3,7 @@
 // and it is kept if the head's accesses to element i all lie in the thread that runs the others'
 // thread i, before it does.
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <utility>
 
@@ -13,14 +14,18 @@
 namespace sarek::jit {
 namespace {
 
+using ir::affine::Footprints;
 using ir::affine::Number;
 using ir::affine::Runs;
 using ir::affine::Stretch;
 using ir::affine::Target;
 
+constexpr int kMaxWidth = 16;
+
 struct Stream {
   const Storage* storage;
   int size;
+  int width;      // As a Target has it.
   Number origin;  // Of element 0, in the allocation.
 
   friend bool operator==(const Stream&, const Stream&) = default;
@@ -38,6 +43,7 @@ struct Site {
   const ir::Access* access;
   const View* view;
   std::optional<Stretch> bytes = std::nullopt;  // In the allocation, once it is needed.
+  std::optional<int> width = std::nullopt;      // The same.
 
   bool in_head() const { return ref.member == 0; }
 };
@@ -127,9 +133,7 @@ class Proof {
            lacks(features.warp, "it has a warp operation") &&
            lacks(features.atomic, "it has an atomic") &&
            (!limits_loops ||
-            lacks(features.loop, "this driver limits a kernel's iterations, and it has a loop")) &&
-           (consumer.launch().is_one_dimensional() ||
-            lacks(ir::Location{}, "its launch has more than one dimension"));
+            lacks(features.loop, "this driver limits a kernel's iterations, and it has a loop"));
   }
 
   Stretch view_of(const Site& site) {
@@ -151,8 +155,28 @@ class Proof {
     return *site.bytes;
   }
 
+  // A thread that has several accesses through one pointer may have as many elements in a row.
+  int width_of(Site& site) {
+    if (site.width) return *site.width;
+    const auto is_alike = [&](const ir::Access& other) {
+      return other.parameter == site.access->parameter && other.writes == site.access->writes;
+    };
+    const auto count =
+        static_cast<int>(std::ranges::count_if(kernel_of(site.ref.member).accesses, is_alike));
+    const bool is_wide = !site.in_head() && site.access->is_direct && count > 1 &&
+                         count <= kMaxWidth && std::has_single_bit<unsigned>(count) &&
+                         !prover_of(site).origin(*site.access).value &&
+                         prover_of(site).origin(*site.access, count).value;
+    return *(site.width = is_wide ? count : 1);
+  }
+
   bool overlap(Site& a, Site& b) {
-    return a.view->overlaps(*b.view) && bytes_of(a).overlaps(bytes_of(b));
+    if (!a.view->overlaps(*b.view) || !bytes_of(a).overlaps(bytes_of(b))) return false;
+    if (width_of(a) == 1 && width_of(b) == 1) return true;
+    const Footprints first = members_[a.ref.member]->footprints({&a.access, 1});
+    const Footprints second = members_[b.ref.member]->footprints({&b.access, 1});
+    return !first.all.empty() && !second.all.empty() &&
+           may_meet(first.all[0], second.all[0], ir::affine::Scope::kAnywhere);
   }
 
   bool refuse_pair(const Site& earlier, const Site& later, absl::string_view problem) {
@@ -160,12 +184,12 @@ class Proof {
   }
 
   // Puts a site of an element-wise member into its stream.
-  bool join_own_stream(const Site& site, const Site& other) {
+  bool join_own_stream(Site& site, const Site& other) {
     if (plan_of(site).stream) return true;
-    const ir::affine::Answer<Number> origin = prover_of(site).origin(*site.access);
+    const ir::affine::Answer<Number> origin = prover_of(site).origin(*site.access, width_of(site));
     if (!origin.value)
       return refuse(describe(site), " meets ", describe(other), ", but ", origin.reason);
-    const Stream stream{site.view->storage.get(), site.access->type.size(),
+    const Stream stream{site.view->storage.get(), site.access->type.size(), width_of(site),
                         start_of(site) + *origin.value};
     const auto found = std::ranges::find(streams_, stream);
     plan_of(site).stream = found - streams_.begin();
@@ -173,7 +197,7 @@ class Proof {
     return true;
   }
 
-  bool align(const Site& earlier, const Site& later) {
+  bool align(Site& earlier, Site& later) {
     if (!earlier.access->is_direct || !later.access->is_direct) {
       return refuse_pair(earlier, later,
                          "one goes through a pointer with several possible origins");
@@ -217,7 +241,8 @@ class Proof {
         if (site.access->writes) needed = needed.hull(threads_of(site));
       } else if (const std::optional<uint32_t> stream = plan_of(site).stream) {
         HeadStream& part = head_[*stream];
-        const Target target{site.access, streams_[*stream].origin - start_of(site)};
+        const Target target{site.access, streams_[*stream].origin - start_of(site),
+                            streams_[*stream].width};
         if (!target.origin.is_multiple_of(target.size())) {
           return refuse(describe(site), " is shifted against its readers by part of an element");
         }
@@ -277,7 +302,7 @@ class Proof {
       }
       for (const Target& store : anchor->stores) {
         plan_.anchors.push_back({static_cast<size_t>(store.access - kernel_of(0).accesses.data()),
-                                 store.origin.divided_by(store.size()).formula()});
+                                 store.origin.divided_by(store.stride()).formula(), store.width});
       }
       for (size_t member = 1; member < members_.size(); ++member) {
         const Stretch threads{0, members_[member]->launch().global_size(0)};
@@ -348,10 +373,24 @@ class Proof {
 }  // namespace
 
 Joint join_as_epilogue(ProofContext& proof, const StagePtr& producer, const StagePtr& consumer) {
+  if (!proof.operand(consumer).launch().is_one_dimensional()) return {nullptr, Rule::kEpilogue, ""};
   std::vector<StagePtr> stages =
       producer->epilogue.empty() ? std::vector{producer} : producer->epilogue;
   stages.push_back(consumer);
   return Proof(proof, std::move(stages)).run();
+}
+
+Joint join_rows_as_epilogue(ProofContext& proof, const StagePtr& producer,
+                            const StagePtr& consumer) {
+  const Operand& follower = proof.operand(consumer);
+  const auto store = std::ranges::find_if(follower.kernel.accesses, &ir::Access::writes);
+  if (follower.launch().is_one_dimensional() || store == follower.kernel.accesses.end())
+    return {nullptr, Rule::kEpilogue, ""};
+  if (const StagePtr linear = linearise(proof, consumer, *store, false); linear != consumer)
+    return join_as_epilogue(proof, producer, linear);
+  return {nullptr, Rule::kEpilogue,
+          follower.kernel.ir.name +
+              " is not element-wise: its threads do not store one element each, row by row"};
 }
 
 }  // namespace sarek::jit

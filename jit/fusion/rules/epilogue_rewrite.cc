@@ -45,7 +45,8 @@ class Rewriter {
   // Runs thread `element` of each follower.
   void append_followers(const Stmt& store, size_t anchor, Body& out) {
     const Expr thread =
-        ir::convert(ir::kU64, inliner_.hold_element(store, layout_.shifts[anchor], out));
+        ir::convert(ir::kU64, inliner_.hold_element(store, layout_.shifts[anchor], out,
+                                                    layout_.plan.anchors[anchor].width));
     const Expr zero = ir::constant(ir::kU64, 0);
     for (size_t i = 0; i < layout_.followers.size(); ++i) {
       const auto& [extents, threads, count] = layout_.followers[i];
@@ -93,8 +94,9 @@ StagePtr write_epilogue(LazyKernels& lazy_kernels, std::vector<StagePtr> operand
                        (overwritten ? 1 : 0));
   }
   composition.note(layout.plan.anchors.size());
-  for (const auto& [access, shift] : layout.plan.anchors) {
+  for (const auto& [access, shift, width] : layout.plan.anchors) {
     composition.note(access);
+    composition.note(width);
     composition.note(layout.shifts.emplace_back(
         shift.is(0) ? nullptr : composition.pass("shift", ir::kI64, shift)));
   }

@@ -18,10 +18,13 @@ struct IdStrides {
   std::array<ir::affine::Interval, 3> ids;
   // From the start of the allocation, where the first of those threads does.
   int64_t first;
+  bool is_certain;  // Each of those threads makes it, once.
 
   int64_t count(int axis) const { return ids[axis].end - ids[axis].begin; }
   // Those with a stride, the longest first.
   absl::InlinedVector<int, 3> axes() const;
+  // Whether its threads certainly touch all that `other` may, in whole elements of its size.
+  bool covers(const ir::affine::Footprint& other) const;
 };
 
 }  // namespace sarek::jit

@@ -3,13 +3,14 @@
 // nobody else reads it, and the producer with it.
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "ir/fold.h"
 #include "ir/passes/unroll.h"
-#include "ir/rewrite.h"
+#include "jit/fusion/rules/id_strides.h"
 #include "jit/fusion/rules/rules.h"
 #include "jit/fusion/stage/composition.h"
 #include "jit/fusion/stage/cost.h"
@@ -47,8 +48,7 @@ std::vector<const ir::Access*> stores_to(const View& view, const Operand& writer
 std::string find_impurity(const Operand& producer, const Operand& consumer) {
   const Kernel& kernel = producer.kernel;
   if (kernel.features.barrier || kernel.features.warp || !kernel.ir.arrays.empty() ||
-      !std::ranges::all_of(kernel.accesses, &ir::Access::is_plain) ||
-      !producer.launch().is_one_dimensional())
+      !std::ranges::all_of(kernel.accesses, &ir::Access::is_plain))
     return kernel.ir.name + " is not element-wise";
   for (const ir::Access& load : kernel.accesses) {
     const View& view = producer.view(load);
@@ -76,9 +76,31 @@ std::optional<size_t> count_loads(const Kernel& kernel, std::span<const ir::Acce
   return count;
 }
 
+// What stands in for the producer at the consumer's loads.
+struct Source {
+  Operand& operand;
+  std::optional<IdStrides>
+      stored;  // Where it has been linearised: what the producer itself stores.
+};
+
+// A launch in rows, or one that finds its row by dividing, is recomputed in a simpler form.
+Source choose_source(ProofContext& proof, Operand& producer,
+                     std::span<const ir::Access* const> stores) {
+  const auto divides = [](const ir::ExprNode& node) {
+    return node.type.is_integer() && (node.is(ir::Op::kDiv) || node.is(ir::Op::kRem));
+  };
+  if (stores.size() != 1 || (producer.launch().is_one_dimensional() &&
+                             !ir::any_of<ir::ExprNode>(producer.kernel.ir.body, divides)))
+    return {producer, std::nullopt};
+  const StagePtr linear = linearise(proof, producer.stage, *stores[0], true);
+  if (linear == producer.stage) return {producer, std::nullopt};
+  return {proof.operand(linear), IdStrides::of(producer.footprints(stores).all.front())};
+}
+
 // The shift, if the store certainly wrote all that the load may read.
-std::optional<Number> find_shift(Operand& producer, const ir::Access& store,
+std::optional<Number> find_shift(const Source& source, const ir::Access& store,
                                  const ir::affine::Footprint& load) {
+  Operand& producer = source.operand;
   const int size = load.size();
   if (!load.access->is_plain() || store.type.size() != size ||
       !steps_by_whole_elements(*load.access) || load.certainly_leaves_its_view())
@@ -89,23 +111,21 @@ std::optional<Number> find_shift(Operand& producer, const ir::Access& store,
   const ir::affine::Stretch threads = producer.prover.threads(store).certain;
   const ir::affine::Stretch stored{origin + threads.begin * size, origin + threads.end * size};
   const Number shift = origin - load.view.begin;
-  if (!shift.is_multiple_of(size) || !stored.contains(load.bytes()) ||
-      !producer.bytes(store.parameter).contains(stored))
-    return std::nullopt;
-  return shift.divided_by(size);
+  const bool is_covered =
+      source.stored
+          ? source.stored->covers(load) && producer.bytes(store.parameter).contains(load.bytes())
+          : stored.contains(load.bytes()) && producer.bytes(store.parameter).contains(stored);
+  return shift.is_multiple_of(size) && is_covered ? std::optional(shift.divided_by(size))
+                                                  : std::nullopt;
 }
 
-// The producer's thread certainly reaches its store, so the branches on the way there are decided.
-ir::Body without_guards(ir::Body body, ir::VarId result) {
-  ir::rewrite_statements(body, [&](ir::Stmt stmt, ir::Body& out) {
-    ir::Body* taken = nullptr;
-    ir::for_each_body(stmt, [&](ir::Body& arm) {
-      ir::for_each_write(arm, [&](ir::VarId id) { taken = id == result ? &arm : taken; });
-    });
-    if (stmt.is<ir::If>() && taken != nullptr) return ir::append(out, std::move(*taken));
-    out.push_back(std::move(stmt));
-  });
-  return body;
+// How many of the producer's threads there are for each of the consumer's, if many feed one.
+size_t find_fan_in(ProofContext& proof, const Stage& producer, const Stage& consumer,
+                   size_t times) {
+  const auto count = [&](const Stage& stage) {
+    return proof.group_count(stage.groups) * ir::product(stage.threads);
+  };
+  return times > 1 && count(consumer) * times <= count(producer) ? times : 1;
 }
 
 ir::Body write_consumer(Inliner& inliner, const std::map<size_t, Recomputation>& recomputations,
@@ -135,23 +155,35 @@ Joint recompute_producer(ProofContext& proof, const StagePtr& producer, const St
     return Joint{nullptr, Rule::kPrologue, std::move(reason)};
   };
   const Operand& reader = proof.operand(consumer);
-  Operand& writer = proof.operand(producer);
+  Operand& original = proof.operand(producer);
   std::vector<const ir::Access*> loads;
+  std::set<const ir::Access*> needed;
   for (const ir::Access& access : reader.kernel.accesses) {
-    if (access.reads && !stores_to(reader.view(access), writer).empty()) loads.push_back(&access);
+    const std::vector<const ir::Access*> stores = stores_to(reader.view(access), original);
+    if (!access.reads || stores.empty()) continue;
+    loads.push_back(&access);
+    needed.insert(stores.begin(), stores.end());
   }
   if (loads.empty()) return refuse("");
-  if (std::string why = find_impurity(writer, reader); !why.empty()) return refuse(std::move(why));
+  if (std::string why = find_impurity(original, reader); !why.empty())
+    return refuse(std::move(why));
   const std::optional<size_t> times = count_loads(reader.kernel, loads);
   if (!times)
     return refuse(reader.describe(*loads.front()) +
                   " is in a loop, where recomputing costs more than the traffic");
-  if (!is_cheap_to_recompute(writer.kernel, *times))
+  const Source source = choose_source(proof, original, std::vector(needed.begin(), needed.end()));
+  const Operand& writer = source.operand;
+  if (!writer.launch().is_one_dimensional())
+    return refuse(writer.kernel.ir.name +
+                  " does not store one element for each thread, row by row");
+  if (!is_cheap_to_recompute(writer.kernel, *times) &&
+      !is_cheap_to_recompute(writer.kernel,
+                             *times / find_fan_in(proof, *producer, *consumer, *times)))
     return refuse(
         absl::StrCat("recomputing ", writer.kernel.ir.name, " would cost more than its traffic"));
 
   Composition composition(proof.lazy_kernels, Composition::Kind::kRecomputing,
-                          std::array{producer, consumer});
+                          std::array{writer.stage, consumer});
   std::map<size_t, Recomputation> recomputations;
   Joint joint{nullptr, Rule::kPrologue, ""};
   const ir::affine::Footprints footprints = reader.footprints(loads);
@@ -161,7 +193,7 @@ Joint recompute_producer(ProofContext& proof, const StagePtr& producer, const St
     const std::string description = reader.describe(*load.access);
     const bool has_one_source = stores.size() == 1 && stores_to(view, reader).empty();
     const std::optional<Number> shift =
-        has_one_source ? find_shift(writer, *stores[0], load) : std::nullopt;
+        has_one_source ? find_shift(source, *stores[0], load) : std::nullopt;
     if (!shift)
       return refuse(absl::StrCat(description, " may read what ", writer.describe(*stores[0]),
                                  " has not put there"));
@@ -174,19 +206,22 @@ Joint recompute_producer(ProofContext& proof, const StagePtr& producer, const St
     composition.note(one.shift);
     composition.stage.demands.statements += writer.kernel.statement_count;
     joint.reason = absl::StrCat(description, " recomputes ", writer.describe(*stores[0]));
-    joint.link = producer->arguments[stores[0]->parameter];
+    joint.link = writer.stage->arguments[stores[0]->parameter];
   }
   if (recomputations.empty()) return refuse("");
   composition.stage.groups = consumer->groups;
   composition.stage.threads = consumer->threads;
-  const Positions extents = composition.pass_extents(*producer);
+  const Positions extents = composition.pass_extents(*writer.stage);
   const StagePtr rewritten =
-      std::move(composition).finish([=, threads = producer->threads](Inliner& inliner) {
+      std::move(composition).finish([=, threads = writer.stage->threads](Inliner& inliner) {
         return write_consumer(inliner, recomputations, extents, threads);
       });
   const Joint shared = share_threads(proof, producer, rewritten, {.by_group = false});
   if (!shared.stage) return refuse(shared.reason);
-  joint.stage = shared.stage;
+  Stage both = *shared.stage;
+  if (both.groups != rewritten->groups && both.threads == rewritten->threads)
+    both.without_producer = {rewritten, producer->arguments.size()};
+  joint.stage = std::make_shared<const Stage>(std::move(both));
   return joint;
 }
 

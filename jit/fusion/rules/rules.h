@@ -9,6 +9,10 @@ namespace sarek::jit {
 // `consumer`'s thread i runs right after the store of element i, in the thread that stored it.
 Joint join_as_epilogue(ProofContext& proof, const StagePtr& producer, const StagePtr& consumer);
 
+// The same for a consumer with several dimensions, whose ids may then take divisions to find.
+Joint join_rows_as_epilogue(ProofContext& proof, const StagePtr& producer,
+                            const StagePtr& consumer);
+
 // The thread and group rules. An affine map places one stage's threads on the other's.
 struct Sharing {
   bool by_thread = true;  // Dependences may stay within threads.
@@ -43,6 +47,12 @@ StagePtr place_side_by_side(LazyKernels& lazy_kernels, std::span<const StagePtr>
 
 // Gives each iteration of a grid-stride loop a thread, if they are independent.
 StagePtr flatten_grid_stride(ProofContext& proof, const StagePtr& stage);
+// Numbers the threads along x alone, in the order of the elements that `store` writes, and spells
+// the indices that follow that order by the new id. The result has groups of one thread, and is
+// only for running within other threads. If it `is_recomputed`, it must run only for elements that
+// are stored.
+StagePtr linearise(ProofContext& proof, const StagePtr& stage, const ir::Access& store,
+                   bool is_recomputed);
 // Keeps what a thread stores or loads for its later loads, and drops the stores that it overwrites.
 // That is not worth a proof for each value, so it asks isl only if it `may_specialise`.
 StagePtr forward_values(ProofContext& proof, const StagePtr& stage, bool may_specialise);

@@ -72,9 +72,9 @@ Expr Inliner::hold(const std::string& name, Expr value, Body& out) {
   return kernel.read(id);
 }
 
-Expr Inliner::hold_element(const Stmt& access, const Expr& shift, Body& out) {
-  Expr index =
-      ir::distance_from_root(*ir::parts_of(access).address, ir::accessed_type(access).size());
+Expr Inliner::hold_element(const Stmt& access, const Expr& shift, Body& out, int width) {
+  Expr index = ir::distance_from_root(*ir::parts_of(access).address,
+                                      ir::accessed_type(access).size() * int64_t{width});
   if (shift) index = ir::binary(Op::kSub, index, shift);
   // In the index's own type, a kernel's conversion of its id back to that type cancels.
   if (index->kind == ir::ExprKind::kConvert) index = Expr(index->operands[0]);
@@ -220,6 +220,18 @@ StagePtr Composition::finish(std::function<Body(Inliner&)> write) && {
         return ir::clean_up(std::move(inliner.kernel), ir::Folding::kIntegersOnly);
       });
   return std::make_shared<const Stage>(std::move(stage));
+}
+
+Body without_guards(Body body, VarId reached) {
+  ir::rewrite_statements(body, [&](Stmt stmt, Body& out) {
+    Body* taken = nullptr;
+    ir::for_each_body(stmt, [&](Body& arm) {
+      ir::for_each_write(arm, [&](VarId id) { taken = id == reached ? &arm : taken; });
+    });
+    if (stmt.is<ir::If>() && taken != nullptr) return ir::append(out, std::move(*taken));
+    out.push_back(std::move(stmt));
+  });
+  return body;
 }
 
 bool reads_position(const ir::Kernel& kernel, Position which, int axis) {

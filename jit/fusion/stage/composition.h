@@ -51,7 +51,9 @@ class Inliner {
   // A new variable that holds `value`.
   ir::Expr hold(const std::string& name, ir::Expr value, ir::Body& out);
   // The same for the index of the element that an access touches, less `shift` unless that is null.
-  ir::Expr hold_element(const ir::Stmt& access, const ir::Expr& shift, ir::Body& out);
+  // An element is `width` times its size, which is a power of two.
+  ir::Expr hold_element(const ir::Stmt& access, const ir::Expr& shift, ir::Body& out,
+                        int width = 1);
   // A new variable that can keep the bits of any value of this type's size.
   ir::Expr add_keeper(const std::string& name, ir::Type type);
 
@@ -78,6 +80,7 @@ class Composition {
     kFlattening,
     kRecomputing,
     kFission,
+    kLinearising,
     kRanges,
     kDropping,
     kPruning,
@@ -110,6 +113,10 @@ class Composition {
   std::vector<std::shared_ptr<const LazyKernel>> operands_;
   std::vector<ir::Variable> extras_;
 };
+
+// For a body in which every thread certainly reaches the writes of `reached`, outside loops: leaves
+// out the branches on the way there.
+ir::Body without_guards(ir::Body body, ir::VarId reached);
 
 bool reads_position(const ir::Kernel& kernel, ir::Position which, int axis);
 

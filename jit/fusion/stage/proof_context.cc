@@ -41,6 +41,12 @@ ir::affine::Stretch Operand::bytes(ir::VarId parameter) const {
   return {edge(Input::Kind::kViewBegin), edge(Input::Kind::kViewEnd)};
 }
 
+ir::affine::Footprints Operand::footprints() const {
+  std::vector<const ir::Access*> all;
+  for (const ir::Access& access : kernel.accesses) all.push_back(&access);
+  return footprints(all);
+}
+
 std::vector<const ir::Access*> Operand::in_conflict_with(const Operand& other) const {
   std::vector<const ir::Access*> conflicting;
   for (const ir::Access& own : kernel.accesses) {

@@ -27,6 +27,7 @@ class Operand {
   ir::affine::Footprints footprints(std::span<const ir::Access* const> accesses) const {
     return {kernel.ir, launch(), accesses, [&](ir::VarId id) { return bytes(id); }};
   }
+  ir::affine::Footprints footprints() const;  // Of all its accesses.
   // Whether the views overlap, and one of the accesses writes.
   bool may_conflict(const ir::Access& own, const Operand& other, const ir::Access& theirs) const {
     return (own.writes || theirs.writes) && view(own).overlaps(other.view(theirs));

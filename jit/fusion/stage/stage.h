@@ -99,6 +99,12 @@ struct Stage {
   uint64_t members;  // A bit for each.
   Demands demands;
   std::vector<StagePtr> epilogue = {};  // Its head and followers, if that rule made it.
+  // If the prologue rule made it: what has the same effect in a smaller grid, once the stores
+  // through its first `producer_parameters` are gone.
+  struct {
+    StagePtr stage;
+    size_t producer_parameters = 0;
+  } without_producer = {};
 
   const Kernel& kernel() const { return *lazy_kernel->kernel(); }
   const View& view(Members launches, ir::VarId parameter) const;

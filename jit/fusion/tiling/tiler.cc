@@ -12,7 +12,11 @@
 namespace sarek::jit {
 namespace {
 
-constexpr ir::Wide kMinThreads = 1 << 12;
+// A launch with fewer threads than this share of a core's cache has bytes is too short to cut.
+constexpr uint64_t kCacheBytesPerThread = 256;
+// Data that the shared cache holds comes almost as fast on some processors. Then only a trial can
+// tell, so without one a band must be so many times a core's own cache.
+constexpr uint64_t kSurelyBeyondCache = 16;
 // So that the search takes linear time, where slabs overlap much.
 constexpr size_t kMaxLaunchesInBand = 64;
 constexpr size_t kLeastWeight = 256;
@@ -44,8 +48,9 @@ CacheKey key_of(const LaunchSets& sets) {
 
 }  // namespace
 
-bool Tiler::may_join_band(const Launch& launch) {
-  return launch.geometry.thread_count() >= kMinThreads && !stands_alone(*launch.kernel);
+bool Tiler::may_join_band(const Launch& launch) const {
+  return launch.geometry.thread_count() >= target_->own_cache_bytes / kCacheBytesPerThread &&
+         !stands_alone(*launch.kernel);
 }
 
 uint64_t Tiler::estimate_written_bytes(const Launch& launch) {
@@ -70,7 +75,12 @@ Bands Tiler::search(const LaunchSets& sets, const CacheKey& key) {
          ++end)
       launches.insert(launches.end(), sets[end].begin(), sets[end].end());
     const uint64_t saved = wavefront.saved_bytes(launches.size());
-    if (saved == 0 || end - first < 2) continue;
+    const uint64_t least =
+        target_->own_cache_bytes * (trials_ != nullptr
+                                        ? target_->threads
+                                        : std::max<uint64_t>(kSurelyBeyondCache, target_->threads));
+    if (saved == 0 || end - first < 2 || wavefront.distinct_bytes(launches.size()) <= least)
+      continue;
     bands.push_back({first, end - first, wavefront.schedule(launches.size()), saved,
                      trials_ != nullptr ? trials_->of_band(launches) : nullptr});
     for (const backends::TileSchedule::Phase& phase : bands.back().schedule.phases) {

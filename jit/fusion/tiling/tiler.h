@@ -32,7 +32,7 @@ class Tiler {
       : target_(target.tiling), trials_(trials) {}
 
   // These allocate nothing, and sift out what is too small to have bands.
-  static bool may_join_band(const Launch& launch);
+  bool may_join_band(const Launch& launch) const;
   static uint64_t estimate_written_bytes(const Launch& launch);
   bool fits_in_cache(uint64_t bytes) const {
     return bytes <= target_->own_cache_bytes * target_->threads;

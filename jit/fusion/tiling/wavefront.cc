@@ -167,10 +167,7 @@ uint64_t Wavefront::saved_bytes(size_t count) const {
   constexpr uint64_t kLeastShare = 8;
   const auto [slabs, bytes, distinct] = totals_[count];
   const uint64_t saved = bytes - std::min(bytes, distinct);
-  return count > 1 && distinct > target_.own_cache_bytes * target_.threads &&
-                 saved * kLeastShare > bytes
-             ? saved
-             : 0;
+  return saved * kLeastShare > bytes ? saved : 0;
 }
 
 backends::TileSchedule Wavefront::schedule(size_t count) const {

@@ -26,7 +26,8 @@ class Wavefront {
 
   // These are about the first `count` launches.
   backends::TileSchedule schedule(size_t count) const;
-  // What they need not fetch from beyond a core's own cache. 0 if that is not worth a schedule.
+  uint64_t distinct_bytes(size_t count) const { return totals_[count].distinct; }
+  // What they find in the caches. 0 if that is not worth a schedule.
   uint64_t saved_bytes(size_t count) const;
 
  private:
