@@ -56,7 +56,7 @@ void Emitter::write(ir::VarId id, const Lanes& value, Mask mask) {
   }
   if (vector.type == nullptr) return;
   Value* lanes = vector_of(value);
-  if (mask != nullptr && shapes_->needs_blend(id)) {
+  if (mask != nullptr && shapes_->needs_blend(id) && !blended_later_.contains(id)) {
     lanes = b_.CreateSelect(mask, lanes, b_.CreateLoad(vector.type, vector.current));
   }
   b_.CreateStore(lanes, vector.current);
@@ -127,6 +127,29 @@ std::pair<llvm::Value*, llvm::Value*> Emitter::ends_of(const Lanes& value) {
   return {at(least), at(most)};
 }
 
+// For at most 32 bits. The reciprocal is a little too large, by much less than could reach the next
+// whole number, and a loop computes it only once.
+llvm::Value* Emitter::divide_by_uniform(const ir::ExprNode& node, Value* dividend, Value* divisor) {
+  const auto real = [&](double value) { return llvm::ConstantFP::get(b_.getDoubleTy(), value); };
+  const auto spread = [&](Value* value) {
+    return dividend->getType()->isVectorTy() ? b_.CreateVectorSplat(lanes_, value) : value;
+  };
+  const bool is_signed = node.type.is_signed();
+  // Dividing the least number by -1 wraps, which a conversion would not.
+  Value* const negates = is_signed ? b_.CreateIsNull(b_.CreateNot(divisor)) : b_.getFalse();
+  Value* const reciprocal = b_.CreateSelect(
+      b_.CreateOr(b_.CreateIsNull(divisor), negates), real(0),
+      b_.CreateFDiv(real(1 + 0x1p-50), emit_conversion(b_, node.type, ir::kF64, divisor)));
+  Value* const product =
+      b_.CreateFMul(emit_conversion(b_, node.type, ir::kF64, dividend), spread(reciprocal));
+  Value* quotient = is_signed ? b_.CreateFPToSI(product, dividend->getType())
+                              : b_.CreateFPToUI(product, dividend->getType());
+  quotient = b_.CreateSub(
+      quotient, b_.CreateAnd(dividend, spread(b_.CreateSExt(negates, divisor->getType()))));
+  return node.is(Op::kDiv) ? quotient
+                           : b_.CreateSub(dividend, b_.CreateMul(quotient, spread(divisor)));
+}
+
 llvm::Value* Emitter::does_not_wrap(const Lanes& value, ir::Type type) {
   if (never_wraps(value.shape, type, lanes_)) return b_.getTrue();
   const auto [least, most] = value.shape.offsets(lanes_);
@@ -144,7 +167,9 @@ llvm::Value* Emitter::does_not_wrap(const Lanes& value, ir::Type type) {
 }
 
 // The test that goes with each guess in shape.cc, given that the operands have their shapes.
-llvm::Value* Emitter::keeps_shape(const ir::ExprNode& node, std::span<const Lanes> operands) {
+// `first` is the result in lane 0.
+llvm::Value* Emitter::keeps_shape(const ir::ExprNode& node, std::span<const Lanes> operands,
+                                  Value* first) {
   const ir::Type type = node.operands.back()->type;
   if (node.kind != ExprKind::kOperation) {
     return type.size() < node.type.size() ? does_not_wrap(operands.back(), type) : b_.getTrue();
@@ -173,7 +198,8 @@ llvm::Value* Emitter::keeps_shape(const ir::ExprNode& node, std::span<const Lane
   Value* zero = llvm::Constant::getNullValue(other->getType());
   holds = b_.CreateAnd(holds, compute(Op::kLe, zero, least));
   if (!guesses_one_quotient(node, stepping.shape, operands.back().shape, lanes_)) return holds;
-  Value* room = b_.CreateSub(other, compute(Op::kRem, stepping.first, other));
+  Value* room = b_.CreateSub(
+      other, node.is(Op::kRem) ? first : b_.CreateSub(stepping.first, b_.CreateMul(first, other)));
   return b_.CreateAnd({holds, compute(Op::kLt, zero, other),
                        compute(Op::kLe, b_.getIntN(type.bits(), lanes_), room)});
 }
@@ -190,13 +216,20 @@ Lanes Emitter::evaluate(const ir::Expr& expr) {
   if (node.kind == ExprKind::kPosition) return evaluate_position(node, result.shape);
 
   llvm::SmallVector<Value*, 3> parts;
+  const bool divides = (node.is(Op::kDiv) || node.is(Op::kRem)) && node.type.is_integer();
+  const bool multiplies = divides && node.type.size() <= 4 && shapes.back().is_uniform() &&
+                          !shapes.back().is_constant() && !shapes.front().is_uniform();
+  const auto compute = [&] {
+    return multiplies ? divide_by_uniform(node, parts.front(), operands.back().first)
+                      : apply(node, parts);
+  };
   if (!result.shape.is_varying()) {
     for (const Lanes& operand : operands) parts.push_back(operand.first);
     result.first = result.shape.is_known(node.type)
                        ? b_.getIntN(node.type.bits(), result.shape.residue)
-                       : apply(node, parts);
+                       : compute();
     if (result.shape.kind == Shape::Kind::kCertain) return result;
-    result.holds = keeps_shape(node, operands);
+    result.holds = keeps_shape(node, operands, result.first);
     for (const Lanes& operand : operands) {
       if (operand.holds != nullptr) result.holds = b_.CreateAnd(operand.holds, result.holds);
     }
@@ -209,11 +242,11 @@ Lanes Emitter::evaluate(const ir::Expr& expr) {
           node.kind == ExprKind::kOffset && parts.empty() && operand.shape.is_uniform();
       parts.push_back(is_base ? operand.first : vector_of(operand));
     }
-    return apply(node, parts);
+    return compute();
   };
-  const bool is_slow = (node.is(Op::kDiv) || node.is(Op::kRem)) &&
-                       (result.shape.is_varying() ||
-                        guesses_one_quotient(node, shapes.front(), shapes.back(), lanes_));
+  const bool is_slow =
+      divides && (result.shape.is_varying() ||
+                  guesses_one_quotient(node, shapes.front(), shapes.back(), lanes_));
   result.vector = is_slow && result.holds != nullptr
                       ? choose(
                             result.holds, [&] { return vector_of(result); }, in_each_lane)

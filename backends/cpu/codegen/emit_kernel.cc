@@ -244,6 +244,7 @@ void Emitter::enter(const VectorProgram& program) {
   grouper_.emplace(kernel);
   groups_.clear();
   find_access_groups(kernel.body);
+  choices_ = find_index_choices(kernel);
   slots_.assign(kernel.variables.size() * kMaxCopies, {});
   saved_.assign(kernel.variables.size(), {});
   has_one_region_ = !kernel.body.empty() &&

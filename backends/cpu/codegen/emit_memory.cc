@@ -67,7 +67,8 @@ void Emitter::for_each_lane(Mask mask, absl::FunctionRef<void(Value*)> body) {
                Value* bits = b_.CreateLoad(type, remaining);
                body(b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, bits, b_.getTrue()));
                b_.CreateStore(b_.CreateAnd(bits, b_.CreateSub(bits, b_.getInt32(1))), remaining);
-             });
+             },
+             std::popcount(known_lanes(mask).value_or(0)) <= 2);
 }
 
 llvm::Value* Emitter::collect_lanes(ir::Type type, Mask mask,
@@ -259,18 +260,52 @@ Lanes Emitter::evaluate_address(const ir::Expr& address, Mask mask) {
   return result;
 }
 
+bool Emitter::has_shaped_choices(const ir::Expr& address, int depth) const {
+  constexpr int kDeepest = 2;
+  if (!shapes_->of(address).is_varying()) return true;
+  const std::optional<Choice> choice = depth < kDeepest ? split_choice(address) : std::nullopt;
+  return choice && has_shaped_choices(choice->if_true, depth + 1) &&
+         has_shaped_choices(choice->if_false, depth + 1);
+}
+
+llvm::Value* Emitter::load_either(const ir::Stmt& stmt, const ir::Expr& address, Mask mask) {
+  const std::optional<Choice> choice =
+      shapes_->of(address).is_varying() ? split_choice(address) : std::nullopt;
+  if (!choice) return vector_of(load_from(stmt, address, mask));
+  Value* const holds = vector_of(evaluate(choice->condition));
+  const auto load_where = [&](Value* lanes, const ir::Expr& place) {
+    Value* const none = llvm::Constant::getNullValue(vector_type(stmt.as<ir::Load>()->type));
+    const Mask running = b_.CreateAnd(lanes, explicit_mask(mask));
+    return choose(
+        b_.CreateIsNotNull(bits_of(running)), [&] { return load_either(stmt, place, running); },
+        [&] { return none; });
+  };
+  Value* const if_true = load_where(holds, choice->if_true);
+  return b_.CreateSelect(holds, if_true, load_where(b_.CreateNot(holds), choice->if_false));
+}
+
+Lanes Emitter::take_loaded(const ir::Stmt& stmt) {
+  return {Shape::varying(stmt.as<ir::Load>()->type), nullptr,
+          loaded_ahead_.extract({&stmt, copy_}).mapped()};
+}
+
 Lanes Emitter::emit_load(const ir::Stmt& stmt, Mask mask) {
   const ir::Load& load = *stmt.as<ir::Load>();
-  const auto take_loaded = [&] {
-    return Lanes{Shape::varying(load.type), nullptr,
-                 loaded_ahead_.extract({&stmt, copy_}).mapped()};
-  };
-  if (loaded_ahead_.contains({&stmt, copy_})) return take_loaded();
+  if (loaded_ahead_.contains({&stmt, copy_})) return take_loaded(stmt);
   if (const auto ready = transposed_.find(&load); ready != transposed_.end()) {
     return {Shape::varying(load.type), nullptr,
             b_.CreateAlignedLoad(vector_type(load.type), ready->second, kUnaligned)};
   }
-  const Lanes address = evaluate_address(load.address, mask);
+  if (const auto choice = choices_.find(&load);
+      choice != choices_.end() && has_masked_access(load.type) && !load.type.is_pointer() &&
+      shapes_->of(load.address).is_varying() && has_shaped_choices(choice->second, 0))
+    return {Shape::varying(load.type), nullptr, load_either(stmt, choice->second, mask)};
+  return load_from(stmt, load.address, mask);
+}
+
+Lanes Emitter::load_from(const ir::Stmt& stmt, const ir::Expr& place, Mask mask) {
+  const ir::Load& load = *stmt.as<ir::Load>();
+  const Lanes address = evaluate_address(place, mask);
   const auto one = [&] {
     return b_.CreateAlignedLoad(scalar_type(b_, load.type), address.first, kUnaligned,
                                 load.attributes.is_volatile);
@@ -287,9 +322,8 @@ Lanes Emitter::emit_load(const ir::Stmt& stmt, Mask mask) {
   const bool is_plain = address.shape.steps_by(0) || (is_contiguous(address, load.type) &&
                                                       (mask == nullptr || !known_lanes(mask)));
   if (!is_plain && !load.attributes.is_volatile && !load.type.is_pointer() &&
-      emit_by_windows(leads ? *group->second : AccessGroup{{&stmt, load.address, 0}}, address,
-                      mask))
-    return take_loaded();
+      emit_by_windows(leads ? *group->second : AccessGroup{{&stmt, place, 0}}, address, mask))
+    return take_loaded(stmt);
   if (is_contiguous(address, load.type)) {
     const auto contiguous = [&] { return load_contiguous(load, address, mask); };
     result = address.holds != nullptr ? choose(address.holds, contiguous, each) : contiguous();

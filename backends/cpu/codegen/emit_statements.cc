@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "backends/cpu/codegen/emitter.h"
@@ -46,7 +47,7 @@ llvm::Value* Emitter::choose(Value* likely, Producer usual, Producer otherwise) 
   return merged;
 }
 
-void Emitter::loop_while(Producer condition, Action body) {
+void Emitter::loop_while(Producer condition, Action body, bool may_unroll) {
   llvm::BasicBlock* head = new_block();
   llvm::BasicBlock* inside = new_block();
   llvm::BasicBlock* end = new_block();
@@ -54,7 +55,15 @@ void Emitter::loop_while(Producer condition, Action body) {
   b_.CreateCondBr(condition(), inside, end);
   b_.SetInsertPoint(inside);
   body();
-  b_.CreateBr(head);
+  llvm::Instruction* back = b_.CreateBr(head);
+  if (!may_unroll) {
+    llvm::LLVMContext& context = b_.getContext();
+    llvm::MDNode* loop = llvm::MDNode::getDistinct(
+        context, {nullptr, llvm::MDNode::get(
+                               context, llvm::MDString::get(context, "llvm.loop.unroll.disable"))});
+    loop->replaceOperandWith(0, loop);
+    back->setMetadata(llvm::LLVMContext::MD_loop, loop);
+  }
   b_.SetInsertPoint(end);
 }
 
@@ -186,9 +195,44 @@ void Emitter::emit_loop(const ir::Stmt& stmt, const ir::While& loop, Mask mask) 
       },
       [&] {
         llvm::BasicBlock* outer = std::exchange(rejoin_, new_block());
-        emit_body(loop.body, inner);
+        emit_iteration(loop.body, inner);
         jump_and_enter(std::exchange(rejoin_, outer));
       });
+}
+
+// A sum is often added to several times, and only its last value needs a blend. A loop's last
+// iteration often has work for only the first of a chunk's vectors.
+void Emitter::emit_iteration(const ir::Body& body, Mask mask) {
+  const auto only_computes = [](const ir::Stmt& stmt) {
+    return stmt.is<ir::Assign>() || stmt.is<ir::Load>();
+  };
+  if (!std::ranges::all_of(body, only_computes)) return emit_body(body, mask);
+  const auto emit_first = [&](int width) {
+    const auto first_of = [&](Value* low, Value* high) {
+      llvm::SmallVector<int, 32> picks;
+      for (int lane = 0; lane < lanes_; ++lane)
+        picks.push_back(lane < width ? lane : lanes_ + lane);
+      return b_.CreateShuffleVector(low, high, picks);
+    };
+    std::vector<std::pair<ir::VarId, Value*>> before;
+    ir::for_each_write(body, [&](ir::VarId id) {
+      if (!shapes_->needs_blend(id) || blended_later_.contains(id)) return;
+      before.emplace_back(id, read(id).vector);
+      blended_later_.insert(id);
+    });
+    emit_body(body, mask);
+    blended_later_.clear();
+    for (const auto& [id, old] : before) {
+      const Lanes now = read(id);
+      write(id, {now.shape, nullptr, first_of(b_.CreateSelect(mask, now.vector, old), old)},
+            nullptr);
+    }
+  };
+  const int width = vector_bytes(isa_) / 4;
+  if (lanes_ <= width || !program_->is_hot || !can_afford_copy(body)) return emit_first(lanes_);
+  if_else(
+      b_.CreateIsNull(b_.CreateLShr(bits_of(mask), width)), [&] { emit_first(width); },
+      [&] { emit_first(lanes_); });
 }
 
 void Emitter::emit_block(const ir::Stmt& stmt, const ir::Block& block, Mask mask) {

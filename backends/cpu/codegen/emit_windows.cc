@@ -140,11 +140,12 @@ void Emitter::keep_shuffled(const Lanes& address, Mask mask, std::span<Value* co
   Value* is_kept = b_.getTrue();
   for (const auto& [tag, key] : tags)
     is_kept = b_.CreateAnd(b_.CreateICmpEQ(b_.CreateLoad(wide, tag), key), is_kept);
+  // The stores are volatile, or LLVM would hold all the values in registers across the branch.
   const auto copy = [&](bool saves) {
     for (size_t i = 0; i < results.size(); ++i) {
       Value* kept = b_.CreateConstGEP1_64(b_.getInt8Ty(), entry, i * each);
       b_.CreateAlignedStore(b_.CreateAlignedLoad(type, saves ? results[i] : kept, llvm::Align()),
-                            saves ? kept : results[i], llvm::Align());
+                            saves ? kept : results[i], llvm::Align(), saves);
     }
   };
   const auto fill = [&] {
@@ -199,7 +200,7 @@ bool Emitter::emit_by_windows(const AccessGroup& group, const Lanes& address, Ma
     if (group.size() >= kLoadsWorthKeeping && program_->is_hot && address.shape.stride > 0 &&
         grouper_->is_shared_and_fixed(*group.front().stmt))
       return keep_shuffled(address, mask, results, load);
-    if (mask == nullptr) prefetch(first.address, address);
+    if (mask == nullptr || group.size() > 1) prefetch(first.address, address);
     load();
   };
   if_else(holds, load_once, lane_by_lane, true);

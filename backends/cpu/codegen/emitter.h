@@ -8,9 +8,11 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "backends/cpu/codegen/arithmetic.h"
 #include "backends/cpu/plan/access_groups.h"
+#include "backends/cpu/plan/index_choices.h"
 #include "backends/cpu/plan/shape_analysis.h"
 #include "backends/cpu/plan/windows.h"
 
@@ -111,7 +113,7 @@ class Emitter {
   void jump_and_enter(llvm::BasicBlock* block);
   void if_else(Value* condition, Action then_part, Action else_part, bool is_likely = false);
   Value* choose(Value* likely, Producer usual, Producer otherwise);
-  void loop_while(Producer condition, Action body);
+  void loop_while(Producer condition, Action body, bool may_unroll = true);
   void for_range(Value* begin, Value* end, absl::FunctionRef<void(Value*)> body);
   Value* bits_of(Mask mask);
   std::optional<uint32_t> known_lanes(Mask mask) const;
@@ -123,6 +125,7 @@ class Emitter {
   void emit_statement(const ir::Stmt& stmt, Mask mask);
   void emit_if(const ir::Stmt& stmt, const ir::If& branch, Mask mask);
   void emit_loop(const ir::Stmt& stmt, const ir::While& loop, Mask mask);
+  void emit_iteration(const ir::Body& body, Mask mask);
   void emit_block(const ir::Stmt& stmt, const ir::Block& block, Mask mask);
   void emit_exit(const ir::Stmt& stmt, const ir::Exit& exit, Mask mask);
   void emit_warp(const ir::Warp& warp, Mask mask);
@@ -141,8 +144,9 @@ class Emitter {
   Lanes evaluate_position(const ir::ExprNode& node, const Shape& shape);
   Value* apply(const ir::ExprNode& node, llvm::ArrayRef<Value*> operands);
   std::pair<Value*, Value*> ends_of(const Lanes& value);
+  Value* divide_by_uniform(const ir::ExprNode& node, Value* dividend, Value* divisor);
   Value* does_not_wrap(const Lanes& value, ir::Type type);
-  Value* keeps_shape(const ir::ExprNode& node, std::span<const Lanes> operands);
+  Value* keeps_shape(const ir::ExprNode& node, std::span<const Lanes> operands, Value* first);
   Value* surely_in_all_lanes(const ir::Expr& condition);
   Lanes read(ir::VarId id);
   void write(ir::VarId id, const Lanes& value, Mask mask);
@@ -163,6 +167,10 @@ class Emitter {
   // emit_memory.cc
   Lanes evaluate_address(const ir::Expr& address, Mask mask);
   Lanes emit_load(const ir::Stmt& stmt, Mask mask);
+  Lanes load_from(const ir::Stmt& stmt, const ir::Expr& place, Mask mask);
+  Lanes take_loaded(const ir::Stmt& stmt);
+  bool has_shaped_choices(const ir::Expr& address, int depth) const;
+  Value* load_either(const ir::Stmt& stmt, const ir::Expr& address, Mask mask);
   void emit_store(const ir::Store& store, Mask mask);
   Lanes emit_atomic(const ir::Atomic& atomic, Mask mask);
   Value* load_contiguous(const ir::Load& load, const Lanes& address, Mask mask);
@@ -203,6 +211,7 @@ class Emitter {
   // By chunk.
   absl::flat_hash_map<std::pair<const ir::Stmt*, size_t>, Value*> loaded_ahead_;
   std::array<std::vector<HeldStore>, kMaxCopies> held_;
+  absl::flat_hash_set<ir::VarId> blended_later_;  // Meanwhile, their idle lanes hold anything.
   uint64_t kept_bytes_ = 0;
   bool has_streamed_ = false;
   llvm::Instruction* dynamic_shared_ = nullptr;
@@ -219,6 +228,7 @@ class Emitter {
   std::optional<ShapeAnalysis> shapes_;
   std::optional<AccessGrouper> grouper_;
   absl::flat_hash_map<const ir::Stmt*, std::shared_ptr<const AccessGroup>> groups_;  // By member.
+  absl::flat_hash_map<const ir::Load*, ir::Expr> choices_;
   std::vector<Slots> slots_;                  // By variable, and then by copy.
   std::vector<std::array<Value*, 3>> saved_;  // Of each slot: one for each chunk, between regions.
   std::vector<Value*> arrays_;

@@ -185,6 +185,7 @@ Joint recompute_producer(ProofContext& proof, const StagePtr& producer, const St
   Composition composition(proof.lazy_kernels, Composition::Kind::kRecomputing,
                           std::array{writer.stage, consumer});
   std::map<size_t, Recomputation> recomputations;
+  std::vector<std::pair<ir::affine::Formula, Expr>> shifts;
   Joint joint{nullptr, Rule::kPrologue, ""};
   const ir::affine::Footprints footprints = reader.footprints(loads);
   for (const ir::affine::Footprint& load : footprints.all) {
@@ -197,9 +198,16 @@ Joint recompute_producer(ProofContext& proof, const StagePtr& producer, const St
     if (!shift)
       return refuse(absl::StrCat(description, " may read what ", writer.describe(*stores[0]),
                                  " has not put there"));
-    const Recomputation one{
-        static_cast<size_t>(stores[0] - writer.kernel.accesses.data()),
-        shift->formula().is(0) ? nullptr : composition.pass("shift", ir::kI64, shift->formula())};
+    // One parameter for all, and the narrowest, lets a compiler see which loads are the same.
+    auto passed = std::ranges::find(shifts, shift->formula(), &decltype(shifts)::value_type::first);
+    if (passed == shifts.end()) {
+      const ir::Type type = source.stored ? ir::kI32 : ir::kI64;
+      passed = shifts.emplace(
+          passed, shift->formula(),
+          shift->formula().is(0) ? nullptr : composition.pass("shift", type, shift->formula()));
+    }
+    const Recomputation one{static_cast<size_t>(stores[0] - writer.kernel.accesses.data()),
+                            passed->second};
     const size_t index = load.access - reader.kernel.accesses.data();
     recomputations.emplace(index, one);
     composition.note(index << 32 | one.store);

@@ -75,7 +75,7 @@ Expr Inliner::hold(const std::string& name, Expr value, Body& out) {
 Expr Inliner::hold_element(const Stmt& access, const Expr& shift, Body& out, int width) {
   Expr index = ir::distance_from_root(*ir::parts_of(access).address,
                                       ir::accessed_type(access).size() * int64_t{width});
-  if (shift) index = ir::binary(Op::kSub, index, shift);
+  if (shift) index = ir::binary(Op::kSub, ir::convert(shift->type, index), shift);
   // In the index's own type, a kernel's conversion of its id back to that type cancels.
   if (index->kind == ir::ExprKind::kConvert) index = Expr(index->operands[0]);
   return hold("element", std::move(index), out);
