@@ -6,6 +6,7 @@
 #include "backends/cpu/abi.h"
 #include "backends/cpu/codegen/emitter.h"
 #include "backends/cpu/codegen/stencils.h"
+#include "llvm/Analysis/CFG.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Verifier.h"
@@ -19,14 +20,23 @@
 namespace sarek::backends::cpu {
 namespace {
 
-// The code is vectorised already, so this only tidies it.
-constexpr const char* kPipeline =
-    "function(sroa,early-cse,simplifycfg,share-addresses,early-cse<memssa>,instcombine<no-verify-"
-    "fixpoint>,"
-    "loop-mssa(loop-rotate,licm),simplifycfg,loop(indvars,loop-deletion,loop-unroll-full),"
-    "sroa,gvn,correlated-propagation,instcombine<no-verify-fixpoint>,early-cse<memssa>,jump-"
-    "threading,dse,"
-    "loop-mssa(licm),adce,sink,simplifycfg,share-neighbours)";
+// The code is vectorised already, so this only tidies it. Each change to a loop makes LLVM forget
+// what it knows of all others, so a kernel with many loops does without the passes that use that
+// most.
+std::string pipeline_for(const llvm::Function& function) {
+  constexpr size_t kManyLoops = 48;
+  llvm::SmallVector<std::pair<const llvm::BasicBlock*, const llvm::BasicBlock*>> loops;
+  llvm::FindFunctionBackedges(function, loops);
+  return absl::StrCat(
+      "function(sroa,early-cse,simplifycfg,share-addresses,early-cse<memssa>,instcombine<no-verify-"
+      "fixpoint>,",
+      loops.size() > kManyLoops
+          ? ""
+          : "loop-mssa(loop-rotate,licm),simplifycfg,loop(indvars,loop-deletion,loop-unroll-full),",
+      "sroa,gvn,correlated-propagation,instcombine<no-verify-fixpoint>,early-cse<memssa>,jump-"
+      "threading,dse,",
+      "loop-mssa(licm),adce,sink,simplifycfg,share-neighbours)");
+}
 
 // Neither of ours changes the control flow.
 struct OwnPass : llvm::PassInfoMixin<OwnPass> {
@@ -57,7 +67,8 @@ absl::Status optimise(llvm::Module& module, llvm::TargetMachine& target) {
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, calls, modules);
   llvm::ModulePassManager passes;
-  if (llvm::Error error = builder.parsePassPipeline(passes, kPipeline)) {
+  if (llvm::Error error =
+          builder.parsePassPipeline(passes, pipeline_for(*module.getFunction(kEntrySymbol)))) {
     return absl::InternalError(llvm::toString(std::move(error)));
   }
   passes.run(module, modules);

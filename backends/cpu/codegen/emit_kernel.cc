@@ -241,7 +241,7 @@ void Emitter::enter(const VectorProgram& program) {
   program_ = &program;
   shapes_.emplace(program, plan_.layout);
   const ir::Kernel& kernel = program.kernel;
-  grouper_.emplace(kernel);
+  grouper_.emplace(program);
   groups_.clear();
   find_access_groups(kernel.body);
   choices_ = find_index_choices(kernel);

@@ -76,6 +76,7 @@ void Emitter::emit_region(const ir::Stmt& region, absl::FunctionRef<void(Action)
     for_each_chunk([&] {
       mask = enter_chunk(indices[copy_]);
       shapes_->liveness().live_into(body).for_each([&](ir::VarId id) { transfer(id, false); });
+      forget_idle_lanes(body, {});
     });
     indices.size() == 1 ? emit_versions(body, mask, true) : emit_interleaved(body);
     for_each_chunk([&] { results.for_each([&](ir::VarId id) { transfer(id, true); }); });
@@ -84,7 +85,7 @@ void Emitter::emit_region(const ir::Stmt& region, absl::FunctionRef<void(Action)
 
   const LaneLayout& layout = plan_.layout;
   const uint32_t count = layout.chunk_count();
-  const size_t size = ir::count_statements(body);
+  const size_t size = size_of(body);
   if (program_->is_hot && count <= kMaxSpecialisedChunks && size * count <= special_budget_ &&
       works_by_thread_id(body)) {
     special_budget_ -= size * count;
@@ -122,7 +123,7 @@ void Emitter::emit_region(const ir::Stmt& region, absl::FunctionRef<void(Action)
 
 // Chunks that take turns statement by statement share loads, and hide each other's latencies.
 uint32_t Emitter::copies_for(const ir::Body& body) {
-  const size_t size = ir::count_statements(body);
+  const size_t size = size_of(body);
   uint32_t copies = lanes_ > 16 && isa_ != VectorIsa::kAvx512 ? 2 : kUsualCopies;
   // The rows of a stencil share more, the more there are.
   if (isa_ == VectorIsa::kAvx512 && lanes_ <= 16 && can_stack(kMaxCopies) &&
@@ -162,6 +163,10 @@ bool Emitter::is_shared_loop(const ir::Stmt& stmt) const {
 size_t Emitter::count_interleaved_loads(const ir::Body& body) const {
   size_t loads = 0;
   for (const ir::Stmt& stmt : body) {
+    // What takes several registers to load would only be spilt.
+    if (const auto* load = stmt.as<ir::Load>();
+        load != nullptr && shapes_->of(load->address).stride > load->type.size())
+      continue;
     loads += is_shared_loop(stmt) ? kLoadsWorthInterleaving : stmt.is<ir::Load>() ? 1 : 0;
     if (is_choice_of_groups(stmt))
       ir::for_each_body(stmt, [&](const ir::Body& arm) { loads += count_interleaved_loads(arm); });

@@ -3,6 +3,7 @@
 
 #include "backends/cpu/codegen/emitter.h"
 #include "ir/fold.h"
+#include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/MDBuilder.h"
 
 namespace sarek::backends::cpu {
@@ -135,9 +136,29 @@ void Emitter::emit_body(const ir::Body& body, Mask mask) {
   }
 }
 
+// In statements. One that only copies a variable makes no code.
+size_t Emitter::size_of(const ir::Body& body) {
+  return ir::fold(body, size_t{0}, [](size_t& size, const ir::Stmt& stmt) {
+    size += stmt.is<ir::Assign>() && stmt.as<ir::Assign>()->value->operands.empty() ? 0 : 1;
+  });
+}
+
+// At the start of a body that repeats. A blend reads the old value, so LLVM would otherwise carry
+// each blended variable around the loop, which takes registers, and time that grows with their
+// square.
+void Emitter::forget_idle_lanes(const ir::Body& body, const ir::VariableSet& also_live) {
+  ir::VariableSet kept = shapes_->liveness().live_into(body);
+  ir::for_each_write(body, [&](ir::VarId id) {
+    if (!shapes_->needs_blend(id) || kept.contains(id) || also_live.contains(id)) return;
+    kept.insert(id);
+    const Slot& slot = slots_of(id)[1];
+    b_.CreateStore(llvm::Constant::getNullValue(slot.type), slot.current);
+  });
+}
+
 // Copies within copies would make compile time grow with the square of the nesting.
 bool Emitter::can_afford_copy(const ir::Body& body) {
-  const size_t size = ir::count_statements(body);
+  const size_t size = size_of(body);
   if (size > copy_budget_) return false;
   copy_budget_ -= size;
   return true;
@@ -148,6 +169,16 @@ void Emitter::emit_versions(const ir::Body& body, Mask mask, bool may_be_full) {
   if (mask == nullptr || !may_be_full || !ir::contains<ir::While>(body) || !can_afford_copy(body))
     return emit_body(body, mask);
   if_else(all_lanes(mask), [&] { emit_body(body, nullptr); }, [&] { emit_body(body, mask); });
+}
+
+// The same integer or pointer, of which LLVM knows nothing.
+llvm::Value* Emitter::conceal(Value* value) {
+  llvm::Type* const type = value->getType();
+  llvm::CallInst* same = b_.CreateCall(
+      llvm::InlineAsm::get(llvm::FunctionType::get(type, {type}, false), "", "=r,0", false),
+      {value});
+  same->setDoesNotAccessMemory();
+  return same;
 }
 
 void Emitter::emit_if(const ir::Stmt& stmt, const ir::If& branch, Mask mask) {
@@ -167,20 +198,39 @@ void Emitter::emit_if(const ir::Stmt& stmt, const ir::If& branch, Mask mask) {
                   mask == nullptr);
     jump_and_enter(std::exchange(rejoin_, outer));
   };
+  // LLVM compares each condition in a mask with all the others, at each use.
+  constexpr int kConditionsInMask = 4;
+  if (++branch_depth_ % kConditionsInMask == 0 && !known_lanes(mask)) {
+    Value* bits = conceal(b_.CreateZExt(bits_of(mask), b_.getInt32Ty()));
+    mask = b_.CreateBitCast(b_.CreateTrunc(bits, b_.getIntNTy(lanes_)), mask->getType());
+  }
   emit_side(branch.then_body, condition.vector);
   emit_side(branch.else_body, b_.CreateNot(condition.vector));
+  --branch_depth_;
 }
 
 void Emitter::emit_loop(const ir::Stmt& stmt, const ir::While& loop, Mask mask) {
+  // Lanes that have jumped out, or wait for the other side of a branch, may need more than the loop
+  // does.
+  const auto start_afresh = [&] {
+    if (mask == nullptr && !ir::contains<ir::Exit>(loop.body))
+      forget_idle_lanes(loop.body, shapes_->liveness().live_after(stmt));
+  };
   if (!shapes_->diverges(stmt)) {
     emit_whole_pieces(loop, mask);
     return loop_while([&] { return evaluate(loop.condition).first; },
-                      [&] { emit_body(loop.body, without_exited(stmt, mask)); });
+                      [&] {
+                        start_afresh();
+                        emit_body(loop.body, without_exited(stmt, mask));
+                      });
   }
   // Lanes run in lockstep, without a mask for as long as all of them stay in the loop.
   if (without_exited(stmt, mask) == nullptr && can_afford_copy(loop.body)) {
     loop_while([&] { return surely_in_all_lanes(loop.condition); },
-               [&] { emit_body(loop.body, nullptr); });
+               [&] {
+                 start_afresh();
+                 emit_body(loop.body, nullptr);
+               });
   }
   llvm::Type* type = vector_type(ir::kBool);
   Value* looping = local(type);
@@ -195,6 +245,7 @@ void Emitter::emit_loop(const ir::Stmt& stmt, const ir::While& loop, Mask mask) 
       },
       [&] {
         llvm::BasicBlock* outer = std::exchange(rejoin_, new_block());
+        start_afresh();
         emit_iteration(loop.body, inner);
         jump_and_enter(std::exchange(rejoin_, outer));
       });

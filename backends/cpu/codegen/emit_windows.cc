@@ -140,12 +140,13 @@ void Emitter::keep_shuffled(const Lanes& address, Mask mask, std::span<Value* co
   Value* is_kept = b_.getTrue();
   for (const auto& [tag, key] : tags)
     is_kept = b_.CreateAnd(b_.CreateICmpEQ(b_.CreateLoad(wide, tag), key), is_kept);
-  // The stores are volatile, or LLVM would hold all the values in registers across the branch.
   const auto copy = [&](bool saves) {
+    // Or LLVM would hold all the values in registers across the branch.
+    Value* const start = saves ? entry : conceal(entry);
     for (size_t i = 0; i < results.size(); ++i) {
-      Value* kept = b_.CreateConstGEP1_64(b_.getInt8Ty(), entry, i * each);
+      Value* kept = b_.CreateConstGEP1_64(b_.getInt8Ty(), start, i * each);
       b_.CreateAlignedStore(b_.CreateAlignedLoad(type, saves ? results[i] : kept, llvm::Align()),
-                            saves ? kept : results[i], llvm::Align(), saves);
+                            saves ? kept : results[i], llvm::Align());
     }
   };
   const auto fill = [&] {
@@ -171,7 +172,9 @@ bool Emitter::emit_by_windows(const AccessGroup& group, const Lanes& address, Ma
   Value* holds = address.holds != nullptr ? address.holds : b_.getTrue();
   for (const GroupedAccess& member : std::span(group).subspan(1)) {
     addresses.push_back(evaluate_address(member.address, mask));
-    holds = b_.CreateAnd(lies_at(addresses.back(), address, member.distance), holds);
+    if (Value* own = addresses.back().holds;
+        !member.is_certain || (own != nullptr && own != b_.getTrue()))
+      holds = b_.CreateAnd(lies_at(addresses.back(), address, member.distance), holds);
   }
   llvm::Type* const bits = vector_type(ir::integer_type(first.type.size(), false));
   std::vector<Value*> results;

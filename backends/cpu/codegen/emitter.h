@@ -120,9 +120,12 @@ class Emitter {
   Value* all_lanes(Value* lanes);
   Value* explicit_mask(Mask mask);
   void emit_body(const ir::Body& body, Mask mask);
+  static size_t size_of(const ir::Body& body);
+  void forget_idle_lanes(const ir::Body& body, const ir::VariableSet& also_live);
   bool can_afford_copy(const ir::Body& body);
   void emit_versions(const ir::Body& body, Mask mask, bool may_be_full);
   void emit_statement(const ir::Stmt& stmt, Mask mask);
+  Value* conceal(Value* value);
   void emit_if(const ir::Stmt& stmt, const ir::If& branch, Mask mask);
   void emit_loop(const ir::Stmt& stmt, const ir::While& loop, Mask mask);
   void emit_iteration(const ir::Body& body, Mask mask);
@@ -235,6 +238,7 @@ class Emitter {
   bool has_one_region_ = false;
   bool streams_along_rows_ = false;  // Through all groups of a run.
   absl::flat_hash_map<ir::Label, OpenBlock> open_blocks_;
+  int branch_depth_ = 0;
   llvm::BasicBlock* rejoin_ = nullptr;  // Where to go on once the mask is empty.
 };
 

@@ -1,6 +1,7 @@
 #include "backends/cpu/plan/access_groups.h"
 
 #include <algorithm>
+#include <array>
 
 #include "backends/cpu/plan/substitution.h"
 #include "ir/analysis/variable_set.h"
@@ -43,9 +44,11 @@ bool may_follow_store(const ir::Body& body, const Stmt& load) {
 
 }  // namespace
 
-AccessGrouper::AccessGrouper(const ir::Kernel& kernel)
-    : kernel_(kernel), values_(kernel.variables.size()) {
-  ir::for_each<Stmt>(kernel.body, [&](const Stmt& stmt) {
+AccessGrouper::AccessGrouper(const VectorProgram& program)
+    : kernel_(program.kernel),
+      invariants_(program.assigned_once),
+      values_(kernel_.variables.size()) {
+  ir::for_each<Stmt>(kernel_.body, [&](const Stmt& stmt) {
     const ir::VarId* target = ir::parts_of(stmt).target;
     if (target == nullptr) return;
     const auto* assign = stmt.as<ir::Assign>();
@@ -56,21 +59,26 @@ AccessGrouper::AccessGrouper(const ir::Kernel& kernel)
   });
 }
 
-AccessGrouper::Sum AccessGrouper::split(const Expr& expr, int rows, int& budget) const {
-  if (--budget < 0) return {expr, 0};
+AccessGrouper::Sum AccessGrouper::split(const Expr& expr, Search& search) const {
+  if (--search.budget < 0) return {expr, 0};
   if (expr->is_constant()) return {nullptr, static_cast<int32_t>(expr->bits())};
-  if (expr->is_thread_id()) return {expr, expr->axis() == 1 ? rows : 0};
+  if (expr->is_thread_id()) return {expr, expr->axis() == 1 ? search.rows : 0};
   if (expr->kind == ExprKind::kVariable) {
     const std::vector<Expr>& values = values_[expr->variable()];
-    return values.size() == 1 && values[0] ? split(values[0], rows, budget) : Sum{expr, 0};
+    if (values.size() != 1 || !values[0]) return {expr, 0};
+    search.is_exact &= invariants_.contains(expr->variable());
+    return split(values[0], search);
   }
-  if (expr->kind == ExprKind::kConvert && !expr->operands[0]->type.is_float())
-    return split(expr->operands[0], rows, budget);
+  search.is_exact &= expr->type.size() >= 4;
+  if (expr->kind == ExprKind::kConvert && !expr->operands[0]->type.is_float()) {
+    search.is_exact &= expr->operands[0]->type.size() >= 4;
+    return split(expr->operands[0], search);
+  }
   const bool is_offset = expr->kind == ExprKind::kOffset;
   if (!is_offset && !expr->is(Op::kAdd) && !expr->is(Op::kSub) && !expr->is(Op::kMul))
     return {expr, 0};
-  const Sum a = split(expr->operands[0], rows, budget);
-  const Sum b = split(expr->operands[1], rows, budget);
+  const Sum a = split(expr->operands[0], search);
+  const Sum b = split(expr->operands[1], search);
   const auto small = [](ir::Wide value) { return static_cast<int32_t>(value); };
   if (expr->is(Op::kMul)) {
     if (a.rest && b.rest) return {expr, 0};
@@ -87,14 +95,30 @@ AccessGrouper::Sum AccessGrouper::split(const Expr& expr, int rows, int& budget)
 std::optional<int64_t> AccessGrouper::distance_between(const Expr& from, const Expr& to,
                                                        int rows) const {
   const auto sum_of = [&](const Expr& address, int below) {
-    int budget = 128;
-    return split(address, below, budget);
+    Search search{below};
+    return split(address, search);
   };
   if (!ir::equal(ir::root_of(from), ir::root_of(to))) return std::nullopt;
   const Sum a = sum_of(from, 0);
   const Sum b = sum_of(to, rows);
   if (!a.rest || !b.rest || !ir::equal(a.rest, b.rest)) return std::nullopt;
   return b.constant - a.constant;
+}
+
+// Two signed indices from a buffer's start that are both used lie below 2^31. So their difference
+// modulo 2^32 is their true one.
+bool AccessGrouper::is_certain(const Expr& from, const Expr& to) const {
+  return std::ranges::all_of(std::array{from, to}, [&](const Expr& address) {
+    if (address->kind != ExprKind::kOffset || address->scale() != from->scale() ||
+        address->scale() <= 0)
+      return false;
+    const ir::ExprNode& base = *address->operands[0];
+    Search search{0};
+    const Sum index = split(address->operands[1], search);
+    return base.kind == ExprKind::kVariable && kernel_.is_parameter(base.variable()) &&
+           address->operands[1]->type == ir::kI32 && search.is_exact && search.budget > 0 &&
+           ir::magnitude(ir::Wide{index.constant} * address->scale()) < ir::kI32.max() / 2;
+  });
 }
 
 std::optional<int64_t> AccessGrouper::step_between_rows(const Expr& address) const {
@@ -119,7 +143,7 @@ AccessGroup AccessGrouper::find_loads(std::span<const Stmt> rest, int64_t stride
                           std::max<ir::Wide>(bytes.high, *distance + load->type.size())};
     if (wider.high - wider.low > std::min(stride, kMaxGroupBytes)) continue;
     bytes = wider;
-    group.push_back({&stmt, address, *distance});
+    group.push_back({&stmt, address, *distance, is_certain(first.address, address)});
   }
   return group;
 }

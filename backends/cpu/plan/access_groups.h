@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "ir/kernel.h"
+#include "backends/cpu/plan/plan.h"
 
 namespace sarek::backends::cpu {
 
@@ -14,15 +14,17 @@ struct GroupedAccess {
   const ir::Stmt* stmt;
   // For a load, in terms of the values that the variables have at the group's first.
   ir::Expr address;
-  // In bytes from the first's. It is only a guess, since indices may wrap.
+  // In bytes from the first's. Indices may wrap, so that is mostly a guess, to be tested at run
+  // time.
   int64_t distance;
+  bool is_certain = false;
 };
 using AccessGroup = std::vector<GroupedAccess>;  // In program order.
 
-// Refers to the kernel.
+// Refers to the program.
 class AccessGrouper {
  public:
-  explicit AccessGrouper(const ir::Kernel& kernel);
+  explicit AccessGrouper(const VectorProgram& program);
 
   // Both are for the group that `rest` begins with, whose lanes are `stride` bytes apart. These
   // loads can all be made at once.
@@ -45,12 +47,19 @@ class AccessGrouper {
     int64_t constant;
   };
 
-  // For the thread that is `rows` further down.
-  Sum split(const ir::Expr& expr, int rows, int& budget) const;
+  struct Search {
+    int rows;  // It is for the thread that is so many further down.
+    int budget = 128;
+    bool is_exact = true;  // Modulo 2^32.
+  };
+
+  Sum split(const ir::Expr& expr, Search& search) const;
+  bool is_certain(const ir::Expr& from, const ir::Expr& to) const;
   std::optional<int64_t> distance_between(const ir::Expr& from, const ir::Expr& to,
                                           int rows = 0) const;
 
   const ir::Kernel& kernel_;
+  const ir::VariableSet& invariants_;
   std::vector<std::vector<ir::Expr>>
       values_;  // By variable: all that it is given. Null for a result.
 };
