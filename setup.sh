@@ -25,7 +25,7 @@ build_packages=(
   g++ cmake ninja-build ccache pkg-config
   libclang-19-dev libclang-common-19-dev llvm-19-dev libpolly-19-dev libzstd-dev zlib1g-dev
   libabsl-dev libisl-dev libgmp-dev libsleef-dev libcli11-dev nlohmann-json3-dev
-  libgtest-dev libgmock-dev libbenchmark-dev
+  libgtest-dev libgmock-dev libbenchmark-dev libpcre2-dev
   opencl-c-headers libvulkan-dev glslang-dev glslang-tools spirv-tools
 )
 # Debian has HIP for x86-64 only.

@@ -37,7 +37,7 @@ bool reads_as_constant(const Launch& reader, const Launch& writer) {
 
 }  // namespace
 
-const std::array<RuleSelection::Row, 7> RuleSelection::kRules = {{
+const std::array<RuleSelection::Row, 8> RuleSelection::kRules = {{
     {"epilogue", Item::kEpilogue, &RuleSelection::follow_as_epilogue, true, "; as an epilogue, "},
     {"thread", Item::kThread, &RuleSelection::follow_by_placement, false, ""},
     {"group", Item::kGroup, nullptr, false, ""},
@@ -46,6 +46,8 @@ const std::array<RuleSelection::Row, 7> RuleSelection::kRules = {{
     {"boundary", Item::kBoundary, &RuleSelection::follow_at_boundary, false, "; as a boundary, "},
     {"horizontal", Item::kHorizontal, nullptr, false, ""},  // For a launch that depends on nothing.
     {"epilogue", Item::kEpilogue, &RuleSelection::follow_by_rows, false, "; as an epilogue, "},
+    {"prologue", Item::kPrologue, &RuleSelection::follow_in_each_group, false,
+     "; as a prologue in each group, "},
 }};
 
 const char* name_of(Rule rule) { return RuleSelection::kRules[static_cast<int>(rule)].name; }
@@ -62,8 +64,11 @@ std::pair<Finding, ir::affine::Guard> RuleSelection::join(const Finding* earlier
   refusals_ = {};
   premise_.clear();
   failures_.clear();
-  for (const StagePtr& cluster :
-       earlier != nullptr ? earlier->clusters : std::vector{stage_of(members, 0)}) {
+  staged_ = nullptr;
+  earlier_ = earlier != nullptr ? earlier->clusters : std::vector{stage_of(members, 0)};
+  for (const StagePtr& whole : earlier_) {
+    if (whole->staged.producer) staged_ = whole->staged.producer;
+    const StagePtr& cluster = whole->staged.producer ? whole->staged.consumer : whole;
     const auto conflicts = [&](uint32_t member) {
       return may_conflict(*members[member], *members.back());
     };
@@ -85,11 +90,12 @@ bool RuleSelection::attempt(Attempt rule) {
   proof_->members = members_;
   last_ = rule(*proof_);
   if (last_.stage) {
-    std::vector<StagePtr> clusters = others_;
-    clusters.push_back(last_.stage);
-    std::string why = object_to_demands(*lazy_kernels_.engine, last_.stage->demands);
-    if (why.empty() && clusters.size() > 1) why = object_to_ranges(*proof_, clusters);
-    if (why.empty()) why = object_to_registers(*proof_, *last_.stage);
+    clusters_ = others_;
+    clusters_.push_back(last_.stage);
+    std::string why = staged_ ? stage_clusters(clusters_) : "";
+    if (why.empty()) why = object_to_demands(*lazy_kernels_.engine, clusters_.back()->demands);
+    if (why.empty() && clusters_.size() > 1) why = object_to_ranges(*proof_, clusters_);
+    if (why.empty()) why = object_to_registers(*proof_, *clusters_.back());
     if (why.empty()) return true;
     last_ = {nullptr, last_.rule, std::move(why)};
   }
@@ -98,14 +104,44 @@ bool RuleSelection::attempt(Attempt rule) {
   return false;
 }
 
+// The cluster of the member that came first after the producer makes its stores.
+std::string RuleSelection::stage_clusters(std::vector<StagePtr>& clusters) {
+  for (StagePtr& cluster : clusters) {
+    const auto known = std::ranges::find_if(earlier_, [&](const StagePtr& whole) {
+      return whole->staged.producer ? whole->staged.consumer == cluster : whole == cluster;
+    });
+    if (known != earlier_.end()) {
+      cluster = *known;
+      continue;
+    }
+    if (!may_share_) return "they may not share threads";
+    const bool keeps_stores = (cluster->members >> std::bit_width(staged_->members) & 1) != 0;
+    Joint joint = recompute_in_each_group(*proof_, staged_, cluster, keeps_stores);
+    if (!joint.stage) return joint.reason;
+    cluster = joint.stage;
+    if (last_.reason.empty()) last_ = std::move(joint);
+  }
+  return "";
+}
+
+bool RuleSelection::follow_in_each_group() {
+  last_ = {nullptr, Rule::kPrologue, ""};
+  if (staged_ || needed_.size() > 1 || !others_.empty()) return false;
+  const bool follows = attempt([&](ProofContext& proof) {
+    if (is_worth_staging(proof, *needed_.front(), *next_)) staged_ = needed_.front();
+    return Joint{staged_ ? next_ : nullptr, Rule::kPrologue, ""};
+  });
+  staged_ = nullptr;
+  return follows;
+}
+
 Finding RuleSelection::decide() {
   for (const Launch* member : {members_.front(), members_.back()}) {
     if (std::string why = object_to_size(*member->kernel); !why.empty())
       return {{}, needed_.empty() ? Rule::kHorizontal : Rule::kThread, std::move(why)};
   }
   const auto joined = [&] {
-    others_.push_back(last_.stage);
-    return Finding{std::move(others_), last_.rule, std::move(last_.reason), last_.link};
+    return Finding{std::move(clusters_), last_.rule, std::move(last_.reason), last_.link};
   };
   // Views are often enough, and the epilogue's questions are the cheapest. Asking isl whether there
   // is a dependence at all comes last, since it is slow and specialises what it reads.
@@ -237,6 +273,12 @@ bool RuleSelection::follow_by_placement() {
       }))
     return true;
   const Joint plain = last_;
+  if (follow([&](ProofContext& proof, const StagePtr& first, const StagePtr& second) {
+        Sharing in_groups = sharing;
+        in_groups.placement = place_in_larger_groups(proof.operand(first), proof.operand(second));
+        return in_groups.placement ? share_threads(proof, first, second, in_groups) : plain;
+      }))
+    return true;
   for (const bool second_is_base : {false, true}) {
     if (!sharing.by_thread) break;
     // The partition is only a guess, so what it specialises is no part of a fusion's guard.

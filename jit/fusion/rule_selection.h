@@ -42,7 +42,7 @@ class RuleSelection {
     const char* preface;  // Of its part in a refusal.
   };
   // In the order in which they are tried. The first are by Rule.
-  static const std::array<Row, 7> kRules;
+  static const std::array<Row, 8> kRules;
   friend const char* name_of(Rule rule);
 
   bool allows(policy::Item item) const { return !environment_.disables(item); }
@@ -60,6 +60,8 @@ class RuleSelection {
   bool follow_by_recomputing();
   bool follow_at_boundary();
   bool follow_by_rows();
+  bool follow_in_each_group();
+  std::string stage_clusters(std::vector<StagePtr>& clusters);
   Finding refusal() const;
   StagePtr flattened(ProofContext& proof, const StagePtr& stage) const;
   bool is_read_as_constant() const;
@@ -75,9 +77,13 @@ class RuleSelection {
   StagePtr next_;
   std::vector<StagePtr> needed_;  // The clusters that it may depend on.
   std::vector<StagePtr> others_;
+  std::vector<StagePtr> clusters_;  // Of the attempt that has succeeded.
+  // A producer that the clusters recompute in each group. The rules see them without it.
+  StagePtr staged_;
+  std::vector<StagePtr> earlier_;
   // The parts of a refusal.
   std::string dependence_;
-  std::array<Joint, 7> refusals_;  // By row.
+  std::array<Joint, 8> refusals_;  // By row.
   Joint last_;                     // Of the last attempt.
   ir::affine::Guard premise_;      // Under which `others_` are independent of it.
   ir::affine::Guard failures_;     // Under which the attempts so far fail.

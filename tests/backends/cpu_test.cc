@@ -1,8 +1,12 @@
 // What only the CPU device does.
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <cfenv>
 #include <cmath>
 #include <thread>
 
+#include "absl/strings/str_cat.h"
 #include "backends/cpu/codegen/compile.h"
 #include "backends/cpu/cpu_quota.h"
 #include "backends/cpu/loader.h"
@@ -171,6 +175,156 @@ TEST_F(CpuShapes, RowLoopsAreTransposed) {
   }
 }
 
+TEST_F(CpuShapes, FlatGroupsBecomeTiles) {
+  expect_same(R"(__shared__ float tile[16][17];
+                 const int column = threadIdx.x % 16, row = threadIdx.x >> 4;
+                 tile[column][row] = in[x] + blockDim.x;
+                 __syncthreads();
+                 if (x < width) out[x] = tile[row][(column + height) % 16 % (blockDim.x / 16)] * threadIdx.x + threadIdx.y + threadIdx.z;)",
+              {{3, 256}}, {{768, 1}, {700, 5}});
+}
+
+TEST_F(CpuShapes, TilesAreStoredTransposed) {
+  expect_same(R"(__shared__ float tile[32][33];
+                 for (int r = threadIdx.y; r < 32; r += 4 * blockDim.y)
+                   for (int e = 0; e < 4; ++e) tile[threadIdx.x][r + e * blockDim.y] = in[(r + e) * width + x] + in[y + e];
+                 __syncthreads();
+                 out[y * 64 + x] = tile[threadIdx.y][threadIdx.x];)",
+              {{{2, 2}, {32, 8}}}, {{64, 0}});
+  expect_same(R"(__shared__ float tile[16][64];
+                 for (int e = 0; e < 4; ++e) tile[threadIdx.x][threadIdx.y + 16 * e] = in[x + 99 * e] * in[y + e * width];
+                 __syncthreads();
+                 out[y * 64 + x] = tile[threadIdx.y][threadIdx.x * 4 + height];)",
+              {{{2, 2}, {16, 16}}}, {{64, 0}, {3, 3}});
+}
+
+TEST_F(CpuShapes, LanesAtKnownDistancesNeedNoGather) {
+  for (const char* index : {"(x + 3) / 2", "(x - height) / 4 + 9", "(x - height) % 4 + 9", "x ^ 5",
+                            "999 - x", "3 * x + 1", "x / 16 * 500 + x % 16",
+                            "(x >> 1) * 9 + (x & 1)", "(unsigned char)(2 * x + height)",
+                            "(x & ~7) + 7 - x % 8", "(x | 3) * 5", "min(x / 2, height)"}) {
+    expect_same(absl::StrCat("if (x < width && x != height) out[y * 256 + x] = in[", index,
+                             "] + ((const short*)in)[", index,
+                             "] + __shfl_sync(1u << (threadIdx.y * blockDim.x + threadIdx.x) % 32, "
+                             "y, threadIdx.y * blockDim.x + threadIdx.x);"),
+                {{2, 64}, {{3, 2}, {8, 8}}}, {{128, 2}, {77, 21}});
+    expect_same(absl::StrCat("if (x < width) out[x] = in[", index, "];"), {{4, 48}},
+                {{192, 7}, {77, 16}});
+  }
+}
+
+TEST_F(CpuShapes, AThreadsVectorsAreShuffled) {
+  for (const char* body : {"if (x < width) { float4 v = ((const float4*)in)[x]; ((float4*)out)[x] "
+                           "= make_float4(v.w, v.x * v.y, v.z, x); }",
+                           "if (x < width && x % 7 != height) { float3 v = ((const float3*)in)[x]; "
+                           "((float3*)out)[x] = make_float3(v.z, v.x, v.y); }",
+                           "if (x < width) { uchar4 v = ((const uchar4*)in)[x]; ((uchar4*)out)[x] "
+                           "= make_uchar4(v.w, v.z, v.x + v.y, 1); }",
+                           "if (x < width) { float a = in[5 * x + 3], b = in[5 * x + 1]; out[6 * x "
+                           "+ 1] = a; out[6 * x] = b; }",
+                           // The second index wraps, and a store comes between two loads.
+                           "if (x < 100) out[x] = in[(unsigned char)(2 * x + height)] - "
+                           "in[(unsigned char)(2 * x + height + 1)];",
+                           "if (x < width) { float a = out[2 * x]; out[2 * x + 1] = a * 2; out[2 * "
+                           "x] = out[2 * x + 1] + 1; }",
+                           // All warps load the same vector, and in the second kernel change it.
+                           R"(float sum = 0;
+              for (int j = threadIdx.x % 32 * 4; j < width; j += 128) {
+                const float4 a = *(const float4*)(in + x / 32 * 2048 + j), b = *(const float4*)(in + 20000 + j);
+                sum += a.x * b.x; sum += a.y * b.y; sum -= a.z * b.w; sum += a.w * b.z;
+              }
+              out[x] = sum;)",
+                           R"(for (int round = 0; round < height && blockIdx.x == 0; ++round) {
+                const float4 v = ((const float4*)out)[threadIdx.x % 32];
+                __syncthreads();
+                out[threadIdx.x] = v.x + v.y - v.z * v.w * 0.25f;
+                __syncthreads();
+              })"}) {
+    expect_same(body, {{3, 128}}, {{384, 9}, {300, 3}, {148, 2}, {4, 1}});
+  }
+}
+
+TEST_F(CpuShapes, AChoiceOfIndicesNeedsNoGather) {
+  for (const char* body :
+       {"if (x < width) out[x] = in[x == 0 ? width - 1 : x - 1];",
+        "if (x < width) out[x] = in[in[x] > 0 ? x + 1 : x + 2] + in[(x > 3 ? x - 1 : x) + (height "
+        "> x ? width : 0)];",
+        "int left = x - 1; if (left < 0) left = width - 1; if (x < width) out[x] = in[left];",
+        // What the choice was made of changes before the load.
+        "int at = x; const int own = at % 3 ? at : at + 1; at += height; for (int r = 0; r < "
+        "height; ++r, ++at) out[x] += in[own] * in[at];"})
+    expect_same(body, {{3, 64}}, {{192, 5}, {77, 100}, {1, 0}});
+}
+
+TEST_F(CpuShapes, DivisionByAnArgumentIsExact) {
+  constexpr int kLeast = std::numeric_limits<int>::min();
+  expect_same(
+      R"(const int v = x < 64 ? (int)(0x80000000u + x * 0x7fffffffu / 63) : x < 128 ? (x - 96) * width : x * 0x61c88647u;
+                 int* own = (int*)out + 6 * x;
+                 own[0] = v / width; own[1] = v % width; own[2] = (unsigned)v / width; own[3] = (unsigned)v % width;
+                 own[4] = (x + height) / width; own[5] = (short)v % (short)width;)",
+      {{4, 64}},
+      {{1, 0},
+       {-1, kLeast},
+       {0, 5},
+       {3, -100},
+       {49, 0},
+       {kLeast, 1},
+       {-7, 9},
+       {0x7fffffff, 0x7fffff00},
+       {65537, 65500}});
+}
+
+TEST_F(CpuShapes, WorkAtAnEdgeRunsOnceAndLast) {
+  expect_same(R"(out[y * 64 + x] = in[y * 64 + x] + 1;
+                 if (x == width) out[y * 64 + x] *= 3 + y;
+                 if (y == height && x < 50) out[y * 64 + x] += threadIdx.x;
+                 if (x == 5 && y == height) out[y * 64 + x] -= 7;)",
+              {{{2, 3}, {32, 8}}, {{3, 2}, {20, 3}}}, {{0, 0}, {33, 5}, {59, 23}, {64, -1}});
+}
+
+// The buffer ends where the memory does.
+TEST_F(Cpu, WholeVectorsStayWithinTheirBuffer) {
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  auto* const pages = static_cast<std::byte*>(
+      mmap(nullptr, 3 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  ASSERT_EQ(mprotect(pages + page, page, PROT_READ | PROT_WRITE), 0);
+  const int words = static_cast<int>(page / sizeof(int));
+  std::ranges::fill(std::span(reinterpret_cast<int*>(pages + page), words), 1);
+  const Buffer<int> in = device.adopt<int>({pages + page}, words);
+  const Buffer<int> out = device.alloc<int>(64);
+  for (const char* value : {"in[4 * i] + in[4 * i + 3]", "in[4 * i + 3] * 2",
+                            "in[3 * i + 2] + in[3 * i + 1]", "in[(4 * i + 3) / 2 + 1] * 2"}) {
+    const Kernel kernel = cuda(absl::StrCat(
+        "__global__ void k(const int* in, int* out, int first, int count) {"
+        "const int i = first + (int)threadIdx.x; if (i >= 0 && i < count) out[threadIdx.x] = ",
+        value, "; }"));
+    const int end = value[3] == '4' ? words / 4 : value[3] == '3' ? words / 3 : words / 2 - 1;
+    for (const int first : {-5, end - 64, end - 21}) {
+      queue.launch(kernel, {1, 64}, in, out, first, end);
+      EXPECT_EQ(queue.read(out)[20], 2) << value;
+    }
+  }
+  munmap(pages, 3 * page);
+}
+
+#ifdef __x86_64__
+TEST_F(CpuShapes, TheVectorsCanBeKeptTo256Bits) {
+  if (cpu::host_machine().isa != backends::VectorIsa::kAvx512)
+    GTEST_SKIP() << "this processor has no wider ones";
+  setenv("SAREK_CPU_ISA", "avx2", 1);
+  device = Device::open("cpu");
+  EXPECT_TRUE(is_described_as("256-bit vectors"));
+  expect_same(R"(float sum = 0;
+                 for (int j = threadIdx.x % 32 * 4; j < width; j += 128) {
+                   const float4 a = *(const float4*)(in + j);
+                   sum += a.x * expf(a.y) + a.z * a.w + in[j / 8];
+                 }
+                 ((float2*)out)[x] = make_float2(sum, in[x ? x - 1 : height]);)",
+              {{2, 64}}, {{256, 9}, {148, 2}});
+}
+#endif
+
 TEST_F(Cpu, RefusesAKernelThatSpins) {
   const Module module = device.load_source(
       "__global__ void k(int* lock) {\nwhile (atomicCAS(lock, 0, 1)) {} }", Language::kCuda);
@@ -201,6 +355,26 @@ TEST(CpuPlan, KeepsRowsUniformLoopsLinearAndInteriorsUnguarded) {
   EXPECT_TRUE(shape_of("sum").is_varying());
   EXPECT_TRUE(ir::contains<ir::If>(general));
   EXPECT_TRUE(plan.interior && !ir::contains<ir::If>(plan.interior->kernel));
+}
+
+TEST(CpuPlan, KnowsTheLanesOfAFlatTileAndOfPackedBlocks) {
+  const auto plan_of = [](const std::string& body) {
+    return cpu::make_plan(
+        lower("__global__ void k(const float* w, float* y, int n) { int at = " + body + "; }"),
+        {ir::Extents{256, 1, 1}, true});
+  };
+  const auto shape_in = [](const cpu::Plan& plan) {
+    const std::vector<ir::Variable>& variables = plan.general.kernel.variables;
+    return cpu::ShapeAnalysis(plan.general, plan.layout)
+        .of_variable(std::ranges::find(variables, "at", &ir::Variable::name) - variables.begin());
+  };
+  const cpu::Plan tile = plan_of("threadIdx.x / 16 * n + threadIdx.x % 16; y[at] = w[at]");
+  EXPECT_EQ(tile.layout.variant.group_size, (ir::Extents{16, 16, 1}));
+  EXPECT_TRUE(shape_in(tile).steps_by(1));
+  const cpu::Shape blocks = shape_in(plan_of(
+      "threadIdx.x % 32 / 16 * 18 + threadIdx.x % 16; y[at] = __shfl_xor_sync(~0u, w[at], 1)"));
+  EXPECT_EQ(blocks.kind, cpu::Shape::Kind::kCertain);
+  EXPECT_EQ(blocks.offset(17), 19);
 }
 
 TEST(CpuAllowance, IsTheTightestQuotaOfAnyGroupAbove) {

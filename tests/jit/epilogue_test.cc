@@ -66,7 +66,7 @@ TEST_F(Epilogue, RefusesAConsumerThatIsNotElementWise) {
          [&] { queue.launch(cuda(kOddKernels, "staged"), cover(kN, 64), t, out); });
   before("one goes through a pointer with several", [&] { map("either", t, t, u, kN); });
   before("it has an atomic", [&] { map("counted", t, out.as<int>(), kN); });
-  before("more than one dimension", [&] { launch("transposed", {1, {8, 8}}, t, out, 8, 8); });
+  before("not at the thread's own index", [&] { launch("transposed", {1, {8, 8}}, t, out, 8, 8); });
   before("they are independent", [&] { map("scale", a, out, 2, kN); });
 }
 

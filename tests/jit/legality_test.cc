@@ -162,7 +162,7 @@ TEST_F(Legality, ConstantMemoryIsNotWrittenDuringALaunch) {
 TEST_F(Legality, AGridStrideLoopIsFlattenedOnlyIfItsIterationsStandAlone) {
   const std::pair<const char*, uint64_t> launches[] = {
       {"running", 1}, {"stamped", 1}, {"chained", 2},  {"skipping", 2},
-      {"late", 2},    {"hopping", 2}, {"prefaced", 1}, {"remembering", 1}};
+      {"late", 1},    {"hopping", 2}, {"prefaced", 1}, {"remembering", 1}};
   for (const auto& each : launches) {
     SCOPED_TRACE(each.first);
     expect_after(each.second, "", [&] { hazard(each.first, {2, 32}, a, t, kN); });

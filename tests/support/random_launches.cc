@@ -51,6 +51,18 @@ class KernelWriter {
     return dice_.pick<Frame>({
         {"for (INDEX i = id; i < n; i += gridDim.x * blockDim.x) { WORK }", false, true},
         {"for (INDEX i = id; i < n; i += gridDim.x * blockDim.x) { WORK }", false, true},
+        {"long step = blockDim.x * gridDim.x; for (INDEX i = tid + base + m; i <= n - 1; i += "
+         "step) { WORK }",
+         false, true},
+        {"unsigned step = size * gridDim.x; for (unsigned i = id; i < n; i += step) { WORK if (n - "
+         "i <= step + m / 9) break; }",
+         false, true},
+        {"INDEX i = id; if (2 * i + 1 >= n) return; uint2 v = ((const uint2*)x)[i]; "
+         "((uint2*)out)[i] = make_uint2(v.y + 1, v.x * 3);"},
+        {"for (int i = base + tid; i < n / 2 && i < base + size; i += size) ((uint2*)out)[i] = "
+         "make_uint2(x[i], y[i]);"},
+        {"int i = id; auto* own = m > 4 ? x + i : nullptr; if (i < n) { WORK if (own) out[i] ^= "
+         "*own; }"},
         {"unsigned sum = 0; for (int i = id; i < n; i += gridDim.x * blockDim.x) { WORK sum += v; "
          "out[i] += sum; }",
          false, true},

@@ -71,9 +71,10 @@ void Emitter::store_interleaved(std::span<const HeldStore> stores, Mask mask) {
   }
   for (int lane = 0; lane < lanes_; ++lane) {
     const int start = lane * count;
-    Value* own =
-        b_.CreateShuffleVector(vectors[start / lanes_], vectors[(start + count - 1) / lanes_],
-                               llvm::createSequentialMask(start % lanes_, count, 0));
+    const int pieces = (start + count - 1) / lanes_ - start / lanes_ + 1;
+    Value* own = b_.CreateShuffleVector(
+        concatenate(b_, llvm::ArrayRef(vectors).slice(start / lanes_, pieces)),
+        llvm::createSequentialMask(start % lanes_, count, 0));
     b_.CreateAlignedStore(own, at(first.address.shape.offset(lane)), llvm::Align());
   }
 }

@@ -67,9 +67,18 @@ class Mapper {
   ThreadMapping map_in_groups(const Operand& operand) {
     ThreadMapping mapping;
     for (const int axis : {0, 1, 2}) {
+      const Expr group = ir::position(Position::kGroupId, axis);
+      if (const uint32_t own = operand.stage->threads[axis]; own != size(axis)) {
+        const Expr local = ir::position(Position::kLocalId, axis);
+        require(mapping, ir::binary(Op::kLt, local, ir::word(own)));
+        mapping.positions.size[axis] = ir::word(own);
+        mapping.positions.global[axis] = ir::binary(
+            Op::kAdd,
+            ir::binary(Op::kMul, ir::convert(ir::kU64, group), ir::constant(ir::kU64, own)),
+            ir::convert(ir::kU64, local));
+      }
       const Number count = operand.launch().groups(axis);
       if (count == groups_[axis]) continue;
-      const Expr group = ir::position(Position::kGroupId, axis);
       if (padding_[axis] + count < groups_[axis])
         require(mapping,
                 ir::binary(Op::kLt, group, pass("end_group", ir::kU32, padding_[axis] + count)));
@@ -221,6 +230,18 @@ std::optional<Placement> choose_placement(const Operand& first, const Operand& s
     }
   }
   return placement;
+}
+
+std::optional<Placement> place_in_larger_groups(const Operand& first, const Operand& second) {
+  const bool second_is_base =
+      ir::product(second.stage->threads) > ir::product(first.stage->threads);
+  const Operand& base = second_is_base ? second : first;
+  const Operand& mapped = second_is_base ? first : second;
+  bool fits = can_be_mapped(mapped) && mapped.stage->threads != base.stage->threads;
+  for (const int axis : {0, 1, 2})
+    fits = fits && mapped.stage->threads[axis] <= base.stage->threads[axis] &&
+           mapped.launch().groups(axis) == base.launch().groups(axis);
+  return fits ? std::optional(Placement{second_is_base, true}) : std::nullopt;
 }
 
 std::optional<std::array<ThreadMapping, 2>> map_threads(Composition& composition,

@@ -27,6 +27,10 @@ std::optional<Placement> choose_placement(const Operand& first, const Operand& s
                                           const std::optional<ir::affine::Partition>& partition,
                                           bool second_is_base);
 
+// Each of the smaller groups takes the first threads of the other's. Nothing unless they are as
+// many.
+std::optional<Placement> place_in_larger_groups(const Operand& first, const Operand& second);
+
 struct ThreadMapping {
   ir::Expr guard = ir::boolean(true);  // Holds in exactly one fused thread for each that works.
   Positions positions;

@@ -27,15 +27,6 @@ struct Recomputation {
   Expr shift;
 };
 
-bool steps_by_whole_elements(const ir::Access& access) {
-  for (Expr step = *ir::parts_of(*access.stmt).address; !step->operands.empty();
-       step = Expr(step->operands[0])) {
-    if (step->kind == ir::ExprKind::kOffset && step->scale() % access.type.size() != 0)
-      return false;
-  }
-  return true;
-}
-
 std::vector<const ir::Access*> stores_to(const View& view, const Operand& writer) {
   std::vector<const ir::Access*> stores;
   for (const ir::Access& access : writer.kernel.accesses) {

@@ -24,12 +24,20 @@ struct Sharing {
 };
 Joint share_threads(ProofContext& proof, const StagePtr& first, const StagePtr& second,
                     const Sharing& sharing);
+// Why its threads could not go on to other work when they are done. Empty if they can.
+std::string object_to_going_first(const Operand& first);
 // For Sharing::partition.
 std::optional<ir::affine::Partition> find_partition(ProofContext& proof, const StagePtr& base,
                                                     const StagePtr& mapped);
 
 // Each of `consumer`'s loads computes what `producer` stores there.
 Joint recompute_producer(ProofContext& proof, const StagePtr& producer, const StagePtr& consumer);
+
+// Each group of `consumer` first runs `producer`, which has one group, into shared memory. One of
+// them also makes the producer's own stores, if it `keeps_stores`. Otherwise a consumer that needs
+// nothing of the producer stays as it is.
+Joint recompute_in_each_group(ProofContext& proof, const StagePtr& producer,
+                              const StagePtr& consumer, bool keeps_stores);
 
 // Each of `boundary`'s stores runs in the threads of `producer` that lie along that edge.
 Joint fold_boundary(ProofContext& proof, const StagePtr& producer, const StagePtr& boundary,

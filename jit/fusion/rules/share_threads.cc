@@ -140,6 +140,19 @@ class CrossDependences {
 
 }  // namespace
 
+std::string object_to_going_first(const Operand& first) {
+  // As an exit, its return would no longer count as arriving.
+  if (ir::contains<ir::Return>(first.kernel.ir.body) && ir::may_miss_a_barrier(first.kernel.ir))
+    return first.kernel.ir.name + " has threads that return while others go on to a barrier";
+  // The others would wait for a lane that has gone on to the second kernel, instead of ending.
+  if (const auto partial = first.kernel.features.warp
+                               ? ir::Convergence(first.kernel.ir, first.stage->threads).partial
+                               : std::nullopt)
+    return absl::StrCat(first.kernel.ir.name,
+                        " has a warp operation that only some lanes may reach", first.at(*partial));
+  return "";
+}
+
 Joint share_threads(ProofContext& proof, const StagePtr& first, const StagePtr& second,
                     const Sharing& sharing) {
   const Operand& a = proof.operand(first);
@@ -147,15 +160,7 @@ Joint share_threads(ProofContext& proof, const StagePtr& first, const StagePtr& 
   const auto refuse = [](std::string reason) {
     return Joint{nullptr, Rule::kThread, std::move(reason)};
   };
-  // As an exit, its return would no longer count as arriving.
-  if (ir::contains<ir::Return>(a.kernel.ir.body) && ir::may_miss_a_barrier(a.kernel.ir))
-    return refuse(a.kernel.ir.name + " has threads that return while others go on to a barrier");
-  // The others would wait for a lane that has gone on to the second kernel, instead of ending.
-  if (const auto partial = a.kernel.features.warp
-                               ? ir::Convergence(a.kernel.ir, first->threads).partial
-                               : std::nullopt)
-    return refuse(absl::StrCat(
-        a.kernel.ir.name, " has a warp operation that only some lanes may reach", a.at(*partial)));
+  if (std::string why = object_to_going_first(a); !why.empty()) return refuse(std::move(why));
   const std::optional<Placement> placement =
       sharing.placement ? sharing.placement
                         : choose_placement(a, b, sharing.partition, sharing.second_is_base);

@@ -234,6 +234,15 @@ Body without_guards(Body body, VarId reached) {
   return body;
 }
 
+bool steps_by_whole_elements(const ir::Access& access) {
+  for (Expr step = *ir::parts_of(*access.stmt).address; !step->operands.empty();
+       step = Expr(step->operands[0])) {
+    if (step->kind == ir::ExprKind::kOffset && step->scale() % access.type.size() != 0)
+      return false;
+  }
+  return true;
+}
+
 bool reads_position(const ir::Kernel& kernel, Position which, int axis) {
   return ir::any_of<ir::ExprNode>(
       kernel.body, [&](const ir::ExprNode& node) { return node.is(which) && node.axis() == axis; });

@@ -79,6 +79,7 @@ class Composition {
     kForwarding,
     kFlattening,
     kRecomputing,
+    kStaging,
     kFission,
     kLinearising,
     kRanges,
@@ -117,6 +118,9 @@ class Composition {
 // For a body in which every thread certainly reaches the writes of `reached`, outside loops: leaves
 // out the branches on the way there.
 ir::Body without_guards(ir::Body body, ir::VarId reached);
+
+// Then Inliner::hold_element() rounds nothing.
+bool steps_by_whole_elements(const ir::Access& access);
 
 bool reads_position(const ir::Kernel& kernel, ir::Position which, int axis);
 

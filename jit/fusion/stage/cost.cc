@@ -25,6 +25,7 @@ constexpr int kMaxMembersWithLoops = 12;
 // NVIDIA's, since 2014. AMD's are no smaller.
 constexpr size_t kRegistersPerThread = 255;
 constexpr size_t kRegistersPerGroup = 65536;
+constexpr uint64_t kMaxStagedBytes = 16 << 10;
 // A store and its load, both from memory, take about as long as these.
 constexpr size_t kOperationsPerRoundTrip = 80;
 constexpr size_t kCachedLoadsPerRoundTrip = 12;
@@ -180,6 +181,19 @@ std::string object_to_ranges(ProofContext& proof, std::span<const StagePtr> stag
   if (sorted.size() == 1) return "";
   if (bodies.with_barriers > 0 && engine.info().has_slow_conditional_barriers) return kSlowBarriers;
   return object_to_loops(engine, bodies);
+}
+
+// A processor would do all that work one group after the other.
+bool is_worth_staging(ProofContext& proof, const Stage& producer, const Stage& consumer) {
+  const Engine& engine = *proof.lazy_kernels.engine;
+  return engine.info().is_gpu && !engine.info().runs_regions && !engine.defects().cuts_loops &&
+         proof.group_count(producer.groups) == 1 && proof.group_count(consumer.groups) > 1;
+}
+
+std::string object_to_staging(ProofContext& proof, const Stage& consumer, uint64_t bytes) {
+  return bytes > kMaxStagedBytes || !is_small(proof, consumer)
+             ? "recomputing it in each group would cost more than its launch"
+             : "";
 }
 
 bool is_cheap_to_recompute(const Kernel& producer, size_t times) {

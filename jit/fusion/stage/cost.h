@@ -22,6 +22,9 @@ std::string object_to_sharing(ProofContext& proof, const Stage& both, const Stag
 bool is_worth_pairing(ProofContext& proof, const Stage& first, const Stage& second);
 std::string object_to_ranges(ProofContext& proof, std::span<const StagePtr> stages);
 
+// Of a producer that each group of `consumer` would recompute, into so much shared memory.
+bool is_worth_staging(ProofContext& proof, const Stage& producer, const Stage& consumer);
+std::string object_to_staging(ProofContext& proof, const Stage& consumer, uint64_t bytes);
 bool is_cheap_to_recompute(const Kernel& producer, size_t times);
 
 // Side by side: those that can share a body, and the shape of the groups.

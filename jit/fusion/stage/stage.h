@@ -105,6 +105,11 @@ struct Stage {
     StagePtr stage;
     size_t producer_parameters = 0;
   } without_producer = {};
+  // If each of its groups recomputes a producer: that, and the stage that it comes before.
+  struct {
+    StagePtr producer;
+    StagePtr consumer;
+  } staged = {};
 
   const Kernel& kernel() const { return *lazy_kernel->kernel(); }
   const View& view(Members launches, ir::VarId parameter) const;

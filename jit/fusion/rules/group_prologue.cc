@@ -1,0 +1,172 @@
+// The prologue rule for a producer that has one group, such as a norm. On a GPU that launch costs
+// more than its work, so each group of the consumer does the work again, and keeps the results in
+// shared memory.
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "jit/fusion/rules/rules.h"
+#include "jit/fusion/stage/cost.h"
+
+namespace sarek::jit {
+namespace {
+
+using ir::Expr;
+using ir::Op;
+using ir::Position;
+using ir::affine::Number;
+using ir::affine::Stretch;
+
+// Why the producer could not run again while the consumer does.
+std::string find_interference(const Operand& producer, const Operand& consumer) {
+  for (const ir::Access& own : producer.kernel.accesses) {
+    if (!own.is_plain()) return producer.describe(own) + " cannot be repeated";
+    for (const Operand* other : {&producer, &consumer}) {
+      for (const ir::Access& store : other->kernel.accesses) {
+        if (store.writes && (other == &consumer || own.reads) &&
+            other->view(store).overlaps(producer.view(own)))
+          return absl::StrCat(other->describe(store), " may overwrite the bytes of ",
+                              producer.describe(own));
+      }
+    }
+  }
+  return "";
+}
+
+// In the allocation, if the producer stores each element of one run once, and nothing else.
+std::optional<Stretch> find_results(Operand& producer, std::span<const ir::affine::Target> stores) {
+  const ir::Access& first = *stores.front().access;
+  const auto is_alike = [&](const ir::affine::Target& store) {
+    return store.access->parameter == first.parameter && store.access->type == first.type;
+  };
+  if (!std::ranges::all_of(stores, is_alike)) return std::nullopt;
+  const ir::affine::Runs runs = producer.prover.coverage(stores).value.value_or(ir::affine::Runs{});
+  if (runs.size() != 1) return std::nullopt;
+  const Stretch view = producer.bytes(first.parameter);
+  const Stretch bytes =
+      Stretch{runs.front().begin * first.type.size(), runs.front().end * first.type.size()}.shifted(
+          view.begin);
+  return view.contains(bytes) ? std::optional(bytes) : std::nullopt;
+}
+
+struct Staging {
+  ir::Type element;
+  uint32_t count;
+  Expr keeps_stores;
+  std::array<std::map<size_t, Expr>, 2> shifts =
+      {};  // By operand and access: the index of the first result.
+};
+
+ir::Body write_staged(Inliner& inliner, const Staging& staging) {
+  const auto id = static_cast<ir::ArrayId>(inliner.kernel.arrays.size());
+  inliner.kernel.arrays.push_back({.name = "staged",
+                                   .space = ir::AddressSpace::kShared,
+                                   .element = staging.element,
+                                   .count = staging.count});
+  const auto size = static_cast<uint32_t>(staging.element.size());
+  Positions alone;
+  Expr is_storing = ir::binary(Op::kNe, staging.keeps_stores, ir::word(0));
+  for (const int axis : {0, 1, 2}) {
+    alone.group[axis] = ir::word(0);
+    alone.count[axis] = ir::word(1);
+    alone.global[axis] = ir::convert(ir::kU64, ir::position(Position::kLocalId, axis));
+    is_storing =
+        ir::binary(Op::kAnd, is_storing,
+                   ir::binary(Op::kEq, ir::position(Position::kGroupId, axis), ir::word(0)));
+  }
+  const auto redirecting = [&](size_t operand) {
+    return [&, operand](size_t access, ir::Stmt stmt, ir::Body& out) {
+      const auto shift = staging.shifts[operand].find(access);
+      if (shift == staging.shifts[operand].end()) return out.push_back(std::move(stmt));
+      const ir::Location where = stmt.location;
+      const Expr place = ir::offset(ir::array_address(ir::AddressSpace::kShared, id),
+                                    inliner.hold_element(stmt, shift->second, out), size);
+      if (const auto* load = stmt.as<ir::Load>()) {
+        const Expr kept = inliner.add_keeper("staged", staging.element);
+        out.push_back({ir::Load{kept->variable(), staging.element, place, {size}}, where});
+        return out.push_back({ir::Assign{load->target, ir::bitcast(load->type, kept)}, where});
+      }
+      out.push_back(
+          {ir::Store{place, ir::bitcast(staging.element, stmt.as<ir::Store>()->value), {size}},
+           where});
+      out.push_back({ir::If{is_storing, {std::move(stmt)}, {}}, where});
+    };
+  };
+  ir::Body body = inliner.copy(0, {alone, false, redirecting(0)});
+  body.push_back({ir::Barrier{false}});
+  ir::append(body, inliner.copy(1, {{}, true, redirecting(1)}));
+  return body;
+}
+
+}  // namespace
+
+Joint recompute_in_each_group(ProofContext& proof, const StagePtr& producer,
+                              const StagePtr& consumer, bool keeps_stores) {
+  const auto refuse = [](std::string reason) {
+    return Joint{nullptr, Rule::kPrologue, std::move(reason)};
+  };
+  Operand& writer = proof.operand(producer);
+  const Operand& reader = proof.operand(consumer);
+  if (std::string why = find_interference(writer, reader); !why.empty())
+    return refuse(std::move(why));
+  const std::vector<const ir::Access*> loads = reader.in_conflict_with(writer);
+  if (loads.empty() && !keeps_stores) return {consumer, Rule::kPrologue, ""};
+  if (producer->threads != consumer->threads) return refuse("their groups differ in shape");
+  if (std::string why = object_to_going_first(writer); !why.empty()) return refuse(std::move(why));
+
+  std::vector<ir::affine::Target> stores;
+  for (const ir::Access& access : writer.kernel.accesses) {
+    if (access.writes) stores.push_back({&access});
+  }
+  const std::optional<Stretch> results =
+      stores.empty() ? std::nullopt : find_results(writer, stores);
+  if (!results)
+    return refuse(writer.kernel.ir.name + " does not store one run of elements, each once");
+  const ir::Access& store = *stores.front().access;
+  const int size = store.type.size();
+  const uint64_t bytes =
+      std::bit_ceil(static_cast<uint64_t>((results->end - results->begin).specialise()));
+  if (std::string why = object_to_staging(proof, *consumer, bytes); !why.empty())
+    return refuse(std::move(why));
+
+  Composition composition(proof.lazy_kernels, Composition::Kind::kStaging,
+                          std::array{producer, consumer});
+  Staging staging{store.type == ir::kF16 ? ir::kU16 : store.type,
+                  static_cast<uint32_t>(bytes / size),
+                  composition.pass("keeps_stores", ir::kU32, {{}, keeps_stores ? 1 : 0})};
+  composition.note(staging.count);
+  std::map<std::pair<size_t, ir::VarId>, Expr> by_parameter;
+  const auto redirect = [&](size_t operand, const Operand& own, const ir::Access& access) {
+    const Number distance = results->begin - own.bytes(access.parameter).begin;
+    const auto [shift, is_new] = by_parameter.try_emplace({operand, access.parameter});
+    if (is_new)
+      shift->second = composition.pass("shift", ir::kI32, distance.divided_by(size).formula());
+    staging.shifts[operand][&access - own.kernel.accesses.data()] = shift->second;
+    composition.note(operand << 32 | (&access - own.kernel.accesses.data()));
+    return distance.is_multiple_of(size);
+  };
+  for (const ir::affine::Target& own : stores) redirect(0, writer, *own.access);
+  const ir::affine::Footprints footprints = reader.footprints(loads);
+  for (const ir::affine::Footprint& load : footprints.all) {
+    if (!load.access->is_direct || load.size() != size || !steps_by_whole_elements(*load.access) ||
+        load.certainly_leaves_its_view() || !results->contains(load.bytes()) ||
+        !redirect(1, reader, *load.access))
+      return refuse(absl::StrCat(reader.describe(*load.access), " may read what ",
+                                 writer.describe(store), " has not put there"));
+  }
+
+  composition.stage.groups = consumer->groups;
+  composition.stage.staged = {producer, consumer};
+  composition.stage.demands += {.shared_bytes = bytes, .with_shared_memory = 1, .with_barriers = 1};
+  return {
+      std::move(composition).finish([staging](Inliner& inliner) {
+        return write_staged(inliner, staging);
+      }),
+      Rule::kPrologue,
+      absl::StrCat("each group of ", reader.kernel.ir.name, " recomputes ", writer.describe(store)),
+      producer->arguments[store.parameter]};
+}
+
+}  // namespace sarek::jit

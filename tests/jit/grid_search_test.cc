@@ -1,0 +1,114 @@
+// Random programs on grids, fused and tiled against unfused. The interpreter finds races, and the
+// CPU device is told that its cache is tiny, so that it tiles them.
+#include <iostream>
+#include <map>
+#include <set>
+
+#include "tests/support/random_grids.h"
+#include "tests/support/testing.h"
+
+namespace sarek::test {
+namespace {
+
+constexpr size_t kGridKernelsPerModule = 12;
+constexpr unsigned kGridProgramsPerModule = 25;
+
+class GridRunner {
+ public:
+  GridRunner(const char* name, const std::vector<GridKernel>& kernels)
+      : device(Device::open(name)) {
+    std::string source;
+    for (const GridKernel& kernel : kernels) source += kernel.source;
+    const Module module = device.load_source(source, Language::kCuda);
+    for (const GridKernel& kernel : kernels) kernels_.push_back(module[kernel.name]);
+  }
+
+  // The first field is discarded at the end. Throws at a race.
+  std::vector<uint32_t> run(const GridProgram& program, size_t window) const {
+    std::vector<Buffer<uint32_t>> fields;
+    for (unsigned seed = 0; seed < kGridFields; ++seed)
+      fields.push_back(device.upload(random_values<uint32_t>(program.words(), 0, ~0U, seed + 1)));
+    Queue queue(device, {window, std::chrono::hours(1)});
+    for (const auto& [kernel, geometry, own] : program.steps) {
+      queue.launch(kernels_[kernel], geometry, fields[own[0]], fields[own[1]], fields[own[2]],
+                   program.w, program.h, program.d);
+    }
+    queue.discard(fields[0]);
+    queue.finish();
+    EXPECT_EQ(queue.statistics().fallbacks, 0U);
+    std::vector<uint32_t> words;
+    for (const Buffer<uint32_t>& field : std::span(fields).subspan(1))
+      std::ranges::copy(queue.read(field), std::back_inserter(words));
+    return words;
+  }
+
+  const Device device;
+
+ private:
+  std::vector<Kernel> kernels_;
+};
+
+void drop_racing_steps(GridProgram& program, const GridRunner& reference) {
+  GridProgram alone = program;
+  std::erase_if(program.steps, [&](const GridProgram::Step& step) {
+    alone.steps = {step};
+    try {
+      reference.run(alone, 0);
+      return false;
+    } catch (const Error&) {
+      return true;
+    }
+  });
+}
+
+// Returns in how many of the programs each rule fired.
+std::map<std::string, unsigned> search_grids(const char* device, unsigned programs) {
+  setenv("SAREK_RACES", "1", 1);
+  setenv("SAREK_SHUFFLE", "3", 1);
+  setenv("SAREK_CACHE_MIB", "0", 1);
+  setenv("SAREK_CPU_CACHE_KIB", "1", 1);
+  const char* first = std::getenv("SAREK_TEST_SEED");
+  unsigned seed = first != nullptr ? static_cast<unsigned>(std::stoul(first)) : 1;
+  std::map<std::string, unsigned> fired;
+  for (unsigned done = 0; done < programs && !::testing::Test::HasFailure(); ++seed) {
+    Dice dice(seed);
+    std::vector<GridKernel> kernels;
+    while (kernels.size() < kGridKernelsPerModule)
+      kernels.push_back(random_grid_kernel("k" + std::to_string(kernels.size()), dice));
+    const GridRunner reference("interpreter", kernels);
+    const GridRunner tested(device, kernels);
+    for (unsigned own = 0; own < kGridProgramsPerModule && done < programs; ++own, ++done) {
+      GridProgram program(kernels, dice);
+      drop_racing_steps(program, reference);
+      std::set<std::string> rules;
+      std::string decisions;
+      tested.device.on_decision([&](const Decision& made) {
+        if (made.fused) rules.insert(made.rule);
+        if (made.fused) decisions += made.to_string() + "\n";
+      });
+      SCOPED_TRACE("SAREK_TEST_SEED=" + std::to_string(seed) + ": " + program.to_string(kernels));
+      EXPECT_TRUE(same_bytes(reference.run(program, 0), tested.run(program, 256))) << decisions;
+      tested.device.on_decision(nullptr);
+      for (const std::string& rule : rules) ++fired[rule];
+    }
+  }
+  for (const auto& [rule, count] : fired)
+    std::cout << rule << " fired in " << count << " of " << programs << " programs\n";
+  return fired;
+}
+
+TEST(GridSearch, FusedKernelsKeepTheBytesAndHaveNoRace) {
+  const unsigned programs = rounds(100);
+  std::map<std::string, unsigned> fired = search_grids("interpreter", programs);
+  for (const char* rule : {"thread", "prologue", "boundary"})
+    EXPECT_GE(fired[rule], programs / 100) << rule;
+}
+
+TEST(GridSearch, TilesKeepTheBytes) {
+  const unsigned programs = rounds(50);
+  std::map<std::string, unsigned> fired = search_grids("cpu", programs);
+  for (const char* rule : {"boundary", "tiling"}) EXPECT_GE(fired[rule], programs / 25) << rule;
+}
+
+}  // namespace
+}  // namespace sarek::test
