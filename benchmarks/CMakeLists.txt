@@ -12,7 +12,8 @@ target_link_libraries(sarek_device_benchmarks PRIVATE sarek sarek_test_load benc
 # So do the whole applications.
 add_executable(sarek_applications
   applications/cavity.cc applications/instance.cc applications/language_model.cc
-  applications/main.cc applications/measurements.cc applications/weights.cc)
+  applications/main.cc applications/measurements.cc applications/training.cc
+  applications/waves.cc applications/weights.cc)
 target_include_directories(sarek_applications PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(sarek_applications PRIVATE sarek CLI11::CLI11)
 target_compile_definitions(sarek_applications PRIVATE

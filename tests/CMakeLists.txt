@@ -104,7 +104,7 @@ if(TARGET sarek_halo AND SAREK_HAS_OPENCL)
 endif()
 
 add_test(NAME Applications.Agree COMMAND env ${cache} $<TARGET_FILE:sarek_applications>
-         --device cpu --parts results --sizes 8 --layers 2 --compared-passes 3)
+         --device cpu --parts results --sizes 8 --edge 12 --width 64 --layers 2 --compared-passes 3)
 
 if(SAREK_INSTALL AND NOT is_sanitized)
   foreach(way install headers debian fetch)

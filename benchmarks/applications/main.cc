@@ -13,14 +13,18 @@
 #include "benchmarks/applications/cavity.h"
 #include "benchmarks/applications/language_model.h"
 #include "benchmarks/applications/measurements.h"
+#include "benchmarks/applications/training.h"
+#include "benchmarks/applications/waves.h"
 
 namespace sarek::applications {
 namespace {
 
 struct Choices {
-  std::set<std::string> applications = {"cavity", "llm"};
+  std::set<std::string> applications = {"cavity", "llm", "training", "waves"};
   std::set<std::string> parts = {"cold", "warm", "steady", "results"};
   std::vector<int> sizes = {64, 512, 2048};
+  int edge = 192;
+  int width = 1024;
   int layers = 30;
   std::string matvec = "matvec2";
   Settings settings;
@@ -59,6 +63,10 @@ void add_options(CLI::App& app, Choices& choices) {
   app.add_option("--device", settings.device, "In place of SAREK_DEVICE");
   app.add_option("--sizes", choices.sizes, "The cavity's cells along a side")
       ->check(CLI::IsMember(sizes));
+  app.add_option("--edge", choices.edge, "The cells along an edge of the waves' box")
+      ->check(CLI::Range(4, 1024));
+  app.add_option("--width", choices.width, "The trained layers' width")
+      ->check(CLI::IsMember({16, 64, 256, 1024, 4096}));
   app.add_option("--layers", choices.layers, "The model's layers")->check(positive);
   app.add_option("--matvec", choices.matvec, "The model's kernel for a matrix times a vector")
       ->check(CLI::IsMember({"matvec2", "matvec8"}));
@@ -98,6 +106,9 @@ bool run_applications(const Choices& choices) {
   if (choices.applications.contains("llm")) {
     agree &= run_parts(language_model(choices.layers, choices.matvec), choices);
   }
+  if (choices.applications.contains("training"))
+    agree &= run_parts(training(choices.width), choices);
+  if (choices.applications.contains("waves")) agree &= run_parts(waves(choices.edge), choices);
   return agree;
 }
 

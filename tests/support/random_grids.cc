@@ -88,6 +88,8 @@ GridProgram::GridProgram(const std::vector<GridKernel>& kernels, Dice& dice)
     const std::string& axes = kernels[step.kernel].axes;
     if (!steps.empty() && !dice.one_in(5))
       step.fields[axes == "md" ? 2 : 0] = steps.back().fields[2];
+    while (axes != "md" && step.fields[2] == step.fields[0] && !dice.one_in(4))
+      step.fields[2] = dice.between(0, kGridFields - 1);
     step.geometry = axes == "whd" ? Geometry{{groups(w, shape.x), groups(h, shape.y), d}, shape}
                     : axes == "f" ? Geometry{groups(w * h * d, 32), 32}
                                   : Geometry{{groups(std::max(w, h) + 2, 16), d}, 16};
