@@ -36,6 +36,10 @@ Kernel merge_stores(Kernel kernel);
 // Removes statements, variables and arrays that no effect depends on.
 Kernel remove_dead_code(Kernel kernel);
 
+// Gives a variable that is used again for another value a new name for that, as far as no branch or
+// loop merges the two. Each can then be an invariant, or have a shape of its own.
+Kernel split_variables(Kernel kernel);
+
 // Makes parameters of some variables that are never assigned, after those that there are.
 void append_parameters(Kernel& kernel, std::vector<std::pair<VarId, Parameter>> added);
 

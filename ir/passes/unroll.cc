@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "ir/fold.h"
+#include "ir/passes/passes.h"
 #include "ir/rewrite.h"
 
 namespace sarek::ir {
@@ -91,44 +92,6 @@ class Unroller {
   size_t copied_ = 0;
 };
 
-// How often each variable is read or written.
-absl::flat_hash_map<VarId, size_t> count_mentions(const Body& body) {
-  absl::flat_hash_map<VarId, size_t> counts;
-  for_each_read(body, [&](VarId id) { ++counts[id]; });
-  for_each_write(body, [&](VarId id) { ++counts[id]; });
-  return counts;
-}
-
-// Renames at each write the variables that only this body mentions, and only its own statements
-// write, the first of them before any read.
-void split_variables(Body& body, const absl::flat_hash_map<VarId, size_t>& everywhere,
-                     Kernel& kernel) {
-  for (Stmt& stmt : body)
-    for_each_body(stmt, [&](Body& inner) { split_variables(inner, everywhere, kernel); });
-  const absl::flat_hash_map<VarId, size_t> here = count_mentions(body);
-  absl::flat_hash_map<VarId, bool> can_split;
-  for (Stmt& stmt : body) {
-    for_each_read(stmt, [&](VarId id) { can_split.try_emplace(id, false); });
-    for_each_body(stmt, [&](const Body& inner) {
-      for_each_write(inner, [&](VarId id) { can_split[id] = false; });
-    });
-    if (const VarId* id = parts_of(stmt).target)
-      can_split.try_emplace(*id, everywhere.contains(*id) && everywhere.at(*id) == here.at(*id));
-  }
-  absl::flat_hash_map<VarId, VarId> current;
-  for (Stmt& stmt : body) {
-    const bool splits = parts_of(stmt).target != nullptr && can_split[*parts_of(stmt).target];
-    const VarId written = splits ? *parts_of(stmt).target : 0;
-    Body alone;
-    alone.push_back(std::move(stmt));
-    rename_variables(alone, [&](VarId id) { return current.contains(id) ? current[id] : id; });
-    stmt = std::move(alone.front());
-    if (!splits) continue;
-    const Variable variable = kernel.variables[written];
-    *parts_of(stmt).target = current[written] = kernel.add_variable(variable.name, variable.type);
-  }
-}
-
 }  // namespace
 
 Kernel unroll_loops(Kernel kernel, absl::FunctionRef<bool(const Stmt&)> wanted) {
@@ -137,9 +100,8 @@ Kernel unroll_loops(Kernel kernel, absl::FunctionRef<bool(const Stmt&)> wanted) 
   Constants none;
   Body body = unroller.unroll_within(kernel.body, none);
   if (!unroller.has_unrolled) return kernel;
-  split_variables(body, count_mentions(body), kernel);
   kernel.body = std::move(body);
-  return kernel;
+  return split_variables(std::move(kernel));
 }
 
 Kernel unroll_short_loops(Kernel kernel) {

@@ -156,19 +156,24 @@ TEST_F(CpuShapes, StencilsShareTheirNeighbours) {
 }
 
 TEST_F(CpuShapes, RowLoopsAreTransposed) {
-  for (const char* body : {
-           R"(float sum = 0;
+  for (
+      const char* body : {
+          R"(float sum = 0;
               if (x < height) for (int j = 0; j < width; ++j) sum += in[j] * in[x * width + j];
               out[x] = sum;)",
-           R"(float sum = 1;
+          R"(float sum = 1;
               int j = 3;
               if (x % 3 != 1) for (; j <= width; ++j) sum = sum * in[x * 97 + j] - in[x * 5 + j + 1];
               out[x] = sum + j;)",
-           // Here the index wraps within a row, and there the threads stop apart.
-           R"(float sum = 0;
+          // The sum is kept in memory: apart from the rows, and then within them.
+          R"(if (x < height) for (int j = 0; j < width; ++j) out[x] += in[j] * in[x * width + j];)",
+          R"(for (int j = 0; j < width; ++j) out[x * 101 + 5] += out[x * 101 + j] * 0.125f;)",
+          R"(for (int j = 1; j < width; ++j) out[x * 101 + j] -= out[x * 101 + j - 1] * in[j];)",
+          // Here the index wraps within a row, and there the threads stop apart.
+          R"(float sum = 0;
               for (int j = 0; j < width; ++j) sum += in[(unsigned char)(x * 37 + j)];
               out[x] = sum;)",
-           R"(float sum = 0;
+          R"(float sum = 0;
               for (int j = x % 4; j < width + x % 5; ++j) sum += in[x * 101 + j];
               out[x] = sum;)"}) {
     expect_same(body, {{2, 64}, {3, 40}}, {{64, 128}, {100, 77}, {17, 5}, {15, 128}, {0, 128}});
@@ -222,6 +227,8 @@ TEST_F(CpuShapes, AThreadsVectorsAreShuffled) {
                            "= make_uchar4(v.w, v.z, v.x + v.y, 1); }",
                            "if (x < width) { float a = in[5 * x + 3], b = in[5 * x + 1]; out[6 * x "
                            "+ 1] = a; out[6 * x] = b; }",
+                           "if (x < width) { float4 v = ((const float4*)in)[x * 20 + height]; "
+                           "out[x] = v.x - v.y * v.z + v.w; }",
                            // The second index wraps, and a store comes between two loads.
                            "if (x < 100) out[x] = in[(unsigned char)(2 * x + height)] - "
                            "in[(unsigned char)(2 * x + height + 1)];",
@@ -254,6 +261,27 @@ TEST_F(CpuShapes, AChoiceOfIndicesNeedsNoGather) {
         "int at = x; const int own = at % 3 ? at : at + 1; at += height; for (int r = 0; r < "
         "height; ++r, ++at) out[x] += in[own] * in[at];"})
     expect_same(body, {{3, 64}}, {{192, 5}, {77, 100}, {1, 0}});
+}
+
+TEST_F(CpuShapes, AnIndexMayTurnOutToCountByOne) {
+  for (const char* body :
+       {"if (x < width) out[x * height] = in[x * (3 - height) + 1];",
+        "if (x < width && x % 5 != 0) out[x] = in[(unsigned char)(x * height + 250)];",
+        "int at = x; const int own = at % width; at /= width; if (own > 1) at += height; out[x] = "
+        "in[at * width + own];"})
+    expect_same(body, {{3, 64}}, {{192, 1}, {77, 1}, {100, 2}});
+}
+
+TEST_F(CpuShapes, SharedAtomicsNeedNoLock) {
+  expect_same(R"(__shared__ int counts[64];
+                 counts[threadIdx.x] = 0;
+                 __syncthreads();
+                 if (threadIdx.x < width) atomicAdd(&counts[threadIdx.x], x);
+                 atomicAdd(&counts[x * x % height], 3);
+                 atomicAdd(&counts[5], 1);
+                 __syncthreads();
+                 out[x] = counts[threadIdx.x];)",
+              {{3, 64}}, {{64, 7}, {21, 64}});
 }
 
 TEST_F(CpuShapes, DivisionByAnArgumentIsExact) {

@@ -15,6 +15,7 @@ constexpr uint64_t kStreamingBytes = 32 << 20;
 constexpr int kCacheLine = 64;
 constexpr int kPage = 4096;
 constexpr int64_t kTilesAhead = 2;
+constexpr int64_t kTileRowAhead = 256;  // In bytes.
 
 // In elements, if the lanes are few of them apart, as in an array of small structs. Otherwise 0.
 int short_stride(const Lanes& address, ir::Type type) {
@@ -159,16 +160,18 @@ void Emitter::store_contiguous(const ir::Store& store, const Lanes& address, con
 }
 
 // The processor's own prefetching stops at the end of each page, and starts slowly. A kernel that
-// works on tiles between barriers has its inputs in the caches, but its stores go to many rows at
-// once, and the next group would wait for them. A stencil's rows are mostly in the caches, too.
+// works on tiles between barriers touches many rows at once, and the next tile would wait for them.
+// A stencil's rows are mostly in the caches.
 void Emitter::prefetch(const ir::Expr& expr, const Lanes& address, bool is_store) {
   const std::optional<ir::Extents>& size = plan_.layout.variant.group_size;
   if (!program_->is_hot || !size || streams_along_rows_ ||
       ir::root_of(expr)->kind == ir::ExprKind::kArray)
     return;
   const bool has_tiles = (*size)[1] > 1 && !has_one_region_;
-  if (has_tiles ? !is_store : copy_ > 0) return;
-  const int64_t ahead = has_tiles ? kTilesAhead * (*size)[0] * address.shape.stride : kPage;
+  if (!has_tiles && copy_ > 0) return;
+  const int64_t ahead = !has_tiles ? kPage
+                        : is_store ? kTilesAhead * (*size)[0] * address.shape.stride
+                                   : kTileRowAhead;
   const ir::Wide last = address.shape.offsets(lanes_).high;
   for (int at = 0; at <= last && last < kCacheLine * lanes_; at += kCacheLine) {
     // For reading, into the second level, as data.
@@ -260,6 +263,24 @@ Lanes Emitter::evaluate_address(const ir::Expr& address, Mask mask) {
   return result;
 }
 
+// An index that no analysis can follow often counts up by one all the same: its stride is an
+// argument, or it is clamped, or comes from a table. The test costs little beside a gather. The
+// result is varying where there is none to make.
+Lanes Emitter::guess_contiguous(const ir::Expr& place, int size, Mask mask) {
+  if (!program_->is_hot || place->kind != ir::ExprKind::kOffset || place->scale() != size ||
+      !shapes_->is_uniform(place->operands[0]) || !shapes_->of(place).is_varying())
+    return {};
+  const ir::Type type = place->operands[1]->type;
+  Value* const indices = vector_of(evaluate(place->operands[1]));
+  const Lanes guess{Shape::linear(type, 1),
+                    b_.CreateFreeze(b_.CreateExtractElement(indices, uint64_t{0}))};
+  Value* const differs =
+      b_.CreateAnd(b_.CreateICmpNE(indices, vector_of(guess)), explicit_mask(mask));
+  return {Shape::linear(place->type, size),
+          apply(*place, {evaluate(place->operands[0]).first, guess.first}), nullptr,
+          b_.CreateAnd(b_.CreateIsNull(bits_of(differs)), does_not_wrap(guess, type))};
+}
+
 bool Emitter::has_shaped_choices(const ir::Expr& address, int depth) const {
   constexpr int kDeepest = 2;
   if (!shapes_->of(address).is_varying()) return true;
@@ -332,7 +353,14 @@ Lanes Emitter::load_from(const ir::Stmt& stmt, const ir::Expr& place, Mask mask)
   } else if (load.attributes.is_volatile) {
     result = each();
   } else {
-    result = mask != nullptr ? choose(all_lanes(mask), gather, each) : gather();
+    const auto scattered = [&] {
+      return mask != nullptr ? choose(all_lanes(mask), gather, each) : gather();
+    };
+    const Lanes guess = guess_contiguous(place, load.type.size(), mask);
+    result = guess.holds != nullptr
+                 ? choose(
+                       guess.holds, [&] { return load_contiguous(load, guess, mask); }, scattered)
+                 : scattered();
   }
   return {Shape::varying(load.type), nullptr, result};
 }
@@ -362,14 +390,54 @@ void Emitter::emit_store(const ir::Store& store, Mask mask) {
     const auto contiguous = [&] { store_contiguous(store, address, value, mask); };
     if (address.holds == nullptr) return contiguous();
     if_else(address.holds, contiguous, each, true);
-  } else if (mask != nullptr || store.attributes.is_volatile) {
+  } else if (store.attributes.is_volatile) {
     each();
   } else {
-    b_.CreateMaskedScatter(vector_of(value), vector_of(address), kUnaligned);
+    const auto scattered = [&] {
+      if (mask != nullptr) return each();
+      b_.CreateMaskedScatter(vector_of(value), vector_of(address), kUnaligned);
+    };
+    const Lanes guess = guess_contiguous(store.address, store.value->type.size(), mask);
+    if_else(
+        guess.holds != nullptr ? guess.holds : b_.getFalse(),
+        [&] { store_contiguous(store, guess, value, mask); }, scattered, true);
   }
 }
 
+// One thread of the pool runs a whole group, so its shared memory needs no locked instruction. Null
+// for what is rare.
+llvm::Value* Emitter::emit_shared_atomic(const ir::Atomic& atomic, Mask mask) {
+  const ir::Type type = atomic.value->type;
+  if (ir::root_of(atomic.address)->kind != ir::ExprKind::kArray || atomic.op != ir::AtomicOp::kAdd)
+    return nullptr;
+  const Lanes address = evaluate_address(atomic.address, mask);
+  const Lanes value = evaluate(atomic.value);
+  const auto add = [&](Value* old, Value* more) {
+    return emit_operation(b_, ir::Op::kAdd, type, {old, more});
+  };
+  const auto each = [&] {
+    const auto address_of = by_lane(address);
+    const auto value_of = by_lane(value);
+    return collect_lanes(type, mask, [&](Value* lane) {
+      Value* place = address_of(lane);
+      Value* old = b_.CreateAlignedLoad(scalar_type(b_, type), place, kUnaligned);
+      b_.CreateAlignedStore(add(old, value_of(lane)), place, kUnaligned);
+      return old;
+    });
+  };
+  if (!is_contiguous(address, type)) return each();
+  const auto all = [&] {
+    Value* old = load_contiguous({atomic.target, type, atomic.address, {}}, address, mask);
+    store_contiguous({atomic.address, atomic.value, {}}, address,
+                     {Shape::varying(type), nullptr, add(old, vector_of(value))}, mask);
+    return old;
+  };
+  return choose(address.holds != nullptr ? address.holds : b_.getTrue(), all, each);
+}
+
 Lanes Emitter::emit_atomic(const ir::Atomic& atomic, Mask mask) {
+  if (Value* old = emit_shared_atomic(atomic, mask))
+    return {Shape::varying(atomic.value->type), nullptr, old};
   const ir::Type type = atomic.value->type;
   const auto address_of = by_lane(evaluate(atomic.address));
   const auto value_of = by_lane(evaluate(atomic.value));

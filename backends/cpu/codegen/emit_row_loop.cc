@@ -67,6 +67,15 @@ void Emitter::emit_whole_pieces(const ir::While& loop, Mask mask) {
       Value* begins = vector_of(evaluate(address));
       fails = b_.CreateOr(
           b_.CreateICmpNE(ends, b_.CreateGEP(scalar_type(b_, load->type), begins, last)), fails);
+      // A store of the same thread would change what has been loaded ahead.
+      for (const ir::Expr& store : found->stores) {
+        constexpr int kWidest = 8;
+        Value* place = vector_of(evaluate(store));
+        fails = b_.CreateOr(
+            b_.CreateAnd(b_.CreateICmpUGT(b_.CreatePtrAdd(place, b_.getInt64(kWidest)), begins),
+                         b_.CreateICmpULT(place, b_.CreatePtrAdd(ends, b_.getInt64(kWidest)))),
+            fails);
+      }
       // An idle lane reads the row of one that runs.
       if (mask != nullptr) {
         Value* running =

@@ -1,6 +1,7 @@
 // Loads whose lanes lie at known distances, alone and in groups.
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "backends/cpu/codegen/emitter.h"
 #include "backends/cpu/codegen/shuffles.h"
@@ -92,7 +93,20 @@ std::vector<llvm::Value*> Emitter::load_windows(const Windows& windows, const La
   const int64_t stride = address.shape.stride / windows.word_size;
   const int length = std::min(lanes_, vector_bytes(isa_) / windows.word_size);
   std::vector<Value*> pieces;
-  if (stride > 1 && std::has_single_bit<uint64_t>(stride) && stride * lanes_ == windows.count) {
+  int64_t apart = stride;  // The lanes, in the pieces.
+  if (stride >= length && mask == nullptr && windows.extent > 1 && windows.extent <= length &&
+      std::has_single_bit<uint64_t>(windows.extent) &&
+      windows.count == stride * (lanes_ - 1) + windows.extent) {
+    // Far apart, each lane's vector is loaded alone, and they are put side by side.
+    apart = windows.extent;
+    std::vector<Value*> own;
+    for (int lane = 0; lane < lanes_; ++lane) {
+      own.push_back(load(lane * stride, static_cast<int>(apart)));
+      if (std::ssize(own) * apart == length)
+        pieces.push_back(concatenate(b_, std::exchange(own, {})));
+    }
+  } else if (stride > 1 && std::has_single_bit<uint64_t>(stride) &&
+             stride * lanes_ == windows.count) {
     for (int64_t first = 0; first < windows.count; first += length)
       pieces.push_back(load(first, length));
   }
@@ -105,7 +119,7 @@ std::vector<llvm::Value*> Emitter::load_windows(const Windows& windows, const La
       words = concatenate(b_, slices);
     } else {
       words = deinterleave(b_, pieces, static_cast<int>(member.slices[0].places[0]),
-                           static_cast<int>(stride));
+                           static_cast<int>(apart));
     }
     results.push_back(b_.CreateLShr(words, member.shift));
   }

@@ -171,6 +171,8 @@ class Emitter {
   Lanes evaluate_address(const ir::Expr& address, Mask mask);
   Lanes emit_load(const ir::Stmt& stmt, Mask mask);
   Lanes load_from(const ir::Stmt& stmt, const ir::Expr& place, Mask mask);
+  Lanes guess_contiguous(const ir::Expr& place, int size, Mask mask);
+  Value* emit_shared_atomic(const ir::Atomic& atomic, Mask mask);
   Lanes take_loaded(const ir::Stmt& stmt);
   bool has_shaped_choices(const ir::Expr& address, int depth) const;
   Value* load_either(const ir::Stmt& stmt, const ir::Expr& address, Mask mask);

@@ -6,6 +6,7 @@
 
 #include "backends/cpu/plan/edges.h"
 #include "backends/cpu/plan/flat_tiles.h"
+#include "backends/cpu/plan/row_loop.h"
 #include "backends/host/host_device.h"
 #include "backends/host/math_ranges.h"
 #include "ir/analysis/invariants.h"
@@ -25,6 +26,7 @@ using ir::ExprKind;
 using ir::Stmt;
 
 constexpr int kDefaultLanes = 16;
+constexpr int kFewLanes = 4;
 constexpr int kWarpLanes = ir::kWarpSize;
 
 // Twice the lanes give an accumulation loop twice the independent chains.
@@ -49,6 +51,8 @@ LaneLayout choose_layout(const ir::Kernel& kernel, const Variant& variant) {
   const uint32_t width = (*variant.group_size)[0];
   const bool one_row = ir::product(*variant.group_size) == width;
   if (lockstep) return {kWarpLanes, one_row || width % kWarpLanes == 0, variant};
+  // More rows at once would drive each other out of the cache.
+  if (width >= kFewLanes && stores_along_rows(kernel)) return {kFewLanes, true, variant};
   if (width % kWarpLanes == 0 && has_inner_loop(kernel)) return {kWarpLanes, true, variant};
   if (width < 4 && !one_row) return {kDefaultLanes, false, variant};
   if (width == 24) return {8, true, variant};  // Three full chunks, where 16 lanes need a mask.
@@ -135,7 +139,7 @@ Plan make_plan(ir::Kernel kernel, Variant variant) {
     ir::rewrite_expressions(kernel.body,
                             [&](const Expr& expr) { return with_group_size(expr, *size); });
   }
-  kernel = ir::clean_up(extend_math_ranges(std::move(kernel)));
+  kernel = ir::split_variables(ir::clean_up(extend_math_ranges(std::move(kernel))));
   if (ir::any_of<Stmt>(kernel.body, ir::uses_warp))
     kernel = ir::clean_up(ir::normalise_shuffles(ir::expand_matrices(std::move(kernel))));
   constexpr ir::Folding kFolding = ir::Folding::kIntegersOnly;  // All versions must round alike.
@@ -152,7 +156,7 @@ Plan make_plan(ir::Kernel kernel, Variant variant) {
                             : kernel;
   // That gains so much that the groups at the edge should have it, too.
   if (ir::replace_arrays_by_scalars(unrolled, ir::find_escaping_arrays(unrolled)))
-    kernel = unrolled = ir::clean_up(std::move(unrolled), kFolding);
+    kernel = unrolled = ir::split_variables(ir::clean_up(std::move(unrolled), kFolding));
   Plan plan{choose_layout(unrolled, variant), {}, std::nullopt, {}};
   const int lanes = plan.layout.lanes;
   if (std::optional<ir::Interior> interior = ir::find_interior(unrolled, true)) {

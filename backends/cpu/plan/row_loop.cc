@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/plan/substitution.h"
+#include "ir/analysis/invariants.h"
 #include "ir/analysis/variable_set.h"
 #include "ir/fold.h"
 
@@ -60,7 +61,12 @@ std::optional<RowLoop> find_row_loop(const ir::While& loop) {
   Substitution in_iteration;
   for (const ir::Stmt& stmt : loop.body) {
     const auto* load = stmt.as<ir::Load>();
-    if ((load == nullptr && !stmt.is<ir::Assign>()) || ir::is_volatile(stmt)) return std::nullopt;
+    if ((ir::attributes_of(stmt) == nullptr && !stmt.is<ir::Assign>()) || ir::is_volatile(stmt))
+      return std::nullopt;
+    if (const auto* store = stmt.as<ir::Store>()) {
+      const ir::Expr& address = found.stores.emplace_back(in_iteration.expand(store->address));
+      if (!address || mentions_any(address, written)) return std::nullopt;
+    }
     if (const ir::Expr address = load != nullptr ? in_iteration.expand(load->address) : nullptr;
         address && rise_of(address, counter, written) == load->type.size())
       found.rows.push_back({load, address});
@@ -72,6 +78,42 @@ std::optional<RowLoop> find_row_loop(const ir::While& loop) {
                              next->operands[0]->variable() == counter &&
                              next->operands[1]->is_constant() && next->operands[1]->bits() == 1;
   return counts_by_one ? std::optional(std::move(found)) : std::nullopt;
+}
+
+bool stores_along_rows(const ir::Kernel& kernel) {
+  const ir::Invariants invariants(kernel);
+  ir::VariableSet by_thread;
+  const auto differs_along_x = [&](const ir::Expr& expr) {
+    return mentions_any(expr, by_thread) ||
+           ir::any_of<ir::ExprNode>(expr, [](const ir::ExprNode& node) {
+             return node.is_thread_id() && node.axis() == 0;
+           });
+  };
+  for (const ir::VarId id : invariants.order) {
+    if (differs_along_x(invariants.definition[id])) by_thread.insert(id);
+  }
+  const auto is_math = [](const ir::ExprNode& node) { return node.kind == ir::ExprKind::kMath; };
+  return ir::any_of<ir::Stmt>(kernel.body, [&](const ir::Stmt& stmt) {
+    const auto* loop = stmt.as<ir::While>();
+    const auto* step =
+        loop != nullptr && !loop->body.empty() ? loop->body.back().as<ir::Assign>() : nullptr;
+    if (step == nullptr || !step->value->is(ir::Op::kAdd) ||
+        !step->value->operands[1]->is_constant() || step->value->operands[1]->bits() != 1 ||
+        ir::any_of<ir::ExprNode>(loop->body, is_math))
+      return false;
+    ir::VariableSet written;
+    ir::for_each_write(loop->body, [&](ir::VarId id) { written.insert(id); });
+    return std::ranges::any_of(loop->body, [&](const ir::Stmt& inner) {
+      const auto* store = inner.as<ir::Store>();
+      const auto scales_thread = [&](const ir::ExprNode& node) {
+        return node.is(ir::Op::kMul) &&
+               (differs_along_x(node.operands[0]) || differs_along_x(node.operands[1]));
+      };
+      return store != nullptr && ir::root_of(store->address)->kind != ir::ExprKind::kArray &&
+             rise_of(store->address, step->target, written) == store->value->type.size() &&
+             ir::any_of<ir::ExprNode>(store->address, scales_thread);
+    });
+  });
 }
 
 }  // namespace sarek::backends::cpu

@@ -4,11 +4,12 @@
 #include <optional>
 #include <vector>
 
-#include "ir/stmt.h"
+#include "ir/kernel.h"
 
 namespace sarek::backends::cpu {
 
-// It only loads and computes, and counts up by one to a limit that it does not change.
+// It has no branches, stores only where it did in the iteration before, and counts up by one to a
+// limit that it does not change.
 struct RowLoop {
   // A load that moves on by one element each time, unless its index wraps.
   struct Row {
@@ -20,8 +21,13 @@ struct RowLoop {
   ir::Expr limit;
   bool includes_limit;
   std::vector<Row> rows;
+  std::vector<ir::Expr> stores = {};  // Their addresses. Any may lie in a row.
 };
 
 std::optional<RowLoop> find_row_loop(const ir::While& loop);
+
+// Whether a loop with little arithmetic stores along a row, which each thread along x has for
+// itself.
+bool stores_along_rows(const ir::Kernel& kernel);
 
 }  // namespace sarek::backends::cpu

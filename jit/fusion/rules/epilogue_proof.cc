@@ -370,10 +370,15 @@ class Proof {
   std::string refusal_;
 };
 
+// Any other with several dimensions is refused for what it does.
+bool has_rows(const Operand& consumer) {
+  return can_be_mapped(consumer) && !consumer.launch().is_one_dimensional();
+}
+
 }  // namespace
 
 Joint join_as_epilogue(ProofContext& proof, const StagePtr& producer, const StagePtr& consumer) {
-  if (!proof.operand(consumer).launch().is_one_dimensional()) return {nullptr, Rule::kEpilogue, ""};
+  if (has_rows(proof.operand(consumer))) return {nullptr, Rule::kEpilogue, ""};
   std::vector<StagePtr> stages =
       producer->epilogue.empty() ? std::vector{producer} : producer->epilogue;
   stages.push_back(consumer);
@@ -384,7 +389,7 @@ Joint join_rows_as_epilogue(ProofContext& proof, const StagePtr& producer,
                             const StagePtr& consumer) {
   const Operand& follower = proof.operand(consumer);
   const auto store = std::ranges::find_if(follower.kernel.accesses, &ir::Access::writes);
-  if (follower.launch().is_one_dimensional() || store == follower.kernel.accesses.end())
+  if (!has_rows(follower) || store == follower.kernel.accesses.end())
     return {nullptr, Rule::kEpilogue, ""};
   if (const StagePtr linear = linearise(proof, consumer, *store, false); linear != consumer)
     return join_as_epilogue(proof, producer, linear);
