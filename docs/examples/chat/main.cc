@@ -1,4 +1,4 @@
-// Answers a question with SmolLM2, or times the model. docs/examples.md says how to get it.
+// Answers a question with SmolLM2, or times the model. docs/chat.md says how to get it.
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <chrono>
