@@ -30,7 +30,7 @@ if(SAREK_HAS_OPENCL)
   # Oclgrind's math is inexact, it runs one kernel at a time, it knows no fence between groups, it
   # complains of errors that tests provoke, and it cannot interpret all that its optimiser emits.
   sarek_conform(oclgrind FORBID "Kernel: |Oclgrind - |OCLGRIND FATAL"
-    EXCEPT "${math}:*TheLastGroupSees*:*ThreadsShareQueues*:*ManyThreadsTake*:*CompilerReportsAnError:*AViewIsPassed*"
+    EXCEPT "${math}:*TheLastGroupSees*:*AFailedAssertion*:*ThreadsShareQueues*:*ManyThreadsTake*:*CompilerReportsAnError:*AViewIsPassed*"
     COMMAND SAREK_DEVICE=opencl SAREK_TEST_CHECKER=liboclgrind
             oclgrind --check-api --data-races --build-options -cl-opt-disable)
   # Like a small GPU, it has no doubles, denormals, fused fma or exact division.
