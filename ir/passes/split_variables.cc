@@ -73,7 +73,7 @@ Kernel split_variables(Kernel kernel) {
   // Liveness has no answers for what is dead.
   kernel = remove_dead_code(std::move(kernel));
   VariableSplitter(kernel).split(kernel.body, {}, {});
-  return kernel;
+  return remove_dead_code(std::move(kernel));
 }
 
 }  // namespace sarek::ir

@@ -180,6 +180,50 @@ TEST_F(CpuShapes, RowLoopsAreTransposed) {
   }
 }
 
+TEST_F(CpuShapes, AChoiceIsNotMadeAnewFromWhatTheOtherArmHasOverwritten) {
+  expect_same(R"(int a = 0;
+                 for (int t = 0; t < width; ++t) a += in[t] < 2;
+                 const int j = x % 3 == height ? x + a : x;
+                 out[512 + x] = j;
+                 if (x & 1) {
+                   for (int t = 0; t < width; ++t) a += in[t] < 2;
+                   out[x] = a;
+                 } else {
+                   out[512 + x] = in[j];
+                 })",
+              {{4, 64}}, {{1, 0}, {3, 2}});
+}
+
+TEST_F(CpuShapes, LanesThatRunMayBeBetterAlignedThanTheOthers) {
+  for (const char* body : {"if (x % 2 == 0) out[x] = s[9 * x] + 3 * s[9 * x + 1];",
+                           "if (x % 2 == 0 && x < 13) out[x] = s[5 * x] + 3 * s[5 * x + 1];"}) {
+    expect_same(
+        absl::StrCat("const short* s = (const short*)in; { const int x = threadIdx.x; ", body, "}"),
+        {{1, 16}, {1, 32}}, {{0, 0}});
+  }
+}
+
+TEST_F(CpuShapes, ShufflesAreNotKeptOnTheWordOfRestrict) {
+  const auto run = [](const Device& on) {
+    const Kernel kernel = on.load_source(R"(
+        __global__ void k(const int* __restrict__ in, int* __restrict__ next, int n) {
+          const int t = threadIdx.x;
+          for (int round = 0; round < n; ++round) {
+            const int sum = in[4 * t] + 2 * in[4 * t + 1] + 3 * in[4 * t + 2] + 5 * in[4 * t + 3];
+            __syncthreads();
+            next[(4 * t + 5) % 256] = sum & 1023;
+            __syncthreads();
+          }
+        })",
+                                         Language::kCuda)["k"];
+    const Buffer<int> both = on.upload(random_values(256, 0, 1000));
+    Queue own(on);
+    own.launch(kernel, {1, 64}, both, both, 3);
+    return own.read(both);
+  };
+  EXPECT_EQ(run(device), run(reference));
+}
+
 TEST_F(CpuShapes, FlatGroupsBecomeTiles) {
   expect_same(R"(__shared__ float tile[16][17];
                  const int column = threadIdx.x % 16, row = threadIdx.x >> 4;

@@ -90,7 +90,9 @@ std::vector<llvm::Value*> Emitter::load_windows(const Windows& windows, const La
   };
 
   // Where the lanes tile the span, the loads share the first steps of their shuffles.
-  const int64_t stride = address.shape.stride / windows.word_size;
+  // A word may be wider than that stride allows, if only some lanes run.
+  const int64_t stride =
+      address.shape.stride % windows.word_size == 0 ? address.shape.stride / windows.word_size : 0;
   const int length = std::min(lanes_, vector_bytes(isa_) / windows.word_size);
   std::vector<Value*> pieces;
   int64_t apart = stride;  // The lanes, in the pieces.

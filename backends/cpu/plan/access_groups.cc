@@ -187,16 +187,9 @@ bool AccessGrouper::is_shared_and_fixed(const Stmt& load) const {
     seen.insert(expr->variable());
     return std::ranges::all_of(values_[expr->variable()], each);
   };
-  const auto may_write_it = [&](const Stmt& stmt) {
-    const Expr* other = ir::parts_of(stmt).address;
-    if (other == nullptr || stmt.is<ir::Load>()) return false;
-    const ir::ExprNode& base = *ir::root_of(*other);
-    return base.kind != ExprKind::kArray &&
-           (base.kind != ExprKind::kVariable || !kernel_.is_parameter(base.variable()) ||
-            base.variable() == root.variable() || !kernel_.parameters[root.variable()].is_restrict);
-  };
+  // `restrict` is no help: one variant serves the launches that keep it and those that break it.
   return is_shared(is_shared, address) && !ir::contains<ir::Fence>(kernel_.body) &&
-         (!ir::any_of<Stmt>(kernel_.body, may_write_it) || !may_follow_store(kernel_.body, load));
+         !may_follow_store(kernel_.body, load);
 }
 
 }  // namespace sarek::backends::cpu

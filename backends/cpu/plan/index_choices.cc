@@ -17,6 +17,18 @@ using ir::Stmt;
 constexpr size_t kMaxAvailable = 32;
 constexpr int kMaxAvailableNodes = 64;
 
+ir::VariableSet written_by(const auto& code) {
+  ir::VariableSet written;
+  ir::for_each_write(code, [&](ir::VarId id) { written.insert(id); });
+  return written;
+}
+
+bool reads_any(const Expr& expr, const ir::VariableSet& variables) {
+  return ir::any_of<ir::ExprNode>(expr, [&](const ir::ExprNode& node) {
+    return node.kind == ExprKind::kVariable && variables.contains(node.variable());
+  });
+}
+
 // Available expressions: integers that are still what an expression gives.
 class Available {
  public:
@@ -27,21 +39,19 @@ class Available {
     });
   }
 
+  void forget(const ir::VariableSet& written) {
+    std::erase_if(values_, [&](const auto& entry) {
+      return written.contains(entry.first) || reads_any(entry.second, written);
+    });
+  }
+
   void pass(const Stmt& stmt) {
     const auto [target, value] = result_of(stmt);
-    ir::VariableSet written;
-    ir::for_each_write(stmt, [&](ir::VarId id) { written.insert(id); });
-    const auto is_spoilt = [&](const Expr& expr) {
-      return ir::any_of<ir::ExprNode>(expr, [&](const ir::ExprNode& node) {
-        return node.kind == ExprKind::kVariable && written.contains(node.variable());
-      });
-    };
-    std::erase_if(values_, [&](const auto& entry) {
-      return written.contains(entry.first) || is_spoilt(entry.second);
-    });
+    const ir::VariableSet written = written_by(stmt);
+    forget(written);
     if (!value ||
         ir::fold(value, 0, [](int& nodes, const ir::ExprNode&) { ++nodes; }) > kMaxAvailableNodes ||
-        is_spoilt(value))
+        reads_any(value, written))
       return;
     if (values_.size() == kMaxAvailable) values_.erase(values_.begin());
     values_.emplace_back(target, value);
@@ -82,7 +92,11 @@ void find_in(const ir::Body& body, Available available,
         found[load] = address;
     }
     if (stmt.is<ir::While>()) available.pass(stmt);
-    ir::for_each_body(stmt, [&](const ir::Body& inner) { find_in(inner, available, found); });
+    Available within = available;
+    ir::for_each_body(stmt, [&](const ir::Body& inner) {
+      find_in(inner, within, found);
+      within.forget(written_by(inner));
+    });
     available.pass(stmt);
   }
 }

@@ -10,7 +10,8 @@
 namespace sarek::backends::cpu {
 
 // The loads whose addresses depend on a choice, each with its address spelt with a selection, in
-// the values that the variables have there. The kernel is a GroupProgram's.
+// variables that no lane has written since the choice. A lane that takes no part in a write may
+// lose the value too, and both arms of a branch run. The kernel is a GroupProgram's.
 absl::flat_hash_map<const ir::Load*, ir::Expr> find_index_choices(const ir::Kernel& kernel);
 
 struct Choice {
