@@ -37,6 +37,12 @@ bool all_fused_launches(const Fusion& fusion, Members members,
   });
 }
 
+Offer offer_of(std::shared_ptr<const Fusion> fusion) {
+  if (!fusion->parts.empty()) return {Offer::Kind::kReady, std::move(fusion)};
+  return {Offer::Kind::kRefused, nullptr,
+          "recomputing many elements for each thread pays only if they need not be stored too"};
+}
+
 bool has_code(const Fusion& fusion, Members members, bool on_disk) {
   return all_fused_launches(fusion, members, [&](const Launch& launch) {
     return on_disk ? launch.kernel->load_code_for(variant_of(launch))
@@ -188,11 +194,9 @@ Offer Fuser::fuse(const FusionGroup& group, const DeadStores& dead, Effort effor
   if (effort == Effort::kWait) {
     if (FusionGroup copy = group; !fusion && restore_clusters(copy)) return {Offer::Kind::kRestart};
     absl::StatusOr<std::shared_ptr<const Fusion>> built = build(group, dead, std::move(fusion));
-    return built.ok() ? Offer{Offer::Kind::kReady, *std::move(built)}
-                      : record_failure(group.members, built.status());
+    return built.ok() ? offer_of(*std::move(built)) : record_failure(group.members, built.status());
   }
-  if (fusion && has_code(*fusion, group.members, looks_on_disk))
-    return {Offer::Kind::kReady, std::move(fusion)};
+  if (fusion && has_code(*fusion, group.members, looks_on_disk)) return offer_of(std::move(fusion));
   if (effort == Effort::kPost) post_build(group, dead, share);
   return {Offer::Kind::kPending};
 }

@@ -21,7 +21,7 @@ std::vector<bool> stores_to_drop(const Stage& stage, Members members, const Dead
 }
 
 StagePtr without_dead_producer(const StagePtr& stage, Members members, const DeadStores& dead) {
-  const auto& [rest, producer_parameters] = stage->without_producer;
+  const auto& [rest, producer_parameters, is_needed] = stage->without_producer;
   if (!rest) return stage;
   const std::vector<bool> dropped = stores_to_drop(*stage, members, dead);
   for (size_t id = 0; id < producer_parameters; ++id) {
@@ -97,6 +97,7 @@ std::shared_ptr<const Fusion> make_fusion(LazyKernels& kernels, const Finding& f
   // Side by side, the cost model has counted on their bodies as they are.
   for (StagePtr& cluster : clusters) {
     if (is_region || clusters.size() == 1) cluster = without_dead_producer(cluster, members, dead);
+    if (cluster->without_producer.is_needed) return std::make_shared<Fusion>();
   }
   for (const std::vector<StagePtr>& alike : sort_by_body(clusters)) {
     // The cost model has counted on these to share a body.

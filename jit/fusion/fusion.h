@@ -27,7 +27,8 @@ struct Fusion {
     void bind(Members all, Launch& launch) const;
   };
 
-  // Only a device that runs regions gets more than one.
+  // Only a device that runs regions gets more than one. None if it would pay only with more stores
+  // dead.
   std::vector<Part> parts;
   // The members' parameters through which nothing is loaded or stored any more.
   std::vector<Argument> saved_loads;

@@ -254,6 +254,9 @@ bool RuleSelection::stand_apart() {
 bool RuleSelection::follow(
     absl::FunctionRef<Joint(ProofContext&, const StagePtr&, const StagePtr&)> rule) {
   return attempt([&](ProofContext& proof) {
+    const auto sheds = [](const StagePtr& cluster) { return cluster->without_producer.is_needed; };
+    if (std::ranges::any_of(needed_, sheds))
+      return Joint{nullptr, Rule::kThread, "that would keep a producer which is only recomputed"};
     StagePtr producer = flattened(proof, needed_.front());
     for (const StagePtr& cluster : std::span(needed_).subspan(1)) {
       if (std::string why = object_to_merging(proof, *producer, *cluster); !why.empty())

@@ -134,7 +134,7 @@ TEST_P(Grids, AMapInRowsIsRecomputedByAStencil) {
 
 TEST_P(Grids, ManyCellsAreRecomputedForOne) {
   for (const bool is_kept : {true, false}) {
-    expect(1, "(prologue)", [&] {
+    expect(is_kept ? 2 : 1, is_kept ? "need not be stored too" : "(prologue)", [&] {
       cells("smooth", a, is_kept ? t : temporary, 32, 24);
       cells("pool", is_kept ? t : temporary, out, 16, 12);
       queue.discard(temporary);
@@ -199,8 +199,9 @@ TEST_P(Grids, AnOptionalPointerHidesNothing) {
 }
 
 TEST_P(Grids, AGridStrideLoopIsKnownByItsValues) {
-  const std::pair<const char*, uint64_t> launches[] = {
-      {"spelt", 1}, {"from_argument", 1}, {"careful", 1}, {"hasty", 2}, {"narrow", 2}, {"sparse", 2}};
+  const std::pair<const char*, uint64_t> launches[] = {{"spelt", 1},   {"from_argument", 1},
+                                                       {"careful", 1}, {"hasty", 2},
+                                                       {"narrow", 2},  {"sparse", 2}};
   for (const auto& each : launches) {
     SCOPED_TRACE(each.first);
     expect(each.second, "", [&] {

@@ -167,9 +167,8 @@ Joint recompute_producer(ProofContext& proof, const StagePtr& producer, const St
   if (!writer.launch().is_one_dimensional())
     return refuse(writer.kernel.ir.name +
                   " does not store one element for each thread, row by row");
-  if (!is_cheap_to_recompute(writer.kernel, *times) &&
-      !is_cheap_to_recompute(writer.kernel,
-                             *times / find_fan_in(proof, *producer, *consumer, *times)))
+  const size_t fan_in = find_fan_in(proof, *producer, *consumer, *times);
+  if (!is_cheap_to_recompute(writer.kernel, *times / fan_in))
     return refuse(
         absl::StrCat("recomputing ", writer.kernel.ir.name, " would cost more than its traffic"));
 
@@ -218,8 +217,10 @@ Joint recompute_producer(ProofContext& proof, const StagePtr& producer, const St
   const Joint shared = share_threads(proof, producer, rewritten, {.by_group = false});
   if (!shared.stage) return refuse(shared.reason);
   Stage both = *shared.stage;
-  if (both.groups != rewritten->groups && both.threads == rewritten->threads)
-    both.without_producer = {rewritten, producer->arguments.size()};
+  if (both.groups != rewritten->groups && both.threads == rewritten->threads) {
+    both.without_producer = {rewritten, producer->arguments.size(),
+                             fan_in > 1 && !proof.lazy_kernels.engine->info().is_gpu};
+  }
   joint.stage = std::make_shared<const Stage>(std::move(both));
   return joint;
 }

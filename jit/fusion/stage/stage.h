@@ -104,6 +104,7 @@ struct Stage {
   struct {
     StagePtr stage;
     size_t producer_parameters = 0;
+    bool is_needed = false;  // With the producer, it would be slower than its members.
   } without_producer = {};
   // If each of its groups recomputes a producer: that, and the stage that it comes before.
   struct {
