@@ -32,21 +32,25 @@ ThreadPool::~ThreadPool() {
 
 void ThreadPool::start_workers() {
   try {
-    while (std::ssize(workers_) < threads_ - 1) workers_.emplace_back([this] { serve(); });
+    while (std::ssize(workers_) < threads_ - 1)
+      workers_.emplace_back(
+          [this, thread = static_cast<int>(workers_.size()) + 1] { serve(thread); });
   } catch (const std::system_error&) {
     return;  // The work gets done with fewer threads.
   }
 }
 
-// Pieces shrink as the range runs out: long ones stream well, and short ones even out the end.
-void ThreadPool::drain(Job& job) const {
-  uint64_t first = job.next.load(std::memory_order_relaxed);
-  while (first < job.count) {
-    const uint64_t remaining = job.count - first;
-    const uint64_t size = std::min(remaining, std::max(job.grain, remaining / 2 / threads_));
-    if (!job.next.compare_exchange_weak(first, first + size, std::memory_order_relaxed)) continue;
-    job.work(first, first + size);
-    first = job.next.load(std::memory_order_relaxed);
+// Pieces shrink as a share runs out: long ones stream well, and short ones even out the end.
+void ThreadPool::drain(const Job& job, int thread) {
+  for (int turn = 0; turn < job.shares; ++turn) {
+    auto& [next, end] = shares_[(thread + turn) % job.shares];
+    uint64_t first = next.load(std::memory_order_relaxed);
+    while (first < end) {
+      const uint64_t size = std::min(end - first, std::max(job.grain, (end - first) / 2));
+      if (!next.compare_exchange_weak(first, first + size, std::memory_order_relaxed)) continue;
+      job.work(first, first + size);
+      first = next.load(std::memory_order_relaxed);
+    }
   }
 }
 
@@ -69,14 +73,14 @@ void ThreadPool::keep_awake(absl::FunctionRef<void()> function) {
   function();
 }
 
-void ThreadPool::serve() {
+void ThreadPool::serve(int thread) {
   const DefaultFloatMode mode;
   while (true) {
     const uint32_t seen = posts_.load();
     if (stopping_) return;
     // Announced before the job is read, so that its owner waits for whoever saw it.
     ++helpers_;
-    if (Job* job = job_.load(); job != nullptr && job->can_help()) drain(*job);
+    if (Job* job = job_.load(); job != nullptr && job->can_help()) drain(*job, thread);
     if (--helpers_ == 0) helpers_.notify_one();
     await_change(posts_, seen);
   }
@@ -88,11 +92,19 @@ void ThreadPool::run(uint64_t count, uint64_t grain, Work work,
   const std::unique_lock lock(owner_, std::try_to_lock);
   if (!lock) return work(0, count);
   start_workers();
-  Job job{work, can_help, count, grain};
+  Job job{work, can_help, grain,
+          static_cast<int>(std::min<uint64_t>(threads_, (count - 1) / grain + 1))};
+  const auto start_of = [&](uint64_t share) {
+    return count / job.shares * share + std::min(share, count % job.shares);
+  };
+  for (int share = 0; share < job.shares; ++share) {
+    shares_[share].next.store(start_of(share), std::memory_order_relaxed);
+    shares_[share].end = start_of(share + 1);
+  }
   job_ = &job;
   ++posts_;
   posts_.notify_all();
-  drain(job);
+  drain(job, 0);
   job_ = nullptr;
   for (uint32_t busy = helpers_; busy != 0; busy = helpers_) await_change(helpers_, busy);
 }
