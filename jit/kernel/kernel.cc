@@ -124,6 +124,7 @@ Kernel::Kernel(std::shared_ptr<Engine> owner, ir::Kernel source,
 const std::vector<ir::VarId>& Kernel::steering_parameters() const {
   std::call_once(sliced_, [&] {
     std::vector<const ir::Stmt*> statements;
+    statements.reserve(accesses.size());
     for (const ir::Access& access : accesses) statements.push_back(access.stmt);
     const ir::Liveness slice = ir::Liveness::of_accesses(ir.body, statements, true);
     for (ir::VarId parameter = 0; parameter < ir.parameters.size(); ++parameter) {

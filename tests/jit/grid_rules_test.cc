@@ -104,7 +104,7 @@ TEST_P(Grids, ABoundaryFoldsIntoTheThreadsAlongItsEdges) {
 
 TEST_P(Grids, ABoundaryFoldsAtEverySize) {
   for (const auto& [w, h] : {std::pair{17, 5}, {16, 8}, {33, 64}, {2, 9}}) {
-    expect(1, "", [&, w = w, h = h] {
+    expect(1, "", [&] {
       cells("smooth", a, t, w, h);
       run("walls", {2, 32}, a, t, w, h);
     });
@@ -127,7 +127,7 @@ TEST_P(Grids, AMapInRowsIsRecomputedByAStencil) {
   });
   EXPECT_THAT(decisions, HasSubstr("that store is removed"));
   expect(1, "(prologue)", [&] {
-    run("square_flat", cover(kWidth * kHeight, 64), a, t);
+    run("square_flat", cover(size_t{kWidth} * kHeight, 64), a, t);
     cells("slope", t, out);
   });
 }
@@ -191,7 +191,7 @@ TEST_P(Grids, AnOptionalPointerHidesNothing) {
   for (const char* name : {"optional", "sometimes"}) {
     expect(1, "(epilogue)", [&] {
       run("by_row", {kHeight, 16}, a, t);
-      run(name, cover(kWidth * kHeight, 64), t, out);
+      run(name, cover(size_t{kWidth} * kHeight, 64), t, out);
     });
   }
   queue.launch(load(device, kGridKernels)["optional"], {1, 2}, nullptr, out, 1, 2);

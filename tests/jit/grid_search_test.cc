@@ -26,6 +26,7 @@ class GridRunner {
   // The first field is discarded at the end. Throws at a race.
   std::vector<uint32_t> run(const GridProgram& program, size_t window) const {
     std::vector<Buffer<uint32_t>> fields;
+    fields.reserve(kGridFields);
     for (unsigned seed = 0; seed < kGridFields; ++seed)
       fields.push_back(device.upload(random_values<uint32_t>(program.words(), 0, ~0U, seed + 1)));
     Queue queue(device, {window, std::chrono::hours(1)});

@@ -106,8 +106,8 @@ TEST_F(Tiling, AScheduleKeepsEachDependenceForAnyNumberOfThreads) {
         const int i = (blockIdx.x + 1) * 64 + threadIdx.x;
         out[i] = x[i - 64] + x[i] + x[i + 64]; })"));
   const std::array<jit::View, 2> fields = {
-      {{std::make_shared<jit::Storage>(), {0, (kRows + 2) * 256}},
-       {std::make_shared<jit::Storage>(), {0, (kRows + 2) * 256}}}};
+      {{std::make_shared<jit::Storage>(), {0, int64_t{kRows + 2} * 256}},
+       {std::make_shared<jit::Storage>(), {0, int64_t{kRows + 2} * 256}}}};
   for (const int threads : {1, 2, 3, 8}) {
     jit::Wavefront wavefront({threads, 16 << 10});
     size_t count = 0;

@@ -229,7 +229,7 @@ bool Emitter::can_stream_along_rows() const {
     if (address == nullptr) return stmt.is<ir::While>();
     const Shape shape = shapes_->of(*address);
     const auto [least, most] = shape.offsets(lanes_);
-    return shape.is_varying() || most - least > kLongestStride * lanes_;
+    return shape.is_varying() || most - least > ir::Wide{kLongestStride} * lanes_;
   };
   return has_one_region_ && program_->is_hot && plan_.layout.by_rows && size &&
          (*size)[1] * (*size)[2] > 1 && kernel.arrays.empty() &&

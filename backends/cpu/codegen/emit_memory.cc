@@ -173,7 +173,7 @@ void Emitter::prefetch(const ir::Expr& expr, const Lanes& address, bool is_store
                         : is_store ? kTilesAhead * (*size)[0] * address.shape.stride
                                    : kTileRowAhead;
   const ir::Wide last = address.shape.offsets(lanes_).high;
-  for (int at = 0; at <= last && last < kCacheLine * lanes_; at += kCacheLine) {
+  for (int at = 0; at <= last && last < ir::Wide{kCacheLine} * lanes_; at += kCacheLine) {
     // For reading, into the second level, as data.
     b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
                        {b_.CreateConstGEP1_64(b_.getInt8Ty(), address.first, ahead + at),

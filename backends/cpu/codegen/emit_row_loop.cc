@@ -42,7 +42,7 @@ void Emitter::emit_whole_pieces(const ir::While& loop, Mask mask) {
   std::erase_if(found->rows, [&](const RowLoop::Row& row) {
     const Shape shape = evaluate(row.address).shape;
     const auto [least, most] = shape.offsets(lanes_);
-    return !shape.is_varying() && most - least < lanes_ * row.load->type.size();
+    return !shape.is_varying() && most - least < ir::Wide{lanes_} * row.load->type.size();
   });
   if (found->rows.empty() || found->rows.size() > kMaxTransposedRows || !start.shape.is_uniform() ||
       !can_afford_copy(loop.body))

@@ -117,6 +117,7 @@ std::vector<llvm::Value*> Emitter::load_windows(const Windows& windows, const La
     Value* words = nullptr;
     if (pieces.empty()) {
       std::vector<Value*> slices;
+      slices.reserve(member.slices.size());
       for (const Windows::Slice& slice : member.slices) slices.push_back(pick(b_, slice, load));
       words = concatenate(b_, slices);
     } else {
@@ -194,6 +195,7 @@ bool Emitter::emit_by_windows(const AccessGroup& group, const Lanes& address, Ma
   }
   llvm::Type* const bits = vector_type(ir::integer_type(first.type.size(), false));
   std::vector<Value*> results;
+  results.reserve(group.size());
   for (size_t i = 0; i < group.size(); ++i) results.push_back(local(bits));
   const auto by_windows = [&](Mask running) {
     const std::vector<Value*> words = load_windows(*windows, address, running);

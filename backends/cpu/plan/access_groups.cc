@@ -84,7 +84,8 @@ AccessGrouper::Sum AccessGrouper::split(const Expr& expr, Search& search) const 
     if (a.rest && b.rest) return {expr, 0};
     const Expr& rest = a.rest ? a.rest : b.rest;
     const Expr factor = ir::constant(ir::kI64, a.rest ? b.constant : a.constant);
-    return {rest ? ir::binary(Op::kMul, rest, factor) : nullptr, small(a.constant * b.constant)};
+    return {rest ? ir::binary(Op::kMul, rest, factor) : nullptr,
+            small(ir::Wide{a.constant} * b.constant)};
   }
   const int64_t scale = is_offset ? expr->scale() : expr->is(Op::kSub) ? -1 : 1;
   const int64_t constant = small(a.constant + ir::Wide{b.constant} * scale);

@@ -32,6 +32,7 @@ std::optional<Windows> find_windows(const WindowRequest& request) {
   const auto& [address, size, distances, lanes, running, vector_bytes] = request;
   if (address.is_varying() || running == 0) return std::nullopt;
   std::vector<int64_t> offsets;  // An idle lane takes those of one that runs.
+  offsets.reserve(lanes);
   for (int lane = 0; lane < lanes; ++lane)
     offsets.push_back(
         address.offset((running >> lane & 1) != 0 ? lane : std::countr_zero(running)));

@@ -82,24 +82,27 @@ void Llama::attend(const Layer& layer, int count) {
   linear(value_, layer.value, normed_, count, key_width, width_);
   queue_.launch(kernels_["rope"], {heads, kHead / 2}, query_, position_, theta_);
   queue_.launch(kernels_["rope"], {{key_heads_, count}, kHead / 2}, key_, position_, theta_);
-  queue_.launch(kernels_["kv_append"], sarek::cover(count * key_width), layer.keys, layer.values,
-                key_, value_, position_, key_width, count * key_width);
+  queue_.launch(kernels_["kv_append"], sarek::cover(static_cast<size_t>(count) * key_width),
+                layer.keys, layer.values, key_, value_, position_, key_width, count * key_width);
   queue_.launch(kernels_["attn_scores"], {heads, 128}, scores_, query_, layer.keys, position_,
                 key_width, sharing, context_);
   queue_.launch(kernels_["attn_softmax"], {heads, 128}, scores_, position_, context_);
   queue_.launch(kernels_["attn_values"], {heads, kHead}, mixed_, scores_, layer.values, position_,
                 key_width, sharing, context_);
   linear(delta_, layer.output, mixed_, count, width_, width_);
-  queue_.launch(kernels_["residual"], sarek::cover(count * width_), x_, delta_, count * width_);
+  queue_.launch(kernels_["residual"], sarek::cover(static_cast<size_t>(count) * width_), x_, delta_,
+                count * width_);
 }
 
 void Llama::feed_forward(const Layer& layer, int count) {
   normalise(x_, layer.hidden_gain, count);
   linear(gate_, layer.gate, normed_, count, hidden_, width_);
   linear(up_, layer.up, normed_, count, hidden_, width_);
-  queue_.launch(kernels_["silu_mul"], sarek::cover(count * hidden_), gate_, up_, count * hidden_);
+  queue_.launch(kernels_["silu_mul"], sarek::cover(static_cast<size_t>(count) * hidden_), gate_,
+                up_, count * hidden_);
   linear(delta_, layer.down, gate_, count, width_, hidden_);
-  queue_.launch(kernels_["residual"], sarek::cover(count * width_), x_, delta_, count * width_);
+  queue_.launch(kernels_["residual"], sarek::cover(static_cast<size_t>(count) * width_), x_, delta_,
+                count * width_);
 }
 
 void Llama::normalise(const Values& x, const Weights& gain, int count) {

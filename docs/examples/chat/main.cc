@@ -58,7 +58,7 @@ void time_rounds(const sarek::Device& device, Llama& model, const std::vector<in
                                 {"weight_bytes", model.weight_bytes()},
                                 {"prefill_seconds", prefill},
                                 {"token_seconds", decoding / options.most_tokens}}
-              << std::endl;
+              << '\n';
   }
 }
 

@@ -86,7 +86,7 @@ class Lineariser {
       origin -= ir::Wide{own->strides[axis]} * own->ids[axis].begin;
     }
     if (step == 0 || step % size != 0 || origin % size != 0 ||
-        ir::magnitude(step) > kNearby * size ||
+        ir::magnitude(step) > ir::Wide{kNearby} * size ||
         ir::magnitude(origin) + ir::magnitude(step) * thread_count() > ir::kI32.max() * size)
       return respelling;
     const Expr id = ir::convert(ir::kI32, ir::position(ir::Position::kGlobalId, 0));

@@ -43,6 +43,7 @@ ir::affine::Stretch Operand::bytes(ir::VarId parameter) const {
 
 ir::affine::Footprints Operand::footprints() const {
   std::vector<const ir::Access*> all;
+  all.reserve(kernel.accesses.size());
   for (const ir::Access& access : kernel.accesses) all.push_back(&access);
   return footprints(all);
 }

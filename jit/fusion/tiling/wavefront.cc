@@ -74,6 +74,7 @@ std::vector<std::vector<Wavefront::Touch>> Wavefront::cut_into_slabs(const Launc
   }
   const uint64_t count = std::min(slab_count_, extent);
   std::vector<std::vector<Touch>> result;
+  result.reserve(count);
   for (uint64_t slab = 0; slab < count; ++slab) {
     result.push_back(touches_of({static_cast<int64_t>(extent * slab / count),
                                  static_cast<int64_t>(extent * (slab + 1) / count)}));
@@ -151,7 +152,7 @@ bool Wavefront::add(const Launch& launch) {
   // data, which would drive the others' out.
   if (lag * static_cast<double>(totals.distinct) > kSharedCacheFactor * own_cache ||
       lag > 0.5 / std::max(target_.threads, 2) ||
-      static_cast<double>(slab_bytes / count) > kSharedCacheFactor * own_cache)
+      static_cast<double>(slab_bytes) / static_cast<double>(count) > kSharedCacheFactor * own_cache)
     return false;
   totals.slabs = slabs_.size();
   for (const auto& [storage, bytes] : hulls) totals.bytes += size_of(bytes);
@@ -173,8 +174,9 @@ uint64_t Wavefront::saved_bytes(size_t count) const {
 backends::TileSchedule Wavefront::schedule(size_t count) const {
   std::vector<Slab> slabs(slabs_.begin(),
                           slabs_.begin() + static_cast<ptrdiff_t>(totals_[count].slabs));
-  std::ranges::stable_sort(slabs, {}, [](const Slab& slab) {
-    return std::tuple(slab.turn.phase, slab.turn.task, slab.turn.time);
+  std::ranges::sort(slabs, {}, [](const Slab& slab) {
+    return std::tuple(slab.turn.phase, slab.turn.task, slab.turn.time, slab.tile.launch,
+                      slab.tile.first);
   });
   backends::TileSchedule schedule;
   Turn last;
