@@ -225,13 +225,16 @@ void Executor::issue(DependenceGraph::Commands commands, const PlanScope& scope,
         complete(*commands[node->commands.front()]);
         continue;
       }
-      if (i >= done) done = i + run_band(*plan, nodes.subspan(i));
-      for (const std::shared_ptr<PlanNode>& own : nodes.subspan(i, i < done ? done - i : 1)) {
-        for (const uint32_t index : own->commands) commands[index]->is_issued = true;
+      if (i >= done) {
+        const size_t in_band = run_band(*plan, nodes.subspan(i));
+        done = i + std::max<size_t>(in_band, 1);
+        for (const std::shared_ptr<PlanNode>& own : nodes.subspan(i, done - i)) {
+          for (const uint32_t index : own->commands) commands[index]->is_issued = true;
+        }
+        // What it may reach through pointers is no part of a plan.
+        const jit::Launch& head = commands[node->commands.front()]->launch;
+        if (in_band == 0) head.reached ? run_alone(head) : run(node);
       }
-      // What it may reach through pointers is no part of a plan.
-      const jit::Launch& head = commands[node->commands.front()]->launch;
-      if (i >= done) head.reached ? run_alone(head) : run(node);
       note_issue(*node);
       for (const uint32_t index : node->commands) release(*commands[index]);
       advance();

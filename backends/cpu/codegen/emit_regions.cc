@@ -96,28 +96,28 @@ void Emitter::emit_region(const ir::Stmt& region, absl::FunctionRef<void(Action)
   const uint32_t copies = copies_for(body);
   const bool stacks = copies > 1 && can_stack(copies);
   Value* rows = b_.CreateMul(group_size_[1], group_size_[2]);
-  // A turn runs `copies` chunks. A band is the turns that make up some whole rows.
+  // A turn runs `copies` chunks. A strip is the turns that make up some whole rows.
   Value* const in_row =
       chunks_for(layout.by_rows ? group_size_[0] : b_.CreateMul(group_size_[0], rows));
   if (!layout.by_rows) rows = b_.getInt32(1);
-  const bool has_bands = stacks || copies == 1;
-  Value* const bands = has_bands ? b_.CreateUDiv(rows, b_.getInt32(copies)) : b_.getInt32(1);
-  Value* const turns = has_bands ? in_row : b_.getInt32(count / copies);
-  const auto take_turn = [&](Value* band, Value* turn) {
+  const bool has_strips = stacks || copies == 1;
+  Value* const strips = has_strips ? b_.CreateUDiv(rows, b_.getInt32(copies)) : b_.getInt32(1);
+  Value* const turns = has_strips ? in_row : b_.getInt32(count / copies);
+  const auto take_turn = [&](Value* strip, Value* turn) {
     std::vector<Value*> indices;
     for (uint32_t copy = 0; copy < copies; ++copy) {
-      Value* own = b_.CreateNUWAdd(b_.CreateNUWMul(has_bands ? band : turn, b_.getInt32(copies)),
+      Value* own = b_.CreateNUWAdd(b_.CreateNUWMul(has_strips ? strip : turn, b_.getInt32(copies)),
                                    b_.getInt32(copy));
-      indices.push_back(has_bands ? b_.CreateNUWAdd(b_.CreateNUWMul(own, in_row), turn) : own);
+      indices.push_back(has_strips ? b_.CreateNUWAdd(b_.CreateNUWMul(own, in_row), turn) : own);
     }
-    place_ = {has_bands && layout.by_rows ? b_.CreateNUWMul(band, b_.getInt32(copies)) : nullptr,
+    place_ = {has_strips && layout.by_rows ? b_.CreateNUWMul(strip, b_.getInt32(copies)) : nullptr,
               turn};
     run(indices);
     place_ = {};
   };
-  for_range(b_.getInt32(0), bands, [&](Value* band) {
+  for_range(b_.getInt32(0), strips, [&](Value* strip) {
     for_each_group(
-        [&] { for_range(b_.getInt32(0), turns, [&](Value* turn) { take_turn(band, turn); }); });
+        [&] { for_range(b_.getInt32(0), turns, [&](Value* turn) { take_turn(strip, turn); }); });
   });
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "backends/cpu/plan/substitution.h"
 #include "ir/analysis/variable_set.h"
 #include "ir/fold.h"
 #include "ir/rewrite.h"
@@ -16,18 +17,6 @@ using ir::Stmt;
 
 constexpr size_t kMaxAvailable = 32;
 constexpr int kMaxAvailableNodes = 64;
-
-ir::VariableSet written_by(const auto& code) {
-  ir::VariableSet written;
-  ir::for_each_write(code, [&](ir::VarId id) { written.insert(id); });
-  return written;
-}
-
-bool reads_any(const Expr& expr, const ir::VariableSet& variables) {
-  return ir::any_of<ir::ExprNode>(expr, [&](const ir::ExprNode& node) {
-    return node.kind == ExprKind::kVariable && variables.contains(node.variable());
-  });
-}
 
 // Available expressions: integers that are still what an expression gives.
 class Available {
@@ -92,10 +81,11 @@ void find_in(const ir::Body& body, Available available,
         found[load] = address;
     }
     if (stmt.is<ir::While>()) available.pass(stmt);
-    Available within = available;
+    std::optional<Available> within;  // Most statements have no body to copy it for.
     ir::for_each_body(stmt, [&](const ir::Body& inner) {
-      find_in(inner, within, found);
-      within.forget(written_by(inner));
+      Available& own = within ? *within : within.emplace(available);
+      find_in(inner, own, found);
+      own.forget(written_by(inner));
     });
     available.pass(stmt);
   }

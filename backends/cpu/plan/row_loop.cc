@@ -12,18 +12,12 @@ namespace {
 
 constexpr size_t kMaxRowLoopStatements = 64;
 
-bool mentions_any(const ir::Expr& expr, const ir::VariableSet& variables) {
-  return ir::any_of<ir::ExprNode>(expr, [&](const ir::ExprNode& node) {
-    return node.kind == ir::ExprKind::kVariable && variables.contains(node.variable());
-  });
-}
-
 // What an expression gains in each iteration, or 0 if that is unknown. One operand at most may
 // rise, so that no wrap can make up for another.
 int64_t rise_of(const ir::Expr& expr, ir::VarId counter, const ir::VariableSet& written) {
   constexpr int64_t kSteepest = 8;
   if (expr->kind == ir::ExprKind::kVariable) return expr->variable() == counter ? 1 : 0;
-  const auto changes = [&](const ir::Expr& operand) { return mentions_any(operand, written); };
+  const auto changes = [&](const ir::Expr& operand) { return reads_any(operand, written); };
   const ir::Operands& operands = expr->operands;
   if ((!expr->type.is_integer() && !expr->type.is_pointer()) ||
       std::ranges::count_if(operands, changes) != 1)
@@ -51,10 +45,9 @@ std::optional<RowLoop> find_row_loop(const ir::While& loop) {
       loop.body.size() > kMaxRowLoopStatements)
     return std::nullopt;
   RowLoop found{test->operands[0], test->operands[1], test->is(ir::Op::kLe), {}};
-  ir::VariableSet written;
-  ir::for_each_write(loop.body, [&](ir::VarId id) { written.insert(id); });
+  const ir::VariableSet written = written_by(loop.body);
   if (found.counter->kind != ir::ExprKind::kVariable || !found.counter->type.is_integer() ||
-      mentions_any(found.limit, written))
+      reads_any(found.limit, written))
     return std::nullopt;
   const ir::VarId counter = found.counter->variable();
 
@@ -65,7 +58,7 @@ std::optional<RowLoop> find_row_loop(const ir::While& loop) {
       return std::nullopt;
     if (const auto* store = stmt.as<ir::Store>()) {
       const ir::Expr& address = found.stores.emplace_back(in_iteration.expand(store->address));
-      if (!address || mentions_any(address, written)) return std::nullopt;
+      if (!address || reads_any(address, written)) return std::nullopt;
     }
     if (const ir::Expr address = load != nullptr ? in_iteration.expand(load->address) : nullptr;
         address && rise_of(address, counter, written) == load->type.size())
@@ -84,7 +77,7 @@ bool stores_along_rows(const ir::Kernel& kernel) {
   const ir::Invariants invariants(kernel);
   ir::VariableSet by_thread;
   const auto differs_along_x = [&](const ir::Expr& expr) {
-    return mentions_any(expr, by_thread) ||
+    return reads_any(expr, by_thread) ||
            ir::any_of<ir::ExprNode>(expr, [](const ir::ExprNode& node) {
              return node.is_thread_id() && node.axis() == 0;
            });
@@ -101,8 +94,7 @@ bool stores_along_rows(const ir::Kernel& kernel) {
         !step->value->operands[1]->is_constant() || step->value->operands[1]->bits() != 1 ||
         ir::any_of<ir::ExprNode>(loop->body, is_math))
       return false;
-    ir::VariableSet written;
-    ir::for_each_write(loop->body, [&](ir::VarId id) { written.insert(id); });
+    const ir::VariableSet written = written_by(loop->body);
     return std::ranges::any_of(loop->body, [&](const ir::Stmt& inner) {
       const auto* store = inner.as<ir::Store>();
       const auto scales_thread = [&](const ir::ExprNode& node) {

@@ -1,11 +1,24 @@
-// Forward substitution along straight code.
+// Forward substitution along straight code, and the test of whether a write spoils an expression.
 #pragma once
 
 #include "absl/container/flat_hash_map.h"
+#include "ir/analysis/variable_set.h"
 #include "ir/fold.h"
 #include "ir/rewrite.h"
 
 namespace sarek::backends::cpu {
+
+ir::VariableSet written_by(const auto& code) {
+  ir::VariableSet written;
+  ir::for_each_write(code, [&](ir::VarId id) { written.insert(id); });
+  return written;
+}
+
+inline bool reads_any(const ir::Expr& expr, const ir::VariableSet& variables) {
+  return ir::any_of<ir::ExprNode>(expr, [&](const ir::ExprNode& node) {
+    return node.kind == ir::ExprKind::kVariable && variables.contains(node.variable());
+  });
+}
 
 class Substitution {
  public:
