@@ -66,6 +66,8 @@ struct TargetInfo {
   bool lacks_lockstep = false;
   // Independent launches share a parallel region, so they need no shared code to save a launch.
   bool runs_regions = false;
+  // Its code gains from LaunchFacts::restrict_holds even where the source has no `restrict`.
+  bool infers_restrict = false;
   std::optional<Tiling> tiling = std::nullopt;
   bool has_fma = true;  // Otherwise an exact one is emulated, at many times the cost of a * b + c.
   bool divides_exactly = true;                   // In f32, and takes square roots so.

@@ -6,7 +6,7 @@
 namespace sarek::ir {
 namespace {
 
-enum Accepted : uint8_t { kBools = 1, kIntegers = 2, kFloats = 4, kPointers = 8 };
+enum Accepted : uint8_t { kBools = 1, kIntegers = 2, kFloats = 4, kPointers = 8, kWords = 16 };
 constexpr int kNumbers = kIntegers | kFloats;
 
 struct Row {
@@ -47,8 +47,9 @@ constexpr Row kOps[] = {
     {"copysign", 2, kFloats},
     {"popcount", 1, kIntegers},
     {"leading_zeros", 1, kIntegers},
+    {"dot4", 2, kWords},
 };
-static_assert(std::size(kOps) == static_cast<size_t>(Op::kLeadingZeros) + 1);
+static_assert(std::size(kOps) == static_cast<size_t>(Op::kDot4) + 1);
 
 constexpr Row kMath[] = {
 #define SAREK_ROW(enumerator, name, arity) {#name, arity},
@@ -100,7 +101,8 @@ int arity_of(WarpOp op) { return kWarpOps[static_cast<int>(op)].arity; }
 bool accepts(Op op, Type operand) {
   const int allowed = kOps[static_cast<int>(op)].operands;
   if (operand.is_bool()) return (allowed & kBools) != 0;
-  if (operand.is_integer()) return (allowed & kIntegers) != 0;
+  if (operand.is_integer())
+    return (allowed & (operand.size() == 4 ? kIntegers | kWords : kIntegers)) != 0;
   if (operand.is_pointer()) return (allowed & kPointers) != 0;
   return operand != kF16 && (allowed & kFloats) != 0;
 }

@@ -41,6 +41,7 @@ enum class Op : uint8_t {
   kCopySign,
   kPopCount,
   kLeadingZeros,
+  kDot4,  // The sum of the products of two words' bytes, which have the words' signedness.
 };
 
 // Functions whose last bits are the device's choice, so no pass may evaluate them.

@@ -75,9 +75,17 @@ Bits evaluate_float(Op op, Float a, Float b, Float c) {
     case Op::kShl:
     case Op::kShr:
     case Op::kPopCount:
-    case Op::kLeadingZeros: break;  // The verifier allows these on integers only.
+    case Op::kLeadingZeros:
+    case Op::kDot4: break;  // The verifier allows these on integers only.
   }
   return 0;
+}
+
+uint64_t dot_of_bytes(bool is_signed, Bits a, Bits b) {
+  const Type byte = integer_type(1, is_signed);
+  uint64_t sum = 0;
+  for (const int shift : {0, 8, 16, 24}) sum += wrap(byte, a >> shift) * wrap(byte, b >> shift);
+  return sum;
 }
 
 // The result before it is wrapped to its type.
@@ -111,6 +119,7 @@ uint64_t evaluate_integer(Op op, Type type, Bits a, Bits b) {
     case Op::kLe: return x <= y;
     case Op::kPopCount: return std::popcount(own_bits);
     case Op::kLeadingZeros: return type.bits() - std::bit_width(own_bits);
+    case Op::kDot4: return dot_of_bytes(type.is_signed(), a, b);
     case Op::kFma:
     case Op::kSqrt:
     case Op::kFloor:

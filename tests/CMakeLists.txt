@@ -22,7 +22,7 @@ endif()
 sarek_sources(sources . backends ir jit policy runtime)
 list(REMOVE_ITEM sources backends/driver_test.cc backends/registers_test.cc runtime/allocations_test.cc)
 add_executable(sarek_tests ${sources}
-  support/command.cc support/faulty_device.cc support/random_grids.cc support/random_launches.cc
+  support/command.cc support/faulty_device.cc support/random_accesses.cc support/random_grids.cc support/random_launches.cc
   support/random_objects.cc)
 target_link_libraries(sarek_tests PRIVATE
   sarek_runtime sarek_test_support GTest::gtest_main nlohmann_json::nlohmann_json)

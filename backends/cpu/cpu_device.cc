@@ -47,6 +47,7 @@ class CpuTarget final : public Target {
               .matrices = ir::all_matrix_configurations(),
               .lacks_lockstep = true,
               .runs_regions = true,
+              .infers_restrict = true,
               .tiling = Tiling{threads, own_cache_bytes()}} {}
 
   const TargetInfo& info() const override { return info_; }
@@ -55,10 +56,12 @@ class CpuTarget final : public Target {
     return refuse_waiting_loop(kernel, features, info_);
   }
 
-  Variant variant_for(const ir::Geometry& geometry, LaunchFacts /*facts*/) const override {
+  Variant variant_for(const ir::Geometry& geometry, LaunchFacts facts) const override {
     const uint64_t widest =
         std::max({geometry.global_size(0), geometry.global_size(1), geometry.global_size(2)});
-    return {geometry.threads, widest <= Variant::kSmallGlobalSize};
+    return {geometry.threads,
+            widest <= Variant::kSmallGlobalSize,
+            {.restrict_holds = facts.restrict_holds}};
   }
 
   absl::StatusOr<Binary> compile(const ir::Kernel& kernel,

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <utility>
 
+#include "backends/host/inline_math.h"
+#include "backends/host/math_library.h"
 #include "ir/fold.h"
 #include "ir/rewrite.h"
 
@@ -31,6 +33,11 @@ class Extender {
       return binary(Op::kLt, number(limit), x);
     };
     const auto apply = [&](const Expr& x) { return hold(ir::math(function, {x})); };
+    if (type == ir::kF32 && (function == Math::kExp || function == Math::kTanh) &&
+        host_vector_isa() != VectorIsa::kSse2) {
+      return (function == Math::kExp ? inline_exp : inline_tanh)(
+          call->operands[0], [&](Expr value) { return hold(std::move(value)); });
+    }
     if (function == Math::kRsqrt)
       return binary(Op::kDiv, number(1), unary(Op::kSqrt, call->operands[0]));
     if (function == Math::kFmod) return remainder(call->operands[0], call->operands[1]);

@@ -10,8 +10,9 @@ namespace sarek::backends::source {
 // array or a number, plus offsets, and the only other use of a pointer is a bitcast of a parameter.
 ir::Kernel flatten_pointers(ir::Kernel kernel);
 
-// Leaves operations on bools and on 32 or 64 bits only. A conversion joins two integers, a bool and
-// an integer, a float and such a wide integer, or two floats; f16 widens only to f32.
+// Leaves operations on bools and on 32 or 64 bits only, and no dot4. A conversion joins two
+// integers, a bool and an integer, a float and such a wide integer, or two floats; f16 widens only
+// to f32.
 ir::Kernel widen_operations(ir::Kernel kernel);
 
 // Reads and writes byte by byte what is not known to be aligned.

@@ -273,7 +273,8 @@ Text Printer::operation(const Expr& expr) {
     case Op::kRint:
     case Op::kCopySign:
     case Op::kPopCount:
-    case Op::kLeadingZeros: break;
+    case Op::kLeadingZeros:
+    case Op::kDot4: break;
   }
   return call_with_operands(ir::name_of(expr->op()), *expr);
 }

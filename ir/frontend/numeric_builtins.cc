@@ -230,6 +230,7 @@ Lowered lower_any_function(absl::string_view name, const Operands& arguments) {
   if (name == "clamp") return clamped(x, arguments[1], z);
   if (name == "select") return select(convert(kBool, z), arguments[1], x);
   if (name == "mad24") return binary(Op::kAdd, binary(Op::kMul, x, arguments[1]), z);
+  if (name == "dp4a") return binary(Op::kAdd, binary(Op::kDot4, x, arguments[1]), z);
   if (name == "mad_hi") return binary(Op::kAdd, binary(Op::kMulHigh, x, arguments[1]), z);
   if (name == "bitselect") {
     const Type bits = integer_type(x->type.size(), false);

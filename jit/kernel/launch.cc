@@ -15,6 +15,12 @@ bool restrict_holds(const Launch& launch) {
   return true;
 }
 
+bool gains_from_restrict(const Kernel& kernel) {
+  if (!kernel.engine->info().infers_restrict) return kernel.has_restrict;
+  // Otherwise no store has another, or itself, to wait for.
+  return kernel.features.loop || std::ranges::count_if(kernel.accesses, &ir::Access::writes) > 1;
+}
+
 bool has_small_numbers(const Launch& launch) {
   constexpr int64_t kLimit = backends::LaunchFacts::kSmallNumber;
   for (size_t id = 0; id < launch.scalars.size(); ++id) {
@@ -77,7 +83,7 @@ backends::Variant variant_of(const Launch& launch) {
   const Kernel& kernel = *launch.kernel;
   // Only the facts that the code can profit from, so that it gets no needless variants.
   backends::Variant variant = kernel.engine->device->target().variant_for(
-      launch.geometry, {kernel.has_restrict && restrict_holds(launch),
+      launch.geometry, {gains_from_restrict(kernel) && restrict_holds(launch),
                         kernel.features.loop && has_small_numbers(launch),
                         kernel.features.wide_access && has_aligned_views(launch)});
   variant.in_lockstep = launch.member_needs_lockstep || kernel.lockstep.is_needed(launch);

@@ -62,6 +62,46 @@ TEST_F(HostMath, AreWithinTwoUlpsOfTheCLibrary) {
   check("double", 0.05, 0.8);
 }
 
+TEST_F(HostMath, TheInlineOnesAreWithinAnUlpEverywhere) {
+  using Limits = std::numeric_limits<float>;
+  std::vector<float> inputs = {0.0F,
+                               -0.0F,
+                               Limits::infinity(),
+                               -Limits::infinity(),
+                               Limits::quiet_NaN(),
+                               88.72283F,
+                               88.72284F,
+                               -103.97F,
+                               -103.98F};
+  for (const unsigned bits : random_values(1 << 14, 0U, 0x7f7fffffU))
+    inputs.push_back(std::bit_cast<float>(bits));
+  for (const float reach : {2.0F, 110.0F})
+    std::ranges::copy(random_values(1 << 15, -reach, reach), std::back_inserter(inputs));
+  for (const auto& [expression, function] :
+       {std::pair<const char*, double (*)(double)>{"exp(x)", std::exp}, {"tanh(x)", std::tanh}}) {
+    const Buffer<float> data = device.upload(inputs);
+    queue.launch(
+        cuda(std::string(
+                 "__global__ void k(float* p, int n) { int i = blockIdx.x * 64 + threadIdx.x;"
+                 "if (i < n) { float x = p[i]; p[i] = ") +
+             expression + "; } }"),
+        cover(inputs.size(), 64), data, inputs.size());
+    const std::vector<float> results = queue.read(data);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const double exact = function(inputs[i]);
+      const auto nearest = static_cast<float>(exact);
+      const float other =
+          exact == nearest
+              ? nearest
+              : std::nextafter(nearest, exact > nearest ? Limits::infinity() : -Limits::infinity());
+      ASSERT_TRUE(std::isnan(exact) ? std::isnan(results[i])
+                                    : (results[i] == nearest || results[i] == other) &&
+                                          std::signbit(results[i]) == std::signbit(nearest))
+          << expression << " at " << inputs[i] << " is " << results[i];
+    }
+  }
+}
+
 TEST_F(HostMath, AreRightFarOutInTheirDomains) {
   using Function = double (*)(double);
   const auto check = [&]<typename T>(const char* type, const char* expression,

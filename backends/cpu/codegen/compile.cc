@@ -84,12 +84,14 @@ const Machine& host_machine() {
     // The scheduler's time is cubic in the stores that it keeps apart. This LLVM is ours alone.
     llvm::cl::getRegisteredOptions()["dag-maps-huge-region"]->addOccurrence(0, "", "64");
     std::string features;
-    for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
+    const llvm::StringMap<bool> known = llvm::sys::getHostCPUFeatures();
+    for (const auto& feature : known) {
       absl::StrAppend(&features, features.empty() ? "" : ",", feature.second ? "+" : "-",
                       feature.first().str());
     }
+    const VectorIsa isa = host_vector_isa();
     return new Machine{llvm::sys::getProcessTriple(), llvm::sys::getHostCPUName().str(), features,
-                       host_vector_isa()};
+                       isa, known.lookup(isa == VectorIsa::kAvx512 ? "avx512vnni" : "avxvnni")};
   }();
   return *machine;
 }
@@ -98,6 +100,7 @@ Machine without_avx512(Machine machine) {
   if (machine.isa != VectorIsa::kAvx512) return machine;
   machine.features += ",-avx512f";  // And all that builds on it.
   machine.isa = VectorIsa::kAvx2;
+  machine.has_vnni = false;
   return machine;
 }
 
@@ -115,7 +118,7 @@ absl::StatusOr<Binary> compile(const ir::Kernel& kernel, const Variant& variant,
   llvm::Module module("kernel", context);
   module.setTargetTriple(machine.triple);
   module.setDataLayout(target->createDataLayout());
-  Emitter::emit(make_plan(kernel, variant), machine.isa, module);
+  Emitter::emit(make_plan(kernel, variant), machine, module);
   if (llvm::raw_string_ostream messages(problem); llvm::verifyModule(module, &messages)) {
     return absl::InternalError("the CPU code generator made invalid code: " + problem);
   }

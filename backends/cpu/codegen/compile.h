@@ -1,18 +1,9 @@
 #pragma once
 
-#include <string>
-
 #include "backends/backend.h"
-#include "backends/host/math_library.h"
+#include "backends/cpu/codegen/machine.h"
 
 namespace sarek::backends::cpu {
-
-struct Machine {
-  std::string triple;
-  std::string cpu;
-  std::string features;
-  VectorIsa isa;
-};
 
 // Also makes LLVM's code generator ready, once.
 const Machine& host_machine();

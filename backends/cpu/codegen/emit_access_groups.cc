@@ -8,34 +8,52 @@
 
 namespace sarek::backends::cpu {
 
+// Where each lane has a record of its own, anywhere. 0 if gathers would serve as well.
+int64_t Emitter::record_stride(const ir::Stmt& access) const {
+  return program_->is_hot && ir::accessed_type(access).size() == 4 && lanes_ >= 8
+             ? std::min<int64_t>(grouper_->record_bytes(*ir::parts_of(access).address), 32)
+             : 0;
+}
+
 void Emitter::find_access_groups(const ir::Body& body) {
+  std::vector<const ir::Stmt*> waiting;
   for (const ir::Stmt& stmt : body) {
+    std::erase_if(waiting,
+                  [&](const ir::Stmt* store) { return groups_[store]->back().stmt < &stmt; });
     if (!shapes_->liveness().needed(stmt)) continue;
     ir::for_each_body(stmt, [&](const ir::Body& inner) { find_access_groups(inner); });
     if (ir::attributes_of(stmt) == nullptr || ir::is_volatile(stmt) || groups_.contains(&stmt) ||
         ir::accessed_type(stmt).is_pointer())
       continue;
     const Shape shape = shapes_->of(*ir::parts_of(stmt).address);
-    int64_t stride = shape.stride;
+    int64_t stride = shape.is_varying() ? record_stride(stmt) : shape.stride;
     for (int lane = 1; stride <= 0 && lane < std::ssize(shape.pattern); ++lane)
       stride = shape.pattern[lane];
     if (stride <= ir::accessed_type(stmt).size()) continue;
     const std::span rest(&stmt, body.data() + body.size());
-    AccessGroup group = stmt.is<ir::Load>() ? grouper_->find_loads(rest, stride)
+    AccessGroup group = stmt.is<ir::Load>() ? grouper_->find_loads(rest, stride, waiting)
                                             : grouper_->find_stores(rest, stride);
     const auto differs = [&](const GroupedAccess& member) {
       const Shape own = shapes_->of(member.address);
-      return own.is_varying() || own.stride != shape.stride || own.pattern != shape.pattern ||
-             !shapes_->liveness().needed(*member.stmt) || groups_.contains(member.stmt);
+      return own.is_varying() != shape.is_varying() || own.stride != shape.stride ||
+             own.pattern != shape.pattern || !shapes_->liveness().needed(*member.stmt) ||
+             groups_.contains(member.stmt);
     };
     if (std::erase_if(group, differs) > 0 && stmt.is<ir::Store>()) continue;
     if (group.size() < 2) continue;
     const auto shared = std::make_shared<const AccessGroup>(std::move(group));
-    for (const GroupedAccess& member : *shared) groups_[member.stmt] = shared;
+    for (const GroupedAccess& member : *shared) {
+      groups_[member.stmt] = shared;
+      if (stmt.is<ir::Store>()) waiting.push_back(member.stmt);
+    }
   }
 }
 
 llvm::Value* Emitter::lies_at(const Lanes& address, const Lanes& first, int64_t distance) {
+  if (first.shape.is_varying()) {
+    return all_lanes(
+        b_.CreateICmpEQ(address.vector, b_.CreatePtrAdd(first.vector, b_.getInt64(distance))));
+  }
   Value* is_there =
       b_.CreateICmpEQ(address.first, b_.CreatePtrAdd(first.first, b_.getInt64(distance)));
   return address.holds != nullptr ? b_.CreateAnd(address.holds, is_there) : is_there;
@@ -69,13 +87,16 @@ void Emitter::store_interleaved(std::span<const HeldStore> stores, Mask mask) {
     }
     return;
   }
+  const auto address_of = first.address.shape.is_varying() ? by_lane(first.address) : nullptr;
   for (int lane = 0; lane < lanes_; ++lane) {
     const int start = lane * count;
     const int pieces = (start + count - 1) / lanes_ - start / lanes_ + 1;
     Value* own = b_.CreateShuffleVector(
         concatenate(b_, llvm::ArrayRef(vectors).slice(start / lanes_, pieces)),
         llvm::createSequentialMask(start % lanes_, count, 0));
-    b_.CreateAlignedStore(own, at(first.address.shape.offset(lane)), llvm::Align());
+    b_.CreateAlignedStore(
+        own, address_of ? address_of(b_.getInt32(lane)) : at(first.address.shape.offset(lane)),
+        llvm::Align());
   }
 }
 
@@ -107,7 +128,7 @@ bool Emitter::hold_store(const ir::Stmt& stmt, Mask mask) {
   if (found == groups_.end() || !found->first->is<ir::Store>()) return false;
   const AccessGroup& group = *found->second;
   const ir::Store& store = *stmt.as<ir::Store>();
-  std::vector<HeldStore>& held = held_[copy_];
+  std::vector<HeldStore>& held = held_[{&group, copy_}];
   held.push_back({&store, evaluate_address(store.address, mask), evaluate(store.value),
                   group[held.size()].distance});
   if (held.size() == group.size()) store_together(std::exchange(held, {}), mask);

@@ -1,3 +1,6 @@
+#include <bit>
+
+#include "backends/cpu/codegen/dot_product.h"
 #include "backends/cpu/codegen/emitter.h"
 #include "ir/passes/interior.h"
 
@@ -107,6 +110,7 @@ llvm::Value* Emitter::apply(const ir::ExprNode& node, llvm::ArrayRef<Value*> ope
     case ExprKind::kBitcast: return emit_bitcast(b_, node.type, operands[0]);
     case ExprKind::kSelect: return b_.CreateSelect(operands[0], operands[1], operands[2]);
     case ExprKind::kOperation:
+      if (node.is(Op::kDot4)) return emit_dot4(b_, machine_, node.type, operands[0], operands[1]);
       return emit_operation(b_, node.op(), node.operands[0]->type, operands);
     case ExprKind::kMath: return emit_math(b_, isa_, node.math(), node.type, operands);
     case ExprKind::kAssembly:  // The gate refuses it.
@@ -150,6 +154,20 @@ llvm::Value* Emitter::divide_by_uniform(const ir::ExprNode& node, Value* dividen
                            : b_.CreateSub(dividend, b_.CreateMul(quotient, spread(divisor)));
 }
 
+// Of lane 0, for at most 32 bits. It is right if the dividend is not negative and the divisor is at
+// least 2, as the guess of one quotient requires anyway. A loop computes the multiplier only once.
+llvm::Value* Emitter::divide_first_lane(const ir::ExprNode& node, Value* dividend, Value* divisor) {
+  Value* const wide = b_.CreateBinaryIntrinsic(
+      llvm::Intrinsic::umax, b_.CreateZExt(divisor, b_.getInt64Ty()), b_.getInt64(2));
+  Value* const multiplier =
+      b_.CreateAdd(b_.CreateUDiv(b_.getInt64(~uint64_t{0}), wide), b_.getInt64(1));
+  Value* const quotient =
+      b_.CreateTrunc(emit_operation(b_, Op::kMulHigh, ir::kU64,
+                                    {b_.CreateZExt(dividend, b_.getInt64Ty()), multiplier}),
+                     dividend->getType());
+  return node.is(Op::kDiv) ? quotient : b_.CreateSub(dividend, b_.CreateMul(quotient, divisor));
+}
+
 llvm::Value* Emitter::does_not_wrap(const Lanes& value, ir::Type type) {
   if (never_wraps(value.shape, type, lanes_)) return b_.getTrue();
   const auto [least, most] = value.shape.offsets(lanes_);
@@ -180,8 +198,11 @@ llvm::Value* Emitter::keeps_shape(const ir::ExprNode& node, std::span<const Lane
   const bool clamps = node.is(Op::kMin) || node.is(Op::kMax);
   const bool truncates = node.is(Op::kDiv) || node.is(Op::kRem);
   const auto is_known = [&](const Lanes& operand) { return operand.shape.is_known(type); };
-  if (stepping.shape.steps_by(0) || !(clamps || truncates || node.is(Op::kShr)) ||
-      std::ranges::all_of(operands, is_known))
+  // A mask may come first.
+  const Shape& by = (first_steps ? operands.back() : operands.front()).shape;
+  const DivisionGuess guess = guess_division(node.op(), type, stepping.shape, by, lanes_);
+  if (stepping.shape.steps_by(0) || std::ranges::all_of(operands, is_known) ||
+      !(clamps || truncates || node.is(Op::kShr) || guess.kind != DivisionGuess::Kind::kNone))
     return b_.getTrue();
   const auto compute = [&](Op op, Value* x, Value* y) {
     return emit_operation(b_, op, type, {x, y});
@@ -194,14 +215,24 @@ llvm::Value* Emitter::keeps_shape(const ir::ExprNode& node, std::span<const Lane
     };
     return b_.CreateAnd({holds, unclamped(least), unclamped(greatest)});
   }
-  if (!truncates) return holds;
-  Value* zero = llvm::Constant::getNullValue(other->getType());
-  holds = b_.CreateAnd(holds, compute(Op::kLe, zero, least));
-  if (!guesses_one_quotient(node, stepping.shape, operands.back().shape, lanes_)) return holds;
-  Value* room = b_.CreateSub(
-      other, node.is(Op::kRem) ? first : b_.CreateSub(stepping.first, b_.CreateMul(first, other)));
-  return b_.CreateAnd({holds, compute(Op::kLt, zero, other),
-                       compute(Op::kLe, b_.getIntN(type.bits(), lanes_), room)});
+  const auto number = [&](ir::Wide value) {
+    return b_.getIntN(type.bits(), static_cast<uint64_t>(value));
+  };
+  if (truncates) holds = b_.CreateAnd(holds, compute(Op::kLe, number(0), least));
+  if (guess.kind == DivisionGuess::Kind::kNone) return holds;
+  Value* const divisor = guess.divisor ? number(*guess.divisor) : other;
+  if (guess.kind == DivisionGuess::Kind::kAligned) {
+    return b_.CreateAnd(holds, b_.CreateIsNull(b_.CreateAnd(
+                                   b_.CreateXor(stepping.first, number(stepping.shape.residue)),
+                                   b_.CreateSub(divisor, number(1)))));
+  }
+  Value* const remainder =
+      !truncates          ? b_.CreateAnd(stepping.first, b_.CreateSub(divisor, number(1)))
+      : node.is(Op::kRem) ? first
+                          : b_.CreateSub(stepping.first, b_.CreateMul(first, divisor));
+  Value* const span = number(stepping.shape.offsets(lanes_).high);
+  return b_.CreateAnd(
+      holds, b_.CreateICmpULT(remainder, b_.CreateSub(compute(Op::kMax, divisor, span), span)));
 }
 
 Lanes Emitter::evaluate(const ir::Expr& expr) {
@@ -227,6 +258,8 @@ Lanes Emitter::evaluate(const ir::Expr& expr) {
     for (const Lanes& operand : operands) parts.push_back(operand.first);
     result.first = result.shape.is_known(node.type)
                        ? b_.getIntN(node.type.bits(), result.shape.residue)
+                   : multiplies && shapes.front().steps_by(1)
+                       ? divide_first_lane(node, parts.front(), parts.back())
                        : compute();
     if (result.shape.kind == Shape::Kind::kCertain) return result;
     result.holds = keeps_shape(node, operands, result.first);
@@ -244,9 +277,8 @@ Lanes Emitter::evaluate(const ir::Expr& expr) {
     }
     return compute();
   };
-  const bool is_slow =
-      divides && (result.shape.is_varying() ||
-                  guesses_one_quotient(node, shapes.front(), shapes.back(), lanes_));
+  const bool is_slow = divides && !(shapes.back().is_constant() &&
+                                    std::has_single_bit(static_cast<uint64_t>(shapes.back().low)));
   result.vector = is_slow && result.holds != nullptr
                       ? choose(
                             result.holds, [&] { return vector_of(result); }, in_each_lane)

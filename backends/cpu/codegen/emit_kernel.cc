@@ -45,16 +45,16 @@ uint64_t estimate_work(const ir::Kernel& kernel, const ir::Body& body) {
 
 }  // namespace
 
-Emitter::Emitter(const Plan& plan, VectorIsa isa, llvm::Module& module)
+Emitter::Emitter(const Plan& plan, const Machine& machine, llvm::Module& module)
     : plan_(plan),
       lanes_(plan.layout.lanes),
-      isa_(isa),
+      machine_(machine),
       module_(module),
       b_(module.getContext()),
       setup_(module.getContext()) {}
 
-void Emitter::emit(const Plan& plan, VectorIsa isa, llvm::Module& module) {
-  Emitter emitter(plan, isa, module);
+void Emitter::emit(const Plan& plan, const Machine& machine, llvm::Module& module) {
+  Emitter emitter(plan, machine, module);
   emitter.emit_entry();
   static_assert(sizeof(Needs) == 2 * sizeof(uint64_t));
   const std::array<uint64_t, 2> needs = {
@@ -241,7 +241,7 @@ void Emitter::enter(const VectorProgram& program) {
   program_ = &program;
   shapes_.emplace(program, plan_.layout);
   const ir::Kernel& kernel = program.kernel;
-  grouper_.emplace(program);
+  grouper_.emplace(program, plan_.layout.variant.facts);
   groups_.clear();
   find_access_groups(kernel.body);
   choices_ = find_index_choices(kernel);

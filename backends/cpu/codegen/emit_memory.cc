@@ -263,24 +263,6 @@ Lanes Emitter::evaluate_address(const ir::Expr& address, Mask mask) {
   return result;
 }
 
-// An index that no analysis can follow often counts up by one all the same: its stride is an
-// argument, or it is clamped, or comes from a table. The test costs little beside a gather. The
-// result is varying where there is none to make.
-Lanes Emitter::guess_contiguous(const ir::Expr& place, int size, Mask mask) {
-  if (!program_->is_hot || place->kind != ir::ExprKind::kOffset || place->scale() != size ||
-      !shapes_->is_uniform(place->operands[0]) || !shapes_->of(place).is_varying())
-    return {};
-  const ir::Type type = place->operands[1]->type;
-  Value* const indices = vector_of(evaluate(place->operands[1]));
-  const Lanes guess{Shape::linear(type, 1),
-                    b_.CreateFreeze(b_.CreateExtractElement(indices, uint64_t{0}))};
-  Value* const differs =
-      b_.CreateAnd(b_.CreateICmpNE(indices, vector_of(guess)), explicit_mask(mask));
-  return {Shape::linear(place->type, size),
-          apply(*place, {evaluate(place->operands[0]).first, guess.first}), nullptr,
-          b_.CreateAnd(b_.CreateIsNull(bits_of(differs)), does_not_wrap(guess, type))};
-}
-
 bool Emitter::has_shaped_choices(const ir::Expr& address, int depth) const {
   constexpr int kDeepest = 2;
   if (!shapes_->of(address).is_varying()) return true;
@@ -334,12 +316,14 @@ Lanes Emitter::load_from(const ir::Stmt& stmt, const ir::Expr& place, Mask mask)
   if (address.shape.is_uniform()) return {Shape::uniform(load.type), one()};
 
   const auto each = [&] { return load_by_lane(load, address, mask); };
-  const auto gather = [&] {
-    return b_.CreateMaskedGather(vector_type(load.type), vector_of(address), kUnaligned);
-  };
   Value* result = nullptr;
   const auto group = groups_.find(&stmt);
-  const bool leads = group != groups_.end() && group->second->front().stmt == &stmt;
+  const bool leads =
+      group != groups_.end() && group->second->front().stmt == &stmt && place == load.address;
+  if (leads && address.shape.is_varying()) {
+    load_records(*group->second, address, mask);
+    return take_loaded(stmt);
+  }
   const bool is_plain = address.shape.steps_by(0) || (is_contiguous(address, load.type) &&
                                                       (mask == nullptr || !known_lanes(mask)));
   if (!is_plain && !load.attributes.is_volatile && !load.type.is_pointer() &&
@@ -353,14 +337,7 @@ Lanes Emitter::load_from(const ir::Stmt& stmt, const ir::Expr& place, Mask mask)
   } else if (load.attributes.is_volatile) {
     result = each();
   } else {
-    const auto scattered = [&] {
-      return mask != nullptr ? choose(all_lanes(mask), gather, each) : gather();
-    };
-    const Lanes guess = guess_contiguous(place, load.type.size(), mask);
-    result = guess.holds != nullptr
-                 ? choose(
-                       guess.holds, [&] { return load_contiguous(load, guess, mask); }, scattered)
-                 : scattered();
+    result = emit_gather(load, place, address, mask);
   }
   return {Shape::varying(load.type), nullptr, result};
 }

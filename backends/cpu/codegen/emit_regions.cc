@@ -20,6 +20,28 @@ bool is_straight(const ir::Body& body) {
   });
 }
 
+// The processor looks ahead too little to overlap one such chunk with the next.
+bool has_long_chain(const ir::Body& body) {
+  constexpr int kLong = 12;
+  absl::flat_hash_map<ir::VarId, int> depths;
+  const auto depth_of = [&](const auto& self, const ir::Expr& expr) -> int {
+    int deepest = expr->kind == ir::ExprKind::kVariable ? depths[expr->variable()] : 0;
+    for (const ir::Expr& operand : expr->operands) deepest = std::max(deepest, self(self, operand));
+    return deepest + (expr->kind == ir::ExprKind::kOperation && expr->type.is_float() ? 1 : 0);
+  };
+  // A call would spill the other chunks' values.
+  if (ir::any_of<ir::ExprNode>(
+          body, [](const ir::ExprNode& node) { return node.kind == ir::ExprKind::kMath; }))
+    return false;
+  return std::ranges::any_of(body, [&](const ir::Stmt& stmt) {
+    const auto* assign = stmt.as<ir::Assign>();
+    if (assign == nullptr) return false;
+    const int depth = depth_of(depth_of, assign->value);
+    depths[assign->target] = depth;
+    return depth >= kLong;
+  });
+}
+
 bool depends_on_row(const ir::Expr& expr, const ir::VariableSet& by_row) {
   return ir::any_of<ir::ExprNode>(expr, [&](const ir::ExprNode& node) {
     return node.kind == ir::ExprKind::kVariable ? by_row.contains(node.variable())
@@ -133,7 +155,7 @@ uint32_t Emitter::copies_for(const ir::Body& body) {
                                                  ir::AddressSpace::kPrivate, &ir::Array::space) > 0;
   if (!program_->is_hot || plan_.layout.has_tail() || plan_.layout.chunk_count() % copies != 0 ||
       has_own_arrays || size > interleaving_budget_ || size > kMaxInterleavedStatements ||
-      count_interleaved_loads(body) < kLoadsWorthInterleaving)
+      (count_interleaved_loads(body) < kLoadsWorthInterleaving && !has_long_chain(body)))
     return 1;
   interleaving_budget_ -= size;
   return copies;

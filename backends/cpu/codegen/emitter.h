@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "backends/cpu/codegen/arithmetic.h"
+#include "backends/cpu/codegen/machine.h"
 #include "backends/cpu/plan/access_groups.h"
 #include "backends/cpu/plan/index_choices.h"
 #include "backends/cpu/plan/shape_analysis.h"
@@ -32,7 +33,7 @@ using Mask = llvm::Value*;
 class Emitter {
  public:
   // Adds the symbols of abi.h to `module`.
-  static void emit(const Plan& plan, VectorIsa isa, llvm::Module& module);
+  static void emit(const Plan& plan, const Machine& machine, llvm::Module& module);
 
  private:
   using Value = llvm::Value;
@@ -73,7 +74,7 @@ class Emitter {
     int64_t distance;
   };
 
-  Emitter(const Plan& plan, VectorIsa isa, llvm::Module& module);
+  Emitter(const Plan& plan, const Machine& machine, llvm::Module& module);
 
   // emit_kernel.cc: groups and storage.
   void emit_entry();
@@ -148,6 +149,7 @@ class Emitter {
   Value* apply(const ir::ExprNode& node, llvm::ArrayRef<Value*> operands);
   std::pair<Value*, Value*> ends_of(const Lanes& value);
   Value* divide_by_uniform(const ir::ExprNode& node, Value* dividend, Value* divisor);
+  Value* divide_first_lane(const ir::ExprNode& node, Value* dividend, Value* divisor);
   Value* does_not_wrap(const Lanes& value, ir::Type type);
   Value* keeps_shape(const ir::ExprNode& node, std::span<const Lanes> operands, Value* first);
   Value* surely_in_all_lanes(const ir::Expr& condition);
@@ -155,6 +157,7 @@ class Emitter {
   void write(ir::VarId id, const Lanes& value, Mask mask);
 
   // emit_access_groups.cc. What gives a bool says whether it has dealt with the statement.
+  int64_t record_stride(const ir::Stmt& access) const;
   void find_access_groups(const ir::Body& body);
   Value* lies_at(const Lanes& address, const Lanes& first, int64_t distance);
   bool hold_store(const ir::Stmt& stmt, Mask mask);
@@ -167,11 +170,16 @@ class Emitter {
   std::vector<Value*> load_windows(const Windows& windows, const Lanes& address, Mask mask);
   void keep_shuffled(const Lanes& address, Mask mask, std::span<Value* const> results, Action load);
 
+  // emit_gathers.cc
+  Lanes guess_contiguous(const ir::Expr& place, int size, Mask mask);
+  Value* emit_gather(const ir::Load& load, const ir::Expr& place, const Lanes& address, Mask mask);
+  Value* load_nearby(ir::Type type, Value* addresses, Producer otherwise);
+  void load_records(const AccessGroup& group, const Lanes& address, Mask mask);
+
   // emit_memory.cc
   Lanes evaluate_address(const ir::Expr& address, Mask mask);
   Lanes emit_load(const ir::Stmt& stmt, Mask mask);
   Lanes load_from(const ir::Stmt& stmt, const ir::Expr& place, Mask mask);
-  Lanes guess_contiguous(const ir::Expr& place, int size, Mask mask);
   Value* emit_shared_atomic(const ir::Atomic& atomic, Mask mask);
   Lanes take_loaded(const ir::Stmt& stmt);
   bool has_shaped_choices(const ir::Expr& address, int depth) const;
@@ -195,7 +203,8 @@ class Emitter {
 
   const Plan& plan_;
   const int lanes_;
-  const VectorIsa isa_;
+  const Machine& machine_;
+  const VectorIsa isa_ = machine_.isa;
   llvm::Module& module_;
   Builder b_;
   Builder setup_;  // Inserts at the end of the function's first block.
@@ -215,7 +224,7 @@ class Emitter {
   absl::flat_hash_map<const ir::Load*, Value*> transposed_;  // Where its lanes are already.
   // By chunk.
   absl::flat_hash_map<std::pair<const ir::Stmt*, size_t>, Value*> loaded_ahead_;
-  std::array<std::vector<HeldStore>, kMaxCopies> held_;
+  absl::flat_hash_map<std::pair<const AccessGroup*, size_t>, std::vector<HeldStore>> held_;
   absl::flat_hash_set<ir::VarId> blended_later_;  // Meanwhile, their idle lanes hold anything.
   uint64_t kept_bytes_ = 0;
   bool has_streamed_ = false;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
+#include "backends/cpu/plan/aliasing.h"
 #include "backends/cpu/plan/substitution.h"
 #include "ir/analysis/variable_set.h"
 #include "ir/fold.h"
@@ -21,6 +23,19 @@ constexpr int64_t kMaxGroupBytes = 64;
 
 std::span<const Stmt> within_span(std::span<const Stmt> rest) {
   return rest.subspan(1, std::min(rest.size() - 1, kMaxGroupSpan));
+}
+
+bool is_plain(const Stmt& stmt) {
+  return (stmt.is<ir::Assign>() || stmt.is<ir::Load>() || stmt.is<ir::Store>()) &&
+         !ir::is_volatile(stmt);
+}
+
+// Also passes the statement.
+GroupedAccess access_of(const Stmt& stmt, Substitution& since_first) {
+  const Expr* address = ir::parts_of(stmt).address;
+  GroupedAccess access{&stmt, address != nullptr ? since_first.expand(*address) : nullptr, 0};
+  since_first.pass(stmt);
+  return access;
 }
 
 // A race aside, only a store that can come first changes what a load gives.
@@ -44,8 +59,9 @@ bool may_follow_store(const ir::Body& body, const Stmt& load) {
 
 }  // namespace
 
-AccessGrouper::AccessGrouper(const VectorProgram& program)
+AccessGrouper::AccessGrouper(const VectorProgram& program, LaunchFacts facts)
     : kernel_(program.kernel),
+      facts_(facts),
       invariants_(program.assigned_once),
       values_(kernel_.variables.size()) {
   ir::for_each<Stmt>(kernel_.body, [&](const Stmt& stmt) {
@@ -65,8 +81,10 @@ AccessGrouper::Sum AccessGrouper::split(const Expr& expr, Search& search) const 
   if (expr->is_thread_id()) return {expr, expr->axis() == 1 ? search.rows : 0};
   if (expr->kind == ExprKind::kVariable) {
     const std::vector<Expr>& values = values_[expr->variable()];
-    if (values.size() != 1 || !values[0]) return {expr, 0};
-    search.is_exact &= invariants_.contains(expr->variable());
+    const bool is_invariant = invariants_.contains(expr->variable());
+    if (values.size() != 1 || !values[0] || (search.takes_only_invariants && !is_invariant))
+      return {expr, 0};
+    search.is_exact &= is_invariant;
     return split(values[0], search);
   }
   search.is_exact &= expr->type.size() >= 4;
@@ -90,7 +108,7 @@ AccessGrouper::Sum AccessGrouper::split(const Expr& expr, Search& search) const 
   const int64_t scale = is_offset ? expr->scale() : expr->is(Op::kSub) ? -1 : 1;
   const int64_t constant = small(a.constant + ir::Wide{b.constant} * scale);
   if (!b.rest || (!a.rest && scale == 1)) return {a.rest ? a.rest : b.rest, constant};
-  return {ir::offset(a.rest ? a.rest : b.rest, b.rest, scale), constant};
+  return {ir::offset(a.rest ? a.rest : ir::constant(ir::kI64, 0), b.rest, scale), constant};
 }
 
 std::optional<int64_t> AccessGrouper::distance_between(const Expr& from, const Expr& to,
@@ -126,48 +144,102 @@ std::optional<int64_t> AccessGrouper::step_between_rows(const Expr& address) con
   return distance_between(address, address, 1);
 }
 
-AccessGroup AccessGrouper::find_loads(std::span<const Stmt> rest, int64_t stride) const {
+int64_t AccessGrouper::record_bytes(const Expr& address) const {
+  Search search{0};
+  const Expr rest = split(address, search).rest;
+  if (!rest || rest->kind != ExprKind::kOffset) return 0;
+  const Expr& index = rest->operands[1];
+  return rest->scale() * (index->is(Op::kMul) && index->operands[1]->is_constant()
+                              ? static_cast<int32_t>(index->operands[1]->bits())
+                              : 1);
+}
+
+// Both addresses are in terms of the same values, or null if they cannot be. Other threads'
+// accesses do not count, since that would be a race.
+bool AccessGrouper::are_apart(const GroupedAccess& a, const GroupedAccess& b) const {
+  if (have_separate_roots(kernel_, facts_, *ir::parts_of(*a.stmt).address,
+                          *ir::parts_of(*b.stmt).address))
+    return true;
+  if (!a.address || !b.address) return false;
+  Search search{.rows = 0, .budget = 256, .takes_only_invariants = true};
+  const Sum from = split(a.address, search);
+  const Sum to = split(b.address, search);
+  const auto distance = static_cast<int32_t>(to.constant - from.constant);
+  return search.is_exact && from.rest && to.rest && ir::equal(from.rest, to.rest) &&
+         (distance >= ir::accessed_type(*a.stmt).size() ||
+          distance <= -ir::accessed_type(*b.stmt).size());
+}
+
+AccessGroup AccessGrouper::find_loads(std::span<const Stmt> rest, int64_t stride,
+                                      std::span<const Stmt* const> waiting) const {
   const ir::Load& first = *rest.front().as<ir::Load>();
   AccessGroup group = {{&rest.front(), first.address, 0}};
+  AccessGroup stores;  // That a member has to pass.
+  for (const Stmt* store : waiting) stores.push_back({store, nullptr, 0});
   ir::Range bytes{0, first.type.size()};
   Substitution since_first;
   since_first.pass(rest.front());
   for (const Stmt& stmt : within_span(rest)) {
-    const auto* load = stmt.as<ir::Load>();
-    if ((load == nullptr && !stmt.is<ir::Assign>()) || ir::is_volatile(stmt)) break;
-    const Expr address = load != nullptr ? since_first.expand(load->address) : nullptr;
-    since_first.pass(stmt);
-    const auto distance = address ? distance_between(first.address, address) : std::nullopt;
-    if (!distance || load->type.size() != first.type.size() || *distance % first.type.size() != 0)
-      continue;
+    if (!is_plain(stmt)) break;
+    const GroupedAccess own = access_of(stmt, since_first);
+    if (stmt.is<ir::Store>()) stores.push_back(own);
+    if (!stmt.is<ir::Load>() || !own.address) continue;
+    const int size = ir::accessed_type(stmt).size();
+    const std::optional<int64_t> distance = distance_between(first.address, own.address);
+    if (!distance || size != first.type.size() || *distance % size != 0) continue;
     const ir::Range wider{std::min<ir::Wide>(bytes.low, *distance),
-                          std::max<ir::Wide>(bytes.high, *distance + load->type.size())};
-    if (wider.high - wider.low > std::min(stride, kMaxGroupBytes)) continue;
+                          std::max<ir::Wide>(bytes.high, *distance + size)};
+    if (wider.high - wider.low > std::min(stride, kMaxGroupBytes) ||
+        !std::ranges::all_of(stores,
+                             [&](const GroupedAccess& store) { return are_apart(store, own); }))
+      continue;
     bytes = wider;
-    group.push_back({&stmt, address, *distance, is_certain(first.address, address)});
+    group.push_back({&stmt, own.address, *distance, is_certain(first.address, own.address)});
   }
   return group;
 }
 
-AccessGroup AccessGrouper::find_stores(std::span<const Stmt> rest, int64_t stride) const {
+// The stores that lie beside the first without a gap, whatever comes between them.
+AccessGroup AccessGrouper::find_neighbours(std::span<const Stmt> rest, int64_t most_bytes) const {
   const ir::Store& first = *rest.front().as<ir::Store>();
   const int size = first.value->type.size();
-  AccessGroup group = {{&rest.front(), first.address, 0}};
-  size_t gapless = 0;
+  std::map<int64_t, const Stmt*> by_distance = {{0, &rest.front()}};
   for (const Stmt& stmt : within_span(rest)) {
-    if (stmt.is<ir::Assign>()) continue;
+    if (!is_plain(stmt)) break;
     const auto* store = stmt.as<ir::Store>();
-    if (store == nullptr || store->attributes.is_volatile || store->value->type.size() != size)
+    if (store == nullptr || store->value->type.size() != size) continue;
+    if (const auto distance = distance_between(first.address, store->address))
+      by_distance.emplace(*distance, &stmt);
+  }
+  AccessGroup group = {{&rest.front(), first.address, 0}};
+  for (const int step : {size, -size}) {
+    for (int64_t at = step;
+         by_distance.contains(at) && (std::ssize(group) + 1) * size <= most_bytes; at += step)
+      group.push_back({by_distance[at], by_distance[at]->as<ir::Store>()->address, at});
+  }
+  std::ranges::sort(group, {}, &GroupedAccess::stmt);
+  return group;
+}
+
+AccessGroup AccessGrouper::find_stores(std::span<const Stmt> rest, int64_t stride) const {
+  AccessGroup group = find_neighbours(rest, std::min(stride, kMaxGroupBytes));
+  const int size = ir::accessed_type(rest.front()).size();
+  AccessGroup waiting;
+  size_t gapless = 0;
+  Substitution since_first;
+  for (const Stmt& stmt : std::span(rest.data(), group.back().stmt + 1)) {
+    const GroupedAccess own = access_of(stmt, since_first);
+    if (&stmt == group[waiting.size()].stmt) {
+      waiting.push_back(own);
+      const auto [least, most] =
+          std::ranges::minmax(std::span(group).first(waiting.size()), {}, &GroupedAccess::distance);
+      if (most.distance + size - least.distance == std::ssize(waiting) * size)
+        gapless = waiting.size();
+    } else if (!stmt.is<ir::Assign>() &&
+               !std::ranges::all_of(
+                   waiting, [&](const GroupedAccess& held) { return are_apart(held, own); })) {
       break;
-    const std::optional<int64_t> distance = distance_between(first.address, store->address);
-    if (!distance || *distance % size != 0 ||
-        std::ranges::count(group, *distance, &GroupedAccess::distance) > 0)
-      break;
-    group.push_back({&stmt, store->address, *distance});
-    const auto [least, most] = std::ranges::minmax(group, {}, &GroupedAccess::distance);
-    const int64_t bytes = most.distance + size - least.distance;
-    if (bytes > std::min(stride, kMaxGroupBytes)) break;
-    if (bytes == std::ssize(group) * size) gapless = group.size();
+    }
   }
   group.resize(gapless);
   return group;

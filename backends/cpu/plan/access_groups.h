@@ -24,14 +24,17 @@ using AccessGroup = std::vector<GroupedAccess>;  // In program order.
 // Refers to the program.
 class AccessGrouper {
  public:
-  explicit AccessGrouper(const VectorProgram& program);
+  AccessGrouper(const VectorProgram& program, LaunchFacts facts);
 
   // Both are for the group that `rest` begins with, whose lanes are `stride` bytes apart. These
-  // loads can all be made at once.
-  AccessGroup find_loads(std::span<const ir::Stmt> rest, int64_t stride) const;
-  // These stores can all wait for the last. They are of one size, and leave no gap. Empty unless
-  // there are several.
+  // loads can all be made at once, while earlier stores are still `waiting`.
+  AccessGroup find_loads(std::span<const ir::Stmt> rest, int64_t stride,
+                         std::span<const ir::Stmt* const> waiting) const;
+  // These stores can all wait for the last. They are of one size, and leave no gap.
   AccessGroup find_stores(std::span<const ir::Stmt> rest, int64_t stride) const;
+
+  // A guess at the size of what the address picks from a table, as `points[index[i]].x` does.
+  int64_t record_bytes(const ir::Expr& address) const;
 
   // A guess at the bytes from a thread's address to that of the thread below it.
   std::optional<int64_t> step_between_rows(const ir::Expr& address) const;
@@ -50,15 +53,19 @@ class AccessGrouper {
   struct Search {
     int rows;  // It is for the thread that is so many further down.
     int budget = 128;
-    bool is_exact = true;  // Modulo 2^32.
+    bool takes_only_invariants = false;  // Other variables may have changed since they were set.
+    bool is_exact = true;                // Modulo 2^32.
   };
 
   Sum split(const ir::Expr& expr, Search& search) const;
   bool is_certain(const ir::Expr& from, const ir::Expr& to) const;
+  AccessGroup find_neighbours(std::span<const ir::Stmt> rest, int64_t most_bytes) const;
+  bool are_apart(const GroupedAccess& a, const GroupedAccess& b) const;
   std::optional<int64_t> distance_between(const ir::Expr& from, const ir::Expr& to,
                                           int rows = 0) const;
 
   const ir::Kernel& kernel_;
+  const LaunchFacts facts_;
   const ir::VariableSet& invariants_;
   std::vector<std::vector<ir::Expr>>
       values_;  // By variable: all that it is given. Null for a result.

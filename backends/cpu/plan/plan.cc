@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "backends/cpu/plan/accumulators.h"
 #include "backends/cpu/plan/edges.h"
 #include "backends/cpu/plan/flat_tiles.h"
 #include "backends/cpu/plan/row_loop.h"
@@ -143,6 +144,8 @@ Plan make_plan(ir::Kernel kernel, Variant variant) {
   if (ir::any_of<Stmt>(kernel.body, ir::uses_warp))
     kernel = ir::clean_up(ir::normalise_shuffles(ir::expand_matrices(std::move(kernel))));
   constexpr ir::Folding kFolding = ir::Folding::kIntegersOnly;  // All versions must round alike.
+  if (!relies_on_lockstep(kernel) && promote_accumulators(kernel, variant.facts))
+    kernel = ir::clean_up(std::move(kernel), kFolding);
   std::optional<GroupProgram> edges;
   // Then a chunk need not be a warp.
   if (variant.group_size && !ir::contains<ir::Warp>(kernel.body) && !relies_on_lockstep(kernel)) {

@@ -162,22 +162,24 @@ class Stepper {
     const bool truncates = op == Op::kDiv || op == Op::kRem;
     const std::optional<Wide> divisor = constant_divisor(op, type_, b);
     const bool may_be_negative = truncates && a.low < 0;
-    const Kind kind = may_be_negative ? Kind::kLikely : a.kind;
+    const DivisionGuess::Kind guess = guess_division(op, type_, a, b, lanes_).kind;
+    const Kind kind =
+        may_be_negative || guess != DivisionGuess::Kind::kNone ? Kind::kLikely : a.kind;
     const auto one_quotient = [&](int lane) { return is_remainder ? at(a, lane) : 0; };
     if (a.steps_by(0)) return false;
-    if (is_placed(a, divisor)) {
+    if (divisor && (is_placed(a, divisor) || guess == DivisionGuess::Kind::kAligned)) {
       const int bits = trailing_zeros(*divisor);
       if (is_remainder) {
         set(kind, may_be_negative ? bits : 64,
             [&](int lane) { return at(a, lane) & (*divisor - 1); });
       } else {
         set(never_wraps(a, type_, lanes_) ? kind : Kind::kLikely,
-            may_be_negative ? 0 : a.known_bits - bits,
+            may_be_negative ? 0 : std::max(a.known_bits - bits, 0),
             [&](int lane) { return at(a, lane) >> bits; });
       }
     } else if (divisor && stays_in_block(a, trailing_zeros(*divisor), lanes_)) {
       set(kind, is_remainder ? std::min(a.known_bits, trailing_zeros(*divisor)) : 0, one_quotient);
-    } else if (truncates && a.steps_by(1) && b.steps_by(0) && (!divisor || *divisor >= lanes_)) {
+    } else if (guess == DivisionGuess::Kind::kOneQuotient) {
       set(Kind::kLikely, 0, one_quotient);
     }
     return !result_.is_varying();
@@ -229,9 +231,20 @@ bool never_wraps(const Shape& shape, ir::Type type, int lanes) {
          stays_in_block(shape, type.bits() - 1, lanes);
 }
 
-bool guesses_one_quotient(const ir::ExprNode& division, const Shape& a, const Shape& b, int lanes) {
-  const std::optional<Wide> divisor = constant_divisor(division.op(), division.type, b);
-  return !is_placed(a, divisor) && !(divisor && stays_in_block(a, trailing_zeros(*divisor), lanes));
+DivisionGuess guess_division(Op op, ir::Type type, const Shape& a, const Shape& b, int lanes) {
+  using Guess = DivisionGuess::Kind;
+  if (!type.is_integer() || a.is_varying() || a.steps_by(0) || !b.steps_by(0)) return {};
+  const std::optional<Wide> divisor = constant_divisor(op, type, b);
+  if (!divisor)
+    return {(op == Op::kDiv || op == Op::kRem) && a.steps_by(1) ? Guess::kOneQuotient
+                                                                : Guess::kNone};
+  const auto [least, most] = a.offsets(lanes);
+  if (is_placed(a, divisor) || stays_in_block(a, trailing_zeros(*divisor), lanes) || least < 0 ||
+      *divisor > type.max())
+    return {};
+  if (*divisor > most) return {Guess::kOneQuotient, divisor};
+  return {std::has_single_bit(static_cast<uint64_t>(*divisor)) ? Guess::kAligned : Guess::kNone,
+          divisor};
 }
 
 Shape shape_of_position(const ir::ExprNode& position, const LaneLayout& layout) {

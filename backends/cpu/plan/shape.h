@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -54,9 +55,19 @@ Shape join(const Shape& a, const Shape& b);
 // Whether the lanes have their offsets as whole numbers, too.
 bool never_wraps(const Shape& shape, ir::Type type, int lanes);
 
-// Whether the shape of a quotient or a remainder is a guess that all lanes have one quotient. Any
-// other that is only likely needs lanes that neither wrap nor are negative.
-bool guesses_one_quotient(const ir::ExprNode& division, const Shape& a, const Shape& b, int lanes);
+// What the shape of a quotient or a remainder, in any spelling, takes for granted. One that is only
+// likely also needs lanes that neither wrap nor are negative.
+struct DivisionGuess {
+  enum class Kind : uint8_t {
+    kNone,
+    kOneQuotient,  // For all lanes.
+    kAligned,      // Lane 0 has zeros in the bits below the divisor that are not known.
+  };
+
+  Kind kind = Kind::kNone;
+  std::optional<ir::Wide> divisor = std::nullopt;  // If it is constant.
+};
+DivisionGuess guess_division(ir::Op op, ir::Type type, const Shape& a, const Shape& b, int lanes);
 
 Shape shape_of_position(const ir::ExprNode& position, const LaneLayout& layout);
 

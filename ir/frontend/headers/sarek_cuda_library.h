@@ -71,12 +71,6 @@ SAREK_DEFINE(unsigned long, nv_bswap64)(unsigned long x) {
 }
 
 #define SAREK_DOT(T, sign)                                                                       \
-  SAREK_DEFINE(T, dp4a)(T a, T b, T c) {                                                         \
-    const auto product = [=](int shift) {                                                        \
-      return (T)(sign char)(a >> shift) * (sign char)(b >> shift);                               \
-    };                                                                                           \
-    return c + product(0) + product(8) + product(16) + product(24);                              \
-  }                                                                                              \
   SAREK_DEFINE(T, dp2a_lo)(T a, T b, T c) {                                                      \
     return c + (T)(sign short)a * (sign char)b + (T)(sign short)(a >> 16) * (sign char)(b >> 8); \
   }                                                                                              \

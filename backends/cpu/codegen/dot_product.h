@@ -1,0 +1,12 @@
+// dot4 by the processor's own instructions.
+#pragma once
+
+#include "backends/cpu/codegen/arithmetic.h"
+#include "backends/cpu/codegen/machine.h"
+
+namespace sarek::backends::cpu {
+
+llvm::Value* emit_dot4(Builder& builder, const Machine& machine, ir::Type type, llvm::Value* x,
+                       llvm::Value* y);
+
+}  // namespace sarek::backends::cpu
