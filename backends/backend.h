@@ -129,7 +129,8 @@ class Stream {
   }
   // For a target that has a Tiling. Returns false if it has run none of them.
   virtual bool submit_tiles(std::span<const Dispatch> /*dispatches*/,
-                            const TileSchedule& /*schedule*/) {
+                            const TileSchedule& /*schedule*/,
+                            std::span<const UsedLineBuffer> /*temporaries*/) {
     return false;
   }
   // Calls `launches`, which submits several in a row.

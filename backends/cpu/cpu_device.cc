@@ -12,6 +12,7 @@
 #include "backends/cpu/cpu_quota.h"
 #include "backends/cpu/loader.h"
 #include "backends/cpu/thread_pool.h"
+#include "backends/cpu/tile_runner.h"
 #include "backends/host/host_device.h"
 #include "backends/host/host_memory.h"
 #include "policy/environment.h"
@@ -186,19 +187,31 @@ class CpuDevice final : public HostDevice {
     return true;
   }
 
-  bool run_tiles(std::span<const Dispatch> launches, const TileSchedule& schedule) override {
-    uint64_t bytes = 0;
+  // A thread's scratch memory has the kernels' own, then its lines. This thread's has the seams
+  // too.
+  bool run_tiles(std::span<const Dispatch> launches, const TileSchedule& schedule,
+                 std::span<const UsedLineBuffer> temporaries) override {
+    uint64_t lines_at = 0;
     for (const Dispatch& launch : launches)
-      bytes = std::max(bytes, code_of(launch)->scratch_bytes(launch));
-    if (!has_scratch(bytes)) return false;
-    for (const TileSchedule::Phase& phase : schedule.phases) {
+      lines_at = std::max(lines_at, code_of(launch)->scratch_bytes(launch));
+    lines_at += -lines_at % LineBuffer::kAlignment;
+    const TileRunner runner(launches, schedule, temporaries);
+    const uint64_t bytes = lines_at + runner.line_bytes();
+    if (!has_scratch(bytes + runner.seam_bytes())) return false;
+    const auto scratch_from = [&](uint64_t offset) {
+      return temporaries.empty() ? nullptr : thread_scratch(bytes) + offset;
+    };
+    std::byte* const seams = scratch_from(bytes);
+    std::fill_n(seams, runner.seam_bytes(), std::byte{0});
+    const auto run_tile = [](const Dispatch& launch, const TileSchedule::Tile& tile) {
+      code_of(launch)->run_groups(launch, tile.first, tile.last, true);
+    };
+    for (size_t phase = 0; phase < schedule.phases.size(); ++phase) {
       const auto run_tasks = [&](uint64_t begin, uint64_t end) {
-        for (const TileSchedule::Task& task : std::span(phase).subspan(begin, end - begin)) {
-          for (const auto& [launch, first, last] : task)
-            code_of(launches[launch])->run_groups(launches[launch], first, last, true);
-        }
+        for (uint64_t task = begin; task < end; ++task)
+          runner.run_task(phase, task, scratch_from(lines_at), seams, run_tile);
       };
-      pool_.run(phase.size(), 1, run_tasks, [&] { return has_scratch(bytes); });
+      pool_.run(schedule.phases[phase].size(), 1, run_tasks, [&] { return has_scratch(bytes); });
     }
     return true;
   }

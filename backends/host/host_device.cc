@@ -59,9 +59,10 @@ class HostStream final : public Stream {
     return absl::OkStatus();
   }
 
-  bool submit_tiles(std::span<const Dispatch> dispatches, const TileSchedule& schedule) override {
+  bool submit_tiles(std::span<const Dispatch> dispatches, const TileSchedule& schedule,
+                    std::span<const UsedLineBuffer> temporaries) override {
     const DefaultFloatMode mode;
-    return device_.run_tiles(dispatches, schedule);
+    return device_.run_tiles(dispatches, schedule, temporaries);
   }
 
   // Host memory comes as zeros.

@@ -36,7 +36,8 @@ class HostDevice : public Device {
   virtual bool run_region(std::span<const Dispatch> /*region*/) { return false; }
 
   // The same for launches that run tile by tile.
-  virtual bool run_tiles(std::span<const Dispatch> /*launches*/, const TileSchedule& /*schedule*/) {
+  virtual bool run_tiles(std::span<const Dispatch> /*launches*/, const TileSchedule& /*schedule*/,
+                         std::span<const UsedLineBuffer> /*temporaries*/) {
     return false;
   }
 

@@ -137,6 +137,9 @@ Image Box::image(const Form& form, Wide step) const {
 
   result.attained = result.attained && exact_;
   result.kind = classify(units, step);
+  const auto moves = [](const Unit& unit) { return unit.stride != 0 || unit.count < 1; };
+  result.is_gapless = result.attained && classify({std::ranges::find_if(units, moves), units.end()},
+                                                  step) == Image::Kind::kDense;
   // Of a box that is too large, only "no value twice" carries over.
   if (!result.attained) {
     const bool injective =

@@ -22,6 +22,7 @@ struct Image {
   Extremes range;
   bool attained;  // Both ends of the range are taken.
   Kind kind;
+  bool is_gapless = false;  // Each multiple of the step in the range, at least once.
 };
 
 class Box {

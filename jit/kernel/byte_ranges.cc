@@ -24,7 +24,7 @@ std::pair<ByteRanges::Reaches, ir::affine::Guard> ByteRanges::prove(const Launch
     }
     const ir::affine::Image image = footprint.box.image(*footprint.site.offset, footprint.size());
     const bool stores_all = access.writes && access.is_plain() && !footprint.site.in_loop &&
-                            footprint.is_exact() && image.kind == ir::affine::Image::Kind::kDense;
+                            footprint.is_exact() && !footprint.box.empty() && image.is_gapless;
     reaches.push_back({access.parameter, true, stores_all, image.range.low.formula(),
                        (image.range.high + footprint.size()).formula()});
   }

@@ -42,7 +42,8 @@ void pack(const jit::Launch& launch, std::span<std::byte> parameters,
   const jit::Kernel& kernel = *launch.kernel;
   for (size_t id = 0; id < launch.views.size(); ++id) {
     ir::Bits value = launch.scalars[id];
-    if (const jit::View& view = launch.views[id]; view.storage && kernel.uses[id].mentioned) {
+    if (const jit::View& view = launch.views[id];
+        view.storage && kernel.uses[id].mentioned && Allocation::of(view).has_storage()) {
       backends::Memory* memory = Allocation::of(view).backing().memory.get();
       bindings[id] = {memory, static_cast<uint64_t>(view.bytes.begin),
                       static_cast<uint64_t>(view.bytes.end - view.bytes.begin)};
@@ -131,13 +132,16 @@ absl::Status EpochStream::provide(const jit::View& view, bool will_be_overwritte
   return absl::OkStatus();
 }
 
-absl::Status EpochStream::provide(const jit::Launch& launch, bool runs_next) {
+absl::Status EpochStream::provide(const jit::Launch& launch, bool runs_next,
+                                  std::span<const jit::Storage* const> except) {
   for (size_t i = 0; launch.reached && i < launch.reached->size(); ++i) {
     if (absl::Status status = provide((*launch.reached)[i]); !status.ok()) return status;
   }
   for (size_t id = 0; id < launch.views.size(); ++id) {
     const jit::View& view = launch.views[id];
-    if (!view.storage || !launch.kernel->uses[id].mentioned) continue;
+    if (!view.storage || !launch.kernel->uses[id].mentioned ||
+        std::ranges::count(except, view.storage.get()) > 0)
+      continue;
     const bool is_overwritten = runs_next && !is_synchronous_ &&
                                 !Allocation::of(view).has_storage() && overwrites_all(launch, view);
     if (absl::Status status = provide(view, is_overwritten); !status.ok()) return status;

@@ -16,7 +16,7 @@ struct HostSide {
   std::shared_ptr<const backends::PinnedMemory> pinned = nullptr;
 };
 
-// Writes a launch's parameter block and bindings. The views that its kernel mentions have storage.
+// Writes a launch's parameter block and bindings. A view without storage becomes null.
 void pack(const jit::Launch& launch, std::span<std::byte> parameters,
           std::span<backends::Binding> bindings);
 
@@ -47,7 +47,8 @@ class EpochStream {
   absl::Status provide(const jit::View& view, bool will_be_overwritten = false);
   // The same for all that a launch uses. If it `runs_next`, what it overwrites is not cleared
   // first.
-  absl::Status provide(const jit::Launch& launch, bool runs_next);
+  absl::Status provide(const jit::Launch& launch, bool runs_next,
+                       std::span<const jit::Storage* const> except = {});
   // One of these must follow where memory was left for the next work to overwrite: the first if the
   // device has accepted that, and otherwise the second.
   void confirm_overwrites() { uncleared_.clear(); }

@@ -49,17 +49,17 @@ void explain(DeviceState& device, PlanNode& node, jit::Decisions& decisions) {
   if (node.refusal) decisions.push_back(*node.refusal);
 }
 
-absl::Status Executor::pack(PlanNode& node, bool runs_next) {
+absl::Status Executor::pack(PlanNode& node, bool runs_next, Storages folded) {
   for (size_t i = 0; node.needs_packing && i < node.steps.size(); ++i) {
     PlanNode::Step& step = node.steps[i];
     const jit::Launch& launch = node.launch_of(step);
     // Members that run one by one may depend on each other.
-    if (absl::Status status = stream.provide(launch, runs_next && (node.fusion || i == 0));
+    if (absl::Status status = stream.provide(launch, runs_next && (node.fusion || i == 0), folded);
         !status.ok())
       return status;
     detail::pack(launch, step.parameters, step.bindings);
   }
-  node.needs_packing = false;
+  node.needs_packing &= !folded.empty();
   return absl::OkStatus();
 }
 
@@ -113,6 +113,13 @@ void Executor::run_steps(const std::shared_ptr<PlanNode>& node) {
   if (!status.ok()) return fall_back(*node, accepted, std::move(status));
   stream.confirm_overwrites();
   count_issue(*node, report.counts);
+}
+
+bool Executor::are_settled(Nodes nodes) const {
+  return std::ranges::all_of(nodes, [&](const std::shared_ptr<PlanNode>& node) {
+    return !node->fusion || (!node->is_on_trial() && !node->unfused &&
+                             (!device_.verify || node->fusion->is_verified));
+  });
 }
 
 void Executor::run(const std::shared_ptr<PlanNode>& node) {
@@ -275,10 +282,7 @@ bool Executor::gather(const Plan& plan, Nodes nodes, Replay& replay) {
     replay.recording = nullptr;
     replay.runs_until_recording = 1;  // It pays only for a plan that comes back.
   }
-  const auto is_settled = [&](const std::shared_ptr<PlanNode>& node) {
-    return !node->is_on_trial() && (!device_.verify || !node->fusion || node->fusion->is_verified);
-  };
-  if (stream.is_synchronous() || !std::ranges::all_of(nodes, is_settled)) return false;
+  if (stream.is_synchronous() || !are_settled(nodes)) return false;
   replay.dispatches.clear();
   for (const std::shared_ptr<PlanNode>& node : nodes)
     replay.dispatches.insert(replay.dispatches.end(), node->dispatches.begin(),

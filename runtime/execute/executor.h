@@ -44,6 +44,7 @@ struct Replay {
 class Executor {
  public:
   using Nodes = std::span<const std::shared_ptr<PlanNode>>;
+  using Storages = std::span<const jit::Storage* const>;
 
   // What has happened since the queue last took it.
   struct Report {
@@ -75,8 +76,10 @@ class Executor {
   // In run_band.cc. Runs the band that `rest` begins with, if it has one that may run now, and
   // returns the number of its nodes.
   size_t run_band(const Plan& plan, Nodes rest);
-  bool prepare_band(Nodes nodes);
+  bool prepare_band(Nodes nodes, Storages folded);
 
+  // Then their steps run as they are, with no trial or check in between.
+  bool are_settled(Nodes nodes) const;
   void run(const std::shared_ptr<PlanNode>& node);
   void run_steps(const std::shared_ptr<PlanNode>& node);
   void run_members(const PlanNode& node, uint64_t members);
@@ -84,7 +87,8 @@ class Executor {
   void fall_back(PlanNode& node, size_t first_step, absl::Status cause);
   void record_failure(PlanNode& node, const absl::Status& cause);
   void report_refusal(const jit::Launch& launch, const absl::Status& cause);
-  absl::Status pack(PlanNode& node, bool runs_next);
+  // What is `folded` gets no storage, and the node then needs packing again.
+  absl::Status pack(PlanNode& node, bool runs_next, Storages folded = {});
   absl::Status pack_all(Nodes nodes);
   bool gather(const Plan& plan, Nodes nodes, Replay& replay);
   void record(Nodes nodes, Replay& replay);

@@ -9,18 +9,20 @@
 namespace sarek::detail {
 namespace {
 
-// A band needs all its temporaries at once, where launches could pass on the memory of a few.
+// A band needs all its buffers at once, where launches could pass on the memory of a few.
 constexpr size_t kFewFreshBuffers = 4;
 constexpr uint64_t kMaxFreshBytes = 64 << 20;
 
-bool needs_much_fresh_memory(Executor::Nodes nodes) {
+bool needs_much_fresh_memory(Executor::Nodes nodes, Executor::Storages folded) {
   absl::InlinedVector<const Allocation*, 32> fresh;
   uint64_t bytes = 0;
   for (const std::shared_ptr<PlanNode>& node : nodes) {
     for (const PlanNode::Step& step : node->steps) {
       const jit::Launch& launch = node->launch_of(step);
       for (size_t id = 0; id < launch.views.size(); ++id) {
-        if (!launch.views[id].storage || !launch.kernel->uses[id].mentioned) continue;
+        if (!launch.views[id].storage || !launch.kernel->uses[id].mentioned ||
+            std::ranges::count(folded, launch.views[id].storage.get()) > 0)
+          continue;
         const Allocation& allocation = Allocation::of(launch.views[id]);
         if (allocation.has_storage() || std::ranges::count(fresh, &allocation) > 0) continue;
         fresh.push_back(&allocation);
@@ -31,13 +33,43 @@ bool needs_much_fresh_memory(Executor::Nodes nodes) {
   return fresh.size() > kFewFreshBuffers && bytes > kMaxFreshBytes;
 }
 
-policy::Decision explain_band(const jit::Band& band, Executor::Nodes nodes, bool is_tiled) {
+// The temporaries that need no memory of their own in this run.
+struct Folded {
+  absl::InlinedVector<const jit::Storage*, 8> storages;
+  absl::InlinedVector<backends::UsedLineBuffer, 8> buffers;
+};
+
+Folded find_folded(const PlanBands::Placed& placed, Executor::Nodes nodes) {
+  absl::InlinedVector<const jit::Launch*, 64> launches;
+  for (const std::shared_ptr<PlanNode>& node : nodes) {
+    for (const PlanNode::Step& step : node->steps) launches.push_back(&node->launch_of(step));
+  }
+  Folded folded;
+  for (const backends::LineBuffer& buffer : placed.band->line_buffers) {
+    const backends::LineBuffer::Pointer& any = buffer.pointers.front();
+    const jit::View& view = launches[any.launch]->views[any.parameter];
+    const auto found =
+        std::ranges::find(placed.temporaries, view.storage.get(), &GroupTemporary::storage);
+    // Memory without storage holds zeros. Other contents would have to be copied in.
+    if (found == placed.temporaries.end() ||
+        (!found->starts_overwritten && Allocation::of(view).has_storage()))
+      continue;
+    folded.storages.push_back(found->storage);
+    folded.buffers.push_back({&buffer, !found->starts_overwritten});
+  }
+  return folded;
+}
+
+policy::Decision explain_band(const jit::Band& band, Executor::Nodes nodes, size_t folded,
+                              bool is_tiled) {
   policy::Decision decision{{},
                             is_tiled,
                             "tiling",
                             is_tiled ? absl::StrCat("they run tile by tile, and find up to ",
                                                     band.saved_bytes, " bytes in the cache")
                                      : "they were timed tile by tile, and are faster one by one"};
+  if (is_tiled && folded != 0)
+    absl::StrAppend(&decision.reason, "; temporaries that keep only a few rows: ", folded);
   for (const std::shared_ptr<PlanNode>& node : nodes) {
     for (const jit::Launch* member : node->group.members)
       decision.kernels.push_back(member->kernel->ir.name);
@@ -47,15 +79,12 @@ policy::Decision explain_band(const jit::Band& band, Executor::Nodes nodes, bool
 
 }  // namespace
 
-bool Executor::prepare_band(Nodes nodes) {
-  const auto is_settled = [&](const std::shared_ptr<PlanNode>& node) {
-    return !node->fusion || (!node->is_on_trial() && !node->unfused &&
-                             (!device_.verify || node->fusion->is_verified));
-  };
-  if (!std::ranges::all_of(nodes, is_settled) || needs_much_fresh_memory(nodes)) return false;
+bool Executor::prepare_band(Nodes nodes, Storages folded) {
+  if (!are_settled(nodes) || needs_much_fresh_memory(nodes, folded)) return false;
   band_.clear();
   for (const std::shared_ptr<PlanNode>& node : nodes) {
-    if (size_t failed = 0; !compile(*node, failed).ok() || !pack(*node, false).ok()) return false;
+    if (size_t failed = 0; !compile(*node, failed).ok() || !pack(*node, false, folded).ok())
+      return false;
     band_.insert(band_.end(), node->dispatches.begin(), node->dispatches.end());
   }
   return true;
@@ -68,10 +97,11 @@ size_t Executor::run_band(const Plan& plan, Nodes rest) {
   const Nodes nodes = rest.first(band.count);
   const jit::Trial::State state = band.trial ? band.trial->state() : jit::Trial::State::kWon;
   const bool has_lost = state == jit::Trial::State::kLost;
-  if (!has_lost && !prepare_band(nodes)) return 0;
+  const Folded folded = has_lost ? Folded{} : find_folded(*placed, nodes);
+  if (!has_lost && !prepare_band(nodes, folded.storages)) return 0;
   const uint64_t audience = device_.explainer.generation() + 1;
   if (device_.explainer.has_audience() && std::exchange(placed->explained_to, audience) != audience)
-    report.decisions.push_back(explain_band(band, nodes, !has_lost));
+    report.decisions.push_back(explain_band(band, nodes, folded.buffers.size(), !has_lost));
   if (has_lost) return 0;
 
   ir::Wide threads = 0;
@@ -80,12 +110,12 @@ size_t Executor::run_band(const Plan& plan, Nodes rest) {
       band.trial ? band.trial->next(threads) : jit::Trial::Round{true, false};
   const auto run_all = [&] {
     if (const policy::Span span("launch", "tiles");
-        round.is_fused && stream.raw().submit_tiles(band_, band.schedule)) {
+        round.is_fused && stream.raw().submit_tiles(band_, band.schedule, folded.buffers)) {
       ++report.counts.issued;
       ++report.counts.fused;
       return;
     }
-    for (const std::shared_ptr<PlanNode>& node : nodes) run_steps(node);
+    for (const std::shared_ptr<PlanNode>& node : nodes) run(node);
   };
   round.is_timed ? stopwatch_.time(band.trial, round.is_fused, run_all) : run_all();
   return band.count;

@@ -1,6 +1,7 @@
 #include "runtime/schedule/liveness.h"
 
 #include <algorithm>
+#include <map>
 
 namespace sarek::detail {
 namespace {
@@ -54,6 +55,37 @@ void find_dead_stores(const DependenceGraph& graph, const PlanScope& scope,
       if (use.writes && is_dead(graph, scope, group, use)) sink(member, use.view);
     }
   }
+}
+
+std::vector<GroupTemporary> find_temporaries(const DependenceGraph& graph, const PlanScope& scope,
+                                             std::span<const uint32_t> group) {
+  struct GroupUses {
+    const GraphUse* first;
+    ir::affine::Interval touched = {};
+    bool starts_with_read = false;
+    bool is_seen = false;
+  };
+  std::map<uint32_t, GroupUses> allocations;
+  for (const uint32_t command : group) {
+    for (const GraphUse& use : graph.uses_of(command)) {
+      GroupUses& uses = allocations.try_emplace(use.allocation, GroupUses{&use}).first->second;
+      uses.starts_with_read |= use.reads && use.command == uses.first->command;
+      uses.is_seen = uses.is_seen || graph.allocation_of(use).has_address ||
+                     (use.writes && !is_dead(graph, scope, group, use));
+    }
+  }
+  std::vector<GroupTemporary> temporaries;
+  for (auto& [allocation, uses] : allocations) {
+    if (uses.is_seen || (!uses.first->writes && uses.first->next_write == DependenceGraph::kNone))
+      continue;
+    for (const GraphUse* use = uses.first; use != nullptr && use->command <= group.back();
+         use = graph.use(use->next))
+      uses.touched = uses.touched.hull(graph.range_of(*use).touched);
+    temporaries.push_back(
+        {graph.view_of(*uses.first).storage.get(),
+         !uses.starts_with_read && graph.range_of(*uses.first).overwritten.contains(uses.touched)});
+  }
+  return temporaries;
 }
 
 }  // namespace sarek::detail

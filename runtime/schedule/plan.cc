@@ -91,7 +91,7 @@ int Plan::revalidate(bool waits) {
     planner.charge();
     is_current_ = true;
   }
-  if (fuser_.may_tile && scope.may_fuse) bands_.update(fuser_, nodes_, waits);
+  if (fuser_.may_tile && scope.may_fuse) bands_.update(fuser_, graph, scope, nodes_, waits);
   clock_ = graph.clock();
   progress_ = progress;
   if (!planner.recurs) forget();

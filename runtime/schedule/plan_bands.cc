@@ -3,8 +3,20 @@
 #include <algorithm>
 
 namespace sarek::detail {
+namespace {
 
-void PlanBands::update(jit::Fuser& fuser, Nodes nodes, bool waits) {
+std::vector<uint32_t> commands_of(PlanBands::Nodes nodes) {
+  std::vector<uint32_t> commands;
+  for (const std::shared_ptr<PlanNode>& node : nodes)
+    commands.insert(commands.end(), node->commands.begin(), node->commands.end());
+  std::ranges::sort(commands);
+  return commands;
+}
+
+}  // namespace
+
+void PlanBands::update(jit::Fuser& fuser, const DependenceGraph& graph, const PlanScope& scope,
+                       Nodes nodes, bool waits) {
   bands_.clear();
   is_pending_ = false;
   const auto may_join = [&](const std::shared_ptr<PlanNode>& node) {
@@ -35,8 +47,13 @@ void PlanBands::update(jit::Fuser& fuser, Nodes nodes, bool waits) {
     const jit::Bands found =
         waits ? fuser.tiler.find(sets) : fuser.tiler.find_in_background(sets, fuser.worker);
     is_pending_ |= !found;
-    for (size_t i = 0; found && i < found->size(); ++i)
-      bands_.push_back({&first[static_cast<ptrdiff_t>((*found)[i].first)], {found, &(*found)[i]}});
+    for (size_t i = 0; found && i < found->size(); ++i) {
+      const jit::Band& band = (*found)[i];
+      const Nodes own = Nodes(first, end).subspan(band.first, band.count);
+      bands_.push_back({own.data(), {found, &band}, {}});
+      if (!fuser.keeps_stores && !band.line_buffers.empty())
+        bands_.back().temporaries = find_temporaries(graph, scope, commands_of(own));
+    }
   }
 }
 

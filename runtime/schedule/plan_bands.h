@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "runtime/schedule/liveness.h"
 #include "runtime/schedule/plan_node.h"
 
 namespace sarek::detail {
@@ -17,12 +18,14 @@ class PlanBands {
   struct Placed {
     const std::shared_ptr<PlanNode>* first;
     std::shared_ptr<const jit::Band> band;
+    std::vector<GroupTemporary> temporaries;
     mutable uint64_t explained_to = 0;
   };
 
   // For nodes that are fit to run, whenever they or their values have changed. They must stay where
   // they are until the next call.
-  void update(jit::Fuser& fuser, Nodes nodes, bool waits);
+  void update(jit::Fuser& fuser, const DependenceGraph& graph, const PlanScope& scope, Nodes nodes,
+              bool waits);
   // Then another update may find more, even if nothing has changed.
   bool is_pending() const { return is_pending_; }
 

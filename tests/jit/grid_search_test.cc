@@ -29,6 +29,7 @@ class GridRunner {
     fields.reserve(kGridFields);
     for (unsigned seed = 0; seed < kGridFields; ++seed)
       fields.push_back(device.upload(random_values<uint32_t>(program.words(), 0, ~0U, seed + 1)));
+    if (program.has_fresh_field) fields[0] = device.alloc<uint32_t>(program.words());
     Queue queue(device, {window, std::chrono::hours(1)});
     for (const auto& [kernel, geometry, own] : program.steps) {
       queue.launch(kernels_[kernel], geometry, fields[own[0]], fields[own[1]], fields[own[2]],
@@ -85,6 +86,8 @@ std::map<std::string, unsigned> search_grids(const char* device, unsigned progra
       std::string decisions;
       tested.device.on_decision([&](const Decision& made) {
         if (made.fused) rules.insert(made.rule);
+        if (made.to_string().find("only a few rows") != std::string::npos)
+          rules.insert("line buffer");
         if (made.fused) decisions += made.to_string() + "\n";
       });
       SCOPED_TRACE("SAREK_TEST_SEED=" + std::to_string(seed) + ": " + program.to_string(kernels));
@@ -109,6 +112,7 @@ TEST(GridSearch, TilesKeepTheBytes) {
   const unsigned programs = rounds(50);
   std::map<std::string, unsigned> fired = search_grids("cpu", programs);
   for (const char* rule : {"boundary", "tiling"}) EXPECT_GE(fired[rule], programs / 25) << rule;
+  EXPECT_GE(fired["line buffer"], programs / 50);
 }
 
 }  // namespace

@@ -80,6 +80,9 @@ GridProgram::GridProgram(const std::vector<GridKernel>& kernels, Dice& dice)
     h = dice.pick({6, 9});
     d = dice.pick({16, 19});
   }
+  // Only a tall grid has many more rows than a line buffer.
+  has_fresh_field = d == 1 && dice.one_in(2);
+  if (has_fresh_field) h *= 8;
   const Dim3 shape = dice.pick<Dim3>({{8, 2, 1}, {16, 1, 1}, {4, 3, 1}});
   const auto groups = [](int count, int64_t size) { return (count + size - 1) / size; };
   for (int count = dice.between(2, 8); count > 0; --count) {
@@ -90,6 +93,7 @@ GridProgram::GridProgram(const std::vector<GridKernel>& kernels, Dice& dice)
       step.fields[axes == "md" ? 2 : 0] = steps.back().fields[2];
     while (axes != "md" && step.fields[2] == step.fields[0] && !dice.one_in(4))
       step.fields[2] = dice.between(0, kGridFields - 1);
+    if (steps.empty() && has_fresh_field) step.fields[2] = 0;
     step.geometry = axes == "whd" ? Geometry{{groups(w, shape.x), groups(h, shape.y), d}, shape}
                     : axes == "f" ? Geometry{groups(w * h * d, 32), 32}
                                   : Geometry{{groups(std::max(w, h) + 2, 16), d}, 16};

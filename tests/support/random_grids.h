@@ -37,6 +37,7 @@ struct GridProgram {
   std::string to_string(const std::vector<GridKernel>& kernels) const;
 
   int w, h, d;
+  bool has_fresh_field = false;  // The first starts without memory.
   std::vector<Step> steps;
 };
 

@@ -81,10 +81,16 @@ Bands Tiler::search(const LaunchSets& sets, const CacheKey& key) {
                                         : std::max<uint64_t>(kSurelyBeyondCache, target_->threads));
     if (saved == 0 || end - first < 2 || wavefront.distinct_bytes(launches.size()) <= least)
       continue;
-    bands.push_back({first, end - first, wavefront.schedule(launches.size()), saved,
+    bands.push_back({first, end - first, wavefront.schedule(launches.size()),
+                     wavefront.line_buffers(launches), saved,
                      trials_ != nullptr ? trials_->of_band(launches) : nullptr});
     for (const backends::TileSchedule::Phase& phase : bands.back().schedule.phases) {
       for (const backends::TileSchedule::Task& task : phase) weight += task.size();
+    }
+    for (const backends::LineBuffer& buffer : bands.back().line_buffers) {
+      for (const auto& phase : buffer.steps) {
+        for (const auto& steps : phase) weight += steps.size();
+      }
     }
   }
   const MutexLock lock(mutex_);

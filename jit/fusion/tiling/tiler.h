@@ -19,6 +19,7 @@ struct Band {
   size_t first;
   size_t count;
   backends::TileSchedule schedule;
+  std::vector<backends::LineBuffer> line_buffers;  // For what may turn out to be a temporary.
   uint64_t saved_bytes;
   std::shared_ptr<Trial> trial;  // Null if there are no trials.
 };

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "ir/affine/slabs.h"
+#include "jit/fusion/tiling/line_buffers.h"
 
 namespace sarek::jit {
 namespace {
@@ -140,7 +141,8 @@ bool Wavefront::add(const Launch& launch) {
     lag = std::max(lag, turn.time - share(slab + 1));
     slabs_.push_back(
         {{static_cast<uint32_t>(totals_.size() - 1), first_group(slab), first_group(slab + 1)},
-         turn});
+         turn,
+         touches[slab]});
     for (const Touch& touch : touches[slab]) {
       hulls[touch.storage] = hulls[touch.storage].hull(touch.bytes);
       slab_bytes += size_of(touch.bytes);
@@ -171,22 +173,70 @@ uint64_t Wavefront::saved_bytes(size_t count) const {
   return saved * kLeastShare > bytes ? saved : 0;
 }
 
-backends::TileSchedule Wavefront::schedule(size_t count) const {
-  std::vector<Slab> slabs(slabs_.begin(),
-                          slabs_.begin() + static_cast<ptrdiff_t>(totals_[count].slabs));
-  std::ranges::sort(slabs, {}, [](const Slab& slab) {
-    return std::tuple(slab.turn.phase, slab.turn.task, slab.turn.time, slab.tile.launch,
-                      slab.tile.first);
+Wavefront::Tasks Wavefront::tasks_of(size_t count) const {
+  std::vector<const Slab*> slabs;
+  slabs.reserve(totals_[count].slabs);
+  for (const Slab& slab : std::span(slabs_).first(totals_[count].slabs)) slabs.push_back(&slab);
+  std::ranges::sort(slabs, {}, [](const Slab* slab) {
+    return std::tuple(slab->turn.phase, slab->turn.task, slab->turn.time, slab->tile.launch,
+                      slab->tile.first);
   });
-  backends::TileSchedule schedule;
+  Tasks tasks;
   Turn last;
-  for (const auto& [tile, turn] : slabs) {
-    if (turn.phase != last.phase) schedule.phases.emplace_back();
-    if (turn.phase != last.phase || turn.task != last.task) schedule.phases.back().emplace_back();
-    schedule.phases.back().back().push_back(tile);
-    last = turn;
+  for (const Slab* slab : slabs) {
+    if (slab->turn.phase != last.phase) tasks.emplace_back();
+    if (slab->turn.phase != last.phase || slab->turn.task != last.task) tasks.back().emplace_back();
+    tasks.back().back().push_back(slab);
+    last = slab->turn;
+  }
+  return tasks;
+}
+
+backends::TileSchedule Wavefront::schedule(size_t count) const {
+  backends::TileSchedule schedule;
+  for (const auto& phase : tasks_of(count)) {
+    schedule.phases.emplace_back();
+    for (const auto& task : phase) {
+      backends::TileSchedule::Task& tiles = schedule.phases.back().emplace_back();
+      for (const Slab* slab : task) tiles.push_back(slab->tile);
+    }
   }
   return schedule;
+}
+
+std::vector<backends::LineBuffer> Wavefront::line_buffers(Members launches) const {
+  std::map<const Storage*, std::vector<backends::LineBuffer::Pointer>> pointers;
+  std::map<const Storage*, TileTouches> written;
+  const Tasks tasks = tasks_of(launches.size());
+  for (uint32_t index = 0; index < launches.size(); ++index) {
+    const Launch& launch = *launches[index];
+    for (ir::VarId id = 0; id < launch.views.size(); ++id) {
+      const auto& [storage, bytes] = launch.views[id];
+      if (!storage || !launch.kernel->uses[id].mentioned) continue;
+      pointers[storage.get()].push_back(
+          {index, id, static_cast<uint32_t>(launch.kernel->layout.offsets[id]), bytes.begin});
+      if (!launch.kernel->uses[id].writes || written.contains(storage.get())) continue;
+      for (const auto& phase : tasks) written[storage.get()].emplace_back(phase.size());
+    }
+  }
+  for (size_t phase = 0; phase < tasks.size(); ++phase) {
+    for (size_t task = 0; task < tasks[phase].size(); ++task) {
+      for (uint32_t tile = 0; tile < tasks[phase][task].size(); ++tile) {
+        for (const auto& [storage, writes, bytes] : tasks[phase][task][tile]->touches) {
+          if (const auto own = written.find(storage); own != written.end())
+            own->second[phase][task].push_back({tile, writes, bytes});
+        }
+      }
+    }
+  }
+  std::vector<backends::LineBuffer> buffers;
+  for (const auto& [storage, touches] : written) {
+    if (std::optional<backends::LineBuffer> buffer = plan_line_buffer(touches, target_.threads)) {
+      buffer->pointers = pointers[storage];
+      buffers.push_back(*std::move(buffer));
+    }
+  }
+  return buffers;
 }
 
 }  // namespace sarek::jit

@@ -24,8 +24,10 @@ class Wavefront {
   // between. Then nothing more may be added.
   bool add(const Launch& launch);
 
-  // These are about the first `count` launches.
+  // These are about the first launches, or the first `count`.
   backends::TileSchedule schedule(size_t count) const;
+  // For each buffer that they write, and that may be folded under that schedule.
+  std::vector<backends::LineBuffer> line_buffers(Members launches) const;
   uint64_t distinct_bytes(size_t count) const { return totals_[count].distinct; }
   // What they find in the caches. 0 if that is not worth a schedule.
   uint64_t saved_bytes(size_t count) const;
@@ -56,7 +58,9 @@ class Wavefront {
   struct Slab {
     backends::TileSchedule::Tile tile;
     Turn turn;
+    std::vector<Touch> touches;
   };
+  using Tasks = std::vector<std::vector<std::vector<const Slab*>>>;  // By phase.
   struct Totals {
     size_t slabs = 0;
     uint64_t bytes = 0;     // That the launches touch, each by itself.
@@ -66,6 +70,7 @@ class Wavefront {
   std::vector<std::vector<Touch>> cut_into_slabs(const Launch& launch, int axis);
   Turn turn_of(std::span<const Touch> touches, double begin, double end);
   void record(const Touch& touch, const Turn& turn);
+  Tasks tasks_of(size_t count) const;
 
   const backends::Tiling target_;
   uint64_t slab_count_ = 0;  // For a launch that has enough groups.
