@@ -84,6 +84,15 @@ TEST_F(CpuShapes, RowLoopsAreTransposed) {
           R"(if (x < height) for (int j = 0; j < width; ++j) out[x] += in[j] * in[x * width + j];)",
           R"(for (int j = 0; j < width; ++j) out[x * 101 + 5] += out[x * 101 + j] * 0.125f;)",
           R"(for (int j = 1; j < width; ++j) out[x * 101 + j] -= out[x * 101 + j - 1] * in[j];)",
+          // Rows are stored to: by a recurrence, backwards, in two widths, and beside other stores.
+          R"(if (x < height) for (int j = 2; j < width; ++j) out[x * 101 + j] = out[x * 101 + j - 2] * 0.5f + in[x * 99 + j + 3] - in[x * 99 + j];)",
+          R"(for (int j = width - 2; j >= 0; --j) out[x * 101 + j] -= out[x * 101 + j + 1] * in[x * 101 + 100 - j];)",
+          R"(for (int j = 0; j < width - 2; ++j) out[x * 101 + (width - j - 1)] = out[x * 101 + (width - 2 - j)] + 1;)",
+          R"(if (x % 7) for (unsigned j = width; j > 0; j--) ((short*)out)[x * 202 + j] += ((const char*)in)[x * 300 + j];)",
+          R"(for (int j = 0; j < width; ++j) { out[x * 202 + j] += 1; out[x * 202 + j + height % 101] *= 0.5f; })",
+          R"(for (int j = 0; j < width; ++j) { out[x * 102 + j] += in[x * 101 + j]; out[x * 102 + j + 1] = j; })",
+          R"(for (int j = 0; j < width; ++j) { out[x * 101 + j] += 1; if (in[x * 101 + j] > 0) out[x * 101 + j / 2] = j; })",
+          R"(for (int j = 0; j < width; ++j) { const float v = in[x * 101 + j]; if (v > 0) out[j * 128 + x] = v; })",
           // Here the index wraps within a row, and there the threads stop apart.
           R"(float sum = 0;
               for (int j = 0; j < width; ++j) sum += in[(unsigned char)(x * 37 + j)];
@@ -240,6 +249,39 @@ TEST_F(CpuShapes, ADivisionIsGuessedAndTested) {
         absl::StrCat("out[x] = in[(", index, ") + 64] + ((const char*)in)[(", index, ") + 64];"),
         {{3, 64}}, {{64, 0}, {17, 256}, {1, 7}, {100, -40}, {2, 30}});
   }
+}
+
+TEST_F(CpuShapes, LanesRunAlongYWhereThatIsContiguous) {
+  for (const char* body :
+       {"if (x < width && y < height) out[x * 64 + y] -= in[x * height] * in[y + 3] + threadIdx.x;",
+        R"(__shared__ float tile[16][16];
+                              tile[threadIdx.x][threadIdx.y] = in[x * width + y];
+                              __syncthreads();
+                              out[x * 64 + y] = tile[threadIdx.x][(threadIdx.y + 1) % blockDim.y] + blockIdx.y;
+                              if (x == width) out[x * 64 + y] += 1;
+                              if (y == height) out[x * 64 + y] *= 3;)"})
+    expect_same(body, {{{3, 4}, {16, 16}}, {{5, 3}, {3, 12}}, {{9, 2}, {1, 16}}},
+                {{48, 64}, {7, 21}, {0, 0}});
+}
+
+TEST_F(CpuShapes, LanesShareAnAtomicOnOneAddress) {
+  const Kernel kernel = cuda(R"(__global__ void k(int* counts, float* sum, int* tickets, int n) {
+    const int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i % 3 == 0) return;
+    tickets[atomicAdd(counts, 1)] += 1;
+    atomicMin(counts + 1, -i);
+    atomicMax((unsigned*)counts + 2, i);
+    atomicAdd(sum, 1.0f);
+    atomicAdd(sum + 1, 1.0f); })");
+  constexpr int kThreads = 3 << 16;
+  const Buffer<int> counts = device.alloc<int>(3);
+  const Buffer<int> tickets = device.alloc<int>(kThreads / 3 * 2);
+  // Each addition to the second is rounded away, as a sum of several would not be.
+  const Buffer<float> sums = device.upload(std::array{0.0F, 0x1p25F});
+  queue.launch(kernel, cover(kThreads), counts, sums, tickets, kThreads);
+  EXPECT_THAT(queue.read(counts), ElementsAre(kThreads / 3 * 2, 1 - kThreads, kThreads - 1));
+  EXPECT_THAT(queue.read(sums), ElementsAre(kThreads / 3 * 2, 0x1p25F));
+  EXPECT_THAT(queue.read(tickets), Each(1));
 }
 
 TEST_F(CpuShapes, SharedAtomicsNeedNoLock) {

@@ -165,6 +165,19 @@ TEST(CpuPlan, KeepsASumInARegisterOnlyIfTheViewsAreApart) {
     EXPECT_TRUE(stores_in_loop(body, true)) << body;
 }
 
+TEST(CpuPlan, SwapsAxesOnlyWhereYIsTheContiguousOne) {
+  const auto swaps = [](const std::string& body) {
+    return cpu::make_plan(lower("__global__ void k(float* a, float* b, int n) { int x = "
+                                "threadIdx.x, y = threadIdx.y; " +
+                                body + "}"),
+                          {ir::Extents{32, 8, 1}, true})
+        .has_swapped_axes;
+  };
+  EXPECT_TRUE(swaps("a[x * n + y] += b[x * n];"));
+  EXPECT_FALSE(swaps("a[y * n + x] += b[y * n];"));
+  EXPECT_FALSE(swaps("a[x * n + y] = b[y * n + x];"));
+}
+
 TEST(CpuAllowance, IsTheTightestQuotaOfAnyGroupAbove) {
   const Scratch root;
   const int all = cpu::available_cpus(root.path());

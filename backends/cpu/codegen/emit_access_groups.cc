@@ -144,7 +144,7 @@ bool Emitter::store_transposed(const ir::Stmt& stmt) {
     return false;
   const int size = store->value->type.size();
   if (shapes_->of(store->address).stride < std::ssize(chunks_) * size ||
-      grouper_->step_between_rows(store->address) != size)
+      grouper_->distance_between(store->address, store->address, 1) != size)
     return false;
   std::vector<HeldStore> stores;
   for_each_chunk([&] {

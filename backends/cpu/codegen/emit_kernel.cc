@@ -231,8 +231,8 @@ bool Emitter::can_stream_along_rows() const {
     const auto [least, most] = shape.offsets(lanes_);
     return shape.is_varying() || most - least > ir::Wide{kLongestStride} * lanes_;
   };
-  return has_one_region_ && program_->is_hot && plan_.layout.by_rows && size &&
-         (*size)[1] * (*size)[2] > 1 && kernel.arrays.empty() &&
+  return has_one_region_ && program_->is_hot && !plan_.has_swapped_axes && plan_.layout.by_rows &&
+         size && (*size)[1] * (*size)[2] > 1 && kernel.arrays.empty() &&
          shapes_->liveness().needed(kernel.body.back()) &&
          !ir::any_of<ir::Stmt>(kernel.body, needs_its_tile);
 }

@@ -34,24 +34,6 @@ bool is_contiguous(const Lanes& address, ir::Type type) {
   return address.shape.steps_by(type.size());
 }
 
-llvm::AtomicRMWInst::BinOp llvm_atomic(ir::AtomicOp op, ir::Type type) {
-  using Rmw = llvm::AtomicRMWInst;
-  switch (op) {
-    case ir::AtomicOp::kAdd: return type.is_float() ? Rmw::FAdd : Rmw::Add;
-    case ir::AtomicOp::kSub: return Rmw::Sub;
-    case ir::AtomicOp::kMin: return type.is_signed() ? Rmw::Min : Rmw::UMin;
-    case ir::AtomicOp::kMax: return type.is_signed() ? Rmw::Max : Rmw::UMax;
-    case ir::AtomicOp::kAnd: return Rmw::And;
-    case ir::AtomicOp::kOr: return Rmw::Or;
-    case ir::AtomicOp::kXor: return Rmw::Xor;
-    case ir::AtomicOp::kExchange: return Rmw::Xchg;
-    case ir::AtomicOp::kIncrementWrap: return Rmw::UIncWrap;
-    case ir::AtomicOp::kDecrementWrap: return Rmw::UDecWrap;
-    case ir::AtomicOp::kCompareExchange: break;  // An instruction of its own.
-  }
-  return Rmw::BAD_BINOP;
-}
-
 }  // namespace
 
 bool Emitter::has_masked_access(ir::Type type) const {
@@ -294,11 +276,12 @@ Lanes Emitter::take_loaded(const ir::Stmt& stmt) {
 
 Lanes Emitter::emit_load(const ir::Stmt& stmt, Mask mask) {
   const ir::Load& load = *stmt.as<ir::Load>();
-  if (loaded_ahead_.contains({&stmt, copy_})) return take_loaded(stmt);
-  if (const auto ready = transposed_.find(&load); ready != transposed_.end()) {
+  if (const auto ready = transposed_.find(&stmt); ready != transposed_.end()) {
+    loaded_ahead_.erase({&stmt, copy_});
     return {Shape::varying(load.type), nullptr,
             b_.CreateAlignedLoad(vector_type(load.type), ready->second, kUnaligned)};
   }
+  if (loaded_ahead_.contains({&stmt, copy_})) return take_loaded(stmt);
   if (const auto choice = choices_.find(&load);
       choice != choices_.end() && has_masked_access(load.type) && !load.type.is_pointer() &&
       shapes_->of(load.address).is_varying() && has_shaped_choices(choice->second, 0))
@@ -379,58 +362,6 @@ void Emitter::emit_store(const ir::Store& store, Mask mask) {
         guess.holds != nullptr ? guess.holds : b_.getFalse(),
         [&] { store_contiguous(store, guess, value, mask); }, scattered, true);
   }
-}
-
-// One thread of the pool runs a whole group, so its shared memory needs no locked instruction. Null
-// for what is rare.
-llvm::Value* Emitter::emit_shared_atomic(const ir::Atomic& atomic, Mask mask) {
-  const ir::Type type = atomic.value->type;
-  if (ir::root_of(atomic.address)->kind != ir::ExprKind::kArray || atomic.op != ir::AtomicOp::kAdd)
-    return nullptr;
-  const Lanes address = evaluate_address(atomic.address, mask);
-  const Lanes value = evaluate(atomic.value);
-  const auto add = [&](Value* old, Value* more) {
-    return emit_operation(b_, ir::Op::kAdd, type, {old, more});
-  };
-  const auto each = [&] {
-    const auto address_of = by_lane(address);
-    const auto value_of = by_lane(value);
-    return collect_lanes(type, mask, [&](Value* lane) {
-      Value* place = address_of(lane);
-      Value* old = b_.CreateAlignedLoad(scalar_type(b_, type), place, kUnaligned);
-      b_.CreateAlignedStore(add(old, value_of(lane)), place, kUnaligned);
-      return old;
-    });
-  };
-  if (!is_contiguous(address, type)) return each();
-  const auto all = [&] {
-    Value* old = load_contiguous({atomic.target, type, atomic.address, {}}, address, mask);
-    store_contiguous({atomic.address, atomic.value, {}}, address,
-                     {Shape::varying(type), nullptr, add(old, vector_of(value))}, mask);
-    return old;
-  };
-  return choose(address.holds != nullptr ? address.holds : b_.getTrue(), all, each);
-}
-
-Lanes Emitter::emit_atomic(const ir::Atomic& atomic, Mask mask) {
-  if (Value* old = emit_shared_atomic(atomic, mask))
-    return {Shape::varying(atomic.value->type), nullptr, old};
-  const ir::Type type = atomic.value->type;
-  const auto address_of = by_lane(evaluate(atomic.address));
-  const auto value_of = by_lane(evaluate(atomic.value));
-  const auto expected_of = atomic.expected ? by_lane(evaluate(atomic.expected)) : nullptr;
-  const llvm::Align alignment(type.size());
-  constexpr auto kOrder = llvm::AtomicOrdering::SequentiallyConsistent;
-  Value* old = collect_lanes(type, mask, [&](Value* lane) -> Value* {
-    if (!expected_of) {
-      return b_.CreateAtomicRMW(llvm_atomic(atomic.op, type), address_of(lane), value_of(lane),
-                                alignment, kOrder);
-    }
-    return b_.CreateExtractValue(b_.CreateAtomicCmpXchg(address_of(lane), expected_of(lane),
-                                                        value_of(lane), alignment, kOrder, kOrder),
-                                 0);
-  });
-  return {Shape::varying(type), nullptr, old};
 }
 
 }  // namespace sarek::backends::cpu

@@ -1,108 +1,196 @@
-// Gathering one element from each lane's row is slow. So a piece of each row is loaded whole, the
-// pieces are transposed, and the next iterations take their lanes from that.
+// Gathering one element from each lane's row is slow. So a piece of each row is loaded whole and
+// transposed into a tile, the next iterations work on that, and what they store is transposed back.
 #include <algorithm>
 
 #include "backends/cpu/codegen/emitter.h"
 #include "backends/cpu/codegen/shuffles.h"
-#include "backends/cpu/plan/row_loop.h"
+#include "backends/cpu/plan/aliasing.h"
 
 namespace sarek::backends::cpu {
 namespace {
 
-constexpr size_t kMaxTransposedRows = 4;
+constexpr size_t kMaxTransposedRows = 6;
+
+bool is_load(const RowLoop::Access& access) { return access.stmt->is<ir::Load>(); }
 
 }  // namespace
 
-// Fills `tile` with `piece` vectors. `starts` holds a pointer for each lane.
-void Emitter::load_transposed(ir::Type type, Value* starts, Value* first, int piece, Value* tile) {
-  llvm::Type* element = scalar_type(b_, type);
+// Moves the piece at `place` between the rows and the tile. `passed` counts the iterations so far.
+void Emitter::transpose_piece(const RowTile& tile, Value* passed, int64_t place, bool stores,
+                              Mask mask) {
+  const int piece = piece_length();
+  const int direction = tile.row->direction;
+  llvm::Type* const element = b_.getIntNTy(8 * tile.row->size);
+  llvm::Type* const vector = llvm::FixedVectorType::get(element, piece);
+  Value* const lowest = b_.CreateAdd(passed, b_.getInt64(place + (direction < 0 ? piece - 1 : 0)));
+  Value* starts = b_.CreateGEP(element, tile.starts, b_.CreateMul(lowest, b_.getInt64(direction)));
+  if (mask != nullptr)
+    starts = b_.CreateSelect(mask, starts, b_.CreateVectorSplat(lanes_, local(vector)));
+  Value* const table = spill(starts);
   for_range(b_.getInt32(0), b_.getInt32(lanes_ / piece), [&](Value* square) {
-    Value* lane = b_.CreateNUWMul(square, b_.getInt32(piece));
-    std::vector<Value*> rows;
-    for (int i = 0; i < piece; ++i) {
-      Value* start = b_.CreateLoad(
+    Value* const lane = b_.CreateNUWMul(square, b_.getInt32(piece));
+    const auto in_memory = [&](int i) {
+      return b_.CreateLoad(
           b_.getPtrTy(),
-          b_.CreateConstGEP1_32(b_.getPtrTy(), b_.CreateGEP(b_.getPtrTy(), starts, lane), i));
-      rows.push_back(b_.CreateAlignedLoad(llvm::FixedVectorType::get(element, piece),
-                                          b_.CreateGEP(element, start, first), llvm::Align()));
-    }
-    rows = interleave(b_, std::move(rows));
-    for (int i = 0; i < piece; ++i) {
-      b_.CreateAlignedStore(
-          rows[i], b_.CreateConstGEP1_32(element, b_.CreateGEP(element, tile, lane), i * lanes_),
-          llvm::Align());
-    }
+          b_.CreateConstGEP1_32(b_.getPtrTy(), b_.CreateGEP(b_.getPtrTy(), table, lane), i));
+    };
+    const auto in_tile = [&](int i) {
+      return b_.CreateConstGEP1_64(element, b_.CreateGEP(element, tile.memory, lane),
+                                   (place + (direction < 0 ? piece - 1 - i : i)) * lanes_);
+    };
+    std::vector<Value*> vectors;
+    vectors.reserve(piece);
+    for (int i = 0; i < piece; ++i)
+      vectors.push_back(
+          b_.CreateAlignedLoad(vector, stores ? in_tile(i) : in_memory(i), llvm::Align()));
+    vectors = interleave(b_, std::move(vectors));
+    for (int i = 0; i < piece; ++i)
+      b_.CreateAlignedStore(vectors[i], stores ? in_memory(i) : in_tile(i), llvm::Align());
   });
 }
 
-void Emitter::emit_whole_pieces(const ir::While& loop, Mask mask) {
-  std::optional<RowLoop> found = program_->is_hot ? find_row_loop(loop) : std::nullopt;
-  if (!found) return;
-  const Lanes start = evaluate(found->counter);
-  std::erase_if(found->rows, [&](const RowLoop::Row& row) {
-    const Shape shape = evaluate(row.address).shape;
+// Those whose lanes lie far apart, and that none of the loop's other accesses can disturb.
+std::vector<const RowLoop::Row*> Emitter::choose_rows(const RowLoop& loop) {
+  std::vector<const RowLoop::Row*> chosen;
+  for (const RowLoop::Row& row : loop.rows) {
+    const ir::Expr& address = row.accesses.front().address;
+    const Shape shape = shapes_->of(address);
     const auto [least, most] = shape.offsets(lanes_);
-    return !shape.is_varying() && most - least < ir::Wide{lanes_} * row.load->type.size();
-  });
-  if (found->rows.empty() || found->rows.size() > kMaxTransposedRows || !start.shape.is_uniform() ||
-      !can_afford_copy(loop.body))
-    return;
-  const int piece = std::min(lanes_, vector_bytes(isa_) / 4);
-  llvm::Type* const wide = b_.getInt64Ty();
-  llvm::Type* const own = start.first->getType();
-  Value* trips = b_.CreateAdd(b_.CreateSub(evaluate(found->limit).first, start.first),
-                              llvm::ConstantInt::get(own, found->includes_limit ? 1 : 0));
-  Value* pieces = b_.CreateUDiv(b_.CreateZExt(trips, wide), b_.getInt64(piece));
+    const auto may_meet = [&](const ir::Stmt* other) {
+      return (other->is<ir::Store>() || row.store() != nullptr) &&
+             !have_separate_roots(program_->kernel, plan_.layout.variant.facts, address,
+                                  *ir::parts_of(*other).address);
+    };
+    // The rest of its group would wait for it in vain.
+    const bool is_held = row.store() != nullptr && groups_.contains(row.store()->stmt);
+    if (row.direction != 0 && !is_held &&
+        (shape.is_varying() || most - least >= ir::Wide{lanes_} * row.size) &&
+        std::ranges::none_of(loop.others, may_meet))
+      chosen.push_back(&row);
+  }
+  return chosen;
+}
 
-  const auto run = [&] {
-    Value* last = b_.CreateSub(b_.CreateMul(pieces, b_.getInt64(piece)), b_.getInt64(1));
-    Value* fails = llvm::Constant::getNullValue(vector_type(ir::kBool));
-    std::vector<Value*> starts;
-    std::vector<Value*> tiles;
-    for (const auto& [load, address] : found->rows) {
-      write(found->counter->variable(),
-            {start.shape, b_.CreateAdd(start.first, b_.CreateTrunc(last, own))}, nullptr);
-      Value* ends = vector_of(evaluate(address));
-      write(found->counter->variable(), start, nullptr);
-      Value* begins = vector_of(evaluate(address));
-      fails = b_.CreateOr(
-          b_.CreateICmpNE(ends, b_.CreateGEP(scalar_type(b_, load->type), begins, last)), fails);
-      // A store of the same thread would change what has been loaded ahead.
-      for (const ir::Expr& store : found->stores) {
-        constexpr int kWidest = 8;
-        Value* place = vector_of(evaluate(store));
-        fails = b_.CreateOr(
-            b_.CreateAnd(b_.CreateICmpUGT(b_.CreatePtrAdd(place, b_.getInt64(kWidest)), begins),
-                         b_.CreateICmpULT(place, b_.CreatePtrAdd(ends, b_.getInt64(kWidest)))),
-            fails);
+// The lanes in which the first `last + 1` iterations do not go as `loop` has guessed, or in which a
+// chosen row meets another and one of them is stored to. Other threads do not count: that is a
+// race.
+llvm::Value* Emitter::find_misfits(const RowLoop& loop, std::span<const RowLoop::Row* const> chosen,
+                                   Value* last) {
+  const ir::VarId counter = loop.counter->variable();
+  const Lanes start = read(counter);
+  Value* const end = b_.CreateAdd(
+      start.first,
+      b_.CreateTrunc(b_.CreateMul(last, b_.getInt64(loop.step)), start.first->getType()));
+  const auto is_chosen = [&](const RowLoop::Row& row) {
+    return std::ranges::count(chosen, &row) > 0;
+  };
+  const auto may_clash = [&](const RowLoop::Row& a, const RowLoop::Row& b) {
+    return &a != &b && (is_chosen(a) || is_chosen(b)) &&
+           (a.store() != nullptr || b.store() != nullptr) &&
+           !have_separate_roots(program_->kernel, plan_.layout.variant.facts,
+                                a.accesses.front().address, b.accesses.front().address);
+  };
+  Value* misfits = llvm::Constant::getNullValue(vector_type(ir::kBool));
+  struct Stretch {
+    const RowLoop::Row* row;
+    Value* begin;
+    Value* end;
+  };
+  std::vector<Stretch> stretches;
+  for (const RowLoop::Row& row : loop.rows) {
+    if (!is_chosen(row) && std::ranges::none_of(loop.rows, [&](const RowLoop::Row& other) {
+          return may_clash(row, other);
+        }))
+      continue;
+    Value* const first = vector_of(evaluate(row.accesses.front().address));
+    const auto at = [&](Value* passed, int64_t place) {
+      return b_.CreatePtrAdd(first, b_.CreateMul(b_.CreateAdd(passed, b_.getInt64(place)),
+                                                 b_.getInt64(int64_t{row.direction} * row.size)));
+    };
+    for (const bool is_last : {true, false}) {
+      write(counter, {start.shape, is_last ? end : start.first}, nullptr);
+      for (const RowLoop::Access& access : row.accesses) {
+        misfits = b_.CreateOr(b_.CreateICmpNE(vector_of(evaluate(access.address)),
+                                              at(is_last ? last : b_.getInt64(0), access.place)),
+                              misfits);
       }
-      // An idle lane reads the row of one that runs.
-      if (mask != nullptr) {
-        Value* running =
-            b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, bits_of(mask), b_.getTrue());
-        begins = b_.CreateSelect(
-            mask, begins, b_.CreateVectorSplat(lanes_, b_.CreateExtractElement(begins, running)));
-      }
-      starts.push_back(spill(begins));
-      tiles.push_back(reserve(uint64_t{1} * piece * lanes_ * load->type.size()));
     }
-    Value* wraps = b_.CreateIsNotNull(bits_of(b_.CreateAnd(fails, explicit_mask(mask))));
-    for_range(b_.getInt64(0), b_.CreateSelect(wraps, b_.getInt64(0), pieces), [&](Value* turn) {
-      for (size_t i = 0; i < tiles.size(); ++i) {
-        load_transposed(found->rows[i].load->type, starts[i],
-                        b_.CreateNUWMul(turn, b_.getInt64(piece)), piece, tiles[i]);
+    Value* const final = at(last, row.accesses.back().place);
+    const Stretch own{&row, row.direction < 0 ? final : first,
+                      b_.CreatePtrAdd(row.direction < 0 ? first : final, b_.getInt64(row.size))};
+    for (const Stretch& other : stretches) {
+      if (may_clash(row, *other.row))
+        misfits = b_.CreateOr(b_.CreateAnd(b_.CreateICmpULT(own.begin, other.end),
+                                           b_.CreateICmpULT(other.begin, own.end)),
+                              misfits);
+    }
+    stretches.push_back(own);
+  }
+  return misfits;
+}
+
+void Emitter::emit_piece(const ir::While& loop, std::span<const RowTile> tiles, Value* passed,
+                         Mask mask) {
+  const int piece = piece_length();
+  for (const RowTile& tile : tiles) {
+    if (std::ranges::any_of(tile.row->accesses, is_load))
+      transpose_piece(tile, passed, tile.row->accesses.back().place, false, mask);
+  }
+  for_range(b_.getInt64(0), b_.getInt64(piece), [&](Value* step) {
+    for (const RowTile& tile : tiles) {
+      for (const RowLoop::Access& access : tile.row->accesses) {
+        transposed_[access.stmt] =
+            b_.CreateGEP(vector_type(ir::accessed_type(*access.stmt)), tile.memory,
+                         b_.CreateAdd(step, b_.getInt64(access.place)));
       }
-      for_range(b_.getInt32(0), b_.getInt32(piece), [&](Value* step) {
-        for (size_t i = 0; i < tiles.size(); ++i) {
-          const ir::Load* load = found->rows[i].load;
-          transposed_[load] = b_.CreateGEP(vector_type(load->type), tiles[i], step);
-        }
-        emit_body(loop.body, mask);
-        transposed_.clear();
-      });
+    }
+    emit_body(loop.body, mask);
+    transposed_.clear();
+  });
+  for (const RowTile& tile : tiles) {
+    if (const RowLoop::Access* store = tile.row->store())
+      transpose_piece(tile, passed, store->place, true, mask);
+    // What the next piece needs of this one.
+    const int64_t bytes = int64_t{lanes_} * tile.row->size;
+    b_.CreateMemCpy(tile.memory, llvm::Align(),
+                    b_.CreatePtrAdd(tile.memory, b_.getInt64(piece * bytes)), llvm::Align(),
+                    tile.row->accesses.back().place * bytes);
+  }
+}
+
+void Emitter::emit_whole_pieces(const ir::While& loop, Mask mask) {
+  const int piece = piece_length();
+  const std::optional<RowLoop> found =
+      program_->is_hot ? find_row_loop(loop, *grouper_, piece / 2) : std::nullopt;
+  if (!found || !shapes_->of(found->counter).is_uniform()) return;
+  const std::vector<const RowLoop::Row*> chosen = choose_rows(*found);
+  if (chosen.empty() || chosen.size() > kMaxTransposedRows || !can_afford_copy(loop.body)) return;
+  Value* const start = evaluate(found->counter).first;
+  Value* const limit = evaluate(found->limit).first;
+  Value* const trips =
+      b_.CreateAdd(found->step > 0 ? b_.CreateSub(limit, start) : b_.CreateSub(start, limit),
+                   llvm::ConstantInt::get(start->getType(), found->includes_limit ? 1 : 0));
+  Value* const pieces = b_.CreateUDiv(b_.CreateZExt(trips, b_.getInt64Ty()), b_.getInt64(piece));
+  const auto run_pieces = [&] {
+    std::vector<RowTile> tiles;
+    for (const RowLoop::Row* row : chosen) {
+      const int64_t reach = row->accesses.back().place;
+      tiles.push_back({row, vector_of(evaluate(row->accesses.front().address)),
+                       reserve((piece + reach) * lanes_ * row->size)});
+      if (reach > 0) transpose_piece(tiles.back(), b_.getInt64(0), 0, false, mask);
+    }
+    for_range(b_.getInt64(0), pieces, [&](Value* turn) {
+      emit_piece(loop, tiles, b_.CreateNUWMul(turn, b_.getInt64(piece)), mask);
     });
   };
-  if_else(b_.CreateAnd(evaluate(loop.condition).first, b_.CreateIsNotNull(pieces)), run, [] {});
+  const auto run_if_fit = [&] {
+    Value* const misfits = find_misfits(
+        *found, chosen, b_.CreateSub(b_.CreateMul(pieces, b_.getInt64(piece)), b_.getInt64(1)));
+    if_else(b_.CreateIsNull(bits_of(b_.CreateAnd(misfits, explicit_mask(mask)))), run_pieces,
+            [] {});
+  };
+  if_else(b_.CreateAnd(evaluate(loop.condition).first, b_.CreateIsNotNull(pieces)), run_if_fit,
+          [] {});
 }
 
 }  // namespace sarek::backends::cpu

@@ -352,7 +352,11 @@ void Emitter::emit_statement(const ir::Stmt& stmt, Mask mask) {
   stmt.match([&](const ir::Assign& s) { write(s.target, evaluate(s.value), mask); },
              [&](const ir::Load& s) { write(s.target, emit_load(stmt, mask), mask); },
              [&](const ir::Store& s) {
-               if (!hold_store(stmt, mask)) emit_store(s, mask);
+               if (const auto place = transposed_.find(&stmt); place != transposed_.end()) {
+                 b_.CreateAlignedStore(vector_of(evaluate(s.value)), place->second, llvm::Align());
+               } else if (!hold_store(stmt, mask)) {
+                 emit_store(s, mask);
+               }
              },
              [&](const ir::Atomic& s) { write(s.target, emit_atomic(s, mask), mask); },
              [&](const ir::If& s) { emit_if(stmt, s, mask); },

@@ -14,6 +14,7 @@
 #include "backends/cpu/codegen/machine.h"
 #include "backends/cpu/plan/access_groups.h"
 #include "backends/cpu/plan/index_choices.h"
+#include "backends/cpu/plan/row_loop.h"
 #include "backends/cpu/plan/shape_analysis.h"
 #include "backends/cpu/plan/windows.h"
 
@@ -72,6 +73,13 @@ class Emitter {
     Lanes address;
     Lanes value;
     int64_t distance;
+  };
+
+  // A vector for each place of a piece of the lanes' rows.
+  struct RowTile {
+    const RowLoop::Row* row;
+    Value* starts;  // Each lane's address of place 0, in the loop's first iteration.
+    Value* memory;
   };
 
   Emitter(const Plan& plan, const Machine& machine, llvm::Module& module);
@@ -138,7 +146,12 @@ class Emitter {
 
   // emit_row_loop.cc
   void emit_whole_pieces(const ir::While& loop, Mask mask);
-  void load_transposed(ir::Type type, Value* starts, Value* first, int piece, Value* tile);
+  int piece_length() const { return std::min(lanes_, vector_bytes(isa_) / 4); }
+  std::vector<const RowLoop::Row*> choose_rows(const RowLoop& loop);
+  Value* find_misfits(const RowLoop& loop, std::span<const RowLoop::Row* const> chosen,
+                      Value* last);
+  void emit_piece(const ir::While& loop, std::span<const RowTile> tiles, Value* passed, Mask mask);
+  void transpose_piece(const RowTile& tile, Value* passed, int64_t place, bool stores, Mask mask);
 
   // emit_expressions.cc
   llvm::Type* vector_type(ir::Type type);
@@ -170,6 +183,11 @@ class Emitter {
   std::vector<Value*> load_windows(const Windows& windows, const Lanes& address, Mask mask);
   void keep_shuffled(const Lanes& address, Mask mask, std::span<Value* const> results, Action load);
 
+  // emit_atomics.cc
+  Lanes emit_atomic(const ir::Atomic& atomic, Mask mask);
+  Value* emit_shared_atomic(const ir::Atomic& atomic, Mask mask);
+  Value* emit_joint_atomic(const ir::Atomic& atomic, Mask mask);
+
   // emit_gathers.cc
   Lanes guess_contiguous(const ir::Expr& place, int size, Mask mask);
   Value* emit_gather(const ir::Load& load, const ir::Expr& place, const Lanes& address, Mask mask);
@@ -180,12 +198,10 @@ class Emitter {
   Lanes evaluate_address(const ir::Expr& address, Mask mask);
   Lanes emit_load(const ir::Stmt& stmt, Mask mask);
   Lanes load_from(const ir::Stmt& stmt, const ir::Expr& place, Mask mask);
-  Value* emit_shared_atomic(const ir::Atomic& atomic, Mask mask);
   Lanes take_loaded(const ir::Stmt& stmt);
   bool has_shaped_choices(const ir::Expr& address, int depth) const;
   Value* load_either(const ir::Stmt& stmt, const ir::Expr& address, Mask mask);
   void emit_store(const ir::Store& store, Mask mask);
-  Lanes emit_atomic(const ir::Atomic& atomic, Mask mask);
   Value* load_contiguous(const ir::Load& load, const Lanes& address, Mask mask);
   void store_contiguous(const ir::Store& store, const Lanes& address, const Lanes& value,
                         Mask mask);
@@ -221,7 +237,7 @@ class Emitter {
   size_t copy_ = 0;            // The one for which code is being emitted.
   // The variables that are the same each time that this chunk's own code runs.
   absl::flat_hash_map<ir::VarId, Lanes> constants_;
-  absl::flat_hash_map<const ir::Load*, Value*> transposed_;  // Where its lanes are already.
+  absl::flat_hash_map<const ir::Stmt*, Value*> transposed_;  // An access's place in a RowTile.
   // By chunk.
   absl::flat_hash_map<std::pair<const ir::Stmt*, size_t>, Value*> loaded_ahead_;
   absl::flat_hash_map<std::pair<const AccessGroup*, size_t>, std::vector<HeldStore>> held_;

@@ -140,10 +140,6 @@ bool AccessGrouper::is_certain(const Expr& from, const Expr& to) const {
   });
 }
 
-std::optional<int64_t> AccessGrouper::step_between_rows(const Expr& address) const {
-  return distance_between(address, address, 1);
-}
-
 int64_t AccessGrouper::record_bytes(const Expr& address) const {
   Search search{0};
   const Expr rest = split(address, search).rest;

@@ -36,8 +36,9 @@ class AccessGrouper {
   // A guess at the size of what the address picks from a table, as `points[index[i]].x` does.
   int64_t record_bytes(const ir::Expr& address) const;
 
-  // A guess at the bytes from a thread's address to that of the thread below it.
-  std::optional<int64_t> step_between_rows(const ir::Expr& address) const;
+  // A guess at the bytes from a thread's address to another, of the thread so many rows below.
+  std::optional<int64_t> distance_between(const ir::Expr& from, const ir::Expr& to,
+                                          int rows = 0) const;
 
   // Whether all warps of all groups seem to load the same, and nothing that the kernel stores can
   // have changed it.
@@ -61,8 +62,6 @@ class AccessGrouper {
   bool is_certain(const ir::Expr& from, const ir::Expr& to) const;
   AccessGroup find_neighbours(std::span<const ir::Stmt> rest, int64_t most_bytes) const;
   bool are_apart(const GroupedAccess& a, const GroupedAccess& b) const;
-  std::optional<int64_t> distance_between(const ir::Expr& from, const ir::Expr& to,
-                                          int rows = 0) const;
 
   const ir::Kernel& kernel_;
   const LaunchFacts facts_;

@@ -7,7 +7,7 @@
 #include "backends/cpu/plan/accumulators.h"
 #include "backends/cpu/plan/edges.h"
 #include "backends/cpu/plan/flat_tiles.h"
-#include "backends/cpu/plan/row_loop.h"
+#include "backends/cpu/plan/swap_axes.h"
 #include "backends/host/host_device.h"
 #include "backends/host/math_ranges.h"
 #include "ir/analysis/invariants.h"
@@ -27,7 +27,6 @@ using ir::ExprKind;
 using ir::Stmt;
 
 constexpr int kDefaultLanes = 16;
-constexpr int kFewLanes = 4;
 constexpr int kWarpLanes = ir::kWarpSize;
 
 // Twice the lanes give an accumulation loop twice the independent chains.
@@ -52,8 +51,6 @@ LaneLayout choose_layout(const ir::Kernel& kernel, const Variant& variant) {
   const uint32_t width = (*variant.group_size)[0];
   const bool one_row = ir::product(*variant.group_size) == width;
   if (lockstep) return {kWarpLanes, one_row || width % kWarpLanes == 0, variant};
-  // More rows at once would drive each other out of the cache.
-  if (width >= kFewLanes && stores_along_rows(kernel)) return {kFewLanes, true, variant};
   if (width % kWarpLanes == 0 && has_inner_loop(kernel)) return {kWarpLanes, true, variant};
   if (width < 4 && !one_row) return {kDefaultLanes, false, variant};
   if (width == 24) return {8, true, variant};  // Three full chunks, where 16 lanes need a mask.
@@ -147,9 +144,11 @@ Plan make_plan(ir::Kernel kernel, Variant variant) {
   if (!relies_on_lockstep(kernel) && promote_accumulators(kernel, variant.facts))
     kernel = ir::clean_up(std::move(kernel), kFolding);
   std::optional<GroupProgram> edges;
+  bool has_swapped_axes = false;
   // Then a chunk need not be a warp.
   if (variant.group_size && !ir::contains<ir::Warp>(kernel.body) && !relies_on_lockstep(kernel)) {
     unflatten_tiles(kernel, *variant.group_size);
+    has_swapped_axes = swap_axes(kernel, *variant.group_size);
     if (choose_layout(kernel, variant).by_rows)
       edges = split_off_edges(kernel, *variant.group_size, variant.small_ids);
     if (edges) kernel = ir::clean_up(std::move(kernel), kFolding);
@@ -161,6 +160,7 @@ Plan make_plan(ir::Kernel kernel, Variant variant) {
   if (ir::replace_arrays_by_scalars(unrolled, ir::find_escaping_arrays(unrolled)))
     kernel = unrolled = ir::split_variables(ir::clean_up(std::move(unrolled), kFolding));
   Plan plan{choose_layout(unrolled, variant), {}, std::nullopt, {}};
+  plan.has_swapped_axes = has_swapped_axes;
   const int lanes = plan.layout.lanes;
   if (std::optional<ir::Interior> interior = ir::find_interior(unrolled, true)) {
     plan.interior = vectorise(std::move(interior->kernel), lanes, true);

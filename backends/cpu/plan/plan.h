@@ -39,6 +39,7 @@ struct Plan {
   std::vector<ir::Expr> interior_conditions;  // A group that meets them all runs `interior`.
   std::optional<VectorProgram> edges = std::nullopt;  // Runs after either.
   bool tests_runs = false;                            // As ir::Interior has it.
+  bool has_swapped_axes = false;  // Then the next group does not go on with a chunk's row.
 };
 
 Plan make_plan(ir::Kernel kernel, Variant variant);
