@@ -28,8 +28,8 @@ std::string pipeline_for(const llvm::Function& function) {
   llvm::SmallVector<std::pair<const llvm::BasicBlock*, const llvm::BasicBlock*>> loops;
   llvm::FindFunctionBackedges(function, loops);
   return absl::StrCat(
-      "function(sroa,early-cse,simplifycfg,share-addresses,early-cse<memssa>,instcombine<no-verify-"
-      "fixpoint>,",
+      "function(sroa,adce,early-cse,simplifycfg,share-addresses,early-cse<memssa>,",
+      "instcombine<no-verify-fixpoint>,",
       loops.size() > kManyLoops
           ? ""
           : "loop-mssa(loop-rotate,licm),simplifycfg,loop(indvars,loop-deletion,loop-unroll-full),",

@@ -47,23 +47,7 @@ Lanes Emitter::guess_contiguous(const ir::Expr& place, int size, Mask mask) {
 // or in a row that is being enlarged. Then two aligned vectors hold them all, and a permutation
 // picks them. Each of the two has a byte that some lane wants, so neither can fault.
 llvm::Value* Emitter::load_nearby(ir::Type type, Value* addresses, Producer otherwise) {
-  const int width = std::min(lanes_, vector_bytes(isa_) / 4);
-  if (!program_->is_hot || type.size() > 4 || type.is_bool() || width < 8) return otherwise();
-  // The test takes half as long as a gather, so after a miss it rests.
-  constexpr int kRest = 31;
-  Value* const rest = local(b_.getInt32Ty());
-  Value* const left = b_.CreateLoad(b_.getInt32Ty(), rest);
-  b_.CreateStore(b_.CreateAnd(b_.CreateSub(left, b_.getInt32(1)), kRest), rest);
-  Value* const result = local(vector_type(type));
-  llvm::BasicBlock* const far = new_block();
-  llvm::BasicBlock* const end = new_block();
-  const auto go_on_if = [&](Value* condition) {
-    llvm::BasicBlock* const next = new_block();
-    b_.CreateCondBr(condition, next, far);
-    b_.SetInsertPoint(next);
-  };
-  go_on_if(b_.CreateIsNull(left));
-
+  const int width = piece_length();
   const int64_t bytes = int64_t{4} * width;
   Value* const numbers = b_.CreatePtrToInt(addresses, vector_type(ir::kU64));
   std::vector<Value*> starts;
@@ -80,43 +64,57 @@ llvm::Value* Emitter::load_nearby(ir::Type type, Value* addresses, Producer othe
     return b_.CreateIsNull(
         b_.CreateBitCast(b_.CreateIsNotNull(b_.CreateAnd(lanes, bits)), b_.getIntNTy(width)));
   };
-  go_on_if(have_none(all, ~(2 * bytes - type.size())));
-  b_.CreateStore(b_.getInt32(0), rest);
-  llvm::Type* const words = llvm::FixedVectorType::get(b_.getInt32Ty(), width);
-  const auto load = [&](Value* at) {
-    return b_.CreateAlignedLoad(words, b_.CreateIntToPtr(at, b_.getPtrTy()), llvm::Align(bytes));
+  const auto permute = [&] {
+    llvm::Type* const words = llvm::FixedVectorType::get(b_.getInt32Ty(), width);
+    const auto load = [&](Value* at) {
+      return b_.CreateAlignedLoad(words, b_.CreateIntToPtr(at, b_.getPtrTy()), llvm::Align(bytes));
+    };
+    std::vector<Value*> slices;
+    for (size_t i = 0; i < starts.size(); ++i) {
+      Value* const own = b_.CreateTrunc(offsets[i], words);
+      Value* const low = load(starts[i]);
+      Value* const high = load(b_.CreateSelect(have_none(own, bytes), starts[i],
+                                               b_.CreateAdd(starts[i], b_.getInt64(bytes))));
+      Value* const picked = permute_words(b_, low, high, b_.CreateLShr(own, 2));
+      slices.push_back(
+          type.size() == 4 ? picked : b_.CreateLShr(picked, b_.CreateShl(b_.CreateAnd(own, 3), 3)));
+    }
+    return b_.CreateBitCast(
+        b_.CreateTrunc(concatenate(b_, slices), vector_type(ir::integer_type(type.size(), false))),
+        vector_type(type));
   };
-  std::vector<Value*> slices;
-  for (size_t i = 0; i < starts.size(); ++i) {
-    Value* const own = b_.CreateTrunc(offsets[i], words);
-    Value* const low = load(starts[i]);
-    Value* const high = load(b_.CreateSelect(have_none(own, bytes), starts[i],
-                                             b_.CreateAdd(starts[i], b_.getInt64(bytes))));
-    Value* const picked = permute_words(b_, low, high, b_.CreateLShr(own, 2));
-    slices.push_back(
-        type.size() == 4 ? picked : b_.CreateLShr(picked, b_.CreateShl(b_.CreateAnd(own, 3), 3)));
-  }
-  Value* const bits =
-      b_.CreateTrunc(concatenate(b_, slices), vector_type(ir::integer_type(type.size(), false)));
-  b_.CreateStore(b_.CreateBitCast(bits, vector_type(type)), result);
-  b_.CreateBr(end);
-  b_.SetInsertPoint(far);
-  b_.CreateStore(otherwise(), result);
-  jump_and_enter(end);
-  return b_.CreateLoad(vector_type(type), result);
+  return choose(have_none(all, ~(2 * bytes - type.size())), permute, otherwise);
 }
 
-llvm::Value* Emitter::emit_gather(const ir::Load& load, const ir::Expr& place, const Lanes& address,
-                                  Mask mask) {
+// Each path computes the addresses for itself, or the gather could not take them as small indices.
+llvm::Value* Emitter::emit_gather(const ir::Load& load, const ir::Expr& place, Mask mask) {
   const auto gather = [&] {
-    return b_.CreateMaskedGather(vector_type(load.type), vector_of(address), llvm::Align());
+    return b_.CreateMaskedGather(vector_type(load.type), vector_of(evaluate(place)), llvm::Align());
   };
-  const auto in_all_lanes = [&] {
-    return address.shape.is_varying() ? load_nearby(load.type, address.vector, gather) : gather();
+  const auto in_all_lanes = [&]() -> Value* {
+    if (!program_->is_hot || !shapes_->of(place).is_varying() || load.type.size() > 4 ||
+        load.type.is_bool() || piece_length() < 8)
+      return gather();
+    // The test takes half as long as a gather, so after a miss it rests.
+    constexpr int kRest = 31;
+    Value* const rest = local(b_.getInt32Ty());
+    Value* const left = b_.CreateLoad(b_.getInt32Ty(), rest);
+    const auto miss = [&] {
+      b_.CreateStore(b_.getInt32(kRest), rest);
+      return load_by_lane(load, evaluate(place), nullptr);
+    };
+    const auto resting = [&] {
+      b_.CreateStore(b_.CreateSub(left, b_.getInt32(1)), rest);
+      return gather();
+    };
+    return choose(
+        b_.CreateIsNull(left), [&] { return load_nearby(load.type, evaluate(place).vector, miss); },
+        resting, false);
   };
   const auto scattered = [&] {
     if (mask == nullptr) return in_all_lanes();
-    return choose(all_lanes(mask), in_all_lanes, [&] { return load_by_lane(load, address, mask); });
+    return choose(all_lanes(mask), in_all_lanes,
+                  [&] { return load_by_lane(load, evaluate(place), mask); });
   };
   const Lanes guess = guess_contiguous(place, load.type.size(), mask);
   if (guess.holds == nullptr) return scattered();

@@ -298,7 +298,8 @@ Lanes Emitter::load_from(const ir::Stmt& stmt, const ir::Expr& place, Mask mask)
   };
   if (address.shape.is_uniform()) return {Shape::uniform(load.type), one()};
 
-  const auto each = [&] { return load_by_lane(load, address, mask); };
+  // Anew, so that the usual path need not compute a vector of addresses.
+  const auto each = [&] { return load_by_lane(load, evaluate(place), mask); };
   Value* result = nullptr;
   const auto group = groups_.find(&stmt);
   const bool leads =
@@ -320,7 +321,7 @@ Lanes Emitter::load_from(const ir::Stmt& stmt, const ir::Expr& place, Mask mask)
   } else if (load.attributes.is_volatile) {
     result = each();
   } else {
-    result = emit_gather(load, place, address, mask);
+    result = emit_gather(load, place, mask);
   }
   return {Shape::varying(load.type), nullptr, result};
 }

@@ -34,15 +34,15 @@ void Emitter::if_else(Value* condition, Action then_part, Action else_part, bool
   jump_and_enter(end);
 }
 
-llvm::Value* Emitter::choose(Value* likely, Producer usual, Producer otherwise) {
-  if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(likely))
+llvm::Value* Emitter::choose(Value* condition, Producer usual, Producer otherwise, bool is_likely) {
+  if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition))
     return known->isOne() ? usual() : otherwise();
   llvm::SmallVector<std::pair<Value*, llvm::BasicBlock*>, 2> results;
   const auto produce = [&](Producer producer) {
     Value* value = producer();
     results.emplace_back(value, b_.GetInsertBlock());
   };
-  if_else(likely, [&] { produce(usual); }, [&] { produce(otherwise); }, true);
+  if_else(condition, [&] { produce(usual); }, [&] { produce(otherwise); }, is_likely);
   llvm::PHINode* merged = b_.CreatePHI(results[0].first->getType(), 2);
   for (const auto& [value, block] : results) merged->addIncoming(value, block);
   return merged;

@@ -205,7 +205,8 @@ bool Emitter::emit_by_windows(const AccessGroup& group, const Lanes& address, Ma
   const auto lane_by_lane = [&] {
     for (size_t i = 0; i < group.size(); ++i) {
       b_.CreateStore(
-          b_.CreateBitCast(load_by_lane(*group[i].stmt->as<ir::Load>(), addresses[i], mask), bits),
+          b_.CreateBitCast(
+              load_by_lane(*group[i].stmt->as<ir::Load>(), evaluate(group[i].address), mask), bits),
           results[i]);
     }
   };

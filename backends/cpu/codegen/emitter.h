@@ -121,7 +121,7 @@ class Emitter {
   llvm::BasicBlock* new_block();
   void jump_and_enter(llvm::BasicBlock* block);
   void if_else(Value* condition, Action then_part, Action else_part, bool is_likely = false);
-  Value* choose(Value* likely, Producer usual, Producer otherwise);
+  Value* choose(Value* condition, Producer usual, Producer otherwise, bool is_likely = true);
   void loop_while(Producer condition, Action body, bool may_unroll = true);
   void for_range(Value* begin, Value* end, absl::FunctionRef<void(Value*)> body);
   Value* bits_of(Mask mask);
@@ -190,7 +190,7 @@ class Emitter {
 
   // emit_gathers.cc
   Lanes guess_contiguous(const ir::Expr& place, int size, Mask mask);
-  Value* emit_gather(const ir::Load& load, const ir::Expr& place, const Lanes& address, Mask mask);
+  Value* emit_gather(const ir::Load& load, const ir::Expr& place, Mask mask);
   Value* load_nearby(ir::Type type, Value* addresses, Producer otherwise);
   void load_records(const AccessGroup& group, const Lanes& address, Mask mask);
 
