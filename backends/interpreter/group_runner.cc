@@ -157,6 +157,12 @@ class GroupRunner {
                       kernel_.place(other->stmt->location)));
   }
 
+  void tell_detectors(void (RaceDetector::*pass)(RaceDetector::Access), const Thread& thread) {
+    if (!finds_races_) return;
+    for (RaceDetector* detector : {&global_races_, &shared_races_})
+      (detector->*pass)({group_index_, static_cast<uint32_t>(&thread - threads_.data())});
+  }
+
   // Null after a fault.
   std::byte* locate(Thread& thread, const ir::Stmt& stmt, const ir::Expr& address, ir::Type type) {
     const Bits pointer = value_of(thread, *address);
@@ -265,6 +271,8 @@ class GroupRunner {
                 ir::evaluate_atomic(s.op, type, old, value_of(thread, *s.value),
                                     s.expected ? value_of(thread, *s.expected) : 0));
           thread.variables[s.target] = old;
+          if (program_.features.talk_between_groups)
+            tell_detectors(&RaceDetector::pass_atomic, thread);
           return false;
         },
         [&](const ir::If& s) { return jump_unless(value_of(thread, *s.condition) != 0); },
@@ -280,7 +288,10 @@ class GroupRunner {
         // The program has expanded these two.
         [](const ir::MatrixAccess&) { return true; },
         [](const ir::MatrixMultiply&) { return true; }, [](const ir::Block&) { return true; },
-        [](const ir::Fence&) { return true; });
+        [&](const ir::Fence& s) {
+          if (s.scope > ir::Scope::kGroup) tell_detectors(&RaceDetector::pass_fence, thread);
+          return true;
+        });
   }
 
   void take_turn(Thread& thread) {
@@ -412,8 +423,8 @@ class GroupRunner {
 
 absl::Status run_groups(const Program& program, const Dispatch& dispatch,
                         const policy::InterpreterSettings& settings) {
-  // Groups that talk order their accesses in ways of their own, and may wait for earlier ones.
-  const bool talks = program.features.talk_between_groups.has_value();
+  // Such groups order their accesses in ways of their own, and may wait for earlier ones.
+  const bool talks = program.talks_beyond_fences;
   std::optional<std::mt19937_64> shuffler;
   if (settings.shuffle_seed != 0) shuffler.emplace(settings.shuffle_seed);
   GroupRunner runner(program, dispatch, settings.finds_races && !talks,

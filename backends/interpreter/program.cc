@@ -6,6 +6,7 @@
 #include "backends/host/math_ranges.h"
 #include "ir/fold.h"
 #include "ir/passes/warps.h"
+#include "ir/rewrite.h"
 
 namespace sarek::backends::interpreter {
 namespace {
@@ -17,11 +18,23 @@ Float invoke(void* function, int arity, double a, double b) {
                                                              static_cast<Float>(b));
 }
 
+bool talks_without_fences(ir::Kernel kernel) {
+  if (ir::any_of<ir::Stmt>(kernel.body, [](const ir::Stmt& stmt) {
+        return stmt.is<ir::While>() && ir::contains<ir::Fence>(stmt);
+      }))
+    return true;
+  ir::rewrite_statements(kernel.body, [](ir::Stmt stmt, ir::Body& out) {
+    if (!stmt.is<ir::Fence>()) out.push_back(std::move(stmt));
+  });
+  return ir::Features(kernel).talk_between_groups.has_value();
+}
+
 }  // namespace
 
 Program::Program(ir::Kernel source)
     : kernel(ir::normalise_shuffles(ir::expand_matrices(extend_math_ranges(std::move(source))))),
-      features(kernel) {
+      features(kernel),
+      talks_beyond_fences(features.talk_between_groups && talks_without_fences(kernel)) {
   flatten(kernel.body);
 }
 

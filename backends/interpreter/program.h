@@ -27,6 +27,8 @@ class Program {
 
   const ir::Kernel kernel;
   const ir::Features features;
+  // Its groups talk by more than atomics and fences outside loops.
+  const bool talks_beyond_fences;
   std::vector<Step> steps;
 
  private:

@@ -43,6 +43,25 @@ TEST_F(Interpreter, FindsRacesWhenAskedTo) {
   EXPECT_THAT(queue.read(data), ElementsAre(0, 1, 1, 0, 0, 0, 0, 0, 0, 2));
 }
 
+TEST_F(Interpreter, FencesAroundAnAtomicOrderGroups) {
+  setenv("SAREK_RACES", "1", 1);
+  queue = Queue(device = Device::open("interpreter"));
+  data = device.alloc<int>(10);
+  const auto hand_over = [](const std::string& before, const std::string& after) {
+    return "__shared__ int ticket; if (threadIdx.x == 32) p[1 + blockIdx.x] = 7;" + before +
+           "if (threadIdx.x == 0) { __threadfence(); ticket = atomicInc((unsigned*)p, 1); }" +
+           after;
+  };
+  const std::string sum = "p[3] = p[1] + p[2];";
+  const std::string last = "__syncthreads(); if (threadIdx.x == 32 && ticket == 1) " + sum;
+  launch(hand_over("__syncthreads();", last), {2, 33}, data);
+  EXPECT_THAT(queue.read(data.view(0, 4)), ElementsAre(0, 7, 7, 14));
+  for (const std::string& racy :
+       {hand_over("", last),
+        hand_over("__syncthreads();", "if (threadIdx.x == 32 && blockIdx.x == 1) " + sum)})
+    EXPECT_THAT(fault_of(racy, {2, 33}, data), HasSubstr("data race")) << racy;
+}
+
 TEST_F(Interpreter, ShufflesGroupsAndThreadsBySeed) {
   const auto order = [&](const char* seed, const Geometry& geometry) {
     setenv("SAREK_SHUFFLE", seed, 1);
