@@ -52,6 +52,9 @@ struct TargetInfo {
   // The device, and its driver's and compiler's versions. Empty if binaries are not worth keeping.
   std::string fingerprint = {};
   bool is_gpu = false;
+  // By its memory model, device fences around an atomic order one group's stores before another's
+  // loads.
+  bool orders_groups = false;
   bool has_driver = false;  // Somebody else's compiler has the last word, so it gets probed.
   bool contracts_in_driver_mode = false;
   bool has_slow_conditional_barriers = false;

@@ -17,9 +17,9 @@ namespace sarek::policy {
 namespace {
 
 // In the order of Item.
-constexpr std::array<absl::string_view, 10> kItemNames = {
-    "window",   "epilogue",   "thread", "group",       "prologue",
-    "boundary", "horizontal", "tiling", "temporaries", "cross-kernel-contraction"};
+constexpr std::array<absl::string_view, 12> kItemNames = {
+    "window",   "epilogue",   "thread",     "group",  "prologue",    "scratchpad",
+    "boundary", "horizontal", "last-group", "tiling", "temporaries", "cross-kernel-contraction"};
 
 absl::string_view variable(const char* name) { return absl::NullSafeStringView(std::getenv(name)); }
 

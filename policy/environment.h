@@ -18,8 +18,10 @@ enum class Item : uint8_t {
   kThread,
   kGroup,
   kPrologue,
+  kScratchpad,
   kBoundary,
   kHorizontal,
+  kLastGroup,
   kTiling,
   kTemporaries,
   kCrossKernelContraction,
@@ -82,7 +84,7 @@ class Environment {
  private:
   bool read_switch(const char* name, absl::string_view setting);
 
-  std::bitset<10> disabled_;
+  std::bitset<12> disabled_;
   bool explains_ = false;
   bool verifies_ = false;
   std::vector<std::string> warnings_;

@@ -225,6 +225,7 @@ absl::StatusOr<std::unique_ptr<Target>> describe(CudaContext& context) {
                       .limits = limits,
                       .fingerprint = absl::StrCat(description, " ", api.library.path()),
                       .is_gpu = true,
+                      .orders_groups = true,
                       .has_driver = true,
                       .contracts_in_driver_mode = true,
                       .native_dialect = ir::Dialect::kCuda},

@@ -192,6 +192,7 @@ Opened open_device(int index) {
                    .limits = limits_of(device),
                    .fingerprint = absl::StrCat(description, " ", version),
                    .is_gpu = true,
+                   .orders_groups = true,
                    .has_driver = true,
                    .native_dialect = ir::Dialect::kCuda},
                   device.gcnArchName, version);

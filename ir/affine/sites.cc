@@ -194,10 +194,12 @@ class SiteFinder {
       const std::optional<Number> lead = lead_of(counter, *iteration + 1, inside);
       return lead && *lead == 0;
     };
-    if (!walk_iteration(loop, condition, inside) || std::ranges::all_of(counters, keeps_step))
-      return true;
-    sites.resize(sites_before);
-    return false;
+    if (walk_iteration(loop, condition, inside) && !std::ranges::all_of(counters, keeps_step)) {
+      sites.resize(sites_before);
+      return false;
+    }
+    for (Site& site : std::span(sites).subspan(sites_before)) site.iterations.push_back(*iteration);
+    return true;
   }
 
   bool loop(const Slice::Node& node, const Expr& condition, Predicate& path) {
@@ -294,6 +296,7 @@ std::vector<Site> find_sites(const Slice& slice, const Launch& launch, DigitSpac
   finder.walk(slice.body, everywhere);
   for (Site& site : finder.sites) {
     for (Form& constraint : site.predicate.constraints) constraint = space.refresh(constraint);
+    for (Form& iteration : site.iterations) iteration = space.refresh(iteration);
     if (!site.offset) continue;
     site.offset = space.refresh(*site.offset);
     const auto [low, high] = space.range(*site.offset);

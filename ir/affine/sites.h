@@ -15,7 +15,8 @@ struct Site {
   std::optional<Form> offset;
   bool offset_is_data;
   bool in_loop;
-  bool may_be_cut_off = false;  // A loop's test may fail, and then hold again.
+  bool may_be_cut_off = false;        // A loop's test may fail, and then hold again.
+  std::vector<Form> iterations = {};  // Of the counted loops around it, from the innermost.
 };
 
 // In program order, without the targets that no thread can reach. All forms are in live digits.

@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "jit/fusion/fusion_group.h"
 #include "jit/fusion/rules/rules.h"
 #include "jit/fusion/stage/cost.h"
 
@@ -20,14 +21,16 @@ std::vector<bool> stores_to_drop(const Stage& stage, Members members, const Dead
   return dropped;
 }
 
+// A consumer that recomputes its producer does the work of both in a smaller grid, once the
+// producer's stores are dead.
 StagePtr without_dead_producer(const StagePtr& stage, Members members, const DeadStores& dead) {
-  const auto& [rest, producer_parameters, is_needed] = stage->without_producer;
-  if (!rest) return stage;
+  const std::vector<StagePtr> operands = taken_apart(stage, Writing::kRecomputing);
+  if (operands.size() == 1) return stage;
   const std::vector<bool> dropped = stores_to_drop(*stage, members, dead);
-  for (size_t id = 0; id < producer_parameters; ++id) {
+  for (size_t id = 0; id < operands.front()->arguments.size(); ++id) {
     if (stage->kernel().uses[id].writes && !dropped[id]) return stage;
   }
-  return rest;
+  return operands.back();
 }
 
 // The parameters that the members use so, and the stages no longer do.
@@ -78,6 +81,11 @@ void Fusion::Part::bind(Members all, Launch& launch) const {
   }
   for (size_t id = 0; id < arguments.size(); ++id) {
     const auto& [member, index, formula] = arguments[id];
+    if (index == Argument::kCounter) {
+      static_assert(FusionGroup::kMaxMembers <= View::kCounters);
+      launch.views[id] = View::counter(member);
+      continue;
+    }
     launch.scalars[id] =
         formula ? static_cast<ir::Bits>(formula->evaluate(inputs)) : all[member]->scalars[index];
     if (!formula) launch.views[id] = all[member]->views[index].unowned();
@@ -97,7 +105,7 @@ std::shared_ptr<const Fusion> make_fusion(LazyKernels& kernels, const Finding& f
   // Side by side, the cost model has counted on their bodies as they are.
   for (StagePtr& cluster : clusters) {
     if (is_region || clusters.size() == 1) cluster = without_dead_producer(cluster, members, dead);
-    if (cluster->without_producer.is_needed) return std::make_shared<Fusion>();
+    if (cluster->needs_dead_stores) return std::make_shared<Fusion>();
   }
   for (const std::vector<StagePtr>& alike : sort_by_body(clusters)) {
     // The cost model has counted on these to share a body.

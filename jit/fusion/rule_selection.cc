@@ -24,6 +24,11 @@ bool any_member(const Stage& stage, const Predicate& holds) {
   return false;
 }
 
+// Its members are over only when the whole launch is, so nothing can follow them in their threads.
+bool has_last_group(const StagePtr& stage) {
+  return stage->derivation.writing == Writing::kLastGroup;
+}
+
 bool reads_as_constant(const Launch& reader, const Launch& writer) {
   for (size_t read = 0; read < reader.views.size(); ++read) {
     if (reader.kernel->ir.variables[read].type.space != ir::AddressSpace::kConstant) continue;
@@ -37,20 +42,29 @@ bool reads_as_constant(const Launch& reader, const Launch& writer) {
 
 }  // namespace
 
-const std::array<RuleSelection::Row, 8> RuleSelection::kRules = {{
-    {"epilogue", Item::kEpilogue, &RuleSelection::follow_as_epilogue, true, "; as an epilogue, "},
-    {"thread", Item::kThread, &RuleSelection::follow_by_placement, false, ""},
-    {"group", Item::kGroup, nullptr, false, ""},
-    {"prologue", Item::kPrologue, &RuleSelection::follow_by_recomputing, false,
-     "; as a prologue, "},
-    {"boundary", Item::kBoundary, &RuleSelection::follow_at_boundary, false, "; as a boundary, "},
-    {"horizontal", Item::kHorizontal, nullptr, false, ""},  // For a launch that depends on nothing.
-    {"epilogue", Item::kEpilogue, &RuleSelection::follow_by_rows, false, "; as an epilogue, "},
-    {"prologue", Item::kPrologue, &RuleSelection::follow_in_each_group, false,
+const std::array<RuleSelection::Row, RuleSelection::kRowCount> RuleSelection::kRules = {{
+    {Item::kEpilogue, &RuleSelection::follow_as_epilogue, true, "; as an epilogue, "},
+    {Item::kThread, &RuleSelection::follow_by_placement, false, ""},  // And the group rule.
+    {Item::kPrologue, &RuleSelection::follow_by_recomputing, false, "; as a prologue, "},
+    {Item::kBoundary, &RuleSelection::follow_at_boundary, false, "; as a boundary, "},
+    {Item::kEpilogue, &RuleSelection::follow_by_elements, false, "; as an epilogue, "},
+    {Item::kPrologue, &RuleSelection::follow_in_each_group, false,
      "; as a prologue in each group, "},
+    {Item::kLastGroup, &RuleSelection::follow_in_last_group, false, "; in the last group, "},
 }};
 
-const char* name_of(Rule rule) { return RuleSelection::kRules[static_cast<int>(rule)].name; }
+const char* name_of(Rule rule) {
+  switch (rule) {
+    case Rule::kEpilogue: return "epilogue";
+    case Rule::kThread: return "thread";
+    case Rule::kGroup: return "group";
+    case Rule::kPrologue: return "prologue";
+    case Rule::kBoundary: return "boundary";
+    case Rule::kHorizontal: return "horizontal";
+    case Rule::kLastGroup: break;
+  }
+  return "last-group";
+}
 
 // A fusion is right whatever other rules would have said, so it takes only its own guard.
 std::pair<Finding, ir::affine::Guard> RuleSelection::join(const Finding* earlier, Members members,
@@ -64,11 +78,12 @@ std::pair<Finding, ir::affine::Guard> RuleSelection::join(const Finding* earlier
   refusals_ = {};
   premise_.clear();
   failures_.clear();
-  staged_ = nullptr;
+  repeated_ = nullptr;
   earlier_ = earlier != nullptr ? earlier->clusters : std::vector{stage_of(members, 0)};
   for (const StagePtr& whole : earlier_) {
-    if (whole->staged.producer) staged_ = whole->staged.producer;
-    const StagePtr& cluster = whole->staged.producer ? whole->staged.consumer : whole;
+    const std::vector<StagePtr> operands = taken_apart(whole, Writing::kGroupPrologue);
+    if (operands.size() > 1) repeated_ = operands.front();
+    const StagePtr& cluster = operands.back();
     const auto conflicts = [&](uint32_t member) {
       return may_conflict(*members[member], *members.back());
     };
@@ -92,7 +107,7 @@ bool RuleSelection::attempt(Attempt rule) {
   if (last_.stage) {
     clusters_ = others_;
     clusters_.push_back(last_.stage);
-    std::string why = staged_ ? stage_clusters(clusters_) : "";
+    std::string why = repeated_ ? repeat_in_clusters(clusters_) : "";
     if (why.empty()) why = object_to_demands(*lazy_kernels_.engine, clusters_.back()->demands);
     if (why.empty() && clusters_.size() > 1) why = object_to_ranges(*proof_, clusters_);
     if (why.empty()) why = object_to_registers(*proof_, *clusters_.back());
@@ -105,18 +120,18 @@ bool RuleSelection::attempt(Attempt rule) {
 }
 
 // The cluster of the member that came first after the producer makes its stores.
-std::string RuleSelection::stage_clusters(std::vector<StagePtr>& clusters) {
+std::string RuleSelection::repeat_in_clusters(std::vector<StagePtr>& clusters) {
   for (StagePtr& cluster : clusters) {
     const auto known = std::ranges::find_if(earlier_, [&](const StagePtr& whole) {
-      return whole->staged.producer ? whole->staged.consumer == cluster : whole == cluster;
+      return taken_apart(whole, Writing::kGroupPrologue).back() == cluster;
     });
     if (known != earlier_.end()) {
       cluster = *known;
       continue;
     }
     if (!may_share_) return "they may not share threads";
-    const bool keeps_stores = (cluster->members >> std::bit_width(staged_->members) & 1) != 0;
-    Joint joint = recompute_in_each_group(*proof_, staged_, cluster, keeps_stores);
+    const bool keeps_stores = (cluster->members >> std::bit_width(repeated_->members) & 1) != 0;
+    Joint joint = recompute_in_each_group(*proof_, repeated_, cluster, keeps_stores);
     if (!joint.stage) return joint.reason;
     cluster = joint.stage;
     if (last_.reason.empty()) last_ = std::move(joint);
@@ -126,12 +141,13 @@ std::string RuleSelection::stage_clusters(std::vector<StagePtr>& clusters) {
 
 bool RuleSelection::follow_in_each_group() {
   last_ = {nullptr, Rule::kPrologue, ""};
-  if (staged_ || needed_.size() > 1 || !others_.empty()) return false;
+  if (!allows(Item::kScratchpad) || repeated_ || needed_.size() > 1 || !others_.empty())
+    return false;
   const bool follows = attempt([&](ProofContext& proof) {
-    if (is_worth_staging(proof, *needed_.front(), *next_)) staged_ = needed_.front();
-    return Joint{staged_ ? next_ : nullptr, Rule::kPrologue, ""};
+    if (is_worth_repeating(proof, *needed_.front(), *next_)) repeated_ = needed_.front();
+    return Joint{repeated_ ? next_ : nullptr, Rule::kPrologue, ""};
   });
-  staged_ = nullptr;
+  repeated_ = nullptr;
   return follows;
 }
 
@@ -147,7 +163,7 @@ Finding RuleSelection::decide() {
   // is a dependence at all comes last, since it is slow and specialises what it reads.
   const auto may_follow = [&] { return !needed_.empty() && may_share_ && !is_read_as_constant(); };
   for (const Rigour rigour : {Rigour::kViews, Rigour::kQuickTests, Rigour::kExact}) {
-    if (needed_.size() == 1 && refusals_[static_cast<int>(Rule::kThread)].names_dependence) break;
+    if (needed_.size() == 1 && refusals_[kPlacementRow].names_dependence) break;
     const bool is_new = rigour == Rigour::kViews || drop_independent_clusters(rigour);
     if (needed_.empty())
       return stand_apart() ? joined() : Finding{{}, Rule::kHorizontal, std::move(last_.reason)};
@@ -159,7 +175,7 @@ Finding RuleSelection::decide() {
                        : rigour == Rigour::kQuickTests || (rigour == Rigour::kExact && is_new);
       const bool is_allowed =
           allows(row.item) || (row.item == Item::kThread && allows(Item::kGroup));
-      if (row.apply == nullptr || !is_due || !is_allowed) continue;
+      if (!is_due || !is_allowed) continue;
       if ((this->*row.apply)()) return joined();
       refusals_[rule] = last_;
     }
@@ -172,25 +188,41 @@ Finding RuleSelection::decide() {
 
 // The dependence comes first, with what the thread rule made of it.
 Finding RuleSelection::refusal() const {
-  const Joint& placement = refusals_[static_cast<int>(Rule::kThread)];
+  const Joint& placement = refusals_[kPlacementRow];
   std::string reason =
       placement.names_dependence
           ? placement.reason
           : absl::StrCat(dependence_, placement.reason.empty() ? "" : ", but ", placement.reason);
   for (size_t rule = 0; rule < kRules.size(); ++rule) {
-    if (&refusals_[rule] != &placement && !refusals_[rule].reason.empty())
-      absl::StrAppend(&reason, kRules[rule].preface, refusals_[rule].reason);
+    const std::string& own = refusals_[rule].reason;
+    if (!own.empty() && own != placement.reason)
+      absl::StrAppend(&reason, kRules[rule].preface, own);
   }
   return {{}, Rule::kThread, std::move(reason)};
 }
 
 bool RuleSelection::follow_as_epilogue() { return follow(join_as_epilogue); }
-bool RuleSelection::follow_by_rows() { return follow(join_rows_as_epilogue); }
+bool RuleSelection::follow_by_elements() { return follow(join_rows_as_epilogue); }
 bool RuleSelection::follow_by_recomputing() { return follow(recompute_producer); }
 
 bool RuleSelection::follow_at_boundary() {
   return follow([&](ProofContext& proof, const StagePtr& first, const StagePtr& second) {
     return fold_boundary(proof, first, second, allows(Item::kGroup));
+  });
+}
+
+// Grid-stride loops stay as they are: they have fewer groups to count, and the consumer keeps to
+// one.
+bool RuleSelection::follow_in_last_group() {
+  return attempt([&](ProofContext& proof) {
+    const auto suits = [&](const StagePtr& cluster) {
+      return suits_last_group(proof, *cluster, *next_);
+    };
+    if (std::ranges::none_of(needed_, suits)) return Joint{nullptr, Rule::kLastGroup, ""};
+    const Joint producer =
+        needed_.size() == 1 ? Joint{needed_.front(), Rule::kLastGroup, ""} : merge_needed(proof);
+    return producer.stage ? finish_in_last_group(proof, producer.stage, next_)
+                          : Joint{nullptr, Rule::kLastGroup, ""};
   });
 }
 
@@ -234,7 +266,8 @@ bool RuleSelection::stand_apart() {
     return Joint{next_, Rule::kHorizontal,
                  "no dependence joins them, and each keeps its own groups"};
   });
-  if (is_beside || others_.size() > 1 || !may_share_) return is_beside;
+  if (is_beside || others_.size() > 1 || !may_share_ || has_last_group(others_.front()))
+    return is_beside;
 
   Joint refusal = last_;
   const StagePtr only = others_.front();
@@ -251,21 +284,29 @@ bool RuleSelection::stand_apart() {
 }
 
 // Independent clusters first share threads, so that the next launch has one producer.
+Joint RuleSelection::merge_needed(ProofContext& proof) const {
+  const auto refuse = [](std::string reason) {
+    return Joint{nullptr, Rule::kThread, std::move(reason)};
+  };
+  if (std::ranges::any_of(needed_, &Stage::needs_dead_stores))
+    return refuse("that would keep a producer which is only recomputed");
+  if (std::ranges::any_of(needed_, has_last_group))
+    return refuse("only a launch of one group can follow one that runs in a last group");
+  Joint merged{flattened(proof, needed_.front()), Rule::kThread, ""};
+  for (const StagePtr& cluster : std::span(needed_).subspan(1)) {
+    if (std::string why = object_to_merging(proof, *merged.stage, *cluster); !why.empty())
+      return refuse(std::move(why));
+    merged = share_threads(proof, merged.stage, flattened(proof, cluster), {.by_group = false});
+    if (!merged.stage) break;
+  }
+  return merged;
+}
+
 bool RuleSelection::follow(
     absl::FunctionRef<Joint(ProofContext&, const StagePtr&, const StagePtr&)> rule) {
   return attempt([&](ProofContext& proof) {
-    const auto sheds = [](const StagePtr& cluster) { return cluster->without_producer.is_needed; };
-    if (std::ranges::any_of(needed_, sheds))
-      return Joint{nullptr, Rule::kThread, "that would keep a producer which is only recomputed"};
-    StagePtr producer = flattened(proof, needed_.front());
-    for (const StagePtr& cluster : std::span(needed_).subspan(1)) {
-      if (std::string why = object_to_merging(proof, *producer, *cluster); !why.empty())
-        return Joint{nullptr, Rule::kThread, std::move(why)};
-      Joint merged = share_threads(proof, producer, flattened(proof, cluster), {.by_group = false});
-      if (!merged.stage) return merged;
-      producer = merged.stage;
-    }
-    return rule(proof, producer, flattened(proof, next_));
+    const Joint producer = merge_needed(proof);
+    return producer.stage ? rule(proof, producer.stage, flattened(proof, next_)) : producer;
   });
 }
 

@@ -34,16 +34,16 @@ class RuleSelection {
   enum class Rigour : uint8_t { kViews, kQuickTests, kExact };
 
   struct Row {
-    const char* name;
     policy::Item item;  // That switches it off.
-    // Makes the launch follow the clusters that it depends on. Null where the row before does.
+    // Makes the launch follow the clusters that it depends on.
     bool (RuleSelection::*apply)();
     bool is_quick;        // Its questions are cheaper than asking whether there is a dependence.
     const char* preface;  // Of its part in a refusal.
   };
-  // In the order in which they are tried. The first are by Rule.
-  static const std::array<Row, 8> kRules;
-  friend const char* name_of(Rule rule);
+  // In the order in which they are tried.
+  static constexpr size_t kRowCount = 7;
+  static constexpr size_t kPlacementRow = 1;
+  static const std::array<Row, kRowCount> kRules;
 
   bool allows(policy::Item item) const { return !environment_.disables(item); }
   ProofContext fresh_proof() const {
@@ -59,9 +59,11 @@ class RuleSelection {
   bool follow_by_placement();
   bool follow_by_recomputing();
   bool follow_at_boundary();
-  bool follow_by_rows();
+  bool follow_by_elements();
   bool follow_in_each_group();
-  std::string stage_clusters(std::vector<StagePtr>& clusters);
+  bool follow_in_last_group();
+  Joint merge_needed(ProofContext& proof) const;
+  std::string repeat_in_clusters(std::vector<StagePtr>& clusters);
   Finding refusal() const;
   StagePtr flattened(ProofContext& proof, const StagePtr& stage) const;
   bool is_read_as_constant() const;
@@ -79,14 +81,14 @@ class RuleSelection {
   std::vector<StagePtr> others_;
   std::vector<StagePtr> clusters_;  // Of the attempt that has succeeded.
   // A producer that the clusters recompute in each group. The rules see them without it.
-  StagePtr staged_;
+  StagePtr repeated_;
   std::vector<StagePtr> earlier_;
   // The parts of a refusal.
   std::string dependence_;
-  std::array<Joint, 8> refusals_;  // By row.
-  Joint last_;                     // Of the last attempt.
-  ir::affine::Guard premise_;      // Under which `others_` are independent of it.
-  ir::affine::Guard failures_;     // Under which the attempts so far fail.
+  std::array<Joint, kRowCount> refusals_;  // By row.
+  Joint last_;                             // Of the last attempt.
+  ir::affine::Guard premise_;              // Under which `others_` are independent of it.
+  ir::affine::Guard failures_;             // Under which the attempts so far fail.
 };
 
 }  // namespace sarek::jit

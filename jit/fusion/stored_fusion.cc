@@ -46,8 +46,7 @@ std::shared_ptr<const Fusion> restore_fusion(LazyKernels& kernels, const std::st
   for (const std::string& text : stored.kernels) {
     // Fusions for other sizes and buffers often have the same kernel.
     const std::string digest = digest_of({text});
-    CacheKey key(1 + digest.size() / sizeof(uint64_t),
-                 static_cast<uint64_t>(Composition::Kind::kStored));
+    CacheKey key(1 + digest.size() / sizeof(uint64_t), static_cast<uint64_t>(Writing::kStored));
     std::memcpy(&key[1], digest.data(), digest.size());
     const auto parse = [text] {
       absl::StatusOr<std::vector<ir::Kernel>> parsed = ir::parse(text, "");

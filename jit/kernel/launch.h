@@ -17,8 +17,14 @@ class Storage {
 };
 
 struct View {
-  std::shared_ptr<Storage> storage;  // Null for a scalar or a null pointer.
+  std::shared_ptr<Storage> storage;  // Null for a scalar, a null pointer or a counter.
   ir::affine::Interval bytes;
+
+  // For a fused launch: one of the u32 counters of whichever stream it goes to. Launches of one
+  // stream never overlap, so each finds its counters at zero, and must leave them so.
+  static constexpr int64_t kCounters = 32;
+  static View counter(int64_t index) { return {nullptr, {4 * index, 4 * index + 4}}; }
+  bool is_counter() const { return storage == nullptr && !bytes.empty(); }
 
   // The same, but it does not keep the storage alive.
   View unowned() const { return {{std::shared_ptr<void>(), storage.get()}, bytes}; }

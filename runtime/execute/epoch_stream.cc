@@ -37,14 +37,16 @@ bool overwrites_all(const jit::Launch& launch, const jit::View& view) {
 
 }  // namespace
 
-void pack(const jit::Launch& launch, std::span<std::byte> parameters,
-          std::span<backends::Binding> bindings) {
+void EpochStream::pack(const jit::Launch& launch, std::span<std::byte> parameters,
+                       std::span<backends::Binding> bindings) const {
   const jit::Kernel& kernel = *launch.kernel;
   for (size_t id = 0; id < launch.views.size(); ++id) {
     ir::Bits value = launch.scalars[id];
     if (const jit::View& view = launch.views[id];
-        view.storage && kernel.uses[id].mentioned && Allocation::of(view).has_storage()) {
-      backends::Memory* memory = Allocation::of(view).backing().memory.get();
+        kernel.uses[id].mentioned &&
+        (view.storage ? Allocation::of(view).has_storage() : view.is_counter())) {
+      backends::Memory* memory =
+          Allocation::of(view.storage ? view : counters_).backing().memory.get();
       bindings[id] = {memory, static_cast<uint64_t>(view.bytes.begin),
                       static_cast<uint64_t>(view.bytes.end - view.bytes.begin)};
       value = memory->start.offset + view.bytes.begin;
@@ -139,6 +141,12 @@ absl::Status EpochStream::provide(const jit::Launch& launch, bool runs_next,
   }
   for (size_t id = 0; id < launch.views.size(); ++id) {
     const jit::View& view = launch.views[id];
+    if (view.is_counter()) {
+      if (!counters_.storage)
+        counters_.storage = std::make_shared<Allocation>(launch.kernel->engine,
+                                                         jit::View::kCounters * sizeof(uint32_t));
+      if (absl::Status status = provide(counters_); !status.ok()) return status;
+    }
     if (!view.storage || !launch.kernel->uses[id].mentioned ||
         std::ranges::count(except, view.storage.get()) > 0)
       continue;

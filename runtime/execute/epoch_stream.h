@@ -16,10 +16,6 @@ struct HostSide {
   std::shared_ptr<const backends::PinnedMemory> pinned = nullptr;
 };
 
-// Writes a launch's parameter block and bindings. A view without storage becomes null.
-void pack(const jit::Launch& launch, std::span<std::byte> parameters,
-          std::span<backends::Binding> bindings);
-
 // Not thread-safe.
 class EpochStream {
  public:
@@ -49,6 +45,10 @@ class EpochStream {
   // first.
   absl::Status provide(const jit::Launch& launch, bool runs_next,
                        std::span<const jit::Storage* const> except = {});
+  // Writes a launch's parameter block and bindings, which suit only this stream. A view without
+  // storage becomes null.
+  void pack(const jit::Launch& launch, std::span<std::byte> parameters,
+            std::span<backends::Binding> bindings) const;
   // One of these must follow where memory was left for the next work to overwrite: the first if the
   // device has accepted that, and otherwise the second.
   void confirm_overwrites() { uncleared_.clear(); }
@@ -109,6 +109,9 @@ class EpochStream {
   backends::Device& device_;
   const bool is_synchronous_;
   std::unique_ptr<backends::Stream> stream_;
+  // Without storage until a launch needs one. Only a fault could leave one halfway, and the devices
+  // whose kernels use them run nothing after that.
+  jit::View counters_;
   uint64_t position_ = 0;
   uint64_t complete_position_ = 0;
   std::vector<std::shared_ptr<const void>> held_;  // For the open epoch.

@@ -57,7 +57,7 @@ absl::Status Executor::pack(PlanNode& node, bool runs_next, Storages folded) {
     if (absl::Status status = stream.provide(launch, runs_next && (node.fusion || i == 0), folded);
         !status.ok())
       return status;
-    detail::pack(launch, step.parameters, step.bindings);
+    stream.pack(launch, step.parameters, step.bindings);
   }
   node.needs_packing &= !folded.empty();
   return absl::OkStatus();

@@ -58,22 +58,24 @@ TEST_F(Replay, AChangedSizeTurnsAFusionIllegalAndBack) {
   };
   const Block producer = builder.capture(queue, [&] { program(16, 64); })[0];
   const RunGuard run(builder.finish());
+  const uint64_t otherwise = has_last_group_rule() ? 1 : 2;
   uint64_t proofs = 0;
   for (const int round : {0, 1}) {
     for (const int n : {64, 65, kN, 50, 64}) {
       run.set(producer, "n", n);
-      expect_like(n > 64 ? 2 : 1, [&] { queue.submit(run); }, [&] { program(16, n); });
+      expect_like(n > 64 ? otherwise : 1, [&] { queue.submit(run); }, [&] { program(16, n); });
     }
     if (round == 0) proofs = device.statistics().proofs;
   }
   EXPECT_EQ(device.statistics().proofs, proofs);
-  EXPECT_THAT(decisions,
-              AllOf(HasSubstr("fused positives + strided (group)"), HasSubstr("flow dependence")));
+  EXPECT_THAT(decisions, AllOf(HasSubstr("fused positives + strided (group)"),
+                               HasSubstr(otherwise == 1 ? "(last-group)" : "flow dependence")));
 
   run.set(producer, "n", kN);
   for (const int groups : {1, 16}) {
     run.set_groups(producer, groups);
-    expect_like(groups == 1 ? 1 : 2, [&] { queue.submit(run); }, [&] { program(groups, kN); });
+    expect_like(
+        groups == 1 ? 1 : otherwise, [&] { queue.submit(run); }, [&] { program(groups, kN); });
   }
 }
 
@@ -257,7 +259,8 @@ TEST_F(Replay, AThousandNewPositionsNeedNoProofAndNoCode) {
     queue.submit(run);
   });
   // While the scores fit one group, a step takes one launch, or two on some drivers.
-  EXPECT_NEAR(by_replay.first, 3.0 * end - 1.5 * Decoder::kGroupSize,
+  const double launches = has_last_group_rule() ? 2 : 3;
+  EXPECT_NEAR(by_replay.first, launches * end - (launches - 1.5) * Decoder::kGroupSize,
               0.5 * Decoder::kGroupSize + 4);
 
   for (const size_t window : {size_t{256}, size_t{0}}) {

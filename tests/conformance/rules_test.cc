@@ -1,4 +1,4 @@
-// The thread, group, horizontal and prologue rules, once each on every back end.
+// The rules but the epilogue's and the boundary's, once each on every back end.
 #include "tests/support/fusion_test.h"
 
 namespace sarek::test {
@@ -81,6 +81,17 @@ TEST_F(Fusion, ACheapProducerIsRecomputedInAStencil) {
     queue.discard(temporary);
   });
   EXPECT_FALSE(temporary.has_storage());
+}
+
+TEST_F(Fusion, TheLastGroupToFinishRunsALaunchOfOneGroup) {
+  const bool fuses = has_last_group_rule();
+  expect(fuses ? 2 : 4, fuses ? "fused row_sums + row_sums (last-group)" : "flow dependence", [&] {
+    for (const int rows : {104, 160}) {
+      launch("row_sums", {rows / 8, 256}, a, t, rows, 9);
+      launch("row_sums", {1, 256}, t, out.view(rows), 1, rows);
+      queue.flush();
+    }
+  });
 }
 
 TEST_F(Fusion, ALaunchMovesPastThoseThatItDoesNotDependOn) {

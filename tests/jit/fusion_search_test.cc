@@ -1,11 +1,12 @@
 // Random kernels, in random sequences, fused against unfused. The interpreter shuffles its threads
 // and looks for races, so a fusion that is wrong shows even where the order happens to hide it.
-#include <iostream>
 #include <map>
 #include <set>
 
 #include "runtime/api/checks.h"
+#include "tests/support/faulty_device.h"
 #include "tests/support/random_launches.h"
+#include "tests/support/rule_tally.h"
 #include "tests/support/testing.h"
 
 namespace sarek::test {
@@ -14,6 +15,8 @@ namespace {
 using Steps = std::vector<RandomStep>;
 constexpr size_t kKernelsPerModule = 24;
 constexpr unsigned kSequencesPerModule = 100;
+// The interpreter, with a GPU's rules.
+constexpr const char* kLikeAGpu = "like a GPU";
 
 struct Outcome {
   std::vector<uint32_t> words;
@@ -38,7 +41,8 @@ std::span<const uint32_t> random_words() {
 class Runner {
  public:
   Runner(const char* name, const std::vector<LaunchableKernel>& kernels, Compilation mode)
-      : device(Device::open(name, {.compilation = mode})) {
+      : device(std::string_view(name) == kLikeAGpu ? open_as_gpu("interpreter")
+                                                   : Device::open(name, {.compilation = mode})) {
     std::string source;
     for (const LaunchableKernel& kernel : kernels) source += kernel.source;
     const Module module = device.load_source(source, Language::kCuda);
@@ -111,7 +115,7 @@ class Search {
         is_in_background_(mode == Compilation::kBackground),
         may_flush_denormals_(std::set<std::string>{"opencl", "vulkan"}.contains(device)) {}
 
-  void run(unsigned sequences, std::map<std::string, unsigned>& fired) {
+  void run(unsigned sequences, RuleTally& tally) {
     while (sequences > 0 && !::testing::Test::HasFailure()) {
       StepMaker maker(kernels_, dice_);
       Steps steps;
@@ -126,15 +130,13 @@ class Search {
       if (is_in_background_) warm_up_and_stop_planning(steps, setting);
       for (int variant = dice_.between(1, 3); variant > 0 && sequences > 0;
            --variant, maker.disturb(steps)) {
-        std::set<std::string> rules;
-        tested_.device.on_decision([&](const Decision& made) {
-          if (made.fused) rules.insert(made.rule);
-        });
+        tally.begin_program();
+        tested_.device.on_decision([&](const Decision& made) { tally.hear(made); });
         const std::optional<std::string> problem = check(steps, setting);
         tested_.device.on_decision(nullptr);
         if (!problem) continue;
         --sequences;
-        for (const std::string& rule : rules) ++fired[rule];
+        tally.count_program();
         if (!problem->empty()) return report(steps, setting);
       }
     }
@@ -209,22 +211,28 @@ std::map<std::string, unsigned> search(const char* device, unsigned sequences,
   setenv("SAREK_CACHE_MIB", "0", 1);
   const char* first = std::getenv("SAREK_TEST_SEED");
   unsigned seed = first != nullptr ? static_cast<unsigned>(std::stoul(first)) : 1;
-  std::map<std::string, unsigned> fired;
+  RuleTally tally;
   for (unsigned done = 0; done < sequences && !::testing::Test::HasFailure();
        done += kSequencesPerModule, ++seed) {
     SCOPED_TRACE("SAREK_TEST_SEED=" + std::to_string(seed));
     setenv("SAREK_SHUFFLE", std::to_string(seed).c_str(), 1);
-    Search(device, seed, mode).run(std::min(kSequencesPerModule, sequences - done), fired);
+    Search(device, seed, mode).run(std::min(kSequencesPerModule, sequences - done), tally);
   }
-  for (const auto& [rule, count] : fired)
-    std::cout << rule << " fired in " << count << " of " << sequences << " sequences\n";
-  return fired;
+  tally.print();
+  return tally.fired;
 }
 
 TEST(FusionSearch, FusedKernelsKeepTheBytesAndHaveNoRace) {
   const unsigned sequences = rounds(1000);
   std::map<std::string, unsigned> fired = search("interpreter", sequences);
   for (const char* rule : {"epilogue", "thread", "group", "horizontal", "prologue"})
+    EXPECT_GE(fired[rule], sequences / 100) << rule;
+}
+
+TEST(FusionSearch, FusedKernelsOfAGpuKeepTheBytesAndHaveNoRace) {
+  const unsigned sequences = rounds(1000);
+  std::map<std::string, unsigned> fired = search(kLikeAGpu, sequences);
+  for (const char* rule : {"last-group", "one-group prologue"})
     EXPECT_GE(fired[rule], sequences / 100) << rule;
 }
 

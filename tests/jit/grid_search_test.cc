@@ -1,10 +1,10 @@
 // Random programs on grids, fused and tiled against unfused. The interpreter finds races, and the
 // CPU device is told that its cache is tiny, so that it tiles them.
-#include <iostream>
 #include <map>
-#include <set>
 
+#include "tests/support/faulty_device.h"
 #include "tests/support/random_grids.h"
+#include "tests/support/rule_tally.h"
 #include "tests/support/testing.h"
 
 namespace sarek::test {
@@ -15,8 +15,7 @@ constexpr unsigned kGridProgramsPerModule = 25;
 
 class GridRunner {
  public:
-  GridRunner(const char* name, const std::vector<GridKernel>& kernels)
-      : device(Device::open(name)) {
+  GridRunner(Device opened, const std::vector<GridKernel>& kernels) : device(std::move(opened)) {
     std::string source;
     for (const GridKernel& kernel : kernels) source += kernel.source;
     const Module module = device.load_source(source, Language::kCuda);
@@ -64,41 +63,39 @@ void drop_racing_steps(GridProgram& program, const GridRunner& reference) {
 }
 
 // Returns in how many of the programs each rule fired.
-std::map<std::string, unsigned> search_grids(const char* device, unsigned programs) {
+std::map<std::string, unsigned> search_grids(const char* device, unsigned programs,
+                                             bool is_gpu = false) {
   setenv("SAREK_RACES", "1", 1);
   setenv("SAREK_SHUFFLE", "3", 1);
   setenv("SAREK_CACHE_MIB", "0", 1);
   setenv("SAREK_CPU_CACHE_KIB", "1", 1);
   const char* first = std::getenv("SAREK_TEST_SEED");
   unsigned seed = first != nullptr ? static_cast<unsigned>(std::stoul(first)) : 1;
-  std::map<std::string, unsigned> fired;
+  RuleTally tally;
   for (unsigned done = 0; done < programs && !::testing::Test::HasFailure(); ++seed) {
     Dice dice(seed);
     std::vector<GridKernel> kernels;
     while (kernels.size() < kGridKernelsPerModule)
       kernels.push_back(random_grid_kernel("k" + std::to_string(kernels.size()), dice));
-    const GridRunner reference("interpreter", kernels);
-    const GridRunner tested(device, kernels);
+    const GridRunner reference(Device::open("interpreter"), kernels);
+    const GridRunner tested(is_gpu ? open_as_gpu(device) : Device::open(device), kernels);
     for (unsigned own = 0; own < kGridProgramsPerModule && done < programs; ++own, ++done) {
       GridProgram program(kernels, dice);
       drop_racing_steps(program, reference);
-      std::set<std::string> rules;
+      tally.begin_program();
       std::string decisions;
       tested.device.on_decision([&](const Decision& made) {
-        if (made.fused) rules.insert(made.rule);
-        if (made.to_string().find("only a few rows") != std::string::npos)
-          rules.insert("line buffer");
+        tally.hear(made);
         if (made.fused) decisions += made.to_string() + "\n";
       });
       SCOPED_TRACE("SAREK_TEST_SEED=" + std::to_string(seed) + ": " + program.to_string(kernels));
       EXPECT_TRUE(same_bytes(reference.run(program, 0), tested.run(program, 256))) << decisions;
       tested.device.on_decision(nullptr);
-      for (const std::string& rule : rules) ++fired[rule];
+      tally.count_program();
     }
   }
-  for (const auto& [rule, count] : fired)
-    std::cout << rule << " fired in " << count << " of " << programs << " programs\n";
-  return fired;
+  tally.print();
+  return tally.fired;
 }
 
 TEST(GridSearch, FusedKernelsKeepTheBytesAndHaveNoRace) {

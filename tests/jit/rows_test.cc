@@ -37,9 +37,7 @@ class Rows : public Fusion {
   void open(bool is_gpu) {
     setenv("SAREK_RACES", "1", 1);
     setenv("SAREK_SHUFFLE", "7", 1);
-    const auto faults = std::make_shared<Faults>();
-    faults->is_gpu = is_gpu;
-    use(open_faulty("interpreter", faults, policy::Policy::of_process()));
+    use(is_gpu ? open_as_gpu("interpreter") : Device::open("interpreter"));
     module.emplace(load(device, kRowKernels));
   }
 };

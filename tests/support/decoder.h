@@ -12,7 +12,7 @@ class Decoder {
  public:
   static constexpr int kWidth = 8;
   static constexpr int kTokens = 1200;
-  static constexpr int kLaunches = 10;  // Of a step. They fuse into three.
+  static constexpr int kLaunches = 10;  // Of a step. They fuse into three, or two on a GPU.
   static constexpr int kGroupSize = 64;
 
   static Module load_kernels(const Device& device) {

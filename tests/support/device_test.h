@@ -29,6 +29,7 @@ class DeviceTest : public ::testing::Test {
 
   std::string backend() const { return device.info().name.substr(0, device.info().name.find(':')); }
   bool is_host() const { return backend() == "cpu" || backend() == "interpreter"; }
+  bool has_last_group_rule() const { return backend() == "cuda" || backend() == "hip"; }
   bool is_described_as(const char* words) const {
     return device.info().description.find(words) != std::string::npos;
   }

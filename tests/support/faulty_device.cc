@@ -53,6 +53,7 @@ class FaultyStream final : public Stream {
   absl::Status submit(const Dispatch& dispatch) override {
     const auto& code = static_cast<const MarkedCode&>(*dispatch.code);
     if (absl::Status status = faults_.ask("submit"); !status.ok()) return status;
+    if (faults_.on_dispatch) faults_.on_dispatch(dispatch);
     if (code.is_fused && faults_.on_submit) faults_.on_submit(code.name);
     if (injects(faults_, Failure::kSubmit, code.is_fused))
       return absl::ResourceExhaustedError("injected");
@@ -93,6 +94,7 @@ class FaultyDevice final : public backends::Device, Target {
     info_.fingerprint.clear();  // Or the cache would stand in for a compiler that is to fail.
     info_.has_driver = faults_->has_driver;
     info_.is_gpu = faults_->is_gpu;
+    info_.orders_groups = faults_->orders_groups;
     info_.missing_features = faults_->missing_features;
   }
 
@@ -161,6 +163,12 @@ Device open_faulty(const char* backend, std::shared_ptr<Faults> faults, policy::
   auto device = std::make_unique<backends::FaultyDevice>(
       detail::find_backend(backend).open(0).value(), std::move(faults));
   return detail::make_device(backend, std::move(device), options, policy);
+}
+
+Device open_as_gpu(const char* backend, policy::Policy& policy) {
+  return open_faulty(backend,
+                     std::make_shared<Faults>(Faults{.is_gpu = true, .orders_groups = true}),
+                     policy, {.compilation = Compilation::kSynchronous});
 }
 
 }  // namespace sarek::test

@@ -8,6 +8,8 @@
 namespace sarek::test {
 namespace {
 
+using Role = LaunchableKernel::Role;
+
 class KernelWriter {
  public:
   explicit KernelWriter(Dice& dice)
@@ -29,7 +31,10 @@ class KernelWriter {
                          "  int tid = threadIdx.x, size = blockDim.x, base = blockIdx.x * size;\n"
                          "  int id = blockIdx.x * blockDim.x + threadIdx.x;\n  ",
                          body, "\n}\n"),
-            frame.has_rows, frame.strides, has_floats_};
+            frame.has_rows,
+            frame.strides,
+            frame.role,
+            has_floats_};
   }
 
  private:
@@ -37,6 +42,7 @@ class KernelWriter {
     const char* text;
     bool has_rows = false;
     bool strides = false;
+    Role role = Role::kAny;
   };
 
   const char* type() {
@@ -44,7 +50,26 @@ class KernelWriter {
                             : "unsigned";
   }
 
+  // A norm, or the last stage of a reduction.
+  const char* work_of_one_group() {
+    return dice_.pick(
+        {"__shared__ unsigned part[64]; part[tid] = y[tid % n]; __syncthreads();"
+         "for (int i = tid; i < n; i += size) out[i] = x[i] * part[(i + m) % size];",
+         "unsigned sum = 0; for (int i = 0; i < m; ++i) sum += y[i];"
+         "for (int i = tid; i < n; i += size) out[i] = x[i] + sum;",
+         "for (int i = tid; i < n; i += size) { WORK }",
+         "__shared__ unsigned part[64]; part[tid] = gridDim.x;"
+         "for (int i = tid; i < n; i += size) part[tid] += x[i];"
+         "__syncthreads(); if (tid >= m) return; out[tid] = part[size - 1 - tid % size];"});
+  }
+
   Frame pick_frame() {
+    if (dice_.one_in(8)) return {work_of_one_group(), false, false, Role::kAlone};
+    if (dice_.one_in(10))
+      return {
+          "if (id >= n) return; unsigned sum = 0; for (int j = 0; j < n; j += m) sum += x[j] * "
+          "(id + j); out[id] = sum;",
+          false, false, Role::kReader};
     if (is_plain_ || dice_.one_in(3))
       return {dice_.pick(
           {"INDEX i = id; if (i < n) { WORK }", "INDEX i = id; if (i >= n) return; WORK"})};
@@ -114,7 +139,7 @@ class KernelWriter {
   }
 
   std::string load_index() {
-    if (dice_.one_in(8))
+    if (dice_.one_in(5))
       return dice_.pick({"min((int)i + 1, n - 1)", "max((int)i - 1, 0)", "(i + 1) % n", "i / 2"});
     if (dice_.one_in(is_plain_ ? 6 : 2)) {
       return dice_.pick<std::string>({"i + 1",
@@ -228,7 +253,8 @@ StepMaker::StepMaker(const std::vector<LaunchableKernel>& kernels, Dice& dice)
       n_(dice.pick({96, 96, 64, 48, 90, 37, 16})),
       threads_(dice.pick({16, 16, 32, 8, 12, 13, 20})),
       width_(dice.pick({8, 8, 12, 5, 2})),
-      chains_(dice.pick({1, 1, 2, 3})),
+      starts_with_norm_(dice.one_in(5)),
+      chains_(starts_with_norm_ ? 1 : dice.pick({1, 1, 2, 3})),
       has_two_queues_(dice.one_in(8)) {}
 
 RandomStep::Place StepMaker::any_place() {
@@ -246,6 +272,15 @@ RandomStep StepMaker::next(const std::vector<RandomStep>& earlier) {
       dice_.one_in(6) ? dice_.pick({n_ - 1, n_ / 2, n_ + 16, 1}) : n_,
       dice_.one_in(4) ? dice_.between(1, 9) : width_};
   auto& [x, y, out] = step.places;
+  if (starts_with_norm_) {
+    const Role role = earlier.empty()                          ? Role::kAlone
+                      : earlier.size() == 1 || dice_.one_in(3) ? Role::kReader
+                                                               : Role::kAny;
+    for (int tries = 0; tries < 32 && kernels_[step.kernel].role != role; ++tries)
+      step.kernel = dice_.between(0, static_cast<int>(kernels_.size()) - 1);
+    x.arena = y.arena = 0;
+    out.arena = earlier.empty() ? 1 : dice_.between(2, kArenas - 1);
+  }
   const auto recent = [&] {
     return earlier[dice_.one_in(3) ? dice_.between(0, static_cast<int>(earlier.size()) - 1)
                                    : earlier.size() - std::min(chains_, earlier.size())];
@@ -263,7 +298,8 @@ RandomStep StepMaker::next(const std::vector<RandomStep>& earlier) {
     const Dim3 shape = dice_.pick<Dim3>({{4, 4}, {4, 2}, {8, 1}, {3, 5}});
     step.geometry = {{covering(step.m, shape.x), covering(step.n / step.m, shape.y)}, shape};
   } else {
-    const int64_t groups = kernel.strides && !dice_.one_in(4)
+    const int64_t groups = kernel.role == Role::kAlone && !dice_.one_in(12) ? 1
+                           : kernel.strides && !dice_.one_in(4)
                                ? dice_.between(1, 3)
                                : covering(step.n, threads) + dice_.pick({0, 0, 0, 0, 0, 1});
     step.geometry = {groups, threads, 4 * static_cast<size_t>(threads)};

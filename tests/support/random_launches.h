@@ -12,10 +12,17 @@ namespace sarek::test {
 
 // Each takes (x, y, out, n, m). Any launch of one may race or leave its buffers.
 struct LaunchableKernel {
+  enum class Role : uint8_t {
+    kAny,
+    kAlone,   // It expects one group.
+    kReader,  // Each thread reads all over x, as in a product with a vector.
+  };
+
   std::string name;
   std::string source;
   bool has_rows;  // It expects a launch with m columns.
   bool strides;   // It covers n elements with any number of threads.
+  Role role;
   bool has_floats;
 };
 
@@ -62,6 +69,8 @@ class StepMaker {
   const int n_;
   const int threads_;
   const int width_;
+  // With a launch of one group, whose inputs and results the others tend to leave alone.
+  const bool starts_with_norm_;
   const size_t chains_;
   const bool has_two_queues_;
 };

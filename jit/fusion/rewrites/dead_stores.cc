@@ -28,7 +28,7 @@ void number_statements(const ir::Body& body, absl::flat_hash_map<const ir::Stmt*
 
 StagePtr without_stores(LazyKernels& lazy_kernels, const StagePtr& stage,
                         const std::vector<bool>& dropped) {
-  Composition composition(lazy_kernels, Composition::Kind::kDropping, {&stage, 1});
+  Composition composition(lazy_kernels, Writing::kDropping, {&stage, 1});
   for (const bool drops : dropped) composition.note(drops ? 1 : 0);
   return std::move(composition).finish([dropped](Inliner& inliner) {
     return inliner.copy(0,
@@ -69,12 +69,12 @@ StagePtr drop_stores(LazyKernels& lazy_kernels, const StagePtr& stage,
   const StagePtr lean =
       std::ranges::count(dropped, true) == 0 ? stage : without_stores(lazy_kernels, stage, dropped);
   Stage pruned = *lean;
-  pruned.epilogue.clear();
+  pruned.derivation = {};
   pruned.arguments.clear();
   for (size_t id = 0; id < lean->arguments.size(); ++id) {
     if (lean->kernel().uses[id].mentioned) pruned.arguments.push_back(lean->arguments[id]);
   }
-  const CacheKey key = {static_cast<uint64_t>(Composition::Kind::kPruning), lean->lazy_kernel->id};
+  const CacheKey key = {static_cast<uint64_t>(Writing::kPruning), lean->lazy_kernel->id};
   pruned.lazy_kernel = lazy_kernels.find(key, [source = lean->lazy_kernel] {
     ir::Kernel kernel = source->kernel()->ir;
     ir::remove_unused_parameters(kernel);

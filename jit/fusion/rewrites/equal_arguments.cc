@@ -93,7 +93,7 @@ StagePtr merge_equal_arguments(LazyKernels& lazy_kernels, const StagePtr& stage,
   if (std::ranges::adjacent_find(stand_ins, std::greater_equal()) == stand_ins.end() ||
       !stage->lazy_kernel->admits(stand_ins))
     return stage;
-  Composition composition(lazy_kernels, Composition::Kind::kMerging, {&stage, 1});
+  Composition composition(lazy_kernels, Writing::kMerging, {&stage, 1});
   for (const ir::VarId id : stand_ins) composition.note(id);
   const StagePtr merged = std::move(composition).finish([stand_ins](Inliner& inliner) {
     std::vector<ir::Expr> arguments;

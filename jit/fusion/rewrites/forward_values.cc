@@ -154,7 +154,7 @@ void append_treated(ir::Stmt stmt, const ir::Expr& kept, bool is_needless, ir::B
 StagePtr forward_values(ProofContext& proof, const StagePtr& stage, bool may_specialise) {
   const Planner planner(proof.operand(stage), proof.keeps_stores, may_specialise);
   if (planner.types.empty()) return stage;
-  Composition composition(proof.lazy_kernels, Composition::Kind::kForwarding, {&stage, 1});
+  Composition composition(proof.lazy_kernels, Writing::kForwarding, {&stage, 1});
   for (const auto& [cell, is_needless] : planner.treatments)
     composition.note(uint64_t{cell ? *cell + 1 : 0} << 1 | (is_needless ? 1 : 0));
   return std::move(composition)

@@ -202,7 +202,7 @@ StagePtr flatten_grid_stride(ProofContext& proof, const StagePtr& stage) {
   const std::optional<Iterations> iterations = CounterAnalysis(operand, parts).run();
   if (!iterations) return stage;
 
-  Composition composition(proof.lazy_kernels, Composition::Kind::kFlattening, {&stage, 1});
+  Composition composition(proof.lazy_kernels, Writing::kFlattening, {&stage, 1});
   const Number groups = iterations->count.divided_upwards_by(stage->threads[0]);
   if (groups > proof.lazy_kernels.engine->info().limits.groups[0]) return stage;
   composition.stage.groups[0] = groups.formula();

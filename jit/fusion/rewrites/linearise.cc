@@ -139,7 +139,7 @@ StagePtr linearise(ProofContext& proof, const StagePtr& stage, const ir::Access&
     }
   }
 
-  Composition composition(proof.lazy_kernels, Composition::Kind::kLinearising, {&stage, 1});
+  Composition composition(proof.lazy_kernels, Writing::kLinearising, {&stage, 1});
   Lineariser lineariser(composition, *stored, *weights);
   if (lineariser.thread_count() > ir::kI32.max()) return stage;
   Expr exists = ir::boolean(true);

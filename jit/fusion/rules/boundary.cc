@@ -89,7 +89,7 @@ std::optional<Placement> place(const Operand& producer, const Operand& piece) {
 }
 
 StagePtr piece_of(ProofContext& proof, const StagePtr& stage, size_t store, size_t pieces) {
-  Composition composition(proof.lazy_kernels, Composition::Kind::kFission, {&stage, 1});
+  Composition composition(proof.lazy_kernels, Writing::kFission, {&stage, 1});
   composition.note(store);
   composition.stage.demands.statements = 1 + stage->demands.statements / pieces;
   return std::move(composition).finish([store](Inliner& inliner) {

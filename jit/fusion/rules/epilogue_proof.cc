@@ -379,8 +379,7 @@ bool has_rows(const Operand& consumer) {
 
 Joint join_as_epilogue(ProofContext& proof, const StagePtr& producer, const StagePtr& consumer) {
   if (has_rows(proof.operand(consumer))) return {nullptr, Rule::kEpilogue, ""};
-  std::vector<StagePtr> stages =
-      producer->epilogue.empty() ? std::vector{producer} : producer->epilogue;
+  std::vector<StagePtr> stages = taken_apart(producer, Writing::kEpilogue);
   stages.push_back(consumer);
   return Proof(proof, std::move(stages)).run();
 }

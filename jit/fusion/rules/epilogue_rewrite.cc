@@ -86,7 +86,7 @@ class Rewriter {
 
 StagePtr write_epilogue(LazyKernels& lazy_kernels, std::vector<StagePtr> operands,
                         EpiloguePlan plan) {
-  Composition composition(lazy_kernels, Composition::Kind::kEpilogue, operands);
+  Composition composition(lazy_kernels, Writing::kEpilogue, operands);
   Layout layout{std::move(plan)};
   for (const EpiloguePlan::Member& member : layout.plan.members) {
     for (const auto& [stream, forwarded, overwritten] : member.accesses)
@@ -111,7 +111,7 @@ StagePtr write_epilogue(LazyKernels& lazy_kernels, std::vector<StagePtr> operand
     composition.stage.demands.statements +=
         follower.demands.statements * (layout.shifts.size() - 1);
   }
-  composition.stage.epilogue = std::move(operands);
+  composition.stage.derivation = {Writing::kEpilogue, std::move(operands)};
   return std::move(composition).finish([layout = std::move(layout)](Inliner& inliner) {
     inliner.kernel.bounds = inliner.operand(0).ir.bounds;
     return Rewriter(inliner, layout).copy(0, {});

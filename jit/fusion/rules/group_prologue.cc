@@ -128,10 +128,10 @@ Joint recompute_in_each_group(ProofContext& proof, const StagePtr& producer,
   const int size = store.type.size();
   const uint64_t bytes =
       std::bit_ceil(static_cast<uint64_t>((results->end - results->begin).specialise()));
-  if (std::string why = object_to_staging(proof, *consumer, bytes); !why.empty())
+  if (std::string why = object_to_repeating(proof, *consumer, bytes); !why.empty())
     return refuse(std::move(why));
 
-  Composition composition(proof.lazy_kernels, Composition::Kind::kStaging,
+  Composition composition(proof.lazy_kernels, Writing::kGroupPrologue,
                           std::array{producer, consumer});
   Staging staging{store.type == ir::kF16 ? ir::kU16 : store.type,
                   static_cast<uint32_t>(bytes / size),
@@ -158,7 +158,7 @@ Joint recompute_in_each_group(ProofContext& proof, const StagePtr& producer,
   }
 
   composition.stage.groups = consumer->groups;
-  composition.stage.staged = {producer, consumer};
+  composition.stage.derivation = {Writing::kGroupPrologue, {producer, consumer}};
   composition.stage.demands += {.shared_bytes = bytes, .with_shared_memory = 1, .with_barriers = 1};
   return {
       std::move(composition).finish([staging](Inliner& inliner) {

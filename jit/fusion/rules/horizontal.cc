@@ -58,19 +58,6 @@ class Writer {
     return ir::select(is_before(middle), pick(first, middle, of), pick(middle, end, of));
   }
 
-  // The coordinates of item `index`, where x varies fastest. A null extent is 1.
-  static Axes coordinates(Expr index, const Axes& extents) {
-    Axes ids = {ir::word(0), ir::word(0), ir::word(0)};
-    const int top = extents[2] ? 2 : extents[1] ? 1 : 0;
-    for (int axis = 0; axis < top; ++axis) {
-      if (!extents[axis]) continue;
-      ids[axis] = ir::binary(Op::kRem, index, extents[axis]);
-      index = ir::binary(Op::kDiv, index, extents[axis]);
-    }
-    ids[top] = std::move(index);
-    return ids;
-  }
-
   Body write(const SharedBody& shared) {
     Body out;
     const auto look_up = [&](const std::string& name, absl::FunctionRef<Expr(size_t)> of) {
@@ -85,17 +72,15 @@ class Writer {
           look_up(source.variables[id].name, [&](size_t i) { return inliner_.parameter(i, id); }));
 
     Positions own;
-    Axes sizes;
     for (const int axis : {0, 1, 2}) {
       own.count[axis] =
           look_up("group_count", [&](size_t i) { return table_.ranges[i].counts[axis]; });
       own.size[axis] = table_.ranges[shared.first].sizes[axis];
-      if (shared.threads[axis] > 1) sizes[axis] = ir::word(shared.threads[axis]);
     }
     const Expr start = look_up("first_group", [&](size_t i) { return table_.ranges[i].start; });
     const Expr group = inliner_.hold(
         "group", ir::binary(Op::kSub, ir::position(Position::kGroupId, 0), start), out);
-    own.group = coordinates(group, shared.is_flat ? Axes{} : own.count);
+    own.group = coordinates_of(group, shared.is_flat ? Axes{} : own.count);
     for (const int axis : {0, 1, 2}) own.local[axis] = ir::position(Position::kLocalId, axis);
     if (shared.threads != table_.threads) {
       const auto count = static_cast<uint32_t>(ir::product(shared.threads));
@@ -103,7 +88,7 @@ class Writer {
       if (count < table_.threads[0])
         out.push_back(
             {ir::If{ir::binary(Op::kLe, ir::word(count), own.local[0]), {{ir::Return{}}}, {}}});
-      own.local = coordinates(own.local[0], sizes);
+      own.local = coordinates_of(own.local[0], shared.threads);
     }
     for (const int axis : {0, 1, 2}) {
       const Expr first = ir::binary(Op::kMul, ir::convert(ir::kU64, own.group[axis]),
@@ -131,7 +116,7 @@ StagePtr place_side_by_side(LazyKernels& lazy_kernels, std::span<const StagePtr>
         {operands.size(), operands.size() + alike.size(), alike.front()->threads, is_flat});
     operands.insert(operands.end(), alike.begin(), alike.end());
   }
-  Composition composition(lazy_kernels, Composition::Kind::kRanges, operands);
+  Composition composition(lazy_kernels, Writing::kRanges, operands);
   ir::affine::Formula total;
   for (const auto& [first, end, threads, is_flat] : table.bodies) {
     const std::span<const StagePtr> alike = std::span(operands).subspan(first, end - first);

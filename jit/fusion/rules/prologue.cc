@@ -172,7 +172,7 @@ Joint recompute_producer(ProofContext& proof, const StagePtr& producer, const St
     return refuse(
         absl::StrCat("recomputing ", writer.kernel.ir.name, " would cost more than its traffic"));
 
-  Composition composition(proof.lazy_kernels, Composition::Kind::kRecomputing,
+  Composition composition(proof.lazy_kernels, Writing::kRecomputing,
                           std::array{writer.stage, consumer});
   std::map<size_t, Recomputation> recomputations;
   std::vector<std::pair<ir::affine::Formula, Expr>> shifts;
@@ -218,8 +218,8 @@ Joint recompute_producer(ProofContext& proof, const StagePtr& producer, const St
   if (!shared.stage) return refuse(shared.reason);
   Stage both = *shared.stage;
   if (both.groups != rewritten->groups && both.threads == rewritten->threads) {
-    both.without_producer = {rewritten, producer->arguments.size(),
-                             fan_in > 1 && !proof.lazy_kernels.engine->info().is_gpu};
+    both.derivation = {Writing::kRecomputing, {producer, rewritten}};
+    both.needs_dead_stores = fan_in > 1 && !proof.lazy_kernels.engine->info().is_gpu;
   }
   joint.stage = std::make_shared<const Stage>(std::move(both));
   return joint;

@@ -43,6 +43,11 @@ Joint recompute_in_each_group(ProofContext& proof, const StagePtr& producer,
 Joint fold_boundary(ProofContext& proof, const StagePtr& producer, const StagePtr& boundary,
                     bool may_add_barriers);
 
+// `consumer`, which has one group, runs in whichever group of `producer` finishes last. The groups
+// of the result talk, so it is an operand only for this rule, for recompute_in_each_group() and for
+// place_side_by_side().
+Joint finish_in_last_group(ProofContext& proof, const StagePtr& producer, const StagePtr& consumer);
+
 // By the quick tests alone. False is certain.
 bool may_depend(ProofContext& proof, const StagePtr& first, const StagePtr& second);
 // The first dependence between two stages. Nothing if it is proved that there is none.

@@ -165,8 +165,7 @@ Joint share_threads(ProofContext& proof, const StagePtr& first, const StagePtr& 
       sharing.placement ? sharing.placement
                         : choose_placement(a, b, sharing.partition, sharing.second_is_base);
   if (!placement) return refuse("each needs its own groups, and those differ in shape");
-  Composition composition(proof.lazy_kernels, Composition::Kind::kSharing,
-                          std::array{first, second});
+  Composition composition(proof.lazy_kernels, Writing::kSharing, std::array{first, second});
   const std::optional<std::array<ThreadMapping, 2>> mappings =
       map_threads(composition, a, b, *placement);
   if (!mappings) return refuse("no affine map pairs their threads");

@@ -18,6 +18,17 @@ using ir::Position;
 using ir::Stmt;
 using ir::VarId;
 
+Positions Positions::in_only_group(const Expr& index, const ir::Extents& threads) {
+  Positions own{coordinates_of(index, threads)};
+  for (const int axis : {0, 1, 2}) {
+    own.group[axis] = ir::word(0);
+    own.size[axis] = ir::word(threads[axis]);
+    own.count[axis] = ir::word(1);
+    own.global[axis] = ir::convert(ir::kU64, own.local[axis]);
+  }
+  return own;
+}
+
 const Expr& Positions::of(Position which, int axis) const {
   switch (which) {
     case Position::kLocalId: return local[axis];
@@ -86,6 +97,17 @@ Expr Inliner::add_keeper(const std::string& name, ir::Type type) {
   return kernel.read(kernel.add_variable(name, type == ir::kF16 ? ir::kU16 : type));
 }
 
+void Inliner::share_out(const Expr& index, uint32_t step, uint32_t count,
+                        absl::FunctionRef<Body(const Expr&)> work, Body& out) {
+  const Expr item = hold("item", index, out);
+  const Expr exists = ir::binary(Op::kLt, item, ir::word(count));
+  Body body = work(item);
+  if (count == step) return ir::append(out, std::move(body));
+  if (count < step) return out.push_back({ir::If{exists, std::move(body), {}}});
+  body.push_back({ir::Assign{item->variable(), ir::binary(Op::kAdd, item, ir::word(step))}});
+  out.push_back({ir::While{exists, std::move(body)}});
+}
+
 Body Inliner::copy(size_t index, const Options& options) {
   const ir::Kernel& source = operand(index).ir;
   if (!first_arrays_[index]) {
@@ -148,10 +170,11 @@ Body Inliner::copy_body(const Copy& copy, const Body& body) {
   return out;
 }
 
-Composition::Composition(LazyKernels& lazy_kernels, Kind kind, std::span<const StagePtr> operands)
+Composition::Composition(LazyKernels& lazy_kernels, Writing writing,
+                         std::span<const StagePtr> operands)
     : stage{nullptr, {}, operands.front()->groups, operands.front()->threads, 0, {}},
       lazy_kernels_(lazy_kernels),
-      key_{static_cast<uint64_t>(kind), operands.size()} {
+      key_{static_cast<uint64_t>(writing), operands.size()} {
   for (const StagePtr& operand : operands) {
     operands_.push_back(operand->lazy_kernel);
     note(operand->lazy_kernel->id);
@@ -162,13 +185,23 @@ Composition::Composition(LazyKernels& lazy_kernels, Kind kind, std::span<const S
   }
 }
 
-Expr Composition::pass(const char* name, ir::Type type, ir::affine::Formula value) {
+Expr Composition::add_parameter(const char* name, ir::Type type, Argument argument) {
   extras_.push_back({name, type});
-  stage.arguments.push_back({0, 0, std::make_shared<const ir::affine::Formula>(std::move(value))});
+  stage.arguments.push_back(std::move(argument));
   stage.demands.parameter_bytes += 8;
   Expr parameter = ir::variable(type, static_cast<VarId>(stage.arguments.size() - 1));
   note(parameter);
   return parameter;
+}
+
+Expr Composition::pass(const char* name, ir::Type type, ir::affine::Formula value) {
+  return add_parameter(name, type,
+                       {0, 0, std::make_shared<const ir::affine::Formula>(std::move(value))});
+}
+
+Expr Composition::pass_counter(uint32_t member) {
+  return add_parameter("counter", ir::pointer_to(ir::AddressSpace::kGlobal),
+                       {member, Argument::kCounter});
 }
 
 Expr Composition::pass_unless_trivial(const char* name, ir::Type type,
@@ -241,6 +274,39 @@ bool steps_by_whole_elements(const ir::Access& access) {
       return false;
   }
   return true;
+}
+
+Axes coordinates_of(Expr index, const Axes& extents) {
+  Axes ids = {ir::word(0), ir::word(0), ir::word(0)};
+  const int top = extents[2] ? 2 : extents[1] ? 1 : 0;
+  for (int axis = 0; axis < top; ++axis) {
+    if (!extents[axis]) continue;
+    ids[axis] = ir::binary(Op::kRem, index, extents[axis]);
+    index = ir::binary(Op::kDiv, index, extents[axis]);
+  }
+  ids[top] = std::move(index);
+  return ids;
+}
+
+Axes coordinates_of(Expr index, const ir::Extents& extents) {
+  Axes sizes;
+  for (const int axis : {0, 1, 2}) {
+    if (extents[axis] > 1) sizes[axis] = ir::word(extents[axis]);
+  }
+  return coordinates_of(std::move(index), sizes);
+}
+
+Expr local_index(const ir::Extents& threads) {
+  Expr index = ir::position(Position::kLocalId, 0);
+  uint32_t weight = threads[0];
+  for (const int axis : {1, 2}) {
+    if (threads[axis] > 1)
+      index = ir::binary(
+          Op::kAdd, index,
+          ir::binary(Op::kMul, ir::position(Position::kLocalId, axis), ir::word(weight)));
+    weight *= threads[axis];
+  }
+  return index;
 }
 
 bool reads_position(const ir::Kernel& kernel, Position which, int axis) {

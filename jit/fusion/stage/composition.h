@@ -21,6 +21,9 @@ struct Positions {
   Axes count = {};
   Axes global = {};
 
+  // Those of thread `index`, a u32, in a launch of one group.
+  static Positions in_only_group(const ir::Expr& index, const ir::Extents& threads);
+
   const ir::Expr& of(ir::Position which, int axis) const;
   // The same, with the ids of a thread whose groups have `threads` and whose global id is `id`.
   Positions at(const Axes& id, const ir::Extents& threads) const;
@@ -56,6 +59,10 @@ class Inliner {
                         int width = 1);
   // A new variable that can keep the bits of any value of this type's size.
   ir::Expr add_keeper(const std::string& name, ir::Type type);
+  // Runs `work` for each u32 below `count`, which the `step` threads of a group share out by their
+  // `index`.
+  void share_out(const ir::Expr& index, uint32_t step, uint32_t count,
+                 absl::FunctionRef<ir::Body(const ir::Expr&)> work, ir::Body& out);
 
   ir::Kernel kernel;
 
@@ -72,30 +79,15 @@ class Inliner {
 
 class Composition {
  public:
-  // Tells the writers apart in keys.
-  enum class Kind : uint8_t {
-    kEpilogue,
-    kSharing,
-    kForwarding,
-    kFlattening,
-    kRecomputing,
-    kStaging,
-    kFission,
-    kLinearising,
-    kRanges,
-    kDropping,
-    kPruning,
-    kMerging,
-    kStored
-  };
-
   // It starts with the first operand's geometry, and with the sum of their demands.
-  Composition(LazyKernels& lazy_kernels, Kind kind, std::span<const StagePtr> operands);
+  Composition(LazyKernels& lazy_kernels, Writing writing, std::span<const StagePtr> operands);
 
   // A further parameter, so that the code does not depend on the value.
   ir::Expr pass(const char* name, ir::Type type, ir::affine::Formula value);
   // The same, but -1, 0 and 1 are written out.
   ir::Expr pass_unless_trivial(const char* name, ir::Type type, const ir::affine::Formula& value);
+  // A pointer to the u32 counter that has this member's number.
+  ir::Expr pass_counter(uint32_t member);
   // The group size and count of an operand that leaves its own geometry, as far as it reads them.
   Positions pass_extents(const Stage& operand);
 
@@ -109,6 +101,8 @@ class Composition {
   Stage stage;
 
  private:
+  ir::Expr add_parameter(const char* name, ir::Type type, Argument argument);
+
   LazyKernels& lazy_kernels_;
   CacheKey key_;
   std::vector<std::shared_ptr<const LazyKernel>> operands_;
@@ -121,6 +115,12 @@ ir::Body without_guards(ir::Body body, ir::VarId reached);
 
 // Then Inliner::hold_element() rounds nothing.
 bool steps_by_whole_elements(const ir::Access& access);
+
+// The coordinates of item `index`, a u32, where x varies fastest. A null extent is 1.
+Axes coordinates_of(ir::Expr index, const Axes& extents);
+Axes coordinates_of(ir::Expr index, const ir::Extents& extents);
+// The thread's number in a group of that shape, as warps count it.
+ir::Expr local_index(const ir::Extents& threads);
 
 bool reads_position(const ir::Kernel& kernel, ir::Position which, int axis);
 

@@ -25,7 +25,12 @@ constexpr int kMaxMembersWithLoops = 12;
 // NVIDIA's, since 2014. AMD's are no smaller.
 constexpr size_t kRegistersPerThread = 255;
 constexpr size_t kRegistersPerGroup = 65536;
-constexpr uint64_t kMaxStagedBytes = 16 << 10;
+constexpr uint64_t kMaxScratchpadBytes = 16 << 10;
+// With no more than these for each thread, a multiprocessor is still full, or half full.
+constexpr uint64_t kFreeSharedBytes = 32;
+constexpr size_t kFreeRegisters = 64;
+// Atomics on one address take turns. This many still hide behind the work of their groups.
+constexpr ir::Wide kMaxTickets = 1 << 14;
 // A store and its load, both from memory, take about as long as these.
 constexpr size_t kOperationsPerRoundTrip = 80;
 constexpr size_t kCachedLoadsPerRoundTrip = 12;
@@ -39,6 +44,10 @@ constexpr const char* kSlowBarriers =
 
 Number thread_count(ProofContext& proof, const Stage& stage) {
   return proof.group_count(stage.groups) * ir::product(stage.threads);
+}
+
+bool fills_multiprocessor(const Stage& stage) {
+  return stage.demands.shared_bytes > kFreeSharedBytes * ir::product(stage.threads);
 }
 
 std::string object_to_loops(const Engine& engine, const Demands& demands) {
@@ -184,14 +193,14 @@ std::string object_to_ranges(ProofContext& proof, std::span<const StagePtr> stag
 }
 
 // A processor would do all that work one group after the other.
-bool is_worth_staging(ProofContext& proof, const Stage& producer, const Stage& consumer) {
+bool is_worth_repeating(ProofContext& proof, const Stage& producer, const Stage& consumer) {
   const Engine& engine = *proof.lazy_kernels.engine;
   return engine.info().is_gpu && !engine.info().runs_regions && !engine.defects().cuts_loops &&
          proof.group_count(producer.groups) == 1 && proof.group_count(consumer.groups) > 1;
 }
 
-std::string object_to_staging(ProofContext& proof, const Stage& consumer, uint64_t bytes) {
-  return bytes > kMaxStagedBytes || !is_small(proof, consumer)
+std::string object_to_repeating(ProofContext& proof, const Stage& consumer, uint64_t bytes) {
+  return bytes > kMaxScratchpadBytes || !is_small(proof, consumer)
              ? "recomputing it in each group would cost more than its launch"
              : "";
 }
@@ -207,6 +216,27 @@ bool is_cheap_to_recompute(const Kernel& producer, size_t times) {
       static_cast<size_t>(std::ranges::count_if(producer.accesses, &ir::Access::reads));
   return !producer.features.loop && operations * times <= kOperationsPerRoundTrip &&
          loads * times <= kCachedLoadsPerRoundTrip;
+}
+
+// On a processor a launch costs less than a fence in each group.
+bool suits_last_group(ProofContext& proof, const Stage& producer, const Stage& consumer) {
+  const backends::TargetInfo& target = proof.lazy_kernels.engine->info();
+  return target.is_gpu && target.orders_groups && proof.group_count(consumer.groups) == 1 &&
+         proof.group_count(producer.groups) > 1;
+}
+
+// Every group reserves what only the last one uses.
+std::string object_to_last_group(ProofContext& proof, const Stage& both, const Stage& producer,
+                                 const Stage& consumer) {
+  if (proof.group_count(producer.groups) > kMaxTickets)
+    return "counting so many groups would cost more than a launch";
+  if (is_small(proof, producer)) return "";
+  if (consumer.demands.shared_bytes > 0 && fills_multiprocessor(both))
+    return "their shared memory together would cost parallelism";
+  return estimate_registers(consumer.kernel().ir) >
+                 std::max(kFreeRegisters, estimate_registers(producer.kernel().ir))
+             ? "its registers would cost parallelism"
+             : "";
 }
 
 std::vector<std::vector<StagePtr>> sort_by_body(std::span<const StagePtr> stages) {

@@ -23,9 +23,16 @@ bool is_worth_pairing(ProofContext& proof, const Stage& first, const Stage& seco
 std::string object_to_ranges(ProofContext& proof, std::span<const StagePtr> stages);
 
 // Of a producer that each group of `consumer` would recompute, into so much shared memory.
-bool is_worth_staging(ProofContext& proof, const Stage& producer, const Stage& consumer);
-std::string object_to_staging(ProofContext& proof, const Stage& consumer, uint64_t bytes);
+bool is_worth_repeating(ProofContext& proof, const Stage& producer, const Stage& consumer);
+std::string object_to_repeating(ProofContext& proof, const Stage& consumer, uint64_t bytes);
 bool is_cheap_to_recompute(const Kernel& producer, size_t times);
+
+// Whether the last of `producer`'s groups could run `consumer`, as far as the device and the counts
+// of groups go.
+bool suits_last_group(ProofContext& proof, const Stage& producer, const Stage& consumer);
+// `both` has the demands of the two.
+std::string object_to_last_group(ProofContext& proof, const Stage& both, const Stage& producer,
+                                 const Stage& consumer);
 
 // Side by side: those that can share a body, and the shape of the groups.
 std::vector<std::vector<StagePtr>> sort_by_body(std::span<const StagePtr> stages);

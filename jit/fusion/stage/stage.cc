@@ -68,7 +68,9 @@ Demands& Demands::operator+=(const Demands& other) {
 const View& Stage::view(Members launches, ir::VarId parameter) const {
   static const View none;
   const Argument& argument = arguments[parameter];
-  return argument.formula ? none : launches[argument.member]->views[argument.index];
+  return argument.formula || argument.index == Argument::kCounter
+             ? none
+             : launches[argument.member]->views[argument.index];
 }
 
 StagePtr stage_of(Members members, uint32_t member) {

@@ -71,6 +71,9 @@ struct Demands {
 
 // Where a stage's parameter gets its value: from a member's, unless there is a formula.
 struct Argument {
+  // In place of an index: the counter that has the member's number. See View::counter().
+  static constexpr uint32_t kCounter = ~uint32_t{0};
+
   uint32_t member = 0;
   uint32_t index = 0;
   std::shared_ptr<const ir::affine::Formula> formula = nullptr;
@@ -91,6 +94,34 @@ struct Stage;
 using StagePtr = std::shared_ptr<const Stage>;
 using GroupCounts = std::array<ir::affine::Formula, 3>;
 
+// What wrote a stage's kernel. It also tells the writers apart in keys.
+enum class Writing : uint8_t {
+  kSource,
+  kEpilogue,
+  kSharing,
+  kForwarding,
+  kFlattening,
+  kRecomputing,
+  kGroupPrologue,
+  kStencilPrologue,
+  kLastGroup,
+  kFission,
+  kSplitting,
+  kLinearising,
+  kRanges,
+  kDropping,
+  kPruning,
+  kMerging,
+  kStored
+};
+
+// What a rule made a stage from, in the order of the launches. Only the rules whose stages are
+// taken apart again leave one, since it keeps the operands' kernels alive.
+struct Derivation {
+  Writing writing = Writing::kSource;
+  std::vector<StagePtr> operands = {};
+};
+
 struct Stage {
   std::shared_ptr<const LazyKernel> lazy_kernel;
   std::vector<Argument> arguments;
@@ -98,19 +129,9 @@ struct Stage {
   ir::Extents threads;
   uint64_t members;  // A bit for each.
   Demands demands;
-  std::vector<StagePtr> epilogue = {};  // Its head and followers, if that rule made it.
-  // If the prologue rule made it: what has the same effect in a smaller grid, once the stores
-  // through its first `producer_parameters` are gone.
-  struct {
-    StagePtr stage;
-    size_t producer_parameters = 0;
-    bool is_needed = false;  // With the producer, it would be slower than its members.
-  } without_producer = {};
-  // If each of its groups recomputes a producer: that, and the stage that it comes before.
-  struct {
-    StagePtr producer;
-    StagePtr consumer;
-  } staged = {};
+  Derivation derivation = {};
+  // It is slower than its members, unless the stores of its derivation's first operand are dead.
+  bool needs_dead_stores = false;
 
   const Kernel& kernel() const { return *lazy_kernel->kernel(); }
   const View& view(Members launches, ir::VarId parameter) const;
@@ -118,7 +139,20 @@ struct Stage {
 
 StagePtr stage_of(Members members, uint32_t member);
 
-enum class Rule : uint8_t { kEpilogue, kThread, kGroup, kPrologue, kBoundary, kHorizontal };
+// Its operands if that is how it was derived, and otherwise itself.
+inline std::vector<StagePtr> taken_apart(const StagePtr& stage, Writing writing) {
+  return stage->derivation.writing == writing ? stage->derivation.operands : std::vector{stage};
+}
+
+enum class Rule : uint8_t {
+  kEpilogue,
+  kThread,
+  kGroup,
+  kPrologue,
+  kBoundary,
+  kHorizontal,
+  kLastGroup
+};
 
 // What a rule makes of an earlier stage and the next launch.
 struct Joint {
