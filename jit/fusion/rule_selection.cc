@@ -50,6 +50,8 @@ const std::array<RuleSelection::Row, RuleSelection::kRowCount> RuleSelection::kR
     {Item::kEpilogue, &RuleSelection::follow_by_elements, false, "; as an epilogue, "},
     {Item::kPrologue, &RuleSelection::follow_in_each_group, false,
      "; as a prologue in each group, "},
+    {Item::kPrologue, &RuleSelection::follow_by_scratchpad, false,
+     "; as a prologue in shared memory, "},
     {Item::kLastGroup, &RuleSelection::follow_in_last_group, false, "; in the last group, "},
 }};
 
@@ -139,12 +141,16 @@ std::string RuleSelection::repeat_in_clusters(std::vector<StagePtr>& clusters) {
   return "";
 }
 
+bool RuleSelection::may_use_scratchpads() const {
+  return allows(Item::kScratchpad) && gains_from_scratchpads(*lazy_kernels_.engine);
+}
+
 bool RuleSelection::follow_in_each_group() {
   last_ = {nullptr, Rule::kPrologue, ""};
-  if (!allows(Item::kScratchpad) || repeated_ || needed_.size() > 1 || !others_.empty())
-    return false;
+  if (!may_use_scratchpads() || repeated_ || needed_.size() > 1 || !others_.empty()) return false;
   const bool follows = attempt([&](ProofContext& proof) {
-    if (is_worth_repeating(proof, *needed_.front(), *next_)) repeated_ = needed_.front();
+    if (proof.group_count(needed_.front()->groups) == 1 && proof.group_count(next_->groups) > 1)
+      repeated_ = needed_.front();
     return Joint{repeated_ ? next_ : nullptr, Rule::kPrologue, ""};
   });
   repeated_ = nullptr;
@@ -209,6 +215,11 @@ bool RuleSelection::follow_at_boundary() {
   return follow([&](ProofContext& proof, const StagePtr& first, const StagePtr& second) {
     return fold_boundary(proof, first, second, allows(Item::kGroup));
   });
+}
+
+bool RuleSelection::follow_by_scratchpad() {
+  last_ = {nullptr, Rule::kPrologue, ""};
+  return may_use_scratchpads() && follow(recompute_with_halo);
 }
 
 // Grid-stride loops stay as they are: they have fewer groups to count, and the consumer keeps to

@@ -41,7 +41,7 @@ class RuleSelection {
     const char* preface;  // Of its part in a refusal.
   };
   // In the order in which they are tried.
-  static constexpr size_t kRowCount = 7;
+  static constexpr size_t kRowCount = 8;
   static constexpr size_t kPlacementRow = 1;
   static const std::array<Row, kRowCount> kRules;
 
@@ -60,7 +60,9 @@ class RuleSelection {
   bool follow_by_recomputing();
   bool follow_at_boundary();
   bool follow_by_elements();
+  bool may_use_scratchpads() const;
   bool follow_in_each_group();
+  bool follow_by_scratchpad();
   bool follow_in_last_group();
   Joint merge_needed(ProofContext& proof) const;
   std::string repeat_in_clusters(std::vector<StagePtr>& clusters);

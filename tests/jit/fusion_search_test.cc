@@ -232,7 +232,7 @@ TEST(FusionSearch, FusedKernelsKeepTheBytesAndHaveNoRace) {
 TEST(FusionSearch, FusedKernelsOfAGpuKeepTheBytesAndHaveNoRace) {
   const unsigned sequences = rounds(1000);
   std::map<std::string, unsigned> fired = search(kLikeAGpu, sequences);
-  for (const char* rule : {"last-group", "one-group prologue"})
+  for (const char* rule : {"last-group", "one-group prologue", "stencil prologue"})
     EXPECT_GE(fired[rule], sequences / 100) << rule;
 }
 

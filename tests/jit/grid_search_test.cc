@@ -80,7 +80,7 @@ std::map<std::string, unsigned> search_grids(const char* device, unsigned progra
     const GridRunner reference(Device::open("interpreter"), kernels);
     const GridRunner tested(is_gpu ? open_as_gpu(device) : Device::open(device), kernels);
     for (unsigned own = 0; own < kGridProgramsPerModule && done < programs; ++own, ++done) {
-      GridProgram program(kernels, dice);
+      GridProgram program(kernels, dice, is_gpu);
       drop_racing_steps(program, reference);
       tally.begin_program();
       std::string decisions;
@@ -103,6 +103,11 @@ TEST(GridSearch, FusedKernelsKeepTheBytesAndHaveNoRace) {
   std::map<std::string, unsigned> fired = search_grids("interpreter", programs);
   for (const char* rule : {"thread", "prologue", "boundary"})
     EXPECT_GE(fired[rule], programs / 100) << rule;
+}
+
+TEST(GridSearch, FusedKernelsOfAGpuKeepTheBytesAndHaveNoRace) {
+  const unsigned programs = rounds(200);
+  EXPECT_GE(search_grids("interpreter", programs, true)["stencil prologue"], programs / 50);
 }
 
 TEST(GridSearch, TilesKeepTheBytes) {

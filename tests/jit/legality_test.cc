@@ -360,11 +360,11 @@ TEST_F(Legality, APlacementMustSeatEveryThread) {
 }
 
 TEST_F(Legality, AProducerIsRecomputedOnlyFromInputsThatStay) {
-  expect(2, "could find its input overwritten", [&] {
+  expect(2, "may overwrite the bytes of", [&] {
     map("scale", a, t, 2, kN);
     map("smoothed", t, a, kN);
   });
-  expect(2, "could find its input overwritten", [&] {
+  expect(2, "may overwrite the bytes of", [&] {
     map("scale", t, t, 2, kN);
     map("smoothed", t, out, kN);
   });
@@ -389,7 +389,7 @@ TEST_F(Legality, AProducerIsRecomputedOnlyWhereItCertainlyStored) {
       hazard(name, cover(kN, 64), t, out, kN);
     });
   }
-  expect(2, "has not put there", [&] {
+  expect(2, "may overwrite the bytes of scale's store", [&] {
     map("scale", a, t, 2, kN);
     hazard("patched", cover(500, 64), t, out, 500);
   });

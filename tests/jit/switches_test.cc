@@ -76,6 +76,10 @@ TEST_F(Switches, ScratchpadAndPrologue) {
       launch("spread", {1, 64}, a, t, 100);
       launch("gather", {3, 64}, t, out, 100);
     });
+    expect_switch(item, true, "in shared memory", 2, [&] {
+      map("wave", a, t, kN);
+      map("blur", t, out, kN);
+    });
   }
 }
 

@@ -94,6 +94,7 @@ class FaultyDevice final : public backends::Device, Target {
     info_.fingerprint.clear();  // Or the cache would stand in for a compiler that is to fail.
     info_.has_driver = faults_->has_driver;
     info_.is_gpu = faults_->is_gpu;
+    info_.runs_regions &= !faults_->is_gpu;
     info_.orders_groups = faults_->orders_groups;
     info_.missing_features = faults_->missing_features;
   }

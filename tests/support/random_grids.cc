@@ -74,18 +74,20 @@ GridKernel random_grid_kernel(const std::string& name, Dice& dice) {
                 : "whd"};
 }
 
-GridProgram::GridProgram(const std::vector<GridKernel>& kernels, Dice& dice)
+GridProgram::GridProgram(const std::vector<GridKernel>& kernels, Dice& dice, bool is_for_gpu)
     : w(dice.pick({16, 13, 8, 21})), h(dice.pick({64, 50, 37})), d(1) {
   if (dice.one_in(3)) {
     h = dice.pick({6, 9});
     d = dice.pick({16, 19});
   }
   // Only a tall grid has many more rows than a line buffer.
-  has_fresh_field = d == 1 && dice.one_in(2);
+  has_fresh_field = !is_for_gpu && d == 1 && dice.one_in(2);
   if (has_fresh_field) h *= 8;
-  const Dim3 shape = dice.pick<Dim3>({{8, 2, 1}, {16, 1, 1}, {4, 3, 1}});
+  // Fewer threads than a warp would not be worth a halo.
+  const Dim3 shape = is_for_gpu ? dice.pick<Dim3>({{8, 8, 1}, {16, 4, 1}, {5, 7, 1}, {8, 4, 4}})
+                                : dice.pick<Dim3>({{8, 2, 1}, {16, 1, 1}, {4, 3, 1}});
   const auto groups = [](int count, int64_t size) { return (count + size - 1) / size; };
-  for (int count = dice.between(2, 8); count > 0; --count) {
+  for (int count = dice.between(2, is_for_gpu ? 4 : 8); count > 0; --count) {
     Step step{static_cast<size_t>(dice.between(0, static_cast<int>(kernels.size()) - 1)), {}, {}};
     for (int& field : step.fields) field = dice.between(0, kGridFields - 1);
     const std::string& axes = kernels[step.kernel].axes;
@@ -94,9 +96,15 @@ GridProgram::GridProgram(const std::vector<GridKernel>& kernels, Dice& dice)
     while (axes != "md" && step.fields[2] == step.fields[0] && !dice.one_in(4))
       step.fields[2] = dice.between(0, kGridFields - 1);
     if (steps.empty() && has_fresh_field) step.fields[2] = 0;
-    step.geometry = axes == "whd" ? Geometry{{groups(w, shape.x), groups(h, shape.y), d}, shape}
-                    : axes == "f" ? Geometry{groups(w * h * d, 32), 32}
-                                  : Geometry{{groups(std::max(w, h) + 2, 16), d}, 16};
+    // No stencil can recompute a producer whose fields it writes.
+    for (int tries = is_for_gpu && !steps.empty() && axes != "md" ? 4 : 0;
+         tries > 0 && std::ranges::count(steps.back().fields, step.fields[2]) > 0; --tries)
+      step.fields[2] = dice.between(0, kGridFields - 1);
+    step.geometry =
+        axes == "whd"
+            ? Geometry{{groups(w, shape.x), groups(h, shape.y), groups(d, shape.z)}, shape}
+        : axes == "f" ? Geometry{groups(w * h * d, 32), 32}
+                      : Geometry{{groups(std::max(w, h) + 2, 16), d}, 16};
     steps.push_back(step);
   }
 }
@@ -105,8 +113,8 @@ std::string GridProgram::to_string(const std::vector<GridKernel>& kernels) const
   std::string text = absl::StrCat(w, " x ", h, " x ", d, "\n");
   for (const auto& [kernel, geometry, fields] : steps) {
     absl::StrAppend(&text, kernels[kernel].source, "in groups of ", geometry.threads.x, " x ",
-                    geometry.threads.y, ", on the fields ", fields[0], ", ", fields[1], " and ",
-                    fields[2], "\n");
+                    geometry.threads.y, " x ", geometry.threads.z, ", on the fields ", fields[0],
+                    ", ", fields[1], " and ", fields[2], "\n");
   }
   return text;
 }

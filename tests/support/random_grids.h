@@ -31,7 +31,7 @@ struct GridProgram {
     std::array<int, 3> fields;
   };
 
-  GridProgram(const std::vector<GridKernel>& kernels, Dice& dice);
+  GridProgram(const std::vector<GridKernel>& kernels, Dice& dice, bool is_for_gpu);
 
   size_t words() const { return size_t{1} * (w + 2) * (h + 2) * (d + 2); }  // Of a field.
   std::string to_string(const std::vector<GridKernel>& kernels) const;

@@ -1,13 +1,15 @@
 // The prologue rule for a producer that has one group, such as a norm. On a GPU that launch costs
 // more than its work, so each group of the consumer does the work again, and keeps the results in
-// shared memory.
+// a scratchpad.
 #include <algorithm>
 #include <bit>
 #include <map>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "jit/fusion/rules/producer.h"
 #include "jit/fusion/rules/rules.h"
+#include "jit/fusion/rules/scratchpad.h"
 #include "jit/fusion/stage/cost.h"
 
 namespace sarek::jit {
@@ -18,22 +20,6 @@ using ir::Op;
 using ir::Position;
 using ir::affine::Number;
 using ir::affine::Stretch;
-
-// Why the producer could not run again while the consumer does.
-std::string find_interference(const Operand& producer, const Operand& consumer) {
-  for (const ir::Access& own : producer.kernel.accesses) {
-    if (!own.is_plain()) return producer.describe(own) + " cannot be repeated";
-    for (const Operand* other : {&producer, &consumer}) {
-      for (const ir::Access& store : other->kernel.accesses) {
-        if (store.writes && (other == &consumer || own.reads) &&
-            other->view(store).overlaps(producer.view(own)))
-          return absl::StrCat(other->describe(store), " may overwrite the bytes of ",
-                              producer.describe(own));
-      }
-    }
-  }
-  return "";
-}
 
 // In the allocation, if the producer stores each element of one run once, and nothing else.
 std::optional<Stretch> find_results(Operand& producer, std::span<const ir::affine::Target> stores) {
@@ -51,23 +37,18 @@ std::optional<Stretch> find_results(Operand& producer, std::span<const ir::affin
   return view.contains(bytes) ? std::optional(bytes) : std::nullopt;
 }
 
-struct Staging {
+struct NormLayout {
   ir::Type element;
   uint32_t count;
   Expr keeps_stores;
-  std::array<std::map<size_t, Expr>, 2> shifts =
-      {};  // By operand and access: the index of the first result.
+  // By operand and access: the index of the first result.
+  std::array<std::map<size_t, Expr>, 2> shifts = {};
 };
 
-ir::Body write_staged(Inliner& inliner, const Staging& staging) {
-  const auto id = static_cast<ir::ArrayId>(inliner.kernel.arrays.size());
-  inliner.kernel.arrays.push_back({.name = "staged",
-                                   .space = ir::AddressSpace::kShared,
-                                   .element = staging.element,
-                                   .count = staging.count});
-  const auto size = static_cast<uint32_t>(staging.element.size());
+ir::Body write_with_norm(Inliner& inliner, const NormLayout& layout) {
+  const Scratchpad pad(inliner, layout.element, layout.count);
   Positions alone;
-  Expr is_storing = ir::binary(Op::kNe, staging.keeps_stores, ir::word(0));
+  Expr is_storing = ir::binary(Op::kNe, layout.keeps_stores, ir::word(0));
   for (const int axis : {0, 1, 2}) {
     alone.group[axis] = ir::word(0);
     alone.count[axis] = ir::word(1);
@@ -78,20 +59,12 @@ ir::Body write_staged(Inliner& inliner, const Staging& staging) {
   }
   const auto redirecting = [&](size_t operand) {
     return [&, operand](size_t access, ir::Stmt stmt, ir::Body& out) {
-      const auto shift = staging.shifts[operand].find(access);
-      if (shift == staging.shifts[operand].end()) return out.push_back(std::move(stmt));
-      const ir::Location where = stmt.location;
-      const Expr place = ir::offset(ir::array_address(ir::AddressSpace::kShared, id),
-                                    inliner.hold_element(stmt, shift->second, out), size);
-      if (const auto* load = stmt.as<ir::Load>()) {
-        const Expr kept = inliner.add_keeper("staged", staging.element);
-        out.push_back({ir::Load{kept->variable(), staging.element, place, {size}}, where});
-        return out.push_back({ir::Assign{load->target, ir::bitcast(load->type, kept)}, where});
-      }
-      out.push_back(
-          {ir::Store{place, ir::bitcast(staging.element, stmt.as<ir::Store>()->value), {size}},
-           where});
-      out.push_back({ir::If{is_storing, {std::move(stmt)}, {}}, where});
+      const auto shift = layout.shifts[operand].find(access);
+      if (shift == layout.shifts[operand].end()) return out.push_back(std::move(stmt));
+      const Expr cell = inliner.hold_element(stmt, shift->second, out);
+      if (stmt.is<ir::Load>()) return pad.get(cell, stmt, out);
+      pad.put(cell, stmt.as<ir::Store>()->value, out);
+      out.push_back({ir::If{is_storing, {std::move(stmt)}, {}}});
     };
   };
   ir::Body body = inliner.copy(0, {alone, false, redirecting(0)});
@@ -133,17 +106,16 @@ Joint recompute_in_each_group(ProofContext& proof, const StagePtr& producer,
 
   Composition composition(proof.lazy_kernels, Writing::kGroupPrologue,
                           std::array{producer, consumer});
-  Staging staging{store.type == ir::kF16 ? ir::kU16 : store.type,
-                  static_cast<uint32_t>(bytes / size),
-                  composition.pass("keeps_stores", ir::kU32, {{}, keeps_stores ? 1 : 0})};
-  composition.note(staging.count);
+  NormLayout layout{store.type, static_cast<uint32_t>(bytes / size),
+                    composition.pass("keeps_stores", ir::kU32, {{}, keeps_stores ? 1 : 0})};
+  composition.note(layout.count);
   std::map<std::pair<size_t, ir::VarId>, Expr> by_parameter;
   const auto redirect = [&](size_t operand, const Operand& own, const ir::Access& access) {
     const Number distance = results->begin - own.bytes(access.parameter).begin;
     const auto [shift, is_new] = by_parameter.try_emplace({operand, access.parameter});
     if (is_new)
       shift->second = composition.pass("shift", ir::kI32, distance.divided_by(size).formula());
-    staging.shifts[operand][&access - own.kernel.accesses.data()] = shift->second;
+    layout.shifts[operand][&access - own.kernel.accesses.data()] = shift->second;
     composition.note(operand << 32 | (&access - own.kernel.accesses.data()));
     return distance.is_multiple_of(size);
   };
@@ -159,10 +131,10 @@ Joint recompute_in_each_group(ProofContext& proof, const StagePtr& producer,
 
   composition.stage.groups = consumer->groups;
   composition.stage.derivation = {Writing::kGroupPrologue, {producer, consumer}};
-  composition.stage.demands += {.shared_bytes = bytes, .with_shared_memory = 1, .with_barriers = 1};
+  composition.stage.demands += Scratchpad::demands(bytes);
   return {
-      std::move(composition).finish([staging](Inliner& inliner) {
-        return write_staged(inliner, staging);
+      std::move(composition).finish([layout](Inliner& inliner) {
+        return write_with_norm(inliner, layout);
       }),
       Rule::kPrologue,
       absl::StrCat("each group of ", reader.kernel.ir.name, " recomputes ", writer.describe(store)),

@@ -39,6 +39,9 @@ Joint recompute_producer(ProofContext& proof, const StagePtr& producer, const St
 Joint recompute_in_each_group(ProofContext& proof, const StagePtr& producer,
                               const StagePtr& consumer, bool keeps_stores);
 
+// Each group of `consumer` first runs the threads of `producer` that it needs, into shared memory.
+Joint recompute_with_halo(ProofContext& proof, const StagePtr& producer, const StagePtr& consumer);
+
 // Each of `boundary`'s stores runs in the threads of `producer` that lie along that edge.
 Joint fold_boundary(ProofContext& proof, const StagePtr& producer, const StagePtr& boundary,
                     bool may_add_barriers);

@@ -25,7 +25,6 @@ constexpr int kMaxMembersWithLoops = 12;
 // NVIDIA's, since 2014. AMD's are no smaller.
 constexpr size_t kRegistersPerThread = 255;
 constexpr size_t kRegistersPerGroup = 65536;
-constexpr uint64_t kMaxScratchpadBytes = 16 << 10;
 // With no more than these for each thread, a multiprocessor is still full, or half full.
 constexpr uint64_t kFreeSharedBytes = 32;
 constexpr size_t kFreeRegisters = 64;
@@ -34,6 +33,10 @@ constexpr ir::Wide kMaxTickets = 1 << 14;
 // A store and its load, both from memory, take about as long as these.
 constexpr size_t kOperationsPerRoundTrip = 80;
 constexpr size_t kCachedLoadsPerRoundTrip = 12;
+// To find a scratchpad's cell, fill it and read it.
+constexpr size_t kOperationsPerCell = 24;
+// Each waits for memory in turn, and this many take as long as a launch.
+constexpr ir::Wide kMaxCellsPerThread = 4;
 
 constexpr const char* kTooLarge =
     "the fused kernel would have too many members, statements or parameters";
@@ -44,6 +47,18 @@ constexpr const char* kSlowBarriers =
 
 Number thread_count(ProofContext& proof, const Stage& stage) {
   return proof.group_count(stage.groups) * ir::product(stage.threads);
+}
+
+size_t count_operations(const ir::Kernel& kernel) {
+  return ir::fold(kernel.body, size_t{0}, [](size_t& count, const ir::ExprNode& node) {
+    const bool is_slow = node.kind == ir::ExprKind::kMath || node.is(ir::Op::kDiv) ||
+                         node.is(ir::Op::kRem) || node.is(ir::Op::kSqrt);
+    count += is_slow ? 24 : node.kind == ir::ExprKind::kOperation ? 1 : 0;
+  });
+}
+
+size_t count_loads(const Kernel& kernel) {
+  return std::ranges::count_if(kernel.accesses, &ir::Access::reads);
 }
 
 bool fills_multiprocessor(const Stage& stage) {
@@ -193,29 +208,37 @@ std::string object_to_ranges(ProofContext& proof, std::span<const StagePtr> stag
 }
 
 // A processor would do all that work one group after the other.
-bool is_worth_repeating(ProofContext& proof, const Stage& producer, const Stage& consumer) {
-  const Engine& engine = *proof.lazy_kernels.engine;
-  return engine.info().is_gpu && !engine.info().runs_regions && !engine.defects().cuts_loops &&
-         proof.group_count(producer.groups) == 1 && proof.group_count(consumer.groups) > 1;
+bool gains_from_scratchpads(const Engine& engine) {
+  return engine.info().is_gpu && !engine.info().runs_regions && !engine.defects().cuts_loops;
 }
 
-std::string object_to_repeating(ProofContext& proof, const Stage& consumer, uint64_t bytes) {
+std::string object_to_repeating(ProofContext& proof, const Stage& consumer, int64_t bytes) {
   return bytes > kMaxScratchpadBytes || !is_small(proof, consumer)
              ? "recomputing it in each group would cost more than its launch"
              : "";
 }
 
+// Each owned element saves a round trip, and a small launch saves about twice that again.
+std::string object_to_halo(ProofContext& proof, const Stage& both, const Kernel& producer,
+                           int64_t cells, int64_t owned) {
+  if (cells > kMaxCellsPerThread * ir::product(both.threads))
+    return "each thread would run too many of the producer's, one after the other";
+  const bool saves_much = is_small(proof, both);
+  if (!saves_much && fills_multiprocessor(both)) return "its shared memory would cost parallelism";
+  const auto busy =
+      static_cast<size_t>((cells + ir::kWarpSize - 1) / ir::kWarpSize * ir::kWarpSize);
+  const size_t repeated = busy - owned;
+  const size_t saved = owned * (saves_much ? 3 : 1);
+  const bool pays = busy * kOperationsPerCell + repeated * count_operations(producer.ir) <=
+                        saved * kOperationsPerRoundTrip &&
+                    repeated * count_loads(producer) <= saved * kCachedLoadsPerRoundTrip;
+  return pays ? "" : "recomputing the halo would cost more than the traffic";
+}
+
 bool is_cheap_to_recompute(const Kernel& producer, size_t times) {
-  const auto operations =
-      ir::fold(producer.ir.body, size_t{0}, [](size_t& count, const ir::ExprNode& node) {
-        const bool is_slow = node.kind == ir::ExprKind::kMath || node.is(ir::Op::kDiv) ||
-                             node.is(ir::Op::kRem) || node.is(ir::Op::kSqrt);
-        count += is_slow ? 24 : node.kind == ir::ExprKind::kOperation ? 1 : 0;
-      });
-  const auto loads =
-      static_cast<size_t>(std::ranges::count_if(producer.accesses, &ir::Access::reads));
-  return !producer.features.loop && operations * times <= kOperationsPerRoundTrip &&
-         loads * times <= kCachedLoadsPerRoundTrip;
+  return !producer.features.loop &&
+         count_operations(producer.ir) * times <= kOperationsPerRoundTrip &&
+         count_loads(producer) * times <= kCachedLoadsPerRoundTrip;
 }
 
 // On a processor a launch costs less than a fence in each group.

@@ -22,9 +22,14 @@ std::string object_to_sharing(ProofContext& proof, const Stage& both, const Stag
 bool is_worth_pairing(ProofContext& proof, const Stage& first, const Stage& second);
 std::string object_to_ranges(ProofContext& proof, std::span<const StagePtr> stages);
 
-// Of a producer that each group of `consumer` would recompute, into so much shared memory.
-bool is_worth_repeating(ProofContext& proof, const Stage& producer, const Stage& consumer);
-std::string object_to_repeating(ProofContext& proof, const Stage& consumer, uint64_t bytes);
+inline constexpr int64_t kMaxScratchpadBytes = 16 << 10;
+bool gains_from_scratchpads(const Engine& engine);
+// Of a producer of one group that each group of `consumer` would run, into so much shared memory.
+std::string object_to_repeating(ProofContext& proof, const Stage& consumer, int64_t bytes);
+// Each group of `both` would run so many threads of `producer`, of which `owned` replace the
+// producer's own.
+std::string object_to_halo(ProofContext& proof, const Stage& both, const Kernel& producer,
+                           int64_t cells, int64_t owned);
 bool is_cheap_to_recompute(const Kernel& producer, size_t times);
 
 // Whether the last of `producer`'s groups could run `consumer`, as far as the device and the counts

@@ -106,6 +106,7 @@ enum class Writing : uint8_t {
   kStencilPrologue,
   kLastGroup,
   kFission,
+  kUnrolling,
   kSplitting,
   kLinearising,
   kRanges,
