@@ -13,10 +13,11 @@ inline constexpr const char* kNeedsSymbol = "sarek_needs";
 
 // Runs the groups from `first` up to `last`, numbered with x varying fastest. `scratch` is aligned
 // to kScratchAlignment, and holds Needs::scratch_bytes and then the dynamic shared memory. What a
-// tile stores is about to be read, so it must stay in the caches.
+// tile stores is about to be read, so it must stay in the caches. `streams` has a bit for each
+// parameter whose data had better not.
 using KernelFunction = void (*)(const std::byte* parameters, const ir::Geometry* geometry,
-                                uint64_t first, uint64_t last, std::byte* scratch,
-                                uint32_t is_tile);
+                                uint64_t first, uint64_t last, std::byte* scratch, uint32_t is_tile,
+                                uint32_t streams);
 
 inline constexpr uint64_t kScratchAlignment = 64;
 

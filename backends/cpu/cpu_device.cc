@@ -4,13 +4,17 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
+#include <fstream>
 #include <optional>
 #include <utility>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 #include "backends/cpu/codegen/compile.h"
 #include "backends/cpu/cpu_quota.h"
 #include "backends/cpu/loader.h"
+#include "backends/cpu/reuse_tracker.h"
 #include "backends/cpu/thread_pool.h"
 #include "backends/cpu/tile_runner.h"
 #include "backends/host/host_device.h"
@@ -34,6 +38,14 @@ uint64_t own_cache_bytes() {
   if (const uint64_t given = policy::cpu_cache_bytes(); given != 0) return given;
   const int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
   return bytes > 0 ? bytes : kUsual;
+}
+
+// sysconf() gives that of the whole package, but on Zen each eight cores have one of their own.
+uint64_t shared_cache_bytes(int threads) {
+  constexpr uint64_t kUsual = 32 << 20;
+  uint64_t kib = 0;
+  std::ifstream("/sys/devices/system/cpu/cpu0/cache/index3/size") >> kib;
+  return (kib > 0 ? kib << 10 : kUsual) * ((threads + 7) / 8);
 }
 
 class CpuTarget final : public Target {
@@ -106,7 +118,8 @@ uint64_t group_count(const Dispatch& dispatch) {
 
 class CpuCode final : public HostCode {
  public:
-  CpuCode(LoadedKernel kernel, ThreadPool& pool) : kernel_(std::move(kernel)), pool_(pool) {}
+  CpuCode(LoadedKernel kernel, ThreadPool& pool, ReuseTracker& reuse)
+      : kernel_(std::move(kernel)), pool_(pool), reuse_(reuse) {}
 
   uint64_t scratch_bytes(const Dispatch& dispatch) const {
     return kernel_.needs.scratch_bytes + dispatch.geometry.shared_bytes;
@@ -116,11 +129,11 @@ class CpuCode final : public HostCode {
            kernel_.needs.work_per_thread;
   }
   // This thread has its scratch memory.
-  void run_groups(const Dispatch& dispatch, uint64_t first, uint64_t last,
+  void run_groups(const Dispatch& dispatch, uint64_t first, uint64_t last, uint32_t streams = 0,
                   bool is_tile = false) const {
     const uint64_t bytes = scratch_bytes(dispatch);
     kernel_.entry(dispatch.parameters.data(), &dispatch.geometry, first, last,
-                  bytes != 0 ? thread_scratch(bytes) : nullptr, is_tile);
+                  bytes != 0 ? thread_scratch(bytes) : nullptr, is_tile, streams);
   }
 
   absl::Status run(const Dispatch& dispatch) const override {
@@ -133,16 +146,26 @@ class CpuCode final : public HostCode {
       run_groups(dispatch, 0, 1);
       return absl::OkStatus();
     }
-    pool_.run(
-        group_count(dispatch), 1 + kWorkPerPiece / work_per_group(dispatch),
-        [&](uint64_t first, uint64_t last) { run_groups(dispatch, first, last); },
-        [&] { return has_scratch(bytes); });
+    const auto share_out = [&](uint32_t streams) {
+      pool_.run(
+          group_count(dispatch), 1 + kWorkPerPiece / work_per_group(dispatch),
+          [&](uint64_t first, uint64_t last) { run_groups(dispatch, first, last, streams); },
+          [&] { return has_scratch(bytes); });
+    };
+    if (ReuseTracker::matters(dispatch)) {
+      const auto start = std::chrono::steady_clock::now();
+      share_out(reuse_.note_uses(dispatch));
+      reuse_.note_traffic({&dispatch, 1}, std::chrono::steady_clock::now() - start);
+    } else {
+      share_out(0);
+    }
     return absl::OkStatus();
   }
 
  private:
   LoadedKernel kernel_;
   ThreadPool& pool_;
+  ReuseTracker& reuse_;
 };
 
 const CpuCode* code_of(const Dispatch& dispatch) {
@@ -151,7 +174,8 @@ const CpuCode* code_of(const Dispatch& dispatch) {
 
 class CpuDevice final : public HostDevice {
  public:
-  explicit CpuDevice(int threads) : target_(threads), pool_(threads) {}
+  explicit CpuDevice(int threads)
+      : target_(threads), pool_(threads), reuse_(shared_cache_bytes(threads), threads) {}
 
   const Target& target() const override { return target_; }
 
@@ -159,7 +183,7 @@ class CpuDevice final : public HostDevice {
                                              const ir::Kernel& /*kernel*/) override {
     absl::StatusOr<LoadedKernel> kernel = load_object(binary);
     if (!kernel.ok()) return kernel.status();
-    return std::make_unique<CpuCode>(*std::move(kernel), pool_);
+    return std::make_unique<CpuCode>(*std::move(kernel), pool_, reuse_);
   }
 
   // Each piece takes the same share of every launch. That balances whatever their work is, and data
@@ -173,6 +197,9 @@ class CpuDevice final : public HostDevice {
       bytes = std::max(bytes, code_of(dispatch)->scratch_bytes(dispatch));
     }
     if (work <= kWorkPerPiece || !has_scratch(bytes)) return false;
+    absl::InlinedVector<uint32_t, 32> streams;
+    for (const Dispatch& dispatch : region) streams.push_back(reuse_.note_uses(dispatch));
+    const auto start = std::chrono::steady_clock::now();
     const auto run_piece = [&](uint64_t first, uint64_t last) {
       for (size_t i = 0; i < region.size(); ++i) {
         const ir::Wide stagger = ir::Wide{work} * (region.size() - i) / (region.size() + 1);
@@ -180,10 +207,11 @@ class CpuDevice final : public HostDevice {
           return static_cast<uint64_t>((ir::Wide{at} * group_count(region[i]) + stagger) / work);
         };
         if (const uint64_t begin = group_at(first), end = group_at(last); begin < end)
-          code_of(region[i])->run_groups(region[i], begin, end);
+          code_of(region[i])->run_groups(region[i], begin, end, streams[i]);
       }
     };
     pool_.run(work, kWorkPerPiece, run_piece, [&] { return has_scratch(bytes); });
+    reuse_.note_traffic(region, std::chrono::steady_clock::now() - start);
     return true;
   }
 
@@ -204,7 +232,7 @@ class CpuDevice final : public HostDevice {
     std::byte* const seams = scratch_from(bytes);
     std::fill_n(seams, runner.seam_bytes(), std::byte{0});
     const auto run_tile = [](const Dispatch& launch, const TileSchedule::Tile& tile) {
-      code_of(launch)->run_groups(launch, tile.first, tile.last, true);
+      code_of(launch)->run_groups(launch, tile.first, tile.last, 0, true);
     };
     for (size_t phase = 0; phase < schedule.phases.size(); ++phase) {
       const auto run_tasks = [&](uint64_t begin, uint64_t end) {
@@ -221,6 +249,7 @@ class CpuDevice final : public HostDevice {
  private:
   CpuTarget target_;
   ThreadPool pool_;
+  ReuseTracker reuse_;
 };
 
 }  // namespace

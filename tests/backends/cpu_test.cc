@@ -7,6 +7,7 @@
 #include "backends/cpu/cpu_quota.h"
 #include "backends/cpu/loader.h"
 #include "backends/cpu/plan/shape_analysis.h"
+#include "backends/cpu/reuse_tracker.h"
 #include "backends/cpu/thread_pool.h"
 #include "ir/fold.h"
 #include "tests/support/lower.h"
@@ -46,7 +47,7 @@ TEST_F(Cpu, CodeForTheOldestX86AgreesToo) {
       int n;
     } parameters{in.data(), out.data(), 77};
     loaded->entry(reinterpret_cast<const std::byte*>(&parameters), &geometry, 0, 3, scratch.data(),
-                  0);
+                  0, 0);
     EXPECT_EQ(out, run_random(reference, reference.load_source(source, Language::kCuda)["k"],
                               {3, 40}, 77))
         << source;
@@ -194,6 +195,32 @@ TEST(CpuAllowance, IsTheTightestQuotaOfAnyGroupAbove) {
   EXPECT_EQ(cpu::available_cpus(root.path()), 2);
   root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "100000\n");
   EXPECT_EQ(cpu::available_cpus(root.path()), 1);
+}
+
+TEST(ReuseTracker, AViewIsAStreamWhileItIsNeverFoundAgainSoon) {
+  constexpr uint64_t kMiB = 1 << 20;
+  cpu::ReuseTracker tracker(kMiB, 1);
+  backends::Memory memory({nullptr, kMiB});
+  // The first view is at `offset`, and every launch has the second.
+  const auto launch = [&](uint64_t offset,
+                          std::chrono::microseconds time = std::chrono::seconds(1)) {
+    const std::array<backends::Binding, 2> views = {
+        {{&memory, offset * kMiB, kMiB}, {&memory, 99 * kMiB, kMiB / 4}}};
+    const backends::Dispatch dispatch{nullptr, {}, {}, views};
+    const uint32_t streams = tracker.note_uses(dispatch);
+    tracker.note_traffic({&dispatch, 1}, time);
+    return streams;
+  };
+  for (const uint32_t wanted : {0, 1, 1}) {
+    for (const uint64_t offset : {0, 1, 2, 3}) EXPECT_EQ(launch(offset), wanted);
+  }
+  EXPECT_EQ(launch(3), 0U);
+  for (const uint64_t offset : {0, 1, 2}) EXPECT_EQ(launch(offset), 1U);
+  EXPECT_EQ(launch(3), 0U);
+  // Launches that take no time cannot have touched their views.
+  for (int round = 0; round < 3; ++round) {
+    for (const uint64_t offset : {4, 5, 6, 7}) EXPECT_EQ(launch(offset, {}), 0U);
+  }
 }
 
 TEST(ThreadPool, CoversEachIndexOnceForConcurrentCallers) {

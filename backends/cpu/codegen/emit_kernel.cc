@@ -70,9 +70,10 @@ void Emitter::emit(const Plan& plan, const Machine& machine, llvm::Module& modul
 void Emitter::emit_entry() {
   llvm::Type* pointer = b_.getPtrTy();
   function_ = llvm::Function::Create(
-      llvm::FunctionType::get(
-          b_.getVoidTy(),
-          {pointer, pointer, b_.getInt64Ty(), b_.getInt64Ty(), pointer, b_.getInt32Ty()}, false),
+      llvm::FunctionType::get(b_.getVoidTy(),
+                              {pointer, pointer, b_.getInt64Ty(), b_.getInt64Ty(), pointer,
+                               b_.getInt32Ty(), b_.getInt32Ty()},
+                              false),
       llvm::Function::ExternalLinkage, kEntrySymbol, module_);
   function_->setDoesNotThrow();
   for (const unsigned argument : {0, 1, 4})

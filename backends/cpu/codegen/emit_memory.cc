@@ -12,10 +12,6 @@ constexpr llvm::Align kUnaligned;
 
 // An output of this size has left the caches before anything reads it.
 constexpr uint64_t kStreamingBytes = 32 << 20;
-constexpr int kCacheLine = 64;
-constexpr int kPage = 4096;
-constexpr int64_t kTilesAhead = 2;
-constexpr int64_t kTileRowAhead = 256;  // In bytes.
 
 // In elements, if the lanes are few of them apart, as in an array of small structs. Otherwise 0.
 int short_stride(const Lanes& address, ir::Type type) {
@@ -139,28 +135,6 @@ void Emitter::store_contiguous(const ir::Store& store, const Lanes& address, con
     b_.CreateMaskedStore(vector_of(value), address.first, kUnaligned, mask);
   };
   if_else(all_lanes(mask), whole, part, true);
-}
-
-// The processor's own prefetching stops at the end of each page, and starts slowly. A kernel that
-// works on tiles between barriers touches many rows at once, and the next tile would wait for them.
-// A stencil's rows are mostly in the caches.
-void Emitter::prefetch(const ir::Expr& expr, const Lanes& address, bool is_store) {
-  const std::optional<ir::Extents>& size = plan_.layout.variant.group_size;
-  if (!program_->is_hot || !size || streams_along_rows_ ||
-      ir::root_of(expr)->kind == ir::ExprKind::kArray)
-    return;
-  const bool has_tiles = (*size)[1] > 1 && !has_one_region_;
-  if (!has_tiles && copy_ > 0) return;
-  const int64_t ahead = !has_tiles ? kPage
-                        : is_store ? kTilesAhead * (*size)[0] * address.shape.stride
-                                   : kTileRowAhead;
-  const ir::Wide last = address.shape.offsets(lanes_).high;
-  for (int at = 0; at <= last && last < ir::Wide{kCacheLine} * lanes_; at += kCacheLine) {
-    // For reading, into the second level, as data.
-    b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
-                       {b_.CreateConstGEP1_64(b_.getInt8Ty(), address.first, ahead + at),
-                        b_.getInt32(0), b_.getInt32(2), b_.getInt32(1)});
-  }
 }
 
 // A large output that is only written goes past the caches, which spares reading it first.

@@ -360,7 +360,11 @@ void Emitter::emit_statement(const ir::Stmt& stmt, Mask mask) {
              },
              [&](const ir::Atomic& s) { write(s.target, emit_atomic(s, mask), mask); },
              [&](const ir::If& s) { emit_if(stmt, s, mask); },
-             [&](const ir::While& s) { emit_loop(stmt, s, mask); },
+             [&](const ir::While& s) {
+               ++loop_depth_;
+               emit_loop(stmt, s, mask);
+               --loop_depth_;
+             },
              [&](const ir::Block& s) { emit_block(stmt, s, mask); },
              [&](const ir::Exit& s) { emit_exit(stmt, s, mask); },
              [&](const ir::Fence& s) {

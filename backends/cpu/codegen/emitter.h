@@ -43,6 +43,7 @@ class Emitter {
 
   // The most chunks that run at once.
   static constexpr uint32_t kMaxCopies = 8;
+  static constexpr int kCacheLine = 64;
 
   struct Chunk {
     Value* index;
@@ -188,6 +189,10 @@ class Emitter {
   Value* emit_shared_atomic(const ir::Atomic& atomic, Mask mask);
   Value* emit_joint_atomic(const ir::Atomic& atomic, Mask mask);
 
+  // emit_prefetches.cc
+  void prefetch(const ir::Expr& expr, const Lanes& address, bool is_store = false);
+  Value* is_streamed(const ir::Expr& address);
+
   // emit_gathers.cc
   Lanes guess_contiguous(const ir::Expr& place, int size, Mask mask);
   Value* emit_gather(const ir::Load& load, const ir::Expr& place, Mask mask);
@@ -208,7 +213,6 @@ class Emitter {
   void store_strided(const ir::Store& store, const Lanes& address, const Lanes& value,
                      uint32_t lanes);
   void store_whole(const ir::Store& store, const Lanes& place, Value* vector);
-  void prefetch(const ir::Expr& expr, const Lanes& address, bool is_store = false);
   Value* load_by_lane(const ir::Load& load, const Lanes& address, Mask mask);
   void store_by_lane(const ir::Store& store, const Lanes& address, const Lanes& value, Mask mask);
   Value* collect_lanes(ir::Type type, Mask mask, absl::FunctionRef<Value*(Value*)> of_lane);
@@ -266,6 +270,7 @@ class Emitter {
   bool streams_along_rows_ = false;  // Through all groups of a run.
   absl::flat_hash_map<ir::Label, OpenBlock> open_blocks_;
   int branch_depth_ = 0;
+  int loop_depth_ = 0;                  // Of the kernel's own loops.
   llvm::BasicBlock* rejoin_ = nullptr;  // Where to go on once the mask is empty.
 };
 

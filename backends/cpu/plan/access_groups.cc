@@ -241,23 +241,42 @@ AccessGroup AccessGrouper::find_stores(std::span<const Stmt> rest, int64_t strid
   return group;
 }
 
-bool AccessGrouper::is_shared_and_fixed(const Stmt& load) const {
-  const Expr& address = load.as<ir::Load>()->address;
-  const ir::ExprNode& root = *ir::root_of(address);
-  if (root.kind != ExprKind::kVariable || !kernel_.is_parameter(root.variable())) return false;
-  ir::VariableSet seen;
-  const auto is_shared = [&](const auto& self, const Expr& expr) -> bool {
-    if (!expr) return false;
-    if ((expr->is(Op::kRem) || expr->is(Op::kAnd)) && expr->operands[1]->is_constant()) return true;
-    if (expr->is(ir::Position::kGroupId) || expr->is(ir::Position::kGlobalId)) return false;
-    const auto each = [&](const Expr& part) { return self(self, part); };
-    if (expr->kind != ExprKind::kVariable) return std::ranges::all_of(expr->operands, each);
-    if (seen.contains(expr->variable())) return true;
-    seen.insert(expr->variable());
-    return std::ranges::all_of(values_[expr->variable()], each);
+std::optional<GroupAxes> AccessGrouper::axes_that_move(const Expr& address) const {
+  constexpr ir::Bits kSmallDivisor = 1 << 16;
+  std::map<ir::VarId, std::optional<GroupAxes>> seen;
+  const auto axes_of = [&](const auto& self, const Expr& expr) -> std::optional<GroupAxes> {
+    if (!expr) return std::nullopt;
+    GroupAxes axes;
+    if (expr->is(ir::Position::kGroupId) || expr->is(ir::Position::kGlobalId))
+      return axes.set(expr->axis());
+    const bool wraps = expr->is(Op::kRem) || expr->is(Op::kAnd);
+    const bool divides = wraps || expr->is(Op::kDiv);
+    const bool is_small =
+        divides && expr->operands[1]->is_constant() && expr->operands[1]->bits() <= kSmallDivisor;
+    if (wraps && is_small) return axes;
+    const bool is_variable = expr->kind == ExprKind::kVariable;
+    if (is_variable && !seen.try_emplace(expr->variable(), axes).second)
+      return seen[expr->variable()];
+    std::optional<GroupAxes> all = axes;
+    for (const Expr& part : is_variable ? std::span<const Expr>(values_[expr->variable()])
+                                        : std::span<const Expr>(expr->operands)) {
+      const std::optional<GroupAxes> own = all ? self(self, part) : std::nullopt;
+      all = own ? std::optional(*all | *own) : std::nullopt;
+    }
+    if (is_variable) seen[expr->variable()] = all;
+    return all && divides && !is_small && all->any() ? std::nullopt : all;
   };
-  // `restrict` is no help: one variant serves the launches that keep it and those that break it.
-  return is_shared(is_shared, address) && !ir::contains<ir::Fence>(kernel_.body) &&
+  return axes_of(axes_of, address);
+}
+
+bool AccessGrouper::is_shared(const Expr& address) const {
+  const ir::ExprNode& root = *ir::root_of(address);
+  return root.kind == ExprKind::kVariable && kernel_.is_parameter(root.variable()) &&
+         axes_that_move(address) == GroupAxes();
+}
+
+bool AccessGrouper::is_shared_and_fixed(const Stmt& load) const {
+  return is_shared(load.as<ir::Load>()->address) && !ir::contains<ir::Fence>(kernel_.body) &&
          !may_follow_store(kernel_.body, load);
 }
 

@@ -2,6 +2,7 @@
 // whole vectors of memory, which shuffles then take apart or put together.
 #pragma once
 
+#include <bitset>
 #include <optional>
 #include <span>
 #include <vector>
@@ -20,6 +21,8 @@ struct GroupedAccess {
   bool is_certain = false;
 };
 using AccessGroup = std::vector<GroupedAccess>;  // In program order.
+
+using GroupAxes = std::bitset<3>;
 
 // Refers to the program.
 class AccessGrouper {
@@ -40,8 +43,12 @@ class AccessGrouper {
   std::optional<int64_t> distance_between(const ir::Expr& from, const ir::Expr& to,
                                           int rows = 0) const;
 
-  // Whether all warps of all groups seem to load the same, and nothing that the kernel stores can
-  // have changed it.
+  // Along which the groups seem to go to places of their own. Nothing if data decides, or a
+  // division.
+  std::optional<GroupAxes> axes_that_move(const ir::Expr& address) const;
+  // Whether all groups seem to go to the same place in a buffer.
+  bool is_shared(const ir::Expr& address) const;
+  // The same for a load, and nothing that the kernel stores can have changed what it gives.
   bool is_shared_and_fixed(const ir::Stmt& load) const;
 
  private:
