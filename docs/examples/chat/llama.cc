@@ -53,23 +53,47 @@ Llama::Llama(const sarek::Device& device, const std::filesystem::path& folder, i
   logits_ = device.alloc<float>(vocabulary_);
 }
 
+void Llama::record_decoding(const sarek::Device& device) {
+  sarek::SubmissionBuilder builder(device);
+  builder.capture(queue_, [&] {
+    run_layers(1);
+    pick_token(1);
+  });
+  builder.share("pos");
+  decoding_.emplace(builder.finish());
+}
+
 int Llama::next(std::span<const int> tokens) {
   if (position_ + std::ssize(tokens) > context_) throw std::runtime_error("the context is full");
-  int count = 0;
-  for (; !tokens.empty(); tokens = tokens.subspan(count), position_ += count) {
-    count = std::min(static_cast<int>(tokens.size()), kBatch);
-    queue_.upload(tokens_.view(0, count), tokens.first(count));
-    queue_.launch(kernels_["embed"], {{(width_ + 255) / 256, count}, 256}, x_, table_, tokens_,
-                  width_);
-    for (const Layer& layer : layers_) {
-      attend(layer, count);
-      feed_forward(layer, count);
+  if (decoding_ && tokens.size() == 1) {
+    queue_.upload(tokens_.view(0, 1), tokens);
+    decoding_->set("pos", position_++);
+    queue_.submit(*decoding_);
+  } else {
+    int count = 0;
+    for (; !tokens.empty(); tokens = tokens.subspan(count), position_ += count) {
+      count = std::min(static_cast<int>(tokens.size()), kBatch);
+      queue_.upload(tokens_.view(0, count), tokens.first(count));
+      run_layers(count);
     }
+    pick_token(count);
   }
+  return queue_.read(tokens_.view(0, 1))[0];
+}
+
+void Llama::run_layers(int count) {
+  queue_.launch(kernels_["embed"], {{(width_ + 255) / 256, count}, 256}, x_, table_, tokens_,
+                width_);
+  for (const Layer& layer : layers_) {
+    attend(layer, count);
+    feed_forward(layer, count);
+  }
+}
+
+void Llama::pick_token(int count) {
   normalise(x_.view(static_cast<size_t>(count - 1) * width_), gain_, 1);
   linear(logits_, table_, normed_, 1, vocabulary_, width_);
   queue_.launch(kernels_["argmax"], {1, 1024}, tokens_, logits_, vocabulary_);
-  return queue_.read(tokens_.view(0, 1))[0];
 }
 
 void Llama::attend(const Layer& layer, int count) {

@@ -3,6 +3,7 @@
 
 #include <sarek/sarek.h>
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -14,6 +15,9 @@ class Llama {
  public:
   // It has room for `context` tokens. Throws at a model of another kind.
   Llama(const sarek::Device& device, const std::filesystem::path& folder, int context);
+
+  // From then on a single token replays one submission, as an engine would a CUDA graph.
+  void record_decoding(const sarek::Device& device);
 
   // Appends the tokens to the context, and returns the likeliest next one.
   int next(std::span<const int> tokens);
@@ -31,6 +35,8 @@ class Llama {
     Weights keys, values;  // The cache, of halves.
   };
 
+  void run_layers(int count);
+  void pick_token(int count);
   void attend(const Layer& layer, int count);
   void feed_forward(const Layer& layer, int count);
   void normalise(const Values& x, const Weights& gain, int count);
@@ -53,6 +59,7 @@ class Llama {
   std::vector<Layer> layers_;
   sarek::Buffer<int> tokens_;
   Values x_, normed_, query_, key_, value_, scores_, mixed_, delta_, gate_, up_, logits_;
+  std::optional<sarek::RunGuard> decoding_;
   int position_ = 0;
 };
 

@@ -17,6 +17,7 @@ struct Options {
   std::string question = "Why is the sky blue?";
   int most_tokens = 128;
   int timed_rounds = 0;
+  bool replays = true;
 };
 
 std::vector<int> prompt_for(const Tokenizer& tokenizer, const std::string& question) {
@@ -69,6 +70,7 @@ void run(const Options& options) {
     throw std::runtime_error("the question and its answer may have 8,192 tokens together");
   const sarek::Device device = sarek::Device::open();
   Llama model(device, options.folder, static_cast<int>(prompt.size()) + options.most_tokens);
+  if (options.replays) model.record_decoding(device);
   if (options.timed_rounds > 0) return time_rounds(device, model, prompt, options);
 
   const int end = tokenizer.special("<|im_end|>");
@@ -97,6 +99,7 @@ int main(int argc, char** argv) try {
   app.add_option("--time", options.timed_rounds,
                  "Prints tokens and times as JSON, for so many rounds")
       ->check(CLI::PositiveNumber);
+  app.add_flag("!--no-replay", options.replays, "Launches each token's kernels one by one");
   CLI11_PARSE(app, argc, argv);
   chat::run(options);
   return 0;
