@@ -16,9 +16,8 @@ constexpr int kSecondLevel = 2;
 }  // namespace
 
 // Whether a load may go past the caches: the host says so of its view, and no other group of this
-// launch seems to want the same bytes. Measured on Zen. On Intel's processors, such a prefetch
-// ties up one of a few buffers of the first level.
-llvm::Value* Emitter::is_streamed(const ir::Expr& address) {
+// launch seems to want the same bytes. Null if never.
+llvm::Value* Emitter::may_stream(const ir::Expr& address) {
   const ir::ExprNode& root = *ir::root_of(address);
   const ir::Kernel& kernel = program_->kernel;
   const auto writes_there = [&](const ir::Stmt& stmt) {
@@ -27,10 +26,11 @@ llvm::Value* Emitter::is_streamed(const ir::Expr& address) {
            ir::equal(ir::root_of(*other), ir::root_of(address));
   };
   const std::optional<GroupAxes> axes = grouper_->axes_that_move(address);
-  if (!machine_.cpu.starts_with("znver") || loop_depth_ == 0 || !axes ||
-      root.kind != ir::ExprKind::kVariable || !kernel.is_parameter(root.variable()) ||
-      root.variable() >= 32 || ir::any_of<ir::Stmt>(kernel.body, writes_there))
-    return b_.getFalse();
+  const Shape shape = shapes_->of(address);
+  if (!axes || axes->none() || root.kind != ir::ExprKind::kVariable ||
+      !kernel.is_parameter(root.variable()) || root.variable() >= 32 || shape.steps_by(0) ||
+      !is_worth_prefetching(shape) || ir::any_of<ir::Stmt>(kernel.body, writes_there))
+    return nullptr;
   Value* holds =
       b_.CreateIsNotNull(b_.CreateAnd(function_->getArg(6), uint32_t{1} << root.variable()));
   for (int axis = 0; axis < 3; ++axis) {
@@ -40,30 +40,60 @@ llvm::Value* Emitter::is_streamed(const ir::Expr& address) {
   return holds;
 }
 
+// An innermost loop gets a second copy that streams, since a branch within it would cost registers.
+// That was measured on Zen. Intel's processors give such a prefetch one of only a few buffers.
+void Emitter::emit_with_streams(const ir::Body& body, Action emit) {
+  if (!machine_.cpu.starts_with("znver") || has_tiles() || ir::contains<ir::While>(body))
+    return emit();
+  Value* any = nullptr;
+  std::vector<ir::VarId> streams;
+  ir::for_each<ir::Stmt>(body, [&](const ir::Stmt& stmt) {
+    const auto* load = stmt.as<ir::Load>();
+    Value* const own = load != nullptr ? may_stream(load->address) : nullptr;
+    if (own == nullptr) return;
+    any = any != nullptr ? b_.CreateOr(any, own) : own;
+    streams.push_back(ir::root_of(load->address)->variable());
+  });
+  if (any == nullptr || !can_afford_copy(body)) return emit();
+  const auto streaming = [&, budget = copy_budget_] {
+    copy_budget_ = budget;  // It is the same loop, and deserves the same copies.
+    streams_ = streams;
+    emit();
+    streams_.clear();
+  };
+  if_else(b_.CreateNot(any), emit, streaming);
+}
+
+bool Emitter::has_tiles() const {
+  const std::optional<ir::Extents>& size = plan_.layout.variant.group_size;
+  return size && (*size)[1] > 1 && !has_one_region_;
+}
+
+bool Emitter::is_worth_prefetching(const Shape& address) const {
+  return program_->is_hot && plan_.layout.variant.group_size && !streams_along_rows_ &&
+         !address.is_varying() && address.offsets(lanes_).high < ir::Wide{kCacheLine} * lanes_;
+}
+
 // A kernel that works on tiles between barriers touches many rows at once, and the next tile would
 // wait for them. A stencil's rows are mostly in the caches, and so is what all groups share.
 void Emitter::prefetch(const ir::Expr& expr, const Lanes& address, bool is_store) {
-  const std::optional<ir::Extents>& size = plan_.layout.variant.group_size;
-  const ir::Wide last = address.shape.offsets(lanes_).high;
-  if (!program_->is_hot || !size || streams_along_rows_ || last >= ir::Wide{kCacheLine} * lanes_ ||
-      ir::root_of(expr)->kind == ir::ExprKind::kArray || grouper_->is_shared(expr))
+  const ir::ExprNode& root = *ir::root_of(expr);
+  if (!is_worth_prefetching(address.shape) || root.kind == ir::ExprKind::kArray ||
+      grouper_->is_shared(expr) || (!has_tiles() && copy_ > 0))
     return;
-  const bool has_tiles = (*size)[1] > 1 && !has_one_region_;
-  if (!has_tiles && copy_ > 0) return;
-  const int64_t ahead = !has_tiles ? kPage
-                        : is_store ? kTilesAhead * (*size)[0] * address.shape.stride
-                                   : kTileRowAhead;
-  const auto fetch = [&](int locality) {
-    for (int at = 0; at <= last; at += kCacheLine) {
-      // For reading, as data.
-      b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
-                         {b_.CreateConstGEP1_64(b_.getInt8Ty(), address.first, ahead + at),
-                          b_.getInt32(0), b_.getInt32(locality), b_.getInt32(1)});
-    }
-  };
-  if_else(
-      has_tiles || is_store ? b_.getFalse() : is_streamed(expr), [&] { fetch(kNonTemporal); },
-      [&] { fetch(kSecondLevel); });
+  const std::optional<ir::Extents>& size = plan_.layout.variant.group_size;
+  const int64_t ahead = !size || !has_tiles() ? kPage
+                        : is_store            ? kTilesAhead * (*size)[0] * address.shape.stride
+                                              : kTileRowAhead;
+  const bool streams =
+      root.kind == ir::ExprKind::kVariable && std::ranges::count(streams_, root.variable()) > 0;
+  for (int at = 0; at <= address.shape.offsets(running_lanes_).high; at += kCacheLine) {
+    // For reading, as data.
+    b_.CreateIntrinsic(
+        llvm::Intrinsic::prefetch, {b_.getPtrTy()},
+        {b_.CreateConstGEP1_64(b_.getInt8Ty(), address.first, ahead + at), b_.getInt32(0),
+         b_.getInt32(streams ? kNonTemporal : kSecondLevel), b_.getInt32(1)});
+  }
 }
 
 }  // namespace sarek::backends::cpu

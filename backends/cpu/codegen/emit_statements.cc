@@ -251,39 +251,64 @@ void Emitter::emit_loop(const ir::Stmt& stmt, const ir::While& loop, Mask mask) 
       });
 }
 
-// A sum is often added to several times, and only its last value needs a blend. A loop's last
-// iteration often has work for only the first of a chunk's vectors.
+// For a body that only computes, in which only the first `width` lanes may run. A sum is often
+// added to several times, and only its last value needs a blend.
+void Emitter::emit_first_lanes(const ir::Body& body, Mask mask, int width) {
+  llvm::SmallVector<int, 32> picks;
+  for (int lane = 0; lane < lanes_; ++lane) picks.push_back(lane < width ? lane : lanes_ + lane);
+  std::vector<std::pair<ir::VarId, Value*>> before;
+  ir::for_each_write(body, [&](ir::VarId id) {
+    if (!shapes_->needs_blend(id) || blended_later_.contains(id)) return;
+    before.emplace_back(id, read(id).vector);
+    blended_later_.insert(id);
+  });
+  running_lanes_ = width;
+  emit_body(body, mask);
+  running_lanes_ = lanes_;
+  blended_later_.clear();
+  for (const auto& [id, old] : before) {
+    const Lanes now = read(id);
+    write(id,
+          {now.shape, nullptr,
+           b_.CreateShuffleVector(b_.CreateSelect(mask, now.vector, old), old, picks)},
+          nullptr);
+  }
+}
+
+// A loop's last iteration often has work for only the first of a chunk's vectors. If its threads
+// load wide, a row of a round length leaves just a quarter or a half of them, and those need no
+// mask.
 void Emitter::emit_iteration(const ir::Body& body, Mask mask) {
+  constexpr size_t kWideLoad = 4;
   const auto only_computes = [](const ir::Stmt& stmt) {
     return stmt.is<ir::Assign>() || stmt.is<ir::Load>();
   };
   if (!std::ranges::all_of(body, only_computes)) return emit_body(body, mask);
-  const auto emit_first = [&](int width) {
-    const auto first_of = [&](Value* low, Value* high) {
-      llvm::SmallVector<int, 32> picks;
-      for (int lane = 0; lane < lanes_; ++lane)
-        picks.push_back(lane < width ? lane : lanes_ + lane);
-      return b_.CreateShuffleVector(low, high, picks);
-    };
-    std::vector<std::pair<ir::VarId, Value*>> before;
-    ir::for_each_write(body, [&](ir::VarId id) {
-      if (!shapes_->needs_blend(id) || blended_later_.contains(id)) return;
-      before.emplace_back(id, read(id).vector);
-      blended_later_.insert(id);
-    });
-    emit_body(body, mask);
-    blended_later_.clear();
-    for (const auto& [id, old] : before) {
-      const Lanes now = read(id);
-      write(id, {now.shape, nullptr, first_of(b_.CreateSelect(mask, now.vector, old), old)},
-            nullptr);
-    }
+  const auto any_lanes = [&] {
+    const int width = piece_length();
+    if (lanes_ == width || !program_->is_hot || !can_afford_copy(body))
+      return emit_first_lanes(body, mask, lanes_);
+    if_else(
+        b_.CreateIsNull(b_.CreateLShr(bits_of(mask), width)),
+        [&] { emit_first_lanes(body, mask, width); },
+        [&] { emit_first_lanes(body, mask, lanes_); });
   };
-  const int width = vector_bytes(isa_) / 4;
-  if (lanes_ <= width || !program_->is_hot || !can_afford_copy(body)) return emit_first(lanes_);
-  if_else(
-      b_.CreateIsNull(b_.CreateLShr(bits_of(mask), width)), [&] { emit_first(width); },
-      [&] { emit_first(lanes_); });
+  const auto exactly = [&](int width, Action otherwise) {
+    if (!can_afford_copy(body)) return otherwise();
+    llvm::SmallVector<llvm::Constant*, 32> running;
+    for (int lane = 0; lane < lanes_; ++lane) running.push_back(b_.getInt1(lane < width));
+    const Mask first = llvm::ConstantVector::get(running);
+    if_else(
+        b_.CreateICmpEQ(bits_of(mask), bits_of(first)),
+        [&] { emit_first_lanes(body, first, width); }, otherwise);
+  };
+  const auto loads_wide = [&](const ir::Stmt& stmt) {
+    const auto group = groups_.find(&stmt);
+    return group != groups_.end() && group->second->size() >= kWideLoad;
+  };
+  if (!program_->is_hot || lanes_ < 32 || std::ranges::none_of(body, loads_wide))
+    return any_lanes();
+  exactly(lanes_ / 4, [&] { exactly(lanes_ / 2, any_lanes); });
 }
 
 void Emitter::emit_block(const ir::Stmt& stmt, const ir::Block& block, Mask mask) {
@@ -349,33 +374,30 @@ void Emitter::emit_warp(const ir::Warp& warp, Mask mask) {
 }
 
 void Emitter::emit_statement(const ir::Stmt& stmt, Mask mask) {
-  stmt.match([&](const ir::Assign& s) { write(s.target, evaluate(s.value), mask); },
-             [&](const ir::Load& s) { write(s.target, emit_load(stmt, mask), mask); },
-             [&](const ir::Store& s) {
-               if (const auto place = transposed_.find(&stmt); place != transposed_.end()) {
-                 b_.CreateAlignedStore(vector_of(evaluate(s.value)), place->second, llvm::Align());
-               } else if (!hold_store(stmt, mask)) {
-                 emit_store(s, mask);
-               }
-             },
-             [&](const ir::Atomic& s) { write(s.target, emit_atomic(s, mask), mask); },
-             [&](const ir::If& s) { emit_if(stmt, s, mask); },
-             [&](const ir::While& s) {
-               ++loop_depth_;
-               emit_loop(stmt, s, mask);
-               --loop_depth_;
-             },
-             [&](const ir::Block& s) { emit_block(stmt, s, mask); },
-             [&](const ir::Exit& s) { emit_exit(stmt, s, mask); },
-             [&](const ir::Fence& s) {
-               // One thread of the pool runs a whole group.
-               if (s.scope > ir::Scope::kGroup)
-                 b_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);
-             },
-             [&](const ir::Warp& s) { emit_warp(s, mask); },
-             // The plan has none of these.
-             [](const ir::MatrixAccess&) {}, [](const ir::MatrixMultiply&) {},
-             [](const ir::Return&) {}, [](const ir::Barrier&) {});
+  stmt.match(
+      [&](const ir::Assign& s) { write(s.target, evaluate(s.value), mask); },
+      [&](const ir::Load& s) { write(s.target, emit_load(stmt, mask), mask); },
+      [&](const ir::Store& s) {
+        if (const auto place = transposed_.find(&stmt); place != transposed_.end()) {
+          b_.CreateAlignedStore(vector_of(evaluate(s.value)), place->second, llvm::Align());
+        } else if (!hold_store(stmt, mask)) {
+          emit_store(s, mask);
+        }
+      },
+      [&](const ir::Atomic& s) { write(s.target, emit_atomic(s, mask), mask); },
+      [&](const ir::If& s) { emit_if(stmt, s, mask); },
+      [&](const ir::While& s) { emit_with_streams(s.body, [&] { emit_loop(stmt, s, mask); }); },
+      [&](const ir::Block& s) { emit_block(stmt, s, mask); },
+      [&](const ir::Exit& s) { emit_exit(stmt, s, mask); },
+      [&](const ir::Fence& s) {
+        // One thread of the pool runs a whole group.
+        if (s.scope > ir::Scope::kGroup)
+          b_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);
+      },
+      [&](const ir::Warp& s) { emit_warp(s, mask); },
+      // The plan has none of these.
+      [](const ir::MatrixAccess&) {}, [](const ir::MatrixMultiply&) {}, [](const ir::Return&) {},
+      [](const ir::Barrier&) {});
 }
 
 }  // namespace sarek::backends::cpu

@@ -138,6 +138,7 @@ class Emitter {
   Value* conceal(Value* value);
   void emit_if(const ir::Stmt& stmt, const ir::If& branch, Mask mask);
   void emit_loop(const ir::Stmt& stmt, const ir::While& loop, Mask mask);
+  void emit_first_lanes(const ir::Body& body, Mask mask, int width);
   void emit_iteration(const ir::Body& body, Mask mask);
   void emit_block(const ir::Stmt& stmt, const ir::Block& block, Mask mask);
   void emit_exit(const ir::Stmt& stmt, const ir::Exit& exit, Mask mask);
@@ -191,7 +192,10 @@ class Emitter {
 
   // emit_prefetches.cc
   void prefetch(const ir::Expr& expr, const Lanes& address, bool is_store = false);
-  Value* is_streamed(const ir::Expr& address);
+  bool has_tiles() const;
+  bool is_worth_prefetching(const Shape& address) const;
+  Value* may_stream(const ir::Expr& address);
+  void emit_with_streams(const ir::Body& body, Action emit);
 
   // emit_gathers.cc
   Lanes guess_contiguous(const ir::Expr& place, int size, Mask mask);
@@ -270,7 +274,8 @@ class Emitter {
   bool streams_along_rows_ = false;  // Through all groups of a run.
   absl::flat_hash_map<ir::Label, OpenBlock> open_blocks_;
   int branch_depth_ = 0;
-  int loop_depth_ = 0;                  // Of the kernel's own loops.
+  int running_lanes_ = lanes_;          // At most so many, from the first.
+  std::vector<ir::VarId> streams_;      // The parameters whose loads go past the caches.
   llvm::BasicBlock* rejoin_ = nullptr;  // Where to go on once the mask is empty.
 };
 
