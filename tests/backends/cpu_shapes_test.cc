@@ -104,6 +104,14 @@ TEST_F(CpuShapes, RowLoopsAreTransposed) {
   }
 }
 
+TEST_F(CpuShapes, RowsOfAGroupShareWhatIsTransposed) {
+  for (const char* loop :
+       {"for (int j = 0; j < width; ++j) out[y * 64 + x] += in[y * width + j] * in[x * width + j];",
+        "for (int j = 0; j < width + y % height; ++j) out[y * 64 + x] += in[x * width + j];",
+        "for (int j = y % height; j < width; ++j) out[y * 64 + x] += in[x * width + j];"})
+    expect_same(loop, {{{2, 2}, {32, 8}}}, {{64, 1}, {37, 3}, {0, 1}});
+}
+
 TEST_F(CpuShapes, AChoiceIsNotMadeAnewFromWhatTheOtherArmHasOverwritten) {
   expect_same(R"(int a = 0;
                  for (int t = 0; t < width; ++t) a += in[t] < 2;

@@ -138,15 +138,8 @@ void Emitter::load_records(const AccessGroup& group, const Lanes& address, Mask 
   const auto count = static_cast<unsigned>((last.distance - first.distance) / 4 + 1);
   const int stride = static_cast<int>(std::bit_ceil(count));
   const auto transpose = [&, start = first.distance] {
-    Value* places = address.vector;
-    if (mask != nullptr) {
-      Value* const lane =
-          b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, bits_of(mask), b_.getTrue());
-      places = b_.CreateSelect(mask, places,
-                               b_.CreateVectorSplat(lanes_, b_.CreateExtractElement(places, lane)));
-    }
     // Or LLVM would extract the addresses from their vector, which takes longer than loading them.
-    Value* const table = conceal(spill(places));
+    Value* const table = conceal(spill(from_running_lanes(address.vector, mask)));
     const int width = std::min(lanes_, std::max(stride, vector_bytes(isa_) / 4));
     std::vector<Value*> pieces;
     std::vector<Value*> records;

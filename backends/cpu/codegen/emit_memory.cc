@@ -60,6 +60,14 @@ llvm::Value* Emitter::collect_lanes(ir::Type type, Mask mask,
   return b_.CreateAlignedLoad(vector_type(type), results, kUnaligned);
 }
 
+// An idle lane gets the value of one that runs.
+llvm::Value* Emitter::from_running_lanes(Value* vector, Mask mask) {
+  if (mask == nullptr) return vector;
+  Value* const lane = b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, bits_of(mask), b_.getTrue());
+  return b_.CreateSelect(mask, vector,
+                         b_.CreateVectorSplat(lanes_, b_.CreateExtractElement(vector, lane)));
+}
+
 llvm::Value* Emitter::spill(Value* vector) {
   llvm::AllocaInst* memory = setup_.CreateAlloca(vector->getType());
   memory->setAlignment(llvm::Align(vector_bytes(isa_)));

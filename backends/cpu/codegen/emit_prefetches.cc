@@ -5,9 +5,11 @@
 namespace sarek::backends::cpu {
 namespace {
 
-constexpr int kPage = 4096;
+// In bytes. What goes past the caches does not last as long.
+constexpr int64_t kRowAhead = 8192;
+constexpr int64_t kStreamAhead = 4096;
+constexpr int64_t kTileRowAhead = 256;
 constexpr int64_t kTilesAhead = 2;
-constexpr int64_t kTileRowAhead = 256;  // In bytes.
 
 // As llvm.prefetch has them.
 constexpr int kNonTemporal = 0;
@@ -81,18 +83,16 @@ void Emitter::prefetch(const ir::Expr& expr, const Lanes& address, bool is_store
   if (!is_worth_prefetching(address.shape) || root.kind == ir::ExprKind::kArray ||
       grouper_->is_shared(expr) || (!has_tiles() && copy_ > 0))
     return;
-  const std::optional<ir::Extents>& size = plan_.layout.variant.group_size;
-  const int64_t ahead = !size || !has_tiles() ? kPage
-                        : is_store            ? kTilesAhead * (*size)[0] * address.shape.stride
-                                              : kTileRowAhead;
   const bool streams =
       root.kind == ir::ExprKind::kVariable && std::ranges::count(streams_, root.variable()) > 0;
+  int64_t ahead = streams ? kStreamAhead : kRowAhead;
+  if (const std::optional<ir::Extents>& size = plan_.layout.variant.group_size; size && has_tiles())
+    ahead = is_store ? kTilesAhead * (*size)[0] * address.shape.stride : kTileRowAhead;
   for (int at = 0; at <= address.shape.offsets(running_lanes_).high; at += kCacheLine) {
     // For reading, as data.
-    b_.CreateIntrinsic(
-        llvm::Intrinsic::prefetch, {b_.getPtrTy()},
-        {b_.CreateConstGEP1_64(b_.getInt8Ty(), address.first, ahead + at), b_.getInt32(0),
-         b_.getInt32(streams ? kNonTemporal : kSecondLevel), b_.getInt32(1)});
+    b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
+                       {b_.CreatePtrAdd(address.first, b_.getInt64(ahead + at)), b_.getInt32(0),
+                        b_.getInt32(streams ? kNonTemporal : kSecondLevel), b_.getInt32(1)});
   }
 }
 

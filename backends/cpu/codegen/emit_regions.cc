@@ -227,6 +227,7 @@ void Emitter::emit_interleaved(const ir::Body& body) {
         for_each_chunk([&] { all = b_.CreateAnd(surely_in_all_lanes(loop->condition), all); });
         return all;
       };
+      if (!shapes_->diverges(stmt)) emit_whole_pieces(*loop, nullptr, true);
       loop_while(all_go_on, [&] { emit_interleaved(loop->body); });
     }
     for_each_chunk([&] { emit_statement(stmt, nullptr); });

@@ -23,16 +23,19 @@ void Emitter::transpose_piece(const RowTile& tile, Value* passed, int64_t place,
   llvm::Type* const element = b_.getIntNTy(8 * tile.row->size);
   llvm::Type* const vector = llvm::FixedVectorType::get(element, piece);
   Value* const lowest = b_.CreateAdd(passed, b_.getInt64(place + (direction < 0 ? piece - 1 : 0)));
-  Value* starts = b_.CreateGEP(element, tile.starts, b_.CreateMul(lowest, b_.getInt64(direction)));
-  if (mask != nullptr)
-    starts = b_.CreateSelect(mask, starts, b_.CreateVectorSplat(lanes_, local(vector)));
-  Value* const table = spill(starts);
+  Value* const offset = b_.CreateMul(lowest, b_.getInt64(direction));
   for_range(b_.getInt32(0), b_.getInt32(lanes_ / piece), [&](Value* square) {
     Value* const lane = b_.CreateNUWMul(square, b_.getInt32(piece));
+    Value* const nowhere = stores && mask != nullptr ? local(vector) : nullptr;
     const auto in_memory = [&](int i) {
-      return b_.CreateLoad(
+      Value* const start = b_.CreateLoad(
           b_.getPtrTy(),
-          b_.CreateConstGEP1_32(b_.getPtrTy(), b_.CreateGEP(b_.getPtrTy(), table, lane), i));
+          b_.CreateConstGEP1_32(b_.getPtrTy(), b_.CreateGEP(b_.getPtrTy(), tile.starts, lane), i));
+      Value* const own = b_.CreateGEP(element, start, offset);
+      if (nowhere == nullptr) return own;
+      Value* const runs = b_.CreateLShr(b_.CreateZExt(bits_of(mask), b_.getInt32Ty()),
+                                        b_.CreateAdd(lane, b_.getInt32(i)));
+      return b_.CreateSelect(b_.CreateTrunc(runs, b_.getInt1Ty()), own, nowhere);
     };
     const auto in_tile = [&](int i) {
       return b_.CreateConstGEP1_64(element, b_.CreateGEP(element, tile.memory, lane),
@@ -130,7 +133,7 @@ llvm::Value* Emitter::find_misfits(const RowLoop& loop, std::span<const RowLoop:
 }
 
 void Emitter::emit_piece(const ir::While& loop, std::span<const RowTile> tiles, Value* passed,
-                         Mask mask) {
+                         Mask mask, bool is_for_all_chunks) {
   const int piece = piece_length();
   for (const RowTile& tile : tiles) {
     if (std::ranges::any_of(tile.row->accesses, is_load))
@@ -144,7 +147,7 @@ void Emitter::emit_piece(const ir::While& loop, std::span<const RowTile> tiles, 
                          b_.CreateAdd(step, b_.getInt64(access.place)));
       }
     }
-    emit_body(loop.body, mask);
+    is_for_all_chunks ? emit_interleaved(loop.body) : emit_body(loop.body, mask);
     transposed_.clear();
   });
   for (const RowTile& tile : tiles) {
@@ -158,36 +161,55 @@ void Emitter::emit_piece(const ir::While& loop, std::span<const RowTile> tiles, 
   }
 }
 
-void Emitter::emit_whole_pieces(const ir::While& loop, Mask mask) {
+// Chunks that run together share the tiles, so they must all count alike and read the same rows.
+void Emitter::emit_whole_pieces(const ir::While& loop, Mask mask, bool is_for_all_chunks) {
   const int piece = piece_length();
   const std::optional<RowLoop> found =
       program_->is_hot ? find_row_loop(loop, *grouper_, piece / 2) : std::nullopt;
-  if (!found || !shapes_->of(found->counter).is_uniform()) return;
+  if (!found || !shapes_->of(found->counter).is_uniform() ||
+      !shapes_->of(found->limit).is_uniform())
+    return;
   const std::vector<const RowLoop::Row*> chosen = choose_rows(*found);
-  if (chosen.empty() || chosen.size() > kMaxTransposedRows || !can_afford_copy(loop.body)) return;
+  if (chosen.empty() || chosen.size() > kMaxTransposedRows ||
+      (is_for_all_chunks && ir::contains<ir::Store>(loop.body)) || !can_afford_copy(loop.body))
+    return;
   Value* const start = evaluate(found->counter).first;
   Value* const limit = evaluate(found->limit).first;
   Value* const trips =
       b_.CreateAdd(found->step > 0 ? b_.CreateSub(limit, start) : b_.CreateSub(start, limit),
                    llvm::ConstantInt::get(start->getType(), found->includes_limit ? 1 : 0));
   Value* const pieces = b_.CreateUDiv(b_.CreateZExt(trips, b_.getInt64Ty()), b_.getInt64(piece));
+  const auto starts_of = [&](const RowLoop::Row* row) {
+    return vector_of(evaluate(row->accesses.front().address));
+  };
   const auto run_pieces = [&] {
     std::vector<RowTile> tiles;
     for (const RowLoop::Row* row : chosen) {
       const int64_t reach = row->accesses.back().place;
-      tiles.push_back({row, vector_of(evaluate(row->accesses.front().address)),
+      tiles.push_back({row, spill(from_running_lanes(starts_of(row), mask)),
                        reserve((piece + reach) * lanes_ * row->size)});
       if (reach > 0) transpose_piece(tiles.back(), b_.getInt64(0), 0, false, mask);
     }
     for_range(b_.getInt64(0), pieces, [&](Value* turn) {
-      emit_piece(loop, tiles, b_.CreateNUWMul(turn, b_.getInt64(piece)), mask);
+      emit_piece(loop, tiles, b_.CreateNUWMul(turn, b_.getInt64(piece)), mask, is_for_all_chunks);
     });
   };
   const auto run_if_fit = [&] {
-    Value* const misfits = find_misfits(
-        *found, chosen, b_.CreateSub(b_.CreateMul(pieces, b_.getInt64(piece)), b_.getInt64(1)));
-    if_else(b_.CreateIsNull(bits_of(b_.CreateAnd(misfits, explicit_mask(mask)))), run_pieces,
-            [] {});
+    Value* const last = b_.CreateSub(b_.CreateMul(pieces, b_.getInt64(piece)), b_.getInt64(1));
+    std::vector<Value*> starts(chosen.size());
+    std::ranges::transform(chosen, starts.begin(), starts_of);
+    Value* fits = b_.getTrue();
+    const auto test_chunk = [&] {
+      Value* misfits = find_misfits(*found, chosen, last);
+      for (size_t i = 0; i < chosen.size(); ++i)
+        misfits = b_.CreateOr(misfits, b_.CreateICmpNE(starts_of(chosen[i]), starts[i]));
+      fits =
+          b_.CreateAnd({fits, b_.CreateIsNull(bits_of(b_.CreateAnd(misfits, explicit_mask(mask)))),
+                        b_.CreateICmpEQ(evaluate(found->counter).first, start),
+                        b_.CreateICmpEQ(evaluate(found->limit).first, limit)});
+    };
+    is_for_all_chunks ? for_each_chunk(test_chunk) : test_chunk();
+    if_else(fits, run_pieces, [] {});
   };
   if_else(b_.CreateAnd(evaluate(loop.condition).first, b_.CreateIsNotNull(pieces)), run_if_fit,
           [] {});

@@ -79,7 +79,7 @@ class Emitter {
   // A vector for each place of a piece of the lanes' rows.
   struct RowTile {
     const RowLoop::Row* row;
-    Value* starts;  // Each lane's address of place 0, in the loop's first iteration.
+    Value* starts;  // A table of each lane's place 0, in the loop's first iteration.
     Value* memory;
   };
 
@@ -147,12 +147,13 @@ class Emitter {
   void skip_unless_any(Mask mask, llvm::BasicBlock* target);
 
   // emit_row_loop.cc
-  void emit_whole_pieces(const ir::While& loop, Mask mask);
+  void emit_whole_pieces(const ir::While& loop, Mask mask, bool is_for_all_chunks = false);
   int piece_length() const { return std::min(lanes_, vector_bytes(isa_) / 4); }
   std::vector<const RowLoop::Row*> choose_rows(const RowLoop& loop);
   Value* find_misfits(const RowLoop& loop, std::span<const RowLoop::Row* const> chosen,
                       Value* last);
-  void emit_piece(const ir::While& loop, std::span<const RowTile> tiles, Value* passed, Mask mask);
+  void emit_piece(const ir::While& loop, std::span<const RowTile> tiles, Value* passed, Mask mask,
+                  bool is_for_all_chunks);
   void transpose_piece(const RowTile& tile, Value* passed, int64_t place, bool stores, Mask mask);
 
   // emit_expressions.cc
@@ -221,6 +222,7 @@ class Emitter {
   void store_by_lane(const ir::Store& store, const Lanes& address, const Lanes& value, Mask mask);
   Value* collect_lanes(ir::Type type, Mask mask, absl::FunctionRef<Value*(Value*)> of_lane);
   void for_each_lane(Mask mask, absl::FunctionRef<void(Value*)> body);
+  Value* from_running_lanes(Value* vector, Mask mask);
   Value* spill(Value* vector);
   std::function<Value*(Value*)> by_lane(const Lanes& value);
   bool has_masked_access(ir::Type type) const;

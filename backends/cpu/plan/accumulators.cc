@@ -43,6 +43,16 @@ std::optional<ir::Store> find_accumulator(const ir::Kernel& kernel, LaunchFacts 
   return std::nullopt;
 }
 
+// With the constant that the counter has just been given, it is the same for all threads.
+ir::Expr first_test(const ir::While& loop, const ir::Body& before) {
+  const auto* start = before.empty() ? nullptr : before.back().as<ir::Assign>();
+  if (start == nullptr || !start->value->is_constant()) return loop.condition;
+  return ir::rewrite(loop.condition, [&](const ir::Expr& expr) {
+    return expr->kind == ir::ExprKind::kVariable && expr->variable() == start->target ? start->value
+                                                                                      : expr;
+  });
+}
+
 }  // namespace
 
 bool promote_accumulators(ir::Kernel& kernel, LaunchFacts facts) {
@@ -72,7 +82,7 @@ bool promote_accumulators(ir::Kernel& kernel, LaunchFacts facts) {
     if (loads.empty()) return out.push_back(std::move(stmt));
     has_changed = true;
     // A loop that does not run may have no right to the address.
-    const ir::Expr runs = loop->condition;
+    const ir::Expr runs = first_test(*loop, out);
     const ir::Location location = stmt.location;
     loads.push_back(std::move(stmt));
     ir::append(loads, std::move(stores));
