@@ -27,10 +27,9 @@ class Sample {
           dice_.pick({Op::kMul, Op::kDiv, Op::kRem, Op::kShl, Op::kAnd, Op::kMin, Op::kSub});
       n_ = binary(op, n_, dice_.one_in(4) ? n_ : number(dice_.between(1, 7)));
     }
-    const Expr index = integer(2);
-    Body body = store(dice_.one_in(3) ? integer(2) : index);
-    append(body, store(index));
-    kernel.body = guarded(std::move(body));
+    kernel.body = guarded(dice_.one_in(4)   ? stores_in_loop()
+                          : dice_.one_in(8) ? stores_written_out()
+                                            : two_stores(integer(2)));
     if (dice_.one_in(2)) kernel = clean_up(std::move(kernel));
   }
 
@@ -102,6 +101,38 @@ class Sample {
 
   Body store(const Expr& index) {
     return guarded({{Store{offset(out_, index, 4), constant(kF32, 0), {4}}}});
+  }
+
+  Body two_stores(const Expr& index) {
+    Body body = store(dice_.one_in(3) ? integer(2) : index);
+    append(body, store(index));
+    return body;
+  }
+
+  Body stores_in_loop() {
+    const Expr counter = kernel.read(kernel.add_variable("k", type_));
+    const bool strides = dice_.one_in(2);
+    const int trips = dice_.between(1, 4);
+    const Expr index = binary(Op::kAdd, counter,
+                              binary(Op::kMul, strides ? id(Position::kGroupId, 0) : integer(1),
+                                     strides ? n_ : number(trips + dice_.pick({0, 0, 0, 1, -1}))));
+    Body body = two_stores(index);
+    if (dice_.one_in(3)) body = {{If{binary(Op::kLt, index, n_), std::move(body), {}}}};
+    body.push_back({Assign{counter->variable(),
+                           binary(Op::kAdd, counter, number(strides ? geometry.threads[0] : 1))}});
+    const Expr end = strides ? binary(Op::kMin, n_, number(90)) : number(trips);
+    return {{Assign{counter->variable(), strides ? id(Position::kLocalId, 0) : number(0)}},
+            {While{binary(Op::kLt, counter, end), std::move(body)}}};
+  }
+
+  Body stores_written_out() {
+    const Expr first = binary(Op::kMul, integer(1), number(dice_.pick({2, 2, 3})));
+    Body body;
+    for (const int apart : {0, dice_.pick({1, 1, 1, 2})}) {
+      const Expr index = binary(Op::kAdd, first, number(apart));
+      body.push_back({If{binary(Op::kLt, dice_.one_in(6) ? first : index, n_), store(index), {}}});
+    }
+    return body;
   }
 
   test::Dice dice_;

@@ -89,12 +89,27 @@ TEST(DigitProver, AnEmptyLaunchOrGuardStoresNothing) {
   EXPECT_EQ(Stores("if (i < n) out[0] = 1;", line(2, 64), 0).by_digits().value, Runs{});
 }
 
+TEST(DigitProver, CountsLoopsAndRollsUpStoresThatAreWrittenOut) {
+  for (const char* body :
+       {"for (int j = i; j < 1000; j += 128) out[j] = 1;",
+        "for (int j = 0; j < 8; ++j) if (8 * i + j < 1000) out[8 * i + j] = 1;",
+        "if (i < 125) for (int j = 0; j < 8; j += 2) out[8 * i + j] = 1, out[8 * i + j + 1] = 2;"})
+    EXPECT_THAT(Stores(body, line(2, 64)).by_digits(), covers_run(0, 1000)) << body;
+  EXPECT_THAT(Stores("for (int j = 0; j < 2; ++j) out[i] = j;", line(2, 64)).by_digits(),
+              is_refused(kStoredTwice));
+  for (const char* body :
+       {"out[3 * i] = 1; out[3 * i + 1] = 2;",
+        "out[4 * i] = 1; out[4 * i + 1] = 2; if (i < 9) out[4 * i + 2] = 3; out[4 * i + 3] = 4;",
+        "for (int j = 0; j < 2; ++j) { out[2 * i + j] = 1; if (i == 7) break; }",
+        "for (int j = 0; j < 4 && j + i > 0; ++j) out[4 * i + j] = 1;"})
+    EXPECT_THAT(Stores(body, line(2, 64)).by_digits(), is_unknown()) << body;
+}
+
 TEST(DigitProver, IsUnknownOutsideItsFormAndEnumerationTakesOver) {
   const std::pair<const char*, int> cases[] = {
       {"if (tid > 0 && tid % 2 == 1 && blockIdx.x == 0) out[(tid - 1) / 2] = 1;", 32},
-      {"for (int j = i; j < 1000; j += 128) out[j] = 1;", 1000},
+      {"for (int j = 1; j < 8; j *= 2) out[i + j / 2 * 128] = 1;", 384},
       {"out[i ^ 5] = 1;", 128},
-      {"out[2 * i] = 1; out[2 * i + 1] = 2;", 256},
       {"if (i * i < 50) out[i] = 1;", 8}};
   for (const auto& [body, end] : cases) {
     EXPECT_THAT(Stores(body, line(2, 64)).by_digits(), is_unknown()) << body;
@@ -165,7 +180,7 @@ TEST(Enumerator, StopsAtItsLimits) {
   EXPECT_THAT(Stores("out[i ^ 1] = 1;", line(1 << 12, 256)).by_any(), covers_run(0, 1 << 20));
   EXPECT_THAT(Stores("out[i ^ 1] = 1;", line((1 << 12) + 1, 256)).by_any().reason,
               HasSubstr("too large to enumerate"));
-  const char* loop = "for (int j = 0; j < n; ++j) out[j] = 1;";
+  const char* loop = "for (int j = 0; j < n; ++j) out[j ^ 1] = 1;";
   EXPECT_THAT(Stores(loop, line(1, 1), 1 << 20).by_any(), covers_run(0, 1 << 20));
   EXPECT_THAT(Stores(loop, line(1, 1), (1 << 20) + 1).by_any(), is_unknown());
 }

@@ -149,16 +149,19 @@ TEST_F(Epilogue, KeepsAnOverwrittenStoreIfEveryStoreIsToBeKept) {
 }
 
 TEST_F(Epilogue, ACounterThatNeedsAProofForEachValueIsGivenUp) {
+  // Only enumeration can follow this index.
+  const Kernel looped = cuda(R"(__global__ void k(const float* x, float* out, int n) {
+    for (int i = threadIdx.x; i < n + 1; i += 20) if ((i ^ 1) < n) out[i ^ 1] = x[i];
+  })");
   const auto step = [&](int n) {
-    launch("looped", {2, 20}, a, t, n);
+    queue.launch(looped, {1, 20}, a, t, n);
     map("scale", t, out, 2, n);
     queue.flush();
   };
   const uint64_t before = device.statistics().proofs;
-  expect(65 + 2 * 35, "each value of looped's 'n' needs a proof of its own, and it keeps counting",
-         [&] {
-           for (int n = 101; n <= 200; ++n) step(n);
-         });
+  expect(65 + 2 * 35, "each value of k's 'n' needs a proof of its own, and it keeps counting", [&] {
+    for (int n = 101; n <= 200; ++n) step(n);
+  });
   EXPECT_EQ(device.statistics().proofs, before + 65);
   // What was proved stays so, and what lies behind the counter still gets its proof.
   expect(2, "", [&] {
