@@ -11,8 +11,7 @@
 namespace sarek::ir {
 namespace {
 
-constexpr size_t kMaxCopiedForOneLoop = 400;  // Statements.
-constexpr size_t kMaxCopiedInAll = 4000;      // With those of the attempts that fail.
+constexpr size_t kMaxCopiedInAll = 4000;  // Statements, with those of the attempts that fail.
 
 // The variables that are known to hold a constant at some point.
 using Constants = absl::flat_hash_map<VarId, Expr>;
@@ -40,7 +39,8 @@ Expr with_constants(const Expr& whole, const Constants& known) {
 
 class Unroller {
  public:
-  explicit Unroller(absl::FunctionRef<bool(const Stmt&)> wanted) : wanted_(wanted) {}
+  Unroller(absl::FunctionRef<bool(const Stmt&)> wanted, size_t max_for_one)
+      : wanted_(wanted), max_for_one_(max_for_one) {}
 
   Body unroll_within(const Body& body, Constants& known) {
     Body out;
@@ -71,7 +71,7 @@ class Unroller {
     if (!wanted_(stmt) || contains<Block>(loop.body) || contains<Exit>(loop.body)) return false;
     Constants later = known;
     Body copies;
-    for (size_t size = 0; size <= kMaxCopiedForOneLoop && copied_ <= kMaxCopiedInAll;) {
+    for (size_t size = 0; size <= max_for_one_ && copied_ <= kMaxCopiedInAll;) {
       const Expr goes_on = with_constants(loop.condition, later);
       if (!goes_on->is_constant()) return false;
       if (goes_on->bits() == 0) {
@@ -89,14 +89,16 @@ class Unroller {
   }
 
   const absl::FunctionRef<bool(const Stmt&)> wanted_;
+  const size_t max_for_one_;
   size_t copied_ = 0;
 };
 
 }  // namespace
 
-Kernel unroll_loops(Kernel kernel, absl::FunctionRef<bool(const Stmt&)> wanted) {
+Kernel unroll_loops(Kernel kernel, absl::FunctionRef<bool(const Stmt&)> wanted,
+                    size_t max_statements_for_one) {
   if (!contains<While>(kernel.body)) return kernel;
-  Unroller unroller(wanted);
+  Unroller unroller(wanted, max_statements_for_one);
   Constants none;
   Body body = unroller.unroll_within(kernel.body, none);
   if (!unroller.has_unrolled) return kernel;

@@ -7,7 +7,8 @@ namespace sarek::ir {
 
 // Unrolls the loops that `wanted` picks, if constants decide their tests and the copies are few.
 // Each copy's temporaries get variables of their own, so that they can be invariants.
-Kernel unroll_loops(Kernel kernel, absl::FunctionRef<bool(const Stmt&)> wanted);
+Kernel unroll_loops(Kernel kernel, absl::FunctionRef<bool(const Stmt&)> wanted,
+                    size_t max_statements_for_one = 400);
 
 // All such loops.
 Kernel unroll_short_loops(Kernel kernel);

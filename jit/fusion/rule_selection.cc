@@ -208,7 +208,7 @@ Finding RuleSelection::refusal() const {
 }
 
 bool RuleSelection::follow_as_epilogue() { return follow(join_as_epilogue); }
-bool RuleSelection::follow_by_elements() { return follow(join_rows_as_epilogue); }
+bool RuleSelection::follow_by_elements() { return follow(join_elements_as_epilogue); }
 bool RuleSelection::follow_by_recomputing() { return follow(recompute_producer); }
 
 bool RuleSelection::follow_at_boundary() {

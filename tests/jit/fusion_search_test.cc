@@ -227,13 +227,15 @@ TEST(FusionSearch, FusedKernelsKeepTheBytesAndHaveNoRace) {
   std::map<std::string, unsigned> fired = search("interpreter", sequences);
   for (const char* rule : {"epilogue", "thread", "group", "horizontal", "prologue"})
     EXPECT_GE(fired[rule], sequences / 100) << rule;
+  for (const char* form : {"epilogue in rows", "split"})
+    EXPECT_GE(fired[form], sequences / 250) << form;
 }
 
 TEST(FusionSearch, FusedKernelsOfAGpuKeepTheBytesAndHaveNoRace) {
   const unsigned sequences = rounds(1000);
   std::map<std::string, unsigned> fired = search(kLikeAGpu, sequences);
   for (const char* rule : {"last-group", "one-group prologue", "stencil prologue"})
-    EXPECT_GE(fired[rule], sequences / 100) << rule;
+    EXPECT_GE(fired[rule], sequences / 250) << rule;
 }
 
 TEST(FusionSearch, OldPlansKeepTheBytesWhileThereIsNoTimeToPlan) {

@@ -63,6 +63,27 @@ class KernelWriter {
          "__syncthreads(); if (tid >= m) return; out[tid] = part[size - 1 - tid % size];"});
   }
 
+  const char* stencil() {
+    return dice_.pick(
+        {"if (id > 0 && id <= n) out[id] = x[id - 1] * 3 + x[id] + x[id + 1] * y[id];",
+         "unsigned sum = 0; for (int j = 0; j < m; ++j) if (id + j < n) sum += x[id + j] * j; "
+         "if (id < n) out[id] = sum;",
+         "if (id >= n) return; unsigned sum = 0; for (int j = -m; j <= m; ++j) sum += "
+         "x[min(max(id + j, 0), n - 1)] * j; out[id] = sum;"});
+  }
+
+  const char* several_elements() {
+    return dice_.pick(
+        {"for (int j = 0; j < 4; ++j) { INDEX i = 4 * id + j; if (i < n) { WORK } }",
+         "for (int j = 0; j < 4; ++j) { INDEX i = 4 * base + j * size + tid; if (i < n) { WORK } }",
+         "for (int j = 0; j < 4; ++j) { INDEX i = id / 4 * 16 + j * 4 + id % 4; if (i < n) { WORK "
+         "} }",
+         "for (int j = 3; j >= 0; --j) { INDEX i = 4 * id + j; if (i < n) { WORK } }",
+         "if (4 * id + 3 >= n) return; INDEX first = 4 * id; { INDEX i = first; WORK } "
+         "{ INDEX i = first + 1; WORK } { INDEX i = first + 2; WORK } { INDEX i = first + 3; WORK "
+         "}"});
+  }
+
   Frame pick_frame() {
     if (dice_.one_in(8)) return {work_of_one_group(), false, false, Role::kAlone};
     if (dice_.one_in(10))
@@ -70,9 +91,17 @@ class KernelWriter {
           "if (id >= n) return; unsigned sum = 0; for (int j = 0; j < n; j += m) sum += x[j] * "
           "(id + j); out[id] = sum;",
           false, false, Role::kReader};
+    if (dice_.one_in(8)) return {several_elements(), false, false, Role::kCoarse};
+    if (dice_.one_in(12))
+      return {
+          "int row = blockIdx.y * blockDim.y + threadIdx.y; if (id >= m || row >= n / m) return; "
+          "INDEX i = row * m + id; WORK",
+          true, false, Role::kRows};
+    if (dice_.one_in(10)) return {stencil(), false, false, Role::kStencil};
     if (is_plain_ || dice_.one_in(3))
       return {dice_.pick(
-          {"INDEX i = id; if (i < n) { WORK }", "INDEX i = id; if (i >= n) return; WORK"})};
+                  {"INDEX i = id; if (i < n) { WORK }", "INDEX i = id; if (i >= n) return; WORK"}),
+              false, false, Role::kMap};
     return dice_.pick<Frame>({
         {"for (INDEX i = id; i < n; i += gridDim.x * blockDim.x) { WORK }", false, true},
         {"for (INDEX i = id; i < n; i += gridDim.x * blockDim.x) { WORK }", false, true},
@@ -109,9 +138,6 @@ class KernelWriter {
         {"INDEX i = id; if (i > m && i < n) { WORK }"},
         {"int row = blockIdx.y * blockDim.y + threadIdx.y; INDEX i = row * m + id; if (id < m && i "
          "< n) { WORK }",
-         true},
-        {"int row = blockIdx.y * blockDim.y + threadIdx.y; if (id >= m || row >= n / m) return; "
-         "INDEX i = row * m + id; WORK",
          true},
         {"int row = blockIdx.y * blockDim.y + threadIdx.y; if (id >= m || row >= n / m) return; "
          "int i = id * (n / m) + row; WORK",
@@ -225,6 +251,19 @@ class KernelWriter {
   const bool has_floats_;
 };
 
+// The pairs that some rules need would seldom meet by chance.
+std::vector<Role> pick_opening(Dice& dice) {
+  using enum Role;
+  if (dice.one_in(2)) return {};
+  return dice.pick<std::vector<Role>>({{kAlone, kReader},
+                                       {kAlone, kReader},
+                                       {kAlone, kRows},
+                                       {kAlone, kCoarse},
+                                       {kMap, kCoarse},
+                                       {kMap, kStencil},
+                                       {kCoarse, kStencil}});
+}
+
 int64_t covering(int count, int64_t size) {
   return std::max<int64_t>(1, (count + size - 1) / size);
 }
@@ -253,8 +292,8 @@ StepMaker::StepMaker(const std::vector<LaunchableKernel>& kernels, Dice& dice)
       n_(dice.pick({96, 96, 64, 48, 90, 37, 16})),
       threads_(dice.pick({16, 16, 32, 8, 12, 13, 20})),
       width_(dice.pick({8, 8, 12, 5, 2})),
-      starts_with_norm_(dice.one_in(5)),
-      chains_(starts_with_norm_ ? 1 : dice.pick({1, 1, 2, 3})),
+      opening_(pick_opening(dice)),
+      chains_(!opening_.empty() ? 1 : dice.pick({1, 1, 2, 3})),
       has_two_queues_(dice.one_in(8)) {}
 
 RandomStep::Place StepMaker::any_place() {
@@ -272,10 +311,10 @@ RandomStep StepMaker::next(const std::vector<RandomStep>& earlier) {
       dice_.one_in(6) ? dice_.pick({n_ - 1, n_ / 2, n_ + 16, 1}) : n_,
       dice_.one_in(4) ? dice_.between(1, 9) : width_};
   auto& [x, y, out] = step.places;
-  if (starts_with_norm_) {
-    const Role role = earlier.empty()                          ? Role::kAlone
-                      : earlier.size() == 1 || dice_.one_in(3) ? Role::kReader
-                                                               : Role::kAny;
+  if (!opening_.empty()) {
+    const Role role = earlier.size() < opening_.size() ? opening_[earlier.size()]
+                      : dice_.one_in(3)                ? opening_.back()
+                                                       : Role::kAny;
     for (int tries = 0; tries < 32 && kernels_[step.kernel].role != role; ++tries)
       step.kernel = dice_.between(0, static_cast<int>(kernels_.size()) - 1);
     x.arena = y.arena = 0;
@@ -298,10 +337,12 @@ RandomStep StepMaker::next(const std::vector<RandomStep>& earlier) {
     const Dim3 shape = dice_.pick<Dim3>({{4, 4}, {4, 2}, {8, 1}, {3, 5}});
     step.geometry = {{covering(step.m, shape.x), covering(step.n / step.m, shape.y)}, shape};
   } else {
-    const int64_t groups = kernel.role == Role::kAlone && !dice_.one_in(12) ? 1
-                           : kernel.strides && !dice_.one_in(4)
-                               ? dice_.between(1, 3)
-                               : covering(step.n, threads) + dice_.pick({0, 0, 0, 0, 0, 1});
+    const int64_t groups =
+        kernel.role == Role::kAlone && !dice_.one_in(12) ? 1
+        : kernel.strides && !dice_.one_in(4)
+            ? dice_.between(1, 3)
+            : covering(step.n, threads * (kernel.role == Role::kCoarse ? 4 : 1)) +
+                  dice_.pick({0, 0, 0, 0, 0, 1});
     step.geometry = {groups, threads, 4 * static_cast<size_t>(threads)};
   }
   return step;

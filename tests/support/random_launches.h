@@ -14,7 +14,11 @@ namespace sarek::test {
 struct LaunchableKernel {
   enum class Role : uint8_t {
     kAny,
-    kAlone,   // It expects one group.
+    kAlone,  // It expects one group.
+    kMap,
+    kStencil,
+    kRows,    // A map in two dimensions.
+    kCoarse,  // Each thread has four elements.
     kReader,  // Each thread reads all over x, as in a product with a vector.
   };
 
@@ -69,8 +73,8 @@ class StepMaker {
   const int n_;
   const int threads_;
   const int width_;
-  // With a launch of one group, whose inputs and results the others tend to leave alone.
-  const bool starts_with_norm_;
+  // Of the first two launches, which later ones tend to leave alone. Empty for any.
+  const std::vector<LaunchableKernel::Role> opening_;
   const size_t chains_;
   const bool has_two_queues_;
 };

@@ -77,8 +77,11 @@ class Proof {
     if (holds && !proof_.keeps_stores) find_overwritten_stores();
     if (!refusal_.empty()) return {nullptr, Rule::kEpilogue, std::move(refusal_)};
     const Argument link = stages_[source_->ref.member]->arguments[source_->access->parameter];
-    return {write_epilogue(proof_.lazy_kernels, std::move(stages_), std::move(plan_)),
-            Rule::kEpilogue, std::move(reason_), link};
+    const bool stores_tiles = stages_[0]->demands.private_bytes > 0 || plan_.anchors.size() > 1;
+    StagePtr stage = write_epilogue(proof_.lazy_kernels, stages_, std::move(plan_));
+    if (stores_tiles && followers_divide())
+      stage = resolve_quotients(proof_, stage, stages_[0]->arguments.size());
+    return {std::move(stage), Rule::kEpilogue, std::move(reason_), link};
   }
 
  private:
@@ -90,6 +93,12 @@ class Proof {
     return plan_.members[site.ref.member].accesses[site.ref.access];
   }
   size_t last() const { return members_.size() - 1; }
+
+  bool followers_divide() const {
+    return std::ranges::any_of(std::span(members_).subspan(1), [](const Operand* follower) {
+      return divides_integers(follower->kernel.ir);
+    });
+  }
 
   template <typename... Pieces>
   bool refuse(const Pieces&... pieces) {
@@ -375,6 +384,21 @@ bool has_rows(const Operand& consumer) {
   return can_be_mapped(consumer) && !consumer.launch().is_one_dimensional();
 }
 
+Joint join_linearised(ProofContext& proof, const StagePtr& producer, const StagePtr& consumer,
+                      const char* how) {
+  const Kernel& kernel = consumer->kernel();
+  const auto store = std::ranges::find_if(kernel.accesses, &ir::Access::writes);
+  if (store == kernel.accesses.end()) return {nullptr, Rule::kEpilogue, ""};
+  const StagePtr linear = linearise(proof, consumer, *store, false);
+  if (linear == consumer)
+    return {nullptr, Rule::kEpilogue,
+            kernel.ir.name +
+                " is not element-wise: its threads do not store one element each, row by row"};
+  Joint joint = join_as_epilogue(proof, producer, linear);
+  if (joint.stage) absl::StrAppend(&joint.reason, ", once its threads are ", how);
+  return joint;
+}
+
 }  // namespace
 
 Joint join_as_epilogue(ProofContext& proof, const StagePtr& producer, const StagePtr& consumer) {
@@ -384,17 +408,17 @@ Joint join_as_epilogue(ProofContext& proof, const StagePtr& producer, const Stag
   return Proof(proof, std::move(stages)).run();
 }
 
-Joint join_rows_as_epilogue(ProofContext& proof, const StagePtr& producer,
-                            const StagePtr& consumer) {
-  const Operand& follower = proof.operand(consumer);
-  const auto store = std::ranges::find_if(follower.kernel.accesses, &ir::Access::writes);
-  if (!has_rows(follower) || store == follower.kernel.accesses.end())
-    return {nullptr, Rule::kEpilogue, ""};
-  if (const StagePtr linear = linearise(proof, consumer, *store, false); linear != consumer)
-    return join_as_epilogue(proof, producer, linear);
-  return {nullptr, Rule::kEpilogue,
-          follower.kernel.ir.name +
-              " is not element-wise: its threads do not store one element each, row by row"};
+// A vector stays whole if it can.
+Joint join_elements_as_epilogue(ProofContext& proof, const StagePtr& producer,
+                                const StagePtr& consumer) {
+  Joint joint{nullptr, Rule::kEpilogue, ""};
+  if (has_rows(proof.operand(consumer)))
+    joint = join_linearised(proof, producer, consumer, "numbered along rows");
+  if (joint.stage) return joint;
+  const StagePtr split = split_threads(proof, consumer);
+  return split == consumer
+             ? joint
+             : join_linearised(proof, producer, split, "split into one for each element");
 }
 
 }  // namespace sarek::jit

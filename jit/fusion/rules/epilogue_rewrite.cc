@@ -2,6 +2,10 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "ir/fold.h"
+#include "ir/passes/passes.h"
+#include "ir/passes/scalar_replacement.h"
+#include "ir/passes/unroll.h"
 #include "jit/fusion/rules/epilogue.h"
 
 namespace sarek::jit {
@@ -82,6 +86,27 @@ class Rewriter {
   absl::flat_hash_map<uint32_t, Expr> stream_values_;
 };
 
+// A tile of sums stays in registers only if the loops that store it are unrolled. With the
+// followers in them, they could be too long for a compiler to do that.
+ir::Kernel with_tiles_unrolled(ir::Kernel kernel) {
+  constexpr size_t kMaxUnrolled = 2000;
+  const auto reads_tile = [](const Stmt& own) {
+    return own.is<ir::Load>() && ir::array_behind(own);
+  };
+  const auto writes_buffer = [](const Stmt& own) {
+    return own.is<ir::Store>() &&
+           ir::root_of(own.as<ir::Store>()->address)->kind != ir::ExprKind::kArray;
+  };
+  const auto stores_tile = [&](const Stmt& loop) {
+    return loop.is<ir::While>() && loop.as<ir::While>()->unroll != 1 &&
+           ir::any_of<Stmt>(loop, reads_tile) && ir::any_of<Stmt>(loop, writes_buffer);
+  };
+  if (!ir::any_of<Stmt>(kernel.body, stores_tile)) return kernel;
+  // The followers' blocks would keep a loop rolled.
+  return ir::unroll_loops(ir::clean_up(std::move(kernel), ir::Folding::kIntegersOnly), stores_tile,
+                          kMaxUnrolled);
+}
+
 }  // namespace
 
 StagePtr write_epilogue(LazyKernels& lazy_kernels, std::vector<StagePtr> operands,
@@ -114,7 +139,9 @@ StagePtr write_epilogue(LazyKernels& lazy_kernels, std::vector<StagePtr> operand
   composition.stage.derivation = {Writing::kEpilogue, std::move(operands)};
   return std::move(composition).finish([layout = std::move(layout)](Inliner& inliner) {
     inliner.kernel.bounds = inliner.operand(0).ir.bounds;
-    return Rewriter(inliner, layout).copy(0, {});
+    inliner.kernel.body = Rewriter(inliner, layout).copy(0, {});
+    inliner.kernel = with_tiles_unrolled(std::move(inliner.kernel));
+    return std::move(inliner.kernel.body);
   });
 }
 

@@ -4,6 +4,14 @@
 #include <utility>
 
 namespace sarek::jit {
+namespace {
+
+const ir::affine::Term& lowest_term(const ir::affine::Form& form) {
+  return *std::ranges::min_element(
+      form.terms, {}, [](const ir::affine::Term& term) { return ir::magnitude(term.coefficient); });
+}
+
+}  // namespace
 
 std::optional<IdStrides> IdStrides::of(const ir::affine::Footprint& footprint) {
   using ir::affine::Form;
@@ -18,11 +26,21 @@ std::optional<IdStrides> IdStrides::of(const ir::affine::Footprint& footprint) {
         footprint.box.substitute(footprint.owner->space.position(ir::Position::kGlobalId, axis));
     const ir::affine::Image image = footprint.box.image(id, 1);
     const auto [low, high] = image.range;
-    // One that mixes the axes, or bounds only a part of an id, may leave out threads in between.
+    // One that mixes the axes, or leaves out a high part of an id, may leave out threads in
+    // between.
     std::erase_if(constraints, [&](const Form& constraint) {
       const Form free = footprint.box.substitute(constraint);
       if (free.is_constant() || id.is_constant()) return free.is_constant();
-      return free.terms == (id * (free.terms[0].coefficient / id.terms[0].coefficient)).terms;
+      const ir::Wide lowest = id.coefficient_of(lowest_term(free).digit);
+      if (lowest == 0) return false;
+      Form high_part = id;
+      high_part.terms.erase(std::ranges::remove_if(high_part.terms,
+                                                   [&](const ir::affine::Term& term) {
+                                                     return term.coefficient < lowest;
+                                                   })
+                                .begin(),
+                            high_part.terms.end());
+      return (free * lowest).terms == (high_part * lowest_term(free).coefficient).terms;
     });
     ir::Wide points = 1;
     for (const ir::affine::Term& term : id.terms)

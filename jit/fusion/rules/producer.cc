@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "ir/fold.h"
 #include "jit/fusion/rules/rules.h"
 
 namespace sarek::jit {
@@ -12,12 +11,8 @@ namespace {
 // A launch in rows, or one that finds its row by dividing, runs again in a simpler form.
 Operand& number_threads(ProofContext& proof, Operand& producer,
                         std::span<const ir::Access* const> stores, bool is_recomputed) {
-  const auto divides = [](const ir::ExprNode& node) {
-    return node.type.is_integer() && (node.is(ir::Op::kDiv) || node.is(ir::Op::kRem));
-  };
   if ((is_recomputed && stores.size() != 1) ||
-      (producer.launch().is_one_dimensional() &&
-       !ir::any_of<ir::ExprNode>(producer.kernel.ir.body, divides)))
+      (producer.launch().is_one_dimensional() && !divides_integers(producer.kernel.ir)))
     return producer;
   return proof.operand(linearise(proof, producer.stage, *stores.front(), is_recomputed));
 }

@@ -80,7 +80,7 @@ Joint recompute_producer(ProofContext& proof, const StagePtr& producer, const St
     return Joint{nullptr, Rule::kPrologue, std::move(reason)};
   };
   const Operand& reader = proof.operand(consumer);
-  Operand& original = proof.operand(producer);
+  Operand& original = proof.operand(split_threads(proof, producer));
   std::vector<const ir::Access*> loads;
   std::set<const ir::Access*> needed;
   for (const ir::Access& access : reader.kernel.accesses) {
@@ -99,7 +99,7 @@ Joint recompute_producer(ProofContext& proof, const StagePtr& producer, const St
   const NumberedProducer numbered(proof, original, std::vector(needed.begin(), needed.end()), true);
   if (std::string why = numbered.objection(); !why.empty()) return refuse(std::move(why));
   const Operand& writer = numbered.operand;
-  const size_t fan_in = find_fan_in(proof, *producer, *consumer, *times);
+  const size_t fan_in = find_fan_in(proof, *original.stage, *consumer, *times);
   if (!is_cheap_to_recompute(writer.kernel, *times / fan_in))
     return refuse(
         absl::StrCat("recomputing ", writer.kernel.ir.name, " would cost more than its traffic"));

@@ -9,9 +9,11 @@ namespace sarek::jit {
 // `consumer`'s thread i runs right after the store of element i, in the thread that stored it.
 Joint join_as_epilogue(ProofContext& proof, const StagePtr& producer, const StagePtr& consumer);
 
-// The same for a consumer with several dimensions, whose ids may then take divisions to find.
-Joint join_rows_as_epilogue(ProofContext& proof, const StagePtr& producer,
-                            const StagePtr& consumer);
+// The same for a consumer whose threads must first be numbered by its elements: one with several
+// dimensions, or with several elements for each thread. Its own ids may then take divisions to
+// find.
+Joint join_elements_as_epilogue(ProofContext& proof, const StagePtr& producer,
+                                const StagePtr& consumer);
 
 // The thread and group rules. An affine map places one stage's threads on the other's.
 struct Sharing {
@@ -51,6 +53,8 @@ Joint fold_boundary(ProofContext& proof, const StagePtr& producer, const StagePt
 // place_side_by_side().
 Joint finish_in_last_group(ProofContext& proof, const StagePtr& producer, const StagePtr& consumer);
 
+// Whether it is proved that no two of its threads conflict.
+bool threads_are_independent(const Operand& operand);
 // By the quick tests alone. False is certain.
 bool may_depend(ProofContext& proof, const StagePtr& first, const StagePtr& second);
 // The first dependence between two stages. Nothing if it is proved that there is none.
@@ -63,12 +67,19 @@ StagePtr place_side_by_side(LazyKernels& lazy_kernels, std::span<const StagePtr>
 
 // Gives each iteration of a grid-stride loop a thread, if they are independent.
 StagePtr flatten_grid_stride(ProofContext& proof, const StagePtr& stage);
+// Gives a thread to each of the elements that one works on in the same way, if they are
+// independent. The result's groups may exceed the device's limit, so it is only for running within
+// other threads.
+StagePtr split_threads(ProofContext& proof, const StagePtr& stage);
 // Numbers the threads along x alone, in the order of the elements that `store` writes, and spells
 // the indices that follow that order by the new id. The result has groups of one thread, and is
 // only for running within other threads. If it `is_recomputed`, it must run only for elements that
 // are stored.
 StagePtr linearise(ProofContext& proof, const StagePtr& stage, const ir::Access& store,
                    bool is_recomputed);
+// Spells the indices of loads through the parameters from `first_parameter` on without their
+// divisions, where the guards decide those. It specialises the divisors.
+StagePtr resolve_quotients(ProofContext& proof, const StagePtr& stage, ir::VarId first_parameter);
 // Keeps what a thread stores or loads for its later loads, and drops the stores that it overwrites.
 // That is not worth a proof for each value, so it asks isl only if it `may_specialise`.
 StagePtr forward_values(ProofContext& proof, const StagePtr& stage, bool may_specialise);

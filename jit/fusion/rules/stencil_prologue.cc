@@ -250,7 +250,7 @@ Joint recompute_with_halo(ProofContext& proof, const StagePtr& producer, const S
   const auto refuse = [](std::string reason) {
     return Joint{nullptr, Rule::kPrologue, std::move(reason)};
   };
-  Operand& original = proof.operand(producer);
+  Operand& original = proof.operand(split_threads(proof, producer));
   const Operand& reader = proof.operand(consumer);
   // The form that recomputes at each load has given these reasons.
   if (!find_impurity(original, reader).empty() || original.kernel.features.loop) return refuse("");

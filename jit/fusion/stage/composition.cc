@@ -309,6 +309,12 @@ Expr local_index(const ir::Extents& threads) {
   return index;
 }
 
+bool divides_integers(const ir::Kernel& kernel) {
+  return ir::any_of<ir::ExprNode>(kernel.body, [](const ir::ExprNode& node) {
+    return node.type.is_integer() && (node.is(Op::kDiv) || node.is(Op::kRem));
+  });
+}
+
 bool reads_position(const ir::Kernel& kernel, Position which, int axis) {
   return ir::any_of<ir::ExprNode>(
       kernel.body, [&](const ir::ExprNode& node) { return node.is(which) && node.axis() == axis; });

@@ -122,6 +122,7 @@ Axes coordinates_of(ir::Expr index, const ir::Extents& extents);
 // The thread's number in a group of that shape, as warps count it.
 ir::Expr local_index(const ir::Extents& threads);
 
+bool divides_integers(const ir::Kernel& kernel);
 bool reads_position(const ir::Kernel& kernel, ir::Position which, int axis);
 
 }  // namespace sarek::jit

@@ -51,8 +51,10 @@ Number thread_count(ProofContext& proof, const Stage& stage) {
 
 size_t count_operations(const ir::Kernel& kernel) {
   return ir::fold(kernel.body, size_t{0}, [](size_t& count, const ir::ExprNode& node) {
-    const bool is_slow = node.kind == ir::ExprKind::kMath || node.is(ir::Op::kDiv) ||
-                         node.is(ir::Op::kRem) || node.is(ir::Op::kSqrt);
+    // A compiler multiplies in place of dividing an integer by a constant.
+    const bool divides = (node.is(ir::Op::kDiv) || node.is(ir::Op::kRem)) &&
+                         (node.type.is_float() || !node.operands[1]->is_constant());
+    const bool is_slow = node.kind == ir::ExprKind::kMath || divides || node.is(ir::Op::kSqrt);
     count += is_slow ? 24 : node.kind == ir::ExprKind::kOperation ? 1 : 0;
   });
 }
@@ -233,6 +235,10 @@ std::string object_to_halo(ProofContext& proof, const Stage& both, const Kernel&
                         saved * kOperationsPerRoundTrip &&
                     repeated * count_loads(producer) <= saved * kCachedLoadsPerRoundTrip;
   return pays ? "" : "recomputing the halo would cost more than the traffic";
+}
+
+bool is_worth_splitting(const ir::Kernel& whole, const ir::Kernel& slice, size_t count) {
+  return count_operations(slice) <= count_operations(whole) / count + kOperationsPerRoundTrip;
 }
 
 bool is_cheap_to_recompute(const Kernel& producer, size_t times) {

@@ -30,6 +30,8 @@ std::string object_to_repeating(ProofContext& proof, const Stage& consumer, int6
 // producer's own.
 std::string object_to_halo(ProofContext& proof, const Stage& both, const Kernel& producer,
                            int64_t cells, int64_t owned);
+// Each of `count` slices of `whole` repeats the work that they have in common.
+bool is_worth_splitting(const ir::Kernel& whole, const ir::Kernel& slice, size_t count);
 bool is_cheap_to_recompute(const Kernel& producer, size_t times);
 
 // Whether the last of `producer`'s groups could run `consumer`, as far as the device and the counts

@@ -109,6 +109,7 @@ enum class Writing : uint8_t {
   kUnrolling,
   kSplitting,
   kLinearising,
+  kResolving,
   kRanges,
   kDropping,
   kPruning,
