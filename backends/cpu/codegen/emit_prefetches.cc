@@ -11,6 +11,9 @@ constexpr int64_t kStreamAhead = 4096;
 constexpr int64_t kTileRowAhead = 256;
 constexpr int64_t kTilesAhead = 2;
 
+// In statements. A longer one does not wait for memory, and takes long to compile twice.
+constexpr size_t kLongestStreamingLoop = 48;
+
 // As llvm.prefetch has them.
 constexpr int kNonTemporal = 0;
 constexpr int kSecondLevel = 2;
@@ -45,7 +48,8 @@ llvm::Value* Emitter::may_stream(const ir::Expr& address) {
 // An innermost loop gets a second copy that streams, since a branch within it would cost registers.
 // That was measured on Zen. Intel's processors give such a prefetch one of only a few buffers.
 void Emitter::emit_with_streams(const ir::Body& body, Action emit) {
-  if (!machine_.cpu.starts_with("znver") || has_tiles() || ir::contains<ir::While>(body))
+  if (!machine_.cpu.starts_with("znver") || has_tiles() || ir::contains<ir::While>(body) ||
+      size_of(body) > kLongestStreamingLoop)
     return emit();
   Value* any = nullptr;
   std::vector<ir::VarId> streams;
