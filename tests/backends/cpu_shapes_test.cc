@@ -227,6 +227,25 @@ TEST_F(CpuShapes, AThreadsVectorsAreShuffled) {
   }
 }
 
+TEST_F(CpuShapes, AShortLoopMayCountFromAThreadsOwnStart) {
+  for (const char* body :
+       {"const int first = 4 * x; for (int i = first; i < first + 4; ++i) out[i] += in[i];",
+        "const int first = 4 * x, end = min(first + 4, width); for (int i = first; i < end; i++) "
+        "out[i] = in[i + height];",
+        "for (int i = 3 * x; i < 3 * x + 3 && i < width; ++i) { if (in[i] > 0.5f) break; out[i] = "
+        "i; }",
+        "int i = x, seen = 0; while ((seen = i + 1) < min(x + 3, width)) out[3 * x + i++] = seen; "
+        "out[4 * x + 3] = seen;",
+        // The limit wraps, the counter is read afterwards, and the body moves it or the limit.
+        "const unsigned first = x - height; for (unsigned i = first; i < first + 5; ++i) out[x] += "
+        "in[i & 255];",
+        "int i = 4 * x; for (; i < 4 * x + 4 && i < width; ++i) out[i] = 1; out[1000 + x] = i;",
+        "for (int i = 4 * x; i < 4 * x + 4; ++i) { out[i] = 1; i += in[i] > 0; }",
+        "int first = 8 * x; for (int i = first; i < first + 4; ++i) { out[i] = 1; if (i == 8 * x) "
+        "first += 2; }"})
+    expect_same(body, {{3, 64}}, {{768, 0}, {301, 9}, {0, 3}});
+}
+
 TEST_F(CpuShapes, AChoiceOfIndicesNeedsNoGather) {
   for (const char* body :
        {"if (x < width) out[x] = in[x == 0 ? width - 1 : x - 1];",

@@ -179,6 +179,15 @@ TEST(CpuPlan, SwapsAxesOnlyWhereYIsTheContiguousOne) {
   EXPECT_FALSE(swaps("a[x * n + y] = b[y * n + x];"));
 }
 
+TEST(CpuPlan, UnrollsALoopFromAThreadsOwnStart) {
+  const cpu::Plan plan = cpu::make_plan(lower(R"(__global__ void k(float* a, int n) {
+    const int first = (blockIdx.x * blockDim.x + threadIdx.x) * 4;
+    for (int i = first; i < min(first + 4, n); ++i) a[i] *= 2; })"),
+                                        {ir::Extents{256, 1, 1}, true});
+  EXPECT_TRUE(plan.interior && !ir::contains<ir::While>(plan.interior->kernel) &&
+              !ir::contains<ir::If>(plan.interior->kernel));
+}
+
 TEST(CpuAllowance, IsTheTightestQuotaOfAnyGroupAbove) {
   const Scratch root;
   const int all = cpu::available_cpus(root.path());

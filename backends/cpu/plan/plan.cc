@@ -6,7 +6,9 @@
 
 #include "backends/cpu/plan/accumulators.h"
 #include "backends/cpu/plan/edges.h"
+#include "backends/cpu/plan/fixed_trips.h"
 #include "backends/cpu/plan/flat_tiles.h"
+#include "backends/cpu/plan/loop_tests.h"
 #include "backends/cpu/plan/swap_axes.h"
 #include "backends/host/host_device.h"
 #include "backends/host/math_ranges.h"
@@ -137,10 +139,12 @@ Plan make_plan(ir::Kernel kernel, Variant variant) {
     ir::rewrite_expressions(kernel.body,
                             [&](const Expr& expr) { return with_group_size(expr, *size); });
   }
+  restore_loop_tests(kernel);
   kernel = ir::split_variables(ir::clean_up(extend_math_ranges(std::move(kernel))));
   if (ir::any_of<Stmt>(kernel.body, ir::uses_warp))
     kernel = ir::clean_up(ir::normalise_shuffles(ir::expand_matrices(std::move(kernel))));
   constexpr ir::Folding kFolding = ir::Folding::kIntegersOnly;  // All versions must round alike.
+  if (count_fixed_trips_from_zero(kernel)) kernel = ir::clean_up(std::move(kernel), kFolding);
   if (!relies_on_lockstep(kernel) && promote_accumulators(kernel, variant.facts))
     kernel = ir::clean_up(std::move(kernel), kFolding);
   std::optional<GroupProgram> edges;

@@ -1,4 +1,4 @@
-// Forward substitution along straight code, and the test of whether a write spoils an expression.
+// What code reads and writes, and forward substitution along straight code.
 #pragma once
 
 #include "absl/container/flat_hash_map.h"
@@ -12,6 +12,19 @@ ir::VariableSet written_by(const auto& code) {
   ir::VariableSet written;
   ir::for_each_write(code, [&](ir::VarId id) { written.insert(id); });
   return written;
+}
+
+int count_reads(const auto& code, ir::VarId variable) {
+  return ir::fold(code, 0, [&](int& reads, const ir::ExprNode& node) {
+    reads += node.kind == ir::ExprKind::kVariable && node.variable() == variable ? 1 : 0;
+  });
+}
+
+// By variable.
+inline std::vector<int> count_reads(const ir::Kernel& kernel) {
+  std::vector<int> reads(kernel.variables.size());
+  ir::for_each_read(kernel.body, [&](ir::VarId id) { ++reads[id]; });
+  return reads;
 }
 
 inline bool reads_any(const ir::Expr& expr, const ir::VariableSet& variables) {
