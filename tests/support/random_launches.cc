@@ -341,7 +341,7 @@ RandomStep StepMaker::next(const std::vector<RandomStep>& earlier) {
         kernel.role == Role::kAlone && !dice_.one_in(12) ? 1
         : kernel.strides && !dice_.one_in(4)
             ? dice_.between(1, 3)
-            : covering(step.n, threads * (kernel.role == Role::kCoarse ? 4 : 1)) +
+            : covering(step.n, int64_t{threads} * (kernel.role == Role::kCoarse ? 4 : 1)) +
                   dice_.pick({0, 0, 0, 0, 0, 1});
     step.geometry = {groups, threads, 4 * static_cast<size_t>(threads)};
   }

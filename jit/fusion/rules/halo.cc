@@ -173,7 +173,7 @@ class HaloFinder {
       const Halo::Dimension upper = dimensions[d + 1];
       dimensions[d] = {dimensions[d].pitch, dimensions[d].extent, upper.axis, upper.step * length};
       dimensions.erase(dimensions.begin() + d + 1);
-      return grow(d, (upper.extent - 1) * length) && join_short_rows();
+      return grow(d, Wide{upper.extent - 1} * length) && join_short_rows();
     }
     return true;
   }

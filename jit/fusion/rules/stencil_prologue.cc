@@ -97,7 +97,7 @@ class StencilWriter {
     const Expr is_last =
         ir::binary(Op::kEq, add(ir::position(Position::kGroupId, own.axis), ir::word(1)),
                    ir::position(Position::kGroupCount, own.axis));
-    const Expr is_its_part =
+    Expr is_its_part =
         own.step == 0
             ? ir::boolean(true)
             : ir::binary(Op::kOr, ir::binary(Op::kLt, coordinate, ir::word(own.step)), is_last);
