@@ -202,7 +202,7 @@ llvm::Value* Emitter::keeps_shape(const ir::ExprNode& node, std::span<const Lane
   const Shape& by = (first_steps ? operands.back() : operands.front()).shape;
   const DivisionGuess guess = guess_division(node.op(), type, stepping.shape, by, lanes_);
   if (stepping.shape.steps_by(0) || std::ranges::all_of(operands, is_known) ||
-      !(clamps || truncates || node.is(Op::kShr) || guess.kind != DivisionGuess::Kind::kNone))
+      (!clamps && !truncates && !node.is(Op::kShr) && guess.kind == DivisionGuess::Kind::kNone))
     return b_.getTrue();
   const auto compute = [&](Op op, Value* x, Value* y) {
     return emit_operation(b_, op, type, {x, y});

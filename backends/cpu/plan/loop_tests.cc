@@ -1,6 +1,7 @@
 #include "backends/cpu/plan/loop_tests.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "backends/cpu/plan/substitution.h"

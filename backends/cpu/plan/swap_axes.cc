@@ -75,7 +75,7 @@ bool swap_axes(ir::Kernel& kernel, ir::Extents& size) {
   ir::rewrite_expressions(kernel.body, [&](const ir::Expr& expr) {
     if (!expr->is_thread_id() || expr->axis() == 2) return expr;
     const int axis = expr->axis();
-    const ir::Expr local = ir::position(ir::Position::kLocalId, 1 - axis);
+    ir::Expr local = ir::position(ir::Position::kLocalId, 1 - axis);
     if (expr->is(ir::Position::kLocalId)) return local;
     const ir::Expr start =
         ir::binary(ir::Op::kMul, ir::convert(ir::kU64, ir::position(ir::Position::kGroupId, axis)),
