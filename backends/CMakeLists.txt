@@ -1,7 +1,7 @@
 sarek_library(sarek_backend_interface SOURCES target.cc PUBLIC sarek_ir)
 
 sarek_library(sarek_host
-  SOURCES host/host_device.cc host/host_memory.cc host/inline_math.cc host/math_library.cc host/math_ranges.cc
+  SOURCES host/host_device.cc host/host_memory.cc host/inline_math.cc host/math_library.cc host/lower_math.cc
   PUBLIC sarek_backend_interface
   # SLEEF's functions are found by name at run time, so the linker sees no use of it.
   PRIVATE ${CMAKE_DL_LIBS} "-Wl,--push-state,--no-as-needed,${SLEEF_LINK_LIBRARIES},--pop-state")

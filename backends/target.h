@@ -69,7 +69,7 @@ struct TargetInfo {
   bool lacks_lockstep = false;
   // Independent launches share a parallel region, so they need no shared code to save a launch.
   bool runs_regions = false;
-  // Its code gains from LaunchFacts::restrict_holds even where the source has no `restrict`.
+  // Its code gains from LaunchFacts::views_are_apart even where the source has no `restrict`.
   bool infers_restrict = false;
   std::optional<Tiling> tiling = std::nullopt;
   bool has_fma = true;  // Otherwise an exact one is emulated, at many times the cost of a * b + c.
@@ -79,8 +79,8 @@ struct TargetInfo {
 
 // What holds for one launch's arguments.
 struct LaunchFacts {
-  // No view that is written overlaps another, so the source's `restrict` tells the truth.
-  bool restrict_holds = false;
+  // No view that is written overlaps another. Then `restrict` is true of every pointer.
+  bool views_are_apart = false;
   // No i32 argument and no global size exceeds kSmallNumber in magnitude, so that a loop which
   // counts up to one cannot wrap.
   bool small_numbers = false;

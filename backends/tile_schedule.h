@@ -20,9 +20,9 @@ struct TileSchedule {
   std::vector<Phase> phases;  // Each ends before the next begins.
 };
 
-// Stands in for the memory of a temporary while a schedule runs. Each thread has the few *lines*
-// that its task still needs, and moves them down as it goes on. Bytes that several tasks touch
-// pass through the *seams*, which all threads share and which start as zeros.
+// Stands in for the memory of a temporary while a schedule runs. Each thread has the few rows, or
+// *lines*, that its task still needs, and moves them down as it goes on. Bytes that several tasks
+// touch pass through the *seams*, which all threads share and which start as zeros.
 struct LineBuffer {
   struct Copy {
     uint64_t to;

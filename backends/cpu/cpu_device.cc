@@ -74,7 +74,7 @@ class CpuTarget final : public Target {
         std::max({geometry.global_size(0), geometry.global_size(1), geometry.global_size(2)});
     return {geometry.threads,
             widest <= Variant::kSmallGlobalSize,
-            {.restrict_holds = facts.restrict_holds}};
+            {.views_are_apart = facts.views_are_apart}};
   }
 
   absl::StatusOr<Binary> compile(const ir::Kernel& kernel,

@@ -17,7 +17,7 @@ constexpr int vector_bytes(VectorIsa isa) {
 }
 
 // The symbol of the function for one f32 or f64, or for a whole vector of them. A kernel goes
-// through extend_math_ranges() before it calls any.
+// through lower_math() before it calls any.
 std::string math_symbol(VectorIsa isa, ir::Math function, ir::Type type, bool vector);
 
 // Looks in the process and in this library's dependencies. Null if there is no such symbol.

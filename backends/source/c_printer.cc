@@ -43,7 +43,7 @@ void CPrinter::begin_c(const ir::Kernel& kernel, LaunchFacts facts, bool tells_a
   const bool threads_meet = ir::any_of<ir::Stmt>(kernel.body, orders_threads);
   is_restrict_.clear();
   for (ir::VarId id = 0; id < kernel.parameters.size(); ++id)
-    is_restrict_.push_back(facts.restrict_holds && kernel.parameters[id].is_restrict &&
+    is_restrict_.push_back(facts.views_are_apart && kernel.parameters[id].is_restrict &&
                            !(threads_meet && is_written_[id]));
   const ir::ProvenanceAnalysis provenance(kernel);
   absl::flat_hash_map<int64_t, std::set<std::pair<int, bool>>> types_by_object;

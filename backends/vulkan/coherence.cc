@@ -22,7 +22,7 @@ bool is_in_buffer(const ir::Stmt& stmt) {
 }
 
 Coherence::Coherence(const ir::Kernel& kernel, LaunchFacts facts)
-    : are_apart_(facts.restrict_holds &&
+    : are_apart_(facts.views_are_apart &&
                  std::ranges::any_of(kernel.parameters, &ir::Parameter::is_restrict) &&
                  !ir::any_of<ir::Stmt>(kernel.body, [](const ir::Stmt& stmt) {
                    return is_in_buffer(stmt) && base_of(stmt)->kind != ir::ExprKind::kVariable;

@@ -82,7 +82,7 @@ absl::Status VulkanTarget::admit(const ir::Kernel& kernel, const ir::Features& f
 
 // Where views do not overlap, fewer accesses need to be coherent.
 Variant VulkanTarget::variant_for(const ir::Geometry& /*geometry*/, LaunchFacts facts) const {
-  return {.facts = {.restrict_holds = facts.restrict_holds}};
+  return {.facts = {.views_are_apart = facts.views_are_apart}};
 }
 
 absl::StatusOr<Binary> VulkanTarget::compile(const ir::Kernel& kernel,

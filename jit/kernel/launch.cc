@@ -5,7 +5,7 @@
 namespace sarek::jit {
 namespace {
 
-bool restrict_holds(const Launch& launch) {
+bool views_are_apart(const Launch& launch) {
   const Kernel& kernel = *launch.kernel;
   for (size_t written = 0; written < launch.views.size(); ++written) {
     for (size_t other = 0; kernel.uses[written].writes && other < launch.views.size(); ++other) {
@@ -17,7 +17,7 @@ bool restrict_holds(const Launch& launch) {
 
 bool gains_from_restrict(const Kernel& kernel) {
   if (!kernel.engine->info().infers_restrict) return kernel.has_restrict;
-  // Otherwise no store has another, or itself, to wait for.
+  // The gain is in sums that stay in registers, and in stores that join each other.
   return kernel.features.loop || std::ranges::count_if(kernel.accesses, &ir::Access::writes) > 1;
 }
 
@@ -83,7 +83,7 @@ backends::Variant variant_of(const Launch& launch) {
   const Kernel& kernel = *launch.kernel;
   // Only the facts that the code can profit from, so that it gets no needless variants.
   backends::Variant variant = kernel.engine->device->target().variant_for(
-      launch.geometry, {gains_from_restrict(kernel) && restrict_holds(launch),
+      launch.geometry, {gains_from_restrict(kernel) && views_are_apart(launch),
                         kernel.features.loop && has_small_numbers(launch),
                         kernel.features.wide_access && has_aligned_views(launch)});
   variant.in_lockstep = launch.member_needs_lockstep || kernel.lockstep.is_needed(launch);

@@ -49,7 +49,7 @@ Folded find_folded(const PlanBands::Placed& placed, Executor::Nodes nodes) {
     const backends::LineBuffer::Pointer& any = buffer.pointers.front();
     const jit::View& view = launches[any.launch]->views[any.parameter];
     const auto found =
-        std::ranges::find(placed.temporaries, view.storage.get(), &GroupTemporary::storage);
+        std::ranges::find(placed.temporaries, view.storage.get(), &BandTemporary::storage);
     // Memory without storage holds zeros. Other contents would have to be copied in.
     if (found == placed.temporaries.end() ||
         (!found->starts_overwritten && Allocation::of(view).has_storage()))

@@ -57,28 +57,28 @@ void find_dead_stores(const DependenceGraph& graph, const PlanScope& scope,
   }
 }
 
-std::vector<GroupTemporary> find_temporaries(const DependenceGraph& graph, const PlanScope& scope,
-                                             std::span<const uint32_t> group) {
-  struct GroupUses {
+std::vector<BandTemporary> find_temporaries(const DependenceGraph& graph, const PlanScope& scope,
+                                            std::span<const uint32_t> band) {
+  struct BandUses {
     const GraphUse* first;
     ir::affine::Interval touched = {};
     bool starts_with_read = false;
     bool is_seen = false;
   };
-  std::map<uint32_t, GroupUses> allocations;
-  for (const uint32_t command : group) {
+  std::map<uint32_t, BandUses> allocations;
+  for (const uint32_t command : band) {
     for (const GraphUse& use : graph.uses_of(command)) {
-      GroupUses& uses = allocations.try_emplace(use.allocation, GroupUses{&use}).first->second;
+      BandUses& uses = allocations.try_emplace(use.allocation, BandUses{&use}).first->second;
       uses.starts_with_read |= use.reads && use.command == uses.first->command;
       uses.is_seen = uses.is_seen || graph.allocation_of(use).has_address ||
-                     (use.writes && !is_dead(graph, scope, group, use));
+                     (use.writes && !is_dead(graph, scope, band, use));
     }
   }
-  std::vector<GroupTemporary> temporaries;
+  std::vector<BandTemporary> temporaries;
   for (auto& [allocation, uses] : allocations) {
     if (uses.is_seen || (!uses.first->writes && uses.first->next_write == DependenceGraph::kNone))
       continue;
-    for (const GraphUse* use = uses.first; use != nullptr && use->command <= group.back();
+    for (const GraphUse* use = uses.first; use != nullptr && use->command <= band.back();
          use = graph.use(use->next))
       uses.touched = uses.touched.hull(graph.range_of(*use).touched);
     temporaries.push_back(

@@ -12,13 +12,13 @@ void find_dead_stores(const DependenceGraph& graph, const PlanScope& scope,
                       std::span<const uint32_t> group,
                       absl::FunctionRef<void(uint32_t member, ir::VarId parameter)> sink);
 
-// An allocation whose stores in a group of commands are all dead.
-struct GroupTemporary {
+// An allocation whose stores in a band are all dead.
+struct BandTemporary {
   const jit::Storage* storage;
-  bool starts_overwritten;  // The group's first use of it stores all that the group touches.
+  bool starts_overwritten;  // The band's first use of it stores all that the band touches.
 };
-// `group` is sorted.
-std::vector<GroupTemporary> find_temporaries(const DependenceGraph& graph, const PlanScope& scope,
-                                             std::span<const uint32_t> group);
+// `band` has its commands, sorted.
+std::vector<BandTemporary> find_temporaries(const DependenceGraph& graph, const PlanScope& scope,
+                                            std::span<const uint32_t> band);
 
 }  // namespace sarek::detail

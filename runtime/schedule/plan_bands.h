@@ -18,7 +18,7 @@ class PlanBands {
   struct Placed {
     const std::shared_ptr<PlanNode>* first;
     std::shared_ptr<const jit::Band> band;
-    std::vector<GroupTemporary> temporaries;
+    std::vector<BandTemporary> temporaries;
     mutable uint64_t explained_to = 0;
   };
 

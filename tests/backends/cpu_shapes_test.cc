@@ -93,6 +93,7 @@ TEST_F(CpuShapes, RowLoopsAreTransposed) {
           R"(for (int j = 0; j < width; ++j) { out[x * 102 + j] += in[x * 101 + j]; out[x * 102 + j + 1] = j; })",
           R"(for (int j = 0; j < width; ++j) { out[x * 101 + j] += 1; if (in[x * 101 + j] > 0) out[x * 101 + j / 2] = j; })",
           R"(for (int j = 0; j < width; ++j) { const float v = in[x * 101 + j]; if (v > 0) out[j * 128 + x] = v; })",
+          R"(for (int j = 0; j < width; ++j) { out[x * 128 + j] *= 0.5f; out[x * 128 + j] += in[j]; out[x * 128 + j + 1] -= in[j]; })",
           // Here the index wraps within a row, and there the threads stop apart.
           R"(float sum = 0;
               for (int j = 0; j < width; ++j) sum += in[(unsigned char)(x * 37 + j)];
@@ -244,6 +245,20 @@ TEST_F(CpuShapes, AShortLoopMayCountFromAThreadsOwnStart) {
         "int first = 8 * x; for (int i = first; i < first + 4; ++i) { out[i] = 1; if (i == 8 * x) "
         "first += 2; }"})
     expect_same(body, {{3, 64}}, {{768, 0}, {301, 9}, {0, 3}});
+}
+
+TEST_F(CpuShapes, AFewLanesFinishALoopAlone) {
+  for (const char* body : {
+           R"(float sum = 0, own[4] = {1, 2}; int k = 8 * x; bool seen = false;
+              for (; k < 8 * x + (x % height == 0 ? width : 3); ++k) {
+                sum += in[k] * in[k * 37 % 1000] + own[k & 3] + threadIdx.x;
+                if (in[k] > 0.5f) { own[k % 4] = sum; seen = !seen; } else for (int j = 0; j < k % 3; ++j) sum -= in[j];
+              }
+              out[x] = sum + k + seen + own[x & 3];)",
+           R"(int j = 1; float last = -1;
+              if (x % height == 1) { for (; j < width; j += 2) last = out[x * 101 + j] += in[x * width + j]; last += j; }
+              out[20000 + x] = last;)"})
+    expect_same(body, {{2, 64}, {3, 40}}, {{100, 32}, {57, 7}, {9, 2}, {0, 50}});
 }
 
 TEST_F(CpuShapes, AChoiceOfIndicesNeedsNoGather) {

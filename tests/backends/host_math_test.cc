@@ -102,6 +102,13 @@ TEST_F(HostMath, TheInlineOnesAreWithinAnUlpEverywhere) {
   }
 }
 
+TEST_F(HostMath, ASquareIsTheSameWhetherItsExponentIsKnownOrNot) {
+  const std::vector<float> inputs = random_values(1000, -9.0F, 9.0F);
+  const std::vector<float> products = map_opencl("float", "x * x", inputs);
+  for (const char* power : {"pow(x, 2)", "pow(x, x < 10 ? 2.0f : 3.0f)"})
+    EXPECT_TRUE(same_bytes(map_opencl("float", power, inputs), products)) << power;
+}
+
 TEST_F(HostMath, AreRightFarOutInTheirDomains) {
   using Function = double (*)(double);
   const auto check = [&]<typename T>(const char* type, const char* expression,

@@ -31,6 +31,7 @@ __global__ void blur_all(const float* x, float* out, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x, j = blockIdx.y * blockDim.y + threadIdx.y;
   out[j * n + i] = x[j * n + min(i + 1, n - 1)] + x[j * n + i];
 }
+__global__ void blur_apart(const float* x, float* out, int n) { CELL; SUM; out[j * n + i] = x == out ? 0 : sum; }
 __global__ void scale_if(const float* flag, float* x, int n) { CELL; for (int r = 0; r < n / 256; ++r) x[j * n + i] = x[j * n + i] * (flag ? 2 : 3); }
 )";
 
@@ -144,6 +145,16 @@ TEST_F(LineBuffers, WhatIsReadLaterKeepsItsMemory) {
     on_grid("blur", kept, q);
     queue.flush();
     queue.upload(p, queue.read(kept));
+  });
+  EXPECT_THAT(decisions, Not(HasSubstr(kFolded)));
+}
+
+TEST_F(LineBuffers, AKernelThatComparesAddressesNeedsRealOnes) {
+  expect_fields(1, "(tiling)", [&](const auto& p, const auto& q) {
+    const Buffer<float> between = fresh_field();
+    on_grid("blur", p, between);
+    on_grid("blur_apart", between, q);
+    queue.discard(between);
   });
   EXPECT_THAT(decisions, Not(HasSubstr(kFolded)));
 }

@@ -36,7 +36,7 @@ std::optional<ir::Op> operation_of(ir::AtomicOp op) {
 }  // namespace
 
 // One thread of the pool runs a whole group, so its shared memory needs no locked instruction. Null
-// for what is rare.
+// unless it adds to an array.
 llvm::Value* Emitter::emit_shared_atomic(const ir::Atomic& atomic, Mask mask) {
   const ir::Type type = atomic.value->type;
   if (ir::root_of(atomic.address)->kind != ir::ExprKind::kArray || atomic.op != ir::AtomicOp::kAdd)
@@ -67,7 +67,7 @@ llvm::Value* Emitter::emit_shared_atomic(const ir::Atomic& atomic, Mask mask) {
 }
 
 // Where all lanes have one address, they take their turns on a copy, and one exchange commits that.
-// Null for what is rare.
+// Null for other addresses, and in cold code, and unless it is a sum, a minimum or a maximum.
 llvm::Value* Emitter::emit_joint_atomic(const ir::Atomic& atomic, Mask mask) {
   const std::optional<ir::Op> op = operation_of(atomic.op);
   if (!op || !program_->is_hot || !shapes_->is_uniform(atomic.address)) return nullptr;

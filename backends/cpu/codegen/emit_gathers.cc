@@ -93,7 +93,7 @@ llvm::Value* Emitter::emit_gather(const ir::Load& load, const ir::Expr& place, M
   };
   const auto in_all_lanes = [&]() -> Value* {
     if (!program_->is_hot || !shapes_->of(place).is_varying() || load.type.size() > 4 ||
-        load.type.is_bool() || piece_length() < 8)
+        load.type.is_bool() || piece_length() < 8 || nearby_budget_-- <= 0)
       return gather();
     // The test takes half as long as a gather, so after a miss it rests.
     constexpr int kRest = 31;

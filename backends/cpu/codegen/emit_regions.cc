@@ -153,9 +153,16 @@ uint32_t Emitter::copies_for(const ir::Body& body) {
     copies = kMaxCopies;
   const bool has_own_arrays = std::ranges::count(program_->kernel.arrays,
                                                  ir::AddressSpace::kPrivate, &ir::Array::space) > 0;
+  const auto is_costly_to_copy = [&](const ir::Stmt& stmt) {
+    const ir::Expr* address = ir::parts_of(stmt).address;
+    return stmt.is<ir::While>() ||
+           (address != nullptr && !shapes_->is_uniform(*address) &&
+            !shapes_->of(*address).steps_by(ir::accessed_type(stmt).size()));
+  };
   if (!program_->is_hot || plan_.layout.has_tail() || plan_.layout.chunk_count() % copies != 0 ||
       has_own_arrays || size > interleaving_budget_ || size > kMaxInterleavedStatements ||
-      (count_interleaved_loads(body) < kLoadsWorthInterleaving && !has_long_chain(body)))
+      (count_interleaved_loads(body) < kLoadsWorthInterleaving &&
+       (!has_long_chain(body) || ir::any_of<ir::Stmt>(body, is_costly_to_copy))))
     return 1;
   interleaving_budget_ -= size;
   return copies;

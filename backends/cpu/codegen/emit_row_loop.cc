@@ -1,5 +1,5 @@
 // Gathering one element from each lane's row is slow. So a piece of each row is loaded whole and
-// transposed into a tile, the next iterations work on that, and what they store is transposed back.
+// transposed, the next iterations work on that, and what they store is transposed back.
 #include <algorithm>
 
 #include "backends/cpu/codegen/emitter.h"
@@ -15,12 +15,13 @@ bool is_load(const RowLoop::Access& access) { return access.stmt->is<ir::Load>()
 
 }  // namespace
 
-// Moves the piece at `place` between the rows and the tile. `passed` counts the iterations so far.
-void Emitter::transpose_piece(const RowTile& tile, Value* passed, int64_t place, bool stores,
+// Moves the piece at `place` between memory and its transposed form. `passed` counts the iterations
+// so far.
+void Emitter::transpose_piece(const TransposedRow& own, Value* passed, int64_t place, bool stores,
                               Mask mask) {
   const int piece = piece_length();
-  const int direction = tile.row->direction;
-  llvm::Type* const element = b_.getIntNTy(8 * tile.row->size);
+  const int direction = own.row->direction;
+  llvm::Type* const element = b_.getIntNTy(8 * own.row->size);
   llvm::Type* const vector = llvm::FixedVectorType::get(element, piece);
   Value* const lowest = b_.CreateAdd(passed, b_.getInt64(place + (direction < 0 ? piece - 1 : 0)));
   Value* const offset = b_.CreateMul(lowest, b_.getInt64(direction));
@@ -30,25 +31,25 @@ void Emitter::transpose_piece(const RowTile& tile, Value* passed, int64_t place,
     const auto in_memory = [&](int i) {
       Value* const start = b_.CreateLoad(
           b_.getPtrTy(),
-          b_.CreateConstGEP1_32(b_.getPtrTy(), b_.CreateGEP(b_.getPtrTy(), tile.starts, lane), i));
-      Value* const own = b_.CreateGEP(element, start, offset);
-      if (nowhere == nullptr) return own;
+          b_.CreateConstGEP1_32(b_.getPtrTy(), b_.CreateGEP(b_.getPtrTy(), own.starts, lane), i));
+      Value* const piece_start = b_.CreateGEP(element, start, offset);
+      if (nowhere == nullptr) return piece_start;
       Value* const runs = b_.CreateLShr(b_.CreateZExt(bits_of(mask), b_.getInt32Ty()),
                                         b_.CreateAdd(lane, b_.getInt32(i)));
-      return b_.CreateSelect(b_.CreateTrunc(runs, b_.getInt1Ty()), own, nowhere);
+      return b_.CreateSelect(b_.CreateTrunc(runs, b_.getInt1Ty()), piece_start, nowhere);
     };
-    const auto in_tile = [&](int i) {
-      return b_.CreateConstGEP1_64(element, b_.CreateGEP(element, tile.memory, lane),
+    const auto in_transposed = [&](int i) {
+      return b_.CreateConstGEP1_64(element, b_.CreateGEP(element, own.memory, lane),
                                    (place + (direction < 0 ? piece - 1 - i : i)) * lanes_);
     };
     std::vector<Value*> vectors;
     vectors.reserve(piece);
     for (int i = 0; i < piece; ++i)
       vectors.push_back(
-          b_.CreateAlignedLoad(vector, stores ? in_tile(i) : in_memory(i), llvm::Align()));
+          b_.CreateAlignedLoad(vector, stores ? in_transposed(i) : in_memory(i), llvm::Align()));
     vectors = interleave(b_, std::move(vectors));
     for (int i = 0; i < piece; ++i)
-      b_.CreateAlignedStore(vectors[i], stores ? in_memory(i) : in_tile(i), llvm::Align());
+      b_.CreateAlignedStore(vectors[i], stores ? in_memory(i) : in_transposed(i), llvm::Align());
   });
 }
 
@@ -65,7 +66,9 @@ std::vector<const RowLoop::Row*> Emitter::choose_rows(const RowLoop& loop) {
                                   *ir::parts_of(*other).address);
     };
     // The rest of its group would wait for it in vain.
-    const bool is_held = row.store() != nullptr && groups_.contains(row.store()->stmt);
+    const bool is_held = std::ranges::any_of(row.accesses, [&](const RowLoop::Access& access) {
+      return !is_load(access) && groups_.contains(access.stmt);
+    });
     if (row.direction != 0 && !is_held &&
         (shape.is_varying() || most - least >= ir::Wide{lanes_} * row.size) &&
         std::ranges::none_of(loop.others, may_meet))
@@ -94,12 +97,12 @@ llvm::Value* Emitter::find_misfits(const RowLoop& loop, std::span<const RowLoop:
                                 a.accesses.front().address, b.accesses.front().address);
   };
   Value* misfits = llvm::Constant::getNullValue(vector_type(ir::kBool));
-  struct Stretch {
+  struct Walk {
     const RowLoop::Row* row;
     Value* begin;
     Value* end;
   };
-  std::vector<Stretch> stretches;
+  std::vector<Walk> walks;
   for (const RowLoop::Row& row : loop.rows) {
     if (!is_chosen(row) && std::ranges::none_of(loop.rows, [&](const RowLoop::Row& other) {
           return may_clash(row, other);
@@ -119,53 +122,53 @@ llvm::Value* Emitter::find_misfits(const RowLoop& loop, std::span<const RowLoop:
       }
     }
     Value* const final = at(last, row.accesses.back().place);
-    const Stretch own{&row, row.direction < 0 ? final : first,
-                      b_.CreatePtrAdd(row.direction < 0 ? first : final, b_.getInt64(row.size))};
-    for (const Stretch& other : stretches) {
+    const Walk own{&row, row.direction < 0 ? final : first,
+                   b_.CreatePtrAdd(row.direction < 0 ? first : final, b_.getInt64(row.size))};
+    for (const Walk& other : walks) {
       if (may_clash(row, *other.row))
         misfits = b_.CreateOr(b_.CreateAnd(b_.CreateICmpULT(own.begin, other.end),
                                            b_.CreateICmpULT(other.begin, own.end)),
                               misfits);
     }
-    stretches.push_back(own);
+    walks.push_back(own);
   }
   return misfits;
 }
 
-void Emitter::emit_piece(const ir::While& loop, std::span<const RowTile> tiles, Value* passed,
+void Emitter::emit_piece(const ir::While& loop, std::span<const TransposedRow> rows, Value* passed,
                          Mask mask, bool is_for_all_chunks) {
   const int piece = piece_length();
-  for (const RowTile& tile : tiles) {
-    if (std::ranges::any_of(tile.row->accesses, is_load))
-      transpose_piece(tile, passed, tile.row->accesses.back().place, false, mask);
+  for (const TransposedRow& own : rows) {
+    if (std::ranges::any_of(own.row->accesses, is_load))
+      transpose_piece(own, passed, own.row->accesses.back().place, false, mask);
   }
   for_range(b_.getInt64(0), b_.getInt64(piece), [&](Value* step) {
-    for (const RowTile& tile : tiles) {
-      for (const RowLoop::Access& access : tile.row->accesses) {
+    for (const TransposedRow& own : rows) {
+      for (const RowLoop::Access& access : own.row->accesses) {
         transposed_[access.stmt] =
-            b_.CreateGEP(vector_type(ir::accessed_type(*access.stmt)), tile.memory,
+            b_.CreateGEP(vector_type(ir::accessed_type(*access.stmt)), own.memory,
                          b_.CreateAdd(step, b_.getInt64(access.place)));
       }
     }
     is_for_all_chunks ? emit_interleaved(loop.body) : emit_body(loop.body, mask);
     transposed_.clear();
   });
-  for (const RowTile& tile : tiles) {
-    if (const RowLoop::Access* store = tile.row->store())
-      transpose_piece(tile, passed, store->place, true, mask);
+  for (const TransposedRow& own : rows) {
+    if (const RowLoop::Access* store = own.row->store())
+      transpose_piece(own, passed, store->place, true, mask);
     // What the next piece needs of this one.
-    const int64_t bytes = int64_t{lanes_} * tile.row->size;
-    b_.CreateMemCpy(tile.memory, llvm::Align(),
-                    b_.CreatePtrAdd(tile.memory, b_.getInt64(piece * bytes)), llvm::Align(),
-                    tile.row->accesses.back().place * bytes);
+    const int64_t bytes = int64_t{lanes_} * own.row->size;
+    b_.CreateMemCpy(own.memory, llvm::Align(),
+                    b_.CreatePtrAdd(own.memory, b_.getInt64(piece * bytes)), llvm::Align(),
+                    own.row->accesses.back().place * bytes);
   }
 }
 
-// Chunks that run together share the tiles, so they must all count alike and read the same rows.
+// Chunks that run together share what is transposed, so they must all count alike and read the same
+// rows.
 void Emitter::emit_whole_pieces(const ir::While& loop, Mask mask, bool is_for_all_chunks) {
   const int piece = piece_length();
-  const std::optional<RowLoop> found =
-      program_->is_hot ? find_row_loop(loop, *grouper_, piece / 2) : std::nullopt;
+  const std::optional<RowLoop> found = find_row_loop(loop, *grouper_, piece / 2);
   if (!found || !shapes_->of(found->counter).is_uniform() ||
       !shapes_->of(found->limit).is_uniform())
     return;
@@ -183,15 +186,15 @@ void Emitter::emit_whole_pieces(const ir::While& loop, Mask mask, bool is_for_al
     return vector_of(evaluate(row->accesses.front().address));
   };
   const auto run_pieces = [&] {
-    std::vector<RowTile> tiles;
+    std::vector<TransposedRow> rows;
     for (const RowLoop::Row* row : chosen) {
       const int64_t reach = row->accesses.back().place;
-      tiles.push_back({row, spill(from_running_lanes(starts_of(row), mask)),
-                       reserve((piece + reach) * lanes_ * row->size)});
-      if (reach > 0) transpose_piece(tiles.back(), b_.getInt64(0), 0, false, mask);
+      rows.push_back({row, spill(from_running_lanes(starts_of(row), mask)),
+                      reserve((piece + reach) * lanes_ * row->size)});
+      if (reach > 0) transpose_piece(rows.back(), b_.getInt64(0), 0, false, mask);
     }
     for_range(b_.getInt64(0), pieces, [&](Value* turn) {
-      emit_piece(loop, tiles, b_.CreateNUWMul(turn, b_.getInt64(piece)), mask, is_for_all_chunks);
+      emit_piece(loop, rows, b_.CreateNUWMul(turn, b_.getInt64(piece)), mask, is_for_all_chunks);
     });
   };
   const auto run_if_fit = [&] {

@@ -216,13 +216,20 @@ void Emitter::emit_loop(const ir::Stmt& stmt, const ir::While& loop, Mask mask) 
     if (mask == nullptr && !ir::contains<ir::Exit>(loop.body))
       forget_idle_lanes(loop.body, shapes_->liveness().live_after(stmt));
   };
+  const bool has_scalar_copy =
+      (mask != nullptr || shapes_->diverges(stmt)) && suits_scalar_code(stmt);
   if (!shapes_->diverges(stmt)) {
-    emit_whole_pieces(loop, mask);
-    return loop_while([&] { return evaluate(loop.condition).first; },
-                      [&] {
-                        start_afresh();
-                        emit_body(loop.body, without_exited(stmt, mask));
-                      });
+    const auto together = [&] {
+      emit_whole_pieces(loop, mask);
+      loop_while([&] { return evaluate(loop.condition).first; },
+                 [&] {
+                   start_afresh();
+                   emit_body(loop.body, without_exited(stmt, mask));
+                 });
+    };
+    return if_else(
+        has_scalar_copy ? has_few_lanes(mask) : b_.getFalse(),
+        [&] { emit_scalar_loop(stmt, mask); }, together);
   }
   // Lanes run in lockstep, without a mask for as long as all of them stay in the loop.
   if (without_exited(stmt, mask) == nullptr && can_afford_copy(loop.body)) {
@@ -241,7 +248,8 @@ void Emitter::emit_loop(const ir::Stmt& stmt, const ir::While& loop, Mask mask) 
         inner = b_.CreateAnd(without_exited(stmt, b_.CreateLoad(type, looping)),
                              evaluate(loop.condition).vector);
         b_.CreateStore(inner, looping);
-        return b_.CreateIsNotNull(bits_of(inner));
+        return has_scalar_copy ? b_.CreateNot(has_few_lanes(inner))
+                               : b_.CreateIsNotNull(bits_of(inner));
       },
       [&] {
         llvm::BasicBlock* outer = std::exchange(rejoin_, new_block());
@@ -249,6 +257,7 @@ void Emitter::emit_loop(const ir::Stmt& stmt, const ir::While& loop, Mask mask) 
         emit_iteration(loop.body, inner);
         jump_and_enter(std::exchange(rejoin_, outer));
       });
+  if (has_scalar_copy) emit_scalar_loop(stmt, inner);
 }
 
 // For a body that only computes, in which only the first `width` lanes may run. A sum is often

@@ -77,7 +77,7 @@ class Emitter {
   };
 
   // A vector for each place of a piece of the lanes' rows.
-  struct RowTile {
+  struct TransposedRow {
     const RowLoop::Row* row;
     Value* starts;  // A table of each lane's place 0, in the loop's first iteration.
     Value* memory;
@@ -146,15 +146,21 @@ class Emitter {
   Mask without_exited(const ir::Stmt& stmt, Mask mask);
   void skip_unless_any(Mask mask, llvm::BasicBlock* target);
 
+  // emit_scalar_loop.cc
+  bool suits_scalar_code(const ir::Stmt& loop);
+  Value* has_few_lanes(Mask mask);
+  void emit_scalar_loop(const ir::Stmt& loop, Mask mask);
+
   // emit_row_loop.cc
   void emit_whole_pieces(const ir::While& loop, Mask mask, bool is_for_all_chunks = false);
   int piece_length() const { return std::min(lanes_, vector_bytes(isa_) / 4); }
   std::vector<const RowLoop::Row*> choose_rows(const RowLoop& loop);
   Value* find_misfits(const RowLoop& loop, std::span<const RowLoop::Row* const> chosen,
                       Value* last);
-  void emit_piece(const ir::While& loop, std::span<const RowTile> tiles, Value* passed, Mask mask,
-                  bool is_for_all_chunks);
-  void transpose_piece(const RowTile& tile, Value* passed, int64_t place, bool stores, Mask mask);
+  void emit_piece(const ir::While& loop, std::span<const TransposedRow> rows, Value* passed,
+                  Mask mask, bool is_for_all_chunks);
+  void transpose_piece(const TransposedRow& own, Value* passed, int64_t place, bool stores,
+                       Mask mask);
 
   // emit_expressions.cc
   llvm::Type* vector_type(ir::Type type);
@@ -247,7 +253,8 @@ class Emitter {
   size_t copy_ = 0;            // The one for which code is being emitted.
   // The variables that are the same each time that this chunk's own code runs.
   absl::flat_hash_map<ir::VarId, Lanes> constants_;
-  absl::flat_hash_map<const ir::Stmt*, Value*> transposed_;  // An access's place in a RowTile.
+  absl::flat_hash_map<const ir::Stmt*, Value*>
+      transposed_;  // An access's place in a TransposedRow.
   // By chunk.
   absl::flat_hash_map<std::pair<const ir::Stmt*, size_t>, Value*> loaded_ahead_;
   absl::flat_hash_map<std::pair<const AccessGroup*, size_t>, std::vector<HeldStore>> held_;
@@ -262,6 +269,7 @@ class Emitter {
   size_t copy_budget_ = 400;
   size_t interleaving_budget_ = 400;
   size_t special_budget_ = 4000;
+  int nearby_budget_ = 16;  // Gathers that first test for nearby lanes.
 
   // Of the program that is being emitted.
   const VectorProgram* program_ = nullptr;

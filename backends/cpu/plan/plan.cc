@@ -11,7 +11,7 @@
 #include "backends/cpu/plan/loop_tests.h"
 #include "backends/cpu/plan/swap_axes.h"
 #include "backends/host/host_device.h"
-#include "backends/host/math_ranges.h"
+#include "backends/host/lower_math.h"
 #include "ir/analysis/invariants.h"
 #include "ir/fold.h"
 #include "ir/passes/interior.h"
@@ -140,7 +140,7 @@ Plan make_plan(ir::Kernel kernel, Variant variant) {
                             [&](const Expr& expr) { return with_group_size(expr, *size); });
   }
   restore_loop_tests(kernel);
-  kernel = ir::split_variables(ir::clean_up(extend_math_ranges(std::move(kernel))));
+  kernel = ir::split_variables(ir::clean_up(lower_math(std::move(kernel))));
   if (ir::any_of<Stmt>(kernel.body, ir::uses_warp))
     kernel = ir::clean_up(ir::normalise_shuffles(ir::expand_matrices(std::move(kernel))));
   constexpr ir::Folding kFolding = ir::Folding::kIntegersOnly;  // All versions must round alike.

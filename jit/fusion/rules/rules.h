@@ -53,8 +53,6 @@ Joint fold_boundary(ProofContext& proof, const StagePtr& producer, const StagePt
 // place_side_by_side().
 Joint finish_in_last_group(ProofContext& proof, const StagePtr& producer, const StagePtr& consumer);
 
-// Whether it is proved that no two of its threads conflict.
-bool threads_are_independent(const Operand& operand);
 // By the quick tests alone. False is certain.
 bool may_depend(ProofContext& proof, const StagePtr& first, const StagePtr& second);
 // The first dependence between two stages. Nothing if it is proved that there is none.

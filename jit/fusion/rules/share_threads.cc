@@ -197,18 +197,6 @@ std::optional<ir::affine::Partition> find_partition(ProofContext& proof, const S
   return ir::affine::find_partition(conflicts.pairs);
 }
 
-bool threads_are_independent(const Operand& operand) {
-  const ir::affine::Footprints footprints = operand.footprints(operand.in_conflict_with(operand));
-  for (auto later = footprints.all.begin(); later != footprints.all.end(); ++later) {
-    const auto collides = [&](const ir::affine::Footprint& earlier) {
-      return operand.may_conflict(*earlier.access, operand, *later->access) &&
-             find_collision(earlier, *later, ir::affine::Scope::kBetweenThreads);
-    };
-    if (std::any_of(footprints.all.begin(), later + 1, collides)) return false;
-  }
-  return true;
-}
-
 bool may_depend(ProofContext& proof, const StagePtr& first, const StagePtr& second) {
   const Conflicts conflicts(proof.operand(first), proof.operand(second));
   return std::ranges::any_of(conflicts.pairs, [](const Pair& pair) {

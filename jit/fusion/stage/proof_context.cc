@@ -110,4 +110,16 @@ std::string describe_collision(const Operand& first, const ir::Access& earlier,
       collision.doubt != nullptr ? ", since " : "", absl::NullSafeStringView(collision.doubt));
 }
 
+bool threads_are_independent(const Operand& operand) {
+  const ir::affine::Footprints footprints = operand.footprints(operand.in_conflict_with(operand));
+  for (auto later = footprints.all.begin(); later != footprints.all.end(); ++later) {
+    const auto collides = [&](const ir::affine::Footprint& earlier) {
+      return operand.may_conflict(*earlier.access, operand, *later->access) &&
+             find_collision(earlier, *later, ir::affine::Scope::kBetweenThreads);
+    };
+    if (std::any_of(footprints.all.begin(), later + 1, collides)) return false;
+  }
+  return true;
+}
+
 }  // namespace sarek::jit

@@ -84,4 +84,7 @@ std::string describe_collision(const Operand& first, const ir::Access& earlier,
                                const Operand& second, const ir::Access& later,
                                const ir::affine::Collision& collision);
 
+// Whether it is proved that no two of its threads conflict.
+bool threads_are_independent(const Operand& operand);
+
 }  // namespace sarek::jit

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "ir/affine/slabs.h"
+#include "ir/fold.h"
 #include "jit/fusion/tiling/line_buffers.h"
 
 namespace sarek::jit {
@@ -22,6 +23,17 @@ constexpr double kSharedCacheFactor = 8;
 int outermost_axis(const ir::Extents& groups) { return groups[2] > 1 ? 2 : groups[1] > 1 ? 1 : 0; }
 
 uint64_t size_of(Interval bytes) { return bytes.empty() ? 0 : bytes.end - bytes.begin; }
+
+// A line buffer's address moves on, and might pass that of another buffer.
+bool looks_at_addresses(const ir::Kernel& kernel) {
+  return ir::any_of<ir::ExprNode>(kernel.body, [](const ir::ExprNode& node) {
+    const auto is_address = [](const ir::Expr& operand) {
+      return operand->type.is_pointer() && !operand->is_constant();
+    };
+    return !node.type.is_pointer() && !node.operands.empty() &&
+           std::ranges::all_of(node.operands, is_address);
+  });
+}
 
 }  // namespace
 
@@ -207,6 +219,9 @@ backends::TileSchedule Wavefront::schedule(size_t count) const {
 std::vector<backends::LineBuffer> Wavefront::line_buffers(Members launches) const {
   std::map<const Storage*, std::vector<backends::LineBuffer::Pointer>> pointers;
   std::map<const Storage*, TileTouches> written;
+  if (std::ranges::any_of(
+          launches, [](const Launch* launch) { return looks_at_addresses(launch->kernel->ir); }))
+    return {};
   const Tasks tasks = tasks_of(launches.size());
   for (uint32_t index = 0; index < launches.size(); ++index) {
     const Launch& launch = *launches[index];

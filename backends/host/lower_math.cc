@@ -1,4 +1,4 @@
-#include "backends/host/math_ranges.h"
+#include "backends/host/lower_math.h"
 
 #include <cmath>
 #include <utility>
@@ -54,8 +54,8 @@ class Extender {
           binary(Op::kAnd, binary(Op::kLt, x, number(0)), is_even(unary(Op::kFloor, x)));
       return binary(Op::kCopySign, apply(x), ir::select(is_positive, number(1), x));
     }
-    if (type == ir::kF64 && (function == Math::kExp || function == Math::kPow))
-      return without_early_overflow(call);
+    if (function == Math::kPow) return power(call);
+    if (type == ir::kF64 && function == Math::kExp) return without_early_overflow(call);
     // Far out these are log(x) or log(2 x), which is twice the value at a square root.
     if (function == Math::kLog1p || function == Math::kAsinh || function == Math::kAcosh) {
       const Expr x = hold(call->operands[0]);
@@ -87,6 +87,18 @@ class Extender {
   static Expr is_even(const Expr& whole) {
     const Expr half = binary(Op::kMul, whole, ir::float_constant(whole->type, 0.5));
     return binary(Op::kEq, unary(Op::kFloor, half), half);
+  }
+
+  // A square is a product. That goes by the value, since fusion may make a constant of an exponent.
+  Expr power(const Expr& call) {
+    const Expr x = hold(call->operands[0]);
+    const Expr square = binary(Op::kMul, x, x);
+    const Expr two = ir::float_constant(call->type, 2);
+    if (ir::equal(call->operands[1], two)) return square;
+    const Expr y = hold(call->operands[1]);
+    const Expr general = ir::math(Math::kPow, {x, y});
+    return ir::select(binary(Op::kEq, y, two), square,
+                      call->type == ir::kF64 ? without_early_overflow(general) : general);
   }
 
   // SLEEF gives up a millionth below the largest double. There a power is the square of its root.
@@ -132,7 +144,7 @@ class Extender {
 
 }  // namespace
 
-ir::Kernel extend_math_ranges(ir::Kernel kernel) {
+ir::Kernel lower_math(ir::Kernel kernel) {
   ir::Label next_label = ir::unused_label(kernel.body);
   ir::rewrite_statements(kernel.body, [&](ir::Stmt stmt, ir::Body& out) {
     Extender extender(kernel, stmt.location);
