@@ -118,7 +118,7 @@ absl::StatusOr<Binary> compile(const ir::Kernel& kernel, const Variant& variant,
   llvm::Module module("kernel", context);
   module.setTargetTriple(machine.triple);
   module.setDataLayout(target->createDataLayout());
-  Emitter::emit(make_plan(kernel, variant), machine, module);
+  Emitter::emit(make_plan(kernel, variant, vector_bytes(machine.isa) / 4), machine, module);
   if (llvm::raw_string_ostream messages(problem); llvm::verifyModule(module, &messages)) {
     return absl::InternalError("the CPU code generator made invalid code: " + problem);
   }

@@ -124,9 +124,19 @@ std::optional<int64_t> AccessGrouper::distance_between(const Expr& from, const E
   return b.constant - a.constant;
 }
 
+// Modulo 2^32. Both addresses are in terms of the same values.
+std::optional<int32_t> AccessGrouper::exact_distance(const Expr& from, const Expr& to) const {
+  Search search{.rows = 0, .budget = 256, .takes_only_invariants = true};
+  const Sum a = split(from, search);
+  const Sum b = split(to, search);
+  if (!search.is_exact || !a.rest || !b.rest || !ir::equal(a.rest, b.rest)) return std::nullopt;
+  return static_cast<int32_t>(b.constant - a.constant);
+}
+
 // Two signed indices from a buffer's start that are both used lie below 2^31. So their difference
-// modulo 2^32 is their true one.
+// modulo 2^32 is their true one. So is that of any two places in one array.
 bool AccessGrouper::is_certain(const Expr& from, const Expr& to) const {
+  if (ir::root_of(from)->kind == ExprKind::kArray) return exact_distance(from, to).has_value();
   return std::ranges::all_of(std::array{from, to}, [&](const Expr& address) {
     if (address->kind != ExprKind::kOffset || address->scale() != from->scale() ||
         address->scale() <= 0)
@@ -156,14 +166,10 @@ bool AccessGrouper::are_apart(const GroupedAccess& a, const GroupedAccess& b) co
   if (have_separate_roots(kernel_, facts_, *ir::parts_of(*a.stmt).address,
                           *ir::parts_of(*b.stmt).address))
     return true;
-  if (!a.address || !b.address) return false;
-  Search search{.rows = 0, .budget = 256, .takes_only_invariants = true};
-  const Sum from = split(a.address, search);
-  const Sum to = split(b.address, search);
-  const auto distance = static_cast<int32_t>(to.constant - from.constant);
-  return search.is_exact && from.rest && to.rest && ir::equal(from.rest, to.rest) &&
-         (distance >= ir::accessed_type(*a.stmt).size() ||
-          distance <= -ir::accessed_type(*b.stmt).size());
+  const std::optional<int32_t> distance =
+      a.address && b.address ? exact_distance(a.address, b.address) : std::nullopt;
+  return distance && (*distance >= ir::accessed_type(*a.stmt).size() ||
+                      *distance <= -ir::accessed_type(*b.stmt).size());
 }
 
 AccessGroup AccessGrouper::find_loads(std::span<const Stmt> rest, int64_t stride,

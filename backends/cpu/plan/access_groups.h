@@ -66,6 +66,7 @@ class AccessGrouper {
   };
 
   Sum split(const ir::Expr& expr, Search& search) const;
+  std::optional<int32_t> exact_distance(const ir::Expr& from, const ir::Expr& to) const;
   bool is_certain(const ir::Expr& from, const ir::Expr& to) const;
   AccessGroup find_neighbours(std::span<const ir::Stmt> rest, int64_t most_bytes) const;
   bool are_apart(const GroupedAccess& a, const GroupedAccess& b) const;

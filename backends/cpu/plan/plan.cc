@@ -9,6 +9,7 @@
 #include "backends/cpu/plan/fixed_trips.h"
 #include "backends/cpu/plan/flat_tiles.h"
 #include "backends/cpu/plan/loop_tests.h"
+#include "backends/cpu/plan/substitution.h"
 #include "backends/cpu/plan/swap_axes.h"
 #include "backends/host/host_device.h"
 #include "backends/host/lower_math.h"
@@ -38,6 +39,29 @@ bool has_inner_loop(const ir::Kernel& kernel) {
   });
 }
 
+// As an inner loop over a tile in registers does. They are chains enough, and a chunk of several
+// vectors would spill them in each iteration.
+bool carries_many_sums(const ir::Kernel& kernel) {
+  constexpr int kMany = 12;
+  return ir::any_of<Stmt>(kernel.body, [&](const Stmt& stmt) {
+    if (!stmt.is<ir::While>() || ir::contains<ir::Barrier>(stmt)) return false;
+    ir::VariableSet assigned;
+    const ir::VariableSet written = written_by(stmt);
+    int sums = 0;
+    for (const Stmt& inner : stmt.as<ir::While>()->body) {
+      ir::for_each_read(inner, [&](ir::VarId id) {
+        if (!inner.is<ir::Assign>() || !kernel.variables[id].type.is_float() ||
+            !written.contains(id) || assigned.contains(id))
+          return;
+        assigned.insert(id);
+        ++sums;
+      });
+      ir::for_each_write(inner, [&](ir::VarId id) { assigned.insert(id); });
+    }
+    return sums >= kMany;
+  });
+}
+
 // A warp may exchange values through a volatile buffer as it does through shared memory. Lockstep
 // costs so little here that no search for such an exchange is needed.
 bool relies_on_lockstep(const ir::Kernel& kernel) {
@@ -46,13 +70,15 @@ bool relies_on_lockstep(const ir::Kernel& kernel) {
   });
 }
 
-LaneLayout choose_layout(const ir::Kernel& kernel, const Variant& variant) {
+LaneLayout choose_layout(const ir::Kernel& kernel, const Variant& variant, int vector_lanes) {
   const bool has_warps = ir::contains<ir::Warp>(kernel.body);
   const bool lockstep = has_warps || relies_on_lockstep(kernel);
   if (!variant.group_size) return {lockstep ? kWarpLanes : kDefaultLanes, !has_warps, variant};
   const uint32_t width = (*variant.group_size)[0];
   const bool one_row = ir::product(*variant.group_size) == width;
   if (lockstep) return {kWarpLanes, one_row || width % kWarpLanes == 0, variant};
+  if (width % vector_lanes == 0 && vector_lanes >= 8 && carries_many_sums(kernel))
+    return {vector_lanes, true, variant};
   if (width % kWarpLanes == 0 && has_inner_loop(kernel)) return {kWarpLanes, true, variant};
   if (width < 4 && !one_row) return {kDefaultLanes, false, variant};
   if (width == 24) return {8, true, variant};  // Three full chunks, where 16 lanes need a mask.
@@ -134,7 +160,7 @@ bool LaneLayout::has_tail() const {
   return !variant.group_size || ir::Wide{chunk_count()} * lanes != ir::product(*variant.group_size);
 }
 
-Plan make_plan(ir::Kernel kernel, Variant variant) {
+Plan make_plan(ir::Kernel kernel, Variant variant, int vector_lanes) {
   if (const std::optional<ir::Extents> size = variant.group_size) {
     ir::rewrite_expressions(kernel.body,
                             [&](const Expr& expr) { return with_group_size(expr, *size); });
@@ -153,7 +179,7 @@ Plan make_plan(ir::Kernel kernel, Variant variant) {
   if (variant.group_size && !ir::contains<ir::Warp>(kernel.body) && !relies_on_lockstep(kernel)) {
     unflatten_tiles(kernel, *variant.group_size);
     has_swapped_axes = swap_axes(kernel, *variant.group_size);
-    if (choose_layout(kernel, variant).by_rows)
+    if (choose_layout(kernel, variant, vector_lanes).by_rows)
       edges = split_off_edges(kernel, *variant.group_size, variant.small_ids);
     if (edges) kernel = ir::clean_up(std::move(kernel), kFolding);
   }
@@ -163,7 +189,7 @@ Plan make_plan(ir::Kernel kernel, Variant variant) {
   // That gains so much that the groups at the edge should have it, too.
   if (ir::replace_arrays_by_scalars(unrolled, ir::find_escaping_arrays(unrolled)))
     kernel = unrolled = ir::split_variables(ir::clean_up(std::move(unrolled), kFolding));
-  Plan plan{choose_layout(unrolled, variant), {}, std::nullopt, {}};
+  Plan plan{choose_layout(unrolled, variant, vector_lanes), {}, std::nullopt, {}};
   plan.has_swapped_axes = has_swapped_axes;
   const int lanes = plan.layout.lanes;
   if (std::optional<ir::Interior> interior = ir::find_interior(unrolled, true)) {

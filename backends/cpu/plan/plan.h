@@ -42,6 +42,7 @@ struct Plan {
   bool has_swapped_axes = false;  // Then the next group does not go on with a chunk's row.
 };
 
-Plan make_plan(ir::Kernel kernel, Variant variant);
+// `vector_lanes` is how many floats a register holds.
+Plan make_plan(ir::Kernel kernel, Variant variant, int vector_lanes = 16);
 
 }  // namespace sarek::backends::cpu
