@@ -47,8 +47,6 @@ class Matrices : public DeviceTest {
       EXPECT_THAT(error_of(ErrorCode::kUnsupported, launch), HasSubstr(described));
       return;
     }
-    if (backend() == "cuda" && std::getenv("SAREK_TEST_CHECKER") != nullptr)
-      GTEST_SKIP() << "the double has no tensor cores";
     try {
       launch();
     } catch (const Error& error) {

@@ -2,20 +2,25 @@
 # LD_LIBRARY_PATH, so the library needs no hook for them.
 set(SAREK_DOUBLES ${PROJECT_BINARY_DIR}/doubles)
 set(SAREK_DOUBLES ${SAREK_DOUBLES} PARENT_SCOPE)
+
+sarek_sources(sources ptx)
+sarek_library(sarek_ptx SOURCES ${sources})
+
 set(CMAKE_CXX_VISIBILITY_PRESET default)
 
-add_library(sarek_gpu_model OBJECT gpu_model.cc grid_runner.cc)
+add_library(sarek_gpu_model OBJECT gpu_model.cc)
 add_library(sarek_host_compiler OBJECT host_compiler.cc)
-target_link_libraries(sarek_gpu_model PUBLIC sarek_scratch ${CMAKE_DL_LIBS})
+target_include_directories(sarek_gpu_model PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(sarek_host_compiler PUBLIC sarek_scratch sarek_absl ${CMAKE_DL_LIBS})
-target_compile_definitions(sarek_host_compiler PUBLIC SAREK_DOUBLES_DIR="${CMAKE_CURRENT_SOURCE_DIR}"
-  PRIVATE SAREK_HOST_COMPILER="${CMAKE_CXX_COMPILER}"
+target_compile_definitions(sarek_host_compiler PRIVATE SAREK_DOUBLES_DIR="${CMAKE_CURRENT_SOURCE_DIR}"
+  SAREK_HOST_COMPILER="${CMAKE_CXX_COMPILER}"
   # The default linker takes longer over a kernel than the compiler does.
   SAREK_HOST_LINKER="$<$<BOOL:${SAREK_HAVE_GOLD}>:-fuse-ld=gold>")
 
-function(sarek_double name major source)
-  add_library(double_${name} SHARED ${source})
-  target_link_libraries(double_${name} PRIVATE ${ARGN})
+function(sarek_double name major sources)
+  add_library(double_${name} SHARED ${sources})
+  target_include_directories(double_${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(double_${name} PRIVATE ${ARGN} ${CMAKE_DL_LIBS})
   target_compile_options(double_${name} PRIVATE -O1)
   set_target_properties(double_${name} PROPERTIES
                         OUTPUT_NAME ${name} SOVERSION ${major} LIBRARY_OUTPUT_DIRECTORY ${SAREK_DOUBLES})
@@ -24,9 +29,10 @@ endfunction()
 if(SAREK_HAS_CUDA AND SAREK_NVRTC)
   file(STRINGS ${SAREK_CUDA_INCLUDE}/cuda.h version REGEX "^#define CUDA_VERSION ")
   string(REGEX REPLACE ".* ([0-9]+)[0-9][0-9][0-9]$" "\\1" major "${version}")
-  sarek_double(cuda 1 cuda_driver.cc sarek_gpu_model sarek_cuda_headers)
-  sarek_double(nvrtc ${major} nvrtc.cc sarek_host_compiler sarek_cuda_headers)
-  target_compile_definitions(double_nvrtc PRIVATE SAREK_REAL_LIBRARY="${SAREK_NVRTC}")
+  sarek_double(cuda 1 "cuda_driver.cc;cuda_image.cc" sarek_gpu_model sarek_ptx sarek_cuda_headers)
+  sarek_double(nvrtc ${major} nvrtc.cc sarek_cuda_headers)
+  target_compile_definitions(double_nvrtc PRIVATE SAREK_REAL_LIBRARY="${SAREK_NVRTC}"
+                             SAREK_DOUBLES_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
   # The back end looks for the built-ins beside what it takes for NVRTC.
   cmake_path(GET SAREK_NVRTC PARENT_PATH folder)
   file(GLOB builtins RELATIVE ${folder} ${folder}/libnvrtc-builtins.so.*)
@@ -38,7 +44,8 @@ endif()
 
 if(SAREK_HAS_HIP AND SAREK_HIPRTC)
   set(major 7)  # The one that the back end tries first.
-  sarek_double(amdhip64 ${major} hip_runtime.cc sarek_gpu_model sarek_hip_headers)
+  sarek_double(amdhip64 ${major} "hip_runtime.cc;hip_image.cc;grid_runner.cc"
+               sarek_gpu_model sarek_scratch sarek_hip_headers)
   sarek_double(hiprtc ${major} hiprtc.cc sarek_host_compiler sarek_hip_headers)
   target_compile_definitions(double_amdhip64 PRIVATE SAREK_DOUBLE_MAJOR=${major})
   target_compile_definitions(double_hiprtc PRIVATE SAREK_REAL_LIBRARY="${SAREK_HIPRTC}")

@@ -1,5 +1,6 @@
-// A double of libcuda. Device 0 is an sm_90. Device 1 is newer than any NVRTC, so it takes only
-// PTX. SAREK_TEST_DRIVER_VERSION, such as 12040, makes the driver an older one.
+// A double of libcuda. Device 0 is an sm_90, or what SAREK_TEST_CAPABILITY says, such as 75. Device
+// 1 is newer than any NVRTC, so it takes only PTX. SAREK_TEST_DRIVER_VERSION, such as 12040, makes
+// the driver an older one.
 #include <cuda.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include <cstring>
 #include <utility>
 
+#include "tests/doubles/cuda_image.h"
 #include "tests/doubles/gpu_model.h"
 #include "tests/doubles/violation.h"
 
@@ -27,7 +29,11 @@ struct CUctx_st {
 namespace {
 
 constexpr int kOptInSharedBytes = 227 << 10;
-constexpr std::array kCapabilities = {90, 990};
+
+int capability_of(int device) {
+  static const char* const chosen = std::getenv("SAREK_TEST_CAPABILITY");
+  return device != 0 ? 990 : chosen != nullptr ? std::stoi(chosen) : 90;
+}
 
 bool is_initialised = false;
 std::array<CUctx_st, kDeviceCount> primary_contexts;
@@ -73,8 +79,8 @@ int give(T* to, U value) {
 
 int attribute_of(CUdevice_attribute which, CUdevice device) {
   const std::map<CUdevice_attribute, int> values = {
-      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, kCapabilities.at(device) / 10},
-      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, kCapabilities.at(device) % 10},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, capability_of(device) / 10},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, capability_of(device) % 10},
       {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 48 << 10},
       {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, kOptInSharedBytes},
       {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1024},
@@ -100,7 +106,7 @@ sarek::doubles::Launch launch_of(const CUDA_KERNEL_NODE_PARAMS& node) {
 // A CUBIN suits only its own architecture, and PTX all later ones too.
 bool runs_here(const std::string& architecture) {
   const int number = std::stoi(architecture.substr(architecture.find('_') + 1));
-  const int own = kCapabilities.at(GpuModel::current_device);
+  const int own = capability_of(GpuModel::current_device);
   return architecture.starts_with("sm_") ? number == own : number <= own;
 }
 
@@ -188,22 +194,34 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
 }
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
-  SAREK_CALL(model.load_module(out(module), image, runs_here));
+  const std::optional<sarek::doubles::ModuleCode> code = sarek::doubles::load_cuda_image(image);
+  SAREK_CALL(code && runs_here(code->architecture) ? model.load_module(out(module), *code)
+                                                   : CUDA_ERROR_NO_BINARY_FOR_GPU);
 }
 CUresult cuModuleUnload(CUmodule module) { SAREK_CALL(model.unload_module(module)); }
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
   SAREK_CALL(model.get_function(out(function), module, name, 48 << 10));
 }
+CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* bytes, CUmodule module, const char* name) {
+  void* start = nullptr;
+  const CUresult result = call(
+      __func__, [&](GpuModel& model) { return model.get_variable(&start, bytes, module, name); });
+  if (address != nullptr) *address = std::bit_cast<CUdeviceptr>(start);
+  return result;
+}
 
-CUresult cuFuncGetAttribute(int* value, CUfunction_attribute which, CUfunction /*function*/) {
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute which, CUfunction function) {
   require(which == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, "the double lacks this attribute");
-  SAREK_CALL(give(value, 0));
+  SAREK_CALL(give(value, model.static_shared_bytes(function)));
 }
 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute which, int value) {
-  require(which == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value <= kOptInSharedBytes,
-          "the attribute cannot be set so");
-  SAREK_CALL(model.allow_dynamic_bytes(function, value));
+  return call(__func__, [&](GpuModel& model) {
+    require(which == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
+                value + model.static_shared_bytes(function) <= kOptInSharedBytes,
+            "the attribute cannot be set so");
+    return model.allow_dynamic_bytes(function, value);
+  });
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned groups_x, unsigned groups_y,

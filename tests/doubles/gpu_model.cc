@@ -1,7 +1,5 @@
 #include "tests/doubles/gpu_model.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <bit>
 #include <chrono>
@@ -9,9 +7,7 @@
 #include <utility>
 
 #include "tests/doubles/controls.h"
-#include "tests/doubles/grid_runner.h"
 #include "tests/doubles/violation.h"
-#include "tests/support/scratch.h"
 
 namespace sarek::doubles {
 namespace {
@@ -85,26 +81,21 @@ void GpuModel::note_unsafe_in_capture() {
   is_capture_invalid_ |= captures_ > 0 && !is_capture_relaxed;
 }
 
-int GpuModel::load_module(void** module, const void* image,
-                          const std::function<bool(const std::string&)>& accepts) {
+int GpuModel::load_module(void** module, ModuleCode code) {
   note_unsafe_in_capture();
-  const char* text = static_cast<const char*>(image);
-  const char* space = std::strchr(text, ' ');
-  if (!accepts({text, space})) return kNoBinaryForGpu;
-  char* bytes = nullptr;
-  const size_t size = std::strtoul(space, &bytes, 10);
-  const test::Scratch folder;
-  void* library =
-      dlopen(folder.write("kernel.so", {bytes + 1, size}).c_str(), RTLD_NOW | RTLD_LOCAL);
-  require(library != nullptr, "an image is damaged");
-  modules_[*module = new_handle()] = std::make_shared<Module>(Module{current(), library});
+  for (const auto& [name, bytes] : code.variables)
+    blocks_[bytes.data()] = {current(), false, false, bytes};
+  modules_[*module = new_handle()] = std::make_shared<Module>(Module{current(), std::move(code)});
   return kSuccess;
 }
 
 int GpuModel::unload_module(void* module) {
   const std::shared_ptr<Module>& own = live(modules_, module, "module");
   require(own.use_count() == 1, "a module is unloaded while a launch of it is pending");
-  dlclose(own->library);
+  for (const auto& [name, bytes] : own->code.variables) {
+    require(blocks_.extract(bytes.data()).mapped().pending_uses.use_count() == 1,
+            "a module is unloaded while work on a variable of it is pending");
+  }
   std::erase_if(functions_, [&](const auto& entry) { return entry.second.module == module; });
   modules_.erase(module);
   return kSuccess;
@@ -112,12 +103,23 @@ int GpuModel::unload_module(void* module) {
 
 int GpuModel::get_function(void** function, void* module, const char* name,
                            unsigned dynamic_bytes) {
-  const void* kernel =
-      dlsym(live(modules_, module, "module")->library, (std::string("shim_") + name).c_str());
-  if (kernel == nullptr) return kNotFound;
-  functions_[*function = new_handle()] = {current(), module,
-                                          static_cast<const shim::Kernel*>(kernel), dynamic_bytes};
+  std::optional<KernelCode> kernel = live(modules_, module, "module")->code.find_kernel(name);
+  if (!kernel) return kNotFound;
+  dynamic_bytes -= std::min(dynamic_bytes, kernel->static_shared_bytes);
+  functions_[*function = new_handle()] = {current(), module, *std::move(kernel), dynamic_bytes};
   return kSuccess;
+}
+
+int GpuModel::get_variable(void** address, size_t* bytes, void* module, const char* name) {
+  const auto& variables = live(modules_, module, "module")->code.variables;
+  if (!variables.contains(name)) return kNotFound;
+  *address = variables.at(name).data();
+  if (bytes != nullptr) *bytes = variables.at(name).size();
+  return kSuccess;
+}
+
+unsigned GpuModel::static_shared_bytes(void* function) {
+  return live(functions_, function, "function").kernel.static_shared_bytes;
 }
 
 int GpuModel::allow_dynamic_bytes(void* function, unsigned bytes) {
@@ -130,16 +132,17 @@ int GpuModel::allocate(void** address, size_t bytes, bool is_pinned, bool is_map
   require(bytes != 0, "no bytes are allocated");
   if (bytes > kDeviceBytes - allocated_bytes_) return kOutOfMemory;
   allocated_bytes_ += bytes;
-  Block block{current(), is_pinned, is_mapped, std::vector<char>(bytes, '\xcd')};
-  *address = block.bytes.data();
-  blocks_[static_cast<char*>(*address)] = std::move(block);
+  constexpr size_t kAlignment = 256;  // As both drivers promise.
+  *address = std::aligned_alloc(kAlignment, (bytes + kAlignment - 1) / kAlignment * kAlignment);
+  char* const start = static_cast<char*>(std::memset(*address, 0xcd, bytes));
+  blocks_[start] = {current(), is_pinned, is_mapped, {start, bytes}, {start, std::free}};
   return kSuccess;
 }
 
 int GpuModel::free(void* address, bool is_pinned) {
   note_unsafe_in_capture();
   const auto block = blocks_.find(static_cast<char*>(address));
-  require(block != blocks_.end() && block->second.is_pinned == is_pinned,
+  require(block != blocks_.end() && block->second.storage && block->second.is_pinned == is_pinned,
           "what is freed was not allocated so");
   require_current(block->second.device);
   require(block->second.pending_uses.use_count() == 1,
@@ -163,6 +166,13 @@ int GpuModel::find_range(const void* address, void** base, size_t* size) {
   *base = block->bytes.data();
   *size = block->bytes.size();
   return kSuccess;
+}
+
+std::span<char> GpuModel::reachable_from(int device, const char* address) {
+  const Block* block = block_at(address, 1);
+  if (block == nullptr || block->device != device || (block->is_pinned && !block->is_mapped))
+    return {};
+  return block->bytes;
 }
 
 std::shared_ptr<int> GpuModel::use_device_memory(const void* address, size_t bytes) {
@@ -228,15 +238,13 @@ void GpuModel::run_through(Stream& stream, size_t position) {
 }
 
 GpuModel::Node GpuModel::copy_arguments(const Launch& launch, const void* end_marker) {
-  require(launch.parameters == nullptr || launch.is_cooperative,
-          "the double takes packed arguments only");
+  require(launch.parameters == nullptr || launch.extra == nullptr, "the arguments are given twice");
   std::vector<char> arguments;
-  if (launch.is_cooperative) {
-    const shim::Kernel& kernel = *live(functions_, launch.function, "function").kernel;
+  if (void** parameter = launch.parameters) {
+    const KernelCode& kernel = live(functions_, launch.function, "function").kernel;
     arguments.resize(kernel.argument_bytes);
-    for (int i = 0; i < kernel.argument_count; ++i)
-      std::memcpy(&arguments[kernel.arguments[i].offset], launch.parameters[i],
-                  kernel.arguments[i].size);
+    for (const shim::Argument& argument : kernel.arguments)
+      std::memcpy(&arguments[argument.offset], *parameter++, argument.size);
   }
   if (void** extra = launch.extra) {
     require(std::bit_cast<uintptr_t>(extra[0]) == 1 && std::bit_cast<uintptr_t>(extra[2]) == 2 &&
@@ -256,7 +264,7 @@ int GpuModel::start(const Node& node, void* stream, const std::shared_ptr<int>& 
   const Launch& launch = node.launch;
   const std::vector<char>& arguments = node.arguments;
   const Function& function = live(functions_, launch.function, "function");
-  const shim::Kernel& kernel = *function.kernel;
+  const KernelCode& kernel = function.kernel;
   const auto [x, y, z] = launch.threads;
   require(x * y * z - 1 < 1024 && z <= 64, "a group's shape is beyond the limits");
   require(launch.groups.x != 0 && launch.groups.y - 1 < 65535 && launch.groups.z - 1 < 65535,
@@ -267,17 +275,17 @@ int GpuModel::start(const Node& node, void* stream, const std::shared_ptr<int>& 
 
   require(arguments.size() == kernel.argument_bytes, "the arguments' size is not the kernel's");
   std::vector<std::shared_ptr<int>> uses = {graph};
-  for (const auto& [offset, size, is_pointer] :
-       std::span(kernel.arguments, kernel.argument_count)) {
+  for (const auto& [offset, size, is_pointer] : kernel.arguments) {
     void* pointer = nullptr;
-    if (is_pointer) std::memcpy(static_cast<void*>(&pointer), &arguments[offset], size);
-    if (pointer != nullptr) uses.push_back(use_device_memory(pointer, 0));
+    if (size == sizeof pointer) std::memcpy(static_cast<void*>(&pointer), &arguments[offset], size);
+    if (is_pointer ? pointer != nullptr : block_at(pointer, 0) != nullptr)
+      uses.push_back(use_device_memory(pointer, 0));
   }
   return enqueue(
       stream, [this, &kernel, launch, arguments, uses, module = modules_.at(function.module)] {
+        const auto find_memory = [&](const char* at) { return reachable_from(module->device, at); };
         if (fault_ == kSuccess) fault_ = take_injected("kernel");
-        if (fault_ == kSuccess)
-          run_grid(kernel, launch.groups, launch.threads, arguments.data(), launch.is_cooperative);
+        if (fault_ == kSuccess) fault_ = kernel.run(launch, arguments, find_memory);
       });
 }
 

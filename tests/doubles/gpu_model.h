@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "tests/doubles/shim_abi.h"
+#include "tests/doubles/gpu_code.h"
 
 namespace sarek::doubles {
 
@@ -21,7 +21,6 @@ enum Result : int {
   kSuccess = 0,
   kOutOfMemory = 2,
   kInvalidDevice = 101,
-  kNoBinaryForGpu = 209,
   kNotFound = 500,
   kNotReady = 600,
   kLaunchOutOfResources = 701,
@@ -29,17 +28,6 @@ enum Result : int {
 
 inline constexpr int kDeviceCount = 2;
 inline constexpr size_t kDeviceBytes = size_t{1} << 30;
-
-struct Launch {
-  void* function;
-  shim::Index groups;
-  shim::Index threads;
-  unsigned shared_bytes;
-  void* stream;
-  void** parameters;
-  void** extra;
-  bool is_cooperative = false;  // Only then does it have `parameters`.
-};
 
 class GpuModel {
  public:
@@ -58,11 +46,11 @@ class GpuModel {
 
   ~GpuModel();
 
-  // `accepts` gets the architecture that an image was compiled for.
-  int load_module(void** module, const void* image,
-                  const std::function<bool(const std::string&)>& accepts);
+  int load_module(void** module, ModuleCode code);
   int unload_module(void* module);
   int get_function(void** function, void* module, const char* name, unsigned dynamic_bytes);
+  int get_variable(void** address, size_t* bytes, void* module, const char* name);
+  unsigned static_shared_bytes(void* function);
   int allow_dynamic_bytes(void* function, unsigned bytes);
 
   int allocate(void** address, size_t bytes, bool is_pinned, bool is_mapped = false);
@@ -107,19 +95,20 @@ class GpuModel {
  private:
   struct Module {
     int device;
-    void* library;
+    ModuleCode code;
   };
   struct Function {
     int device;
     void* module;
-    const shim::Kernel* kernel;
+    KernelCode kernel;
     unsigned dynamic_bytes;
   };
   struct Block {
     int device;
     bool is_pinned;
     bool is_mapped;  // Pinned, and in the device's address space too.
-    std::vector<char> bytes;
+    std::span<char> bytes;
+    std::shared_ptr<void> storage = nullptr;  // A module's variable has none of its own.
     std::shared_ptr<int> pending_uses = std::make_shared<int>();  // Counted by its copies.
   };
   struct Stream {
@@ -159,6 +148,7 @@ class GpuModel {
   void note_unsafe_in_capture();
   std::shared_ptr<Stream> stream_of(void* handle);
   Block* block_at(const void* address, size_t bytes);
+  std::span<char> reachable_from(int device, const char* address);
   std::shared_ptr<int> use_device_memory(const void* address, size_t bytes);
   int enqueue(void* stream, std::function<void()> operation);
   static void run_through(Stream& stream, size_t position);

@@ -22,7 +22,6 @@ constexpr size_t kStackBytes = 128 << 10;
 struct Fiber {
   ucontext_t context;
   std::unique_ptr<char[]> stack = std::make_unique_for_overwrite<char[]>(kStackBytes);
-  shim::Index group;
   shim::Index id;
   enum class State : uint8_t { kReady, kAtBarrier, kInWarp, kEnded } state;
   // Of the meeting in its warp.
@@ -49,8 +48,7 @@ void for_each_index(shim::Index size, const Function& function) {
   }
 }
 
-void start_fiber(Fiber& fiber, shim::Index group, shim::Index id) {
-  fiber.group = group;
+void start_fiber(Fiber& fiber, shim::Index id) {
   fiber.id = id;
   fiber.state = State::kReady;
   getcontext(&fiber.context);
@@ -111,15 +109,13 @@ bool release_lanes(std::span<Fiber* const> warp) {
 }
 
 // As on the hardware, a thread that has ended no longer holds up a barrier or its warp.
-void run_in_turns(std::span<const shim::Index> groups, shim::Index threads) {
+void run_in_turns(shim::Index threads) {
   static std::deque<Fiber> fibers;
   std::vector<Fiber*> group;
-  for (const shim::Index own : groups) {
-    for_each_index(threads, [&](shim::Index id) {
-      if (group.size() == fibers.size()) fibers.emplace_back();
-      start_fiber(*group.emplace_back(&fibers[group.size()]), own, id);
-    });
-  }
+  for_each_index(threads, [&](shim::Index id) {
+    if (group.size() == fibers.size()) fibers.emplace_back();
+    start_fiber(*group.emplace_back(&fibers[group.size()]), id);
+  });
   for (bool goes_on = true; std::exchange(goes_on, false);) {
     for (size_t first = 0; first < group.size(); first += 32) {
       const auto warp = std::span(group).subspan(first, std::min<size_t>(32, group.size() - first));
@@ -127,7 +123,6 @@ void run_in_turns(std::span<const shim::Index> groups, shim::Index threads) {
         for (Fiber* fiber : warp) {
           if (fiber->state != State::kReady) continue;
           running.fiber = fiber;
-          running.kernel->current->group = fiber->group;
           running.kernel->current->thread = fiber->id;
           swapcontext(&running.scheduler, &fiber->context);
         }
@@ -145,19 +140,13 @@ void run_in_turns(std::span<const shim::Index> groups, shim::Index threads) {
 }  // namespace
 
 void run_grid(const shim::Kernel& kernel, shim::Index groups, shim::Index threads,
-              const char* arguments, bool is_cooperative) {
+              const char* arguments) {
   running.kernel = &kernel;
   running.arguments = arguments;
-  *kernel.current = {
-      {}, {}, threads, groups, [] { wait_in(State::kAtBarrier); }, meet, is_cooperative};
-  if (is_cooperative) {
-    std::vector<shim::Index> all;
-    for_each_index(groups, [&](shim::Index group) { all.push_back(group); });
-    return run_in_turns(all, threads);
-  }
+  *kernel.current = {{}, {}, threads, groups, [] { wait_in(State::kAtBarrier); }, meet};
   for_each_index(groups, [&](shim::Index group) {
     kernel.current->group = group;
-    if (kernel.waits) return run_in_turns({&group, 1}, threads);
+    if (kernel.waits) return run_in_turns(threads);
     for_each_index(threads, [&](shim::Index id) {
       kernel.current->thread = id;
       kernel.run(arguments);

@@ -4,9 +4,9 @@
 
 namespace sarek::doubles {
 
-// Runs groups one after another, and a group's threads in turns from barrier to barrier. The groups
-// of a cooperative launch run as one, with one shared memory. One call at a time.
+// Runs groups one after another, and a group's threads in turns from barrier to barrier. One call
+// at a time.
 void run_grid(const shim::Kernel& kernel, shim::Index groups, shim::Index threads,
-              const char* arguments, bool is_cooperative);
+              const char* arguments);
 
 }  // namespace sarek::doubles

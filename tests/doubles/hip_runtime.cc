@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "tests/doubles/gpu_model.h"
+#include "tests/doubles/hip_image.h"
 
 using sarek::doubles::GpuModel;
 using sarek::doubles::kDeviceCount;
@@ -98,7 +99,9 @@ hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode) {
 }
 
 hipError_t hipModuleLoadData(hipModule_t* module, const void* image) {
-  SAREK_CALL(model.load_module(out(module), image, runs_here));
+  const sarek::doubles::ModuleCode code = sarek::doubles::load_hip_image(image);
+  SAREK_CALL(runs_here(code.architecture) ? model.load_module(out(module), code)
+                                          : hipErrorNoBinaryForGpu);
 }
 hipError_t hipModuleUnload(hipModule_t module) { SAREK_CALL(model.unload_module(module)); }
 hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, const char* name) {

@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "tests/doubles/violation.h"
 #include "tests/support/scratch.h"
@@ -18,25 +16,6 @@ std::string between(const std::string& text, const std::string& opening, const c
                     size_t from = 0) {
   const size_t start = text.find(opening, from) + opening.size();
   return text.substr(start, text.find(closing, start) - start);
-}
-
-// asm("max.f32 %0, %1, %2;" : "=f"(a) : "f"(b), "f"(c)); becomes a = ptx_max_f32(b, c);
-// A kernel's own PTX has moves around it, and must be one instruction that takes all operands.
-std::string call_for_assembly(const std::string& line) {
-  if (absl::StrContains(line, "asm(\"\"")) return "";
-  const size_t outputs = line.find(" : ");
-  const size_t inputs = line.rfind(" : ");
-  std::string instruction;
-  for (const absl::string_view statement : absl::StrSplit(between(line, "\"", "\""), ';')) {
-    const std::string words(absl::StripLeadingAsciiWhitespace(statement));
-    if (absl::ascii_isalpha(words[0]) && !words.starts_with("mov"))
-      instruction = words.substr(0, words.find(' '));
-  }
-  return absl::StrCat(
-      between(line, "(", ")", outputs), " = ptx_", absl::StrReplaceAll(instruction, {{".", "_"}}),
-      "(",
-      absl::StrReplaceAll(line.substr(inputs + 3),
-                          {{"\"f\"", ""}, {"\"d\"", ""}, {"\"h\"", ""}, {"\"r\"", ""}}));
 }
 
 // extern __shared__ float tile[]; becomes a pointer.
@@ -73,11 +52,12 @@ std::string translate(const HostSource& source) {
     if (is_in_kernel && names_warp_operation(line)) text += "shim_line = __LINE__; ";
     if (has_warps && is_in_kernel && absl::EndsWith(line, "  }"))
       text += "shim_line = __LINE__; shim_meet(0); ";
-    absl::StrAppend(&text,
-                    absl::StrContains(line, " asm(\"")             ? call_for_assembly(line)
-                    : absl::StrContains(line, "extern __shared__") ? pointer_for_dynamic_array(line)
-                                                                   : line,
-                    "\n");
+    // An empty statement only hides a value from the GPU's compiler.
+    if (absl::StrContains(line, " asm(\"\"")) continue;
+    absl::StrAppend(
+        &text,
+        absl::StrContains(line, "extern __shared__") ? pointer_for_dynamic_array(line) : line,
+        "\n");
     if (!source.name_expressions.empty() || !absl::StrContains(line, "__global__")) continue;
     // As if each thread took all the registers that it may.
     const std::string threads = absl::StrContains(line, "__launch_bounds__")
@@ -103,8 +83,7 @@ std::string compile_for_host(const HostSource& source) {
       " -fsanitize=signed-integer-overflow,shift,integer-divide-by-zero,float-cast-overflow,"
       "alignment,bool"
       " -fsanitize-undefined-trap-on-error -I. -I'" SAREK_DOUBLES_DIR
-      "' kernel.cc -o kernel.so -lm " SAREK_HOST_LINKER,
-      source.contracts ? " -march=native -ffp-contract=fast" : " -ffp-contract=off");
+      "' kernel.cc -o kernel.so -lm " SAREK_HOST_LINKER " -ffp-contract=off");
   for (const std::string& option : source.options) {
     if (absl::StartsWith(option, "-D") || absl::StartsWith(option, "-I"))
       absl::StrAppend(&command, " '", option, "'");

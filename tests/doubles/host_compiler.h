@@ -11,7 +11,6 @@ struct HostSource {
   std::vector<std::string> options;            // The run-time compiler's.
   std::map<std::string, std::string> headers;  // By name.
   std::vector<std::string> name_expressions;   // Number i is exported as "lowered_i".
-  bool contracts = false;
 };
 
 // A shared library with the thread shim, in which undefined behaviour traps.

@@ -1,29 +1,45 @@
+// A double of NVRTC. The real one compiles and assembles each program, and its verdict counts. Only
+// the CUBIN is replaced, by the PTX that it was made from, which the driver's double can run.
 #include <nvrtc.h>
 
-#include "tests/doubles/rtc_double.h"
+#include <algorithm>
+#include <utility>
+#include <vector>
 
-using sarek::doubles::program_of;
-using sarek::doubles::RtcProgram;
+#include "tests/doubles/cuda_image.h"
+#include "tests/doubles/real_library.h"
+
+using sarek::doubles::require;
 
 namespace {
 
-struct Real {
-  using Program = nvrtcProgram;
-  decltype(&nvrtcCreateProgram) create = SAREK_REAL(nvrtcCreateProgram);
-  decltype(&nvrtcAddNameExpression) add_name = SAREK_REAL(nvrtcAddNameExpression);
-  decltype(&nvrtcCompileProgram) compile = SAREK_REAL(nvrtcCompileProgram);
-  decltype(&nvrtcGetProgramLogSize) log_size = SAREK_REAL(nvrtcGetProgramLogSize);
-  decltype(&nvrtcGetProgramLog) get_log = SAREK_REAL(nvrtcGetProgramLog);
-  decltype(&nvrtcDestroyProgram) destroy = SAREK_REAL(nvrtcDestroyProgram);
+struct Program {
+  nvrtcProgram real = nullptr;
+  bool has_name_expressions = false;  // Native code has them, and Sarek's own has none.
+  bool has_met_compiler = false;
+  std::string ptx;  // These two end with a zero.
+  std::string cubin;
 };
 
-// A virtual architecture has no CUBIN.
-std::string cubin_of(const RtcProgram& program) {
-  return program.architecture.starts_with("sm_") ? program.image(program.architecture) : "";
+Program& own(nvrtcProgram handle) {
+  require(handle != nullptr, "the program is null");
+  return *reinterpret_cast<Program*>(handle);
 }
 
-std::string ptx_of(const RtcProgram& program) {
-  return program.image("compute" + program.architecture.substr(program.architecture.find('_')));
+const Program& compiled(nvrtcProgram handle) {
+  require(!own(handle).ptx.empty(), "code is fetched from a program that has not compiled");
+  return own(handle);
+}
+
+void fetch_code(Program& program) {
+  size_t size = 0;
+  SAREK_REAL(nvrtcGetPTXSize)(program.real, &size);
+  program.ptx.resize(size);
+  SAREK_REAL(nvrtcGetPTX)(program.real, program.ptx.data());
+  if (!program.has_name_expressions) program.ptx.insert(size - 1, sarek::doubles::kGreedyMark);
+  // A virtual architecture has none.
+  SAREK_REAL(nvrtcGetCUBINSize)(program.real, &size);
+  if (size != 0) program.cubin = std::string(sarek::doubles::kCubinMark) + program.ptx;
 }
 
 nvrtcResult give_size(const std::string& bytes, size_t* size) {
@@ -45,9 +61,9 @@ const char* nvrtcGetErrorString(nvrtcResult result) {
 // A copy under another major version's name passes for that version.
 nvrtcResult nvrtcVersion(int* major, int* minor) {
   const nvrtcResult result = SAREK_REAL(nvrtcVersion)(major, minor);
-  Dl_info own = {};
-  dladdr(reinterpret_cast<void*>(&give_size), &own);
-  const std::string file = own.dli_fname;
+  Dl_info library = {};
+  dladdr(reinterpret_cast<void*>(&give_size), &library);
+  const std::string file = library.dli_fname;
   *major = std::stoi(file.substr(file.rfind(".so.") + 4));
   return result;
 }
@@ -58,53 +74,56 @@ nvrtcResult nvrtcGetSupportedArchs(int* list) { return SAREK_REAL(nvrtcGetSuppor
 
 nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* text, const char* name, int count,
                                const char* const* texts, const char* const* names) {
-  *program = reinterpret_cast<nvrtcProgram>(new RtcProgram(text, name, count, texts, names));
-  return NVRTC_SUCCESS;
+  *program = reinterpret_cast<nvrtcProgram>(new Program);
+  return SAREK_REAL(nvrtcCreateProgram)(&own(*program).real, text, name, count, texts, names);
 }
 
 nvrtcResult nvrtcDestroyProgram(nvrtcProgram* program) {
-  delete &program_of(std::exchange(*program, nullptr));
-  return NVRTC_SUCCESS;
+  const nvrtcResult result = SAREK_REAL(nvrtcDestroyProgram)(&own(*program).real);
+  delete &own(std::exchange(*program, nullptr));
+  return result;
 }
 
 nvrtcResult nvrtcAddNameExpression(nvrtcProgram program, const char* const name) {
-  program_of(program).source.name_expressions.emplace_back(name);
-  return NVRTC_SUCCESS;
+  own(program).has_name_expressions = true;
+  return SAREK_REAL(nvrtcAddNameExpression)(own(program).real, name);
 }
 
 nvrtcResult nvrtcGetLoweredName(nvrtcProgram program, const char* const name,
                                 const char** lowered) {
-  *lowered = program_of(program).lowered.at(name).c_str();
-  return NVRTC_SUCCESS;
+  return SAREK_REAL(nvrtcGetLoweredName)(own(program).real, name, lowered);
 }
 
-nvrtcResult nvrtcCompileProgram(nvrtcProgram handle, int count, const char* const* options) {
-  int known = 0;
-  nvrtcGetNumSupportedArchs(&known);
-  std::vector<int> numbers(known);
-  nvrtcGetSupportedArchs(numbers.data());
-  RtcProgram& program = program_of(handle);
-  program.source.contracts = std::count(options, options + count, std::string("--fmad=false")) == 0;
-  return static_cast<nvrtcResult>(program.compile<Real>(
-      count, options, {absl::StrCat("sm_", numbers.front()), absl::StrCat("sm_", numbers.back())}));
+nvrtcResult nvrtcCompileProgram(nvrtcProgram handle, int count, const char* const* given) {
+  Program& program = own(handle);
+  require(!std::exchange(program.has_met_compiler, true), "a program is compiled twice");
+  std::vector<const char*> options = {"-I" SAREK_DOUBLES_DIR};
+  options.insert(options.end(), given, given + count);
+  require(std::ranges::any_of(
+              options, [](std::string_view one) { return one.starts_with("--gpu-architecture="); }),
+          "no architecture is given");
+  const nvrtcResult result =
+      SAREK_REAL(nvrtcCompileProgram)(program.real, options.size(), options.data());
+  if (result == NVRTC_SUCCESS) fetch_code(program);
+  return result;
 }
 
 nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram program, size_t* size) {
-  return give_size(program_of(program).log, size);
+  return SAREK_REAL(nvrtcGetProgramLogSize)(own(program).real, size);
 }
 nvrtcResult nvrtcGetProgramLog(nvrtcProgram program, char* out) {
-  return give(program_of(program).log, out);
+  return SAREK_REAL(nvrtcGetProgramLog)(own(program).real, out);
 }
 nvrtcResult nvrtcGetCUBINSize(nvrtcProgram program, size_t* size) {
-  return give_size(cubin_of(program_of(program)), size);
+  return give_size(compiled(program).cubin, size);
 }
 nvrtcResult nvrtcGetCUBIN(nvrtcProgram program, char* out) {
-  return give(cubin_of(program_of(program)), out);
+  return give(compiled(program).cubin, out);
 }
 nvrtcResult nvrtcGetPTXSize(nvrtcProgram program, size_t* size) {
-  return give_size(ptx_of(program_of(program)), size);
+  return give_size(compiled(program).ptx, size);
 }
 nvrtcResult nvrtcGetPTX(nvrtcProgram program, char* out) {
-  return give(ptx_of(program_of(program)), out);
+  return give(compiled(program).ptx, out);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

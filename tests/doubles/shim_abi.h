@@ -13,7 +13,6 @@ struct Thread {
   // Waits for the lanes of `mask`, or if that is 0, until no lane is at an earlier line. Returns
   // the lanes that have met, and their values.
   unsigned (*meet)(unsigned mask, int line, unsigned value, unsigned* values);
-  bool is_cooperative;  // Then a barrier waits for the whole grid.
 };
 
 inline constexpr unsigned kMaxDynamicBytes = 256 << 10;

@@ -1,4 +1,4 @@
-// Lets an ordinary C++ compiler build CUDA and HIP kernels. It includes no standard header, because
+// Lets an ordinary C++ compiler build HIP kernels. It includes no standard header, because
 // it is compiled for every kernel. Threads take turns, so atomics need not be atomic.
 #include "shim_abi.h"
 
@@ -41,19 +41,10 @@ inline unsigned __ballot_sync(unsigned mask, int vote) {
   for (int lane = 0; lane < 32; ++lane) votes &= ~((unsigned)!shim_values[lane] << lane);
   return votes;
 }
-inline unsigned __activemask() { return shim_meet(0); }
-inline void __syncwarp(unsigned mask) { shim_meet(mask); }
-#define SHIM_SHUFFLE(name, source, is_valid) \
-  inline unsigned name(unsigned mask, unsigned value, unsigned operand, int width) { \
-    const int lane = __lane_id() % 32, first = lane & -width, by = operand % 32, from = source; \
-    return shim_fetch(mask, value, is_valid ? from : lane); \
-  }
-SHIM_SHUFFLE(__shfl_sync, first + by % width, true)
-SHIM_SHUFFLE(__shfl_up_sync, lane - by, from >= first)
-SHIM_SHUFFLE(__shfl_down_sync, lane + by, from < first + width)
-SHIM_SHUFFLE(__shfl_xor_sync, lane ^ by, from < first + width)
 // HIP's, with wavefronts of 64 whose other half always votes yes.
-inline unsigned __shfl(unsigned value, int lane, int width) { return __shfl_sync(0, value, lane, width); }
+inline unsigned __shfl(unsigned value, int lane, int width) {
+  return shim_fetch(0, value, (__lane_id() % 32 & -width) + (unsigned)lane % 32 % width);
+}
 inline unsigned long long __ballot(int vote) { return ~((unsigned long long)~__ballot_sync(0, vote) << (__lane_id() & 32)); }
 inline void __builtin_amdgcn_wave_barrier() { shim_meet(0); }
 
@@ -116,26 +107,9 @@ inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b)
   return (unsigned __int128)a * b >> 64;
 }
 
-// These follow the PTX manual. The double turns asm("max.f32 ...") into ptx_max_f32(...).
-inline int __float2int_rz(float x) { return x != x ? 0 : (int)fmin(fmax(x, -0x1p31), 0x1p31 - 1); }
-inline unsigned __float2uint_rz(float x) { return (unsigned)fmin(fmax(x, 0), 0x1p32 - 1); }
-template <typename T> T shim_extreme(T a, T b, bool smaller) {
-  if (a != a || b != b) return a != a ? b : a;
-  return (a == b ? __builtin_signbit(a) != 0 : a < b) == smaller ? a : b;
-}
-inline unsigned ptx_mul_hi_u32(unsigned a, unsigned b) { return __umulhi(a, b); }
-inline float ptx_mul_rn_f32(float a, float b) { return a * b; }
-inline float ptx_add_rn_f32(float a, float b) { return a + b; }
-inline float ptx_min_f32(float a, float b) { return shim_extreme(a, b, true); }
-inline float ptx_max_f32(float a, float b) { return shim_extreme(a, b, false); }
-inline double ptx_min_f64(double a, double b) { return shim_extreme(a, b, true); }
-inline double ptx_max_f64(double a, double b) { return shim_extreme(a, b, false); }
 #if !defined(__x86_64__) && __GNUC__ < 13
 #define _Float16 __fp16
 #endif
-inline float ptx_cvt_f32_f16(unsigned short bits) { return shim_bits<_Float16>(bits); }
-inline unsigned short ptx_cvt_rn_f16_f32(float x) { return __builtin_bit_cast(unsigned short, (_Float16)x); }
-
 
 template <typename T, typename Update> T shim_update(void* address, Update update) {
   T old;
