@@ -53,14 +53,20 @@ if(SAREK_HAS_VULKAN)
 endif()
 
 set(doubles SAREK_TEST_CHECKER=/doubles/ LD_LIBRARY_PATH=${SAREK_DOUBLES})
+# These are about the runtime, so with another compiler or architecture they only repeat themselves.
+set(runtime "FusionProperty.*:Replay.*:Submissions.*:Queues.*:Load.*")
 if(SAREK_HAS_CUDA)
   sarek_conform(cuda_double COMMAND SAREK_DEVICE=cuda ${doubles})
+  # The first lacks many instructions. For the second, NVRTC has a newer optimiser.
+  foreach(capability 75 120)
+    sarek_conform(cuda_sm_${capability} EXCEPT ${runtime}
+      COMMAND SAREK_DEVICE=cuda ${doubles} SAREK_TEST_CAPABILITY=${capability})
+  endforeach()
 endif()
 if(SAREK_HAS_HIP)
   sarek_conform(hip_double COMMAND SAREK_DEVICE=hip ${doubles})
-  # The host computes the results either way, so these long tests would only repeat themselves.
   if(SAREK_NEWER_HIPRTC)
-    sarek_conform(hip_newer EXCEPT "FusionProperty.*:Replay.*:Submissions.*:Queues.*:Load.*"
+    sarek_conform(hip_newer EXCEPT ${runtime}
       COMMAND SAREK_DEVICE=hip ${doubles} SAREK_TEST_COMPILER=${SAREK_NEWER_HIPRTC})
   endif()
 endif()

@@ -2,10 +2,6 @@
 # LD_LIBRARY_PATH, so the library needs no hook for them.
 set(SAREK_DOUBLES ${PROJECT_BINARY_DIR}/doubles)
 set(SAREK_DOUBLES ${SAREK_DOUBLES} PARENT_SCOPE)
-
-sarek_sources(sources ptx)
-sarek_library(sarek_ptx SOURCES ${sources})
-
 set(CMAKE_CXX_VISIBILITY_PRESET default)
 
 add_library(sarek_gpu_model OBJECT gpu_model.cc)
@@ -29,10 +25,13 @@ endfunction()
 if(SAREK_HAS_CUDA AND SAREK_NVRTC)
   file(STRINGS ${SAREK_CUDA_INCLUDE}/cuda.h version REGEX "^#define CUDA_VERSION ")
   string(REGEX REPLACE ".* ([0-9]+)[0-9][0-9][0-9]$" "\\1" major "${version}")
+  sarek_sources(sources ptx)
+  sarek_library(sarek_ptx SOURCES ${sources})
+  set_target_properties(sarek_ptx PROPERTIES CXX_VISIBILITY_PRESET hidden)
   sarek_double(cuda 1 "cuda_driver.cc;cuda_image.cc" sarek_gpu_model sarek_ptx sarek_cuda_headers)
   sarek_double(nvrtc ${major} nvrtc.cc sarek_cuda_headers)
   target_compile_definitions(double_nvrtc PRIVATE SAREK_REAL_LIBRARY="${SAREK_NVRTC}"
-                             SAREK_DOUBLES_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+    SAREK_DOUBLES_DIR="${CMAKE_CURRENT_SOURCE_DIR}" SAREK_TOOLKIT_INCLUDE="${SAREK_CUDA_INCLUDE}")
   # The back end looks for the built-ins beside what it takes for NVRTC.
   cmake_path(GET SAREK_NVRTC PARENT_PATH folder)
   file(GLOB builtins RELATIVE ${folder} ${folder}/libnvrtc-builtins.so.*)
@@ -40,6 +39,15 @@ if(SAREK_HAS_CUDA AND SAREK_NVRTC)
   foreach(name IN LISTS builtins)
     file(CREATE_LINK ${folder}/${name} ${SAREK_DOUBLES}/${name} SYMBOLIC)
   endforeach()
+
+  sarek_sources(sources ptx/tests)
+  add_executable(sarek_ptx_tests ${sources})
+  target_link_libraries(sarek_ptx_tests PRIVATE
+    sarek_ptx double_cuda sarek_cuda_headers GTest::gmock GTest::gtest_main)
+  target_compile_options(sarek_ptx_tests PRIVATE -O1)
+  # With the older kind of search path, a real driver on LD_LIBRARY_PATH cannot come first.
+  target_link_options(sarek_ptx_tests PRIVATE LINKER:--disable-new-dtags)
+  gtest_discover_tests(sarek_ptx_tests DISCOVERY_MODE PRE_TEST)
 endif()
 
 if(SAREK_HAS_HIP AND SAREK_HIPRTC)

@@ -99,6 +99,8 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram handle, int count, const char* cons
   require(!std::exchange(program.has_met_compiler, true), "a program is compiled twice");
   std::vector<const char*> options = {"-I" SAREK_DOUBLES_DIR};
   options.insert(options.end(), given, given + count);
+  // The back end looks for the toolkit's headers beside what it takes for NVRTC.
+  options.insert(options.end(), {"-I" SAREK_TOOLKIT_INCLUDE, "-I" SAREK_TOOLKIT_INCLUDE "/cccl"});
   require(std::ranges::any_of(
               options, [](std::string_view one) { return one.starts_with("--gpu-architecture="); }),
           "no architecture is given");

@@ -7,13 +7,14 @@
 namespace sarek::doubles::ptx {
 namespace {
 
-constexpr std::string_view kFloats = "f16 f16x2 bf16 bf16x2 f32 f64";
+constexpr std::string_view kFloats = "f16 f16x2 bf16 bf16x2 f32 f32x2 f64";
 
 // function(mode.read(x)...) for each element.
 template <typename Compute, typename... Sources>
 Bits map_floats(const FloatMode& mode, const Compute& function, Sources... x) {
   const Bits low = mode.write(function(mode.read(x)...));
-  return mode.type.count == 1 ? low : low | mode.write(function(mode.read(x >> 16)...)) << 16;
+  if (mode.type.count == 1) return low;
+  return low | mode.write(function(mode.read(x >> mode.type.bits)...)) << mode.type.bits;
 }
 
 // Two roundings in one direction are as good as one.

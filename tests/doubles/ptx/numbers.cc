@@ -28,6 +28,7 @@ constexpr Type kTypes[] = {kPredicate,
                            {"f16x2", kFloat, 16, 2, 5, 10},
                            {"bf16", kFloat, 16, 1, 8, 7},
                            {"bf16x2", kFloat, 16, 2, 8, 7},
+                           {"f32x2", kFloat, 32, 2, 8, 23},
                            {"tf32", kFloat, 32, 1, 8, 10},
                            {"e4m3x2", kFloat, 8, 2, 4, 3},
                            {"e5m2x2", kFloat, 8, 2, 5, 2}};
