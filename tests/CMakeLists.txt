@@ -20,7 +20,8 @@ endif()
 # One executable, because each link of the static LLVM takes seconds. ctest runs each test in a
 # process of its own, so grants and switches do not leak between them.
 sarek_sources(sources . backends ir jit policy runtime)
-list(REMOVE_ITEM sources backends/driver_test.cc backends/registers_test.cc runtime/allocations_test.cc)
+list(REMOVE_ITEM sources backends/driver_test.cc backends/gpu_kernels_test.cc
+     backends/registers_test.cc runtime/allocations_test.cc)
 add_executable(sarek_tests ${sources}
   support/command.cc support/faulty_device.cc support/random_accesses.cc support/random_grids.cc support/random_launches.cc
   support/random_objects.cc)
@@ -34,6 +35,9 @@ foreach(name CUDA HIP OPENCL VULKAN)
 endforeach()
 if(SAREK_HAS_CUDA OR SAREK_HAS_HIP)
   target_sources(sarek_tests PRIVATE backends/driver_test.cc)
+endif()
+if(SAREK_HAS_CUDA)
+  target_sources(sarek_tests PRIVATE backends/gpu_kernels_test.cc)
 endif()
 if(SAREK_HAS_HIP)
   target_link_libraries(sarek_tests PRIVATE sarek_hip_headers)
@@ -55,7 +59,7 @@ endfunction()
 # These run on the CPU unless they say otherwise.
 set(cache SAREK_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
 set(counted ${cache} SAREK_COMPILE=synchronous)
-set(with_doubles "Doubles/*:Devices/Processes.*")
+set(with_doubles "Doubles/*:CudaDouble.*:Devices/Processes.*")
 sarek_discover_tests(sarek_tests -${with_doubles} SAREK_DEVICE=cpu ${counted})
 sarek_discover_tests(sarek_tests ${with_doubles} ${counted} LD_LIBRARY_PATH=${SAREK_DOUBLES})
 

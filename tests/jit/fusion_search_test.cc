@@ -247,6 +247,12 @@ TEST(FusionSearch, TheCpuAgrees) {
   EXPECT_GE(search(other != nullptr ? other : "cpu", rounds(100)).size(), 4U);
 }
 
+#if SAREK_HAS_CUDA
+TEST(CudaDouble, RandomSequencesKeepTheirBytes) {
+  EXPECT_GE(search("cuda", rounds(100)).size(), 4U);
+}
+#endif
+
 #if SAREK_HAS_OPENCL
 TEST(FusionSearch, PoclAgrees) {
   setenv("OCL_ICD_VENDORS", "pocl.icd", 1);

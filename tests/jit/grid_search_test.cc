@@ -78,7 +78,8 @@ std::map<std::string, unsigned> search_grids(const char* device, unsigned progra
     while (kernels.size() < kGridKernelsPerModule)
       kernels.push_back(random_grid_kernel("k" + std::to_string(kernels.size()), dice));
     const GridRunner reference(Device::open("interpreter"), kernels);
-    const GridRunner tested(is_gpu ? open_as_gpu(device) : Device::open(device), kernels);
+    const bool pretends = is_gpu && std::string_view(device) == "interpreter";
+    const GridRunner tested(pretends ? open_as_gpu(device) : Device::open(device), kernels);
     for (unsigned own = 0; own < kGridProgramsPerModule && done < programs; ++own, ++done) {
       GridProgram program(kernels, dice, is_gpu);
       drop_racing_steps(program, reference);
@@ -109,6 +110,12 @@ TEST(GridSearch, FusedKernelsOfAGpuKeepTheBytesAndHaveNoRace) {
   const unsigned programs = rounds(200);
   EXPECT_GE(search_grids("interpreter", programs, true)["stencil prologue"], programs / 50);
 }
+
+#if SAREK_HAS_CUDA
+TEST(CudaDouble, RandomGridsKeepTheirBytes) {
+  EXPECT_GE(search_grids("cuda", rounds(25), true).size(), 2U);
+}
+#endif
 
 TEST(GridSearch, TilesKeepTheBytes) {
   const unsigned programs = rounds(50);
