@@ -21,14 +21,15 @@ sarek_library(sarek_emitters
           source/flatten_pointers.cc source/inputs.cc
           source/names.cc source/print_expressions.cc source/print_functions.cc
           source/print_statements.cc source/ranges.cc source/tidy.cc source/version_interior.cc
-          source/widen_operations.cc
-          cuda/emit_cuda.cc cuda/wmma.cc opencl/emit_opencl.cc opencl/opencl_math.cc
+          source/vector_accesses.cc source/widen_operations.cc
+          cuda/emit_cuda.cc cuda/functions.cc cuda/instructions.cc cuda/wmma.cc
+          opencl/emit_opencl.cc opencl/opencl_math.cc
           vulkan/array_cells.cc vulkan/coherence.cc vulkan/emit_glsl.cc vulkan/glsl_functions.cc
           vulkan/glsl_math.cc vulkan/tiles.cc
   PUBLIC sarek_backend_interface)
 
 sarek_library(sarek_driver
-  SOURCES driver/library.cc driver/memory_pool.cc driver/rtc.cc
+  SOURCES driver/constant_banks.cc driver/library.cc driver/memory_pool.cc driver/rtc.cc
   PUBLIC sarek_emitters ${CMAKE_DL_LIBS})
 
 # sarek_gpu_backend(NAME SOURCES files... PRIVATE targets...)

@@ -3,6 +3,7 @@
 // destroyed before it.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -52,6 +53,10 @@ class Memory {
   virtual ~Memory() = default;
 
   const DeviceAddress start;
+  // For a back end that keeps copies of some memory. The number changes with the contents, and is 0
+  // while there is no copy. The runtime says whether they may change behind the streams' backs.
+  std::atomic<uint64_t> version = 0;
+  std::atomic<bool> is_exported = false;
 };
 
 // Host memory that the device can copy to and from while the host goes on.

@@ -1,6 +1,8 @@
 #include "backends/formats.h"
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "backends/cuda/cuda_device.h"
 #include "backends/cuda/emit_cuda.h"
 #include "backends/opencl/emit_opencl.h"
@@ -20,13 +22,20 @@ absl::StatusOr<std::string> show(std::span<const ir::Kernel* const> kernels,
                                  bool may_contract) {
   const CompileOptions options{{.facts = {true, true, true}, .max_threads = 256}, may_contract};
   if (format == "ir") return ir::print(kernels);
-  if (format == "cuda") return cuda::emit(kernels, options, cuda::Flavour::kCuda);
+  if (format == "cuda") {
+    int sm = 0;
+    const bool is_given = absl::SimpleAtoi(absl::StripPrefix(architecture, "sm_"), &sm);
+    return cuda::emit(kernels, options, {is_given ? sm : ir::kPortableArchitecture});
+  }
   for (const ir::Kernel* kernel : kernels) {
     if (format != "ptx" && ir::uses_assembly(*kernel))
       return absl::UnimplementedError(absl::StrCat(
           "kernel '", kernel->name, "' has inline PTX, which has no form in ", format));
   }
-  if (format == "hip") return cuda::emit(kernels, options, cuda::Flavour::kHip);
+  if (format == "hip")
+    return cuda::emit(
+        kernels, options,
+        cuda::Architecture::amd(architecture.starts_with("gfx") ? architecture : "gfx90a"));
   if (format == "opencl") return opencl::emit(kernels, options);
   if (format == "ptx") return cuda::compile_to_ptx(kernels, options, architecture);
 

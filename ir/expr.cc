@@ -15,6 +15,10 @@ Expr make(ExprKind kind, Type type, uint64_t payload, Operands operands = {},
       ExprNode{kind, type, payload, std::move(operands), depth, std::move(text)});
 }
 
+uint64_t two_bytes(auto low, auto high) {
+  return static_cast<uint64_t>(low) | static_cast<uint64_t>(high) << 8;
+}
+
 bool derives_pointer(const ExprNode& node) {
   return node.kind == ExprKind::kOffset || node.kind == ExprKind::kConvert;
 }
@@ -52,15 +56,26 @@ Expr select(Expr condition, Expr if_true, Expr if_false) {
               {std::move(condition), std::move(if_true), std::move(if_false)});
 }
 
-Expr operation(Op op, Operands operands) {
+Expr operation(Op op, Operands operands, Accuracy accuracy) {
   const Type type = is_comparison(op) ? kBool : operands.front()->type;
-  return make(ExprKind::kOperation, type, static_cast<uint64_t>(op), std::move(operands));
+  return make(ExprKind::kOperation, type, two_bytes(op, accuracy), std::move(operands));
 }
 
-Expr math(Math function, Operands operands, bool approximate) {
+Expr math(Math function, Operands operands, Accuracy accuracy) {
   const Type type = operands.front()->type;
-  return make(ExprKind::kMath, type, static_cast<uint64_t>(function) | (approximate ? 0x100 : 0),
-              std::move(operands));
+  return make(ExprKind::kMath, type, two_bytes(function, accuracy), std::move(operands));
+}
+
+Expr packed(Packed which, Operands operands) {
+  const Type type = which.result_for(operands.front()->type);
+  return make(ExprKind::kPacked, type, two_bytes(which.op, which.packing), std::move(operands));
+}
+
+Expr library_call(std::string name, Operands arguments, Expr portable) {
+  const Type type = portable->type;
+  arguments.push_back(std::move(portable));
+  return make(ExprKind::kLibrary, type, 0, std::move(arguments),
+              std::make_shared<const std::string>(std::move(name)));
 }
 
 Expr assembly(Type type, std::string text, Operands operands) {
@@ -69,7 +84,7 @@ Expr assembly(Type type, std::string text, Operands operands) {
 }
 
 Expr with_operands(const ExprNode& node, Operands operands) {
-  return make(node.kind, node.type, node.payload, std::move(operands), node.assembly);
+  return make(node.kind, node.type, node.payload, std::move(operands), node.text);
 }
 
 Expr convert(Type type, Expr value) {
@@ -82,7 +97,7 @@ Expr bitcast(Type type, Expr value) {
 
 bool equal(const Expr& a, const Expr& b) {
   return a == b || (a->kind == b->kind && a->type == b->type && a->payload == b->payload &&
-                    (!a->assembly || *a->assembly == *b->assembly) &&
+                    (!a->text || *a->text == *b->text) &&
                     std::ranges::equal(a->operands, b->operands, equal));
 }
 

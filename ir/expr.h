@@ -8,6 +8,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "ir/operations.h"
+#include "ir/packed.h"
 #include "ir/type.h"
 #include "ir/value.h"
 
@@ -27,6 +28,8 @@ enum class ExprKind : uint8_t {
   kSelect,  // operands[0] ? operands[1] : operands[2]
   kOperation,
   kMath,
+  kPacked,
+  kLibrary,   // A call of ir/library_calls.h. The last operand is its portable value.
   kAssembly,  // PTX that computes %0 from the operands, %1 onwards, and from nothing else.
 };
 
@@ -40,7 +43,7 @@ struct ExprNode {
   uint64_t payload;  // Read it through the accessor for the node's kind.
   Operands operands;
   int depth;
-  std::shared_ptr<const std::string> assembly = nullptr;
+  std::shared_ptr<const std::string> text = nullptr;  // The PTX, or the function's name.
 
   Bits bits() const { return payload; }
   VarId variable() const { return static_cast<VarId>(payload); }
@@ -50,10 +53,13 @@ struct ExprNode {
   bool takes_offset() const { return (payload >> 16) != 0; }
   ArrayId array() const { return static_cast<ArrayId>(payload); }
   int64_t scale() const { return static_cast<int64_t>(payload); }
-  Op op() const { return static_cast<Op>(payload); }
+  Op op() const { return static_cast<Op>(payload & 0xff); }
   Math math() const { return static_cast<Math>(payload & 0xff); }
-  // The source asked for the fast variant of a math function, as in __sinf or native_sin.
-  bool approximate() const { return (payload >> 8) != 0; }
+  // Of a math function or an operation.
+  Accuracy accuracy() const { return static_cast<Accuracy>(payload >> 8); }
+  Packed packed() const {
+    return {static_cast<PackedOp>(payload & 0xff), static_cast<Packing>(payload >> 8)};
+  }
 
   bool is(Op other) const { return kind == ExprKind::kOperation && op() == other; }
   bool is(Position other) const { return kind == ExprKind::kPosition && position() == other; }
@@ -73,8 +79,10 @@ Expr offset_global_id(int axis);
 Expr array_address(AddressSpace space, ArrayId id);
 Expr offset(Expr base, Expr index, int64_t scale);
 Expr select(Expr condition, Expr if_true, Expr if_false);
-Expr operation(Op op, Operands operands);
-Expr math(Math function, Operands operands, bool approximate = false);
+Expr operation(Op op, Operands operands, Accuracy accuracy = Accuracy::kAccurate);
+Expr math(Math function, Operands operands, Accuracy accuracy = Accuracy::kAccurate);
+Expr packed(Packed which, Operands operands);
+Expr library_call(std::string name, Operands arguments, Expr portable);
 Expr assembly(Type type, std::string text, Operands operands);
 Expr with_operands(const ExprNode& node, Operands operands);
 

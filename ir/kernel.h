@@ -67,6 +67,8 @@ struct Parameter {
   std::variant<std::monostate, Field, SharedOffset, ModuleVariable, Messages, GlobalOffset,
                Dimensions>
       role = {};
+  // If it points to a __constant__ variable, which a device may keep in constant memory: its size.
+  uint32_t constant_bytes = 0;
 
   template <typename Role>
   const Role* as() const {

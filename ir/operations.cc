@@ -6,7 +6,7 @@
 namespace sarek::ir {
 namespace {
 
-enum Accepted : uint8_t { kBools = 1, kIntegers = 2, kFloats = 4, kPointers = 8, kWords = 16 };
+enum Accepted : uint8_t { kBools = 1, kIntegers = 2, kFloats = 4, kPointers = 8 };
 constexpr int kNumbers = kIntegers | kFloats;
 
 struct Row {
@@ -47,15 +47,17 @@ constexpr Row kOps[] = {
     {"copysign", 2, kFloats},
     {"popcount", 1, kIntegers},
     {"leading_zeros", 1, kIntegers},
-    {"dot4", 2, kWords},
 };
-static_assert(std::size(kOps) == static_cast<size_t>(Op::kDot4) + 1);
+static_assert(std::size(kOps) == static_cast<size_t>(Op::kLeadingZeros) + 1);
 
 constexpr Row kMath[] = {
 #define SAREK_ROW(enumerator, name, arity) {#name, arity},
     SAREK_MATH_FUNCTIONS(SAREK_ROW)
 #undef SAREK_ROW
 };
+
+constexpr Row kAccuracies[] = {{"accurate"}, {"approx"}, {"flushing"}, {"relaxed"}};
+static_assert(std::size(kAccuracies) == static_cast<size_t>(Accuracy::kRelaxed) + 1);
 
 constexpr Row kAtomics[] = {
     {"add"},
@@ -69,16 +71,32 @@ constexpr Row kAtomics[] = {
     {"compare_exchange"},
     {"increment_wrap"},
     {"decrement_wrap"},
+    {"add_f16"},
+    {"add_bf16"},
 };
-static_assert(std::size(kAtomics) == static_cast<size_t>(AtomicOp::kDecrementWrap) + 1);
+static_assert(std::size(kAtomics) == static_cast<size_t>(AtomicOp::kAddBfloats) + 1);
 
 constexpr Row kScopes[] = {{"thread"}, {"group"}, {"device"}, {"system"}};
 static_assert(std::size(kScopes) == static_cast<size_t>(Scope::kSystem) + 1);
 
-constexpr Row kWarpOps[] = {
-    {"lane"},       {"active"},        {"sync", 1},         {"ballot", 2},
-    {"shuffle", 4}, {"shuffle_up", 4}, {"shuffle_down", 4}, {"shuffle_xor", 4}};
-static_assert(std::size(kWarpOps) == static_cast<size_t>(WarpOp::kShuffleXor) + 1);
+constexpr Row kWarpOps[] = {{"lane"},
+                            {"active"},
+                            {"sync", 1},
+                            {"ballot", 2},
+                            {"shuffle", 4},
+                            {"shuffle_up", 4},
+                            {"shuffle_down", 4},
+                            {"shuffle_xor", 4},
+                            {"match", 2},
+                            {"reduce_add", 2},
+                            {"reduce_min", 2},
+                            {"reduce_max", 2},
+                            {"reduce_signed_min", 2},
+                            {"reduce_signed_max", 2},
+                            {"reduce_and", 2},
+                            {"reduce_or", 2},
+                            {"reduce_xor", 2}};
+static_assert(std::size(kWarpOps) == static_cast<size_t>(WarpOp::kReduceXor) + 1);
 
 constexpr Row kPositions[] = {
     {"local_id"}, {"group_id"}, {"group_size"}, {"group_count"}, {"global_id"}};
@@ -101,14 +119,14 @@ int arity_of(WarpOp op) { return kWarpOps[static_cast<int>(op)].arity; }
 bool accepts(Op op, Type operand) {
   const int allowed = kOps[static_cast<int>(op)].operands;
   if (operand.is_bool()) return (allowed & kBools) != 0;
-  if (operand.is_integer())
-    return (allowed & (operand.size() == 4 ? kIntegers | kWords : kIntegers)) != 0;
+  if (operand.is_integer()) return (allowed & kIntegers) != 0;
   if (operand.is_pointer()) return (allowed & kPointers) != 0;
   return operand != kF16 && (allowed & kFloats) != 0;
 }
 
 bool accepts(AtomicOp op, Type operand) {
   if (!operand.is_number()) return false;
+  if (is_packed(op)) return operand == kU16 || operand == kU32;
   if (operand.size() < 4) return op == AtomicOp::kCompareExchange && operand.is_integer();
   if (op == AtomicOp::kIncrementWrap || op == AtomicOp::kDecrementWrap) return operand == kU32;
   return operand.is_integer() || op == AtomicOp::kAdd || op == AtomicOp::kExchange;
@@ -116,6 +134,7 @@ bool accepts(AtomicOp op, Type operand) {
 
 const char* name_of(Op op) { return kOps[static_cast<int>(op)].name; }
 const char* name_of(Math function) { return kMath[static_cast<int>(function)].name; }
+const char* name_of(Accuracy accuracy) { return kAccuracies[static_cast<int>(accuracy)].name; }
 const char* name_of(AtomicOp op) { return kAtomics[static_cast<int>(op)].name; }
 const char* name_of(Scope scope) { return kScopes[static_cast<int>(scope)].name; }
 const char* name_of(WarpOp op) { return kWarpOps[static_cast<int>(op)].name; }
@@ -123,6 +142,9 @@ const char* name_of(Position position) { return kPositions[static_cast<int>(posi
 
 std::optional<Op> op_named(absl::string_view name) { return find<Op>(kOps, name); }
 std::optional<Math> math_named(absl::string_view name) { return find<Math>(kMath, name); }
+std::optional<Accuracy> accuracy_named(absl::string_view name) {
+  return find<Accuracy>(kAccuracies, name);
+}
 std::optional<AtomicOp> atomic_named(absl::string_view name) {
   return find<AtomicOp>(kAtomics, name);
 }

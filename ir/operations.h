@@ -41,7 +41,6 @@ enum class Op : uint8_t {
   kCopySign,
   kPopCount,
   kLeadingZeros,
-  kDot4,  // The sum of the products of two words' bytes, which have the words' signedness.
 };
 
 // Functions whose last bits are the device's choice, so no pass may evaluate them.
@@ -86,6 +85,15 @@ enum class Math : uint8_t {
 #undef SAREK_ENUMERATOR
 };
 
+// What a math function, a float division or a square root may give up for speed. A device that has
+// no such variant computes the accurate one.
+enum class Accuracy : uint8_t {
+  kAccurate,
+  kApproximate,  // As __sinf or native_sin. A division is __fdividef, and so gives 0 beyond 2^126.
+  kFlushing,     // As under --use_fast_math: it may also take denormals for zeros.
+  kRelaxed,      // Of a division: within two ulp over the whole range.
+};
+
 enum class AtomicOp : uint8_t {
   kAdd,
   kSub,
@@ -98,6 +106,8 @@ enum class AtomicOp : uint8_t {
   kCompareExchange,
   kIncrementWrap,  // old >= value ? 0 : old + 1
   kDecrementWrap,  // old == 0 || old > value ? value : old - 1
+  kAddHalves,      // To the one in a u16, or to each of the two in a u32. So is the next.
+  kAddBfloats,
 };
 
 // The threads for which an atomic is indivisible, or a fence orders. kSystem adds the host and
@@ -117,6 +127,15 @@ enum class WarpOp : uint8_t {
   kShuffleUp,
   kShuffleDown,
   kShuffleXor,
+  kMatch,      // (mask, value): the lanes of the mask that have this value.
+  kReduceAdd,  // (mask, value), like those that follow.
+  kReduceMin,
+  kReduceMax,
+  kReduceSignedMin,
+  kReduceSignedMax,
+  kReduceAnd,
+  kReduceOr,
+  kReduceXor,
 };
 
 // Where a thread stands in its launch, along one axis. kGlobalId is a u64, the others are u32.
@@ -128,9 +147,14 @@ int arity_of(WarpOp op);
 bool accepts(Op op, Type operand);
 bool accepts(AtomicOp op, Type operand);
 constexpr bool is_comparison(Op op) { return op >= Op::kEq && op <= Op::kLe; }
+constexpr bool is_packed(AtomicOp op) { return op >= AtomicOp::kAddHalves; }
+constexpr bool is_shuffle(WarpOp op) { return op >= WarpOp::kShuffle && op <= WarpOp::kShuffleXor; }
+// Each lane's result depends on the values of all lanes.
+constexpr bool is_collective(WarpOp op) { return op >= WarpOp::kMatch; }
 
 const char* name_of(Op op);
 const char* name_of(Math function);
+const char* name_of(Accuracy accuracy);
 const char* name_of(AtomicOp op);
 const char* name_of(Scope scope);
 const char* name_of(WarpOp op);
@@ -138,6 +162,7 @@ const char* name_of(Position position);
 
 std::optional<Op> op_named(absl::string_view name);
 std::optional<Math> math_named(absl::string_view name);
+std::optional<Accuracy> accuracy_named(absl::string_view name);
 std::optional<AtomicOp> atomic_named(absl::string_view name);
 std::optional<Scope> scope_named(absl::string_view name);
 std::optional<WarpOp> warp_op_named(absl::string_view name);

@@ -30,6 +30,29 @@ void rewrite_statements(Body& body, StmtRule rule) {
   body = std::move(result);
 }
 
+Expr Prelude::hold(Expr value) {
+  const VarId id = kernel_.add_variable("", value->type);
+  emit(Assign{id, std::move(value)});
+  return kernel_.read(id);
+}
+
+void rewrite_with_preludes(Kernel& kernel, absl::FunctionRef<Expr(const Expr&, Prelude&)> rule) {
+  Label next_label = unused_label(kernel.body);
+  rewrite_statements(kernel.body, [&](Stmt stmt, Body& out) {
+    Prelude prelude(kernel, stmt.location);
+    for_each_operand(stmt, [&](Expr& operand) {
+      operand = rewrite(operand, [&](const Expr& node) { return rule(node, prelude); });
+    });
+    if (auto* loop = stmt.as<While>(); loop != nullptr && !prelude.body.empty()) {
+      // The condition is computed anew for each iteration.
+      prelude.emit(If{loop->condition, std::move(loop->body), {{Exit{next_label}}}});
+      stmt.node = Block{next_label++, {{While{boolean(true), std::exchange(prelude.body, {})}}}};
+    }
+    append(out, std::move(prelude.body));
+    out.push_back(std::move(stmt));
+  });
+}
+
 void rename_variables(Body& body, absl::FunctionRef<VarId(VarId)> renamed) {
   rewrite_expressions(body, [&](const Expr& expr) {
     if (expr->kind != ExprKind::kVariable) return expr;

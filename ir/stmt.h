@@ -22,9 +22,23 @@ struct Stmt;
 using Body = std::vector<Stmt>;
 using Label = uint32_t;
 
+// CUDA's __ldg, __ldcs and so on. It never changes a result, so a device or a pass may drop it.
+enum class CacheHint : uint8_t {
+  kNone,
+  kReadOnly,
+  kAllLevels,
+  kGlobalLevel,
+  kStreaming,
+  kLastUse,
+  kWriteThrough
+};
+// As PTX has them, in that order.
+inline constexpr std::array kCacheHintNames = {"", "nc", "ca", "cg", "cs", "lu", "wt"};
+
 struct MemoryAttributes {
   uint32_t alignment = 1;
   bool is_volatile = false;
+  CacheHint hint = CacheHint::kNone;
 
   friend bool operator==(MemoryAttributes, MemoryAttributes) = default;
 };

@@ -75,17 +75,9 @@ Bits evaluate_float(Op op, Float a, Float b, Float c) {
     case Op::kShl:
     case Op::kShr:
     case Op::kPopCount:
-    case Op::kLeadingZeros:
-    case Op::kDot4: break;  // The verifier allows these on integers only.
+    case Op::kLeadingZeros: break;  // The verifier allows these on integers only.
   }
   return 0;
-}
-
-uint64_t dot_of_bytes(bool is_signed, Bits a, Bits b) {
-  const Type byte = integer_type(1, is_signed);
-  uint64_t sum = 0;
-  for (const int shift : {0, 8, 16, 24}) sum += wrap(byte, a >> shift) * wrap(byte, b >> shift);
-  return sum;
 }
 
 // The result before it is wrapped to its type.
@@ -119,7 +111,6 @@ uint64_t evaluate_integer(Op op, Type type, Bits a, Bits b) {
     case Op::kLe: return x <= y;
     case Op::kPopCount: return std::popcount(own_bits);
     case Op::kLeadingZeros: return type.bits() - std::bit_width(own_bits);
-    case Op::kDot4: return dot_of_bytes(type.is_signed(), a, b);
     case Op::kFma:
     case Op::kSqrt:
     case Op::kFloor:
@@ -185,6 +176,8 @@ Bits evaluate_atomic(AtomicOp op, Type type, Bits old, Bits value, Bits expected
     case AtomicOp::kCompareExchange: return old == expected ? value : old;
     case AtomicOp::kIncrementWrap: return old >= value ? 0 : old + 1;
     case AtomicOp::kDecrementWrap: return old == 0 || old > value ? value : old - 1;
+    case AtomicOp::kAddHalves:
+    case AtomicOp::kAddBfloats: break;
   }
   return old;
 }

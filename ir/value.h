@@ -29,7 +29,7 @@ Bits from_double(Type type, double value);
 
 Bits evaluate(Op op, Type operand_type, Bits a, Bits b = 0, Bits c = 0);
 Bits evaluate_conversion(Type from, Type to, Bits value);
-// The value that an atomic leaves in memory.
+// The value that an atomic leaves in memory, unless it is a packed one.
 Bits evaluate_atomic(AtomicOp op, Type type, Bits old, Bits value, Bits expected);
 
 }  // namespace sarek::ir

@@ -23,6 +23,7 @@ struct CudaApi {
   static constexpr CUresult kSuccess = CUDA_SUCCESS;
   static constexpr CUresult kCaptureImplicit = CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
   static constexpr CUresult kNotReady = CUDA_ERROR_NOT_READY;
+  static constexpr CUresult kNotFound = CUDA_ERROR_NOT_FOUND;
   static constexpr CUstreamCaptureStatus kNotCapturing = CU_STREAM_CAPTURE_STATUS_NONE;
   static constexpr unsigned kEventWithoutTiming = CU_EVENT_DISABLE_TIMING;
   static constexpr unsigned kNonBlockingStream = CU_STREAM_NON_BLOCKING;
@@ -82,6 +83,8 @@ struct CudaApi {
   SAREK_ENTRY(exchange_capture_mode, cuThreadExchangeStreamCaptureMode);
   SAREK_ENTRY(module_load, cuModuleLoadData);
   SAREK_ENTRY(module_unload, cuModuleUnload);
+  SAREK_ENTRY(module_get_global, cuModuleGetGlobal);
+  SAREK_ENTRY(copy_async, cuMemcpyDtoDAsync);
   SAREK_ENTRY(module_get_function, cuModuleGetFunction);
   SAREK_ENTRY(function_attribute, cuFuncGetAttribute);
   SAREK_ENTRY(set_function_attribute, cuFuncSetAttribute);

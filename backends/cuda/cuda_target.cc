@@ -100,6 +100,7 @@ class Compiler {
   }
 
   std::string name() const { return absl::StrCat("NVRTC ", major_, ".", minor_); }
+  int version() const { return 100 * major_ + minor_; }
   // Only the file's name has the patch level.
   std::string fingerprint() const { return absl::StrCat(name(), " ", nvrtc_->library.path()); }
   const std::vector<int>& architectures() const { return architectures_; }  // Ascending.
@@ -207,7 +208,8 @@ class CudaTarget final : public Target {
   absl::StatusOr<Binary> compile(const ir::Kernel& kernel,
                                  const CompileOptions& options) const override {
     const auto images = compiler_.compile(
-        {kernel, [&] { return emit(std::array{&kernel}, options, Flavour::kCuda); }},
+        {kernel,
+         [&] { return emit(std::array{&kernel}, options, {architecture_, compiler_.version()}); }},
         options.may_contract, architecture_, wants_cubin_);
     SAREK_TRY(images.status());
     return images->pack();
@@ -261,9 +263,9 @@ absl::StatusOr<std::string> compile_to_ptx(std::span<const ir::Kernel* const> ke
       if (architecture.empty()) number = std::max(number, first_architecture_with(needed));
     }
   }
-  const auto images =
-      compiler->compile({*kernels.front(), [&] { return emit(kernels, options, Flavour::kCuda); }},
-                        options.may_contract, number, false);
+  const auto images = compiler->compile(
+      {*kernels.front(), [&] { return emit(kernels, options, {number, compiler->version()}); }},
+      options.may_contract, number, false);
   SAREK_TRY(images.status());
   const std::string& ptx = images->images.front();
   return ptx.substr(0, ptx.find('\0'));

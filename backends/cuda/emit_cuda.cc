@@ -4,9 +4,12 @@
 #include <utility>
 
 #include "absl/strings/escaping.h"
+#include "backends/cuda/functions.h"
+#include "backends/cuda/instructions.h"
 #include "backends/cuda/wmma.h"
 #include "backends/source/c_printer.h"
 #include "backends/source/lowering.h"
+#include "backends/source/vector_accesses.h"
 #include "ir/analysis/requirements.h"
 #include "ir/passes/warps.h"
 #include "ir/ptx.h"
@@ -20,92 +23,11 @@ using ir::Type;
 using source::Function;
 using source::Text;
 
-constexpr Function kShared[] = {
-    {"bits", "f32", "__float_as_uint"},
-    {"bits", "f64", "($U)__double_as_longlong"},
-    {"from_bits", "f32", "__uint_as_float"},
-    {"from_bits", "f64", "__longlong_as_double"},
-    {"abs", "f32 f64", "fabs$[f|]"},
-    {"mul_high", "i32 i64", "__mul$[|64]hi"},
-    {"mul_high", "u32 u64", "__umul$[|64]hi"},
-    {"popcount", "i32 u32 i64 u64", "($T)__popc$[|ll]"},
-    {"leading_zeros", "i32 u32 i64 u64", "($T)__clz$[|ll]"},
-    {"fast_exp", "f32", "__expf"},
-    {"fast_exp10", "f32", "__exp10f"},
-    {"fast_log", "f32", "__logf"},
-    {"fast_log2", "f32", "__log2f"},
-    {"fast_log10", "f32", "__log10f"},
-    {"fast_sin", "f32", "__sinf"},
-    {"fast_cos", "f32", "__cosf"},
-    {"fast_tan", "f32", "__tanf"},
-    {"fast_pow", "f32", "__powf"},
-};
-
-// PTX defines these as the IR does, which C++ does not.
-constexpr Function kCudaOnly[] = {
-    {"opaque", "f32 f64", R"(
-$T @opaque($T x) {
-  asm("" : "+$[f|d]"(x));
-  return x;
-})"},
-    {"min", "f32 f64", R"(
-$T @min($T a, $T b) {
-  asm("min.$[f32|f64] %0, %1, %2;" : "=$[f|d]"(a) : "$[f|d]"(a), "$[f|d]"(b));
-  return a;
-})"},
-    {"max", "f32 f64", R"(
-$T @max($T a, $T b) {
-  asm("max.$[f32|f64] %0, %1, %2;" : "=$[f|d]"(a) : "$[f|d]"(a), "$[f|d]"(b));
-  return a;
-})"},
-    {"to_i32", "f32", "__float2int_rz"},
-    {"to_u32", "f32", "__float2uint_rz"},
-    {"from_f16", "f32", R"(
-$T @from_f16($f16 bits) {
-  $T x;
-  asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
-  return x;
-})"},
-    {"to_f16", "f32", R"(
-$f16 @to_f16($T x) {
-  $f16 bits;
-  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
-  return bits;
-})"},
-};
-
-constexpr Function kHipOnly[] = {
-    {"opaque", "f32 f64", R"(
-$T @opaque($T x) {
-  asm("" : "+v"(x));
-  return x;
-})"},
-    // A wavefront runs in lockstep, and is one warp or two.
-    {"shuffle", "u32",
-     "$T @shuffle($T, $T value, $T lane, $T) { return __shfl(value, lane, 32); }"},
-    {"ballot", "u32",
-     "$T @ballot($T mask, bool vote) { return mask & __ballot(vote) >> (__lane_id() & 32); }"},
-    {"active", "u32", "$T @active() { return @ballot(~0u, true); }"},
-    {"sync", "u32", R"(
-void @sync($T) {
-  __threadfence_block();
-  __builtin_amdgcn_wave_barrier();
-  __threadfence_block();
-})"},
-    // Older headers compare 64-bit numbers as ints.
-    {"min", "i32 u32 i64 u64", "$T @min($T a, $T b) { return b < a ? b : a; }"},
-    {"max", "i32 u32 i64 u64", "$T @max($T a, $T b) { return a < b ? b : a; }"},
-    {"from_f16", "f32", "$T @from_f16($f16 bits) { return __builtin_bit_cast(_Float16, bits); }"},
-    {"to_f16", "f32", R"(
-// Merged with the operation before it, as v_fma_mixlo_f16, this would round once and lose -0.
-$f16 @to_f16($T x) { return __builtin_bit_cast($f16, (_Float16)@opaque(x)); })"},
-};
-
 // Null where a loop must stand in.
-const char* atomic_name(const ir::Atomic& atomic, Flavour flavour) {
+const char* atomic_name(const ir::Atomic& atomic, bool is_hip) {
   const Type type = atomic.value->type;
-  const bool can_compare = type != ir::kI64 || flavour == Flavour::kCuda;
-  const bool can_wrap = atomic.scope != ir::Scope::kSystem || flavour == Flavour::kCuda;
+  const bool can_compare = type != ir::kI64 || !is_hip;
+  const bool can_wrap = atomic.scope != ir::Scope::kSystem || !is_hip;
   switch (atomic.op) {
     case AtomicOp::kAdd: return "atomicAdd";
     case AtomicOp::kSub: return type.size() == 4 ? "atomicSub" : nullptr;
@@ -118,6 +40,8 @@ const char* atomic_name(const ir::Atomic& atomic, Flavour flavour) {
     case AtomicOp::kCompareExchange: return "atomicCAS";
     case AtomicOp::kIncrementWrap: return can_wrap ? "atomicInc" : nullptr;
     case AtomicOp::kDecrementWrap: return can_wrap ? "atomicDec" : nullptr;
+    case AtomicOp::kAddHalves:
+    case AtomicOp::kAddBfloats: return "atom.add.noftz";
   }
   return nullptr;
 }
@@ -145,12 +69,14 @@ ir::Kernel with_opaque_comparisons(ir::Kernel kernel) {
 
 class CudaPrinter final : public source::CPrinter {
  public:
-  CudaPrinter(const CompileOptions& options, Flavour flavour)
+  CudaPrinter(const CompileOptions& options, const Architecture& architecture)
       : CPrinter({.helper_prefix = "static __device__ inline ",
-                  .hides_division = flavour == Flavour::kHip,
-                  .hides_zeros = flavour == Flavour::kHip}),
+                  .keeps_nans = true,
+                  .hides_division = architecture.is_hip(),
+                  .hides_zeros = architecture.is_hip()}),
         options_(options),
-        flavour_(flavour) {}
+        architecture_(architecture),
+        is_hip_(architecture.is_hip()) {}
 
   // The hardware counts a thread that has returned as arrived, as the IR does.
   std::string print(std::span<const ir::Kernel* const> kernels) {
@@ -167,16 +93,40 @@ class CudaPrinter final : public source::CPrinter {
 
  private:
   ir::Kernel lower(ir::Kernel kernel) const {
+    kernel = ir::legalise(std::move(kernel), legality_of(architecture_));
     // Fragments that are only moved need no particular hardware.
-    if (flavour_ == Flavour::kHip || !ir::contains<ir::MatrixMultiply>(kernel.body))
+    if (is_hip_ || !ir::contains<ir::MatrixMultiply>(kernel.body))
       kernel = ir::expand_matrices(std::move(kernel));
-    if (flavour_ == Flavour::kHip) kernel = ir::normalise_shuffles(std::move(kernel));
+    if (is_hip_) kernel = ir::normalise_shuffles(std::move(kernel));
     kernel =
         source::widen_atomics(source::split_misaligned_accesses(source::tidy(std::move(kernel))));
     kernel = source::widen_operations(source::expand_atomics(
         source::without_private_atomics(std::move(kernel)),
-        [&](const ir::Atomic& atomic) { return atomic_name(atomic, flavour_) != nullptr; }));
+        [&](const ir::Atomic& atomic) { return atomic_name(atomic, is_hip_) != nullptr; }));
+    if (options_.variant.facts.aligned_views)
+      kernel = source::gather_vector_accesses(std::move(kernel));
     return with_opaque_comparisons(std::move(kernel));
+  }
+
+  // Those variables that it only loads from, as far as there is room. AMD has no such memory.
+  void choose_constant_memory() {
+    std::vector<int> other_uses(kernel().parameters.size());
+    ir::for_each_read(kernel().body, [&](ir::VarId id) {
+      if (kernel().is_parameter(id)) ++other_uses[id];
+    });
+    ir::for_each<ir::Stmt>(kernel().body, [&](const ir::Stmt& stmt) {
+      if (const auto id =
+              stmt.is<ir::Load>() && !ir::is_volatile(stmt) ? parameter_behind(stmt) : std::nullopt)
+        --other_uses[*id];
+    });
+    uint64_t room = is_hip_ ? 0 : 63 << 10;  // The math library may want the rest.
+    in_constant_memory_.clear();
+    for (ir::VarId id = 0; id < other_uses.size(); ++id) {
+      const uint64_t bytes = (uint64_t{kernel().parameters[id].constant_bytes} + 15) / 16 * 16;
+      in_constant_memory_.push_back(bytes != 0 && bytes <= room && other_uses[id] == 0 &&
+                                    is_read_only(id));
+      if (in_constant_memory_.back()) room -= bytes;
+    }
   }
 
   // The source's own bounds only guide the allocation of registers, so a larger group overrides
@@ -187,7 +137,7 @@ class CudaPrinter final : public source::CPrinter {
     const auto [most, groups] = kernel().bounds;
     if (most >= threads) {
       // HIP reads the second number as wavefronts for each execution unit.
-      const bool says_groups = groups != 0 && flavour_ == Flavour::kCuda;
+      const bool says_groups = groups != 0 && !is_hip_;
       return absl::StrCat("__launch_bounds__(", std::min(most, 1024U),
                           says_groups ? absl::StrCat(", ", groups) : "", ") ");
     }
@@ -196,16 +146,27 @@ class CudaPrinter final : public source::CPrinter {
   }
 
   std::string kernel_function(const std::string& entry) {
+    choose_constant_memory();
     std::vector<std::string> parameters;
+    std::string locals;
     for (ir::VarId id = 0; id < kernel().parameters.size(); ++id) {
       const Type type = kernel().variables[id].type;
+      if (in_constant_memory_[id]) {
+        const std::string symbol = constant_symbol(entry, id);
+        const std::string pointer = pointee_of(id) + "*";
+        add_helper(absl::StrCat("__constant__ uint4 ", symbol, "[",
+                                (kernel().parameters[id].constant_bytes + 15) / 16, "];"));
+        absl::StrAppend(&locals, "  ", pointer, " ", variable_name(id), " = (", pointer, ")",
+                        symbol, ";\n");
+        parameters.push_back(pointer);
+        continue;
+      }
       parameters.push_back(absl::StrCat(type.is_pointer() ? pointee_of(id) + "*" : type_name(type),
                                         is_restrict(id) ? " __restrict__ " : " ",
                                         variable_name(id)));
     }
     parameters.push_back(absl::StrCat("unsigned ", source::kOpaqueZero));
 
-    std::string locals;
     for (ir::ArrayId id = 0; id < kernel().arrays.size(); ++id) {
       const ir::Array& array = kernel().arrays[id];
       if (array.is_dynamic()) {
@@ -241,8 +202,7 @@ class CudaPrinter final : public source::CPrinter {
   }
 
   std::vector<std::span<const Function>> function_tables() const override {
-    if (flavour_ == Flavour::kHip) return {kHipOnly, kShared};
-    return {kCudaOnly, kShared};
+    return functions_of(architecture_);
   }
 
   std::string default_function(absl::string_view name, Type type) const override {
@@ -250,6 +210,56 @@ class CudaPrinter final : public source::CPrinter {
   }
 
   std::string qualifier(ir::AddressSpace /*space*/) const override { return ""; }
+
+  std::string vector_type(Type part, size_t count) override {
+    if (!is_hip_) {
+      const char* integer = part.size() == 4 ? "int" : "longlong";
+      return absl::StrCat(
+          part.is_float() ? type_name(part) : absl::StrCat(part.is_signed() ? "" : "u", integer),
+          count);
+    }
+    const std::string name = absl::StrCat("any_", ir::name_of(part), "x", count);
+    add_helper(absl::StrCat("typedef ", type_name(part), " __attribute__((vector_size(",
+                            count * part.size(), "), may_alias)) ", name, ";"));
+    return name;
+  }
+
+  std::string vector_part(size_t index) const override {
+    return is_hip_ ? absl::StrCat("[", index, "]") : CPrinter::vector_part(index);
+  }
+
+  // Fusion may bring a store to memory that its source promised to be read-only.
+  std::string hinted_function(const ir::Stmt& access) override {
+    using ir::CacheHint;
+    const CacheHint hint = ir::attributes_of(access)->hint;
+    const std::optional<ir::VarId> id = parameter_behind(access);
+    const bool loads = access.is<ir::Load>();
+    if (hint == CacheHint::kNone || !id || in_constant_memory_[*id]) return "";
+    if (is_hip_) return hint == CacheHint::kStreaming ? streaming_function(loads) : "";
+    if (hint == CacheHint::kReadOnly) return loads && is_read_only(*id) ? "__ldg" : "";
+    const bool suits = hint == CacheHint::kGlobalLevel || hint == CacheHint::kStreaming ||
+                       loads == (hint != CacheHint::kWriteThrough);
+    return suits
+               ? absl::StrCat(loads ? "__ld" : "__st", ir::kCacheHintNames[static_cast<int>(hint)])
+               : "";
+  }
+
+  std::string streaming_function(bool loads) {
+    if (loads) return "__builtin_nontemporal_load";
+    add_helper(
+        "#define sarek_store_streaming(address, value) __builtin_nontemporal_store(value, "
+        "address)");
+    return "sarek_store_streaming";
+  }
+
+  Text call(const Helper& helper, absl::Span<const Text> arguments) {
+    if (!helper.text.empty()) add_helper(helper.text);
+    return source::call(helper.name, arguments);
+  }
+
+  Text packed(const ir::ExprNode& node) override {
+    return call(packed_helper(node, architecture_).value_or(Helper{}), packed_operands(node));
+  }
 
   Text position(ir::Position which, int axis, Type type) override {
     const auto along = [&](const char* name) {
@@ -260,7 +270,7 @@ class CudaPrinter final : public source::CPrinter {
       static constexpr const char* kNames[] = {"threadIdx", "blockIdx", "blockDim", "gridDim"};
       const Text value = along(kNames[static_cast<int>(which)]);
       // HIP's are objects that merely convert to a number.
-      return type == ir::kU32 && flavour_ == Flavour::kCuda ? value : cast(type, value);
+      return type == ir::kU32 && !is_hip_ ? value : cast(type, value);
     }
     const Text group = type.size() == 8 ? cast(ir::kU64, along("blockIdx")) : along("blockIdx");
     const Text id = infix(infix(group, "*", along("blockDim"), source::Binds::kProduct), "+",
@@ -270,6 +280,8 @@ class CudaPrinter final : public source::CPrinter {
 
   Text atomic(const ir::Stmt& stmt) override {
     const ir::Atomic& node = *stmt.as<ir::Atomic>();
+    if (ir::is_packed(node.op))
+      return call(packed_atomic_helper(node), {pointer(node.address), expression(node.value)});
     // Of the 64-bit ones, only those that compare come with a sign.
     const Type own = node.value->type;
     const bool compares = node.op == AtomicOp::kMin || node.op == AtomicOp::kMax;
@@ -279,9 +291,9 @@ class CudaPrinter final : public source::CPrinter {
       if (value)
         arguments.push_back(type == own ? expression(value) : cast(type, expression(value)));
     }
-    const Text old = source::call(absl::StrCat(atomic_name(node, flavour_),
-                                               node.scope == ir::Scope::kSystem ? "_system" : ""),
-                                  arguments);
+    const Text old = source::call(
+        absl::StrCat(atomic_name(node, is_hip_), node.scope == ir::Scope::kSystem ? "_system" : ""),
+        arguments);
     return type == own ? old : cast(own, old);
   }
 
@@ -291,13 +303,29 @@ class CudaPrinter final : public source::CPrinter {
                                    ir::constant(ir::kU32, ir::kWarpSize - 1)));
     std::vector<Text> arguments;
     for (const ir::Expr& operand : node.operands) arguments.push_back(expression(operand));
+    if (node.op == ir::WarpOp::kReduceSignedMin || node.op == ir::WarpOp::kReduceSignedMax)
+      arguments.back() = cast(ir::kI32, arguments.back());
     // In the order of ir::WarpOp.
-    static constexpr const char* kNames[] = {
-        nullptr,       "__activemask",   "__syncwarp",       "__ballot_sync",
-        "__shfl_sync", "__shfl_up_sync", "__shfl_down_sync", "__shfl_xor_sync"};
-    return source::call(flavour_ == Flavour::kCuda ? kNames[static_cast<int>(node.op)]
-                                                   : function(ir::name_of(node.op), ir::kU32),
-                        arguments);
+    static constexpr const char* kNames[] = {nullptr,
+                                             "__activemask",
+                                             "__syncwarp",
+                                             "__ballot_sync",
+                                             "__shfl_sync",
+                                             "__shfl_up_sync",
+                                             "__shfl_down_sync",
+                                             "__shfl_xor_sync",
+                                             "__match_any_sync",
+                                             "__reduce_add_sync",
+                                             "__reduce_min_sync",
+                                             "__reduce_max_sync",
+                                             "(unsigned)__reduce_min_sync",
+                                             "(unsigned)__reduce_max_sync",
+                                             "__reduce_and_sync",
+                                             "__reduce_or_sync",
+                                             "__reduce_xor_sync"};
+    return source::call(
+        !is_hip_ ? kNames[static_cast<int>(node.op)] : function(ir::name_of(node.op), ir::kU32),
+        arguments);
   }
 
   Text matrix(const ir::Stmt& stmt) override {
@@ -305,25 +333,21 @@ class CudaPrinter final : public source::CPrinter {
         "typedef unsigned __attribute__((may_alias)) wmma_word;\n"
         "typedef float __attribute__((may_alias)) wmma_float;\n"
         "typedef double __attribute__((may_alias)) wmma_double;");
-    const auto* access = stmt.as<ir::MatrixAccess>();
-    const WmmaHelper helper =
-        access != nullptr ? wmma_helper(*access) : wmma_helper(*stmt.as<ir::MatrixMultiply>());
-    add_helper(helper.text);
-    if (access != nullptr)
-      return source::call(helper.name, {pointer(access->fragment), pointer(access->address),
-                                        expression(access->stride)});
+    if (const auto* access = stmt.as<ir::MatrixAccess>())
+      return call(wmma_helper(*access), {pointer(access->fragment), pointer(access->address),
+                                         expression(access->stride)});
     std::vector<Text> fragments;
     for (const ir::Expr& fragment : stmt.as<ir::MatrixMultiply>()->fragments)
       fragments.push_back(pointer(fragment));
-    return source::call(helper.name, fragments);
+    return call(wmma_helper(*stmt.as<ir::MatrixMultiply>()), fragments);
   }
 
   // Its floats are hidden like a math function's, since the assembler folds constants, too.
   Text assembly(const ir::ExprNode& node) override {
-    if (node.assembly->empty() && node.operands.size() == 1 && node.type.is_float())
+    if (node.text->empty() && node.operands.size() == 1 && node.type.is_float())
       return source::call(function("opaque", node.type), {expression(node.operands[0])});
     const std::string text =
-        options_.may_contract ? *node.assembly : ir::with_explicit_rounding(*node.assembly);
+        options_.may_contract ? *node.text : ir::with_explicit_rounding(*node.text);
     const auto constraint = [](Type type) {
       return type.is_float()    ? (type == ir::kF32 ? "f" : "d")
              : type.size() == 2 ? "h"
@@ -337,7 +361,7 @@ class CudaPrinter final : public source::CPrinter {
       const std::string name = absl::StrCat("x", arguments.size());
       parameters.push_back(absl::StrCat(type_name(operand->type), " ", name));
       inputs.push_back(absl::StrCat("\"", constraint(operand->type), "\"(", name, ")"));
-      arguments.push_back(operand->type.is_float() ? hidden(operand) : expression(operand));
+      arguments.push_back(unfoldable(operand));
     }
     const std::string result = type_name(node.type);
     const std::string definition =
@@ -361,15 +385,21 @@ class CudaPrinter final : public source::CPrinter {
   }
 
   const CompileOptions& options_;
-  const Flavour flavour_;
+  const Architecture& architecture_;
+  const bool is_hip_;
+  std::vector<bool> in_constant_memory_;  // By parameter.
   absl::flat_hash_map<std::string, std::string> assembly_names_;
 };
 
 }  // namespace
 
 std::string emit(std::span<const ir::Kernel* const> kernels, const CompileOptions& options,
-                 Flavour flavour) {
-  return CudaPrinter(options, flavour).print(kernels);
+                 const Architecture& architecture) {
+  return CudaPrinter(options, architecture).print(kernels);
+}
+
+std::string constant_symbol(const std::string& entry, ir::VarId parameter) {
+  return absl::StrCat("sarek_constant_", parameter, "_of_", entry);
 }
 
 }  // namespace sarek::backends::cuda

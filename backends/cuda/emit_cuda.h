@@ -3,17 +3,19 @@
 #include <span>
 #include <string>
 
+#include "backends/cuda/architecture.h"
 #include "backends/target.h"
 
 namespace sarek::backends::cuda {
-
-// HIP is CUDA C++ but for a few functions.
-enum class Flavour : uint8_t { kCuda, kHip };
 
 // A kernel's arguments are its parameters, and then source::kOpaqueZero. The source includes no
 // header, so that users need only the run-time compiler and not its toolkit. It suits
 // wavefronts of 32 and of 64.
 std::string emit(std::span<const ir::Kernel* const> kernels, const CompileOptions& options,
-                 Flavour flavour);
+                 const Architecture& architecture);
+
+// The array in constant memory from which a kernel reads what a parameter points to, if the code
+// has one of this name. Whoever launches it must keep that a copy of the variable.
+std::string constant_symbol(const std::string& entry, ir::VarId parameter);
 
 }  // namespace sarek::backends::cuda

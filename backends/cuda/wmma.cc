@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "backends/cuda/instructions.h"
 
 namespace sarek::backends::cuda {
 namespace {
@@ -44,13 +45,17 @@ class WmmaStatement {
   }
 
   std::string add(const char* constraint, const std::string& value, bool is_output = false) {
-    (is_output ? outputs_ : inputs_)
-        .push_back(absl::StrCat(is_output ? "\"=" : "\"", constraint, "\"(", value, ")"));
+    return add_operand(absl::StrCat(is_output ? "\"=" : "\"", constraint, "\"(", value, ")"),
+                       is_output);
+  }
+
+  std::string add_operand(std::string operand, bool is_output = false) {
+    (is_output ? outputs_ : inputs_).push_back(std::move(operand));
     return absl::StrCat("%", outputs_.size() + inputs_.size() - 1);
   }
 
-  WmmaHelper finish(const std::string& instruction, const char* parameters,
-                    const std::vector<std::string>& operands, bool touches_memory) const {
+  Helper finish(const std::string& instruction, const char* parameters,
+                const std::vector<std::string>& operands, bool touches_memory) const {
     const std::string name =
         "sarek_" + absl::StrReplaceAll(instruction, {{".sync.aligned", ""}, {".", "_"}});
     return {name,
@@ -68,23 +73,25 @@ class WmmaStatement {
 
 }  // namespace
 
-WmmaHelper wmma_helper(const ir::MatrixAccess& access) {
+Helper wmma_helper(const ir::MatrixAccess& access) {
   const ir::Fragment& type = access.type;
   const char* role = type.role != ir::Fragment::Role::kAccumulator ? ir::name_of(type.role)
                      : access.stores                               ? "d"
                                                                    : "c";
   WmmaStatement statement;
-  std::vector<std::string> operands = {statement.add(type, "fragment", !access.stores),
-                                       "[" + statement.add("l", "address") + "]",
-                                       statement.add("r", "stride")};
+  std::vector<std::string> operands = {
+      statement.add(type, "fragment", !access.stores),
+      "[" + statement.add_operand(address_operand(access.address)) + "]",
+      statement.add("r", "stride")};
   if (access.stores) std::swap(operands[0], operands[1]);
-  return statement.finish(absl::StrCat("wmma.", access.stores ? "store." : "load.", role,
-                                       ".sync.aligned.", layout_name(type.is_column_major), ".",
-                                       ptx_name(type.shape), ".", ptx_name(type.component)),
-                          "char* fragment, char* address, unsigned stride", operands, true);
+  return statement.finish(
+      absl::StrCat("wmma.", access.stores ? "store." : "load.", role, ".sync.aligned.",
+                   layout_name(type.is_column_major), ".", ptx_name(type.shape),
+                   state_space_of(access.address), ".", ptx_name(type.component)),
+      "char* fragment, char* address, unsigned stride", operands, true);
 }
 
-WmmaHelper wmma_helper(const ir::MatrixMultiply& product) {
+Helper wmma_helper(const ir::MatrixMultiply& product) {
   const auto& [shape, factors, addend, result, saturates] = product.configuration;
   WmmaStatement statement;
   std::vector<std::string> operands;

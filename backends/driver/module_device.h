@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "backends/cuda/emit_cuda.h"
 #include "backends/driver/memory_pool.h"
 #include "backends/driver/module_stream.h"
 #include "backends/driver/rtc.h"
@@ -152,7 +153,26 @@ class ModuleDevice final : public Device {
       SAREK_TRY(module->context.api.module_get_function(&code->function, module->handle,
                                                         module->compiled.symbols[index].c_str()));
       SAREK_TRY(module->context.prepare(code->function));
+      code->written = written_parameters(kernel);
+      SAREK_TRY(code->find_banks(kernel, module->compiled.symbols[index]));
       return code;
+    }
+
+    absl::Status find_banks([[maybe_unused]] const ir::Kernel& kernel,
+                            [[maybe_unused]] const std::string& entry) {
+      if constexpr (const Api& api = module->context.api; requires { api.module_get_global; }) {
+        for (ir::VarId id = 0; id < kernel.parameters.size(); ++id) {
+          if (kernel.parameters[id].constant_bytes == 0) continue;
+          typename Api::Address address = {};
+          size_t bytes = 0;
+          const auto result = api.module_get_global.raw(&address, &bytes, module->handle,
+                                                        cuda::constant_symbol(entry, id).c_str());
+          if (result == Api::kNotFound) continue;  // This variant reads the buffer.
+          SAREK_TRY(api.module_get_global.check(result));
+          this->banks.add(id, address, bytes);
+        }
+      }
+      return absl::OkStatus();
     }
 
     absl::StatusOr<std::unique_ptr<Code>> sibling(const ir::Kernel& kernel) const override {

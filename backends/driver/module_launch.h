@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/dispatch_copy.h"
+#include "backends/driver/constant_banks.h"
 #include "backends/driver/library.h"
 
 namespace sarek::backends::driver {
@@ -22,6 +23,8 @@ struct ModuleCode : Code {
   bool takes_opaque_zero = true;
   bool is_cooperative = false;
   std::vector<uint32_t> argument_offsets;  // In the block of parameters, if it is cooperative.
+  std::vector<ir::VarId> written;          // The parameters through which it may write.
+  ConstantBanks banks;
 };
 
 template <typename Context>

@@ -6,6 +6,7 @@
 //   kUpdatesLeak  whether each update of a graph's node takes memory until the graph is destroyed.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <memory>
 #include <utility>
@@ -77,6 +78,8 @@ class ModuleStream final : public Stream {
     const ir::Geometry& shape = dispatch.geometry;
     SAREK_TRY(Context::check(shape));
     const ModuleCode<Context>& code = ModuleCode<Context>::of(dispatch);
+    SAREK_TRY(renew_banks(dispatch));
+    for_each_written(dispatch, note_write);
     const auto launch = [&](const auto& call, auto... arguments) {
       return enqueue(call, code.function, shape.groups[0], shape.groups[1], shape.groups[2],
                      shape.threads[0], shape.threads[1], shape.threads[2], shape.shared_bytes,
@@ -102,17 +105,22 @@ class ModuleStream final : public Stream {
                                 std::span<const Dispatch> dispatches) override {
     auto& graph = static_cast<ModuleGraph<Context>&>(recording);
     const typename Context::Scope scope(context_);
-    if (!scope.status.ok() || !refuse_capture().ok() || !graph.update(dispatches)) return 0;
+    if (!scope.status.ok() || !refuse_capture().ok() || !graph.update(dispatches) ||
+        !renew_banks(dispatches))
+      return 0;
+    for (const Dispatch& dispatch : dispatches) for_each_written(dispatch, note_write);
     settled_ = nullptr;
     SAREK_TRY(api_.graph_launch(graph.executable(), stream_));
     return dispatches.size();
   }
 
   absl::Status clear(Memory& memory, uint64_t bytes) override {
+    note_write(memory);
     return enqueue(api_.memset_async, address(memory, 0), 0, bytes, stream_);
   }
 
   absl::Status write(Memory& to, uint64_t offset, HostRange from) override {
+    note_write(to);
     return enqueue(api_.copy_to_device_async, address(to, offset), from.bytes.data(),
                    from.bytes.size(), stream_);
   }
@@ -165,6 +173,42 @@ class ModuleStream final : public Stream {
     return std::bit_cast<typename Api::Address>(memory.start.offset + offset);
   }
 
+  static void for_each_written(const Dispatch& dispatch, const auto& function) {
+    for (const ir::VarId id : ModuleCode<Context>::of(dispatch).written) {
+      if (Memory* memory = dispatch.bindings[id].memory) function(*memory);
+    }
+  }
+
+  absl::Status renew_banks([[maybe_unused]] const Dispatch& dispatch) {
+    if constexpr (requires { api_.module_get_global; }) {
+      const ConstantBanks& banks = ModuleCode<Context>::of(dispatch).banks;
+      if (!banks.empty())
+        return banks.renew(dispatch, id_, [&](uint64_t to, uint64_t from, uint64_t bytes) {
+          return enqueue(api_.copy_async, to, from, bytes, stream_);
+        });
+    }
+    return absl::OkStatus();
+  }
+
+  // For a graph. Returns false if that fails, or if a bank would have to be renewed within it.
+  bool renew_banks(std::span<const Dispatch> dispatches) {
+    std::vector<const Memory*> written;  // So far, of those that have copies.
+    for (const Dispatch& dispatch : dispatches) {
+      if (!renew_banks(dispatch).ok()) return false;
+    }
+    for (const Dispatch& dispatch : dispatches) {
+      const auto is_copied = [&](const Memory* memory) {
+        return ModuleCode<Context>::of(dispatch).banks.copies(dispatch, memory);
+      };
+      if (std::ranges::any_of(written, is_copied)) return false;
+      for_each_written(dispatch, [&](const Memory& memory) {
+        if (memory.version != 0 && std::ranges::count(written, &memory) == 0)
+          written.push_back(&memory);
+      });
+    }
+    return true;
+  }
+
   static absl::Status after(Fence& fence, const absl::Status& error) {
     absl::Status status = fence.wait();
     status.Update(error);
@@ -202,6 +246,7 @@ class ModuleStream final : public Stream {
   const Context& context_;
   const Api& api_;
   const typename Api::Stream stream_;
+  const uint64_t id_ = next_version();
   const bool is_own_;
   bool is_shared_;
   // Follows all of Sarek's work on the stream. Null if there is no such fence.

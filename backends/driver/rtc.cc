@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <bit>
 #include <filesystem>
+#include <set>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "backends/source/names.h"
+#include "ir/analysis/accesses.h"
 
 namespace sarek::backends::driver {
 namespace {
@@ -156,6 +158,15 @@ std::vector<uint32_t> argument_offsets(const ir::Kernel& kernel) {
     if (field == nullptr || field->offset == 0) offsets.push_back(layout.offsets[id]);
   }
   return offsets;
+}
+
+std::vector<ir::VarId> written_parameters(const ir::Kernel& kernel) {
+  std::set<ir::VarId> written;
+  for (ir::VarId id = 0; kernel.native && id < kernel.parameters.size(); ++id) written.insert(id);
+  for (const ir::Access& access : ir::accesses_of(kernel)) {
+    if (access.writes) written.insert(access.parameter);
+  }
+  return {written.begin(), written.end()};
 }
 
 Variant register_budget(const ir::Geometry& geometry, LaunchFacts facts) {

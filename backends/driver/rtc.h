@@ -42,6 +42,9 @@ struct RtcSource {
 // Where each argument of native code starts in its block of parameters.
 std::vector<uint32_t> argument_offsets(const ir::Kernel& kernel);
 
+// Those through which a kernel may write.
+std::vector<ir::VarId> written_parameters(const ir::Kernel& kernel);
+
 // The largest group that code for this launch should be able to run.
 Variant register_budget(const ir::Geometry& geometry, LaunchFacts facts);
 

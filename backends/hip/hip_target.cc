@@ -56,11 +56,18 @@ class HipTarget final : public Target {
 
   absl::StatusOr<Binary> compile(const ir::Kernel& kernel,
                                  const CompileOptions& options) const override {
-    driver::RtcSource source(
-        kernel, [&] { return cuda::emit(std::array{&kernel}, options, cuda::Flavour::kHip); });
-    source.options.insert(source.options.end(), {"--gpu-architecture=" + architecture_, "-O3",
-                                                 "-ffp-contract=off", "-w"});
-    // The others only allow inexactness, or forbid contraction.
+    driver::RtcSource source(kernel, [&] {
+      return cuda::emit(std::array{&kernel}, options, cuda::Architecture::amd(architecture_));
+    });
+    const auto has = [&](const char* flag) { return std::ranges::count(source.flags, flag) != 0; };
+    const bool contracts = source.is_native && !has("-fmad=false");
+    source.options.insert(source.options.end(),
+                          {"--gpu-architecture=" + architecture_, "-O3",
+                           contracts ? "-ffp-contract=fast" : "-ffp-contract=off", "-w"});
+    if (has("-use_fast_math") || has("-ftz=true"))
+      source.options.emplace_back("-fgpu-flush-denormals-to-zero");
+    if (has("-use_fast_math") || (has("-prec-div=false") && has("-prec-sqrt=false")))
+      source.options.emplace_back("-fno-hip-fp32-correctly-rounded-divide-sqrt");
     std::ranges::copy_if(source.flags, std::back_inserter(source.options),
                          [](const std::string& flag) { return flag.starts_with("-std="); });
     if (source.is_native && !source.names_standard()) source.options.emplace_back("-std=c++17");

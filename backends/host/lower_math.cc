@@ -5,7 +5,6 @@
 
 #include "backends/host/inline_math.h"
 #include "backends/host/math_library.h"
-#include "ir/fold.h"
 #include "ir/rewrite.h"
 
 namespace sarek::backends {
@@ -19,7 +18,7 @@ using ir::unary;
 
 class Extender {
  public:
-  Extender(ir::Kernel& kernel, ir::Location location) : kernel_(kernel), location_(location) {}
+  explicit Extender(ir::Prelude& prelude) : prelude_(prelude) {}
 
   Expr extend(const Expr& call) {
     if (call->kind != ir::ExprKind::kMath) return call;
@@ -75,14 +74,8 @@ class Extender {
     return call;
   }
 
-  ir::Body prelude;  // Computes what the rewritten expressions read.
-
  private:
-  Expr hold(Expr value) {
-    const ir::VarId id = kernel_.add_variable("", value->type);
-    prelude.push_back({ir::Assign{id, std::move(value)}, location_});
-    return kernel_.read(id);
-  }
+  Expr hold(Expr value) { return prelude_.hold(std::move(value)); }
 
   static Expr is_even(const Expr& whole) {
     const Expr half = binary(Op::kMul, whole, ir::float_constant(whole->type, 0.5));
@@ -108,17 +101,15 @@ class Extender {
     const Expr value = hold(ir::math(call->math(), operands));
     operands.back() = binary(Op::kMul, operands.back(), ir::float_constant(ir::kF64, 0.5));
     operands.front() = unary(Op::kAbs, operands.front());
-    ir::Body before = std::exchange(prelude, {});
+    ir::Body before = std::exchange(prelude_.body, {});
     const Expr root = hold(ir::math(call->math(), operands));
     // Half of the least exponent is 0.
     const Expr is_large = binary(Op::kLt, ir::float_constant(ir::kF64, 1), root);
     const Expr square = binary(Op::kCopySign, binary(Op::kMul, root, root), value);
-    prelude.push_back(
-        {ir::Assign{value->variable(), ir::select(is_large, square, value)}, location_});
+    prelude_.emit(ir::Assign{value->variable(), ir::select(is_large, square, value)});
     const Expr overflows =
         binary(Op::kEq, unary(Op::kAbs, value), ir::float_constant(ir::kF64, HUGE_VAL));
-    before.push_back({ir::If{overflows, std::move(prelude), {}}, location_});
-    prelude = std::move(before);
+    prelude_.emit(ir::If{overflows, std::exchange(prelude_.body, std::move(before)), {}});
     return value;
   }
 
@@ -138,28 +129,14 @@ class Extender {
     return rest;
   }
 
-  ir::Kernel& kernel_;
-  ir::Location location_;
+  ir::Prelude& prelude_;
 };
 
 }  // namespace
 
 ir::Kernel lower_math(ir::Kernel kernel) {
-  ir::Label next_label = ir::unused_label(kernel.body);
-  ir::rewrite_statements(kernel.body, [&](ir::Stmt stmt, ir::Body& out) {
-    Extender extender(kernel, stmt.location);
-    ir::for_each_operand(stmt, [&](Expr& operand) {
-      operand = ir::rewrite(operand, [&](const Expr& node) { return extender.extend(node); });
-    });
-    ir::Body& prelude = extender.prelude;
-    if (auto* loop = stmt.as<ir::While>(); loop != nullptr && !prelude.empty()) {
-      // The condition is computed anew for each iteration.
-      prelude.push_back({ir::If{loop->condition, std::move(loop->body), {{ir::Exit{next_label}}}}});
-      stmt.node =
-          ir::Block{next_label++, {{ir::While{ir::boolean(true), std::exchange(prelude, {})}}}};
-    }
-    ir::append(out, std::move(prelude));
-    out.push_back(std::move(stmt));
+  ir::rewrite_with_preludes(kernel, [](const Expr& node, ir::Prelude& prelude) {
+    return Extender(prelude).extend(node);
   });
   return kernel;
 }

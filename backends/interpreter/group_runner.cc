@@ -230,6 +230,8 @@ class GroupRunner {
                             operand(2));
       case ir::ExprKind::kMath:
         return program_.call(node.math(), node.type, operand(0), operand(1));
+      case ir::ExprKind::kPacked:  // These two have been expanded.
+      case ir::ExprKind::kLibrary:
       case ir::ExprKind::kAssembly: break;  // The gate refuses it.
     }
     return 0;

@@ -5,6 +5,7 @@
 #include "backends/host/lower_math.h"
 #include "backends/host/math_library.h"
 #include "ir/fold.h"
+#include "ir/passes/legalise.h"
 #include "ir/passes/warps.h"
 #include "ir/rewrite.h"
 
@@ -32,7 +33,8 @@ bool talks_without_fences(ir::Kernel kernel) {
 }  // namespace
 
 Program::Program(ir::Kernel source)
-    : kernel(ir::normalise_shuffles(ir::expand_matrices(lower_math(std::move(source))))),
+    : kernel(
+          ir::normalise_shuffles(ir::expand_matrices(lower_math(ir::legalise(std::move(source)))))),
       features(kernel),
       talks_beyond_fences(features.talk_between_groups && talks_without_fences(kernel)) {
   flatten(kernel.body);

@@ -10,6 +10,7 @@
 #include "backends/source/fences.h"
 #include "backends/source/lowering.h"
 #include "ir/analysis/requirements.h"
+#include "ir/passes/legalise.h"
 #include "ir/passes/passes.h"
 #include "ir/passes/returned_threads.h"
 #include "ir/passes/unroll.h"
@@ -56,7 +57,9 @@ const char* atomic_name(const ir::Atomic& atomic) {
     case AtomicOp::kOr: return is_extended ? "or" : nullptr;
     case AtomicOp::kXor: return is_extended ? "xor" : nullptr;
     case AtomicOp::kIncrementWrap:
-    case AtomicOp::kDecrementWrap: break;
+    case AtomicOp::kDecrementWrap:
+    case AtomicOp::kAddHalves:
+    case AtomicOp::kAddBfloats: break;
   }
   return nullptr;
 }
@@ -116,8 +119,8 @@ class OpenClPrinter final : public source::CPrinter {
       if (ir::uses_64_bit_atomics(*given))
         pragmas.insert("#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n");
       ir::Kernel lowered = ir::emulate_warps(source::align_barriers(
-          *given, traits_.is_processor ? source::BarrierRule::kSameTripCount
-                                       : source::BarrierRule::kSameIteration));
+          ir::legalise(*given), traits_.is_processor ? source::BarrierRule::kSameTripCount
+                                                     : source::BarrierRule::kSameIteration));
       // PoCL puts its loop over threads inside a uniform loop, however short, and so spills all
       // values.
       if (traits_.is_processor && ir::contains<ir::While>(lowered) &&
@@ -230,6 +233,10 @@ class OpenClPrinter final : public source::CPrinter {
     if (space == ir::AddressSpace::kPrivate) return "";
     // __constant has limits of its own, which a fused kernel could exceed.
     return space == ir::AddressSpace::kShared ? "__local " : "__global ";
+  }
+
+  std::string vector_type(Type part, size_t count) override {
+    return absl::StrCat(type_name(part), count);
   }
 
   Text position(ir::Position which, int axis, Type type) override {

@@ -4,17 +4,19 @@ namespace sarek::backends::opencl {
 namespace {
 
 constexpr source::Function kMathFunctions[] = {
-    {"fast_exp", "f32", "native_exp"},
-    {"fast_exp2", "f32", "native_exp2"},
-    {"fast_exp10", "f32", "native_exp10"},
-    {"fast_log", "f32", "native_log"},
-    {"fast_log2", "f32", "native_log2"},
-    {"fast_log10", "f32", "native_log10"},
-    {"fast_sin", "f32", "native_sin"},
-    {"fast_cos", "f32", "native_cos"},
-    {"fast_tan", "f32", "native_tan"},
-    {"fast_pow", "f32", "native_powr"},
-    {"fast_rsqrt", "f32", "native_rsqrt"},
+    {"approx_exp", "f32", "native_exp"},
+    {"approx_exp2", "f32", "native_exp2"},
+    {"approx_exp10", "f32", "native_exp10"},
+    {"approx_log", "f32", "native_log"},
+    {"approx_log2", "f32", "native_log2"},
+    {"approx_log10", "f32", "native_log10"},
+    {"approx_sin", "f32", "native_sin"},
+    {"approx_cos", "f32", "native_cos"},
+    {"approx_tan", "f32", "native_tan"},
+    {"approx_pow", "f32", "native_powr"},
+    {"approx_rsqrt", "f32", "native_rsqrt"},
+    {"approx_sqrt", "f32", "native_sqrt"},
+    {"flushing_div", "f32", "native_divide"},
 
     {"tanh", "f32", R"(
 // PoCL's stays below 1.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "backends/source/vector_accesses.h"
 #include "ir/analysis/accesses.h"
 #include "ir/analysis/provenance.h"
 #include "ir/fold.h"
@@ -43,7 +44,9 @@ void CPrinter::begin_c(const ir::Kernel& kernel, LaunchFacts facts, bool tells_a
   const bool threads_meet = ir::any_of<ir::Stmt>(kernel.body, orders_threads);
   is_restrict_.clear();
   for (ir::VarId id = 0; id < kernel.parameters.size(); ++id)
-    is_restrict_.push_back(facts.views_are_apart && kernel.parameters[id].is_restrict &&
+    is_restrict_.push_back(facts.views_are_apart &&
+                           (kernel.parameters[id].is_restrict ||
+                            (tells_alignment && kernel.variables[id].type.is_pointer())) &&
                            !(threads_meet && is_written_[id]));
   const ir::ProvenanceAnalysis provenance(kernel);
   absl::flat_hash_map<int64_t, std::set<std::pair<int, bool>>> types_by_object;
@@ -169,9 +172,47 @@ Text CPrinter::aligned_place(const ir::Stmt& stmt) {
                                  {prefix("&", place(stmt)), {absl::StrCat(alignment)}})));
 }
 
+std::optional<ir::VarId> CPrinter::parameter_behind(const ir::Stmt& access) const {
+  const Expr& root = ir::root_of(*ir::parts_of(access).address);
+  if (root->kind != ExprKind::kVariable || !kernel().is_parameter(root->variable()))
+    return std::nullopt;
+  return root->variable();
+}
+
+Text CPrinter::load_from(const ir::Stmt& load, const Text& place) {
+  const std::string function = ir::is_volatile(load) ? "" : hinted_function(load);
+  return function.empty() ? place : call(function, {prefix("&", place)});
+}
+
+std::string CPrinter::store_to(const ir::Stmt& store, const Text& place, const Text& value) {
+  const std::string function = ir::is_volatile(store) ? "" : hinted_function(store);
+  return function.empty() ? absl::StrCat(place.code, " = ", value.code, ";")
+                          : call(function, {prefix("&", place), value}).code + ";";
+}
+
 std::string CPrinter::store(const ir::Stmt& stmt) {
-  const std::string target = aligned_place(stmt).code;
-  return absl::StrCat(target, " = ", expression(stmt.as<ir::Store>()->value).code, ";");
+  const Text target = aligned_place(stmt);
+  return store_to(stmt, target, expression(stmt.as<ir::Store>()->value));
+}
+
+size_t CPrinter::vector_access(std::span<const ir::Stmt> rest, int depth, Assign assign) {
+  const size_t count = tells_alignment_ ? vector_length(rest) : 1;
+  if (count == 1) return 0;
+  const ir::Stmt& first = rest.front();
+  const std::string type = vector_type(ir::accessed_type(first), count);
+  const std::string space = qualifier(ir::root_of(*ir::parts_of(first).address)->type.space);
+  const Text whole =
+      prefix("*", prefix(absl::StrCat("(", space, type, "*)"), prefix("&", place(first))));
+  const std::string name = absl::StrCat("sarek_vector", vector_count_++);
+  if (first.is<ir::Load>()) {
+    line(depth, absl::StrCat(type, " ", name, " = ", load_from(first, whole).code, ";"));
+    for (size_t i = 0; i < count; ++i) assign(rest[i], {name + vector_part(i)});
+    return count;
+  }
+  line(depth, absl::StrCat(type, " ", name, ";"));
+  for (size_t i = 0; i < count; ++i) assign(rest[i], {name + vector_part(i)});
+  line(depth, store_to(first, whole, {name}));
+  return count;
 }
 
 std::string CPrinter::unroll_hint(uint32_t factor) const {

@@ -11,12 +11,24 @@ class CPrinter : public Printer {
 
   // What goes before the type that a pointer into this space points to.
   virtual std::string qualifier(ir::AddressSpace space) const = 0;
+  // Such as "float4", and ".y".
+  virtual std::string vector_type(ir::Type part, size_t count) = 0;
+  virtual std::string vector_part(size_t index) const { return {'.', "xyzw"[index]}; }
+  // The function that obeys a load's or a store's cache hint, or nothing. It takes a pointer first.
+  virtual std::string hinted_function(const ir::Stmt& /*access*/) { return ""; }
 
-  // With `tells_alignment`, the compiler can join the parts of a vector's load or store again.
+  // With `tells_alignment`, the runs of vector_accesses.h are one access each, and the compiler can
+  // join other parts of a vector.
   void begin_c(const ir::Kernel& kernel, LaunchFacts facts, bool tells_alignment = false);
 
   // Whether to declare a pointer parameter so.
   bool is_restrict(ir::VarId parameter) const { return is_restrict_[parameter]; }
+  // Nothing writes what it points to while the kernel runs.
+  bool is_read_only(ir::VarId parameter) const {
+    return is_restrict_[parameter] && !is_written_[parameter];
+  }
+  // The one that an access's address is made of, by offsets alone.
+  std::optional<ir::VarId> parameter_behind(const ir::Stmt& access) const;
   // Such as "const float" or "float", with its qualifier.
   std::string pointee_of(ir::VarId parameter);
   std::string element_of(ir::ArrayId array);
@@ -27,8 +39,9 @@ class CPrinter : public Printer {
   Text address_for(const ir::Stmt& atomic, ir::Type type);
 
   Text pointer(const ir::Expr& expr) override;
-  Text load(const ir::Stmt& stmt) override { return aligned_place(stmt); }
+  Text load(const ir::Stmt& stmt) override { return load_from(stmt, aligned_place(stmt)); }
   std::string store(const ir::Stmt& stmt) override;
+  size_t vector_access(std::span<const ir::Stmt> rest, int depth, Assign assign) override;
   std::string unroll_hint(uint32_t factor) const override;
 
  private:
@@ -38,9 +51,12 @@ class CPrinter : public Printer {
   Text scaled(const ir::Expr& index, int64_t factor);
   Text place(const ir::Stmt& stmt);
   Text aligned_place(const ir::Stmt& stmt);
+  Text load_from(const ir::Stmt& load, const Text& place);
+  std::string store_to(const ir::Stmt& store, const Text& place, const Text& value);
 
   std::vector<bool> is_written_;  // By parameter, like the next.
   std::vector<bool> is_restrict_;
+  int vector_count_ = 0;
   bool mixes_types_ = false;
   bool tells_alignment_ = false;
   std::vector<uint32_t> array_alignments_;  // 1 where the elements' own will do.

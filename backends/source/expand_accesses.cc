@@ -2,6 +2,7 @@
 
 #include "backends/source/lowering.h"
 #include "ir/fold.h"
+#include "ir/passes/legalise.h"
 #include "ir/rewrite.h"
 
 namespace sarek::backends::source {
@@ -57,6 +58,8 @@ Expr updated(const ir::Atomic& atomic, const Expr& old) {
       return ir::select(
           ir::binary(Op::kOr, ir::binary(Op::kEq, old, zero), ir::binary(Op::kLt, value, old)),
           value, ir::binary(Op::kSub, old, one));
+    case AtomicOp::kAddHalves:  // These stay only where the device has them.
+    case AtomicOp::kAddBfloats: break;
   }
   return old;
 }
@@ -74,7 +77,8 @@ ir::Kernel split_misaligned_accesses(ir::Kernel kernel) {
 ir::Kernel widen_atomics(ir::Kernel kernel) {
   ir::rewrite_statements(kernel.body, [&](Stmt stmt, Body& out) {
     const auto* atomic = stmt.as<ir::Atomic>();
-    if (atomic == nullptr || atomic->value->type.size() >= 4) return out.push_back(std::move(stmt));
+    if (atomic == nullptr || atomic->value->type.size() >= 4 || ir::is_packed(atomic->op))
+      return out.push_back(std::move(stmt));
     for (ir::Array& array : kernel.arrays) array.count += -array.bytes() % 4 / array.element.size();
     const ir::Type type = atomic->value->type;
     const ir::Type bits = ir::integer_type(type.size(), false);
@@ -94,8 +98,8 @@ ir::Kernel widen_atomics(ir::Kernel kernel) {
           ir::binary(Op::kShl, ir::convert(ir::kU32, ir::convert(bits, change)), shift));
     };
     const Expr old =
-        append_retry_loop(kernel, ir::offset(atomic->address, ir::unary(Op::kNeg, byte), 1),
-                          ir::kU32, replaced_in, out, atomic->scope);
+        ir::append_retry_loop(kernel, ir::offset(atomic->address, ir::unary(Op::kNeg, byte), 1),
+                              ir::kU32, replaced_in, out, atomic->scope);
     out.push_back({ir::Assign{atomic->target, part_of(old)}});
   });
   return kernel;
@@ -116,25 +120,8 @@ ir::Kernel without_private_atomics(ir::Kernel kernel) {
   return kernel;
 }
 
-// The first guess is 0, since a plain load would race with the other threads' atomics.
-Expr append_retry_loop(ir::Kernel& kernel, const Expr& address, ir::Type type,
-                       absl::FunctionRef<Expr(const Expr&)> update, Body& out, ir::Scope scope) {
-  const ir::Type bits = ir::integer_type(type.size(), false);
-  const ir::VarId guess = kernel.add_variable("guess", bits);
-  const ir::VarId seen = kernel.add_variable("seen", bits);
-  Expr old = ir::bitcast(type, kernel.read(guess));
-  out.push_back({ir::Assign{guess, ir::constant(bits, 1)}});
-  out.push_back({ir::Assign{seen, ir::constant(bits, 0)}});
-  out.push_back(
-      {ir::While{ir::binary(Op::kNe, kernel.read(seen), kernel.read(guess)),
-                 {{ir::Assign{guess, kernel.read(seen)}},
-                  {ir::Atomic{seen, AtomicOp::kCompareExchange, address,
-                              ir::bitcast(bits, update(old)), kernel.read(guess), scope}}}}});
-  return old;
-}
-
 void append_expanded_atomic(ir::Kernel& kernel, const ir::Atomic& atomic, Body& out) {
-  Expr old = append_retry_loop(
+  Expr old = ir::append_retry_loop(
       kernel, atomic.address, atomic.value->type,
       [&](const Expr& was) { return updated(atomic, was); }, out, atomic.scope);
   out.push_back({ir::Assign{atomic.target, std::move(old)}});

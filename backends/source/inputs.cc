@@ -1,5 +1,7 @@
 #include "backends/source/inputs.h"
 
+#include <algorithm>
+
 #include "ir/analysis/accesses.h"
 #include "ir/fold.h"
 
@@ -54,6 +56,32 @@ bool Inputs::decide(const ir::Expr& expr, ir::Bits mask, int depth) const {
   if (expr->is(ir::Op::kShr)) return follow(operands[0], mask << number % type.bits());
   return (expr->is(ir::Op::kAdd) || expr->is(ir::Op::kSub)) && mask == all &&
          follow(operands[0], mask);
+}
+
+bool Inputs::leave_open(const ir::Expr& expr, int& budget) const {
+  if (--budget < 0) return false;
+  const ir::Operands& operands = expr->operands;
+  const auto is_open = [&](const ir::Expr& operand) { return leave_open(operand, budget); };
+  if (expr->kind == ir::ExprKind::kVariable) {
+    const ir::Expr* value = values_[expr->variable()];
+    return value != nullptr ? is_open(*value) : is_input_[expr->variable()];
+  }
+  if (expr->kind == ir::ExprKind::kConvert)
+    return operands[0]->type.is_float() && is_open(operands[0]);
+  // With an unknown exponent it may be a NaN, so not even its product with 0 is known.
+  if (expr->kind == ir::ExprKind::kBitcast) {
+    const int fraction = expr->type == ir::kF16 ? 10 : expr->type == ir::kF32 ? 23 : 52;
+    for (int bit = fraction - 1; bit < expr->type.bits() - 1; ++bit) {
+      if (!decide(operands[0], ir::Bits{1} << bit, 0)) return false;
+    }
+    return true;
+  }
+  if (expr->kind == ir::ExprKind::kMath) return true;  // Its arguments are open, or get hidden.
+  const bool passes_nans_on = expr->is(ir::Op::kAdd) || expr->is(ir::Op::kSub) ||
+                              expr->is(ir::Op::kMul) || expr->is(ir::Op::kDiv) ||
+                              expr->is(ir::Op::kFma) || expr->is(ir::Op::kNeg) ||
+                              expr->is(ir::Op::kAbs) || expr->is(ir::Op::kSqrt);
+  return passes_nans_on && std::ranges::any_of(operands, is_open);
 }
 
 }  // namespace sarek::backends::source

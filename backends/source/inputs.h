@@ -15,8 +15,15 @@ class Inputs {
 
   // Whether an integer or a half certainly changes with some input.
   bool decide(const ir::Expr& expr) const { return decide(expr, ~ir::Bits{0}, 0); }
+  // Whether a float is so little constrained that no compiler which keeps to IEEE 754 can fold it,
+  // except to a NaN.
+  bool leave_open(const ir::Expr& expr) const {
+    int budget = 64;
+    return leave_open(expr, budget);
+  }
 
  private:
+  bool leave_open(const ir::Expr& expr, int& budget) const;
   bool decide(const ir::Expr& expr, ir::Bits mask, int depth) const;
 
   std::vector<bool> is_input_;           // By variable, as is the next.

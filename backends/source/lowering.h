@@ -10,7 +10,7 @@ namespace sarek::backends::source {
 // array or a number, plus offsets, and the only other use of a pointer is a bitcast of a parameter.
 ir::Kernel flatten_pointers(ir::Kernel kernel);
 
-// Leaves operations on bools and on 32 or 64 bits only, and no dot4. A conversion joins two
+// Leaves operations on bools and on 32 or 64 bits only. A conversion joins two
 // integers, a bool and an integer, a float and such a wide integer, or two floats; f16 widens only
 // to f32.
 ir::Kernel widen_operations(ir::Kernel kernel);
@@ -27,10 +27,6 @@ ir::Kernel without_private_atomics(ir::Kernel kernel);
 // Turns the atomics that are not native into loops on an unsigned compare_exchange.
 ir::Kernel expand_atomics(ir::Kernel kernel, absl::FunctionRef<bool(const ir::Atomic&)> is_native);
 void append_expanded_atomic(ir::Kernel& kernel, const ir::Atomic& atomic, ir::Body& out);
-// Such a loop for any update. Returns the value that it replaced.
-ir::Expr append_retry_loop(ir::Kernel& kernel, const ir::Expr& address, ir::Type type,
-                           absl::FunctionRef<ir::Expr(const ir::Expr&)> update, ir::Body& out,
-                           ir::Scope scope = ir::Scope::kDevice);
 
 // Gives the groups that lie within the kernel's bounds a copy of it without guards. On a processor,
 // where threads are SIMD lanes, a guard makes every access a masked one, which is several times as

@@ -106,6 +106,22 @@ Text Printer::hidden(const Expr& expr) {
   return hidden(expr->type, is_real ? real(expr->type, expr->bits()) : expression(expr));
 }
 
+Text Printer::unfoldable(const Expr& expr) {
+  return !expr->type.is_float() || (style_.keeps_nans && inputs_->leave_open(expr))
+             ? expression(expr)
+             : hidden(expr);
+}
+
+std::vector<Text> Printer::packed_operands(const ir::ExprNode& node) {
+  const bool folds = node.packed().is_float() && std::ranges::all_of(node.operands, is_known);
+  std::vector<Text> arguments;
+  arguments.reserve(node.operands.size());
+  for (const Expr& value : node.operands)
+    arguments.push_back(folds && arguments.empty() ? cast(value->type, hidden(value))
+                                                   : expression(value));
+  return arguments;
+}
+
 // llvmpipe takes the atomic's type from it. Even a loaded one may have been stored as a float.
 Text Printer::atomic_operand(const Expr& value) {
   return style_.is_llvmpipe && !value->is_constant() ? hidden(value) : expression(value);
@@ -113,7 +129,7 @@ Text Printer::atomic_operand(const Expr& value) {
 
 // A compiler derives integers that are no constants here, such as an id in a group of one row.
 bool Printer::hides_float_from(const Expr& bits) const {
-  return inputs_ && (style_.is_llvmpipe || !inputs_->decide(bits));
+  return hides_made_floats_ && (style_.is_llvmpipe || !inputs_->decide(bits));
 }
 
 // Only fusion leaves a float operation on constants alone, and unfused the hardware computed it.
@@ -128,8 +144,8 @@ Text Printer::operand(const ir::ExprNode& node, size_t index) {
                           (value->type == ir::kF32 || style_.is_glsl);
   // Mesa drops the absolute value of a root, which may be -0.
   const bool may_be_dropped = node.is(Op::kAbs) && style_.is_llvmpipe;
-  return is_inexact || may_be_dropped ||
-                 (index == 0 && std::ranges::all_of(node.operands, is_known))
+  if (is_inexact) return unfoldable(value);
+  return may_be_dropped || (index == 0 && std::ranges::all_of(node.operands, is_known))
              ? hidden(value)
              : expression(value);
 }
@@ -237,6 +253,7 @@ Text Printer::extreme(const Expr& expr) {
 }
 
 Text Printer::operation(const Expr& expr) {
+  if (variant_of(ir::name_of(expr->op()), *expr)) return math(*expr);
   const bool is_logic = expr->operands[0]->type.is_bool();
   const auto with = [&](const char* symbol, Binds binds) {
     return infix(operand(*expr, 0), symbol, operand(*expr, 1), binds);
@@ -273,19 +290,37 @@ Text Printer::operation(const Expr& expr) {
     case Op::kRint:
     case Op::kCopySign:
     case Op::kPopCount:
-    case Op::kLeadingZeros:
-    case Op::kDot4: break;
+    case Op::kLeadingZeros: break;
   }
   return call_with_operands(ir::name_of(expr->op()), *expr);
 }
 
+// The function for a variant that the language has. Only CUDA's flushing power is the fast one.
+std::optional<std::string> Printer::variant_of(absl::string_view name,
+                                               const ir::ExprNode& node) const {
+  if (node.accuracy() == ir::Accuracy::kAccurate) return std::nullopt;
+  const std::string own = absl::StrCat(ir::name_of(node.accuracy()), "_", name);
+  if (find(own, node.type) != nullptr) return own;
+  const std::string fast = absl::StrCat(ir::name_of(ir::Accuracy::kApproximate), "_", name);
+  const bool may_be_fast = node.accuracy() == ir::Accuracy::kFlushing && name != "pow";
+  return may_be_fast && find(fast, node.type) != nullptr ? std::optional(fast) : std::nullopt;
+}
+
 Text Printer::math(const ir::ExprNode& node) {
-  std::string name = ir::name_of(node.math());
-  if (node.approximate() && find("fast_" + name, node.type) != nullptr) name = "fast_" + name;
+  const char* name =
+      node.kind == ExprKind::kMath ? ir::name_of(node.math()) : ir::name_of(node.op());
   std::vector<Text> arguments;
   arguments.reserve(node.operands.size());
-  for (const Expr& value : node.operands) arguments.push_back(hidden(value));
-  return call(function(name, node.type), arguments);
+  for (const Expr& value : node.operands) arguments.push_back(unfoldable(value));
+  return call(function(variant_of(name, node).value_or(name), node.type), arguments);
+}
+
+Text Printer::library_call(const ir::ExprNode& node) {
+  const bool is_exact = node.text->starts_with("__");
+  std::vector<Text> arguments;
+  for (const Expr& value : std::span(node.operands).first(node.operands.size() - 1))
+    arguments.push_back(is_exact && !is_known(value) ? expression(value) : unfoldable(value));
+  return call(is_exact ? *node.text : default_function(*node.text, node.type), arguments);
 }
 
 Text Printer::expression(const Expr& expr) {
@@ -299,6 +334,8 @@ Text Printer::expression(const Expr& expr) {
     case ExprKind::kBitcast: return reinterpretation(expr->type, operands[0]);
     case ExprKind::kOperation: return operation(expr);
     case ExprKind::kMath: return math(*expr);
+    case ExprKind::kPacked: return packed(*expr);
+    case ExprKind::kLibrary: return library_call(*expr);
     case ExprKind::kAssembly: return assembly(*expr);
     case ExprKind::kSelect:
     case ExprKind::kArray:  // These two are pointers.

@@ -61,9 +61,8 @@ void Printer::begin(const ir::Kernel& kernel, LaunchFacts facts) {
   kernel_ = &kernel;
   ranges_.emplace(kernel, facts);
   breaks_.emplace(kernel.body);
-  inputs_.reset();
-  if (style_.hides_constants || (style_.hides_zeros && compares_floats(kernel)))
-    inputs_.emplace(kernel);
+  inputs_.emplace(kernel);
+  hides_made_floats_ = style_.hides_constants || (style_.hides_zeros && compares_floats(kernel));
   Names names;
   variables_.clear();
   arrays_.clear();
@@ -103,22 +102,39 @@ void Printer::line(int depth, absl::string_view text) {
   absl::StrAppend(&out_, std::string(size_t{2} * depth, ' '), text, "\n");
 }
 
-void Printer::print(const Body& body, int depth) {
-  for (const Stmt& stmt : body) {
-    const ir::VarId* target = ir::parts_of(stmt).target;
-    bool declares = false;
-    if (const auto due = declared_before_.find(&stmt); due != declared_before_.end()) {
-      for (const ir::VarId id : due->second) {
-        if (target != nullptr && *target == id && !reads(stmt, id)) {
-          declares = true;
-          continue;
-        }
-        const ir::Type type = kernel_->variables[id].type;
-        line(depth, absl::StrCat(declaration_of(type), " ", variables_[id], " = ",
-                                 expression(ir::constant(type, 0)).code, ";"));
-      }
+// Returns whether the statement itself is to declare its target.
+bool Printer::declare_before(const Stmt& stmt, int depth) {
+  const auto due = declared_before_.find(&stmt);
+  if (due == declared_before_.end()) return false;
+  const ir::VarId* target = ir::parts_of(stmt).target;
+  bool declares = false;
+  for (const ir::VarId id : due->second) {
+    if (target != nullptr && *target == id && !reads(stmt, id)) {
+      declares = true;
+    } else {
+      assign(id, expression(ir::constant(kernel_->variables[id].type, 0)), depth, true);
     }
-    print(stmt, depth, declares);
+  }
+  return declares;
+}
+
+void Printer::assign(ir::VarId id, const Text& value, int depth, bool declares) {
+  const std::string type = declares ? declaration_of(kernel_->variables[id].type) + " " : "";
+  line(depth, absl::StrCat(type, variables_[id], " = ", value.code, ";"));
+}
+
+void Printer::print(const Body& body, int depth) {
+  for (std::span<const Stmt> rest = body; !rest.empty();) {
+    const bool declares = declare_before(rest.front(), depth);
+    const size_t joined = vector_access(rest, depth, [&](const Stmt& part, const Text& value) {
+      const bool is_first_use = &part == rest.data() ? declares : declare_before(part, depth);
+      if (const auto* load = part.as<ir::Load>())
+        return assign(load->target, value, depth, is_first_use);
+      line(depth,
+           absl::StrCat(value.code, " = ", expression(part.as<ir::Store>()->value).code, ";"));
+    });
+    if (joined == 0) print(rest.front(), depth, declares);
+    rest = rest.subspan(std::max<size_t>(joined, 1));
   }
 }
 
@@ -134,10 +150,7 @@ void Printer::print_branch(const ir::If& branch, int depth, absl::string_view op
 }
 
 void Printer::print(const Stmt& stmt, int depth, bool declares) {
-  const auto set = [&](ir::VarId id, const Text& value) {
-    const std::string type = declares ? declaration_of(kernel_->variables[id].type) + " " : "";
-    line(depth, absl::StrCat(type, variables_[id], " = ", value.code, ";"));
-  };
+  const auto set = [&](ir::VarId id, const Text& value) { assign(id, value, depth, declares); };
   stmt.match(
       [&](const ir::Assign& s) {
         set(s.target,

@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/functional/function_ref.h"
 #include "backends/source/breaks.h"
 #include "backends/source/inputs.h"
 #include "backends/source/names.h"
@@ -34,12 +35,14 @@ struct Function {
 
 // A compiler must not find constants behind an operation that the hardware computes otherwise than
 // the compiler would: fusion changes what it finds. So values are hidden, by an exclusive or with
-// this last parameter of every kernel, which is always 0. Math functions' arguments always are.
+// this last parameter of every kernel, which is always 0. Math functions' arguments are,
+// unless they are known to be open.
 inline constexpr const char* kOpaqueZero = "opaque_zero";
 
 struct Style {
   bool is_glsl = false;  // Conversions look like calls, and signed integers wrap.
   const char* helper_prefix = "";
+  bool keeps_nans = false;       // The compiler keeps to IEEE 754, so Inputs::leave_open applies.
   bool hides_division = false;   // The operands of f32 division and square root, or all in GLSL.
   bool hides_zeros = false;      // LLVM mistakes -0 for +0 in selections that look like a minimum.
   bool hides_constants = false;  // The hardware may flush denormals, which folding does not.
@@ -81,6 +84,14 @@ class Printer {
   virtual Text warp(const ir::Warp& /*node*/) { return {}; }
   virtual Text matrix(const ir::Stmt& /*stmt*/) { return {}; }
   virtual Text assembly(const ir::ExprNode& /*node*/) { return {}; }
+  virtual Text packed(const ir::ExprNode& /*node*/) { return {}; }
+  // Prints several statements from the first on as one access, and returns their number, or 0.
+  // `assign` prints the move between one of them and its part of a vector.
+  using Assign = absl::FunctionRef<void(const ir::Stmt&, const Text&)>;
+  virtual size_t vector_access(std::span<const ir::Stmt> /*rest*/, int /*depth*/,
+                               Assign /*assign*/) {
+    return 0;
+  }
   virtual std::string unroll_hint(uint32_t factor) const = 0;
   virtual std::string declaration_of(ir::Type type) const { return type_name(type); }
 
@@ -91,6 +102,7 @@ class Printer {
   const std::string& array_name(ir::ArrayId id) const { return arrays_[id]; }
   ir::Range range_of(const ir::Expr& expr) { return ranges_->of(expr); }
 
+  void line(int depth, absl::string_view text);
   // Indented by one level.
   std::string body();
   // All that have been used, each after those that it calls.
@@ -99,6 +111,10 @@ class Printer {
 
   Text expression(const ir::Expr& expr);
   Text hidden(const ir::Expr& expr);
+  // For an operand whose operation the hardware computes otherwise than a compiler would.
+  Text unfoldable(const ir::Expr& expr);
+  // Of a packed operation. Its floats are not folded.
+  std::vector<Text> packed_operands(const ir::ExprNode& node);
   Text atomic_operand(const ir::Expr& value);
   Text cast(ir::Type type, const Text& value) const;
   Text integer(ir::Type type, ir::Bits bits) const;
@@ -119,15 +135,18 @@ class Printer {
   Text arithmetic(const ir::Expr& expr, bool as_unsigned);
   Text division(const ir::Expr& expr);
   Text extreme(const ir::Expr& expr);
+  std::optional<std::string> variant_of(absl::string_view name, const ir::ExprNode& node) const;
   Text math(const ir::ExprNode& node);
+  Text library_call(const ir::ExprNode& node);
   Text operand(const ir::ExprNode& node, size_t index);
   Text call_with_operands(absl::string_view name, const ir::ExprNode& node);
   bool needs_unsigned(const ir::Expr& expr);
 
   // print_statements.cc
   void place_declarations();
-  void line(int depth, absl::string_view text);
   void print(const ir::Body& body, int depth);
+  bool declare_before(const ir::Stmt& stmt, int depth);
+  void assign(ir::VarId id, const Text& value, int depth, bool declares);
   void print(const ir::Stmt& stmt, int depth, bool declares);
   void print_branch(const ir::If& branch, int depth, absl::string_view opening);
 
@@ -142,7 +161,8 @@ class Printer {
   const ir::Kernel* kernel_ = nullptr;
   std::optional<Ranges> ranges_;
   std::optional<Breaks> breaks_;
-  std::optional<Inputs> inputs_;  // Only where a float that is made of an integer must be hidden.
+  std::optional<Inputs> inputs_;
+  bool hides_made_floats_ = false;  // Those that are made of an integer.
   std::vector<std::string> variables_;
   std::vector<std::string> arrays_;
   std::vector<bool> is_needed_;  // By variable. An atomic's result may not be.

@@ -141,6 +141,8 @@ std::optional<Range> Ranges::unwrapped(const ir::ExprNode& node) {
     case ir::ExprKind::kArray:
     case ir::ExprKind::kOffset:
     case ir::ExprKind::kBitcast:
+    case ir::ExprKind::kPacked:
+    case ir::ExprKind::kLibrary:
     case ir::ExprKind::kAssembly:
     case ir::ExprKind::kMath: break;
   }

@@ -13,20 +13,7 @@ using ir::Type;
 bool is_narrow(Type type) { return type.is_integer() && type.size() < 4; }
 Type widened(Type type) { return ir::integer_type(4, type.is_signed()); }
 
-Expr expand_dot(const Expr& dot) {
-  const Type type = dot->type;
-  const auto byte = [&](int side, int shift) {
-    const Expr top = ir::binary(Op::kShl, dot->operands[side], ir::constant(type, 24 - shift));
-    return ir::binary(Op::kShr, top, ir::constant(type, 24));
-  };
-  Expr sum = ir::binary(Op::kMul, byte(0, 0), byte(1, 0));
-  for (const int shift : {8, 16, 24})
-    sum = ir::binary(Op::kAdd, sum, ir::binary(Op::kMul, byte(0, shift), byte(1, shift)));
-  return sum;
-}
-
 Expr widen_operation(const Expr& expr) {
-  if (expr->is(Op::kDot4)) return expand_dot(expr);
   const Type narrow = expr->operands[0]->type;
   if (!is_narrow(narrow)) return expr;
   const Type wide = widened(narrow);

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "backends/source/lowering.h"
 #include "ir/fold.h"
+#include "ir/passes/legalise.h"
 #include "ir/rewrite.h"
 
 namespace sarek::backends::vulkan {
@@ -143,7 +144,7 @@ class Rewriter {
       return ir::binary(Op::kOr, ir::binary(Op::kAnd, was, rest), value);
     };
     if (!is_shared) return out.push_back({ir::Store{address, merged(old), {4}}});
-    source::append_retry_loop(kernel_, address, ir::kU32, merged, out);
+    ir::append_retry_loop(kernel_, address, ir::kU32, merged, out);
   }
 
   ir::Kernel& kernel_;

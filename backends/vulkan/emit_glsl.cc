@@ -11,6 +11,7 @@
 #include "backends/vulkan/glsl_functions.h"
 #include "backends/vulkan/shader_interface.h"
 #include "ir/analysis/requirements.h"
+#include "ir/passes/legalise.h"
 #include "ir/passes/returned_threads.h"
 #include "ir/passes/warps.h"
 
@@ -59,16 +60,18 @@ const char* atomic_name(const ir::Atomic& atomic) {
     case AtomicOp::kCompareExchange: return "atomicCompSwap";
     case AtomicOp::kSub:
     case AtomicOp::kIncrementWrap:
-    case AtomicOp::kDecrementWrap: break;
+    case AtomicOp::kDecrementWrap:
+    case AtomicOp::kAddHalves:
+    case AtomicOp::kAddBfloats: break;
   }
   return nullptr;
 }
 
 absl::StatusOr<ir::Kernel> lower(ir::Kernel kernel, const Traits& traits) {
   const ir::Products products = traits.tiles.empty() ? ir::Products::kExpand : ir::Products::kKeep;
-  kernel = source::align_barriers(std::move(kernel), traits.is_llvmpipe
-                                                         ? source::BarrierRule::kSameTripCount
-                                                         : source::BarrierRule::kSameIteration);
+  kernel = source::align_barriers(ir::legalise(std::move(kernel)),
+                                  traits.is_llvmpipe ? source::BarrierRule::kSameTripCount
+                                                     : source::BarrierRule::kSameIteration);
   kernel = source::flatten_pointers(source::widen_atomics(
       source::split_misaligned_accesses(ir::emulate_warps(std::move(kernel), products))));
   kernel = source::expand_atomics(

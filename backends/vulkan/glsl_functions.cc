@@ -117,15 +117,15 @@ $V @two_sum($T a, $T b) {
   return $V(sum, lost);
 })"},
 
-    {"fast_exp", "f32", "exp"},
-    {"fast_exp2", "f32", "exp2"},
-    {"fast_log", "f32", "log"},
-    {"fast_log2", "f32", "log2"},
-    {"fast_sin", "f32", "sin"},
-    {"fast_cos", "f32", "cos"},
-    {"fast_tan", "f32", "tan"},
-    {"fast_pow", "f32", "pow"},
-    {"fast_rsqrt", "f32", "inversesqrt"},
+    {"approx_exp", "f32", "exp"},
+    {"approx_exp2", "f32", "exp2"},
+    {"approx_log", "f32", "log"},
+    {"approx_log2", "f32", "log2"},
+    {"approx_sin", "f32", "sin"},
+    {"approx_cos", "f32", "cos"},
+    {"approx_tan", "f32", "tan"},
+    {"approx_pow", "f32", "pow"},
+    {"approx_rsqrt", "f32", "inversesqrt"},
 };
 
 constexpr source::Function kExactFma[] = {

@@ -96,6 +96,8 @@ class Runner {
         return test.is_known ? value_of(*node.operands[test.is(0) ? 2 : 1]) : test;
       }
       case ExprKind::kOperation: return operate(node);
+      case ExprKind::kLibrary: return value_of(*node.operands.back());
+      case ExprKind::kPacked:
       case ExprKind::kAssembly: return {};
       case ExprKind::kArray:
       case ExprKind::kOffset:

@@ -186,6 +186,8 @@ Value Evaluator::value_of(const ExprNode& node) {
       if (!test.is_constant()) return {};
       return value_of(*node.operands[test.bits(kBool) != 0 ? 1 : 2]);
     }
+    case ExprKind::kLibrary: return value_of(*node.operands.back());
+    case ExprKind::kPacked:
     case ExprKind::kAssembly: return {std::nullopt, true};
     case ExprKind::kArray:
     case ExprKind::kOffset:

@@ -168,7 +168,7 @@ class LoopAnalysis {
     };
     const auto* atomic = poll.as<Atomic>();
     if (atomic == nullptr) return std::ranges::any_of(body_, rewrites_it);
-    if (atomic->op == AtomicOp::kAdd || atomic->op == AtomicOp::kSub) {
+    if (atomic->op == AtomicOp::kAdd || atomic->op == AtomicOp::kSub || is_packed(atomic->op)) {
       return !atomic->value->is_constant() || atomic->value->bits() != 0;
     }
     if (atomic->op == AtomicOp::kIncrementWrap || atomic->op == AtomicOp::kDecrementWrap)

@@ -79,10 +79,11 @@ WarpLattice::Value WarpLattice::of_node(const ExprNode& node,
 
 WarpLattice::Value WarpLattice::of_warp(const Warp& warp, std::span<const Value> operands) {
   if (warp.op == WarpOp::kLane) return Value::kByLane;
-  const bool is_same = warp.op == WarpOp::kActive ||
-                       (warp.op == WarpOp::kBallot && is_uniform(operands[0])) ||
-                       (warp.op == WarpOp::kShuffle && is_uniform(operands[2]) &&
-                        warp.operands[3]->is_constant() && warp.operands[3]->bits() == kWarpSize);
+  const bool is_same =
+      warp.op == WarpOp::kActive ||
+      ((warp.op == WarpOp::kBallot || warp.op >= WarpOp::kReduceAdd) && is_uniform(operands[0])) ||
+      (warp.op == WarpOp::kShuffle && is_uniform(operands[2]) && warp.operands[3]->is_constant() &&
+       warp.operands[3]->bits() == kWarpSize);
   return is_same ? Value::kUniform : Value::kVarying;
 }
 

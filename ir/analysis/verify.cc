@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "ir/fold.h"
+#include "ir/library_calls.h"
 #include "ir/ptx.h"
 
 namespace sarek::ir {
@@ -168,10 +169,27 @@ class Verifier {
         if (!accepts(node.op(), type_of(0))) {
           require(false, absl::StrCat(name_of(node.op()), " does not take ", name_of(type_of(0))));
         }
+        require(node.accuracy() == Accuracy::kAccurate ||
+                    (node.type == kF32 && (node.is(Op::kDiv) || node.is(Op::kSqrt))),
+                "of the operations, only div and sqrt of f32 have variants");
         break;
       case ExprKind::kMath:
         check_operands(node, arity_of(node.math()));
         require(node.type == kF32 || node.type == kF64, "math functions take f32 or f64");
+        break;
+      case ExprKind::kPacked:
+        check_operands(node, node.packed().arity());
+        require(node.packed().accepts(type_of(0)),
+                "a packed operation does not take this packing or this type");
+        break;
+      case ExprKind::kLibrary:
+        require(library_function_arity(*node.text) == std::ssize(node.operands) - 1,
+                "no function of the library has this name and this number of arguments");
+        require(std::ranges::all_of(node.operands,
+                                    [](const Expr& operand) {
+                                      return operand->type.is_number() && operand->type.size() >= 4;
+                                    }),
+                "a function of the library takes and gives numbers of 32 or 64 bits");
         break;
       case ExprKind::kAssembly: {
         const auto fits = [](Type type) {
@@ -181,7 +199,7 @@ class Verifier {
                     std::ranges::all_of(node.operands,
                                         [&](const Expr& operand) { return fits(operand->type); }),
                 "ptx takes and gives f32, f64 and integers of 16 bits or more");
-        require(is_pure_ptx(*node.assembly), "ptx may only map registers to registers");
+        require(is_pure_ptx(*node.text), "ptx may only map registers to registers");
         break;
       }
     }

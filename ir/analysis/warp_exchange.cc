@@ -136,6 +136,8 @@ class ExchangeSearch {
       case ExprKind::kMath:
         if (const auto exact = power_or_logarithm(node, operand(0), operand(1))) return *exact;
         break;
+      case ExprKind::kLibrary: return operand(operands.size() - 1);
+      case ExprKind::kPacked:
       case ExprKind::kAssembly: break;
     }
     return sample_from(operand(0) + 3 * operand(1), node.type);
@@ -149,7 +151,8 @@ class ExchangeSearch {
     }
     LaneValues result;
     result.is_sampled =
-        node.kind == ExprKind::kMath || node.kind == ExprKind::kAssembly ||
+        node.kind == ExprKind::kMath || node.kind == ExprKind::kPacked ||
+        node.kind == ExprKind::kAssembly ||
         (node.kind == ExprKind::kVariable && kernel_.is_parameter(node.variable())) ||
         (node.kind == ExprKind::kPosition && !node.is(Position::kLocalId) &&
          !node.is(Position::kGroupSize));

@@ -13,7 +13,8 @@ inline constexpr Type kPointer = pointer_to(AddressSpace::kGeneric);
 class Builder {
  public:
   Kernel kernel;
-  Location location;  // Given to the statements that follow.
+  Location location;                  // Given to the statements that follow.
+  CacheHint hint = CacheHint::kNone;  // Likewise, to the accesses.
   bool has_fma = true;
 
   // For where the language does not say how often it rounds: whichever is faster.
@@ -23,6 +24,7 @@ class Builder {
 
   template <typename Node>
   void emit(Node node) {
+    if constexpr (requires { node.attributes; }) node.attributes.hint = hint;
     body_.push_back({std::move(node), location});
     ++statement_count_;
   }
@@ -82,9 +84,19 @@ inline Expr pointer_at(Expr address) {
 // A bool takes a byte.
 inline Type stored_type(Type type) { return type.is_bool() ? kU8 : type; }
 
-// As operation(), but f16 operands are computed in f32 and rounded back.
+inline Expr half_operation(PackedOp op, Operands operands) {
+  for (Expr& operand : operands) operand = bitcast(kU16, operand);
+  return bitcast(kF16, packed({op, Packing::kHalves}, std::move(operands)));
+}
+
+// As operation(), but it takes f16 too. What has no packed form is computed in f32.
 inline Expr arithmetic(Op op, Operands operands) {
   if (operands[0]->type != kF16) return operation(op, std::move(operands));
+  if (op == Op::kAdd || op == Op::kSub || op == Op::kMul)
+    return half_operation(op == Op::kAdd   ? PackedOp::kAdd
+                          : op == Op::kSub ? PackedOp::kSub
+                                           : PackedOp::kMul,
+                          std::move(operands));
   for (Expr& operand : operands) operand = convert(kF32, operand);
   const Expr result = operation(op, std::move(operands));
   return is_comparison(op) ? result : convert(kF16, result);

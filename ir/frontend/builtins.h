@@ -9,6 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
 #include "ir/frontend/builder.h"
+#include "ir/frontend/fast_math.h"
 
 namespace sarek::ir::frontend {
 
@@ -24,7 +25,7 @@ struct VectorCall {
   std::optional<Type> pointee = std::nullopt;
   int64_t pointee_bytes = 0;
   bool points_to_shared = false;
-  bool approximates = false;
+  FastMath fast_math = {};
 };
 
 // Calls a function of library.h. The value is null for void.
@@ -36,13 +37,13 @@ struct BuiltinCall {
   absl::string_view name;
   Operands arguments;
   Type result;  // Meaningless for a void function.
-  bool approximates = false;
+  FastMath fast_math = {};
 };
 
 // The caller converts these values to the result type. They are null for void.
 std::optional<Expr> lower_numeric_builtin(const BuiltinCall& call, Builder& builder,
                                           Library library);
-// CUDA's SIMD intrinsics.
+// CUDA's SIMD intrinsics, and the packed operations that the built-in headers name.
 std::optional<Expr> lower_packed_builtin(const BuiltinCall& call, Builder& builder);
 // Ids, barriers, atomics, warps and matrices.
 std::optional<Expr> lower_thread_builtin(const BuiltinCall& call, Builder& builder);

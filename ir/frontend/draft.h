@@ -5,7 +5,7 @@
 //  - A module's variable is `restrict` if it is a constant: it never changes, and each pointer in
 //  it
 //    is null or a relocation.
-//  - The alignment of an access may be marked as presumed.
+//  - The alignment of an access may be marked as presumed, or as that of a pair.
 #pragma once
 
 #include <cstdint>
@@ -15,5 +15,8 @@ namespace sarek::ir::frontend {
 // A bit of MemoryAttributes::alignment. The rest is that of the pointer's type, which memcpy does
 // not demand, and which a pointer to a packed member does not keep.
 inline constexpr uint32_t kPresumed = uint32_t{1} << 31;
+// Another. The u32 is a half2 or the like, which stays in one register so. In a buffer it becomes
+// two accesses, since a view may start at any half.
+inline constexpr uint32_t kPair = uint32_t{1} << 30;
 
 }  // namespace sarek::ir::frontend

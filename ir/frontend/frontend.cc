@@ -426,9 +426,6 @@ absl::StatusOr<Translation> read_once(Source source, Collect collect, PortableKe
                                       FileStates& seen) {
   if (std::error_code error; source.working_directory.empty())
     source.working_directory = std::filesystem::current_path(error);
-  const bool approximates = std::ranges::any_of(source.flags, [](const std::string& flag) {
-    return flag == "-cl-fast-relaxed-math" || flag == "-use_fast_math";
-  });
   std::optional<absl::StatusOr<Translation>> result;
   std::exception_ptr failure;
   for (bool has_library = false; !result;) {
@@ -444,9 +441,11 @@ absl::StatusOr<Translation> read_once(Source source, Collect collect, PortableKe
           }
           if (source.defines.size() != known) return;
           try {
-            result = (Collector(source, context, diagnostic_index,
-                                {has_library, approximates, source.device.has_fma}, portable).*
-                      collect)();
+            result =
+                (Collector(source, context, diagnostic_index,
+                           {has_library, frontend::FastMath::of(source), source.device.has_fma},
+                           portable).*
+                 collect)();
           } catch (const frontend::NeedsLibrary&) {
             has_library = true;
           } catch (...) {

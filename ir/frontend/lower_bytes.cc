@@ -45,14 +45,15 @@ std::vector<Lowering::Leaf> Lowering::pieces_of(const Span& span) const {
   for (int64_t start = 0; start < span.bytes; start += size_of(span.type)) {
     for (const Leaf& leaf : leaves) {
       const int64_t at = start + leaf.offset;
-      if (at >= span.bytes) continue;
+      if (at >= span.bytes || (!pieces.empty() && pieces.back().starts_pair && at < done)) continue;
       if (span.has_padding) fill_up_to(at);
       done = at;
       if (at + leaf.type.size() > span.bytes) {
         fill_up_to(span.bytes);
       } else {
-        pieces.push_back({at, leaf.type});
-        done += leaf.type.size();
+        const bool is_pair = leaf.starts_pair && at + kU32.size() <= span.bytes;
+        pieces.push_back({at, is_pair ? kU32 : leaf.type, is_pair});
+        done += pieces.back().type.size();
       }
     }
   }
@@ -134,20 +135,26 @@ Expr Lowering::address_of(const Place& whole, const Leaf& leaf) {
   return offset(whole.address, constant(kI32, leaf.offset / unit), unit);
 }
 
+MemoryAttributes Lowering::attributes_at(const Place& whole, const Leaf& leaf) const {
+  MemoryAttributes attributes = attributes_at(whole, leaf.offset, leaf.type);
+  if (leaf.starts_pair) attributes.alignment |= kPair;
+  return attributes;
+}
+
 // All loads of a step come before its stores, so that a compiler can merge each kind.
 void Lowering::copy_span(const Span& span, const Place& to, const Place& from) {
   walk(span, {to, from}, [&](const Places& at, const std::vector<Leaf>& pieces) {
     std::vector<Expr> values;
     values.reserve(pieces.size());
     for (const Leaf& piece : pieces)
-      values.push_back(out_.load(piece.type, address_of(at[1], piece),
-                                 attributes_at(at[1], piece.offset, piece.type)));
+      values.push_back(
+          out_.load(piece.type, address_of(at[1], piece), attributes_at(at[1], piece)));
     for (size_t i = 0; i < pieces.size(); ++i) store(at[0], pieces[i], values[i]);
   });
 }
 
 void Lowering::store(const Place& whole, const Leaf& leaf, const Expr& value) {
-  out_.emit(Store{address_of(whole, leaf), value, attributes_at(whole, leaf.offset, leaf.type)});
+  out_.emit(Store{address_of(whole, leaf), value, attributes_at(whole, leaf)});
 }
 
 void Lowering::zero_span(const Span& span, const Place& to) {

@@ -475,6 +475,8 @@ Expr Lowering::apply(const clang::BinaryOperator& expr, Expr left, Expr right) {
   // Only a shift's count may still have another type.
   right = convert(left->type, right);
   if (kind == clang::BO_GT || kind == clang::BO_GE) std::swap(left, right);
+  if (op == Op::kDiv && left->type == kF32)
+    return operation(op, {left, right}, fast_math_at(expr).division);
   return arithmetic(op, {left, right});
 }
 

@@ -2,7 +2,9 @@
 // its own. So it is a dependence like any other.
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
+#include "clang/AST/Attr.h"
 #include "ir/analysis/provenance.h"
 #include "ir/fold.h"
 #include "ir/frontend/lowering.h"
@@ -19,6 +21,8 @@ constexpr int64_t kMaxCopiedBytes = 64;
 const void* identity_of(const clang::VarDecl& declaration) {
   return declaration.getAnyInitializer();
 }
+
+std::string key_of(const ModuleVariable& variable) { return "variable " + variable.name; }
 
 }  // namespace
 
@@ -37,7 +41,7 @@ Expr Lowering::supplied(const std::string& key, const std::string& name, Paramet
 }
 
 Expr Lowering::supplied(Section section, const std::string& name, std::optional<Type> pointee) {
-  const std::string key = "variable " + section.variable.name;
+  const std::string key = key_of(section.variable);
   const bool is_constant = section.is_immutable && !section.has_foreign_address;
   return supplied(key, name, {pointee, is_constant, std::move(section.variable)});
 }
@@ -78,9 +82,15 @@ Place Lowering::storage_of(const clang::VarDecl& declaration) {
   }
   // The runtime gives it the greatest alignment, wherever a kernel can tell.
   checked_alignment(name, context_.getDeclAlign(declaration.getMostRecentDecl()).getQuantity());
+  const uint64_t bytes = object.variable.bytes;
+  const std::string own_key = key_of(object.variable);
   Place buffer{type,
                supplied(std::move(image.object), name, pointee_of(context_.getPointerType(type)))};
   globals_[key] = buffer;
+  // Clang gives the attribute to plain constants too, which nvcc leaves in global memory.
+  if (const auto* space = declaration.getMostRecentDecl()->getAttr<clang::CUDAConstantAttr>();
+      space != nullptr && !space->isImplicit() && std::in_range<uint32_t>(bytes))
+    supplied_[supplied_by_key_.at(own_key)].second.constant_bytes = bytes;
   if (image.literals.variable.bytes != 0)
     supplied(std::move(image.literals), name + "_literals", std::nullopt);
   for (const clang::VarDecl* target : image.targets) {

@@ -8,6 +8,7 @@
 #include "ir/frontend/builtins.h"
 #include "ir/frontend/format.h"
 #include "ir/frontend/lowering.h"
+#include "ir/library_calls.h"
 #include "ir/messages.h"
 
 namespace sarek::ir::frontend {
@@ -28,6 +29,17 @@ const clang::StringLiteral* literal_in(const clang::Expr* expr) {
   return dyn_cast<clang::StringLiteral>(expr);
 }
 
+Operands as_library_call(const VectorCall& call, const Operands& portable) {
+  Operands arguments;
+  for (const Operands& argument : call.arguments) arguments.push_back(argument.front());
+  for (const absl::string_view name :
+       {absl::string_view(call.name), absl::StripSuffix(call.name, "f")}) {
+    if (library_function_arity(name) == std::ssize(arguments))
+      return {library_call(std::string(name), std::move(arguments), portable.front())};
+  }
+  return portable;
+}
+
 }  // namespace
 
 bool Lowering::is_intrinsic(const clang::CallExpr& expr) const {
@@ -38,6 +50,12 @@ bool Lowering::is_intrinsic(const clang::CallExpr& expr) const {
   // Clang declares some anew for each combination of address spaces.
   return first->isImplicit() || first->getNameAsString().starts_with("__builtin_mem") ||
          context_.getSourceManager().isInSystemHeader(first->getLocation());
+}
+
+// The built-in headers rely on exact arithmetic.
+FastMath Lowering::fast_math_at(const clang::Expr& expr) const {
+  if (!context_.getSourceManager().isInSystemHeader(expr.getExprLoc())) return options_.fast_math;
+  return {.intrinsics = options_.fast_math.intrinsics};
 }
 
 Operands Lowering::intrinsic(const clang::CallExpr& expr) {
@@ -75,7 +93,7 @@ Operands Lowering::intrinsic(const clang::CallExpr& expr) {
       result->isVoidType() ? 0
       : vector != nullptr  ? vector->getNumElements()
                            : 1};
-  builtin.approximates = options_.approximates;
+  builtin.fast_math = fast_math_at(expr);
   for (const clang::Expr* argument : expr.arguments()) {
     if (is_object(argument->getType())) refuse("the function '" + name + "'");
     const Expr known =
@@ -95,7 +113,7 @@ Operands Lowering::intrinsic(const clang::CallExpr& expr) {
         return from_library(wanted, arguments);
       });
   if (!lowered) refuse("the built-in function '" + name + "'");
-  return *lowered;
+  return context_.getLangOpts().CUDA ? as_library_call(builtin, *lowered) : *lowered;
 }
 
 // Inlines the overload of __sarek_NAME that takes these types.

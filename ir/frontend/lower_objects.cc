@@ -1,6 +1,7 @@
 // Structs, unions and arrays have C's layout, and are always in memory.
 #include <algorithm>
 
+#include "clang/AST/Attr.h"
 #include "clang/AST/RecordLayout.h"
 #include "ir/frontend/lowering.h"
 
@@ -63,6 +64,11 @@ void Lowering::add_leaves(clang::QualType type, int64_t start, std::vector<Leaf>
     const int size = static_cast<int>(std::min<int64_t>(4, layout.getAlignment().getQuantity()));
     for (int64_t at = 0; at < size_of(type); at += size)
       leaves.push_back({start + at, integer_type(size, false)});
+    return;
+  }
+  if (const auto* note = record.getAttr<clang::AnnotateAttr>();
+      note != nullptr && note->getAnnotation() == "sarek pair") {
+    leaves.insert(leaves.end(), {{start, kU16, true}, {start + 2, kU16}});
     return;
   }
   if (const auto* cpp = dyn_cast<clang::CXXRecordDecl>(&record)) {

@@ -155,7 +155,7 @@ void Lowering::add_parameter(const clang::ParmVarDecl& parameter) {
     if (size_of(declared) > kMaxArgumentBytes) refuse("an argument of over 32 KiB");
     std::vector<Leaf> leaves = leaves_of(declared);
     if (leaves.empty() || leaves[0].offset != 0) leaves.insert(leaves.begin(), {0, kU8});
-    for (const auto& [distance, type] : leaves) {
+    for (const auto& [distance, type, starts_pair] : leaves) {
       const Field field{
           static_cast<uint32_t>(distance), static_cast<uint32_t>(size_of(declared)),
           static_cast<uint32_t>(context_.getTypeAlignInChars(declared).getQuantity())};

@@ -14,6 +14,7 @@
 #include "clang/AST/ExprCXX.h"
 #include "ir/frontend/builder.h"
 #include "ir/frontend/draft.h"
+#include "ir/frontend/fast_math.h"
 #include "ir/frontend/unsupported.h"
 
 namespace sarek::ir::frontend {
@@ -41,7 +42,7 @@ struct Place {
 
 struct LoweringOptions {
   bool has_library;
-  bool approximates;  // Fast math.
+  FastMath fast_math;
   bool has_fma = true;
   std::function<bool(const clang::FunctionDecl&)> has_error = nullptr;
 };
@@ -67,6 +68,7 @@ class Lowering {
   struct Leaf {
     int64_t offset;
     Type type;
+    bool starts_pair = false;  // See kPair. Of a piece: it is the whole pair.
   };
 
   // Of an assignment or an increment.
@@ -195,6 +197,7 @@ class Lowering {
   Place bytes_at(const Place& whole, int64_t distance) const;
   Place byte_at(const Place& block, const Expr& index);
   static Expr address_of(const Place& whole, const Leaf& leaf);
+  MemoryAttributes attributes_at(const Place& whole, const Leaf& leaf) const;
   void store(const Place& whole, const Leaf& leaf, const Expr& value);
   void walk(Span span, const Places& starts, Step step);
   void copy_span(const Span& span, const Place& to, const Place& from);
@@ -242,6 +245,7 @@ class Lowering {
   void return_from(const clang::ReturnStmt& stmt);
 
   // lower_assembly.cc
+  FastMath fast_math_at(const clang::Expr& expr) const;
   void assembly_statement(const clang::GCCAsmStmt& stmt);
 
   // lower_expressions.cc

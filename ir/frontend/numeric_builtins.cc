@@ -28,7 +28,15 @@ Lowered lower_pair_function(const BuiltinCall& call, Builder& builder) {
     return first;
   };
   const Expr zero = float_constant(x->type, 0);
-  if (call.name == "sincos") return give(math(Math::kSin, {x}), math(Math::kCos, {x}));
+  if (call.name == "sincos" || call.name == "sincosf") {
+    const Accuracy accuracy = x->type == kF32 ? call.fast_math.functions : Accuracy::kAccurate;
+    const Expr sine = math(Math::kSin, {x}, accuracy);
+    const Expr cosine = math(Math::kCos, {x}, accuracy);
+    if (call.arguments.size() == 2) return give(sine, cosine);
+    give(nullptr, sine);  // CUDA's has a pointer for each.
+    builder.emit(Store{call.arguments[2], cosine, {static_cast<uint32_t>(type.size())}});
+    return Expr{};
+  }
   if (call.name == "modf" || call.name == "modff") {
     const Expr whole = unary(Op::kTrunc, x);
     const Expr fraction = select(binary(Op::kEq, x, whole), zero, binary(Op::kSub, x, whole));
@@ -79,6 +87,20 @@ Lowered lower_with_rounding(const BuiltinCall& call, Builder& builder, Library l
   const bool is_fma = absl::StartsWith(call.name, "__fma");
   return library(absl::StrCat("directed_", is_fma ? "fma" : call.name.substr(3, last - 3)),
                  arguments);
+}
+
+// The divisions and square roots that may be approximate.
+Lowered lower_fast_operation(const BuiltinCall& call) {
+  const Operands& arguments = call.arguments;
+  if (arguments[0]->type != kF32) return std::nullopt;
+  if (call.name == "sqrt" || call.name == "sqrtf")
+    return operation(Op::kSqrt, arguments, call.fast_math.roots);
+  if (call.name == "fdividef") return operation(Op::kDiv, arguments, call.fast_math.division);
+  if (call.name == "__fdividef") return operation(Op::kDiv, arguments, call.fast_math.intrinsics);
+  if (call.name == "native_sqrt") return operation(Op::kSqrt, arguments, Accuracy::kFlushing);
+  if (call.name == "native_divide") return operation(Op::kDiv, arguments, Accuracy::kFlushing);
+  if (call.name != "native_recip") return std::nullopt;
+  return operation(Op::kDiv, {float_constant(kF32, 1), arguments[0]}, Accuracy::kFlushing);
 }
 
 Lowered lower_operation(absl::string_view name, const Operands& arguments) {
@@ -163,28 +185,6 @@ Expr circular_function(bool is_sine, const Expr& x, Builder& builder) {
                 is_sine ? binary(Op::kCopySign, zero, x) : unary(Op::kAbs, value), value);
 }
 
-// a * b + c for floats that hold 16-bit ones. It rounds to odd, so that a later rounding to 16 bits
-// is the only one that shows. The product is exact, unless it `may_leave_range`.
-Expr odd_fma(const Operands& arguments, bool may_leave_range, Builder& builder) {
-  const auto minus = [](const Expr& a, const Expr& b) { return binary(Op::kSub, a, b); };
-  const Expr zero = float_constant(kF32, 0);
-  const Expr& addend = arguments[2];
-  const Expr product = builder.hold(binary(Op::kMul, arguments[0], arguments[1]));
-  const Expr sum = builder.hold(may_leave_range ? operation(Op::kFma, arguments)
-                                                : binary(Op::kAdd, product, addend));
-  const Expr part = builder.hold(minus(sum, product));
-  const Expr lost =
-      builder.hold(binary(Op::kAdd, minus(product, minus(sum, part)), minus(addend, part)));
-  const Expr bits = bitcast(kU32, sum);
-  const Expr has_grown =
-      binary(Op::kShr, binary(Op::kXor, bits, bitcast(kU32, lost)), constant(kU32, 31));
-  const Expr odd = binary(Op::kOr, minus(bits, has_grown), constant(kU32, 1));
-  // A device's fma may flush a sum that its subtraction keeps.
-  const Expr size = may_leave_range ? select(binary(Op::kEq, sum, zero), zero, lost) : lost;
-  const Expr is_inexact = binary(Op::kLt, zero, unary(Op::kAbs, size));
-  return bitcast(kF32, select(is_inexact, odd, bits));
-}
-
 Lowered lower_float_function(absl::string_view name, const Operands& arguments, Builder& builder) {
   const Expr& x = arguments[0];
   const Expr& y = arguments.back();
@@ -215,8 +215,6 @@ Lowered lower_float_function(absl::string_view name, const Operands& arguments, 
   if (name == "sinpi" || name == "cospi") return circular_function(name == "sinpi", x, builder);
   if (name == "pown") return integer_power(x, y, builder);
   if (name == "powr") return real_power(x, y);
-  if (name == "fma_of_halves") return odd_fma(arguments, false, builder);
-  if (name == "fma_of_bfloats") return odd_fma(arguments, true, builder);
   if (name == "sign") {
     return select(binary(Op::kLt, number(0), magnitude), binary(Op::kCopySign, number(1), x),
                   select(binary(Op::kEq, x, x), x, number(0)));
@@ -230,7 +228,6 @@ Lowered lower_any_function(absl::string_view name, const Operands& arguments) {
   if (name == "clamp") return clamped(x, arguments[1], z);
   if (name == "select") return select(convert(kBool, z), arguments[1], x);
   if (name == "mad24") return binary(Op::kAdd, binary(Op::kMul, x, arguments[1]), z);
-  if (name == "dp4a") return binary(Op::kAdd, binary(Op::kDot4, x, arguments[1]), z);
   if (name == "mad_hi") return binary(Op::kAdd, binary(Op::kMulHigh, x, arguments[1]), z);
   if (name == "bitselect") {
     const Type bits = integer_type(x->type.size(), false);
@@ -288,6 +285,9 @@ std::optional<Expr> lower_numeric_builtin(const BuiltinCall& call, Builder& buil
   if (Lowered result = lower_conversion(call, builder)) return result;
   if (Lowered result = lower_with_rounding(call, builder, library)) return result;
   if (Lowered result = lower_packed_builtin(call, builder)) return result;
+  if (call.name == "fma" && call.result == kF16)
+    return half_operation(PackedOp::kFma, call.arguments);
+  if (Lowered result = lower_fast_operation(call)) return result;
   Operands arguments = call.arguments;
   const bool is_bitwise = call.name == "bitselect" || call.name == "select" ||
                           call.name == "nextafter" || call.name == "isnormal";
@@ -295,7 +295,6 @@ std::optional<Expr> lower_numeric_builtin(const BuiltinCall& call, Builder& buil
     if (argument->type == kF16 && !is_bitwise) argument = convert(kF32, argument);
   }
   absl::string_view name = call.name;
-  if (name == "fma" && call.result == kF16) name = "fma_of_halves";
   if (name == "native_powr") name = "native_pow";
   // These may be inexact, but not at special values, as the fast variants may.
   absl::ConsumePrefix(&name, "half_");
@@ -305,9 +304,10 @@ std::optional<Expr> lower_numeric_builtin(const BuiltinCall& call, Builder& buil
                             [](const Expr& argument) { return argument->type.is_pointer(); }))
       return std::nullopt;
     if (const auto function = math_named(stem); function && !absl::EndsWith(stem, "pi")) {
-      // A fast power takes no negative base, which only its own name promises.
       return math(*function, arguments,
-                  is_fast || (call.approximates && arguments[0]->type == kF32 && stem != "pow"));
+                  is_fast                      ? call.fast_math.intrinsics
+                  : arguments[0]->type == kF32 ? call.fast_math.of_function(*function)
+                                               : Accuracy::kAccurate);
     }
     if (Lowered result = lower_operation(stem, arguments)) return result;
     if (Lowered result = lower_any_function(stem, arguments)) return result;

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "ir/analysis/invariants.h"
+#include "ir/fold.h"
+#include "ir/frontend/draft.h"
 #include "ir/passes/passes.h"
 #include "ir/rewrite.h"
 
@@ -33,6 +35,34 @@ Kernel name_private_places(Kernel kernel) {
   return remove_dead_code(std::move(kernel));
 }
 
+void settle_pairs(Kernel& kernel) {
+  rewrite_statements(kernel.body, [&](Stmt stmt, Body& out) {
+    auto* load = stmt.as<Load>();
+    if (attributes_of(stmt) == nullptr || (attributes_of(stmt)->alignment & kPair) == 0)
+      return out.push_back(std::move(stmt));
+    MemoryAttributes& first = load != nullptr ? load->attributes : stmt.as<Store>()->attributes;
+    first.alignment &= ~kPair;
+    const Expr& address = *parts_of(stmt).address;
+    if (root_of(address)->kind == ExprKind::kArray) return out.push_back(std::move(stmt));
+    MemoryAttributes second = first;
+    second.alignment = std::min(first.alignment & ~kPresumed, 2U) | (first.alignment & kPresumed);
+    const Expr next = offset(address, constant(kI32, 1), 2);
+    const auto emit = [&](auto node) { out.push_back({std::move(node), stmt.location}); };
+    if (load == nullptr) {
+      const Expr pair = kernel.read(kernel.add_variable("pair", kU32));
+      emit(Assign{pair->variable(), stmt.as<Store>()->value});
+      emit(Store{address, convert(kU16, pair), first});
+      return emit(Store{next, convert(kU16, binary(Op::kShr, pair, word(16))), second});
+    }
+    const Expr low = kernel.read(kernel.add_variable("low", kU16));
+    const Expr high = kernel.read(kernel.add_variable("high", kU16));
+    emit(Load{low->variable(), kU16, address, first});
+    emit(Load{high->variable(), kU16, next, second});
+    emit(Assign{load->target, binary(Op::kOr, convert(kU32, low),
+                                     binary(Op::kShl, convert(kU32, high), word(16)))});
+  });
+}
+
 }  // namespace
 
 Kernel settle_memory(Kernel kernel) {
@@ -50,6 +80,7 @@ Kernel settle_memory(Kernel kernel) {
     array.element = kU32;
   }
   kernel = settle_pointers(std::move(kernel));
+  settle_pairs(kernel);
   settle_alignments(kernel);
   for (Parameter& parameter : kernel.parameters) {
     if (parameter.as<ModuleVariable>() != nullptr) parameter.is_restrict = false;

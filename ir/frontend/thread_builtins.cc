@@ -115,8 +115,10 @@ std::optional<Expr> lower_relaxed_atomic(const BuiltinCall& call, Scope scope, B
       {"exchange", AtomicOp::kExchange},
       {"Inc", AtomicOp::kIncrementWrap},
       {"Dec", AtomicOp::kDecrementWrap},
+      {"add_f16", AtomicOp::kAddHalves},
+      {"add_bf16", AtomicOp::kAddBfloats},
   };
-  absl::string_view name = call.name;
+  absl::string_view name = absl::StripPrefix(call.name, "__sarek_");
   const bool prefixed = absl::ConsumePrefix(&name, "atomic_") ||
                         absl::ConsumePrefix(&name, "atom_") || absl::ConsumePrefix(&name, "atomic");
   if (!prefixed || !call.arguments[0]->type.is_pointer()) return std::nullopt;
@@ -211,6 +213,10 @@ std::optional<Expr> lower_query(const BuiltinCall& call, Builder& builder) {
     return linear_thread_id();
   if (call.name == "get_work_dim") return once(builder.dimensions, "dimensions", kU32);
   if (call.name == "__sarek_rereads") return once(builder.rereads, kRereadsName, kBool);
+  if (call.name == "__sarek_hint") {
+    builder.hint = static_cast<CacheHint>(call.arguments[0]->bits());
+    return Expr{};
+  }
   if (call.name != "__sarek_sub_group_width" && call.name != "__sarek_scratch") return std::nullopt;
   const uint32_t width = builder.sub_group_size;
   if (!std::has_single_bit(width) || width > kWarpSize)

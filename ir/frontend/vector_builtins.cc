@@ -173,7 +173,7 @@ Components lower_by_component(const VectorCall& call, Builder& builder, Library 
   const bool is_test = absl::StartsWith(call.name, "is") || call.name == "signbit";
   Operands results;
   for (size_t i = 0; i < std::max<size_t>(1, call.count); ++i) {
-    BuiltinCall one{call.name, {}, call.result, call.approximates};
+    BuiltinCall one{call.name, {}, call.result, call.fast_math};
     for (const Operands& argument : call.arguments) {
       Expr part = argument[argument.size() == 1 ? 0 : i];
       if (part->type.is_pointer() && i != 0 && call.pointee)

@@ -34,7 +34,7 @@ Kernel normalise_shuffles(Kernel kernel) {
                         [](const Stmt& loop) { return any_of<Stmt>(loop, meets_warp); });
   const Expr lane = kernel.read(kernel.add_variable("lane", kU32));
   rewrite_statements(kernel.body, [&](Stmt stmt, Body& out) {
-    if (auto* warp = stmt.as<Warp>(); warp != nullptr && warp->op >= WarpOp::kShuffle) {
+    if (auto* warp = stmt.as<Warp>(); warp != nullptr && is_shuffle(warp->op)) {
       out.push_back({Warp{WarpOp::kLane, lane->variable(), {}}, stmt.location});
       warp->operands[2] = source_lane(*warp, lane);
       warp->operands[3] = constant(kU32, kWarpSize);

@@ -3,6 +3,7 @@
 
 #include "ir/analysis/invariants.h"
 #include "ir/fold.h"
+#include "ir/passes/expand_packed.h"
 #include "ir/passes/passes.h"
 #include "ir/rewrite.h"
 
@@ -60,7 +61,8 @@ Expr negated(const Expr& condition) {
 // Floats get no algebra: x + 0 and x * 1 are not x for every encoding.
 Expr simplify_operation(const Expr& expr) {
   const Operands& operands = expr->operands;
-  if (std::ranges::all_of(operands, [](const Expr& operand) { return operand->is_constant(); })) {
+  if (expr->accuracy() == Accuracy::kApproximate) return expr;
+  if (std::ranges::all_of(operands, &ExprNode::is_constant)) {
     const auto bits = [&](size_t i) { return i < operands.size() ? operands[i]->bits() : 0; };
     return constant(expr->type, evaluate(expr->op(), operands[0]->type, bits(0), bits(1), bits(2)));
   }
@@ -107,12 +109,23 @@ Expr simplify_bitcast(const Expr& expr) {
   return returns ? value->operands[0] : expr;
 }
 
+Expr simplify_node(const Expr& expr);
+
+Expr simplify_packed(const Expr& expr) {
+  if (!std::ranges::all_of(expr->operands, &ExprNode::is_constant)) return expr;
+  const auto folded = [](const Expr& value) { return rewrite(value, simplify_node); };
+  return folded(expand_packed(*expr, folded));
+}
+
 Expr simplify_node(const Expr& expr) {
   const Operands& operands = expr->operands;
   switch (expr->kind) {
     case ExprKind::kOperation: return simplify_operation(expr);
     case ExprKind::kConvert: return simplify_conversion(expr);
     case ExprKind::kBitcast: return simplify_bitcast(expr);
+    case ExprKind::kPacked: return simplify_packed(expr);
+    case ExprKind::kLibrary:  // All that give integers are exact.
+      return expr->type.is_integer() && operands.back()->is_constant() ? operands.back() : expr;
     case ExprKind::kSelect:
       if (!operands[0]->is_constant()) return expr;
       return operands[operands[0]->bits() != 0 ? 1 : 2];
@@ -128,6 +141,7 @@ Expr simplify_node(const Expr& expr) {
 }
 
 bool computes_with_floats(const ExprNode& node) {
+  if (node.kind == ExprKind::kPacked) return node.packed().is_float();
   return (node.kind == ExprKind::kOperation || node.kind == ExprKind::kConvert) &&
          (node.type.is_float() || node.operands[0]->type.is_float());
 }

@@ -137,6 +137,7 @@ class KernelParser {
       Parameter& parameter = kernel_.parameters.emplace_back();
       if (in_.accept("to")) parameter.pointee = type();
       parameter.is_restrict = in_.accept("restrict");
+      if (in_.accept("constant")) parameter.constant_bytes = in_.number<uint32_t>();
       read_role(parameter);
     }
     while (in_.accept("var")) declare_variable();
@@ -249,6 +250,11 @@ class KernelParser {
     return result;
   }
 
+  Accuracy accuracy() {
+    return in_.accept(".") ? in_.name(accuracy_named, "approx, flushing or relaxed")
+                           : Accuracy::kAccurate;
+  }
+
   Expr expression(int depth) {
     if (depth >= kMaxNesting)
       in_.fail("an expression is nested too deeply: the limit is 1,000 levels");
@@ -272,12 +278,25 @@ class KernelParser {
       return offset_global_id(axis);
     }
     if (const auto op = in_.accept_name(op_named)) {
-      return operation(*op, operands(arity_of(*op), depth));
+      const Accuracy variant = accuracy();
+      return operation(*op, operands(arity_of(*op), depth), variant);
     }
     if (const auto function = in_.accept_name(math_named)) {
-      const bool approximate = in_.accept(".");
-      if (approximate) in_.expect("approx");
-      return math(*function, operands(arity_of(*function), depth), approximate);
+      const Accuracy variant = accuracy();
+      return math(*function, operands(arity_of(*function), depth), variant);
+    }
+    if (in_.accept("packed")) {
+      in_.expect(".");
+      const PackedOp op = in_.name(packed_op_named, "a packed operation");
+      in_.expect(".");
+      const Packed which{op, in_.name(packing_named, "a packing")};
+      return packed(which, operands(which.arity(), depth));
+    }
+    if (in_.accept("library")) {
+      std::string name = in_.string();
+      Operands arguments = operands(kAnyCount, depth);
+      in_.expect("else");
+      return library_call(std::move(name), std::move(arguments), expression(depth + 1));
     }
     if (in_.accept("offset")) {
       const Operands parts = operands(2, depth, ",");
@@ -301,7 +320,13 @@ class KernelParser {
   }
 
   MemoryAttributes attributes(Type accessed) {
-    return {alignment_or(accessed.size()), in_.accept("volatile")};
+    MemoryAttributes result{alignment_or(accessed.size()), in_.accept("volatile")};
+    if (!in_.accept("cache")) return result;
+    for (size_t hint = 1; hint < kCacheHintNames.size(); ++hint) {
+      result.hint = static_cast<CacheHint>(hint);
+      if (in_.accept(kCacheHintNames[hint])) return result;
+    }
+    in_.fail_expecting("a cache hint");
   }
 
   Location location() {
@@ -439,9 +464,11 @@ absl::StatusOr<std::vector<Kernel>> parse(absl::string_view text, absl::string_v
   try {
     Scanner in(text, origin);
     in.expect("sarek_ir");
-    if (!in.accept(absl::StrCat(kTextVersion))) {
-      in.fail_expecting(absl::StrCat("IR version ", kTextVersion, ", which this release reads"));
-    }
+    int version = kNewestTextVersion;
+    while (version > 0 && !in.accept(absl::StrCat(version))) --version;
+    if (version == 0)
+      in.fail_expecting(
+          absl::StrCat("IR version 1 to ", kNewestTextVersion, ", which this release reads"));
     while (!in.at_end()) kernels.push_back(KernelParser(in).parse());
   } catch (const ParseError& error) {
     return absl::InvalidArgumentError(error.what());

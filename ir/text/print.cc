@@ -48,6 +48,7 @@ class Printer {
         const Parameter& parameter = kernel.parameters[id];
         if (parameter.pointee) write(" to ", name_of(*parameter.pointee));
         if (parameter.is_restrict) write(" restrict");
+        if (parameter.constant_bytes != 0) write_since(2, " constant ", parameter.constant_bytes);
         print_role(parameter);
       }
       write("\n");
@@ -63,10 +64,25 @@ class Printer {
     write("}\n");
   }
 
+  int version = 1;  // The oldest that has all that was printed.
+
  private:
   template <typename... Pieces>
   void write(const Pieces&... pieces) {
     absl::StrAppend(&out_, pieces...);
+  }
+
+  template <typename... Pieces>
+  void write_since(int first_version, const Pieces&... pieces) {
+    version = std::max(version, first_version);
+    write(pieces...);
+  }
+
+  void print_accuracy(const ExprNode& node) {
+    const Accuracy accuracy = node.accuracy();
+    if (accuracy != Accuracy::kAccurate)
+      write_since(node.kind == ExprKind::kMath && accuracy == Accuracy::kApproximate ? 1 : 2, ".",
+                  name_of(accuracy));
   }
 
   void print_role(const Parameter& parameter) {
@@ -123,12 +139,21 @@ class Printer {
         return print_operands(node.operands, absl::StrCat(", ", node.scale()));
       case ExprKind::kConvert: write("convert.", name_of(node.type)); break;
       case ExprKind::kBitcast: write("bitcast.", name_of(node.type)); break;
-      case ExprKind::kAssembly:
-        write("ptx.", name_of(node.type), " ", quoted(*node.assembly));
-        break;
+      case ExprKind::kAssembly: write("ptx.", name_of(node.type), " ", quoted(*node.text)); break;
       case ExprKind::kSelect: write("select"); break;
-      case ExprKind::kOperation: write(name_of(node.op())); break;
-      case ExprKind::kMath: write(name_of(node.math()), node.approximate() ? ".approx" : ""); break;
+      case ExprKind::kOperation:
+      case ExprKind::kMath:
+        write(node.kind == ExprKind::kMath ? name_of(node.math()) : name_of(node.op()));
+        print_accuracy(node);
+        break;
+      case ExprKind::kPacked:
+        write_since(2, "packed.", name_of(node.packed().op), ".", name_of(node.packed().packing));
+        break;
+      case ExprKind::kLibrary:
+        write_since(2, "library ", quoted(*node.text));
+        print_operands({node.operands.begin(), node.operands.end() - 1});
+        write(" else ");
+        return print(*node.operands.back());
     }
     print_operands(node.operands);
   }
@@ -138,6 +163,8 @@ class Printer {
       write(" align ", attributes.alignment);
     }
     if (attributes.is_volatile) write(" volatile");
+    if (attributes.hint != CacheHint::kNone)
+      write_since(2, " cache ", kCacheHintNames[static_cast<int>(attributes.hint)]);
   }
 
   void print_braced(const Body& body, int depth) {
@@ -173,7 +200,7 @@ class Printer {
           print(s.attributes, s.value->type);
         },
         [&](const Atomic& s) {
-          write("%", s.target, " = atomic.", name_of(s.op));
+          write_since(is_packed(s.op) ? 2 : 1, "%", s.target, " = atomic.", name_of(s.op));
           if (s.scope != Scope::kDevice) write(".", name_of(s.scope));
           Operands operands = {s.address, s.value};
           if (s.expected) operands.push_back(s.expected);
@@ -207,7 +234,7 @@ class Printer {
         },
         [&](const Warp& s) {
           if (s.op != WarpOp::kSync) write("%", s.target, " = ");
-          write("warp.", name_of(s.op));
+          write_since(is_collective(s.op) ? 2 : 1, "warp.", name_of(s.op));
           print_operands(s.operands);
         },
         [&](const MatrixAccess& s) {
@@ -246,9 +273,10 @@ class Printer {
 }  // namespace
 
 std::string print(std::span<const Kernel* const> kernels) {
-  std::string text = absl::StrCat("sarek_ir ", kTextVersion, "\n");
-  for (const Kernel* kernel : kernels) Printer(text).print(*kernel);
-  return text;
+  std::string text;
+  Printer printer(text);
+  for (const Kernel* kernel : kernels) printer.print(*kernel);
+  return absl::StrCat("sarek_ir ", printer.version, "\n", text);
 }
 
 std::string print(const Kernel& kernel) { return print(std::array{&kernel}); }

@@ -12,8 +12,9 @@
 
 namespace sarek::ir {
 
-inline constexpr int kTextVersion = 1;
+inline constexpr int kNewestTextVersion = 2;
 
+// In the oldest version that can say it all.
 std::string print(std::span<const Kernel* const> kernels);
 std::string print(const Kernel& kernel);
 

@@ -53,7 +53,7 @@ class Allocation final : public jit::Storage {
     return released_as_.load(std::memory_order_acquire) - 1 < as_of;
   }
   // The host or another library may see any store.
-  void mark_exported() { exported_ = true; }
+  void mark_exported();
   bool is_exported() const { return exported_; }
 
   const uint64_t id = jit::next_id();  // Unlike its address, this is never reused.

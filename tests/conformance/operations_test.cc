@@ -80,7 +80,8 @@ TEST_F(Operations, AgreeWithTheirDefinitionOnEdgeValues) {
       kernel.body.push_back({ir::Load{operands.back()->variable(), type, address, {8}}});
     }
     std::vector<ir::Expr> results;
-    for (auto op = Op::kNeg; op <= Op::kDot4; op = static_cast<Op>(static_cast<int>(op) + 1)) {
+    for (auto op = Op::kNeg; op <= Op::kLeadingZeros;
+         op = static_cast<Op>(static_cast<int>(op) + 1)) {
       if (!ir::accepts(op, type)) continue;
       ir::Operands some = {operands[0], operands[1], operands[0]};
       some.resize(ir::arity_of(op));

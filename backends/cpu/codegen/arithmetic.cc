@@ -91,8 +91,7 @@ Value* float_operation(Builder& b, Op op, llvm::ArrayRef<Value*> operands) {
     case Op::kShl:
     case Op::kShr:
     case Op::kPopCount:
-    case Op::kLeadingZeros:
-    case Op::kDot4: break;  // The verifier allows these on integers only.
+    case Op::kLeadingZeros: break;  // The verifier allows these on integers only.
   }
   return x;
 }
@@ -123,18 +122,6 @@ Value* high_product(Builder& b, ir::Type type, Value* x, Value* y) {
   return b.CreateTrunc(b.CreateLShr(product, type.bits()), x->getType());
 }
 
-Value* dot_by_bytes(Builder& b, bool is_signed, Value* x, Value* y) {
-  Value* sum = integer_like(x, 0);
-  for (const int shift : {24, 16, 8, 0}) {
-    const auto byte = [&](Value* word) {
-      Value* top = b.CreateShl(word, shift);
-      return is_signed ? b.CreateAShr(top, 24) : b.CreateLShr(top, 24);
-    };
-    sum = b.CreateAdd(sum, b.CreateMul(byte(x), byte(y)));
-  }
-  return sum;
-}
-
 Value* integer_operation(Builder& b, Op op, ir::Type type, Value* x, Value* y) {
   const bool is_signed = type.is_signed();
   const auto count = [&] { return b.CreateAnd(y, type.bits() - 1); };
@@ -163,7 +150,6 @@ Value* integer_operation(Builder& b, Op op, ir::Type type, Value* x, Value* y) {
     case Op::kLe: return is_signed ? b.CreateICmpSLE(x, y) : b.CreateICmpULE(x, y);
     case Op::kPopCount: return b.CreateUnaryIntrinsic(Intrinsic::ctpop, x);
     case Op::kLeadingZeros: return b.CreateBinaryIntrinsic(Intrinsic::ctlz, x, b.getFalse());
-    case Op::kDot4: return dot_by_bytes(b, is_signed, x, y);
     case Op::kFma:
     case Op::kSqrt:
     case Op::kFloor:

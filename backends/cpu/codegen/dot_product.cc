@@ -14,6 +14,18 @@ int words_in(llvm::Value* value) {
   return vector != nullptr ? static_cast<int>(vector->getNumElements()) : 1;
 }
 
+llvm::Value* dot_by_bytes(Builder& b, bool is_signed, llvm::Value* x, llvm::Value* y) {
+  llvm::Value* sum = llvm::Constant::getNullValue(x->getType());
+  for (const int shift : {24, 16, 8, 0}) {
+    const auto byte = [&](llvm::Value* word) {
+      llvm::Value* top = b.CreateShl(word, shift);
+      return is_signed ? b.CreateAShr(top, 24) : b.CreateLShr(top, 24);
+    };
+    sum = b.CreateAdd(sum, b.CreateMul(byte(x), byte(y)));
+  }
+  return sum;
+}
+
 // The instruction takes unsigned bytes times signed ones. Flipping the top bits moves one side's
 // bytes by 128 into the other range, and a second product takes that out again.
 llvm::Value* dot_by_vnni(Builder& b, bool is_signed, llvm::Value* x, llvm::Value* y) {
@@ -46,17 +58,17 @@ llvm::Value* dot_by_pairs(Builder& b, bool is_signed, llvm::Value* x, llvm::Valu
 
 }  // namespace
 
-llvm::Value* emit_dot4(Builder& builder, const Machine& machine, ir::Type type, llvm::Value* x,
+llvm::Value* emit_dot4(Builder& builder, const Machine& machine, bool is_signed, llvm::Value* x,
                        llvm::Value* y) {
   const int width = std::min(words_in(x), vector_bytes(machine.isa) / 4);
-  if (width < 8) return emit_operation(builder, ir::Op::kDot4, type, {x, y});
+  if (width < 8) return dot_by_bytes(builder, is_signed, x, y);
   std::vector<llvm::Value*> pieces;
   for (int first = 0; first < words_in(x); first += width) {
     const llvm::SmallVector<int, 16> lanes = llvm::createSequentialMask(first, width, 0);
     llvm::Value* const left = builder.CreateShuffleVector(x, lanes);
     llvm::Value* const right = builder.CreateShuffleVector(y, lanes);
     pieces.push_back(
-        (machine.has_vnni ? dot_by_vnni : dot_by_pairs)(builder, type.is_signed(), left, right));
+        (machine.has_vnni ? dot_by_vnni : dot_by_pairs)(builder, is_signed, left, right));
   }
   return concatenate(builder, pieces);
 }

@@ -1,4 +1,4 @@
-// dot4 by the processor's own instructions.
+// The sum of the products of two words' bytes, by the processor's own instructions.
 #pragma once
 
 #include "backends/cpu/codegen/arithmetic.h"
@@ -6,7 +6,7 @@
 
 namespace sarek::backends::cpu {
 
-llvm::Value* emit_dot4(Builder& builder, const Machine& machine, ir::Type type, llvm::Value* x,
+llvm::Value* emit_dot4(Builder& builder, const Machine& machine, bool is_signed, llvm::Value* x,
                        llvm::Value* y);
 
 }  // namespace sarek::backends::cpu

@@ -21,6 +21,8 @@ llvm::AtomicRMWInst::BinOp llvm_atomic(ir::AtomicOp op, ir::Type type) {
     case ir::AtomicOp::kExchange: return Rmw::Xchg;
     case ir::AtomicOp::kIncrementWrap: return Rmw::UIncWrap;
     case ir::AtomicOp::kDecrementWrap: return Rmw::UDecWrap;
+    case ir::AtomicOp::kAddHalves:  // These two have been expanded.
+    case ir::AtomicOp::kAddBfloats:
     case ir::AtomicOp::kCompareExchange: break;  // An instruction of its own.
   }
   return Rmw::BAD_BINOP;

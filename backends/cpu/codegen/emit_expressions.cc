@@ -110,9 +110,13 @@ llvm::Value* Emitter::apply(const ir::ExprNode& node, llvm::ArrayRef<Value*> ope
     case ExprKind::kBitcast: return emit_bitcast(b_, node.type, operands[0]);
     case ExprKind::kSelect: return b_.CreateSelect(operands[0], operands[1], operands[2]);
     case ExprKind::kOperation:
-      if (node.is(Op::kDot4)) return emit_dot4(b_, machine_, node.type, operands[0], operands[1]);
       return emit_operation(b_, node.op(), node.operands[0]->type, operands);
     case ExprKind::kMath: return emit_math(b_, isa_, node.math(), node.type, operands);
+    case ExprKind::kPacked:  // Only the dot product is legal.
+      return b_.CreateAdd(
+          emit_dot4(b_, machine_, node.packed().is_signed(), operands[0], operands[1]),
+          operands[2]);
+    case ExprKind::kLibrary:
     case ExprKind::kAssembly:  // The gate refuses it.
     case ExprKind::kVariable:
     case ExprKind::kPosition: break;  // See evaluate().

@@ -9,6 +9,7 @@
 #include "backends/cpu/plan/fixed_trips.h"
 #include "backends/cpu/plan/flat_tiles.h"
 #include "backends/cpu/plan/loop_tests.h"
+#include "backends/cpu/plan/register_tiles.h"
 #include "backends/cpu/plan/substitution.h"
 #include "backends/cpu/plan/swap_axes.h"
 #include "backends/host/host_device.h"
@@ -16,6 +17,7 @@
 #include "ir/analysis/invariants.h"
 #include "ir/fold.h"
 #include "ir/passes/interior.h"
+#include "ir/passes/legalise.h"
 #include "ir/passes/passes.h"
 #include "ir/passes/scalar_replacement.h"
 #include "ir/passes/unroll.h"
@@ -36,29 +38,6 @@ constexpr int kWarpLanes = ir::kWarpSize;
 bool has_inner_loop(const ir::Kernel& kernel) {
   return ir::any_of<Stmt>(kernel.body, [](const Stmt& stmt) {
     return stmt.is<ir::While>() && !ir::contains<ir::Barrier>(stmt);
-  });
-}
-
-// As an inner loop over a tile in registers does. They are chains enough, and a chunk of several
-// vectors would spill them in each iteration.
-bool carries_many_sums(const ir::Kernel& kernel) {
-  constexpr int kMany = 12;
-  return ir::any_of<Stmt>(kernel.body, [&](const Stmt& stmt) {
-    if (!stmt.is<ir::While>() || ir::contains<ir::Barrier>(stmt)) return false;
-    ir::VariableSet assigned;
-    const ir::VariableSet written = written_by(stmt);
-    int sums = 0;
-    for (const Stmt& inner : stmt.as<ir::While>()->body) {
-      ir::for_each_read(inner, [&](ir::VarId id) {
-        if (!inner.is<ir::Assign>() || !kernel.variables[id].type.is_float() ||
-            !written.contains(id) || assigned.contains(id))
-          return;
-        assigned.insert(id);
-        ++sums;
-      });
-      ir::for_each_write(inner, [&](ir::VarId id) { assigned.insert(id); });
-    }
-    return sums >= kMany;
   });
 }
 
@@ -165,6 +144,10 @@ Plan make_plan(ir::Kernel kernel, Variant variant, int vector_lanes) {
     ir::rewrite_expressions(kernel.body,
                             [&](const Expr& expr) { return with_group_size(expr, *size); });
   }
+  kernel = ir::legalise(std::move(kernel), {[](const ir::ExprNode& node) {
+                          return node.kind == ir::ExprKind::kPacked &&
+                                 node.packed().op == ir::PackedOp::kDot;
+                        }});
   restore_loop_tests(kernel);
   kernel = ir::split_variables(ir::clean_up(lower_math(std::move(kernel))));
   if (ir::any_of<Stmt>(kernel.body, ir::uses_warp))
@@ -192,6 +175,8 @@ Plan make_plan(ir::Kernel kernel, Variant variant, int vector_lanes) {
   Plan plan{choose_layout(unrolled, variant, vector_lanes), {}, std::nullopt, {}};
   plan.has_swapped_axes = has_swapped_axes;
   const int lanes = plan.layout.lanes;
+  if (lanes == vector_lanes && split_register_tiles(unrolled, vector_lanes == 8 ? 16 : 32))
+    unrolled = ir::clean_up(std::move(unrolled), kFolding);
   if (std::optional<ir::Interior> interior = ir::find_interior(unrolled, true)) {
     plan.interior = vectorise(std::move(interior->kernel), lanes, true);
     plan.tests_runs = interior->is_for_runs;

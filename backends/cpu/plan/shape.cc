@@ -307,6 +307,8 @@ Shape shape_of_result(const ir::ExprNode& node, std::span<const Shape> operands,
     case ExprKind::kBitcast:
     case ExprKind::kSelect:
     case ExprKind::kMath:
+    case ExprKind::kPacked:
+    case ExprKind::kLibrary:
     case ExprKind::kAssembly:
     case ExprKind::kVariable:
     case ExprKind::kPosition:

@@ -5,14 +5,13 @@ extern "C++" {
 __device__ inline float __sarek_from_bfloat(unsigned short bits) {
   return __uint_as_float(bits << 16);
 }
+__device__ unsigned __sarek_packed_narrow_bf16(float, float);
 __device__ inline unsigned short __sarek_to_bfloat(float x) {
-  const unsigned bits = __float_as_uint(x);
-  return x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+  return __sarek_packed_narrow_bf16(x, 0);
 }
 
-SAREK_SMALL_FLOAT(__nv_bfloat16, __nv_bfloat162, __sarek_from_bfloat, __sarek_to_bfloat,
-                  __sarek::fma_of_bfloats);
-SAREK_CONVERSIONS(__nv_bfloat16, __nv_bfloat162, bfloat16);
+SAREK_SMALL_FLOAT(__nv_bfloat16, __nv_bfloat162, __sarek_from_bfloat, __sarek_to_bfloat, bf16);
+SAREK_CONVERSIONS(__nv_bfloat16, __nv_bfloat162, bfloat16, bf16);
 #define CUDART_ZERO_BF16 __ushort_as_bfloat16(0)
 #define CUDART_NEG_ZERO_BF16 __ushort_as_bfloat16(0x8000)
 #define CUDART_MIN_DENORM_BF16 __ushort_as_bfloat16(1)

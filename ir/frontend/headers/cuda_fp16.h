@@ -9,8 +9,8 @@ __device__ inline unsigned short __sarek_to_half(float x) {
   return __builtin_bit_cast(unsigned short, (_Float16)x);
 }
 
-SAREK_SMALL_FLOAT(__half, __half2, __sarek_from_half, __sarek_to_half, __sarek::fma_of_halves);
-SAREK_CONVERSIONS(__half, __half2, half);
+SAREK_SMALL_FLOAT(__half, __half2, __sarek_from_half, __sarek_to_half, f16);
+SAREK_CONVERSIONS(__half, __half2, half, f16);
 #define CUDART_ZERO_FP16 __ushort_as_half(0)
 #define CUDART_NEG_ZERO_FP16 __ushort_as_half(0x8000)
 #define CUDART_MIN_DENORM_FP16 __ushort_as_half(1)

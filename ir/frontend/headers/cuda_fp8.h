@@ -8,26 +8,35 @@ typedef unsigned __nv_fp8x4_storage_t;
 enum __nv_saturation_t { __NV_NOSAT, __NV_SATFINITE };
 enum __nv_fp8_interpretation_t { __NV_E4M3, __NV_E5M2 };
 
-// E4M3 has no infinity, and one NaN of each sign.
+__device__ unsigned short __sarek_packed_narrow_e4m3(float, float),
+    __sarek_packed_narrow_e5m2(float, float);
+__device__ unsigned __sarek_packed_widen_e4m3(unsigned short),
+    __sarek_packed_widen_e5m2(unsigned short);
+
+// The code after the largest number's is infinity, or for E4M3 a NaN.
+SAREK_INLINE __nv_fp8x2_storage_t __sarek_floats_to_fp8(float x, float y,
+                                                        __nv_saturation_t saturation,
+                                                        __nv_fp8_interpretation_t kind) {
+  const auto overflows = [=](float value) {
+    return saturation == __NV_NOSAT &&
+           (kind == __NV_E4M3 ? fabsf(value) > 464 : fabsf(value) >= 61440);
+  };
+  return (kind == __NV_E4M3 ? __sarek_packed_narrow_e4m3(x, y) : __sarek_packed_narrow_e5m2(x, y)) +
+         overflows(x) + (overflows(y) << 8);
+}
 SAREK_INLINE __nv_fp8_storage_t __nv_cvt_float_to_fp8(float x, __nv_saturation_t saturation,
                                                       __nv_fp8_interpretation_t kind) {
-  const bool is_e4m3 = kind == __NV_E4M3;
-  const int dropped = is_e4m3 ? 20 : 21;
-  const unsigned largest = is_e4m3 ? 0x7e : 0x7b, bits = __float_as_uint(fabsf(x));
-  const unsigned normal = ((bits + (1 << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped) -
-                          (is_e4m3 ? 120 << 3 : 112 << 2);
-  const unsigned code = fabsf(x) < (is_e4m3 ? 0x1p-6f : 0x1p-14f)
-                            ? (unsigned)rintf(fabsf(x) * (is_e4m3 ? 0x1p9f : 0x1p16f))
-                            : normal;
-  return x != x ? 0x7f
-                : min(code, largest + (saturation == __NV_NOSAT)) | __float_as_uint(x) >> 24 & 0x80;
+  return __sarek_floats_to_fp8(x, 0, saturation, kind);
 }
 
+SAREK_INLINE __half2_raw __nv_cvt_fp8x2_to_halfraw2(__nv_fp8x2_storage_t x,
+                                                    __nv_fp8_interpretation_t kind) {
+  return __sarek_pair_f16(kind == __NV_E4M3 ? __sarek_packed_widen_e4m3(x)
+                                            : __sarek_packed_widen_e5m2(x));
+}
 SAREK_INLINE __half_raw __nv_cvt_fp8_to_halfraw(__nv_fp8_storage_t x,
                                                 __nv_fp8_interpretation_t kind) {
-  if (kind == __NV_E5M2) return {(unsigned short)((x & 0x7f) > 0x7c ? 0x7fff : x << 8)};
-  const float scaled = __sarek_from_half((x & 0x80) << 8 | (x & 0x7f) << 7);
-  return {(x & 0x7f) == 0x7f ? (unsigned short)0x7fff : __sarek_to_half(scaled * 256)};
+  return {__nv_cvt_fp8x2_to_halfraw2(x, kind).x};
 }
 
 // E8M0 is a float's exponent without a sign. It rounds towards zero, or upwards.
@@ -43,9 +52,11 @@ SAREK_INLINE __nv_bfloat16_raw __nv_cvt_e8m0_to_bf16raw(__nv_fp8_storage_t x) {
   return {(unsigned short)(x == 0 ? 0x40 : x == 0xff ? 0x7fff : x << 7)};
 }
 
-SAREK_INLINE __half2_raw __nv_cvt_fp8x2_to_halfraw2(__nv_fp8x2_storage_t x,
-                                                    __nv_fp8_interpretation_t kind) {
-  return {__nv_cvt_fp8_to_halfraw(x, kind).x, __nv_cvt_fp8_to_halfraw(x >> 8, kind).x};
+SAREK_INLINE __nv_fp8x2_storage_t __sarek_floats_to_e8m0(float x, float y,
+                                                         __nv_saturation_t saturation,
+                                                         cudaRoundMode rounding) {
+  return __nv_cvt_float_to_e8m0(x, saturation, rounding) |
+         __nv_cvt_float_to_e8m0(y, saturation, rounding) << 8;
 }
 SAREK_INLINE __nv_bfloat162_raw __nv_cvt_e8m0x2_to_bf162raw(__nv_fp8x2_storage_t x) {
   return {__nv_cvt_e8m0_to_bf16raw(x).x, __nv_cvt_e8m0_to_bf16raw(x >> 8).x};
@@ -57,12 +68,12 @@ SAREK_INLINE __nv_bfloat162_raw __nv_cvt_e8m0x2_to_bf162raw(__nv_fp8x2_storage_t
                                                             How how) {                           \
     return __nv_cvt_float_to_##to((F)__sarek_narrowed((Value)x), saturation, how);               \
   }
-#define SAREK_FP8_FROM_PAIR(name, to, Raw, Pair, How)                              \
-  SAREK_ON_USE __nv_fp8x2_storage_t __nv_cvt_##name##_to_##to##x2(                 \
-      Raw raw, __nv_saturation_t saturation, How how) {                            \
-    const Pair v = raw;                                                            \
-    return __nv_cvt_float_to_##to((F)__sarek_narrowed(v.x), saturation, how) |     \
-           __nv_cvt_float_to_##to((F)__sarek_narrowed(v.y), saturation, how) << 8; \
+#define SAREK_FP8_FROM_PAIR(name, to, Raw, Pair, How)                                             \
+  SAREK_ON_USE __nv_fp8x2_storage_t __nv_cvt_##name##_to_##to##x2(                                \
+      Raw raw, __nv_saturation_t saturation, How how) {                                           \
+    const Pair v = raw;                                                                           \
+    return __sarek_floats_to_##to((F)__sarek_narrowed(v.x), (F)__sarek_narrowed(v.y), saturation, \
+                                  how);                                                           \
   }
 #define SAREK_FP8_CONVERSIONS(to, How, bfloat_pair)                       \
   SAREK_FP8_FROM(double, to, double, double, How);                        \
@@ -79,8 +90,16 @@ template <typename T>
 concept __sarek_fp8_scalar =
     __is_arithmetic(T) || __is_same(T, __half) || __is_same(T, __nv_bfloat16);
 
-// `widened` is the value of the code __x.
-#define SAREK_FP8(name, to, how, widened)                                                  \
+template <typename To, typename From>
+SAREK_INLINE To __sarek_converted(From pair) {
+  if constexpr (__is_same(To, From))
+    return pair;
+  else
+    return {(float)pair.x, (float)pair.y};
+}
+
+// `widened` is the value of the code __x, and `both` is that of two.
+#define SAREK_FP8(name, to, how, widened, both)                                            \
   struct __nv_fp8_##name {                                                                 \
     __nv_fp8_##name() = default;                                                           \
     template <__sarek_fp8_scalar T>                                                        \
@@ -94,10 +113,10 @@ concept __sarek_fp8_scalar =
   };                                                                                       \
   struct __nv_fp8x2_##name {                                                               \
     __nv_fp8x2_##name() = default;                                                         \
-    SAREK_FP8_PAIR(name, float2);                                                          \
-    SAREK_FP8_PAIR(name, double2);                                                         \
-    SAREK_FP8_PAIR(name, __half2);                                                         \
-    SAREK_FP8_PAIR(name, __nv_bfloat162);                                                  \
+    SAREK_FP8_PAIR(name, to, how, both, float2);                                           \
+    SAREK_FP8_PAIR(name, to, how, both, double2);                                          \
+    SAREK_FP8_PAIR(name, to, how, both, __half2);                                          \
+    SAREK_FP8_PAIR(name, to, how, both, __nv_bfloat162);                                   \
     __nv_fp8x2_storage_t __x;                                                              \
   };                                                                                       \
   struct __nv_fp8x4_##name {                                                               \
@@ -110,20 +129,22 @@ concept __sarek_fp8_scalar =
     SAREK_INLINE explicit __nv_fp8x4_##name(double4 v)                                     \
         : __nv_fp8x4_##name(double2{v.x, v.y}, double2{v.z, v.w}) {}                       \
     SAREK_INLINE explicit operator float4() const {                                        \
-      return {SAREK_FP8_PART(name, 0), SAREK_FP8_PART(name, 1), SAREK_FP8_PART(name, 2),   \
-              SAREK_FP8_PART(name, 3)};                                                    \
+      const float2 low = SAREK_FP8_HALF(name, 0), high = SAREK_FP8_HALF(name, 1);          \
+      return {low.x, low.y, high.x, high.y};                                               \
     }                                                                                      \
     __nv_fp8x4_storage_t __x;                                                              \
   };
-#define SAREK_FP8_PART(name, index) \
-  (float)__builtin_bit_cast(__nv_fp8_##name, (__nv_fp8_storage_t)(__x >> 8 * index))
-#define SAREK_FP8_PAIR(name, Pair)                                       \
-  SAREK_INLINE explicit __nv_fp8x2_##name(Pair v)                        \
-      : __x(__nv_fp8_##name(v.x).__x | __nv_fp8_##name(v.y).__x << 8) {} \
-  SAREK_INLINE explicit operator Pair() const {                          \
-    return {SAREK_FP8_PART(name, 0), SAREK_FP8_PART(name, 1)};           \
-  }
-SAREK_FP8(e4m3, fp8, __NV_E4M3, __half(__nv_cvt_fp8_to_halfraw(__x, __NV_E4M3)));
-SAREK_FP8(e5m2, fp8, __NV_E5M2, __half(__nv_cvt_fp8_to_halfraw(__x, __NV_E5M2)));
-SAREK_FP8(e8m0, e8m0, cudaRoundPosInf, __nv_bfloat16(__nv_cvt_e8m0_to_bf16raw(__x)));
+#define SAREK_FP8_HALF(name, index) \
+  (float2) __builtin_bit_cast(__nv_fp8x2_##name, (__nv_fp8x2_storage_t)(__x >> 16 * index))
+#define SAREK_FP8_PAIR(name, to, how, both, Pair)                                                \
+  SAREK_INLINE explicit __nv_fp8x2_##name(Pair v)                                                \
+      : __x(__sarek_floats_to_##to(__sarek_narrowed(v.x), __sarek_narrowed(v.y), __NV_SATFINITE, \
+                                   how)) {}                                                      \
+  SAREK_INLINE explicit operator Pair() const { return __sarek_converted<Pair>(both); }
+SAREK_FP8(e4m3, fp8, __NV_E4M3, __half(__nv_cvt_fp8_to_halfraw(__x, __NV_E4M3)),
+          __half2(__nv_cvt_fp8x2_to_halfraw2(__x, __NV_E4M3)));
+SAREK_FP8(e5m2, fp8, __NV_E5M2, __half(__nv_cvt_fp8_to_halfraw(__x, __NV_E5M2)),
+          __half2(__nv_cvt_fp8x2_to_halfraw2(__x, __NV_E5M2)));
+SAREK_FP8(e8m0, e8m0, cudaRoundPosInf, __nv_bfloat16(__nv_cvt_e8m0_to_bf16raw(__x)),
+          __nv_bfloat162(__nv_cvt_e8m0x2_to_bf162raw(__x)));
 }

@@ -192,41 +192,51 @@ __device__ void __sarek_store_volatile(T* to, const T& value) {
       ((volatile __sarek_word<T>*)to)[i] = ((const __sarek_word<T>*)&value)[i];
   }
 }
+
+// The accesses that follow get the IR's CacheHint of this number.
+__device__ void __sarek_hint(int);
+template <int kHint, typename T>
+__device__ T __sarek_load(const T* from) {
+  __sarek_hint(kHint);
+  const T value = *from;
+  __sarek_hint(0);
+  return value;
+}
 template <typename T>
 __device__ T __ldg(const T* from) {
-  return *from;
+  return __sarek_load<1>(from);
 }
 
 // hinted_accesses.h says which arm a kernel gets.
 __device__ bool __sarek_rereads();
-#define SAREK_LOAD(name)             \
-  template <typename T>              \
-  __device__ T name(const T* from) { \
-    if (__sarek_rereads())           \
-      return __ldcv(from);           \
-    else                             \
-      return *from;                  \
+#define SAREK_LOAD(name, hint)         \
+  template <typename T>                \
+  __device__ T name(const T* from) {   \
+    if (__sarek_rereads())             \
+      return __ldcv(from);             \
+    else                               \
+      return __sarek_load<hint>(from); \
   }
-SAREK_LOAD(__ldca);
-SAREK_LOAD(__ldcg);
-SAREK_LOAD(__ldcs);
-SAREK_LOAD(__ldlu);
+SAREK_LOAD(__ldca, 2);
+SAREK_LOAD(__ldcg, 3);
+SAREK_LOAD(__ldcs, 4);
+SAREK_LOAD(__ldlu, 5);
 template <typename T>
 struct __sarek_same {
   using type = T;
 };
-#define SAREK_STORE(name)                                             \
+#define SAREK_STORE(name, hint)                                       \
   template <typename T>                                               \
   __device__ void name(T* to, typename __sarek_same<T>::type value) { \
     if (__sarek_rereads())                                            \
       __sarek_store_volatile(to, value);                              \
     else                                                              \
-      *to = value;                                                    \
+      __sarek_hint(hint), *to = value, __sarek_hint(0);               \
   }
-SAREK_STORE(__stwb);
-SAREK_STORE(__stcg);
-SAREK_STORE(__stcs);
-SAREK_STORE(__stwt);
+SAREK_STORE(__stwb, 0);
+SAREK_STORE(__stcg, 3);
+SAREK_STORE(__stcs, 4);
+SAREK_STORE(__stwt, 6);
 
 #define SAREK_ATOMICS(type, scope)                                              \
   __device__ type atomicAdd##scope(type*, type), atomicSub##scope(type*, type), \

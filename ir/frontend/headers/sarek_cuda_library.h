@@ -57,15 +57,8 @@ SAREK_DEFINE(unsigned, funnelshift_r)(unsigned low, unsigned high, unsigned n) {
   return __sarek_funnelshift_rc(low, high, n % 32);
 }
 
-SAREK_DEFINE(unsigned, byte_perm)(unsigned low, unsigned high, unsigned picks) {
-  const auto byte = [=](int i) {
-    return ((picks >> 4 * i & 4 ? high : low) >> 8 * (picks >> 4 * i & 3) & 0xff) << 8 * i;
-  };
-  return byte(0) | byte(1) | byte(2) | byte(3);
-}
-
 SAREK_DEFINE(unsigned short, nv_bswap16)(unsigned short x) { return x << 8 | x >> 8; }
-SAREK_DEFINE(unsigned, nv_bswap32)(unsigned x) { return __sarek_byte_perm(x, 0, 0x0123); }
+SAREK_DEFINE(unsigned, nv_bswap32)(unsigned x) { return __byte_perm(x, 0, 0x0123); }
 SAREK_DEFINE(unsigned long, nv_bswap64)(unsigned long x) {
   return (unsigned long)__sarek_nv_bswap32(x) << 32 | __sarek_nv_bswap32(x >> 32);
 }

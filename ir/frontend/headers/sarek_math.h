@@ -99,10 +99,7 @@ SAREK_MATH2(rhypot);
     *sine = sinpi(x);                                                                    \
     *cosine = cospi(x);                                                                  \
   }                                                                                      \
-  __device__ inline void sincos##f(type x, type* sine, type* cosine) {                   \
-    *sine = sin(x);                                                                      \
-    *cosine = cos(x);                                                                    \
-  }                                                                                      \
+  __device__ void sincos##f(type, type*, type*);                                         \
   __device__ inline long lrint##f(type x) { return rint(x); }                            \
   __device__ inline long lround##f(type x) { return round(x); }                          \
   __device__ inline long long llrint##f(type x) { return rint(x); }                      \
@@ -179,16 +176,12 @@ __device__ inline void __sincosf(float x, float* sine, float* cosine) {
   *sine = __sinf(x);
   *cosine = __cosf(x);
 }
-__device__ inline float __tanhf(float x) { return tanhf(x); }
+__device__ float __tanhf(float);
 __device__ int __isnanf(float), __isinff(float), __finitef(float), __signbitf(float);
 __device__ int __isnan(double), __isinf(double), __finite(double), __signbit(double);
 __device__ inline float __saturatef(float x) { return fminf(fmaxf(x, 0), 1); }
-// A divisor whose reciprocal is denormal counts as infinite.
-__device__ inline float __fdividef(float a, float b) {
-  return a / (fabsf(b) > 0x1p126f ? b * INFINITY : b);
-}
+__device__ float __fdividef(float, float), fdividef(float, float);
 __device__ inline double fdivide(double a, double b) { return a / b; }
-__device__ inline float fdividef(float a, float b) { return a / b; }
 // A call is its own expression, so these never contract.
 #define SAREK_ROUNDED(type, f)                                           \
   __device__ inline type __##f##add_rn(type a, type b) { return a + b; } \

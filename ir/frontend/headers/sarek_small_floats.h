@@ -1,12 +1,9 @@
-// What half and bfloat16 share. Each computes in float, which is exact enough that rounding the
-// result to 16 bits is the same as rounding once.
+// What half and bfloat16 share. What is no packed operation of the IR is computed in float, which
+// is exact enough that rounding the result to 16 bits is the same as rounding once.
 #pragma once
 extern "C++" {
 
 // These round to odd, so that a later rounding to fewer bits is the only one that shows.
-namespace __sarek {
-__device__ float fma_of_halves(float, float, float), fma_of_bfloats(float, float, float);
-}
 template <int = 0>
 __device__ float __sarek_odd(double x) {
   const float inwards = __double2float_rz(x);
@@ -46,7 +43,8 @@ __device__ H __sarek_or_nan(H x, bool is_nan) {
   SAREK_INLINE
 
 // H is the type, and P a pair of it. `widen` and `narrow` convert between its bits and a float.
-#define SAREK_SMALL_FLOAT(H, P, widen, narrow, odd_fma)                                            \
+// `packing` is the IR's name for it.
+#define SAREK_SMALL_FLOAT(H, P, widen, narrow, packing)                                            \
   struct H##_raw {                                                                                 \
     unsigned short x;                                                                              \
   };                                                                                               \
@@ -79,24 +77,44 @@ __device__ H __sarek_or_nan(H x, bool is_nan) {
     __host__ __device__ operator H##_raw() const { return {__x}; }                                 \
     unsigned short __x;                                                                            \
   };                                                                                               \
-  struct __align__(4) P {                                                                          \
+  struct __align__(4) __attribute__((annotate("sarek pair"))) P {                                  \
     P() = default;                                                                                 \
     constexpr P(const H& low, const H& high) : x(low), y(high) {}                                  \
     constexpr P(P##_raw raw) : x(H##_raw{raw.x}), y(H##_raw{raw.y}) {}                             \
     __host__ __device__ operator P##_raw() const { return {x.__x, y.__x}; }                        \
     H x, y;                                                                                        \
   };                                                                                               \
+  SAREK_INLINE unsigned __sarek_word_of(P a) { return __builtin_bit_cast(unsigned, a); }           \
+  SAREK_INLINE P __sarek_pair_##packing(unsigned word) { return __builtin_bit_cast(P, word); }     \
+  __device__ unsigned __sarek_packed_narrow_##packing(float, float);                               \
+  SAREK_PACKED_PAIR(H, P, add, packing);                                                           \
+  SAREK_PACKED_PAIR(H, P, sub, packing);                                                           \
+  SAREK_PACKED_PAIR(H, P, mul, packing);                                                           \
+  SAREK_PACKED_PAIR(H, P, min, packing);                                                           \
+  SAREK_PACKED_PAIR(H, P, max, packing);                                                           \
+  SAREK_INLINE H __hdiv(H a, H b) { return (float)a / (float)b; }                                  \
+  SAREK_INLINE P __hdiv2(P a, P b) { return {__hdiv(a.x, b.x), __hdiv(a.y, b.y)}; }                \
   SAREK_ARITHMETIC(H, P, add, +);                                                                  \
   SAREK_ARITHMETIC(H, P, sub, -);                                                                  \
   SAREK_ARITHMETIC(H, P, mul, *);                                                                  \
   SAREK_ARITHMETIC(H, P, div, /);                                                                  \
-  SAREK_ORDER(H, P, eq, ==, !(x < y | x > y));                                                     \
-  SAREK_ORDER(H, P, lt, <, !(x >= y));                                                             \
-  SAREK_ORDER(H, P, le, <=, !(x > y));                                                             \
-  SAREK_ORDER(H, P, gt, >, !(x <= y));                                                             \
-  SAREK_ORDER(H, P, ge, >=, !(x < y));                                                             \
-  SAREK_COMPARISON(H, P, ne, x<y | x> y);                                                          \
-  SAREK_COMPARISON(H, P, neu, x != y);                                                             \
+  __device__ unsigned __sarek_packed_eq_##packing(unsigned, unsigned),                             \
+      __sarek_packed_ne_##packing(unsigned, unsigned),                                             \
+      __sarek_packed_lt_##packing(unsigned, unsigned),                                             \
+      __sarek_packed_le_##packing(unsigned, unsigned);                                             \
+  SAREK_ORDER(H, P, packing, eq, ==, SAREK_MASK(packing, eq, a, b), !(x < y | x > y),              \
+              ~(SAREK_MASK(packing, lt, a, b) | SAREK_MASK(packing, lt, b, a)));                   \
+  SAREK_ORDER(H, P, packing, lt, <, SAREK_MASK(packing, lt, a, b), !(x >= y),                      \
+              ~SAREK_MASK(packing, le, b, a));                                                     \
+  SAREK_ORDER(H, P, packing, le, <=, SAREK_MASK(packing, le, a, b), !(x > y),                      \
+              ~SAREK_MASK(packing, lt, b, a));                                                     \
+  SAREK_ORDER(H, P, packing, gt, >, SAREK_MASK(packing, lt, b, a), !(x <= y),                      \
+              ~SAREK_MASK(packing, le, a, b));                                                     \
+  SAREK_ORDER(H, P, packing, ge, >=, SAREK_MASK(packing, le, b, a), !(x < y),                      \
+              ~SAREK_MASK(packing, lt, a, b));                                                     \
+  SAREK_COMPARISON(H, P, packing, ne, (x < y) | (x > y),                                           \
+                   SAREK_MASK(packing, lt, a, b) | SAREK_MASK(packing, lt, b, a));                 \
+  SAREK_COMPARISON(H, P, packing, neu, x != y, SAREK_MASK(packing, ne, a, b));                     \
   SAREK_INLINE bool operator!=(H a, H b) { return !(a == b); }                                     \
   SAREK_INLINE bool __hisnan(H a) { return a != a; }                                               \
   SAREK_INLINE int __hisinf(H a) { return isinf((float)a) ? ((float)a < 0 ? -1 : 1) : 0; }         \
@@ -114,12 +132,14 @@ __device__ H __sarek_or_nan(H x, bool is_nan) {
   SAREK_EXTREME(H, P, max);                                                                        \
   SAREK_EXTREME(H, P, min);                                                                        \
   SAREK_INLINE H operator-(H a) { return H##_raw{(unsigned short)(a.__x ^ 0x8000)}; }              \
-  SAREK_INLINE P operator-(P a) { return {-a.x, -a.y}; }                                           \
+  SAREK_INLINE P operator-(P a) {                                                                  \
+    return __sarek_pair_##packing(__sarek_word_of(a) ^ 0x80008000);                                \
+  }                                                                                                \
   SAREK_INLINE P __h2div(P a, P b) { return a / b; }                                               \
   SAREK_INLINE H __hneg(H a) { return -a; }                                                        \
   SAREK_INLINE P __hneg2(P a) { return -a; }                                                       \
   SAREK_INLINE H __habs(H a) { return H##_raw{(unsigned short)(a.__x & 0x7fff)}; }                 \
-  SAREK_INLINE P __habs2(P a) { return {__habs(a.x), __habs(a.y)}; }                               \
+  SAREK_INLINE P __habs2(P a) { return __sarek_pair_##packing(__sarek_word_of(a) & 0x7fff7fff); }  \
   SAREK_UNARY(H, P, hrcp, h2rcp, 1 / x);                                                           \
   SAREK_UNARY(H, P, htanh_approx, h2tanh_approx, tanh(x));                                         \
   SAREK_FUNCTION(H, P, sqrt);                                                                      \
@@ -137,8 +157,16 @@ __device__ H __sarek_or_nan(H x, bool is_nan) {
   SAREK_FUNCTION(H, P, ceil);                                                                      \
   SAREK_FUNCTION(H, P, trunc);                                                                     \
   SAREK_FUNCTION(H, P, rint);                                                                      \
-  SAREK_INLINE H __hfma(H a, H b, H c) { return odd_fma(a, b, c); }                                \
-  SAREK_INLINE P __hfma2(P a, P b, P c) { return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)}; } \
+  __device__ unsigned short __sarek_packed_fma_##packing(unsigned short, unsigned short,           \
+                                                         unsigned short);                          \
+  __device__ unsigned __sarek_packed_fma_##packing(unsigned, unsigned, unsigned);                  \
+  SAREK_INLINE H __hfma(H a, H b, H c) {                                                           \
+    return H##_raw{__sarek_packed_fma_##packing(a.__x, b.__x, c.__x)};                             \
+  }                                                                                                \
+  SAREK_INLINE P __hfma2(P a, P b, P c) {                                                          \
+    return __sarek_pair_##packing(                                                                 \
+        __sarek_packed_fma_##packing(__sarek_word_of(a), __sarek_word_of(b), __sarek_word_of(c))); \
+  }                                                                                                \
   SAREK_TERNARY(H, P, sat, __saturatef((F)__hfma(a, b, c)));                                       \
   SAREK_TERNARY(H, P, relu, __hmax_nan<F>(__hfma(a, b, c), H##_raw{0}));                           \
   SAREK_ON_USE P __hcmadd(P a, P b, P c) {                                                         \
@@ -147,88 +175,95 @@ __device__ H __sarek_or_nan(H x, bool is_nan) {
   SAREK_INLINE float __low2float(P a) { return a.x; }                                              \
   SAREK_INLINE float __high2float(P a) { return a.y; }                                             \
   SAREK_INLINE P __lowhigh2highlow(P a) { return {a.y, a.x}; }                                     \
-  SAREK_ATOMIC_SUM(H, unsigned short);                                                             \
-  SAREK_ATOMIC_SUM(P, unsigned);
+  SAREK_ATOMIC_SUM(H, unsigned short, packing);                                                    \
+  SAREK_ATOMIC_SUM(P, unsigned, packing);
 
 // `name` is how the conversions spell the type.
-#define SAREK_CONVERSIONS(H, P, name)                                              \
-  SAREK_INLINE H __float2##name(float x) { return x; }                             \
-  SAREK_INLINE H __float2##name##_rn(float x) { return x; }                        \
-  SAREK_INLINE H __double2##name(double x) { return x; }                           \
-  SAREK_INLINE float __##name##2float(H x) { return x; }                           \
-  SAREK_INLINE P __float2##name##2_rn(float x) { return {x, x}; }                  \
-  SAREK_INLINE P __floats2##name##2_rn(float x, float y) { return {x, y}; }        \
-  SAREK_INLINE P __float22##name##2_rn(float2 v) { return {v.x, v.y}; }            \
-  SAREK_INLINE float2 __##name##22float2(P v) { return {v.x, v.y}; }               \
-  SAREK_INLINE P make_##name##2(H x, H y) { return {x, y}; }                       \
-  SAREK_INLINE P __halves2##name##2(H x, H y) { return {x, y}; }                   \
-  SAREK_INLINE P __##name##2##name##2(H x) { return {x, x}; }                      \
-  SAREK_INLINE H __low2##name(P v) { return v.x; }                                 \
-  SAREK_INLINE H __high2##name(P v) { return v.y; }                                \
-  SAREK_INLINE P __low2##name##2(P v) { return {v.x, v.x}; }                       \
-  SAREK_INLINE P __high2##name##2(P v) { return {v.y, v.y}; }                      \
-  SAREK_INLINE P __lows2##name##2(P a, P b) { return {a.x, b.x}; }                 \
-  SAREK_INLINE P __highs2##name##2(P a, P b) { return {a.y, b.y}; }                \
-  SAREK_INLINE short __##name##_as_short(H x) { return x.__x; }                    \
-  SAREK_INLINE unsigned short __##name##_as_ushort(H x) { return x.__x; }          \
-  SAREK_INLINE H __short_as_##name(short x) { return H##_raw{(unsigned short)x}; } \
-  SAREK_INLINE H __ushort_as_##name(unsigned short x) { return H##_raw{x}; }       \
-  SAREK_DIRECTED(H, name, rz, fabsf(near) > fabsf(x), false);                      \
-  SAREK_DIRECTED(H, name, rd, near > x, signbit(near));                            \
-  SAREK_DIRECTED(H, name, ru, near < x, !signbit(near));                           \
-  SAREK_WHOLE(H, name, int, int);                                                  \
-  SAREK_WHOLE(H, name, uint, unsigned);                                            \
-  SAREK_WHOLE(H, name, short, short);                                              \
-  SAREK_WHOLE(H, name, ushort, unsigned short);                                    \
-  SAREK_WHOLE(H, name, ll, long long);                                             \
-  SAREK_WHOLE(H, name, ull, unsigned long long);                                   \
-  SAREK_ON_USE signed char __##name##2char_rz(H x) { return (F)x; }                \
+#define SAREK_CONVERSIONS(H, P, name, packing)                                               \
+  SAREK_INLINE H __float2##name(float x) { return x; }                                       \
+  SAREK_INLINE H __float2##name##_rn(float x) { return x; }                                  \
+  SAREK_INLINE H __double2##name(double x) { return x; }                                     \
+  SAREK_INLINE float __##name##2float(H x) { return x; }                                     \
+  SAREK_INLINE P __floats2##name##2_rn(float x, float y) {                                   \
+    return __sarek_pair_##packing(__sarek_packed_narrow_##packing(x, y));                    \
+  }                                                                                          \
+  SAREK_INLINE P __float2##name##2_rn(float x) { return __floats2##name##2_rn(x, x); }       \
+  SAREK_INLINE P __float22##name##2_rn(float2 v) { return __floats2##name##2_rn(v.x, v.y); } \
+  SAREK_INLINE float2 __##name##22float2(P v) { return {v.x, v.y}; }                         \
+  SAREK_INLINE P make_##name##2(H x, H y) { return {x, y}; }                                 \
+  SAREK_INLINE P __halves2##name##2(H x, H y) { return {x, y}; }                             \
+  SAREK_INLINE P __##name##2##name##2(H x) { return {x, x}; }                                \
+  SAREK_INLINE H __low2##name(P v) { return v.x; }                                           \
+  SAREK_INLINE H __high2##name(P v) { return v.y; }                                          \
+  SAREK_INLINE P __low2##name##2(P v) { return {v.x, v.x}; }                                 \
+  SAREK_INLINE P __high2##name##2(P v) { return {v.y, v.y}; }                                \
+  SAREK_INLINE P __lows2##name##2(P a, P b) { return {a.x, b.x}; }                           \
+  SAREK_INLINE P __highs2##name##2(P a, P b) { return {a.y, b.y}; }                          \
+  SAREK_INLINE short __##name##_as_short(H x) { return x.__x; }                              \
+  SAREK_INLINE unsigned short __##name##_as_ushort(H x) { return x.__x; }                    \
+  SAREK_INLINE H __short_as_##name(short x) { return H##_raw{(unsigned short)x}; }           \
+  SAREK_INLINE H __ushort_as_##name(unsigned short x) { return H##_raw{x}; }                 \
+  SAREK_DIRECTED(H, name, rz, fabsf(near) > fabsf(x), false);                                \
+  SAREK_DIRECTED(H, name, rd, near > x, signbit(near));                                      \
+  SAREK_DIRECTED(H, name, ru, near < x, !signbit(near));                                     \
+  SAREK_WHOLE(H, name, int, int);                                                            \
+  SAREK_WHOLE(H, name, uint, unsigned);                                                      \
+  SAREK_WHOLE(H, name, short, short);                                                        \
+  SAREK_WHOLE(H, name, ushort, unsigned short);                                              \
+  SAREK_WHOLE(H, name, ll, long long);                                                       \
+  SAREK_WHOLE(H, name, ull, unsigned long long);                                             \
+  SAREK_ON_USE signed char __##name##2char_rz(H x) { return (F)x; }                          \
   SAREK_ON_USE unsigned char __##name##2uchar_rz(H x) { return (F)x; }
 
-#define SAREK_ARITHMETIC(H, P, name, op)                                    \
-  SAREK_INLINE H operator op(H a, H b) { return (float)a op(float) b; }     \
-  SAREK_INLINE P operator op(P a, P b) { return {a.x op b.x, a.y op b.y}; } \
-  SAREK_INLINE H& operator op##=(H & a, H b) { return a = a op b; }         \
-  SAREK_INLINE P& operator op##=(P & a, P b) { return a = a op b; }         \
-  SAREK_INLINE H __h##name(H a, H b) { return a op b; }                     \
-  SAREK_INLINE H __h##name##_rn(H a, H b) { return a op b; }                \
-  SAREK_INLINE P __h##name##2(P a, P b) { return a op b; }                  \
-  SAREK_INLINE P __h##name##2_rn(P a, P b) { return a op b; }
+#define SAREK_PACKED_PAIR(H, P, name, packing)                                                 \
+  __device__ unsigned short __sarek_packed_##name##_##packing(unsigned short, unsigned short); \
+  __device__ unsigned __sarek_packed_##name##_##packing(unsigned, unsigned);                   \
+  SAREK_INLINE H __h##name(H a, H b) {                                                         \
+    return H##_raw{__sarek_packed_##name##_##packing(a.__x, b.__x)};                           \
+  }                                                                                            \
+  SAREK_INLINE P __h##name##2(P a, P b) {                                                      \
+    return __sarek_pair_##packing(                                                             \
+        __sarek_packed_##name##_##packing(__sarek_word_of(a), __sarek_word_of(b)));            \
+  }
+#define SAREK_ARITHMETIC(H, P, name, op)                                        \
+  SAREK_INLINE H operator op(H a, H b) { return __h##name(a, b); }              \
+  SAREK_INLINE P operator op(P a, P b) { return __h##name##2(a, b); }           \
+  SAREK_INLINE H& operator op##=(H & a, H b) { return a = __h##name(a, b); }    \
+  SAREK_INLINE P& operator op##=(P & a, P b) { return a = __h##name##2(a, b); } \
+  SAREK_INLINE H __h##name##_rn(H a, H b) { return __h##name(a, b); }           \
+  SAREK_INLINE P __h##name##2_rn(P a, P b) { return __h##name##2(a, b); }
 #define SAREK_STEP(T, op, assign, one)                        \
   SAREK_ON_USE T& operator op(T & a) { return a assign one; } \
   SAREK_ON_USE T operator op(T& a, int) {                     \
     const T was = a;                                          \
     return a assign one, was;                                 \
   }
-// From here on, results are written in terms of the floats x and y.
-#define SAREK_COMPARISON(H, P, name, result)                                        \
-  SAREK_ON_USE bool __h##name(H a, H b) {                                           \
-    const F x = a, y = b;                                                           \
-    return result;                                                                  \
-  }                                                                                 \
-  SAREK_ON_USE P __h##name##2(P a, P b) {                                           \
-    return {__h##name<F>(a.x, b.x), __h##name<F>(a.y, b.y)};                        \
-  }                                                                                 \
-  SAREK_ON_USE unsigned __h##name##2_mask(P a, P b) {                               \
-    return __h##name<F>(a.x, b.x) * 0xffffU | __h##name<F>(a.y, b.y) * 0xffff0000U; \
-  }                                                                                 \
-  SAREK_ON_USE bool __hb##name##2(P a, P b) {                                       \
-    return __h##name<F>(a.x, b.x) && __h##name<F>(a.y, b.y);                        \
-  }
-#define SAREK_ORDER(H, P, name, op, or_unordered)                              \
-  SAREK_INLINE bool operator op(H a, H b) { return (float)a op(float) b; }     \
-  SAREK_INLINE bool operator op(P a, P b) { return a.x op b.x && a.y op b.y; } \
-  SAREK_COMPARISON(H, P, name, x op y);                                        \
-  SAREK_COMPARISON(H, P, name##u, or_unordered);
+// From here on, results are written in terms of the floats x and y, and masks of the pairs a and b.
+#define SAREK_MASK(packing, name, a, b) \
+  __sarek_packed_##name##_##packing(__sarek_word_of(a), __sarek_word_of(b))
+#define SAREK_COMPARISON(H, P, packing, name, result, mask)                                 \
+  SAREK_ON_USE bool __h##name(H a, H b) {                                                   \
+    const F x = a, y = b;                                                                   \
+    return result;                                                                          \
+  }                                                                                         \
+  SAREK_ON_USE unsigned __h##name##2_mask(P a, P b) { return mask; }                        \
+  SAREK_ON_USE P __h##name##2(P a, P b) {                                                   \
+    return __sarek_pair_##packing(__h##name##2_mask < F > (a, b) & H(F(1)).__x * 0x10001U); \
+  }                                                                                         \
+  SAREK_ON_USE bool __hb##name##2(P a, P b) { return __h##name##2_mask < F > (a, b) == ~0U; }
+#define SAREK_ORDER(H, P, packing, name, op, mask, or_unordered, unordered_mask) \
+  SAREK_INLINE bool operator op(H a, H b) { return (float)a op(float) b; }       \
+  SAREK_INLINE bool operator op(P a, P b) { return mask == ~0U; }                \
+  SAREK_COMPARISON(H, P, packing, name, x op y, mask);                           \
+  SAREK_COMPARISON(H, P, packing, name##u, or_unordered, unordered_mask);
 #define SAREK_BINARY(H, P, one, two, result) \
   SAREK_ON_USE H one(H a, H b) {             \
     const F x = a, y = b;                    \
     return result;                           \
   }                                          \
   SAREK_ON_USE P two(P a, P b) { return {one<F>(a.x, b.x), one<F>(a.y, b.y)}; }
-#define SAREK_EXTREME(H, P, name)                                                                 \
-  SAREK_BINARY(H, P, __h##name, __h##name##2, __sarek_or_nan(H(f##name(x, y)), x != x & y != y)); \
-  SAREK_BINARY(H, P, __h##name##_nan, __h##name##2_nan,                                           \
+#define SAREK_EXTREME(H, P, name)                       \
+  SAREK_BINARY(H, P, __h##name##_nan, __h##name##2_nan, \
                __sarek_or_nan(H(f##name(x, y)), x != x | y != y));
 #define SAREK_TERNARY(H, P, suffix, result)                                        \
   SAREK_ON_USE H __hfma_##suffix(H a, H b, H c) { return result; }                 \
@@ -264,14 +299,10 @@ __device__ H __sarek_or_nan(H x, bool is_nan) {
   SAREK_ON_USE T __##name##2##spelling##_rz(H x) { return __sarek_whole<T>((F)x); }         \
   SAREK_ON_USE T __##name##2##spelling##_rd(H x) { return __sarek_whole<T>(floorf((F)x)); } \
   SAREK_ON_USE T __##name##2##spelling##_ru(H x) { return __sarek_whole<T>(ceilf((F)x)); }
-#define SAREK_ATOMIC_SUM(T, Bits)                                                       \
-  __device__ inline T atomicAdd(T* address, T value) {                                  \
-    Bits guess = 1, seen = 0;                                                           \
-    while (seen != guess) {                                                             \
-      guess = seen;                                                                     \
-      seen = atomicCAS((Bits*)address, guess,                                           \
-                       __builtin_bit_cast(Bits, __builtin_bit_cast(T, guess) + value)); \
-    }                                                                                   \
-    return __builtin_bit_cast(T, seen);                                                 \
+#define SAREK_ATOMIC_SUM(T, Bits, packing)                                                 \
+  __device__ Bits __sarek_atomic_add_##packing(Bits*, Bits);                               \
+  __device__ inline T atomicAdd(T* address, T value) {                                     \
+    return __builtin_bit_cast(                                                             \
+        T, __sarek_atomic_add_##packing((Bits*)address, __builtin_bit_cast(Bits, value))); \
   }
 }

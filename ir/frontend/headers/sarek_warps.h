@@ -86,26 +86,31 @@ __device__ T __sarek_reduce(unsigned mask, T value, Op op) {
   });
   return total;
 }
-#define SAREK_REDUCE(name, result)                                       \
-  template <typename T>                                                  \
-  __device__ T __reduce_##name##_sync(unsigned mask, T value) {          \
-    return __sarek_reduce(mask, value, [](T a, T b) { return result; }); \
+#define SAREK_REDUCE(name, with_sign, result)                              \
+  __device__ unsigned __sarek_warp_reduce_##name(unsigned, unsigned);      \
+  __device__ unsigned __sarek_warp_reduce_##with_sign(unsigned, unsigned); \
+  template <typename T>                                                    \
+  __device__ auto __reduce_##name##_sync(unsigned mask, T value) {         \
+    if constexpr (sizeof(T) > 4 || !__is_integral(T))                      \
+      return __sarek_reduce(mask, value, [](T a, T b) { return result; }); \
+    else                                                                   \
+      return T(T(-1) < 0 ? __sarek_warp_reduce_##with_sign(mask, value)    \
+                         : __sarek_warp_reduce_##name(mask, value));       \
   }
-SAREK_REDUCE(add, a + b);
-SAREK_REDUCE(min, min(a, b));
-SAREK_REDUCE(max, max(a, b));
-SAREK_REDUCE(and, a& b);
-SAREK_REDUCE(or, a | b);
-SAREK_REDUCE(xor, a ^ b);
+SAREK_REDUCE(add, add, a + b);
+SAREK_REDUCE(min, signed_min, min(a, b));
+SAREK_REDUCE(max, signed_max, max(a, b));
+SAREK_REDUCE(and, and, a& b);
+SAREK_REDUCE(or, or, a | b);
+SAREK_REDUCE(xor, xor, a ^ b);
 
+__device__ unsigned __sarek_warp_match(unsigned, unsigned);
 template <typename T>
 __device__ unsigned __match_any_sync(unsigned mask, T value) {
   unsigned long long bits = 0;
   memcpy(&bits, &value, sizeof value);
-  unsigned equals = 0;
-  __sarek_each_lane(mask, bits, [&](int lane, unsigned long long other) {
-    equals |= unsigned{other == bits} << lane;
-  });
+  const unsigned equals = __sarek_warp_match(mask, bits);
+  if constexpr (sizeof value > 4) return equals & __sarek_warp_match(mask, bits >> 32);
   return equals;
 }
 template <typename T>

@@ -112,7 +112,7 @@ class Reroller {
     const Expr& first = all.front();
     for (size_t k = 0; k < all.size(); ++k) {
       const Expr& own = all[k];
-      if (!own || own->kind != first->kind || own->kind == ExprKind::kAssembly ||
+      if (!own || own->kind != first->kind || own->text ||
           own->operands.size() != first->operands.size() ||
           (own->kind == ExprKind::kVariable ? !correspond(k, own->variable(), first->variable())
                                             : own->payload != first->payload))

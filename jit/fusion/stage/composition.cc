@@ -72,7 +72,9 @@ Inliner::Inliner(std::vector<const Kernel*> operands, std::span<const ir::Variab
     // kernel.
     for (VarId id = 0; id < source.parameters.size(); ++id)
       kernel.add_parameter(source.variables[id].name, source.variables[id].type,
-                           {source.parameters[id].pointee, source.parameters[id].is_restrict});
+                           {.pointee = source.parameters[id].pointee,
+                            .is_restrict = source.parameters[id].is_restrict,
+                            .constant_bytes = source.parameters[id].constant_bytes});
   }
   for (const ir::Variable& extra : extras) kernel.add_parameter(extra.name, extra.type);
 }

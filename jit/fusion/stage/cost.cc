@@ -55,7 +55,9 @@ size_t count_operations(const ir::Kernel& kernel) {
     const bool divides = (node.is(ir::Op::kDiv) || node.is(ir::Op::kRem)) &&
                          (node.type.is_float() || !node.operands[1]->is_constant());
     const bool is_slow = node.kind == ir::ExprKind::kMath || divides || node.is(ir::Op::kSqrt);
-    count += is_slow ? 24 : node.kind == ir::ExprKind::kOperation ? 1 : 0;
+    count += is_slow                                                                       ? 24
+             : node.kind == ir::ExprKind::kOperation || node.kind == ir::ExprKind::kPacked ? 1
+                                                                                           : 0;
   });
 }
 
