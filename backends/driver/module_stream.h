@@ -93,7 +93,9 @@ class ModuleStream final : public Stream {
   }
 
   std::unique_ptr<Recording> record(std::span<const Dispatch> dispatches) override {
-    constexpr size_t kFewestLaunches = 4;  // A graph costs more to start than one launch.
+    // A graph costs about as much to start as one launch. Between two external steps there are
+    // seldom more than two or three.
+    constexpr size_t kFewestLaunches = 2;
     if (!context_.has_graphs || dispatches.size() < kFewestLaunches) return nullptr;
     const typename Context::Scope scope(context_);
     auto graph = std::make_unique<ModuleGraph<Context>>(context_);

@@ -107,6 +107,53 @@ TEST_P(Graphs, OneServesAllSubmitsAndOnlyAChangedNodeIsUpdated) {
   EXPECT_EQ(calls("ExecKernelNodeSetParams"), 9);
 }
 
+// Between a library's calls, few launches are left once they are fused.
+TEST_P(Graphs, EachStretchBetweenExternalStepsHasItsOwn) {
+  const Kernel kernel =
+      load(device, "__global__ void k(int* x, int by) { *x = 2 * *x + by; __threadfence(); }")["k"];
+  SubmissionBuilder builder(device);
+  int steps = 0;
+  for (const int launches : {2, 5, 1, 3}) {
+    for (int i = 0; i < launches; ++i) builder.launch(kernel, {1, 1}, x, launches);
+    builder.external({.reads = {x}}, [&](const ExternalStep& /*step*/) { ++steps; });
+  }
+  const RunGuard stepped(builder.finish());
+  queue.prepare(stepped);
+  const int alone = count(driver.launch);
+  int expected = 0;
+  for (int submit = 0; submit < 2; ++submit) {
+    queue.submit(stepped);
+    for (const int launches : {2, 5, 1, 3}) {
+      for (int i = 0; i < launches; ++i) expected = 2 * expected + launches;
+    }
+  }
+  EXPECT_EQ(queue.read(x)[0], expected);
+  EXPECT_EQ(steps, 8);
+  EXPECT_EQ(calls("InstantiateWithFlags"), 3);
+  EXPECT_EQ(calls("Launch"), 6);
+  EXPECT_EQ(count(driver.launch) - alone, 2);
+}
+
+TEST_P(Graphs, FusedStretchesGetThemFromTheSecondSubmit) {
+  const Module module = load(device, R"(
+    __global__ void bump(const int* x, int* y) { y[threadIdx.x] = x[threadIdx.x] + 1; }
+    __global__ void alone(int* x) { x[threadIdx.x] *= 2; __threadfence(); })");
+  const Buffer<int> between = device.alloc<int>(kLaunches);
+  SubmissionBuilder builder(device);
+  builder.temporary(between);
+  for (int layer = 0; layer < 2; ++layer) {
+    builder.launch(module["bump"], {1, kLaunches}, x, between);
+    builder.launch(module["bump"], {1, kLaunches}, between, x);
+    builder.launch(module["alone"], {1, kLaunches}, x);
+    builder.external({.writes = {x}}, [](const ExternalStep& /*step*/) {});
+  }
+  const RunGuard stepped(builder.finish());
+  for (int submit = 0; submit < 3; ++submit) queue.submit(stepped);
+  EXPECT_THAT(queue.read(x), Each(252));
+  EXPECT_EQ(queue.statistics().issued, 12U);
+  EXPECT_EQ(calls("Launch"), 4);
+}
+
 TEST_P(Graphs, HipsIsMadeAnewBeforeItsUpdatesPileUp) {
   constexpr int kSubmits = 1030;
   queue.prepare(run);
