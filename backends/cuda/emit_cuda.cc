@@ -141,8 +141,10 @@ class CudaPrinter final : public source::CPrinter {
       return absl::StrCat("__launch_bounds__(", std::min(most, 1024U),
                           says_groups ? absl::StrCat(", ", groups) : "", ") ");
     }
-    // Up to 256 threads can have all the registers that a thread can name.
-    return threads <= 256 ? "" : absl::StrCat("__launch_bounds__(", threads, ") ");
+    // On NVIDIA's GPUs, up to 256 threads can have all the registers that a thread can name. HIP's
+    // compiler would leave room for 1,024.
+    if (threads <= 256 && !is_hip_) return "";
+    return absl::StrCat("__launch_bounds__(", threads, ") ");
   }
 
   std::string kernel_function(const std::string& entry) {

@@ -269,7 +269,7 @@ TEST_F(Command, CompileAndExplainShowEachForm) {
   const std::pair<const char*, const char*> forms[] = {
       {"ir", "sarek_ir 1"},
       {"cuda", "out_1[i_1] = "},
-      {"hip", "extern \"C\" __global__ void scale_"},
+      {"hip", "extern \"C\" __global__ void __launch_bounds__(256) scale_"},
       {"opencl", "#pragma OPENCL FP_CONTRACT OFF"},
       {"glsl", "precise float"},
 #if SAREK_HAS_CUDA
