@@ -20,7 +20,7 @@ sarek_library(sarek_emitters
           source/expand_accesses.cc source/fences.cc source/flatten_exits.cc
           source/flatten_pointers.cc source/inputs.cc
           source/names.cc source/print_expressions.cc source/print_functions.cc
-          source/print_statements.cc source/ranges.cc source/tidy.cc source/version_interior.cc
+          source/print_statements.cc source/ranges.cc source/restrict.cc source/tidy.cc source/version_interior.cc
           source/vector_accesses.cc source/widen_operations.cc
           cuda/emit_cuda.cc cuda/functions.cc cuda/instructions.cc cuda/wmma.cc
           opencl/emit_opencl.cc opencl/opencl_math.cc

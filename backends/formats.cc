@@ -19,8 +19,9 @@ std::vector<std::string> format_names() {
 
 absl::StatusOr<std::string> show(std::span<const ir::Kernel* const> kernels,
                                  const std::string& format, const std::string& architecture,
-                                 bool may_contract) {
-  const CompileOptions options{{.facts = {true, true, true}, .max_threads = 256}, may_contract};
+                                 bool may_contract, ParameterSet apart_views) {
+  const CompileOptions options{{.facts = {apart_views, true, true}, .max_threads = 256},
+                               may_contract};
   if (format == "ir") return ir::print(kernels);
   if (format == "cuda") {
     int sm = 0;

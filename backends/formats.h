@@ -11,10 +11,10 @@ namespace sarek::backends {
 
 std::vector<std::string> format_names();
 
-// It is the code for a device that lacks nothing, and for a usual launch: all LaunchFacts hold, and
-// a group has at most 256 threads.
+// It is the code for a device that lacks nothing, and for a usual launch: all LaunchFacts hold, as
+// far as `apart_views` says, and a group has at most 256 threads.
 absl::StatusOr<std::string> show(std::span<const ir::Kernel* const> kernels,
                                  const std::string& format, const std::string& architecture,
-                                 bool may_contract);
+                                 bool may_contract, ParameterSet apart_views = ParameterSet::all());
 
 }  // namespace sarek::backends

@@ -1,6 +1,7 @@
 // The half of a back end that turns kernels into bytes. Thread-safe.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -20,7 +21,8 @@ struct Limits {
   uint64_t shared_bytes;   // Of a group: static and dynamic.
   uint64_t private_bytes;  // Of a thread's arrays.
   uint32_t parameter_bytes;
-  uint32_t pointer_bytes = 8;  // What one takes of those.
+  uint32_t pointer_bytes = 8;                 // What one takes of those.
+  uint64_t static_shared_bytes = UINT64_MAX;  // Where that is less than all shared memory.
 };
 
 // What a kernel may need, and a device may lack.
@@ -45,6 +47,13 @@ struct Tiling {
   uint64_t own_cache_bytes;  // The largest cache that each thread has to itself.
 };
 
+// What the groups that run at once on one of a GPU's multiprocessors share. The defaults are the
+// least that is usual, for a driver that does not say.
+struct Multiprocessor {
+  uint32_t threads = 2048;
+  uint64_t shared_bytes = 64 << 10;
+};
+
 struct TargetInfo {
   std::string backend;  // As in device names: "cpu".
   std::string description;
@@ -64,23 +73,46 @@ struct TargetInfo {
   // It takes PTX, and the lanes of a warp can wait for each other anywhere.
   bool is_nvidia = false;
   bool emulates_warps = false;  // By ir::emulate_warps.
+  // That emulation runs on its sub-groups, and needs no shared memory, in code for one group size.
+  bool has_subgroups = false;
   // The lanes of a warp do not by themselves take each statement together. See
   // ir/passes/lockstep.h.
   bool lacks_lockstep = false;
   // Independent launches share a parallel region, so they need no shared code to save a launch.
   bool runs_regions = false;
-  // Its code gains from LaunchFacts::views_are_apart even where the source has no `restrict`.
-  bool infers_restrict = false;
+  Multiprocessor multiprocessor = {};
   std::optional<Tiling> tiling = std::nullopt;
   bool has_fma = true;  // Otherwise an exact one is emulated, at many times the cost of a * b + c.
   bool divides_exactly = true;                   // In f32, and takes square roots so.
   int architecture = ir::kPortableArchitecture;  // A tenth of __CUDA_ARCH__.
 };
 
+// Some of a kernel's parameters. Those from the 64th on are in it together, or not at all.
+class ParameterSet {
+ public:
+  ParameterSet() = default;
+  static constexpr ParameterSet all() { return ParameterSet(~uint64_t{0}); }
+
+  bool contains(ir::VarId id) const { return (bits_ & bit_of(id)) != 0; }
+  void erase(ir::VarId id) { bits_ &= ~bit_of(id); }
+  // Itself if it has all, and otherwise none.
+  ParameterSet if_whole() const { return *this == all() ? all() : ParameterSet(0); }
+  uint64_t bits() const { return bits_; }
+
+  friend bool operator==(ParameterSet, ParameterSet) = default;
+
+ private:
+  explicit constexpr ParameterSet(uint64_t bits) : bits_(bits) {}
+  static uint64_t bit_of(ir::VarId id) { return uint64_t{1} << std::min<ir::VarId>(id, 63); }
+
+  uint64_t bits_ = 0;
+};
+
 // What holds for one launch's arguments.
 struct LaunchFacts {
-  // No view that is written overlaps another. Then `restrict` is true of every pointer.
-  bool views_are_apart = false;
+  // The pointers of which `restrict` is true: no byte that the launch touches through one of them
+  // is also touched through another parameter, unless both only read it.
+  ParameterSet apart_views = {};
   // No i32 argument and no global size exceeds kSmallNumber in magnitude, so that a loop which
   // counts up to one cannot wrap.
   bool small_numbers = false;

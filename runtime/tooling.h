@@ -13,6 +13,8 @@ struct EmitOptions {
   std::string format = "ir";      // One of formats().
   std::string architecture = {};  // For PTX, such as "sm_80". The default is the compiler's.
   bool may_contract = false;
+  // The kernel is from on_fused_kernel(), so only the views that it calls `restrict` are apart.
+  bool is_fused = false;
 };
 
 SAREK_API std::vector<std::string> formats();
@@ -39,8 +41,8 @@ struct KernelReport {
 SAREK_API std::vector<KernelReport> report(const Module& module,
                                            const std::vector<std::string>& names);
 
-// Calls `callback` with the IR text of each fused kernel that the device makes from now on. It must
-// not use the API.
+// Calls `callback` with the IR text of each fused kernel that the device makes from now on. Its
+// pointers are `restrict` as far as its first launch allows. It must not use the API.
 SAREK_API void on_fused_kernel(const Device& device, std::function<void(std::string)> callback);
 
 // Launches that were issued together.

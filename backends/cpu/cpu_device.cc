@@ -60,7 +60,6 @@ class CpuTarget final : public Target {
               .matrices = ir::all_matrix_configurations(),
               .lacks_lockstep = true,
               .runs_regions = true,
-              .infers_restrict = true,
               .tiling = Tiling{threads, own_cache_bytes()}} {}
 
   const TargetInfo& info() const override { return info_; }
@@ -74,7 +73,7 @@ class CpuTarget final : public Target {
         std::max({geometry.global_size(0), geometry.global_size(1), geometry.global_size(2)});
     return {geometry.threads,
             widest <= Variant::kSmallGlobalSize,
-            {.views_are_apart = facts.views_are_apart}};
+            {.apart_views = facts.apart_views.if_whole()}};
   }
 
   absl::StatusOr<Binary> compile(const ir::Kernel& kernel,

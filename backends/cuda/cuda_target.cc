@@ -191,12 +191,6 @@ class CudaTarget final : public Target {
   const TargetInfo& info() const override { return info_; }
 
   absl::Status admit(const ir::Kernel& kernel, const ir::Features& features) const override {
-    const uint64_t bytes = kernel.static_bytes(ir::AddressSpace::kShared);
-    if (bytes > kMaxStaticSharedBytes) {
-      return absl::UnimplementedError(absl::StrCat(
-          "kernel '", kernel.name, "' needs ", bytes,
-          " bytes of static shared memory, and 'cuda' allows ", kMaxStaticSharedBytes));
-    }
     // Since Volta, every thread makes progress.
     return architecture_ >= 70 ? absl::OkStatus() : refuse_waiting_loop(kernel, features, info_);
   }
@@ -232,6 +226,7 @@ absl::StatusOr<std::unique_ptr<Target>> make_target(TargetInfo info, int capabil
   const std::vector<int>& known = compiler->architectures();
   const int architecture = *std::prev(std::ranges::upper_bound(known, capability));
   info.is_nvidia = true;
+  info.limits.static_shared_bytes = kMaxStaticSharedBytes;
   info.architecture = architecture;
   info.matrices = ir::all_matrix_configurations();
   std::erase_if(info.matrices, [&](const ir::MatrixConfiguration& one) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "backends/source/restrict.h"
 #include "backends/source/vector_accesses.h"
 #include "ir/analysis/accesses.h"
 #include "ir/analysis/provenance.h"
@@ -23,11 +24,6 @@ std::vector<const ir::ExprNode*> steps_of(const Expr& address) {
   return steps;
 }
 
-// Whether one thread's accesses before it may be ordered with another's after it.
-bool orders_threads(const ir::Stmt& stmt) {
-  return stmt.is<ir::Barrier>() || stmt.is<ir::Fence>() || ir::meets_warp(stmt);
-}
-
 }  // namespace
 
 // Memory has no types in the IR, and two parameters may be one buffer. C would assume that accesses
@@ -39,15 +35,7 @@ void CPrinter::begin_c(const ir::Kernel& kernel, LaunchFacts facts, bool tells_a
   for (const ir::Access& access : ir::accesses_of(kernel)) {
     if (access.writes) is_written_[access.parameter] = true;
   }
-  // To a compiler, `restrict` also says that no other thread touches the memory, so it moves
-  // accesses across whatever orders them.
-  const bool threads_meet = ir::any_of<ir::Stmt>(kernel.body, orders_threads);
-  is_restrict_.clear();
-  for (ir::VarId id = 0; id < kernel.parameters.size(); ++id)
-    is_restrict_.push_back(facts.views_are_apart &&
-                           (kernel.parameters[id].is_restrict ||
-                            (tells_alignment && kernel.variables[id].type.is_pointer())) &&
-                           !(threads_meet && is_written_[id]));
+  is_restrict_ = find_restricted(kernel, facts.apart_views);
   const ir::ProvenanceAnalysis provenance(kernel);
   absl::flat_hash_map<int64_t, std::set<std::pair<int, bool>>> types_by_object;
   // Their fragments are moved by the word.

@@ -8,11 +8,16 @@ namespace sarek::backends::vulkan {
 namespace {
 
 bool orders_buffers(const ir::Stmt& stmt) {
+  if (const auto* warp = stmt.as<ir::Warp>()) return warp->op == ir::WarpOp::kSync;
   return stmt.is<ir::Barrier>() && stmt.as<ir::Barrier>()->orders_global_memory;
 }
 
 const ir::Expr& base_of(const ir::Stmt& access) {
   return ir::root_of(*ir::parts_of(access).address);
+}
+
+bool follows_a_number(const ir::Stmt& stmt) {
+  return is_in_buffer(stmt) && base_of(stmt)->kind != ir::ExprKind::kVariable;
 }
 
 }  // namespace
@@ -22,11 +27,8 @@ bool is_in_buffer(const ir::Stmt& stmt) {
 }
 
 Coherence::Coherence(const ir::Kernel& kernel, LaunchFacts facts)
-    : are_apart_(facts.views_are_apart &&
-                 std::ranges::any_of(kernel.parameters, &ir::Parameter::is_restrict) &&
-                 !ir::any_of<ir::Stmt>(kernel.body, [](const ir::Stmt& stmt) {
-                   return is_in_buffer(stmt) && base_of(stmt)->kind != ir::ExprKind::kVariable;
-                 })) {
+    : apart_views_(ir::any_of<ir::Stmt>(kernel.body, follows_a_number) ? ParameterSet()
+                                                                       : facts.apart_views) {
   const bool has_fence = ir::contains<ir::Fence>(kernel.body);
   // The memory that has been accessed, and whether that wrote.
   std::map<ir::VarId, bool> so_far;
@@ -48,7 +50,8 @@ Coherence::Coherence(const ir::Kernel& kernel, LaunchFacts facts)
 }
 
 ir::VarId Coherence::memory_of(const ir::Stmt& access) const {
-  return are_apart_ ? base_of(access)->variable() : 0;
+  const ir::VarId parameter = base_of(access)->variable();
+  return apart_views_.contains(parameter) ? parameter : ~ir::VarId{0};
 }
 
 }  // namespace sarek::backends::vulkan

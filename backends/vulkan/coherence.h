@@ -11,8 +11,8 @@ namespace sarek::backends::vulkan {
 // Pointers must be flat.
 bool is_in_buffer(const ir::Stmt& stmt);
 
-// Memory is coherent if a barrier may lie between two accesses to it, of which either writes, or if
-// the kernel has a fence.
+// Memory is coherent if a barrier or a warp's sync may lie between two accesses to it, of which
+// either writes, or if the kernel has a fence.
 class Coherence {
  public:
   Coherence(const ir::Kernel& kernel, LaunchFacts facts);
@@ -22,10 +22,10 @@ class Coherence {
   bool is_needed_by(const ir::Stmt& access) const { return coherent_.contains(memory_of(access)); }
 
  private:
-  // A parameter, or the same number for all if they may overlap.
+  // A parameter, or one number for all those that may overlap.
   ir::VarId memory_of(const ir::Stmt& access) const;
 
-  bool are_apart_;
+  ParameterSet apart_views_;
   std::set<ir::VarId> coherent_;
 };
 

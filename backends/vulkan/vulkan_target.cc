@@ -82,7 +82,7 @@ absl::Status VulkanTarget::admit(const ir::Kernel& kernel, const ir::Features& f
 
 // Where views do not overlap, fewer accesses need to be coherent.
 Variant VulkanTarget::variant_for(const ir::Geometry& /*geometry*/, LaunchFacts facts) const {
-  return {.facts = {.views_are_apart = facts.views_are_apart}};
+  return {.facts = {.apart_views = facts.apart_views}};
 }
 
 absl::StatusOr<Binary> VulkanTarget::compile(const ir::Kernel& kernel,

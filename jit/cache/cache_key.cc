@@ -91,12 +91,13 @@ std::string describe(const backends::CompileOptions& options) {
   // A new member stops these bindings from compiling, so that it cannot be left out.
   const auto& [variant, may_contract, defects] = options;
   const auto& [group_size, small_ids, facts, max_threads, in_lockstep] = variant;
-  const auto& [views_are_apart, small_numbers, aligned_views] = facts;
+  const auto& [apart_views, small_numbers, aligned_views] = facts;
   const auto& [contracts, splits_fma, cuts_loops] = defects;
   const auto [x, y, z] = group_size.value_or(ir::Extents{0, 0, 0});
-  std::string text = absl::StrCat(x, " ", y, " ", z, " ", max_threads, " ");
-  for (const bool flag : {small_ids, in_lockstep, views_are_apart, small_numbers, aligned_views,
-                          may_contract, contracts, splits_fma, cuts_loops})
+  std::string text =
+      absl::StrCat(x, " ", y, " ", z, " ", max_threads, " ", apart_views.bits(), " ");
+  for (const bool flag : {small_ids, in_lockstep, small_numbers, aligned_views, may_contract,
+                          contracts, splits_fma, cuts_loops})
     text += flag ? '1' : '0';
   return text;
 }

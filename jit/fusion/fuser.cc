@@ -128,27 +128,30 @@ std::optional<Offer> Fuser::earlier_failure(Members members) {
                !std::exchange(failure->is_known, true)};
 }
 
-std::shared_ptr<const Fusion> Fuser::find(const Verdict& verdict, const DeadStores& dead,
+std::shared_ptr<const Fusion> Fuser::find(const FusionGroup& group, const DeadStores& dead,
                                           bool on_disk) {
+  const Verdict& verdict = *group.verdicts.back();
   if (const MutexLock lock(mutex_); const auto* known = fusions_.find(fusion_key(verdict, dead)))
     return *known;
   if (!on_disk) return nullptr;
   const std::optional<std::string> entry =
       kernels_.engine->recall(disk_key(*kernels_.engine, verdict, dead));
   std::shared_ptr<const Fusion> fusion = entry ? restore_fusion(kernels_, *entry) : nullptr;
-  if (fusion) keep(verdict, dead, fusion);
+  if (fusion) keep(group, dead, fusion);
   return fusion;
 }
 
-void Fuser::keep(const Verdict& verdict, const DeadStores& dead,
+void Fuser::keep(const FusionGroup& group, const DeadStores& dead,
                  const std::shared_ptr<const Fusion>& fusion) {
   MutexLock lock(mutex_);
-  fusions_.insert(fusion_key(verdict, dead), fusion);
-  const std::function<void(const Kernel&)> observer = observer_;
+  fusions_.insert(fusion_key(*group.verdicts.back(), dead), fusion);
+  const std::function<void(const Launch&)> observer = observer_;
   lock.unlock();
-  for (const Fusion::Part& part : fusion->parts) {
-    if (observer && part.kernel) observer(*part.kernel);
-  }
+  if (!observer) return;
+  all_fused_launches(*fusion, group.members, [&](const Launch& launch) {
+    observer(launch);
+    return true;
+  });
 }
 
 // A new fusion is kept only after its build, so that nobody takes it while that is under way: a
@@ -167,7 +170,7 @@ absl::StatusOr<std::shared_ptr<const Fusion>> Fuser::build(const FusionGroup& gr
     status = launch.kernel->code_for(launch.geometry, variant_of(launch)).status();
     return status.ok();
   });
-  if (!known) keep(verdict, dead, fusion);
+  if (!known) keep(group, dead, fusion);
   if (!status.ok()) return status;
   if (!known && !verdict.digest.empty())
     kernels_.engine->keep(disk_key(*kernels_.engine, verdict, dead), store_fusion(*fusion));
@@ -176,7 +179,7 @@ absl::StatusOr<std::shared_ptr<const Fusion>> Fuser::build(const FusionGroup& gr
 
 void Fuser::build_in_background(FusionGroup group, const DeadStores& dead) {
   const size_t count = group.members.size();
-  std::shared_ptr<const Fusion> known = find(*group.verdicts.back(), dead, true);
+  std::shared_ptr<const Fusion> known = find(group, dead, true);
   if (!known && restore_clusters(group) && group.members.size() != count) return;
   const absl::Status status = build(group, dead, std::move(known)).status();
   if (status.ok()) return;
@@ -190,7 +193,7 @@ Offer Fuser::fuse(const FusionGroup& group, const DeadStores& dead, Effort effor
   const Verdict& verdict = *group.verdicts.back();
   const bool looks_on_disk = effort == Effort::kWait ||
                              (effort != Effort::kRecall && !worker.has(fusion_key(verdict, dead)));
-  std::shared_ptr<const Fusion> fusion = find(verdict, dead, looks_on_disk);
+  std::shared_ptr<const Fusion> fusion = find(group, dead, looks_on_disk);
   if (effort == Effort::kWait) {
     if (FusionGroup copy = group; !fusion && restore_clusters(copy)) return {Offer::Kind::kRestart};
     absl::StatusOr<std::shared_ptr<const Fusion>> built = build(group, dead, std::move(fusion));
@@ -203,7 +206,7 @@ Offer Fuser::fuse(const FusionGroup& group, const DeadStores& dead, Effort effor
 
 void Fuser::post_build(const FusionGroup& group, const DeadStores& dead, double share) {
   if (const MutexLock lock(mutex_); failures_.find(kernel_ids(group.members)) != nullptr) return;
-  const std::shared_ptr<const Fusion> known = find(*group.verdicts.back(), dead, false);
+  const std::shared_ptr<const Fusion> known = find(group, dead, false);
   if (known && has_code(*known, group.members, false)) return;
   const CacheKey key = fusion_key(*group.verdicts.back(), dead);
   worker.post(key, budget.for_compilation(key, group.members, share), [&] {
@@ -224,7 +227,7 @@ Offer Fuser::record_failure(Members members, const absl::Status& cause) {
   return {Offer::Kind::kRefused, nullptr, absl::StrCat(kFailed, cause.message()), true};
 }
 
-void Fuser::observe(std::function<void(const Kernel&)> observer) {
+void Fuser::observe(std::function<void(const Launch&)> observer) {
   const MutexLock lock(mutex_);
   observer_ = std::move(observer);
 }

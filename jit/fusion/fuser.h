@@ -64,8 +64,8 @@ class Fuser {
   // A fused launch could not be built, or was not accepted. Those kernels are not fused again.
   Offer record_failure(Members members, const absl::Status& cause);
 
-  // Has `observer` called with each fused kernel that is made or loaded from now on.
-  void observe(std::function<void(const Kernel&)> observer);
+  // Has `observer` called with a launch of each fused kernel that is made or loaded from now on.
+  void observe(std::function<void(const Launch&)> observer);
 
   const policy::Backend backend;
   const bool is_in_background;  // Only then are there budgets and trials.
@@ -79,8 +79,9 @@ class Fuser {
   };
 
   std::optional<Offer> earlier_failure(Members members);
-  std::shared_ptr<const Fusion> find(const Verdict& verdict, const DeadStores& dead, bool on_disk);
-  void keep(const Verdict& verdict, const DeadStores& dead,
+  std::shared_ptr<const Fusion> find(const FusionGroup& group, const DeadStores& dead,
+                                     bool on_disk);
+  void keep(const FusionGroup& group, const DeadStores& dead,
             const std::shared_ptr<const Fusion>& fusion);
   absl::StatusOr<std::shared_ptr<const Fusion>> build(const FusionGroup& group,
                                                       const DeadStores& dead,
@@ -93,7 +94,7 @@ class Fuser {
   Mutex mutex_;
   BoundedCache<std::shared_ptr<const Fusion>> fusions_ ABSL_GUARDED_BY(mutex_){1024};
   BoundedCache<Failure> failures_ ABSL_GUARDED_BY(mutex_){4096};
-  std::function<void(const Kernel&)> observer_ ABSL_GUARDED_BY(mutex_);
+  std::function<void(const Launch&)> observer_ ABSL_GUARDED_BY(mutex_);
 
  public:
   VerdictCache verdicts;

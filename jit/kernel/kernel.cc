@@ -62,6 +62,13 @@ uint64_t count_parameter_bytes(const Kernel& kernel) {
   return bytes;
 }
 
+uint64_t count_shared_bytes(const Kernel& kernel) {
+  const backends::TargetInfo& target = kernel.engine->info();
+  const bool exchanges = kernel.features.warp && target.emulates_warps &&
+                         (!target.has_subgroups || ir::contains<ir::MatrixMultiply>(kernel.ir));
+  return kernel.ir.static_bytes(ir::AddressSpace::kShared) + (exchanges ? ir::kEmulationBytes : 0);
+}
+
 absl::Status admit(const Kernel& analysed) {
   const ir::Kernel& kernel = analysed.ir;
   const backends::Target& target = analysed.engine->device->target();
@@ -82,6 +89,8 @@ absl::Status admit(const Kernel& analysed) {
   }
   absl::Status status = target.admit(kernel, analysed.features);
   status.Update(within("parameters", analysed.parameter_bytes, limits.parameter_bytes));
+  status.Update(
+      within("static shared memory", analysed.static_shared_bytes, limits.static_shared_bytes));
   status.Update(within("shared memory", analysed.static_shared_bytes, limits.shared_bytes));
   status.Update(within("private memory", kernel.static_bytes(ir::AddressSpace::kPrivate),
                        limits.private_bytes));
@@ -107,11 +116,11 @@ Kernel::Kernel(std::shared_ptr<Engine> owner, ir::Kernel source,
       uses(find_uses(ir, features, accesses)),
       statement_count(ir::count_statements(ir.body)),
       parameter_bytes(count_parameter_bytes(*this)),
-      static_shared_bytes(
-          ir.static_bytes(ir::AddressSpace::kShared) +
-          (features.warp && engine->info().emulates_warps ? ir::kEmulationBytes : 0)),
-      has_restrict(!features.unknown_pointer &&
-                   std::ranges::any_of(ir.parameters, &ir::Parameter::is_restrict)),
+      static_shared_bytes(count_shared_bytes(*this)),
+      // With one store and no loop, every load that matters comes before it anyway.
+      gains_from_restrict(features.loop ||
+                          std::ranges::count_if(accesses, &ir::Access::writes) > 1 ||
+                          std::ranges::any_of(ir.parameters, &ir::Parameter::is_restrict)),
       lets_addresses_escape(std::ranges::any_of(uses, &ParameterUse::escapes)),
       admission(admit(*this)),
       capabilities(backends::check_capabilities(ir, engine->info())),
@@ -183,6 +192,11 @@ bool Kernel::load_code_for(const backends::Variant& variant) const {
 
 const Kernel::Compiled* Kernel::find(backends::Variant& variant) const {
   auto found = std::ranges::find(compiled_, variant, &Compiled::variant);
+  // Patterns of overlap are many, and must leave room for the variants that matter more.
+  if (found == compiled_.end() && compiled_.size() >= kMaxSpecialisedVariants / 2) {
+    variant.facts.apart_views = variant.facts.apart_views.if_whole();
+    found = std::ranges::find(compiled_, variant, &Compiled::variant);
+  }
   if (found == compiled_.end() && compiled_.size() >= kMaxSpecialisedVariants) {
     variant = {.in_lockstep = variant.in_lockstep};
     found = std::ranges::find(compiled_, variant, &Compiled::variant);

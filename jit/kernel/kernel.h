@@ -74,8 +74,8 @@ class Kernel {
   const std::vector<ParameterUse> uses;  // By parameter.
   const size_t statement_count;
   const uint64_t parameter_bytes;      // As the device counts them.
-  const uint64_t static_shared_bytes;  // The same.
-  const bool has_restrict;
+  const uint64_t static_shared_bytes;  // The same, with what an emulation of warps adds.
+  const bool gains_from_restrict;
   const bool lets_addresses_escape;
   // Whether the device can run it. Both read the members above.
   const absl::Status admission;     // Its limits. Reported when the kernel is looked up.
@@ -85,6 +85,8 @@ class Kernel {
   const OverwriteCheck repeats = {};
   // Only a source's kernel can tell, since a fused one has its members' sizes and ids as arguments.
   const LockstepCheck lockstep;
+  // Of a fill or a copy on a GPU: see transfer_kernels.h. It is set before the kernel is shared.
+  std::shared_ptr<const Kernel> wide_form;
 
  private:
   struct Compiled {
@@ -94,7 +96,7 @@ class Kernel {
 
   absl::StatusOr<const backends::Code*> code_of(backends::Variant variant,
                                                 bool may_compile = true) const;
-  // Changes `variant` to the one that suits any launch if there are too many.
+  // Changes `variant` to one that suits more launches if there are too many.
   const Compiled* find(backends::Variant& variant) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Engine::Built build(const backends::Variant& variant, bool may_compile) const;
 

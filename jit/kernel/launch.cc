@@ -2,24 +2,10 @@
 
 #include <algorithm>
 
+#include "jit/kernel/transfer_kernels.h"
+
 namespace sarek::jit {
 namespace {
-
-bool views_are_apart(const Launch& launch) {
-  const Kernel& kernel = *launch.kernel;
-  for (size_t written = 0; written < launch.views.size(); ++written) {
-    for (size_t other = 0; kernel.uses[written].writes && other < launch.views.size(); ++other) {
-      if (other != written && launch.views[written].overlaps(launch.views[other])) return false;
-    }
-  }
-  return true;
-}
-
-bool gains_from_restrict(const Kernel& kernel) {
-  if (!kernel.engine->info().infers_restrict) return kernel.has_restrict;
-  // The gain is in sums that stay in registers, and in stores that join each other.
-  return kernel.features.loop || std::ranges::count_if(kernel.accesses, &ir::Access::writes) > 1;
-}
 
 bool has_small_numbers(const Launch& launch) {
   constexpr int64_t kLimit = backends::LaunchFacts::kSmallNumber;
@@ -79,15 +65,56 @@ std::vector<View> merged_views(Members launches) {
   return merged;
 }
 
+// Where views overlap, the bytes that are touched through them may not. A processor's launch is too
+// short to pay for that question, and two views that start at one byte nearly always meet.
+backends::ParameterSet find_apart_views(const Launch& launch) {
+  const Kernel& kernel = *launch.kernel;
+  if (!kernel.gains_from_restrict) return {};
+  absl::InlinedVector<ByteRange, 8> ranges;
+  const auto meet = [&](size_t a, size_t b) {
+    if (!launch.views[a].overlaps(launch.views[b])) return false;
+    if (!kernel.engine->info().is_gpu || launch.views[a].bytes.begin == launch.views[b].bytes.begin)
+      return true;
+    if (ranges.empty()) {
+      ranges.resize(launch.views.size());
+      kernel.ranges.find(launch, ranges);
+    }
+    return ranges[a].touched.overlaps(ranges[b].touched);
+  };
+  backends::ParameterSet apart = backends::ParameterSet::all();
+  for (ir::VarId written = 0; written < launch.views.size(); ++written) {
+    for (ir::VarId other = 0; kernel.uses[written].writes && other < launch.views.size(); ++other) {
+      if (other == written || !kernel.uses[other].mentioned || !meet(written, other)) continue;
+      apart.erase(written);
+      apart.erase(other);
+    }
+  }
+  return apart;
+}
+
 backends::Variant variant_of(const Launch& launch) {
   const Kernel& kernel = *launch.kernel;
   // Only the facts that the code can profit from, so that it gets no needless variants.
   backends::Variant variant = kernel.engine->device->target().variant_for(
-      launch.geometry, {gains_from_restrict(kernel) && views_are_apart(launch),
-                        kernel.features.loop && has_small_numbers(launch),
+      launch.geometry, {find_apart_views(launch), kernel.features.loop && has_small_numbers(launch),
                         kernel.features.wide_access && has_aligned_views(launch)});
+  if (kernel.features.warp && kernel.engine->info().has_subgroups)
+    variant.group_size = launch.geometry.threads;
   variant.in_lockstep = launch.member_needs_lockstep || kernel.lockstep.is_needed(launch);
   return variant;
+}
+
+absl::StatusOr<Runnable> make_runnable(const Launch& launch) {
+  const std::optional<ir::Geometry> wide =
+      launch.kernel->wide_form ? wide_geometry(launch) : std::nullopt;
+  // The wide form finds its own way to an aligned address.
+  const absl::StatusOr<const backends::Code*> code =
+      wide ? launch.kernel->wide_form->code_for(
+                 *wide, launch.kernel->engine->device->target().variant_for(
+                            *wide, {backends::ParameterSet::all(), false, true}))
+           : launch.kernel->code_for(launch.geometry, variant_of(launch));
+  if (!code.ok()) return code.status();
+  return Runnable{*code, wide.value_or(launch.geometry)};
 }
 
 }  // namespace sarek::jit

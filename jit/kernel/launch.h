@@ -60,8 +60,19 @@ struct Launch {
   Launch unowned() const;
 };
 
+// For LaunchFacts. None, if the kernel's code could not gain from them.
+backends::ParameterSet find_apart_views(const Launch& launch);
+
 // The variant of its kernel's code that the launch is to run.
 backends::Variant variant_of(const Launch& launch);
+
+// What the device is given for a launch, besides its arguments.
+struct Runnable {
+  const backends::Code* code;  // It lives as long as the launch's kernel.
+  ir::Geometry geometry;
+};
+// Compiles what is missing.
+absl::StatusOr<Runnable> make_runnable(const Launch& launch);
 
 // Whether one writes through a view that overlaps one that the other uses.
 bool may_conflict(const Launch& a, const Launch& b);

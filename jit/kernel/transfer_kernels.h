@@ -1,8 +1,11 @@
-// Fills and copies are kernels, so they are ordered and fused like any other.
+// Fills and copies are kernels, so they are ordered and fused like any other. With one element for
+// each thread they fuse best, but do not keep a GPU's memory busy. So there each has a *wide form*,
+// with the same parameters and 16 bytes for each thread, which runs where a launch stays alone.
 #pragma once
 
 #include <array>
 #include <memory>
+#include <optional>
 
 #include "jit/kernel/launch.h"
 
@@ -27,5 +30,9 @@ class TransferKernels {
   std::array<Forms, 4> fills_;
   std::array<Forms, 4> copies_;
 };
+
+// For a launch whose kernel has a wide form. Nothing if the launch is small, or if it copies
+// between views that are not aligned alike.
+std::optional<ir::Geometry> wide_geometry(const Launch& launch);
 
 }  // namespace sarek::jit

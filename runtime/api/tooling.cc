@@ -33,8 +33,15 @@ std::string emit(const Module& module, const std::vector<std::string>& names,
     detail::check(entry.status);
     kernels.push_back(&entry.kernel->kernel->ir);
   }
+  backends::ParameterSet apart = backends::ParameterSet::all();
+  for (const ir::Kernel* kernel : kernels) {
+    for (ir::VarId id = 0; options.is_fused && id < kernel->parameters.size(); ++id) {
+      if (kernel->variables[id].type.is_pointer() && !kernel->parameters[id].is_restrict)
+        apart.erase(id);
+    }
+  }
   return detail::value_or_throw(
-      backends::show(kernels, options.format, options.architecture, options.may_contract));
+      backends::show(kernels, options.format, options.architecture, options.may_contract, apart));
 }
 
 std::vector<Buffer<std::byte>> used_variables(const Module& module) {
@@ -109,9 +116,14 @@ void on_fused_kernel(const Device& device, std::function<void(std::string)> call
     std::set<uint64_t> ids ABSL_GUARDED_BY(mutex);
   };
   fuser.observe(
-      [to = std::move(callback), seen = std::make_shared<Seen>()](const jit::Kernel& kernel) {
+      [to = std::move(callback), seen = std::make_shared<Seen>()](const jit::Launch& launch) {
+        ir::Kernel shown = launch.kernel->ir;
+        const backends::ParameterSet apart = jit::find_apart_views(launch);
+        for (ir::VarId id = 0; id < shown.parameters.size(); ++id)
+          shown.parameters[id].is_restrict =
+              shown.variables[id].type.is_pointer() && apart.contains(id);
         const MutexLock lock(seen->mutex);
-        if (seen->ids.insert(kernel.id).second) to(ir::print(kernel.ir));
+        if (seen->ids.insert(launch.kernel->id).second) to(ir::print(shown));
       });
 }
 

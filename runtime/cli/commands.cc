@@ -35,11 +35,11 @@ std::string in_units(uint64_t bytes) {
 }
 
 std::string emit(const Module& module, const std::vector<std::string>& names,
-                 const Options& options) {
+                 const Options& options, bool is_fused = false) {
   const Progress progress("Emitting");
   return tooling::emit(module, names,
                        {options.emit.empty() ? "ir" : options.emit, options.architecture,
-                        options.device_options.contraction == Contraction::kDriver});
+                        options.device_options.contraction == Contraction::kDriver, is_fused});
 }
 
 // A program after its first pass through a queue that fuses, or the first that follows a warm-up.
@@ -96,7 +96,7 @@ struct FirstPass {
     for (const std::string& text : texts) {
       const Module module = Device::open("interpreter").load_source(text, Language::kIr);
       const std::string code =
-          options.emit == "ir" ? text : emit(module, module.kernel_names(), options);
+          options.emit == "ir" ? text : emit(module, module.kernel_names(), options, true);
       list.push_back({{"name", module.kernel_names().front()}, {"code", code}});
       if (!options.json) std::cout << code << '\n';
     }

@@ -65,9 +65,8 @@ void EpochStream::pack(const jit::Launch& launch, std::span<std::byte> parameter
 
 absl::Status EpochStream::issue(const jit::Launch& launch) {
   const jit::Kernel& kernel = *launch.kernel;
-  const absl::StatusOr<const backends::Code*> code =
-      kernel.code_for(launch.geometry, jit::variant_of(launch));
-  if (!code.ok()) return code.status();
+  const absl::StatusOr<jit::Runnable> runnable = jit::make_runnable(launch);
+  if (!runnable.ok()) return runnable.status();
 
   absl::Status status = provide(launch, true);
   if (status.ok()) {
@@ -75,7 +74,7 @@ absl::Status EpochStream::issue(const jit::Launch& launch) {
     bindings_.resize(launch.views.size());
     pack(launch, parameters_, bindings_);
     const policy::Span span("launch", kernel.ir.name);
-    status = stream_->submit({*code, launch.geometry, parameters_, bindings_});
+    status = stream_->submit({runnable->code, runnable->geometry, parameters_, bindings_});
   }
   status.ok() ? confirm_overwrites() : clear_instead();
   if (!status.ok() || is_synchronous_) return status;

@@ -26,12 +26,11 @@ void count_issue(const PlanNode& node, QueueStatistics& counts) {
 
 absl::Status compile(PlanNode& node, size_t& failed) {
   for (failed = 0; node.needs_code && failed < node.steps.size(); ++failed) {
-    const jit::Launch& launch = node.launch_of(node.steps[failed]);
-    const absl::StatusOr<const backends::Code*> code =
-        launch.kernel->code_for(launch.geometry, jit::variant_of(launch));
-    if (!code.ok()) return code.status();
-    node.dispatches[failed].code = *code;
-    node.dispatches[failed].geometry = launch.geometry;
+    const absl::StatusOr<jit::Runnable> runnable =
+        jit::make_runnable(node.launch_of(node.steps[failed]));
+    if (!runnable.ok()) return runnable.status();
+    node.dispatches[failed].code = runnable->code;
+    node.dispatches[failed].geometry = runnable->geometry;
   }
   node.needs_code = false;
   return absl::OkStatus();

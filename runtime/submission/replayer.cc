@@ -109,8 +109,7 @@ absl::Status Replayer::plan(QueueState& queue, const std::byte* bytes,
     PlanNode& node = *plan_->nodes()[i];
     explain(device_, node, report.decisions);
     // So that nothing is left to compile for a trial, or when a fusion stops holding.
-    for (const jit::Launch* member : node.group.members)
-      member->kernel->code_for(member->geometry, jit::variant_of(*member)).IgnoreError();
+    for (const jit::Launch* member : node.group.members) jit::make_runnable(*member).IgnoreError();
   }
   if (report.counts.fallbacks != 0 || !report.decisions.empty())
     queue.add_report(std::move(report));

@@ -153,7 +153,9 @@ TEST(CpuPlan, KeepsASumInARegisterOnlyIfTheViewsAreApart) {
             std::string("__global__ void k(float* w, float* y, int n) { const int i = threadIdx.x;"
                         "for (int j = 0; j < n; ++j) { ") +
             body + " } }"),
-        {ir::Extents{256, 1, 1}, true, {.views_are_apart = are_apart}});
+        {ir::Extents{256, 1, 1},
+         true,
+         {are_apart ? backends::ParameterSet::all() : backends::ParameterSet()}});
     return ir::any_of<ir::Stmt>(plan.general.kernel.body, [](const ir::Stmt& stmt) {
       return stmt.is<ir::While>() && ir::contains<ir::Store>(stmt);
     });

@@ -31,7 +31,8 @@ class EmittedCode : public ::testing::Test {
     queue.finish();
     tooling::on_fused_kernel(device, nullptr);
     EXPECT_EQ(queue.statistics().issued, 1U);
-    return emit(device.load_source(text, Language::kIr), format);
+    const Module made = device.load_source(text, Language::kIr);
+    return tooling::emit(made, made.kernel_names(), {format, "sm_90", false, true});
   }
   std::string alone(const std::string& source, const char* format) const {
     return emit(device.load_source(source, Language::kCuda), format);
@@ -96,19 +97,13 @@ TEST_F(EmittedCode, ScopesPollsAndAlignmentsReachThePtx) {
 }
 #endif
 
-TEST_F(EmittedCode, RestrictStaysOnlyWhereNoOtherThreadsStoreIsRead) {
-  const auto signature = [&](const char* between) {
-    return alone(
-        absl::StrCat("__global__ void k(const int* __restrict__ in, int* __restrict__ out) {"
-                     "out[threadIdx.x] = in[threadIdx.x];",
-                     between, "out[32 + threadIdx.x] = *out; }"),
-        "cuda");
-  };
-  EXPECT_THAT(signature(""), HasSubstr("__restrict__ out"));
-  for (const char* between : {"__syncthreads();", "__syncwarp();", "__threadfence();"})
-    EXPECT_THAT(signature(between),
-                AllOf(HasSubstr("__restrict__ in"), Not(HasSubstr("__restrict__ out"))))
-        << between;
+TEST_F(EmittedCode, AFusedKernelIsShownWithTheOverlapsOfItsLaunch) {
+  EXPECT_THAT(fused(R"(
+    __global__ void first(float* __restrict__ x, float* in) { x[threadIdx.x] = in[threadIdx.x]; }
+    __global__ void second(float* __restrict__ again, float*) { again[64 + threadIdx.x] = again[0]; })",
+                    "cuda"),
+              AllOf(HasSubstr("__restrict__ in"), Not(HasSubstr("__restrict__ x")),
+                    Not(HasSubstr("__restrict__ again"))));
 }
 
 TEST_F(EmittedCode, VulkanOrdersALoadBeforeAnotherThreadsStore) {
@@ -144,6 +139,25 @@ TEST_F(EmittedCode, OpenClKeepsAFencesScopeAndARequiredSize) {
 #if SAREK_HAS_HIP
 #define SAREK_HIPRTC(function) reinterpret_cast<decltype(&(function))>(dlsym(library, #function))
 
+// What `tool` says of the code that the newer hiprtc makes for gfx90a.
+std::string inspect_for_amd(const std::string& source, const std::string& tool) {
+  void* const library = dlopen(SAREK_NEWER_HIPRTC, RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) return dlerror();
+  hiprtcProgram program = nullptr;
+  std::array options = {"--gpu-architecture=gfx90a", "-O3", "-ffp-contract=off"};
+  size_t size = 0;
+  EXPECT_EQ(
+      SAREK_HIPRTC(hiprtcCreateProgram)(&program, source.c_str(), "k.cu", 0, nullptr, nullptr), 0);
+  EXPECT_EQ(SAREK_HIPRTC(hiprtcCompileProgram)(program, options.size(), options.data()), 0);
+  EXPECT_EQ(SAREK_HIPRTC(hiprtcGetCodeSize)(program, &size), 0);
+  std::string code(size, 0);
+  EXPECT_EQ(SAREK_HIPRTC(hiprtcGetCode)(program, code.data()), 0);
+  SAREK_HIPRTC(hiprtcDestroyProgram)(&program);
+  const Workplace folder;
+  folder.write("k.o", code);
+  return folder.shell(tool + " k.o").out;
+}
+
 TEST_F(EmittedCode, AProductAndItsConversionToHalfStayApartOnAmd) {
   if (std::string_view(SAREK_NEWER_HIPRTC).empty())
     GTEST_SKIP() << "hiprtc 6.3 is not installed; ./setup.sh takes it from conda-forge";
@@ -152,23 +166,28 @@ TEST_F(EmittedCode, AProductAndItsConversionToHalfStayApartOnAmd) {
     __global__ void first(float* x, __half* y) { x[threadIdx.x] *= x[64 + threadIdx.x]; }
     __global__ void second(float* x, __half* y) { y[threadIdx.x] = __float2half(x[threadIdx.x]); })",
                                    "hip");
-  void* const library = dlopen(SAREK_NEWER_HIPRTC, RTLD_NOW | RTLD_LOCAL);
-  ASSERT_NE(library, nullptr) << dlerror();
-  hiprtcProgram program = nullptr;
-  std::array options = {"--gpu-architecture=gfx90a", "-O3", "-ffp-contract=off"};
-  size_t size = 0;
-  ASSERT_EQ(
-      SAREK_HIPRTC(hiprtcCreateProgram)(&program, source.c_str(), "k.cu", 0, nullptr, nullptr), 0);
-  ASSERT_EQ(SAREK_HIPRTC(hiprtcCompileProgram)(program, options.size(), options.data()), 0);
-  ASSERT_EQ(SAREK_HIPRTC(hiprtcGetCodeSize)(program, &size), 0);
-  std::string code(size, 0);
-  ASSERT_EQ(SAREK_HIPRTC(hiprtcGetCode)(program, code.data()), 0);
-  SAREK_HIPRTC(hiprtcDestroyProgram)(&program);
-  const Workplace folder;
-  folder.write("k.o", code);
   EXPECT_THAT(
-      folder.shell("llvm-objdump-19 -d k.o").out,
+      inspect_for_amd(source, "llvm-objdump-19 -d"),
       AllOf(HasSubstr("v_mul_f32"), HasSubstr("v_cvt_f16_f32"), Not(HasSubstr("v_fma_mix"))));
+}
+
+TEST_F(EmittedCode, AGroupOf256HasAllOfAmdsRegisters) {
+  if (std::string_view(SAREK_NEWER_HIPRTC).empty())
+    GTEST_SKIP() << "hiprtc 6.3 is not installed; ./setup.sh takes it from conda-forge";
+  const std::string source = alone(R"(__global__ void k(const float* a, float* out, int n) {
+      float sums[144] = {};
+      for (int step = 0; step < n; ++step) {
+        const float* own = a + step * 24 * 256 + threadIdx.x;
+        #pragma unroll
+        for (int i = 0; i < 144; ++i) sums[i] += own[i / 12 * 256] * own[(12 + i % 12) * 256];
+      }
+      #pragma unroll
+      for (int i = 0; i < 144; ++i) out[i * 256 + threadIdx.x] = sums[i];
+    })",
+                                   "hip");
+  EXPECT_THAT(
+      inspect_for_amd(source, "llvm-readelf-19 --notes"),
+      AllOf(ContainsRegex("max_flat_workgroup_size: 256"), ContainsRegex("vgpr_spill_count: 0")));
 }
 #endif
 

@@ -86,7 +86,8 @@ TEST(CacheKey, CoversWhatABinaryDependsOnAndNothingElse) {
       jit::binary_key({"hip", "", {}, "driver 1"}, kernel, {}),
       jit::binary_key(target, kernel, {.may_contract = true}),
       jit::binary_key(target, kernel, {.variant = {.max_threads = 512}}),
-      jit::binary_key(target, kernel, {.variant = {.facts = {.views_are_apart = true}}}),
+      jit::binary_key(target, kernel,
+                      {.variant = {.facts = {.apart_views = backends::ParameterSet::all()}}}),
       jit::binary_key(target, kernel, {.defects = {.cuts_loops = true}}),
       jit::probe_key(target)};
   EXPECT_EQ(keys.size(), 9U);

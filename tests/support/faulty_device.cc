@@ -97,6 +97,8 @@ class FaultyDevice final : public backends::Device, Target {
     info_.runs_regions &= !faults_->is_gpu;
     info_.orders_groups = faults_->orders_groups;
     info_.missing_features = faults_->missing_features;
+    info_.multiprocessor = faults_->multiprocessor;
+    info_.limits.static_shared_bytes = faults_->static_shared_bytes;
   }
 
   const TargetInfo& info() const override { return info_; }
@@ -104,6 +106,7 @@ class FaultyDevice final : public backends::Device, Target {
     return real_->target().admit(kernel, features);
   }
   Variant variant_for(const ir::Geometry& geometry, LaunchFacts facts) const override {
+    if (faults_->on_facts) faults_->on_facts(facts);
     return real_->target().variant_for(geometry, facts);
   }
   absl::StatusOr<Binary> compile(const ir::Kernel& kernel,

@@ -21,10 +21,13 @@ struct Faults {
   bool is_synchronous = false;    // Admits that its streams finish their work within the call.
   bool contracts_anyway = false;  // Makes an fma of each sum of a product.
   std::vector<backends::MissingFeature> missing_features = {};
+  backends::Multiprocessor multiprocessor = {};
+  uint64_t static_shared_bytes = UINT64_MAX;
   // Both are called for each fused kernel, and may take their time.
   std::function<void()> on_compile = nullptr;
   std::function<void(const std::string& name)> on_submit = nullptr;
   std::function<void(const backends::Dispatch&)> on_dispatch = nullptr;  // For any kernel.
+  std::function<void(backends::LaunchFacts)> on_facts = nullptr;         // The same.
   // Asked before each call that can fail, by its name. At "end_epoch" an error is the epoch's
   // fault.
   std::function<absl::Status(const char*)> on_call = nullptr;

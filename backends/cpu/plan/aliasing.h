@@ -15,7 +15,8 @@ inline bool have_separate_roots(const ir::Kernel& kernel, LaunchFacts facts, con
   const auto is_array = [](const ir::ExprNode& root) { return root.kind == ir::ExprKind::kArray; };
   const ir::ExprNode& x = *ir::root_of(a);
   const ir::ExprNode& y = *ir::root_of(b);
-  if (is_view(x) && is_view(y)) return facts.views_are_apart && x.variable() != y.variable();
+  if (is_view(x) && is_view(y))
+    return facts.apart_views.contains(x.variable()) && x.variable() != y.variable();
   if (!is_array(x) || !is_array(y))
     return (is_view(x) && is_array(y)) || (is_array(x) && is_view(y));
   return x.array() != y.array() &&
