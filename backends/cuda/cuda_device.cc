@@ -219,6 +219,9 @@ absl::StatusOr<std::unique_ptr<Target>> describe(CudaContext& context) {
                          .shared_bytes = static_cast<uint64_t>(context.shared_bytes),
                          .private_bytes = 512 << 10,
                          .parameter_bytes = 4096 - 8};  // The opaque zero takes the rest.
+  const Multiprocessor multiprocessor = {
+      attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
+      attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)};
   SAREK_TRY(status);
   const std::string description =
       absl::StrCat(name.data(), ", sm_", capability, ", driver for CUDA ", version / 1000, ".",
@@ -231,7 +234,8 @@ absl::StatusOr<std::unique_ptr<Target>> describe(CudaContext& context) {
                       .orders_groups = true,
                       .has_driver = true,
                       .contracts_in_driver_mode = true,
-                      .native_dialect = ir::Dialect::kCuda},
+                      .native_dialect = ir::Dialect::kCuda,
+                      .multiprocessor = multiprocessor},
                      capability, version);
 }
 

@@ -194,7 +194,10 @@ Opened open_device(int index) {
                    .is_gpu = true,
                    .orders_groups = true,
                    .has_driver = true,
-                   .native_dialect = ir::Dialect::kCuda},
+                   .native_dialect = ir::Dialect::kCuda,
+                   // One group may take all of a compute unit's shared memory.
+                   .multiprocessor = {static_cast<uint32_t>(device.maxThreadsPerMultiProcessor),
+                                      device.sharedMemPerBlock}},
                   device.gcnArchName, version);
   SAREK_TRY(target.status());
   return std::make_unique<driver::ModuleDevice<HipContext>>(

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "jit/fusion/rules/rules.h"
 #include "jit/fusion/stage/cost.h"
+#include "jit/fusion/stage/occupancy.h"
 
 namespace sarek::jit {
 namespace {
@@ -112,7 +113,7 @@ bool RuleSelection::attempt(Attempt rule) {
     std::string why = repeated_ ? repeat_in_clusters(clusters_) : "";
     if (why.empty()) why = object_to_demands(*lazy_kernels_.engine, clusters_.back()->demands);
     if (why.empty() && clusters_.size() > 1) why = object_to_ranges(*proof_, clusters_);
-    if (why.empty()) why = object_to_registers(*proof_, *clusters_.back());
+    if (why.empty()) why = object_to_occupancy(*proof_, *clusters_.back());
     if (why.empty()) return true;
     last_ = {nullptr, last_.rule, std::move(why)};
   }

@@ -11,7 +11,7 @@ template <int N> __device__ void mix(const float* x, float* out) {
   float held[N];
   for (int i = 0; i < N; ++i) held[i] = x[ID] + i;
   out[ID] = held[ID % N];
-  if (x[ID] > 2) out[ID + 1024] = held[ID % 7];
+  if (x[ID] > 2) out[ID + gridDim.x * blockDim.x] = held[ID % 7];
 }
 __global__ void hold40(const float* x, float* out) { mix<40>(x, out); }
 __global__ void hold100(const float* x, float* out) { mix<100>(x, out); }
@@ -21,12 +21,6 @@ __global__ void lead40(const float* x, float* out, float* more) {
   out[ID] = held[ID % 40];
   more[ID] = held[ID % 7];
 }
-__global__ void tiled(const float* x, float* out) {
-  __shared__ float tile[TILE];
-  tile[threadIdx.x] = x[ID];
-  __syncthreads();
-  out[ID] = tile[threadIdx.x ^ 1];
-}
 )";
 
 class CostModel : public Fusion {
@@ -35,8 +29,7 @@ class CostModel : public Fusion {
     const auto faults = std::make_shared<Faults>();
     faults->is_gpu = is_gpu;
     use(open_faulty("cpu", faults, policy::Policy::of_process()));
-    const uint64_t floats = device.info().limits.shared_bytes / 3 / sizeof(float);
-    module.emplace(load(device, "#define TILE " + std::to_string(floats) + kHeavyKernels));
+    module.emplace(load(device, kHeavyKernels));
   }
 };
 
@@ -57,19 +50,21 @@ TEST_F(CostModel, AGpuRefusesAFusionThatWouldSpill) {
   pair(1, "(epilogue)", 1024, "hold40");
 }
 
-TEST_F(CostModel, AGpuRefusesSharedMemoryThatCostsALargeLaunchItsParallelism) {
+// As an epilogue, the second would hold its values while the first still does.
+TEST_F(CostModel, AGpuRefusesRegistersThatCostALargeLaunchItsParallelism) {
   const auto pair = [&](uint64_t launches, const char* because, uint32_t groups) {
     expect(launches, because, [&] {
       const Buffer<float> x = device.upload(random_values(size_t{groups} * 256, -1.0F, 1.0F, 1));
       const Buffer<float> y = device.alloc<float>(x.size());
-      launch("tiled", {groups, 256}, x, y);
-      launch("tiled", {groups, 256}, y, x);
-      queue.copy(x.view(0, kN), out.view(0, kN));
+      u = device.alloc<float>(x.size());
+      out = device.alloc<float>(2 * x.size());
+      launch("lead40", {groups, 256}, x, y, u);
+      launch("hold40", {groups, 256}, y, out);
     });
   };
   open(true);
-  pair(1, "fused tiled + tiled", 8);
-  pair(2, "their shared memory together would cost parallelism", 4096);
+  pair(1, "(epilogue)", 8);
+  pair(1, "(thread)", 4096);
 }
 
 TEST_F(Fusion, OnAProcessorAShortRowStaysOutOfTheCodeOfALargeGrid) {

@@ -194,8 +194,13 @@ TEST_F(Halos, ALargeLaunchKeepsItsParallelism) {
       line(consumer, y, out, count);
     });
   };
-  pair(1, "in shared memory", "tiled", 1 << 19);
   pair(1, "in shared memory", "blur", 9 << 16);
+  pair(1, "in shared memory", "tiled", 9 << 16);
+  // It holds two groups of the consumer, but not with their scratchpads.
+  open(open_faulty("cpu",
+                   std::make_shared<Faults>(Faults{.is_gpu = true, .multiprocessor = {2048, 4096}}),
+                   policy::Policy::of_process()));
+  pair(1, "in shared memory", "tiled", 1 << 19);
   pair(2, "its shared memory would cost parallelism", "tiled", 9 << 16);
 }
 

@@ -184,7 +184,7 @@ TEST_F(LastGroup, ALargeProducerPaysNothingForItsConsumer) {
   pair(1, kRunsLast, 1 << 14, "finish");
   pair(2, "counting so many groups", (1 << 14) + 1, "finish");
   pair(1, kRunsLast, 1 << 12, "roomy_finish");
-  pair(2, "shared memory together would cost parallelism", 1 << 13, "roomy_finish");
+  pair(2, "its shared memory would cost parallelism", 1 << 13, "roomy_finish");
   pair(1, kRunsLast, 1 << 12, "heavy_finish");
   pair(2, "its registers would cost parallelism", 1 << 13, "heavy_finish");
 }

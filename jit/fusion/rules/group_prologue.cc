@@ -132,6 +132,7 @@ Joint recompute_in_each_group(ProofContext& proof, const StagePtr& producer,
   composition.stage.groups = consumer->groups;
   composition.stage.derivation = {Writing::kGroupPrologue, {producer, consumer}};
   composition.stage.demands += Scratchpad::demands(bytes);
+  composition.overlay(std::array{producer, consumer});
   return {
       std::move(composition).finish([layout](Inliner& inliner) {
         return write_with_norm(inliner, layout);

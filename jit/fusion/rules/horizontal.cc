@@ -140,6 +140,10 @@ StagePtr place_side_by_side(LazyKernels& lazy_kernels, std::span<const StagePtr>
   }
   composition.stage.groups = {total, ir::affine::Formula{{}, 1}, ir::affine::Formula{{}, 1}};
   composition.stage.threads = table.threads;
+  composition.stage.demands = {};
+  for (const SharedBody& body : table.bodies)
+    composition.stage.demands += operands[body.first]->demands;
+  composition.overlay(operands);
   return std::move(composition).finish([table = std::move(table)](Inliner& inliner) {
     return Writer(inliner, table).dispatch(0, table.bodies.size());
   });

@@ -50,6 +50,9 @@ void end_all_but_last_group(Inliner& inliner, const Expr& counter, const Expr& i
 
 ir::Body write_with_tails(Inliner& inliner, const Expr& counter, const ir::Extents& threads,
                           const std::vector<Tail>& tails) {
+  // The groups talk only to each other, so what they all only read stays as it is.
+  for (ir::VarId id = 0; id < inliner.kernel.parameters.size(); ++id)
+    inliner.kernel.parameters[id].is_restrict = inliner.kernel.variables[id].type.is_pointer();
   ir::Body body = inliner.copy(0, {});
   const Expr index = inliner.hold("thread", local_index(threads), body);
   end_all_but_last_group(inliner, counter, index, body);
@@ -112,8 +115,8 @@ Joint finish_in_last_group(ProofContext& proof, const StagePtr& producer,
   // They run one after the other, so their dynamic arrays may well start at one address.
   if (demands.shared_bytes == 0) demands.with_shared_memory = 1;
   demands += {.shared_bytes = sizeof(uint32_t), .with_barriers = 1};
-  if (std::string why = object_to_last_group(proof, composition.stage, head, *consumer);
-      !why.empty())
+  composition.overlay(operands);
+  if (std::string why = object_to_last_group(proof, head); !why.empty())
     return refuse(std::move(why));
   // No other stage of the launch has this member.
   const Expr counter = composition.pass_counter(std::countr_zero(head.members));

@@ -36,13 +36,16 @@ struct Conflicts {
   std::vector<Pair> pairs;
 };
 
+// What a barrier between the two bodies must order.
+enum class Between : uint8_t { kNothing, kSharedMemory, kAllMemory };
+
 StagePtr write_in_sequence(Composition composition, const std::array<ThreadMapping, 2>& mappings,
-                           bool with_barrier) {
-  composition.note(with_barrier ? 1 : 0);
-  composition.stage.demands.with_barriers += with_barrier ? 1 : 0;
+                           Between between) {
+  composition.note(static_cast<uint64_t>(between));
+  composition.stage.demands.with_barriers += between != Between::kNothing ? 1 : 0;
   return std::move(composition).finish([=](Inliner& inliner) {
     ir::Body body = {{ir::If{mappings[0].guard, inliner.copy(0, {mappings[0].positions}), {}}}};
-    if (with_barrier) body.push_back({ir::Barrier{true}});
+    if (between != Between::kNothing) body.push_back({ir::Barrier{between == Between::kAllMemory}});
     body.push_back({ir::If{mappings[1].guard, inliner.copy(1, {mappings[1].positions, true}), {}}});
     return body;
   });
@@ -171,17 +174,19 @@ Joint share_threads(ProofContext& proof, const StagePtr& first, const StagePtr& 
   if (!mappings) return refuse("no affine map pairs their threads");
   const bool guards_barrier = (a.kernel.features.barrier && !(*mappings)[0].guard->is_constant()) ||
                               (b.kernel.features.barrier && !(*mappings)[1].guard->is_constant());
+  const Between least =
+      composition.overlay(std::array{first, second}) ? Between::kSharedMemory : Between::kNothing;
   if (std::string why = object_to_sharing(proof, composition.stage, *first, *second, guards_barrier,
                                           placement->pins.has_value());
       !why.empty())
     return refuse(std::move(why));
 
-  const Operand& both = proof.operand(write_in_sequence(composition, *mappings, false));
+  const Operand& both = proof.operand(write_in_sequence(composition, *mappings, least));
   CrossDependences dependences(both, first->arguments.size());
   Joint joint = dependences.judge(sharing);
   if (!joint.stage) return joint;
   if (joint.rule == Rule::kGroup)
-    joint.stage = write_in_sequence(std::move(composition), *mappings, true);
+    joint.stage = write_in_sequence(std::move(composition), *mappings, Between::kAllMemory);
   if (sharing.partition) joint.reason += ", once their threads are placed by an affine partition";
   joint.stage = forward_values(proof, joint.stage, dependences.has_specialised);
   return joint;

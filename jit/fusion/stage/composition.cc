@@ -8,6 +8,7 @@
 #include "ir/fold.h"
 #include "ir/passes/passes.h"
 #include "ir/rewrite.h"
+#include "jit/fusion/stage/overlay.h"
 
 namespace sarek::jit {
 
@@ -108,6 +109,15 @@ void Inliner::share_out(const Expr& index, uint32_t step, uint32_t count,
   if (count < step) return out.push_back({ir::If{exists, std::move(body), {}}});
   body.push_back({ir::Assign{item->variable(), ir::binary(Op::kAdd, item, ir::word(step))}});
   out.push_back({ir::While{exists, std::move(body)}});
+}
+
+void Inliner::overlay_operands() {
+  std::vector<ArrayRange> ranges;
+  for (size_t index = 0; index < operands_.size(); ++index) {
+    if (const std::optional<ir::ArrayId> first = first_arrays_[index])
+      ranges.push_back({*first, *first + static_cast<uint32_t>(operand(index).ir.arrays.size())});
+  }
+  overlay_arrays(kernel, ranges);
 }
 
 Body Inliner::copy(size_t index, const Options& options) {
@@ -227,6 +237,12 @@ Positions Composition::pass_extents(const Stage& operand) {
   return positions;
 }
 
+bool Composition::overlay(std::span<const StagePtr> operands) {
+  overlays_ = plan_overlay(lazy_kernels_.engine->info(), operands, stage.threads, stage.demands);
+  note(overlays_ ? 1 : 0);
+  return overlays_;
+}
+
 void Composition::note(const Expr& expr) {
   if (!expr) return note(~uint64_t{0});
   ir::for_each<ir::ExprNode>(expr, [&](const ir::ExprNode& node) {
@@ -243,15 +259,16 @@ void Composition::note(const Positions& positions) {
 }
 
 StagePtr Composition::finish(std::function<Body(Inliner&)> write) && {
-  stage.lazy_kernel = lazy_kernels_.find(
-      key_,
-      [operands = std::move(operands_), extras = std::move(extras_), write = std::move(write)] {
+  stage.lazy_kernel =
+      lazy_kernels_.find(key_, [operands = std::move(operands_), extras = std::move(extras_),
+                                write = std::move(write), overlays = overlays_] {
         std::vector<const Kernel*> kernels;
         kernels.reserve(operands.size());
         for (const auto& operand : operands) kernels.push_back(operand->kernel().get());
         Inliner inliner(std::move(kernels), extras);
         if (operands.size() == 1) inliner.kernel.bounds = inliner.operand(0).ir.bounds;
         inliner.kernel.body = write(inliner);
+        if (overlays) inliner.overlay_operands();
         return ir::clean_up(std::move(inliner.kernel), ir::Folding::kIntegersOnly);
       });
   return std::make_shared<const Stage>(std::move(stage));

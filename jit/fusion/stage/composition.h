@@ -63,6 +63,8 @@ class Inliner {
   // `index`.
   void share_out(const ir::Expr& index, uint32_t step, uint32_t count,
                  absl::FunctionRef<ir::Body(const ir::Expr&)> work, ir::Body& out);
+  // Starts the shared arrays of all operands that have been copied at one address.
+  void overlay_operands();
 
   ir::Kernel kernel;
 
@@ -91,6 +93,11 @@ class Composition {
   // The group size and count of an operand that leaves its own geometry, as far as it reads them.
   Positions pass_extents(const Stage& operand);
 
+  // Overlays the operands' shared arrays if that pays, and returns whether. No group may then use
+  // two operands' without a barrier between. The stage must have its threads, and its demands must
+  // be a sum as plan_overlay() takes it.
+  bool overlay(std::span<const StagePtr> operands);
+
   void note(uint64_t word) { key_.push_back(word); }
   void note(const ir::Expr& expr);
   void note(const Positions& positions);
@@ -107,6 +114,7 @@ class Composition {
   CacheKey key_;
   std::vector<std::shared_ptr<const LazyKernel>> operands_;
   std::vector<ir::Variable> extras_;
+  bool overlays_ = false;
 };
 
 // For a body in which every thread certainly reaches the writes of `reached`, outside loops: leaves

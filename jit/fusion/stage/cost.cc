@@ -1,12 +1,11 @@
 #include "jit/fusion/stage/cost.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "absl/strings/str_cat.h"
 #include "ir/fold.h"
 #include "ir/passes/warps.h"
-#include "jit/fusion/stage/registers.h"
+#include "jit/fusion/stage/overlay.h"
 
 namespace sarek::jit {
 namespace {
@@ -22,12 +21,6 @@ constexpr ir::Wide kMinority = 8;
 constexpr size_t kMaxStatements = 4000;
 constexpr int kMaxNestedLoops = 4;
 constexpr int kMaxMembersWithLoops = 12;
-// NVIDIA's, since 2014. AMD's are no smaller.
-constexpr size_t kRegistersPerThread = 255;
-constexpr size_t kRegistersPerGroup = 65536;
-// With no more than these for each thread, a multiprocessor is still full, or half full.
-constexpr uint64_t kFreeSharedBytes = 32;
-constexpr size_t kFreeRegisters = 64;
 // Atomics on one address take turns. This many still hide behind the work of their groups.
 constexpr ir::Wide kMaxTickets = 1 << 14;
 // A store and its load, both from memory, take about as long as these.
@@ -65,10 +58,6 @@ size_t count_loads(const Kernel& kernel) {
   return std::ranges::count_if(kernel.accesses, &ir::Access::reads);
 }
 
-bool fills_multiprocessor(const Stage& stage) {
-  return stage.demands.shared_bytes > kFreeSharedBytes * ir::product(stage.threads);
-}
-
 std::string object_to_loops(const Engine& engine, const Demands& demands) {
   if (!engine.defects().cuts_loops || demands.with_loops < 2) return "";
   return "both have loops, and this driver limits the iterations of all loops in a kernel together";
@@ -95,28 +84,9 @@ std::string object_to_demands(const Engine& engine, const Demands& demands) {
   // Dynamic arrays share one address, and their size is no part of a verdict.
   if (demands.with_dynamic_memory > 0 && demands.with_shared_memory > 1)
     return "both use shared memory, and one of them dynamic shared memory";
-  return demands.shared_bytes > limits.shared_bytes ? "together they need too much shared memory"
-                                                    : "";
-}
-
-std::string object_to_registers(ProofContext& proof, const Stage& stage) {
-  if (!proof.lazy_kernels.engine->info().is_gpu) return "";
-  const size_t available =
-      std::min<size_t>(kRegistersPerThread, kRegistersPerGroup / ir::product(stage.threads));
-  size_t heaviest = 0;
-  size_t at_worst = 0;  // All are live at once, and each access keeps its value.
-  for (uint64_t rest = stage.members; rest != 0; rest &= rest - 1) {
-    const Kernel& member = *proof.members[std::countr_zero(rest)]->kernel;
-    const size_t own = estimate_registers(member.ir);
-    heaviest = std::max(heaviest, own);
-    at_worst += own + 2 * member.accesses.size();
-  }
-  // A member that spills by itself loses nothing more, and most kernels need not be written.
-  if (heaviest > available || at_worst <= available) return "";
-  const size_t needed = estimate_registers(stage.kernel().ir);
-  if (needed <= available) return "";
-  return absl::StrCat("a thread would need about ", needed, " registers, and spill all but ",
-                      available);
+  return demands.shared_bytes > std::min(limits.shared_bytes, limits.static_shared_bytes)
+             ? "together they need too much shared memory"
+             : "";
 }
 
 std::string object_to_sharing(ProofContext& proof, const Stage& both, const Stage& first,
@@ -145,13 +115,7 @@ std::string object_to_sharing(ProofContext& proof, const Stage& both, const Stag
         thread_count(proof, has_rows(first) ? second : first) * kMinority < all)
       return "a short row of threads would slow down the code of a large grid";
   }
-  // Fewer groups would fit a multiprocessor.
-  const bool crowds =
-      both.demands.shared_bytes > target.limits.shared_bytes / 2 &&
-      both.demands.shared_bytes > std::max(first.demands.shared_bytes, second.demands.shared_bytes);
-  return target.is_gpu && crowds && !is_small(proof, both)
-             ? "their shared memory together would cost parallelism"
-             : "";
+  return "";
 }
 
 // Two tiled products lose about 5% that way, which is more than an epilogue saves them.
@@ -195,6 +159,7 @@ std::string object_to_ranges(ProofContext& proof, std::span<const StagePtr> stag
   size_t parameter_bytes = 0;
   const std::vector<std::vector<StagePtr>> sorted = sort_by_body(stages);
   for (const std::vector<StagePtr>& alike : sorted) bodies += alike.front()->demands;
+  plan_overlay(engine.info(), stages, shape, bodies);
   for (const StagePtr& stage : stages) {
     if (proof.group_count(stage->groups) * ir::product(shape) > kSmallLaunch)
       return kNeedsNoCompany;
@@ -228,7 +193,6 @@ std::string object_to_halo(ProofContext& proof, const Stage& both, const Kernel&
   if (cells > kMaxCellsPerThread * ir::product(both.threads))
     return "each thread would run too many of the producer's, one after the other";
   const bool saves_much = is_small(proof, both);
-  if (!saves_much && fills_multiprocessor(both)) return "its shared memory would cost parallelism";
   const auto busy =
       static_cast<size_t>((cells + ir::kWarpSize - 1) / ir::kWarpSize * ir::kWarpSize);
   const size_t repeated = busy - owned;
@@ -256,17 +220,9 @@ bool suits_last_group(ProofContext& proof, const Stage& producer, const Stage& c
          proof.group_count(producer.groups) > 1;
 }
 
-// Every group reserves what only the last one uses.
-std::string object_to_last_group(ProofContext& proof, const Stage& both, const Stage& producer,
-                                 const Stage& consumer) {
-  if (proof.group_count(producer.groups) > kMaxTickets)
-    return "counting so many groups would cost more than a launch";
-  if (is_small(proof, producer)) return "";
-  if (consumer.demands.shared_bytes > 0 && fills_multiprocessor(both))
-    return "their shared memory together would cost parallelism";
-  return estimate_registers(consumer.kernel().ir) >
-                 std::max(kFreeRegisters, estimate_registers(producer.kernel().ir))
-             ? "its registers would cost parallelism"
+std::string object_to_last_group(ProofContext& proof, const Stage& producer) {
+  return proof.group_count(producer.groups) > kMaxTickets
+             ? "counting so many groups would cost more than a launch"
              : "";
 }
 

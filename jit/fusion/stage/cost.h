@@ -14,7 +14,6 @@ bool is_small(ProofContext& proof, const Stage& stage);
 // Asked before any proof, which would take long for such a kernel.
 std::string object_to_size(const Kernel& member);
 std::string object_to_demands(const Engine& engine, const Demands& demands);
-std::string object_to_registers(ProofContext& proof, const Stage& stage);
 // `both` has the geometry and the demands of two stages in the same threads.
 std::string object_to_sharing(ProofContext& proof, const Stage& both, const Stage& first,
                               const Stage& second, bool guards_barrier, bool is_at_edge);
@@ -37,9 +36,7 @@ bool is_cheap_to_recompute(const Kernel& producer, size_t times);
 // Whether the last of `producer`'s groups could run `consumer`, as far as the device and the counts
 // of groups go.
 bool suits_last_group(ProofContext& proof, const Stage& producer, const Stage& consumer);
-// `both` has the demands of the two.
-std::string object_to_last_group(ProofContext& proof, const Stage& both, const Stage& producer,
-                                 const Stage& consumer);
+std::string object_to_last_group(ProofContext& proof, const Stage& producer);
 
 // Side by side: those that can share a body, and the shape of the groups.
 std::vector<std::vector<StagePtr>> sort_by_body(std::span<const StagePtr> stages);

@@ -5,6 +5,7 @@
 
 #include "backends/host/host_device.h"
 #include "ir/fold.h"
+#include "jit/fusion/stage/overlay.h"
 
 namespace sarek::jit {
 namespace {
@@ -57,6 +58,7 @@ Demands& Demands::operator+=(const Demands& other) {
   parameter_bytes += other.parameter_bytes;
   private_bytes += other.private_bytes;
   shared_bytes += other.shared_bytes;
+  overlayable_bytes += other.overlayable_bytes;
   nested_loops += other.nested_loops;
   with_shared_memory += other.with_shared_memory;
   with_dynamic_memory += other.with_dynamic_memory;
@@ -95,6 +97,7 @@ StagePtr stage_of(Members members, uint32_t member) {
       .parameter_bytes = (kernel.parameter_bytes + 7) / 8 * 8,
       .private_bytes = kernel.ir.static_bytes(ir::AddressSpace::kPrivate),
       .shared_bytes = kernel.static_shared_bytes,
+      .overlayable_bytes = kernel.features.shared_memory ? count_overlayable_bytes(kernel.ir) : 0,
       .nested_loops = kernel.features.loop ? count_nested_loops(kernel.ir.body, false) : 0,
       .with_shared_memory = kernel.features.shared_memory || emulates ? 1 : 0,
       .with_dynamic_memory = kernel.has_dynamic_memory() ? 1 : 0,

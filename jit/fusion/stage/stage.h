@@ -58,8 +58,9 @@ struct Demands {
   size_t statements = 0;
   size_t parameter_bytes = 0;
   uint64_t private_bytes = 0;
-  uint64_t shared_bytes = 0;  // Static ones.
-  int nested_loops = 0;       // Loops within loops.
+  uint64_t shared_bytes = 0;       // Static ones.
+  uint64_t overlayable_bytes = 0;  // Of those. See overlay.h.
+  int nested_loops = 0;            // Loops within loops.
   // These count members.
   int with_shared_memory = 0;
   int with_dynamic_memory = 0;
@@ -114,6 +115,7 @@ enum class Writing : uint8_t {
   kDropping,
   kPruning,
   kMerging,
+  kHoisting,
   kStored
 };
 
