@@ -53,6 +53,14 @@ std::vector<Argument> find_saved(std::span<const StagePtr> stages, Members membe
   return saved;
 }
 
+std::vector<StagePtr> with_loads_first(LazyKernels& kernels, std::span<const StagePtr> stages,
+                                       Members members) {
+  std::vector<StagePtr> hoisted;
+  for (const std::vector<StagePtr>& alike : sort_by_body(stages))
+    std::ranges::move(hoist_loads(kernels, alike, members), std::back_inserter(hoisted));
+  return hoisted;
+}
+
 Fusion::Part part_of(const Stage& stage, Members members) {
   std::shared_ptr<const Kernel> kernel = stage.lazy_kernel->kernel();
   if (kernel == members[std::countr_zero(stage.members)]->kernel) return {stage.members};
@@ -134,6 +142,7 @@ std::shared_ptr<const Fusion> make_fusion(LazyKernels& kernels, const Finding& f
     for (const StagePtr& stage : own)
       stages.push_back(all_agree ? merge_equal_arguments(kernels, stage, stand_ins) : stage);
   }
+  if (kernels.engine->info().is_gpu) stages = with_loads_first(kernels, stages, members);
   if (stages.size() > 1 && !is_region) stages = {place_side_by_side(kernels, stages)};
   auto fusion = std::make_shared<Fusion>();
   for (const StagePtr& stage : stages) fusion->parts.push_back(part_of(*stage, members));

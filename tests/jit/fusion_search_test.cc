@@ -1,9 +1,10 @@
 // Random kernels, in random sequences, fused against unfused. The interpreter shuffles its threads
 // and looks for races, so a fusion that is wrong shows even where the order happens to hide it.
 #include <map>
-#include <set>
+#include <string_view>
 
 #include "runtime/api/checks.h"
+#include "runtime/tooling.h"
 #include "tests/support/faulty_device.h"
 #include "tests/support/random_launches.h"
 #include "tests/support/rule_tally.h"
@@ -15,8 +16,18 @@ namespace {
 using Steps = std::vector<RandomStep>;
 constexpr size_t kKernelsPerModule = 24;
 constexpr unsigned kSequencesPerModule = 100;
-// The interpreter, with a GPU's rules.
-constexpr const char* kLikeAGpu = "like a GPU";
+// In front of a back end's name, it gives that a GPU's rules.
+constexpr std::string_view kLikeAGpu = "like a GPU: ";
+
+Device open_for_search(std::string_view name, Compilation mode) {
+  if (!name.starts_with(kLikeAGpu)) return Device::open(std::string(name), {.compilation = mode});
+  const std::string backend(name.substr(kLikeAGpu.size()));
+  // So little shared memory that even these kernels' arrays are overlaid.
+  const Faults gpu{
+      .is_gpu = true, .orders_groups = backend == "interpreter", .multiprocessor = {2048, 256}};
+  return open_faulty(backend.c_str(), std::make_shared<Faults>(gpu), policy::Policy::of_process(),
+                     {.compilation = mode});
+}
 
 struct Outcome {
   std::vector<uint32_t> words;
@@ -41,8 +52,7 @@ std::span<const uint32_t> random_words() {
 class Runner {
  public:
   Runner(const char* name, const std::vector<LaunchableKernel>& kernels, Compilation mode)
-      : device(std::string_view(name) == kLikeAGpu ? open_as_gpu("interpreter")
-                                                   : Device::open(name, {.compilation = mode})) {
+      : device(open_for_search(name, mode)) {
     std::string source;
     for (const LaunchableKernel& kernel : kernels) source += kernel.source;
     const Module module = device.load_source(source, Language::kCuda);
@@ -113,7 +123,8 @@ class Search {
         reference_("interpreter", kernels_, Compilation::kSynchronous),
         tested_(device, kernels_, mode),
         is_in_background_(mode == Compilation::kBackground),
-        may_flush_denormals_(std::set<std::string>{"opencl", "vulkan"}.contains(device)) {}
+        may_flush_denormals_(std::string_view(device).ends_with("opencl") ||
+                             std::string_view(device).ends_with("vulkan")) {}
 
   void run(unsigned sequences, RuleTally& tally) {
     while (sequences > 0 && !::testing::Test::HasFailure()) {
@@ -132,8 +143,11 @@ class Search {
            --variant, maker.disturb(steps)) {
         tally.begin_program();
         tested_.device.on_decision([&](const Decision& made) { tally.hear(made); });
+        if (!is_in_background_)
+          tooling::on_fused_kernel(tested_.device, [&](const std::string& ir) { tally.see(ir); });
         const std::optional<std::string> problem = check(steps, setting);
         tested_.device.on_decision(nullptr);
+        tooling::on_fused_kernel(tested_.device, nullptr);
         if (!problem) continue;
         --sequences;
         tally.count_program();
@@ -233,8 +247,9 @@ TEST(FusionSearch, FusedKernelsKeepTheBytesAndHaveNoRace) {
 
 TEST(FusionSearch, FusedKernelsOfAGpuKeepTheBytesAndHaveNoRace) {
   const unsigned sequences = rounds(1000);
-  std::map<std::string, unsigned> fired = search(kLikeAGpu, sequences);
-  for (const char* rule : {"last-group", "one-group prologue", "stencil prologue"})
+  std::map<std::string, unsigned> fired = search("like a GPU: interpreter", sequences);
+  for (const char* rule :
+       {"last-group", "one-group prologue", "stencil prologue", "overlay", "early loads"})
     EXPECT_GE(fired[rule], sequences / 250) << rule;
 }
 
@@ -257,6 +272,12 @@ TEST(CudaDouble, RandomSequencesKeepTheirBytes) {
 TEST(FusionSearch, PoclAgrees) {
   setenv("OCL_ICD_VENDORS", "pocl.icd", 1);
   EXPECT_GE(search("opencl", rounds(30)).size(), 3U);
+}
+
+// Its compiler gets `restrict` from the bytes that are touched, and arrays that are overlaid.
+TEST(FusionSearch, PoclAgreesUnderAGpusRules) {
+  setenv("OCL_ICD_VENDORS", "pocl.icd", 1);
+  EXPECT_GE(search("like a GPU: opencl", rounds(30)).size(), 3U);
 }
 
 TEST(FusionSearch, RusticlAgrees) {

@@ -145,8 +145,9 @@ class KernelWriter {
         {"int row = blockIdx.y * blockDim.y + threadIdx.y; if (id >= m || row >= n / m) return; "
          "int i = (id + row) * m + id; WORK",
          true},
-        {"__shared__ unsigned tile[64]; int i = id; tile[tid] = i < n ? x[i] : 0; __syncthreads();"
-         "if (i < n) { WORK out[i] += tile[size - 1 - tid]; }"},
+        {"__shared__ unsigned char low[65]; __shared__ unsigned tile[64]; int i = id; "
+         "low[tid] = i; tile[tid] = i < n ? x[i] : 0; __syncthreads();"
+         "if (i < n) { WORK out[i] += tile[size - 1 - tid] + low[tid / 2]; }"},
         {"extern __shared__ unsigned pool[]; int i = id; pool[tid] = i + m; __syncthreads();"
          "if (i < n) { WORK out[i] ^= pool[(tid + 1) % size]; }"},
         {"__shared__ unsigned part[64]; part[tid] = id < n ? x[id] : 0;"

@@ -27,6 +27,12 @@ class RuleTally {
     }
   }
 
+  // A rewrite is known by a name that it leaves in a new fused kernel.
+  void see(const std::string& ir) {
+    if (ir.find("\"overlay\"") != std::string::npos) heard_.insert("overlay");
+    if (ir.find("\"early\"") != std::string::npos) heard_.insert("early loads");
+  }
+
   void begin_program() { heard_.clear(); }
   void count_program() {
     for (const std::string& name : heard_) ++fired[name];

@@ -88,6 +88,11 @@ std::vector<bool> find_unread_stores(const Stage& stage, Members members);
 StagePtr drop_stores(LazyKernels& lazy_kernels, const StagePtr& stage,
                      const std::vector<bool>& dropped);
 
+// Moves loads in front of the stores to other views that precede them, so that a GPU waits for them
+// all at once. `alike` have one kernel, and so have the results.
+std::vector<StagePtr> hoist_loads(LazyKernels& lazy_kernels, std::span<const StagePtr> alike,
+                                  Members members);
+
 // Adds those among the stage's members.
 void find_equal_arguments(ProofContext& proof, const Stage& stage, EqualArguments& equal_arguments);
 // For each parameter, the first that has the same value.
