@@ -20,10 +20,12 @@ sarek_library(sarek_emitters
           source/expand_accesses.cc source/fences.cc source/flatten_exits.cc
           source/flatten_pointers.cc source/inputs.cc
           source/names.cc source/print_expressions.cc source/print_functions.cc
-          source/print_statements.cc source/ranges.cc source/restrict.cc source/tidy.cc source/version_interior.cc
-          source/vector_accesses.cc source/widen_operations.cc
+          source/print_statements.cc source/ranges.cc source/restrict.cc
+          source/subgroups.cc source/tidy.cc
+          source/vector_accesses.cc source/version_interior.cc source/widen_operations.cc
           cuda/emit_cuda.cc cuda/functions.cc cuda/instructions.cc cuda/wmma.cc
           opencl/emit_opencl.cc opencl/opencl_math.cc
+          opencl/opencl_subgroups.cc
           vulkan/array_cells.cc vulkan/coherence.cc vulkan/emit_glsl.cc vulkan/glsl_functions.cc
           vulkan/glsl_math.cc vulkan/tiles.cc
   PUBLIC sarek_backend_interface)
@@ -61,7 +63,8 @@ sarek_gpu_backend(opencl
 
 sarek_gpu_backend(vulkan
   SOURCES vulkan/api.cc vulkan/commands.cc vulkan/context.cc vulkan/matrix_extension.cc
-          vulkan/spirv.cc vulkan/vulkan_code.cc vulkan/vulkan_device.cc vulkan/vulkan_memory.cc
+          vulkan/spirv.cc vulkan/subgroup_support.cc
+          vulkan/vulkan_code.cc vulkan/vulkan_device.cc vulkan/vulkan_memory.cc
           vulkan/vulkan_recording.cc vulkan/vulkan_stream.cc vulkan/vulkan_target.cc
   PRIVATE glslang::glslang glslang::SPIRV glslang::glslang-default-resource-limits
           SPIRV-Tools-static)

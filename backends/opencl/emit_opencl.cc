@@ -14,7 +14,6 @@
 #include "ir/passes/passes.h"
 #include "ir/passes/returned_threads.h"
 #include "ir/passes/unroll.h"
-#include "ir/passes/warps.h"
 #include "ir/rewrite.h"
 
 namespace sarek::backends::opencl {
@@ -118,9 +117,12 @@ class OpenClPrinter final : public source::CPrinter {
         pragmas.insert("#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n");
       if (ir::uses_64_bit_atomics(*given))
         pragmas.insert("#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n");
-      ir::Kernel lowered = ir::emulate_warps(source::align_barriers(
-          ir::legalise(*given), traits_.is_processor ? source::BarrierRule::kSameTripCount
-                                                     : source::BarrierRule::kSameIteration));
+      row_ = source::row_of_subgroups(*given, options_.variant, traits_.subgroups);
+      ir::Kernel lowered = source::lower_warps(
+          source::align_barriers(ir::legalise(*given), traits_.is_processor
+                                                           ? source::BarrierRule::kSameTripCount
+                                                           : source::BarrierRule::kSameIteration),
+          options_.variant, traits_.subgroups);
       // PoCL puts its loop over threads inside a uniform loop, however short, and so spills all
       // values.
       if (traits_.is_processor && ir::contains<ir::While>(lowered) &&
@@ -142,6 +144,7 @@ class OpenClPrinter final : public source::CPrinter {
  private:
   // llvmpipe gains nothing from it, and would fold the test for idle lanes.
   std::string required_size(const ir::Kernel& given) const {
+    if (row_ != 0) return subgroup_attributes(traits_.subgroup_dialect, row_);
     const std::optional<ir::Extents> size =
         given.required_threads ? given.required_threads : options_.variant.group_size;
     if (!size || traits_.is_llvmpipe) return "";
@@ -240,6 +243,8 @@ class OpenClPrinter final : public source::CPrinter {
   }
 
   Text position(ir::Position which, int axis, Type type) override {
+    if (row_ != 0 && which == ir::Position::kLocalId && axis == 0)
+      return cast(type, {spelling_of(traits_.subgroup_dialect).thread});
     // In the order of ir::Position.
     static constexpr const char* kNames[] = {"get_local_id", "get_group_id", "get_local_size",
                                              "get_num_groups", "get_global_id"};
@@ -254,6 +259,12 @@ class OpenClPrinter final : public source::CPrinter {
     return source::call(
         absl::StrCat(node.value->type.size() == 8 ? "atom_" : "atomic_", atomic_name(node)),
         arguments);
+  }
+
+  Text warp(const ir::Warp& node) override {
+    const source::SubgroupSpelling& spelling = spelling_of(traits_.subgroup_dialect);
+    add_helper(spelling.helpers);
+    return source::spell(spelling, node, [&](const ir::Expr& value) { return expression(value); });
   }
 
   std::string barrier(const ir::Barrier& stmt) override {
@@ -275,6 +286,7 @@ class OpenClPrinter final : public source::CPrinter {
 
   const CompileOptions& options_;
   const Traits traits_;
+  uint32_t row_ = 0;  // Of the kernel at hand. See source::row_of_subgroups().
 };
 
 }  // namespace

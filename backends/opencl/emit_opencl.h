@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 
+#include "backends/opencl/opencl_subgroups.h"
 #include "backends/target.h"
 
 namespace sarek::backends::opencl {
@@ -22,6 +23,8 @@ struct Traits {
   // NVIDIA's driver. It takes larger groups and buffers than it says.
   bool understates_limits = false;
   DeviceFence device_fence = DeviceFence::kOpenCl2;
+  source::Subgroups subgroups = {};
+  SubgroupDialect subgroup_dialect = SubgroupDialect::kIntel;
 };
 
 // OpenCL C 1.2, but for a fence between groups. A kernel's arguments are its parameters, where a

@@ -16,6 +16,12 @@ bool may_become_loop(const ir::Stmt& stmt) {
          ir::uses_warp(stmt);
 }
 
+// Zeros if the code does not require any.
+std::array<size_t, 3> required_size(const Context& context, cl_kernel function) {
+  return Reader().value<std::array<size_t, 3>>(context.api.kernel_group_info, function,
+                                               context.device, CL_KERNEL_COMPILE_WORK_GROUP_SIZE);
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Code>> OpenClCode::make(const Context& context, Program program,
@@ -47,6 +53,8 @@ OpenClCode::OpenClCode(const Context& context, Program program, Owned<cl_kernel>
   for (ir::VarId id = 0; id < kernel.parameters.size(); ++id)
     types_.push_back(kernel.variables[id].type);
   if (is_native_) native_parameters_ = kernel.parameters;
+  if (traits.subgroups.size != 0 && !is_native_)
+    own_size_ = required_size(context, function_.get());
   if (traits.is_processor || traits.device_fence != DeviceFence::kNone) return;
   if (!source::has_observable_fence(kernel)) return;
   ir::for_each<ir::Stmt>(kernel.body, [&](const ir::Stmt& stmt) {
@@ -136,10 +144,10 @@ absl::Status OpenClCode::enqueue(cl_command_queue queue, const Dispatch& dispatc
                                  cl_mem loop_report) const {
   const ir::Geometry& geometry = dispatch.geometry;
   SAREK_TRY(make_ready(geometry));
-  const std::array<size_t, 3> global = {geometry.global_size(0), geometry.global_size(1),
-                                        geometry.global_size(2)};
-  const std::array<size_t, 3> local = {geometry.threads[0], geometry.threads[1],
-                                       geometry.threads[2]};
+  const auto [x, y, z] = geometry.threads;
+  const auto local = own_size_[0] != 0 ? own_size_ : std::array<size_t, 3>{x, y, z};
+  const std::array<size_t, 3> global = {
+      geometry.groups[0] * local[0], geometry.groups[1] * local[1], geometry.groups[2] * local[2]};
   const cl_uint axes = std::max(geometry.dimensions, global[2] > 1 ? 3U : global[1] > 1 ? 2U : 1U);
   std::vector<Owned<cl_mem>> parts;  // The launch keeps them alive.
   const MutexLock lock(mutex_);

@@ -1,6 +1,7 @@
 // A built kernel, and the way from a dispatch to its launch.
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "backends/backend.h"
@@ -56,6 +57,8 @@ class OpenClCode final : public Code {
   const uint64_t private_bytes_;
   const size_t max_threads_;     // In a group. 0 if the driver does not say.
   std::string unordered_fence_;  // The place of one that the device cannot obey, if there is any.
+  // The size of group that the code is for, if not zeros. On sub-groups it is not the launch's.
+  std::array<size_t, 3> own_size_ = {};
   const bool is_native_;
   const bool has_dynamic_memory_;
   mutable Mutex mutex_;  // A kernel's arguments are state, from setting them until the launch.

@@ -39,6 +39,19 @@ DeviceFence find_device_fence(const Context& context) {
                                                                             : DeviceFence::kNone;
 }
 
+// PoCL offers Intel's extensions too, but makes each operation a barrier of the whole group, which
+// sub-groups that go round a loop unequally often would not all reach.
+bool has_intel_subgroups_of_32(const Context& context, const std::string& extensions,
+                               const std::string& platform) {
+  constexpr cl_device_info kSubgroupSizes = 0x4108;  // CL_DEVICE_SUB_GROUP_SIZES_INTEL
+  if (!absl::StrContains(extensions, " cl_intel_subgroups ") ||
+      !absl::StrContains(extensions, " cl_intel_required_subgroup_size ") ||
+      absl::StrContains(platform, "Portable Computing Language"))
+    return false;
+  const auto sizes = Reader().list<size_t>(context.api.device_info, context.device, kSubgroupSizes);
+  return std::ranges::count(sizes, ir::kWarpSize) != 0;
+}
+
 const char* language_for(const ir::Kernel& kernel, DeviceFence fence) {
   if (!ir::any_of<ir::Stmt>(kernel, source::is_device_fence)) return "CL1.2";
   return fence == DeviceFence::kOpenCl2   ? "CL2.0"
@@ -119,6 +132,13 @@ absl::StatusOr<std::unique_ptr<OpenClTarget>> OpenClTarget::make(const Context& 
           .lacks_lockstep = true,
           .has_fma = target->traits_.has_fma,
           .divides_exactly = target->traits_.divides_exactly};
+  if (is_nvidia || has_intel_subgroups_of_32(context, extensions, platform_name)) {
+    info.has_subgroups = true;
+    info.description += ", sub-groups of 32";
+    target->traits_.subgroups = {ir::kWarpSize,
+                                 std::min(info.limits.group_threads, info.limits.threads[0])};
+    target->traits_.subgroup_dialect = is_nvidia ? SubgroupDialect::kPtx : SubgroupDialect::kIntel;
+  }
   info.has_slow_conditional_barriers =
       target->traits_.is_processor &&
       absl::StrContains(info.description, "Portable Computing Language");

@@ -9,7 +9,8 @@
 namespace sarek::backends::source {
 
 ir::Kernel version_interior(ir::Kernel kernel) {
-  if (!kernel.arrays.empty() || ir::contains<ir::Barrier>(kernel)) return kernel;
+  if (!kernel.arrays.empty() || ir::contains<ir::Barrier>(kernel) || ir::contains<ir::Warp>(kernel))
+    return kernel;
   std::optional<ir::Interior> interior = ir::find_interior(kernel);
   if (!interior) return kernel;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -108,6 +109,7 @@ absl::Status Context::examine(VkPhysicalDevice physical) {
   hardware.features_12.shaderSharedInt64Atomics = all_12.shaderSharedInt64Atomics;
   hardware.features_12.bufferDeviceAddress = VK_TRUE;
   hardware.features_12.timelineSemaphore = VK_TRUE;  // Vulkan 1.2 requires it.
+  hardware.warps = offered_subgroups(api, physical);
   hardware.tiles = offered_tiles(api, instance_, physical);
   if (!hardware.tiles.empty()) {
     hardware.features_12.vulkanMemoryModel = VK_TRUE;
@@ -135,19 +137,28 @@ absl::Status Context::create_device(VkPhysicalDevice physical) {
   queue.queueFamilyIndex = hardware.queue_family;
   queue.queueCount = 1;
   queue.pQueuePriorities = &priority;
-  auto info = make<VkDeviceCreateInfo>(VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, &hardware.features_11);
+  auto info = make<VkDeviceCreateInfo>(VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO);
   info.queueCreateInfoCount = 1;
   info.pQueueCreateInfos = &queue;
   info.pEnabledFeatures = &hardware.features;
-  MatrixFeatures matrices = {.next = &hardware.features_11, .matrices = VK_TRUE};
+  MatrixFeatures matrices = {.matrices = VK_TRUE};
+  ReconvergenceExtension flow(hardware.warps.reconvergence);
   auto subgroups = make<VkPhysicalDeviceSubgroupSizeControlFeatures>(
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES, &matrices);
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES);
   subgroups.computeFullSubgroups = VK_TRUE;
+  subgroups.subgroupSizeControl = hardware.warps.requires_size ? VK_TRUE : VK_FALSE;
   std::vector<const char*> extensions;
-  if (!hardware.tiles.empty()) {
-    info.pNext = &subgroups;
-    extensions.assign(kMatrixExtensions.begin(), kMatrixExtensions.end());
-  }
+  void* chain = &hardware.features_11;
+  const auto enable = [&](const char* extension, void* features, void*& next) {
+    extensions.push_back(extension);
+    next = std::exchange(chain, features);
+  };
+  const bool has_warps = hardware.warps.subgroups.size != 0;
+  if (!hardware.tiles.empty()) enable(kMatrixExtensions.front(), &matrices, matrices.next);
+  if (has_warps) enable(flow.name, &flow.features, flow.features.pNext);
+  if (has_warps || !hardware.tiles.empty())
+    enable(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, &subgroups, subgroups.pNext);
+  info.pNext = chain;
   // A device that offers it must be given it. Nothing that it leaves out concerns compute shaders.
   if (const char* subset = "VK_KHR_portability_subset";
       has_extension(subset, api.get_extensions, physical))

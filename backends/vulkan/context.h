@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/vulkan/api.h"
+#include "backends/vulkan/subgroup_support.h"
 #include "backends/vulkan/tiles.h"
 #include "ir/support/mutex.h"
 
@@ -23,6 +24,7 @@ struct Hardware {
   VkPhysicalDeviceVulkan11Features features_11;
   VkPhysicalDeviceVulkan12Features features_12;
   std::vector<Tile> tiles;
+  SubgroupSupport warps;
   uint32_t queue_family;
   uint32_t timestamp_bits;
 };

@@ -9,6 +9,7 @@
 #include "backends/vulkan/array_cells.h"
 #include "backends/vulkan/coherence.h"
 #include "backends/vulkan/glsl_functions.h"
+#include "backends/vulkan/glsl_subgroups.h"
 #include "backends/vulkan/shader_interface.h"
 #include "ir/analysis/requirements.h"
 #include "ir/passes/legalise.h"
@@ -67,13 +68,13 @@ const char* atomic_name(const ir::Atomic& atomic) {
   return nullptr;
 }
 
-absl::StatusOr<ir::Kernel> lower(ir::Kernel kernel, const Traits& traits) {
+absl::StatusOr<ir::Kernel> lower(ir::Kernel kernel, const Variant& variant, const Traits& traits) {
   const ir::Products products = traits.tiles.empty() ? ir::Products::kExpand : ir::Products::kKeep;
   kernel = source::align_barriers(ir::legalise(std::move(kernel)),
                                   traits.is_llvmpipe ? source::BarrierRule::kSameTripCount
                                                      : source::BarrierRule::kSameIteration);
-  kernel = source::flatten_pointers(source::widen_atomics(
-      source::split_misaligned_accesses(ir::emulate_warps(std::move(kernel), products))));
+  kernel = source::flatten_pointers(source::widen_atomics(source::split_misaligned_accesses(
+      source::lower_warps(std::move(kernel), variant, traits.subgroups, products))));
   kernel = source::expand_atomics(
       source::without_private_atomics(std::move(kernel)),
       [](const ir::Atomic& atomic) { return atomic_name(atomic) != nullptr; });
@@ -127,6 +128,7 @@ class GlslPrinter final : public source::Printer {
 
   std::string print(const ir::Kernel& given, const ir::Kernel& lowered) {
     begin(lowered, options_.variant.facts);
+    on_subgroups_ = source::row_of_subgroups(given, options_.variant, traits_.subgroups) != 0;
     coherence_.emplace(lowered, options_.variant.facts);
     // glslang makes invalid code of && and || between specialisation constants.
     std::string locals = "  uvec3 group_size = gl_WorkGroupSize;\n";
@@ -142,7 +144,7 @@ class GlslPrinter final : public source::Printer {
 
  private:
   bool drops_idle_lanes() const {
-    return traits_.is_llvmpipe && ir::contains<ir::While>(kernel().body);
+    return traits_.is_llvmpipe && !on_subgroups_ && ir::contains<ir::While>(kernel().body);
   }
 
   std::string extensions() const {
@@ -159,7 +161,7 @@ class GlslPrinter final : public source::Printer {
     require("control_flow_attributes", ir::any_of<Stmt>(kernel(), [&](const Stmt& stmt) {
               return stmt.is<ir::While>() && !unroll_hint(stmt.as<ir::While>()->unroll).empty();
             }));
-    return text;
+    return on_subgroups_ ? text + subgroup_directives(traits_.reconvergence) : text;
   }
 
   std::string declare_interface(std::string& locals) const {
@@ -248,7 +250,9 @@ class GlslPrinter final : public source::Printer {
     };
     const Text group = infix(along("first_group"), "+", along("gl_WorkGroupID"), Binds::kSum);
     switch (which) {
-      case ir::Position::kLocalId: return as(type, along("gl_LocalInvocationID"));
+      case ir::Position::kLocalId:
+        return as(type, on_subgroups_ && axis == 0 ? Text{kGlslSubgroups.thread}
+                                                   : along("gl_LocalInvocationID"));
       case ir::Position::kGroupId: return as(type, group);
       case ir::Position::kGroupSize: return as(type, along("group_size"));
       case ir::Position::kGroupCount: return as(type, along("group_count"));
@@ -356,6 +360,11 @@ class GlslPrinter final : public source::Printer {
     return {helper.name + "()"};
   }
 
+  Text warp(const ir::Warp& node) override {
+    return source::spell(kGlslSubgroups, node,
+                         [&](const Expr& value) { return expression(value); });
+  }
+
   std::string barrier(const ir::Barrier& stmt) override {
     return stmt.orders_global_memory && coherence_->is_needed() ? "groupMemoryBarrier(); barrier();"
                                                                 : "barrier();";
@@ -372,13 +381,14 @@ class GlslPrinter final : public source::Printer {
   const CompileOptions& options_;
   const Traits traits_;
   std::optional<Coherence> coherence_;
+  bool on_subgroups_ = false;
 };
 
 }  // namespace
 
 absl::StatusOr<Shader> emit_shader(const ir::Kernel& kernel, const CompileOptions& options,
                                    const Traits& traits) {
-  const absl::StatusOr<ir::Kernel> lowered = lower(kernel, traits);
+  const absl::StatusOr<ir::Kernel> lowered = lower(kernel, options.variant, traits);
   if (!lowered.ok()) return lowered.status();
   return Shader{GlslPrinter(options, traits).print(kernel, *lowered), count_shared_bytes(*lowered)};
 }

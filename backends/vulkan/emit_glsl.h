@@ -3,17 +3,20 @@
 #include <string>
 
 #include "backends/target.h"
+#include "backends/vulkan/glsl_subgroups.h"
 #include "backends/vulkan/tiles.h"
 
 namespace sarek::backends::vulkan {
 
-// What the emitter must know of a device. By default it lacks nothing but matrices.
+// What the emitter must know of a device. By default it lacks nothing but matrices and sub-groups.
 struct Traits {
   bool has_float64 = true;
   bool keeps_denormals = true;
   bool is_llvmpipe = false;          // See source::Style.
   bool loads_without_lanes = false;  // From a uniform address, in a branch that no lane takes.
   std::span<const Tile> tiles = {};  // Without any, shuffles multiply matrices.
+  source::Subgroups subgroups = {};
+  Reconvergence reconvergence = Reconvergence::kOfSubgroups;
 };
 
 // A compute shader with the interface of shader_interface.h.

@@ -49,6 +49,7 @@ struct ArgumentLayout {
 struct BinaryTrailer {
   uint32_t static_shared_bytes;
   uint32_t reports_cut_loops;
+  uint32_t row_of_subgroups;  // See source::row_of_subgroups().
 };
 
 // The function that holds the kernel's own arithmetic, as against the helpers'.

@@ -16,6 +16,7 @@ VulkanCode::VulkanCode(const Context& context, const ir::Kernel& kernel, BinaryT
       given_(kernel),
       has_dynamic_memory_(std::ranges::any_of(kernel.arrays, &ir::Array::is_dynamic)),
       multiplies_(ir::contains<ir::MatrixMultiply>(kernel.body)),
+      row_of_subgroups_(trailer.row_of_subgroups),
       static_shared_bytes_(trailer.static_shared_bytes),
       module_(context.device, context.api.destroy_shader_module) {
   for (ir::VarId id = 0; id < kernel.parameters.size(); ++id)
@@ -53,8 +54,9 @@ absl::StatusOr<VkPipeline> VulkanCode::pipeline_for(const ir::Geometry& geometry
   // Rounding up keeps a size that grows from launch to launch from making a pipeline each time.
   const uint64_t granted =
       wanted == 0 ? 0 : std::min(std::bit_ceil(wanted), (limit - static_shared_bytes_) / 8 * 8);
-  const Constants constants = {geometry.threads[0], geometry.threads[1], geometry.threads[2],
-                               static_cast<uint32_t>(granted)};
+  const auto [x, y, z] =
+      row_of_subgroups_ != 0 ? ir::Extents{row_of_subgroups_, 1, 1} : geometry.threads;
+  const Constants constants = {x, y, z, static_cast<uint32_t>(granted)};
 
   const MutexLock lock(mutex_);
   Owned<VkPipeline>& pipeline =
@@ -74,7 +76,12 @@ absl::StatusOr<VkPipeline> VulkanCode::pipeline_for(const ir::Geometry& geometry
                 module_.get(),
                 "main",
                 &values};
-  if (multiplies_) info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+  if (multiplies_ || row_of_subgroups_ != 0)
+    info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+  auto size = make<VkPipelineShaderStageRequiredSubgroupSizeCreateInfo>(
+      VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO);
+  size.requiredSubgroupSize = context_.hardware.warps.subgroups.size;
+  if (row_of_subgroups_ != 0 && context_.hardware.warps.requires_size) info.stage.pNext = &size;
   info.layout = context_.pipeline_layout->get();
   SAREK_TRY(pipeline.create(context_.api.create_pipelines, VK_NULL_HANDLE, 1U, &info));
   return pipeline.get();

@@ -40,6 +40,7 @@ class VulkanCode final : public Code {
   std::vector<ir::Type> types_;  // By parameter.
   const bool has_dynamic_memory_;
   const bool multiplies_;
+  const uint32_t row_of_subgroups_;
   const uint64_t static_shared_bytes_;
   Owned<VkShaderModule> module_;
   mutable Mutex mutex_;

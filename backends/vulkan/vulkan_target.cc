@@ -33,7 +33,8 @@ VulkanTarget::VulkanTarget(const Hardware& hardware)
       is_llvmpipe_(hardware.properties_12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE),
       // A probe would crash. Debian's lavapipe, which is sound, gives its version as 1.
       loads_without_lanes_(is_llvmpipe_ && hardware.properties.driverVersion > 1),
-      tiles_(hardware.tiles) {
+      tiles_(hardware.tiles),
+      warps_(hardware.warps) {
   const VkPhysicalDeviceProperties& device = hardware.properties;
   const uint32_t* threads = device.limits.maxComputeWorkGroupSize;
   info_ = {.backend = "vulkan",
@@ -49,8 +50,11 @@ VulkanTarget::VulkanTarget(const Hardware& hardware)
            .has_driver = true,
            .contracts_in_driver_mode = true,
            .emulates_warps = true,
+           .has_subgroups = warps_.subgroups.size != 0,
            .lacks_lockstep = true,
            .divides_exactly = is_llvmpipe_};
+  if (info_.has_subgroups)
+    absl::StrAppend(&info_.description, ", sub-groups of ", warps_.subgroups.size);
   for (const ir::MatrixConfiguration& wanted : ir::all_matrix_configurations()) {
     if (tile_for(wanted, tiles_) != nullptr) info_.matrices.push_back(wanted);
   }
@@ -89,14 +93,17 @@ absl::StatusOr<Binary> VulkanTarget::compile(const ir::Kernel& kernel,
                                              const CompileOptions& options) const {
   const bool keeps_denormals =
       rules_.of_f32.keeps_denormals && (!has_float64_ || rules_.of_f64.keeps_denormals);
-  const absl::StatusOr<Shader> glsl = emit_shader(
-      kernel, options, {has_float64_, keeps_denormals, is_llvmpipe_, loads_without_lanes_, tiles_});
+  const absl::StatusOr<Shader> glsl =
+      emit_shader(kernel, options,
+                  {has_float64_, keeps_denormals, is_llvmpipe_, loads_without_lanes_, tiles_,
+                   warps_.subgroups, warps_.reconvergence});
   SAREK_TRY(glsl.status());
   const auto words =
       compile_to_spirv(glsl->text, {rules_.of_f32, rules_.of_f64, options.may_contract});
   SAREK_TRY(words.status());
-  const BinaryTrailer trailer = {static_cast<uint32_t>(glsl->static_shared_bytes),
-                                 options.defects.cuts_loops};
+  const BinaryTrailer trailer = {
+      static_cast<uint32_t>(glsl->static_shared_bytes), options.defects.cuts_loops,
+      source::row_of_subgroups(kernel, options.variant, warps_.subgroups)};
   return Binary(reinterpret_cast<const char*>(words->data()), words->size() * sizeof(uint32_t)) +
          Binary(reinterpret_cast<const char*>(&trailer), sizeof(trailer));
 }

@@ -23,6 +23,7 @@ class VulkanTarget final : public Target {
   bool is_llvmpipe_;
   bool loads_without_lanes_;
   std::vector<Tile> tiles_;
+  SubgroupSupport warps_;
 };
 
 }  // namespace sarek::backends::vulkan

@@ -27,6 +27,17 @@ inline constexpr uint32_t kStagedMatrixBytes = 1024;
 inline constexpr uint32_t kMaxEmulatedThreads = 1024;
 inline constexpr uint32_t kEmulationBytes = 4 * kMaxEmulatedThreads + 16;
 
+// The same for a device with sub-groups of `subgroup_size` threads, a multiple of 32, and for
+// groups of one shape. Only a sub-group then walks together, and no shared memory is needed for
+// that.
+//
+// The result is for groups of one row, padded to whole sub-groups, in which the local id numbers
+// the threads sub-group by sub-group. All threads of a sub-group reach each warp operation that is
+// left, and it is for all lanes: a sync, a shuffle that names its source lane, or a ballot. A
+// ballot with an empty mask stands for one over the whole sub-group, of which only counts whether
+// it is zero. Sub-groups of 32 need none of those.
+Kernel emulate_warps_on_subgroups(Kernel kernel, const Extents& threads, uint32_t subgroup_size);
+
 // A thread's number in its group, where x varies fastest.
 Expr linear_thread_id();
 
