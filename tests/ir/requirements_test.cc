@@ -144,7 +144,7 @@ TEST(Emitters, AKernelReadsLikeItsSource) {
       R"(// sum.
 extern "C" __global__ void __launch_bounds__(256, 2) sum_sarek(
     const float* __restrict__ in_1,
-    float* out_1,
+    float* __restrict__ out_1,
     int n_1,
     unsigned opaque_zero) {
   float total_1 = 0.0f;
