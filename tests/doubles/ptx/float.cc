@@ -172,8 +172,8 @@ Action decode_quotient_or_root(Decoder& in) {
   if (in.take("approx")) return decode_approximation(in);
   if (!in.is({"div", "rcp", "sqrt"})) in.refuse(".approx is missing");
   FloatMode mode = take_float_mode(in, "f32 f64");
-  if (!take_rounding(in, mode) && !(in.is({"div"}) && mode.type.bits == 32 && in.take("full")))
-    in.refuse("a rounding is missing");
+  const bool is_full = in.is({"div"}) && mode.type.bits == 32 && in.take("full");
+  if (!is_full && !take_rounding(in, mode)) in.refuse("a rounding is missing");
   if (in.is({"div"})) return compute_floats<2>(in, mode, rounded(mode.rounding, std::divides<>()));
   return compute_floats<1>(in, mode, rounded(mode.rounding, [is_root = in.is({"sqrt"})](double x) {
                              return is_root ? std::sqrt(x) : 1 / x;

@@ -40,7 +40,7 @@ struct Selection {
     parts.clear();
     for (size_t i = suffix.size() - 1; i > 0; --i) parts.push_back(suffix[i] - '0');
     const auto is_beyond = [&](unsigned part) { return part >= (usual.empty() ? 32 : 64) / bits; };
-    if (!(suffix[0] == 'b' || suffix[0] == 'h') || (!usual.empty() && suffix[0] != usual[0]) ||
+    if ((suffix[0] != 'b' && suffix[0] != 'h') || (!usual.empty() && suffix[0] != usual[0]) ||
         parts.empty() || std::ranges::any_of(parts, is_beyond))
       in.refuse("the selection ." + std::string(suffix) + " is unknown");
   }
