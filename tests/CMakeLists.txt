@@ -17,16 +17,20 @@ if(NOT SAREK_FRONTEND)
   return()
 endif()
 
+sarek_library(sarek_searches
+  SOURCES support/grid_search.cc support/random_grids.cc support/random_launches.cc support/sequence_search.cc
+  PUBLIC sarek_test_support)
+add_subdirectory(kit)
+
 # One executable, because each link of the static LLVM takes seconds. ctest runs each test in a
 # process of its own, so grants and switches do not leak between them.
 sarek_sources(sources . backends ir jit policy runtime)
 list(REMOVE_ITEM sources backends/driver_test.cc backends/gpu_kernels_test.cc
      backends/registers_test.cc runtime/allocations_test.cc)
 add_executable(sarek_tests ${sources}
-  support/command.cc support/faulty_device.cc support/random_accesses.cc support/random_grids.cc support/random_launches.cc
-  support/random_objects.cc)
+  support/command.cc support/faulty_device.cc support/random_accesses.cc support/random_objects.cc)
 target_link_libraries(sarek_tests PRIVATE
-  sarek_runtime sarek_test_support GTest::gtest_main nlohmann_json::nlohmann_json)
+  sarek_runtime sarek_searches GTest::gtest_main nlohmann_json::nlohmann_json)
 target_compile_definitions(sarek_tests PRIVATE
   SAREK_COMMAND="$<TARGET_FILE:sarek_cli>" SAREK_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
   SAREK_HOST_COMPILER="${CMAKE_CXX_COMPILER}" SAREK_NEWER_HIPRTC="${SAREK_NEWER_HIPRTC}")
