@@ -2,7 +2,7 @@
 
 #include "../cg.cl"
 
-float limited(float x, float low, float high) { return fmin(fmax(x, low), high); }
+static float limited(float x, float low, float high) { return fmin(fmax(x, low), high); }
 
 __kernel void chain(__global const float* a, __global const float* b, __global const float* c,
                     __global float* out, int n) {
@@ -24,7 +24,7 @@ __kernel void adam(__global float* p, __global float* g, __global float* m, __gl
   p[i] = kept - rate * mean / (sqrt(spread) + epsilon);
 }
 
-void keep_sum(__local float* scratch, float value, __global float* partial) {
+static void keep_sum(__local float* scratch, float value, __global float* partial) {
   float sum = group_sum(scratch, value);
   if (get_local_id(0) == 0) partial[get_group_id(0)] = sum;
 }
@@ -90,4 +90,19 @@ __kernel void dense(__global const float* a, __global const float* b, __global c
     barrier(CLK_LOCAL_MEM_FENCE);
   }
   c[row * columns + column] = fmax(sum + bias[column], 0.0f);
+}
+
+// A step of heat. Neighbours wrap around, so no thread reads the halo that those at the faces write.
+__kernel void heat(__global float* u, __global float* next, float rate, int n) {
+  int x = get_global_id(0) + 1, y = get_global_id(1) + 1, z = get_global_id(2) + 1;
+  if (x > n || y > n || z > n) return;
+  int row = n + 2, plane = row * row, at = z * plane + y * row + x;
+  float own = u[at];
+  float curve = u[x == 1 ? at + (n - 1) : at - 1] + u[x == n ? at - (n - 1) : at + 1] +
+                u[y == 1 ? at + (n - 1) * row : at - row] + u[y == n ? at - (n - 1) * row : at + row] +
+                u[z == 1 ? at + (n - 1) * plane : at - plane] + u[z == n ? at - (n - 1) * plane : at + plane] - 6 * own;
+  next[at] = own + rate * curve;
+  if (x == 1 || x == n) u[x == 1 ? at + n : at - n] = own;
+  if (y == 1 || y == n) u[y == 1 ? at + n * row : at - n * row] = own;
+  if (z == 1 || z == n) u[z == 1 ? at + n * plane : at - n * plane] = own;
 }
