@@ -5,17 +5,25 @@ add_executable(sarek_benchmarks prover_benchmark.cc queue_benchmark.cc replay_be
 target_link_libraries(sarek_benchmarks PRIVATE sarek_runtime sarek_test_load benchmark::benchmark_main)
 target_compile_definitions(sarek_benchmarks PRIVATE SAREK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
-# Like the conformance suite, this uses only the public API.
-add_executable(sarek_device_benchmarks device_benchmark.cc)
-target_link_libraries(sarek_device_benchmarks PRIVATE sarek sarek_test_load benchmark::benchmark_main)
+sarek_library(sarek_timing SOURCES timing.cc PUBLIC sarek)
+sarek_library(sarek_contents SOURCES contents.cc PUBLIC sarek_programs)
 
-# So do the whole applications.
+# The GPU kit's harness. Of the back ends it takes only the loading of a driver.
+add_executable(sarek_ways ways/main.cc ways/way.cc)
+target_link_libraries(sarek_ways PRIVATE sarek_contents sarek_timing CLI11::CLI11)
+target_compile_definitions(sarek_ways PRIVATE SAREK_HAS_CUDA=$<BOOL:${SAREK_HAS_CUDA}>)
+if(SAREK_HAS_CUDA)
+  target_sources(sarek_ways PRIVATE
+    ways/cuda_stream.cc ways/nvcc_kernels.cc ways/nvcc_run.cc ways/single_kernels.cc)
+  target_link_libraries(sarek_ways PRIVATE sarek_driver sarek_cuda_headers)
+endif()
+
+# The whole applications use only the public API.
 add_executable(sarek_applications
   applications/cavity.cc applications/instance.cc applications/language_model.cc
   applications/main.cc applications/measurements.cc applications/training.cc
   applications/waves.cc applications/weights.cc)
-target_include_directories(sarek_applications PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(sarek_applications PRIVATE sarek CLI11::CLI11)
+target_link_libraries(sarek_applications PRIVATE sarek_timing CLI11::CLI11)
 target_compile_definitions(sarek_applications PRIVATE
   SAREK_APPLICATIONS="${CMAKE_CURRENT_SOURCE_DIR}/applications")
 
@@ -50,6 +58,7 @@ list(JOIN modules "\",\"" module_list)
 add_executable(sarek_workloads workload_benchmark.cc)
 add_custom_target(sarek_by_hand DEPENDS ${modules})
 add_dependencies(sarek_workloads sarek_by_hand)
-target_link_libraries(sarek_workloads PRIVATE sarek_programs benchmark::benchmark ${CMAKE_DL_LIBS})
+target_link_libraries(sarek_workloads PRIVATE
+  sarek_contents sarek_timing benchmark::benchmark ${CMAKE_DL_LIBS})
 target_compile_definitions(sarek_workloads PRIVATE
   SAREK_BY_HAND="${module_list}" SAREK_WORKLOADS="${CMAKE_CURRENT_SOURCE_DIR}/workloads")

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <cstring>
 #include <map>
@@ -12,33 +11,19 @@
 #include <set>
 
 #include "benchmarks/by_hand.h"
-#include "runtime/cli/program_run.h"
+#include "benchmarks/contents.h"
+#include "benchmarks/timing.h"
 #include "runtime/tooling.h"
 
 namespace sarek {
 namespace {
 
-using Contents = std::map<std::string, cli::Bytes>;
+using benchmarks::Contents;
+using benchmarks::median;
+using benchmarks::read_all;
+using benchmarks::seconds_for;
 
 constexpr int kRounds = 9;
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
-
-// The median of the later half of some passes. A large shared cache takes several to win back.
-double seconds_for(const std::function<void()>& pass) {
-  using Clock = std::chrono::steady_clock;
-  std::vector<double> times;
-  for (double total = 0; times.size() < 2 || (total < 0.12 && times.size() < 400);
-       total += times.back()) {
-    const Clock::time_point start = Clock::now();
-    pass();
-    times.push_back(std::chrono::duration<double>(Clock::now() - start).count());
-  }
-  return median({times.begin() + std::ssize(times) / 2, times.end()});
-}
 
 // One compiler's build of by_hand.cc.
 struct Loops {
@@ -74,10 +59,9 @@ class HostBuffers {
 
   void* find(const std::string& name) {
     if (const auto known = starts_.find(name); known != starts_.end()) return known->second;
-    const auto spec = std::ranges::find(program_.buffers, name, &cli::Program::BufferSpec::name);
+    const cli::Program::BufferSpec& spec = benchmarks::spec_of(program_, name);
     const size_t stagger = (starts_.size() + 1) * (65536 + 64);
-    std::byte* start =
-        blocks_.emplace_back(spec->count * spec->type.size + stagger).data() + stagger;
+    std::byte* start = blocks_.emplace_back(spec.count * spec.type.size + stagger).data() + stagger;
     start -= reinterpret_cast<uintptr_t>(start) % 64;
     std::ranges::copy(initial_[name], start);
     return starts_[name] = start;
@@ -98,13 +82,6 @@ class HostBuffers {
   std::map<std::string, std::byte*> starts_;
 };
 
-Contents read_all(const cli::ProgramRun& run, Queue& queue) {
-  Contents all;
-  run.for_each_output(
-      queue, [&](const auto& spec, cli::Bytes bytes) { all[spec.name] = std::move(bytes); });
-  return all;
-}
-
 Contents first_result(cli::ProgramRun& run, Queue& queue) {
   run.reset(queue);
   run.pass(queue);
@@ -115,22 +92,10 @@ Contents first_result(cli::ProgramRun& run, Queue& queue) {
 void expect_close(const cli::Program& program, const Contents& got, const Contents& wanted,
                   const char* who) {
   for (const auto& [name, bytes] : got) {
-    const cli::ElementType type =
-        std::ranges::find(program.buffers, name, &cli::Program::BufferSpec::name)->type;
-    const auto value = [&](const std::byte* at) -> double {
-      if (type.size == 1) return static_cast<double>(*at);
-      if (type.size == 2) return *reinterpret_cast<const _Float16*>(at);
-      return *reinterpret_cast<const float*>(at);
-    };
-    double largest = 0;
-    double worst = 0;
-    for (size_t at = 0; at < bytes.size(); at += type.size) {
-      largest = std::max(largest, std::fabs(value(&wanted.at(name)[at])));
-      const double error = std::fabs(value(&bytes[at]) - value(&wanted.at(name)[at]));
-      if (!(error <= worst)) worst = error;
-    }
-    if (!(worst <= largest / 200))
-      throw std::runtime_error(name + " differs " + who + ", by " + std::to_string(worst));
+    const double error =
+        benchmarks::relative_error(benchmarks::spec_of(program, name).type, bytes, wanted.at(name));
+    if (error > 1.0 / 200)
+      throw std::runtime_error(name + " differs " + who + ", by " + std::to_string(error));
   }
 }
 
@@ -200,12 +165,13 @@ void measure(benchmark::State& state, const std::filesystem::path& file) {
     state.SetLabel("no original on OpenCL");
   }
 
-  // The driver gets these untouched, if it can.
+  // The driver gets these untouched, if it can. Those in CUDA rest on a GPU's warps.
   std::optional<cli::ProgramRun> rewritten;
-  if (const auto own = file.parent_path() / "by_hand" / file.filename(); exists(own)) {
+  const cli::Program own = cli::Program::read(file.parent_path() / "by_hand" / file.filename());
+  if (own.sources.front().extension() == ".cl") {
     ModuleOptions options;
     if (device.info().name.starts_with("opencl")) options.pass_through = {"*"};
-    rewritten.emplace(cli::Program::read(own), device, options, "", 1);
+    rewritten.emplace(own, device, options, "", 1);
     expect_close(program, first_result(*rewritten, unfused), wanted, "in kernels fused by hand");
     ways["kernels_by_hand"] = [&] { return seconds_for([&] { rewritten->pass(unfused); }); };
   }

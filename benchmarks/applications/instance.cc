@@ -1,5 +1,7 @@
 #include "benchmarks/applications/instance.h"
 
+#include "benchmarks/timing.h"
+
 namespace sarek::applications {
 
 const char* name_of(Form form) {
@@ -36,20 +38,9 @@ Pass Instance::pass() {
 }
 
 bool warm_up(const Device& device, std::vector<Instance>& instances) {
-  // After its compilation a fusion stands trial for up to 30 launches, which may be one a pass.
-  constexpr int kQuietPasses = 32;
-  constexpr int kMostPasses = 200;
-  std::uint64_t work = 0;
-  int quiet = 0;
-  for (int i = 0; i < kMostPasses && quiet < kQuietPasses; ++i) {
+  return benchmarks::warm_up(device, [&] {
     for (Instance& instance : instances) instance.pass();
-    device.wait_for_background();
-    const DeviceStatistics totals = device.statistics();
-    const std::uint64_t now = totals.proofs + totals.compilations + totals.cache_hits;
-    quiet = now == work ? quiet + 1 : 0;
-    work = now;
-  }
-  return quiet == kQuietPasses;
+  });
 }
 
 }  // namespace sarek::applications

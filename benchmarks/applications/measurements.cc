@@ -6,14 +6,12 @@
 #include <vector>
 
 #include "benchmarks/applications/instance.h"
+#include "benchmarks/timing.h"
 
 namespace sarek::applications {
 namespace {
 
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
+using benchmarks::median;
 
 void print_row(const std::string& label, double value, int decimals = 0, const char* unit = "") {
   std::printf("    %-44s %10.*f%s\n", label.c_str(), decimals, value, unit);

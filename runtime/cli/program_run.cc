@@ -215,6 +215,16 @@ void ProgramRun::reset(Queue& queue) {
   }
 }
 
+void ProgramRun::upload(Queue& queue, const std::map<std::string, Bytes>& contents) const {
+  for (size_t i = 0; i < buffers_.size(); ++i) {
+    if (!program_.buffers[i].is_temporary()) {
+      queue.upload(buffers_[i], contents.at(program_.buffers[i].name));
+    } else if (buffers_[i].has_storage()) {
+      queue.upload(buffers_[i], Bytes(buffers_[i].size()));
+    }
+  }
+}
+
 // The temporaries are discarded after the last step.
 void ProgramRun::call(Queue& queue, size_t first, size_t end) const {
   size_t step = first;

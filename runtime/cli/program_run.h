@@ -30,6 +30,11 @@ class ProgramRun {
   void remember_variables(Queue& queue);
   // Gives every buffer its initial contents.
   void reset(Queue& queue);
+  // The same from bytes at hand, which are there for each buffer that is not temporary.
+  void upload(Queue& queue, const std::map<std::string, Bytes>& contents) const;
+
+  // Queues one step, and does not wait.
+  void issue(Queue& queue, size_t step) const { actions_.at(step)(queue); }
 
   // Runs all the steps, discards the temporaries and waits for the device.
   void pass(Queue& queue) const;
