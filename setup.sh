@@ -11,8 +11,10 @@ usage: ./setup.sh COMMAND
   package  build, then make the Debian package build/sarek_*.deb
   test     build everything, and run the tests
   bench    time whole workloads in every way, on the best device or on SAREK_DEVICE
-  gpu      run the conformance suite and the benchmarks on the best GPU, or on SAREK_DEVICE
-  kit      pack the same for a machine without Clang or Debian's packages, as build/kit
+  gpu      check and time Sarek on this machine's GPU, in 8 minutes; writes build/sarek-gpu.json
+  kit      pack the same for another machine, as build/kit and build/sarek-kit.tar.gz
+  rehearse run that kit briefly on the drivers' doubles, PoCL and lavapipe
+  no-clang run the conformance suite on a build without the front end, from IR text
   threads  run the tests of queues, submissions and load under ThreadSanitizer
   sanitize run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
   fuzz     run libFuzzer on the readers of IR text, programs, arrays, cache entries and lists
@@ -37,6 +39,7 @@ test_packages=(
   libclblast-dev libopenmpi-dev openmpi-bin clang-19 git "${debian_packages[@]}"
 )
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck python3-pip libomp-19-dev)
+kit_packages=(python3 git ocl-icd-libopencl1 libvulkan1 libegl1)
 bench_packages=(clang-19 libomp-19-dev ocl-icd-opencl-dev pocl-opencl-icd python3)
 
 install_packages() {
@@ -96,49 +99,59 @@ build() {
   cmake --build --preset default --parallel "$(nproc)" --target "$@"
 }
 
-# The kit has the suite, the benchmarks, the library without Clang, and the IR of all their kernels.
 pack_kit() {
-  local kit=build/kit program library
-  cmake --preset no-frontend --log-level=WARNING
-  cmake --build --preset no-frontend --parallel "$(nproc)"
-  rm -rf $kit && mkdir -p $kit/{lib,ir}
-  # Each of the two skips tests that the other runs, and a skipped test leaves no IR.
-  printf '%s\n' interpreter cpu |
-    SAREK_TEST_IR=$kit/ir xargs -P 2 -I {} env SAREK_DEVICE={} build/bin/sarek_conformance --gtest_brief=1
-  SAREK_TEST_IR=$kit/ir SAREK_DEVICE=cpu build/bin/sarek_device_benchmarks \
-    --benchmark_filter=launch_cost --benchmark_min_time=0.01 >/dev/null 2>&1
-  library=$(readlink build-no-frontend/lib/libsarek.so)
-  strip -o "$kit/lib/$library" "build-no-frontend/lib/$library"
-  for program in build/bin/sarek_{conformance,device_benchmarks} build-no-frontend/bin/sarek; do
-    strip -o "$kit/${program##*/}" "$program"
-    for library in $(ldd "$program" | grep -oE '/\S+/lib(absl|isl|gmp|sleef|benchmark|tinfo|z|zstd)[._]\S+'); do
-      cp "$library" $kit/lib
-    done
-  done
-  cp tests/conformance/run $kit
-  echo "==> Copy $kit ($(du -sh $kit | cut -f1)) to the machine with the GPU, and start ./run there"
+  build sarek_cli sarek_conformance sarek_sequences sarek_ways sarek_applications
+  benchmarks/scripts/pack_kit.py build
 }
 
-# The ordinary build leaves the tests' kernels as IR, so that this one needs no front end.
+# From the archive and in a folder of its own, as on the machine with the GPU.
+rehearse_kit() {
+  local root=$PWD status=0
+  folder=$(mktemp -d)
+  trap 'rm -rf "$folder"' EXIT
+  tar -xzf build/sarek-kit.tar.gz -C "$folder"
+  cd "$folder"
+  export PATH=$PATH:$root/build/sdk/nvidia/cu13/bin LD_LIBRARY_PATH=$root/build/doubles
+  kit/run --rehearse --devices cuda,hip,opencl,vulkan || status=$?
+  cp sarek-gpu.json "$root/build/sarek-rehearsal.json"
+  ((status == 0)) || exit $status
+  PYTHONPATH=$folder/kit python3 "$root/tests/kit/kit_test.py"
+}
+
+# conform_from_ir FOLDER FILTER COMMAND...
+# The ordinary build leaves the tests' kernels as IR, so that the command needs no front end.
+conform_from_ir() {
+  export SAREK_DEVICE=cpu SAREK_TEST_IR=$1
+  rm -rf "$1" && mkdir "$1"
+  build/bin/sarek_conformance --gtest_brief=1 "--gtest_filter=$2"
+  "${@:3}" --gtest_brief=1 "--gtest_filter=$2"
+}
+
+check_without_clang() {
+  cmake --preset no-frontend --log-level=WARNING
+  cmake --build --preset no-frontend --parallel "$(nproc)" --target sarek
+  conform_from_ir build-no-frontend/ir '*' env LD_LIBRARY_PATH=build-no-frontend/lib \
+    SAREK_TEST_CHECKER=/build-no-frontend/lib/ build/bin/sarek_conformance
+}
+
 check_threads() {
-  local tests='--gtest_filter=Queues.*:Submissions.*:Replay.*:Interop.*:Load.Threads*' fixed_addresses=(setarch -R)
+  local fixed_addresses=(setarch -R)
   cmake --preset threads --log-level=WARNING
   cmake --build --preset threads --parallel "$(nproc)" --target sarek_conformance
-  export SAREK_DEVICE=cpu SAREK_CACHE_MIB=0 SAREK_TEST_IR=build/threads/ir
-  rm -rf $SAREK_TEST_IR && mkdir $SAREK_TEST_IR
-  build/bin/sarek_conformance --gtest_brief=1 "$tests"
   # GCC 12's sanitizer cannot start on kernels that randomise addresses widely.
   setarch -R true 2>/dev/null || fixed_addresses=()
-  "${fixed_addresses[@]}" build/threads/bin/sarek_conformance --gtest_brief=1 "$tests"
+  SAREK_CACHE_MIB=0 conform_from_ir build/threads/ir \
+    'Queues.*:Submissions.*:Replay.*:Interop.*:Load.Threads*' \
+    "${fixed_addresses[@]}" build/threads/bin/sarek_conformance
 }
 
 check_python() {
   local tools=$PWD/build/sdk/python
   [[ -d $tools/mypy ]] || python3 -m pip install --quiet --target "$tools" 'ruff==0.14.*' 'mypy==1.18.*'
-  "$tools/bin/ruff" check --no-cache benchmarks/scripts
-  "$tools/bin/ruff" format --no-cache --diff benchmarks/scripts
+  "$tools/bin/ruff" check --no-cache benchmarks/scripts tests/kit
+  "$tools/bin/ruff" format --no-cache --diff benchmarks/scripts tests/kit
   PYTHONPATH=$tools python3 -m mypy --cache-dir build/mypy \
-    --config-file benchmarks/scripts/pyproject.toml benchmarks/scripts
+    --config-file benchmarks/scripts/pyproject.toml benchmarks/scripts tests/kit
 }
 
 sources() {
@@ -196,14 +209,24 @@ case "${1:-}" in
     echo "==> The chart is build/workloads.svg"
     ;;
   gpu)
-    configure
-    build sarek_cli sarek_conformance sarek_device_benchmarks
-    tests/conformance/run build/bin
+    configure "${kit_packages[@]}"
+    pack_kit
+    build/kit/run --out build/sarek-gpu.json "${@:2}"
     ;;
   kit)
-    configure
-    build sarek_conformance sarek_device_benchmarks
+    configure "${kit_packages[@]}"
     pack_kit
+    ;;
+  rehearse)
+    configure "${test_packages[@]}" "${kit_packages[@]}"
+    build double_cuda double_nvrtc double_amdhip64 double_hiprtc
+    pack_kit
+    rehearse_kit
+    ;;
+  no-clang)
+    configure
+    build sarek_conformance
+    check_without_clang
     ;;
   threads)
     configure
@@ -227,7 +250,7 @@ case "${1:-}" in
     configure "${test_packages[@]}" "${lint_packages[@]}"
     cmake --preset lint --log-level=WARNING
     echo "==> Checking scripts, format and lint"
-    shellcheck setup.sh .ci/run tests/conformance/run tests/fuzz/run tests/package/check
+    shellcheck setup.sh .ci/run tests/fuzz/run tests/package/check
     check_python
     { sources '*.cc' && sources '*.h'; } | xargs clang-format-19 --dry-run --Werror
     export -f tidy_folder

@@ -2,6 +2,7 @@
 """Turns the JSON of sarek_workloads into an SVG chart, and prints the same as a Markdown table."""
 
 import argparse
+import html
 import json
 import math
 from collections.abc import Iterator
@@ -25,12 +26,16 @@ def position(speed: float) -> float:
 
 
 def text(x: float, y: float, words: str, more: str = "") -> str:
-    return f'<text x="{x}" y="{y}" {more}>{words}</text>'
+    return f'<text x="{x}" y="{y}" {more}>{html.escape(words, quote=False)}</text>'
 
 
 def box(start: float, end: float, y: float, height: float, colour: str) -> str:
     size = f'width="{abs(end - start):.1f}" height="{height}"'
     return f'<rect x="{min(start, end)}" y="{y}" {size} fill="{colour}"/>'
+
+
+def write_svg(path: Path, lines: Iterator[str]) -> None:
+    path.write_bytes("\n".join([*lines, ""]).encode("ascii", "xmlcharrefreplace"))
 
 
 def draw(rows: list[Row]) -> Iterator[str]:
@@ -41,10 +46,10 @@ def draw(rows: list[Row]) -> Iterator[str]:
     yield '<rect width="100%" height="100%" fill="white"/>'
     legend = {"Code generator": GENERATOR, "Fusion": FUSION, "Fused by hand": "black"}
     for place, (words, colour) in enumerate(legend.items()):
-        yield text(LEFT + 150 * place, 25, f"&#9632; {words}", f'fill="{colour}"')
+        yield text(LEFT + 150 * place, 25, f"■ {words}", f'fill="{colour}"')
     for tick in (1, 2, 5, 10, 20, 50, 100):
         yield box(position(tick), position(tick) + 1, TOP - 5, bottom - TOP + 5, GREY)
-        yield text(position(tick), bottom + 15, f"{tick}&#215;", 'text-anchor="middle"')
+        yield text(position(tick), bottom + 15, f"{tick}×", 'text-anchor="middle"')
     yield text(LEFT, bottom + 36, "Speed against launch by launch on OpenCL (*: on Sarek, unfused)")
     for place, row in enumerate(rows):
         y = TOP + ROW_HEIGHT * place
@@ -90,7 +95,7 @@ def main() -> None:
     ]
     if not rows:
         raise SystemExit(f"{arguments.figures} has no workload's figures")
-    arguments.chart.write_text("\n".join(draw(rows)) + "\n")
+    write_svg(arguments.chart, draw(rows))
     print(*tabulate(rows), sep="\n")
 
 

@@ -15,7 +15,7 @@ class Operations : public AgainstInterpreter {
  protected:
   // OpenCL and Vulkan leave these two to the device.
   bool keeps_denormals() {
-    // It runs everywhere, because a kit has the IR of only what the interpreter ran.
+    // It runs everywhere, so that SAREK_TEST_IR gets its IR whatever the device.
     return map_opencl<float>("float", "x * x", {1e-20F})[0] != 0 ||
            (backend() != "opencl" && backend() != "vulkan");
   }
