@@ -278,6 +278,9 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUst
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
   SAREK_CALL(model.copy(pointer(to), from, bytes, stream, true));
 }
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  SAREK_CALL(model.copy_within(pointer(to), pointer(from), bytes, stream));
+}
 CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
   SAREK_CALL(model.copy(to, pointer(from), bytes, stream, false));
 }
@@ -286,6 +289,13 @@ CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   SAREK_CALL(model.create_stream(out(stream), flags == CU_STREAM_NON_BLOCKING));
 }
 CUresult cuStreamDestroy(CUstream stream) { SAREK_CALL(model.destroy_stream(stream)); }
+CUresult cuStreamSynchronize(CUstream stream) { SAREK_CALL(model.synchronize_stream(stream)); }
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
+  SAREK_CALL(model.begin_capture(stream), 0);
+}
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  SAREK_CALL(model.end_capture_as_graph(stream, out(graph)));
+}
 CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
   SAREK_CALL(give(context, &primary_contexts[model.device_of(stream)]));
 }

@@ -206,24 +206,24 @@ std::shared_ptr<GpuModel::Stream> GpuModel::stream_of(void* handle) {
 int GpuModel::device_of(void* stream) {
   return stream == nullptr ? current() : streams_.at(stream)->device;
 }
-bool GpuModel::is_capturing(void* stream) { return stream_of(stream)->captured >= 0; }
+bool GpuModel::is_capturing(void* stream) { return stream_of(stream)->captured.has_value(); }
 
 void GpuModel::begin_capture(void* stream) {
-  streams_.at(stream)->captured = 0;
+  streams_.at(stream)->captured.emplace();
   ++captures_;
 }
 
 int GpuModel::end_capture(void* stream) {
   --captures_;
-  const int captured = std::exchange(streams_.at(stream)->captured, -1);
+  const int captured = std::ssize(*std::exchange(streams_.at(stream)->captured, std::nullopt));
   return std::exchange(is_capture_invalid_, false) ? -1 : captured;
 }
 
 int GpuModel::enqueue(void* stream, std::function<void()> operation) {
   Stream& own = *stream_of(stream);
   if (fault_ != kSuccess) return fault_;
-  if (own.captured >= 0) {
-    ++own.captured;
+  if (own.captured) {
+    own.captured->push_back(std::move(operation));
   } else {
     own.pending.push_back(std::move(operation));
   }
@@ -309,10 +309,17 @@ int GpuModel::copy(void* to, const void* from, size_t bytes, void* stream, bool 
     });
   }
   Stream& own = *stream_of(stream);
-  require(own.captured < 0, "a blocking copy is captured");
+  require(!own.captured, "a blocking copy is captured");
   run_through(own, own.finished + own.pending.size());
   std::memcpy(to, from, bytes);
   return fault_;
+}
+
+int GpuModel::copy_within(void* to, const void* from, size_t bytes, void* stream) {
+  return enqueue(
+      stream, [=, target = use_device_memory(to, bytes), source = use_device_memory(from, bytes)] {
+        std::memcpy(to, from, bytes);
+      });
 }
 
 GpuModel::Graph& GpuModel::graph_of(void* handle, bool is_executable) {
@@ -339,7 +346,8 @@ int GpuModel::add_node(void** node, void* graph, std::span<void* const> dependen
 
 int GpuModel::instantiate(void** executable, void* graph) {
   note_unsafe_in_capture();
-  graphs_[*executable = new_handle()] = {current(), graph, graph_of(graph, false).nodes};
+  const Graph& source = graph_of(graph, false);
+  graphs_[*executable = new_handle()] = {current(), graph, source.nodes, source.captured};
   return kSuccess;
 }
 
@@ -356,6 +364,15 @@ int GpuModel::launch_graph(void* executable, void* stream) {
   for (const auto& [handle, node] : own.nodes) {
     if (const int result = start(node, stream, own.pending_uses); result != kSuccess) return result;
   }
+  for (const std::function<void()>& operation : own.captured)
+    enqueue(stream, [operation, use = own.pending_uses] { operation(); });
+  return own.captured.empty() ? kSuccess : fault_;
+}
+
+int GpuModel::end_capture_as_graph(void* stream, void** graph) {
+  require(is_capturing(stream), "a capture ends that has not begun");
+  graphs_[*graph = new_handle()] = {current(), nullptr, {}, *stream_of(stream)->captured};
+  require(end_capture(stream) >= 0, "a capture has been invalidated");
   return kSuccess;
 }
 
@@ -414,6 +431,13 @@ int GpuModel::synchronize(void* event) {
   const Event& own = live(events_, event, "event");
   require(own.stream != nullptr, "an event is awaited before it is recorded");
   run_through(*own.stream, own.position);
+  return fault_;
+}
+
+int GpuModel::synchronize_stream(void* stream) {
+  Stream& own = *stream_of(stream);
+  require(!own.captured, "a stream is awaited while it is captured");
+  run_through(own, own.finished + own.pending.size());
   return fault_;
 }
 

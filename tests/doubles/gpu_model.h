@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -65,6 +66,7 @@ class GpuModel {
   int launch(const Launch& launch, const void* end_marker);
   int fill(void* to, int value, size_t bytes, void* stream);
   int copy(void* to, const void* from, size_t bytes, void* stream, bool is_to_device);
+  int copy_within(void* to, const void* from, size_t bytes, void* stream);
 
   // A graph is a chain of kernel nodes. Their streams are ignored.
   int create_graph(void** graph);
@@ -73,6 +75,7 @@ class GpuModel {
   int instantiate(void** executable, void* graph);
   int set_node(void* executable, void* node, const Launch& launch, const void* end_marker);
   int launch_graph(void* executable, void* stream);
+  int end_capture_as_graph(void* stream, void** graph);  // It has operations in place of nodes.
   int destroy_graph(void* graph, bool is_executable);
 
   int create_event(void** event, bool is_timed);
@@ -81,6 +84,7 @@ class GpuModel {
   int wait_for(void* stream, void* event);
   int query(void* event);
   int synchronize(void* event);
+  int synchronize_stream(void* stream);
   int synchronize_device();
   int elapsed(float* milliseconds, void* start, void* end);
 
@@ -93,6 +97,8 @@ class GpuModel {
   int end_capture(void* stream);
 
  private:
+  using Operations = std::vector<std::function<void()>>;
+
   struct Module {
     int device;
     ModuleCode code;
@@ -115,7 +121,7 @@ class GpuModel {
     int device = 0;
     std::deque<std::function<void()>> pending;
     size_t finished = 0;
-    int captured = -1;  // Operations, while it is being captured.
+    std::optional<Operations> captured;  // While it is being captured.
   };
   struct Event {
     int device;
@@ -134,6 +140,7 @@ class GpuModel {
     int device;
     void* source = nullptr;            // Of an executable one.
     std::map<void*, Node> nodes = {};  // Handles grow, so these are in order.
+    Operations captured = {};
     std::shared_ptr<int> pending_uses = std::make_shared<int>();
   };
 
