@@ -77,6 +77,16 @@ install_cuda_headers() {
     echo "==> That failed, so the build will have no CUDA back end"
 }
 
+# The compiler's parts do not pin each other, and cuda_fp16.h needs CCCL.
+install_nvcc() {
+  PATH=$PATH:$PWD/build/sdk/nvcc/nvidia/cu13/bin
+  ! command -v nvcc >/dev/null || return 0
+  install_packages python3-pip
+  echo "==> Installing nvcc from PyPI into build/sdk"
+  python3 -m pip install --quiet --no-deps --target build/sdk/nvcc \
+    nvidia-{cuda-nvcc,nvvm,cuda-crt,cuda-runtime,cuda-cccl}'==13.0.*'
+}
+
 # install_from_conda FOLDER PACKAGE A_FILE_OF_IT
 install_from_conda() {
   [[ ! -e build/sdk/$1/$3 ]] || return 0
@@ -111,7 +121,7 @@ rehearse_kit() {
   trap 'rm -rf "$folder"' EXIT
   tar -xzf build/sarek-kit.tar.gz -C "$folder"
   cd "$folder"
-  export PATH=$PATH:$root/build/sdk/nvidia/cu13/bin LD_LIBRARY_PATH=$root/build/doubles
+  export LD_LIBRARY_PATH=$root/build/doubles
   kit/run --rehearse --devices cuda,hip,opencl,vulkan || status=$?
   cp sarek-gpu.json "$root/build/sarek-rehearsal.json"
   ((status == 0)) || exit $status
@@ -219,6 +229,7 @@ case "${1:-}" in
     ;;
   rehearse)
     configure "${test_packages[@]}" "${kit_packages[@]}"
+    install_nvcc
     build double_cuda double_nvrtc double_amdhip64 double_hiprtc
     pack_kit
     rehearse_kit

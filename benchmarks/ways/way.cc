@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 #include <random>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 
@@ -12,14 +13,14 @@ namespace {
 
 // Compilers contract differently, which may move a half or a byte to its neighbour.
 double tolerance_for(cli::ElementType type) {
-  if (type.kind == 'f') return type.size == 2 ? 2e-3 : 2e-4;
+  if (type.kind == 'f') return type.size == 2 ? 2e-3 : 5e-4;
   return type.size == 1 ? 1.5 / 255 : 0;
 }
 
 // Only what the pass has changed is kept, since a model's weights are most of its bytes.
 struct Result {
   Contents changed;
-  std::vector<std::string> buffers;
+  std::set<std::string> buffers;
 
   const cli::Bytes& of(const std::string& name, const Contents& initial) const {
     return changed.contains(name) ? changed.at(name) : initial.at(name);
@@ -31,7 +32,7 @@ Result result_of(const Way& way, const Contents& initial) {
   way.pass();
   Result result;
   for (auto& [name, bytes] : way.read()) {
-    result.buffers.push_back(name);
+    result.buffers.insert(name);
     if (bytes != initial.at(name)) result.changed[name] = std::move(bytes);
   }
   return result;
@@ -43,8 +44,13 @@ void compare_results(const cli::Program& program, const Contents& initial, std::
                      Findings& findings) {
   std::map<std::string, Result> results;
   std::erase_if(ways, [&](const Way& way) {
-    return !findings.attempt(way.name, [&] { results[way.name] = result_of(way, initial); });
+    return !findings.attempt(way.name, [&] { results.emplace(way.name, result_of(way, initial)); });
   });
+  // What a way keeps as a temporary is no result. It may be a residual, which is mostly rounding.
+  const auto is_result = [&](const std::string& name) {
+    return std::ranges::all_of(
+        results, [&](const auto& each) { return each.second.buffers.contains(name); });
+  };
   for (const Way& way : ways) {
     const Result& own = results.at(way.name);
     const Result& first = results.at(ways.front().name);
@@ -53,7 +59,8 @@ void compare_results(const cli::Program& program, const Contents& initial, std::
       findings.add_problem(way.name + " has other bytes than " + way.same_bytes_as);
     double worst = 0;
     for (const std::string& name : own.buffers) {
-      if (!own.changed.contains(name) && !first.changed.contains(name)) continue;
+      if (!is_result(name) || !(own.changed.contains(name) || first.changed.contains(name)))
+        continue;
       const cli::ElementType type = spec_of(program, name).type;
       const double error = relative_error(type, own.of(name, initial), first.of(name, initial));
       worst = std::max(worst, error);

@@ -138,7 +138,7 @@ class Steps(InAFolder):
         tool.write_text(
             '#!/bin/sh\n[ "$2" != synccheck ] || { echo Device not supported; exit 1; }\n'
             '[ "$2" != racecheck ] || { echo RACECHECK SUMMARY: 1 hazard; exit "$4"; }\n'
-            'shift 4; "$@" && echo ERROR SUMMARY: 0 errors\n'
+            'shift 6; "$@" && echo ERROR SUMMARY: 0 errors\n'
         )
         tool.chmod(0o755)
         planner = self.planner()

@@ -43,6 +43,14 @@ def with_libraries(environment: dict[str, str], *folders: Path) -> dict[str, str
     return environment | {"LD_LIBRARY_PATH": os.pathsep.join(path)}
 
 
+def announce(library: str, folder: Path) -> str:
+    """Writes a manifest that both Vulkan's and EGL's loaders take."""
+    driver = {"library_path": library, "api_version": "1.3.0"}
+    manifest = folder / f"{library}.json"
+    manifest.write_text(json.dumps({"file_format_version": "1.0.0", "ICD": driver}))
+    return str(manifest)
+
+
 def environments_for(name: str, kit: Path, work: Path) -> Iterator[dict[str, str]]:
     """The machine's own first. The others supply what an image with a GPU often lacks."""
     # A stray switch of Sarek's would change what is measured.
@@ -68,13 +76,10 @@ def environments_for(name: str, kit: Path, work: Path) -> Iterator[dict[str, str
             (announced / "nvidia.icd").write_text("libnvidia-opencl.so.1\n")
             yield loaders | {"OCL_ICD_VENDORS": f"{announced}/"}
         if name.startswith("vulkan"):
+            egl = {"__EGL_VENDOR_LIBRARY_FILENAMES": announce("libEGL_nvidia.so.0", announced)}
             for library in ("libGLX_nvidia.so.0", "libEGL_nvidia.so.0"):
-                driver = {"library_path": library, "api_version": "1.3.0"}
-                manifest = announced / f"{library}.json"
-                manifest.write_text(json.dumps({"file_format_version": "1.0.0", "ICD": driver}))
-                yield loaders | dict.fromkeys(
-                    ("VK_DRIVER_FILES", "VK_ICD_FILENAMES"), str(manifest)
-                )
+                manifest = announce(library, announced)
+                yield loaders | egl | {"VK_DRIVER_FILES": manifest, "VK_ICD_FILENAMES": manifest}
 
 
 def open_device(name: str, kit: Path, work: Path, takes_any: bool) -> Device:

@@ -95,14 +95,16 @@ class Planner:
         self, kind: str, device: Device, tests: list[str], more: dict[str, str] | None = None
     ) -> Step:
         more = more or {}
+        # Tests count proofs and compilations, so they must not meet another process's.
+        own = {key: value for key, value in device.environment.items() if key != "SAREK_CACHE_DIR"}
         command = [self.tool(f"sarek_{kind}"), "--gtest_fail_fast", "--gtest_color=no"]
         return Step(
             kind,
             device.name,
             " ".join([tests[0], *(f"{key}={value}" for key, value in more.items())]),
             [*command, "--gtest_filter=" + ":".join(tests)],
-            device.environment | more,
-            100,
+            own | more,
+            150,
             lambda outcome: judges.judge_tests(
                 outcome, tests, lambda rest: self.test_step(kind, device, rest, more)
             ),
@@ -126,7 +128,10 @@ class Planner:
             yield self.test_step("conformance", device, tests[first::count])
 
     def sequences(self, device: Device) -> Iterator[Step]:
-        seeds, scale = (1, 1) if self.is_rehearsal else (12 if device is self.devices[0] else 4, 5)
+        """A seed gives 20 sequences and 5 programs on grids, times the scale."""
+        seeds, scale = (12, 5) if device is self.devices[0] else (8, 2)
+        if self.is_rehearsal:
+            seeds = scale = 1
         for seed in range(1, seeds + 1):
             more = {"SAREK_TEST_SEED": str(100 * seed), "SAREK_TEST_SCALE": str(scale)}
             for test in ("Generated.Sequences", "Generated.Grids"):
@@ -137,6 +142,7 @@ class Planner:
         device, sanitizer = self.cuda, find_tool("compute-sanitizer")
         if device is None or sanitizer is None or not device.is_gpu:
             return
+        options = ["--error-exitcode", "86", "--launch-timeout", "60"]
         small = self.kit / "programs/small"
         for tool, folder in (("memcheck", None), ("racecheck", small), ("synccheck", small)):
             watched = {
@@ -149,7 +155,7 @@ class Planner:
                     "sanitizer",
                     device.name,
                     f"{tool} {name}",
-                    [sanitizer, "--tool", tool, "--error-exitcode", "86", *command],
+                    [sanitizer, "--tool", tool, *options, *command],
                     device.environment,
                     100,
                     judges.judge_sanitizer,

@@ -1,5 +1,6 @@
 """A step is one process and the judgement of its output. A phase runs steps until its deadline."""
 
+import tempfile
 import time
 import traceback
 from collections import deque
@@ -33,7 +34,7 @@ class Step:
     device: str
     subject: str  # With the two above, it names the step.
     command: list[str]
-    environment: dict[str, str]
+    environment: dict[str, str]  # Unless it names a disk cache, the step gets an empty one.
     limit: float  # In seconds. A step that exceeds it has failed.
     judge: Callable[[Outcome], Verdict] = by_exit_code
 
@@ -43,9 +44,10 @@ Record = Callable[[Step, Json], None]
 
 def perform(step: Step, deadline: float) -> tuple[Json, Step | None]:
     """Returns the step's record, and what is still to do of it."""
-    outcome = processes.run(
-        step.command, step.environment, min(step.limit, deadline - time.monotonic())
-    )
+    with tempfile.TemporaryDirectory(prefix="sarek-step-", ignore_cleanup_errors=True) as empty:
+        environment = {"SAREK_CACHE_DIR": empty} | step.environment
+        limit = min(step.limit, deadline - time.monotonic())
+        outcome = processes.run(step.command, environment, limit)
     try:
         verdict = step.judge(outcome)
     except Exception:  # Output that nobody foresaw must not cost the other steps.
