@@ -43,7 +43,7 @@ def good_timings(whole: Json, device: str) -> list[Json]:
 
 def tabulate(whole: Json) -> Iterator[str]:
     version = plain(" ".join(whole["sarek"]))
-    yield f"Sarek {version}, on {plain(whole['date'])}. The verdict: {plain(whole['verdict'])}."
+    yield f"From {version}, on {plain(whole['date'])}. The verdict: {plain(whole['verdict'])}."
     for device in whole["devices"]:
         timings = good_timings(whole, device["name"])
         ways = [way for way in WAYS if any(microseconds(step, way) for step in timings)]

@@ -83,7 +83,8 @@ class WholeRuns(InAFolder):
             steps = programs.read(KIT / f"programs/small/{name}.json")["steps"]
             self.assertEqual(step["kernels"].keys(), {s["launch"] for s in steps if "launch" in s})
             self.assertEqual(sum("seconds" in way for way in step["ways"].values()), 6, name)
-            self.assertLess(step["ways"]["by_hand"]["launches"], len(steps), name)
+            for way in ("by_hand", "queue", "replay"):
+                self.assertLess(step["ways"][way]["launches"], len(steps), f"{name}, {way}")
 
 
 class Steps(InAFolder):

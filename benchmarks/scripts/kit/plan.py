@@ -164,6 +164,10 @@ class Planner:
     def timings(self, device: Device) -> Iterator[Step]:
         """Later devices get only the workloads, and fewer rounds."""
         is_first = device is self.devices[0]
+        environment = device.environment
+        if self.is_rehearsal and is_first:
+            # Its few passes would all lie within the trials, and so be mostly unfused.
+            environment = environment | {"SAREK_COMPILE": "synchronous"}
         for file in self.program_files(device):
             if not is_first and file.stem.startswith(("llm", "cavity")):
                 continue
@@ -177,11 +181,5 @@ class Planner:
             elif not is_first:
                 command += ["--rounds", "5"]
             yield Step(
-                "timing",
-                device.name,
-                file.stem,
-                command,
-                device.environment,
-                60,
-                judges.judge_timing,
+                "timing", device.name, file.stem, command, environment, 60, judges.judge_timing
             )
