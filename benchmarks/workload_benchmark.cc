@@ -70,8 +70,10 @@ class HostBuffers {
   // Of the buffers that the loops have asked for, and are no temporaries.
   Contents contents() {
     Contents all;
-    for (const auto& [name, start] : starts_)
-      all[name].assign(start, start + initial_[name].size());
+    for (const auto& [name, start] : starts_) {
+      if (!benchmarks::spec_of(program_, name).is_temporary())
+        all[name].assign(start, start + initial_[name].size());
+    }
     return all;
   }
 
@@ -167,11 +169,11 @@ void measure(benchmark::State& state, const std::filesystem::path& file) {
 
   // The driver gets these untouched, if it can. Those in CUDA rest on a GPU's warps.
   std::optional<cli::ProgramRun> rewritten;
-  const cli::Program own = cli::Program::read(file.parent_path() / "by_hand" / file.filename());
-  if (own.sources.front().extension() == ".cl") {
+  const cli::Program theirs = cli::Program::read(file.parent_path() / "by_hand" / file.filename());
+  if (theirs.sources.front().extension() == ".cl") {
     ModuleOptions options;
     if (device.info().name.starts_with("opencl")) options.pass_through = {"*"};
-    rewritten.emplace(own, device, options, "", 1);
+    rewritten.emplace(theirs, device, options, "", 1);
     expect_close(program, first_result(*rewritten, unfused), wanted, "in kernels fused by hand");
     ways["kernels_by_hand"] = [&] { return seconds_for([&] { rewritten->pass(unfused); }); };
   }
