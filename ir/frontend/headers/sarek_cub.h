@@ -60,9 +60,10 @@ class WarpReduce {
   // Only the first thread gets the result.
   template <typename Op>
   __device__ T Reduce(T x, Op op, int valid = N) {
+#pragma unroll
     for (int step = 1; step < N; step *= 2) {
       const T later = __shfl_down_sync(Lanes::mask(), x, step, Lanes::kWidth);
-      if (Lanes::rank() + step < min(valid, N)) x = op(x, later);
+      if ((Lanes::kSplits && valid >= N) || Lanes::rank() + step < min(valid, N)) x = op(x, later);
     }
     return x;
   }
@@ -145,13 +146,15 @@ class BlockReduce {
   // Only the first thread gets the result.
   template <typename Op>
   __device__ T Reduce(T x, Op op, int valid = kThreads) {
-    const int rank = __sarek_thread_rank();
+    const int rank = Y * Z == 1 ? threadIdx.x : __sarek_thread_rank();
     valid = min(valid, kThreads);
     typename WarpReduce<T>::TempStorage none;
-    x = WarpReduce<T>(none).Reduce(x, op, valid - rank / 32 * 32);
+    const bool are_full = kThreads % 32 == 0 && valid == kThreads;
+    x = WarpReduce<T>(none).Reduce(x, op, are_full ? 32 : valid - rank / 32 * 32);
     if (rank % 32 == 0) totals[rank / 32] = x;
     __syncthreads();
-    for (int warp = 1; rank == 0 && warp * 32 < valid; ++warp) x = op(x, totals[warp]);
+    if (rank != 0) return x;
+    for (int warp = 1; warp * 32 < valid; ++warp) x = op(x, totals[warp]);
     return x;
   }
   template <int N, typename Op>
