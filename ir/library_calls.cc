@@ -9,14 +9,15 @@
 namespace sarek::ir {
 namespace {
 
-// By arity, from 1.
+// By arity, from 1. NVIDIA's j0, y0 and their kin, and its norms, miss special values that the
+// portable code keeps.
 constexpr std::array<absl::string_view, 4> kLibraryFunctions = {
-    " rcbrt erfinv erfcinv erfcx normcdf normcdfinv j0 j1 y0 y1 cyl_bessel_i0 cyl_bessel_i1 logb"
+    " rcbrt erfinv erfcinv erfcx normcdf normcdfinv cyl_bessel_i0 cyl_bessel_i1 logb"
     " __brev __brevll ",
-    " rhypot jn yn remainder nextafter __uhadd __urhadd ",
-    " norm3d rnorm3d __fns __funnelshift_l __funnelshift_lc __funnelshift_r __funnelshift_rc"
+    " rhypot remainder nextafter __uhadd __urhadd ",
+    " rnorm3d __fns __funnelshift_l __funnelshift_lc __funnelshift_r __funnelshift_rc"
     " __dp2a_lo __dp2a_hi ",
-    " norm4d rnorm4d "};
+    " rnorm4d "};
 
 // The same for those that end in a directed rounding.
 constexpr std::array<absl::string_view, 4> kDirectedFunctions = {

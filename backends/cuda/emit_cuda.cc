@@ -7,6 +7,7 @@
 #include "backends/cuda/functions.h"
 #include "backends/cuda/instructions.h"
 #include "backends/cuda/wmma.h"
+#include "backends/source/align_barriers.h"
 #include "backends/source/c_printer.h"
 #include "backends/source/lowering.h"
 #include "backends/source/vector_accesses.h"
@@ -84,6 +85,8 @@ class CudaPrinter final : public source::CPrinter {
     source::EntryNames entries;
     for (const ir::Kernel* given : kernels) {
       const ir::Kernel lowered = lower(*given);
+      may_part_at_barriers_ =
+          architecture_.sm >= 70 && source::may_break(*given, source::BarrierRule::kSameTripCount);
       begin_c(lowered, options_.variant.facts, options_.variant.facts.aligned_views);
       absl::StrAppend(&functions, functions.empty() ? "" : "\n", heading(*given),
                       kernel_function(entries.next(*given)));
@@ -104,7 +107,8 @@ class CudaPrinter final : public source::CPrinter {
         source::without_private_atomics(std::move(kernel)),
         [&](const ir::Atomic& atomic) { return atomic_name(atomic, is_hip_) != nullptr; }));
     if (options_.variant.facts.aligned_views)
-      kernel = source::gather_vector_accesses(std::move(kernel));
+      kernel = source::gather_vector_accesses(std::move(kernel),
+                                              source::VectorsIn::kBuffersAndSharedMemory);
     return with_opaque_comparisons(std::move(kernel));
   }
 
@@ -154,7 +158,7 @@ class CudaPrinter final : public source::CPrinter {
     for (ir::VarId id = 0; id < kernel().parameters.size(); ++id) {
       const Type type = kernel().variables[id].type;
       if (in_constant_memory_[id]) {
-        const std::string symbol = constant_symbol(entry, id);
+        const std::string symbol = source::constant_symbol(entry, id);
         const std::string pointer = pointee_of(id) + "*";
         add_helper(absl::StrCat("__constant__ uint4 ", symbol, "[",
                                 (kernel().parameters[id].constant_bytes + 15) / 16, "];"));
@@ -377,7 +381,10 @@ class CudaPrinter final : public source::CPrinter {
     return source::call(name, arguments);
   }
 
-  std::string barrier(const ir::Barrier& /*stmt*/) override { return "__syncthreads();"; }
+  std::string barrier(const ir::Barrier& /*stmt*/) override {
+    return may_part_at_barriers_ ? R"(asm volatile("barrier.sync 0;" ::: "memory");)"
+                                 : "__syncthreads();";
+  }
 
   std::string fence(const ir::Fence& stmt) override {
     if (stmt.scope == ir::Scope::kThread) return R"(asm volatile("" ::: "memory");)";
@@ -389,6 +396,9 @@ class CudaPrinter final : public source::CPrinter {
   const CompileOptions& options_;
   const Architecture& architecture_;
   const bool is_hip_;
+  // NVRTC may unroll a loop so that lanes wait at different copies of a barrier, which PTX allows
+  // only of the barrier that is not aligned.
+  bool may_part_at_barriers_ = false;
   std::vector<bool> in_constant_memory_;  // By parameter.
   absl::flat_hash_map<std::string, std::string> assembly_names_;
 };
@@ -398,10 +408,6 @@ class CudaPrinter final : public source::CPrinter {
 std::string emit(std::span<const ir::Kernel* const> kernels, const CompileOptions& options,
                  const Architecture& architecture) {
   return CudaPrinter(options, architecture).print(kernels);
-}
-
-std::string constant_symbol(const std::string& entry, ir::VarId parameter) {
-  return absl::StrCat("sarek_constant_", parameter, "_of_", entry);
 }
 
 }  // namespace sarek::backends::cuda

@@ -14,8 +14,4 @@ namespace sarek::backends::cuda {
 std::string emit(std::span<const ir::Kernel* const> kernels, const CompileOptions& options,
                  const Architecture& architecture);
 
-// The array in constant memory from which a kernel reads what a parameter points to, if the code
-// has one of this name. Whoever launches it must keep that a copy of the variable.
-std::string constant_symbol(const std::string& entry, ir::VarId parameter);
-
 }  // namespace sarek::backends::cuda

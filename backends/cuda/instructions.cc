@@ -129,14 +129,15 @@ std::optional<Helper> amd_helper(const ir::ExprNode& node, const std::string& gf
   if (packing != Packing::kHalves || op > PackedOp::kFma || gfx.starts_with("gfx7"))
     return std::nullopt;
   const bool is_pair = node.type == ir::kU32;
-  const std::string result =
-      op != PackedOp::kFma ? absl::StrCat("x ",
-                                          op == PackedOp::kAdd   ? "+"
-                                          : op == PackedOp::kSub ? "-"
-                                                                 : "*",
-                                          " y")
-      : is_pair ? "{__builtin_fmaf16(x[0], y[0], z[0]), __builtin_fmaf16(x[1], y[1], z[1])}"
-                : "__builtin_fmaf16(x, y, z)";
+  const std::string result = op != PackedOp::kFma ? absl::StrCat("x ",
+                                                                 op == PackedOp::kAdd   ? "+"
+                                                                 : op == PackedOp::kSub ? "-"
+                                                                                        : "*",
+                                                                 " y")
+                             : is_pair
+                                 ? "{(_Float16)__builtin_fmaf16(x[0], y[0], z[0]),\n"
+                                   "              (_Float16)__builtin_fmaf16(x[1], y[1], z[1])}"
+                                 : "__builtin_fmaf16(x, y, z)";
   return helper_with(
       node, absl::Substitute("  typedef _Float16 T$0;\n  T x = __builtin_bit_cast(T, a), y = "
                              "__builtin_bit_cast(T, b)$1;\n"

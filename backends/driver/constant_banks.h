@@ -19,7 +19,8 @@ inline void note_write(Memory& memory) {
   if (memory.version.load(std::memory_order_relaxed) != 0) memory.version = next_version();
 }
 
-// Those of one compiled kernel. Thread-safe once they have been added.
+// Those of one compiled kernel, all of whose launches bind the same variables.
+// Thread-safe once they have been added.
 class ConstantBanks {
  public:
   // Queues a copy of so many bytes, to the first address from the second.

@@ -9,10 +9,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "backends/cuda/emit_cuda.h"
 #include "backends/driver/memory_pool.h"
 #include "backends/driver/module_stream.h"
 #include "backends/driver/rtc.h"
+#include "backends/source/names.h"
 
 namespace sarek::backends::driver {
 
@@ -166,7 +166,7 @@ class ModuleDevice final : public Device {
           typename Api::Address address = {};
           size_t bytes = 0;
           const auto result = api.module_get_global.raw(&address, &bytes, module->handle,
-                                                        cuda::constant_symbol(entry, id).c_str());
+                                                        source::constant_symbol(entry, id).c_str());
           if (result == Api::kNotFound) continue;  // This variant reads the buffer.
           SAREK_TRY(api.module_get_global.check(result));
           this->banks.add(id, address, bytes);

@@ -9,8 +9,8 @@
 #include "backends/source/c_printer.h"
 #include "backends/source/fences.h"
 #include "backends/source/lowering.h"
+#include "backends/source/vector_accesses.h"
 #include "ir/analysis/requirements.h"
-#include "ir/passes/legalise.h"
 #include "ir/passes/passes.h"
 #include "ir/passes/returned_threads.h"
 #include "ir/passes/unroll.h"
@@ -79,6 +79,10 @@ ir::Kernel lower(ir::Kernel kernel, const Traits& traits) {
   return source::widen_operations(std::move(kernel));
 }
 
+bool computes_with_halves(const ir::ExprNode& node) {
+  return node.kind == ir::ExprKind::kPacked && node.packed().is_float();
+}
+
 // So that every thread reaches the end of the function.
 ir::Kernel without_returns(ir::Kernel kernel) {
   if (!ir::contains<ir::While>(kernel.body) || !ir::contains<ir::Return>(kernel.body))
@@ -119,9 +123,9 @@ class OpenClPrinter final : public source::CPrinter {
         pragmas.insert("#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable\n");
       row_ = source::row_of_subgroups(*given, options_.variant, traits_.subgroups);
       ir::Kernel lowered = source::lower_warps(
-          source::align_barriers(ir::legalise(*given), traits_.is_processor
-                                                           ? source::BarrierRule::kSameTripCount
-                                                           : source::BarrierRule::kSameIteration),
+          source::align_barriers(legalise(*given), traits_.is_processor
+                                                       ? source::BarrierRule::kSameTripCount
+                                                       : source::BarrierRule::kSameIteration),
           options_.variant, traits_.subgroups);
       // PoCL puts its loop over threads inside a uniform loop, however short, and so spills all
       // values.
@@ -132,7 +136,12 @@ class OpenClPrinter final : public source::CPrinter {
       if (traits_.is_processor && traits_.has_int64)
         lowered = source::version_interior(std::move(lowered));
       lowered = lower(std::move(lowered), traits_);
+      if (options_.variant.facts.aligned_views)
+        lowered = source::widen_operations(
+            source::gather_vector_accesses(std::move(lowered), source::VectorsIn::kBuffers));
       if (options_.defects.cuts_loops) lowered = without_returns(std::move(lowered));
+      if (ir::any_of<ir::ExprNode>(lowered, computes_with_halves))
+        pragmas.insert("#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n");
       begin_c(lowered, options_.variant.facts);
       const bool is_dynamic = std::ranges::any_of(given->arrays, &ir::Array::is_dynamic);
       absl::StrAppend(&functions, functions.empty() ? "" : "\n", heading(*given),
@@ -225,6 +234,7 @@ class OpenClPrinter final : public source::CPrinter {
   std::vector<std::span<const Function>> function_tables() const override {
     std::vector<std::span<const Function>> tables = math_functions(traits_);
     tables.emplace_back(kFunctions);
+    for (const std::span<const Function> table : packed_functions(traits_)) tables.push_back(table);
     // libclc's emulation loses the sign of a zero.
     if (traits_.has_int64 &&
         (options_.defects.splits_fma || (traits_.has_libclc && !traits_.has_fma)))

@@ -25,11 +25,14 @@ struct Traits {
   DeviceFence device_fence = DeviceFence::kOpenCl2;
   source::Subgroups subgroups = {};
   SubgroupDialect subgroup_dialect = SubgroupDialect::kIntel;
+  bool has_exact_halves = false;  // cl_khr_fp16, with denormals and a fused multiply-add.
+  bool has_dot_product = false;   // Of packed bytes. It takes OpenCL C 3.0.
 };
 
-// OpenCL C 1.2, but for a fence between groups. A kernel's arguments are its parameters, where a
-// pointer is a buffer and then an offset in bytes; then dynamic shared memory, if it uses any; then
-// source::kOpaqueZero; then, on llvmpipe, a word that the kernel sets if the driver has cut a loop.
+// OpenCL C 1.2, but for those products and a fence between groups. A kernel's arguments are its
+// parameters, where a pointer is a buffer and then an offset in bytes; then dynamic shared memory,
+// if it uses any; then source::kOpaqueZero; then, on llvmpipe, a word that the kernel sets if the
+// driver has cut a loop.
 std::string emit(std::span<const ir::Kernel* const> kernels, const CompileOptions& options,
                  const Traits& traits = {});
 

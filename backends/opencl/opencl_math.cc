@@ -73,7 +73,33 @@ $T @tgamma($T x) {
 })"},
 };
 
+constexpr source::Function kHalves[] = {
+    {"add_f16", "u16", "$T @add_f16($T a, $T b) { return as_ushort(as_half(a) + as_half(b)); }"},
+    {"sub_f16", "u16", "$T @sub_f16($T a, $T b) { return as_ushort(as_half(a) - as_half(b)); }"},
+    {"mul_f16", "u16", "$T @mul_f16($T a, $T b) { return as_ushort(as_half(a) * as_half(b)); }"},
+    {"fma_f16", "u16", R"(
+$T @fma_f16($T a, $T b, $T c) { return as_ushort(fma(as_half(a), as_half(b), as_half(c))); })"},
+    {"add_f16", "u32", "$T @add_f16($T a, $T b) { return as_uint(as_half2(a) + as_half2(b)); }"},
+    {"sub_f16", "u32", "$T @sub_f16($T a, $T b) { return as_uint(as_half2(a) - as_half2(b)); }"},
+    {"mul_f16", "u32", "$T @mul_f16($T a, $T b) { return as_uint(as_half2(a) * as_half2(b)); }"},
+    {"fma_f16", "u32", R"(
+$T @fma_f16($T a, $T b, $T c) { return as_uint(fma(as_half2(a), as_half2(b), as_half2(c))); })"},
+};
+
+constexpr source::Function kDotProducts[] = {
+    {"dot_i8", "u32",
+     "$T @dot_i8($T a, $T b, $T c) { return c + $T(dot_4x8packed_ss_int(a, b)); }"},
+    {"dot_u8", "u32", "$T @dot_u8($T a, $T b, $T c) { return c + dot_4x8packed_uu_uint(a, b); }"},
+};
+
 }  // namespace
+
+std::vector<std::span<const source::Function>> packed_functions(const Traits& traits) {
+  std::vector<std::span<const source::Function>> tables;
+  if (traits.has_exact_halves) tables.emplace_back(kHalves);
+  if (traits.has_dot_product) tables.emplace_back(kDotProducts);
+  return tables;
+}
 
 std::vector<std::span<const source::Function>> math_functions(const Traits& traits) {
   std::vector<std::span<const source::Function>> tables;

@@ -8,5 +8,7 @@ namespace sarek::backends::opencl {
 
 // An earlier table has precedence.
 std::vector<std::span<const source::Function>> math_functions(const Traits& traits);
+// The packed operations that it has built-ins for.
+std::vector<std::span<const source::Function>> packed_functions(const Traits& traits);
 
 }  // namespace sarek::backends::opencl

@@ -52,7 +52,12 @@ bool has_intel_subgroups_of_32(const Context& context, const std::string& extens
   return std::ranges::count(sizes, ir::kWarpSize) != 0;
 }
 
-const char* language_for(const ir::Kernel& kernel, DeviceFence fence) {
+const char* language_for(const ir::Kernel& kernel, const Traits& traits) {
+  const auto is_dot = [](const ir::ExprNode& node) {
+    return node.kind == ir::ExprKind::kPacked && node.packed().op == ir::PackedOp::kDot;
+  };
+  if (traits.has_dot_product && ir::any_of<ir::ExprNode>(kernel, is_dot)) return "CL3.0";
+  const DeviceFence fence = traits.device_fence;
   if (!ir::any_of<ir::Stmt>(kernel, source::is_device_fence)) return "CL1.2";
   return fence == DeviceFence::kOpenCl2   ? "CL2.0"
          : fence == DeviceFence::kOpenCl3 ? "CL3.0"
@@ -104,6 +109,16 @@ absl::StatusOr<std::unique_ptr<OpenClTarget>> OpenClTarget::make(const Context& 
       .is_llvmpipe = absl::StartsWith(name, "llvmpipe"),
       .understates_limits = is_nvidia,
       .device_fence = is_nvidia ? DeviceFence::kPtx : find_device_fence(context)};
+  constexpr cl_device_info kHalfConfig = 0x1033;  // CL_DEVICE_HALF_FP_CONFIG
+  constexpr cl_device_fp_config kExact =
+      CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_FMA;
+  // A processor's threads are the lanes of its vectors, which these would break up.
+  if (!target->traits_.is_processor) {
+    target->traits_.has_exact_halves =
+        has("cl_khr_fp16") && (get(cl_device_fp_config{}, kHalfConfig) & kExact) == kExact;
+    target->traits_.has_dot_product =
+        has("cl_khr_integer_dot_product") && absl::StartsWith(version, "OpenCL 3.");
+  }
 
   constexpr size_t kMaxThreads = 1 << 16;
   std::vector<size_t> sizes =
@@ -164,6 +179,9 @@ absl::Status OpenClTarget::admit(const ir::Kernel& kernel, const ir::Features& f
 // Unless it is told of a larger group, a GPU's compiler may take registers as if for this many.
 Variant OpenClTarget::variant_for(const ir::Geometry& geometry, LaunchFacts facts) const {
   constexpr uint32_t kUsualGroup = 256;
+  // A vector would keep a processor's compiler from making lanes of the threads. llvmpipe always
+  // does.
+  facts.aligned_views &= !traits_.is_processor || traits_.is_llvmpipe;
   if (info_.is_gpu && ir::product(geometry.threads) > kUsualGroup)
     return {.group_size = geometry.threads, .facts = facts};
   return {.facts = facts};
@@ -179,7 +197,7 @@ absl::Status OpenClTarget::build(cl_program program, const ir::Kernel& kernel) c
     for (const std::string& define : given.defines) options += option("-D", define);
     for (const std::string& flag : given.flags) absl::StrAppend(&options, " ", flag);
   } else {
-    absl::StrAppend(&options, " -cl-std=", language_for(kernel, traits_.device_fence),
+    absl::StrAppend(&options, " -cl-std=", language_for(kernel, traits_),
                     traits_.divides_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
     if (info_.has_slow_conditional_barriers && has_conditional_barriers(kernel))
       options += " -cl-opt-disable";

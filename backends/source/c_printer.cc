@@ -4,7 +4,6 @@
 #include <set>
 
 #include "backends/source/restrict.h"
-#include "backends/source/vector_accesses.h"
 #include "ir/analysis/accesses.h"
 #include "ir/analysis/provenance.h"
 #include "ir/fold.h"
@@ -183,24 +182,18 @@ std::string CPrinter::store(const ir::Stmt& stmt) {
   return store_to(stmt, target, expression(stmt.as<ir::Store>()->value));
 }
 
-size_t CPrinter::vector_access(std::span<const ir::Stmt> rest, int depth, Assign assign) {
-  const size_t count = tells_alignment_ ? vector_length(rest) : 1;
-  if (count == 1) return 0;
-  const ir::Stmt& first = rest.front();
-  const std::string type = vector_type(ir::accessed_type(first), count);
+Text CPrinter::vector_place(const ir::Stmt& first, size_t count) {
   const std::string space = qualifier(ir::root_of(*ir::parts_of(first).address)->type.space);
-  const Text whole =
-      prefix("*", prefix(absl::StrCat("(", space, type, "*)"), prefix("&", place(first))));
-  const std::string name = absl::StrCat("sarek_vector", vector_count_++);
-  if (first.is<ir::Load>()) {
-    line(depth, absl::StrCat(type, " ", name, " = ", load_from(first, whole).code, ";"));
-    for (size_t i = 0; i < count; ++i) assign(rest[i], {name + vector_part(i)});
-    return count;
-  }
-  line(depth, absl::StrCat(type, " ", name, ";"));
-  for (size_t i = 0; i < count; ++i) assign(rest[i], {name + vector_part(i)});
-  line(depth, store_to(first, whole, {name}));
-  return count;
+  const std::string type = vector_type(ir::accessed_type(first), count);
+  return prefix("*", prefix(absl::StrCat("(", space, type, "*)"), prefix("&", place(first))));
+}
+
+Text CPrinter::load_vector(const ir::Stmt& first, size_t count) {
+  return load_from(first, vector_place(first, count));
+}
+
+std::string CPrinter::store_vector(const ir::Stmt& first, size_t count, const Text& value) {
+  return store_to(first, vector_place(first, count), value);
 }
 
 std::string CPrinter::unroll_hint(uint32_t factor) const {

@@ -11,14 +11,10 @@ class CPrinter : public Printer {
 
   // What goes before the type that a pointer into this space points to.
   virtual std::string qualifier(ir::AddressSpace space) const = 0;
-  // Such as "float4", and ".y".
-  virtual std::string vector_type(ir::Type part, size_t count) = 0;
-  virtual std::string vector_part(size_t index) const { return {'.', "xyzw"[index]}; }
   // The function that obeys a load's or a store's cache hint, or nothing. It takes a pointer first.
   virtual std::string hinted_function(const ir::Stmt& /*access*/) { return ""; }
 
-  // With `tells_alignment`, the runs of vector_accesses.h are one access each, and the compiler can
-  // join other parts of a vector.
+  // With `tells_alignment`, the compiler can join the parts of a vector that are in no run.
   void begin_c(const ir::Kernel& kernel, LaunchFacts facts, bool tells_alignment = false);
 
   // Whether to declare a pointer parameter so.
@@ -41,7 +37,8 @@ class CPrinter : public Printer {
   Text pointer(const ir::Expr& expr) override;
   Text load(const ir::Stmt& stmt) override { return load_from(stmt, aligned_place(stmt)); }
   std::string store(const ir::Stmt& stmt) override;
-  size_t vector_access(std::span<const ir::Stmt> rest, int depth, Assign assign) override;
+  Text load_vector(const ir::Stmt& first, size_t count) override;
+  std::string store_vector(const ir::Stmt& first, size_t count, const Text& value) override;
   std::string unroll_hint(uint32_t factor) const override;
 
  private:
@@ -51,12 +48,12 @@ class CPrinter : public Printer {
   Text scaled(const ir::Expr& index, int64_t factor);
   Text place(const ir::Stmt& stmt);
   Text aligned_place(const ir::Stmt& stmt);
+  Text vector_place(const ir::Stmt& first, size_t count);
   Text load_from(const ir::Stmt& load, const Text& place);
   std::string store_to(const ir::Stmt& store, const Text& place, const Text& value);
 
   std::vector<bool> is_written_;  // By parameter, like the next.
   std::vector<bool> is_restrict_;
-  int vector_count_ = 0;
   bool mixes_types_ = false;
   bool tells_alignment_ = false;
   std::vector<uint32_t> array_alignments_;  // 1 where the elements' own will do.

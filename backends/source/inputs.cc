@@ -8,7 +8,9 @@
 namespace sarek::backends::source {
 
 Inputs::Inputs(const ir::Kernel& kernel)
-    : is_input_(kernel.variables.size()), values_(kernel.variables.size()) {
+    : holds_data_(kernel.variables.size()),
+      is_input_(kernel.variables.size()),
+      values_(kernel.variables.size()) {
   std::vector<int> writes(kernel.variables.size());
   ir::for_each_write(kernel.body, [&](ir::VarId id) { ++writes[id]; });
   std::fill_n(is_input_.begin(), kernel.parameters.size(), true);
@@ -26,6 +28,23 @@ Inputs::Inputs(const ir::Kernel& kernel)
     const auto* assignment = stmt.as<ir::Assign>();
     if (assignment != nullptr && writes[assignment->target] == 1)
       values_[assignment->target] = &assignment->value;
+    // Only single assignments are followed, and those come before their uses.
+    if (const ir::VarId* target = ir::parts_of(stmt).target;
+        target != nullptr && (assignment == nullptr || is_data(assignment->value)))
+      holds_data_[*target] = true;
+  });
+  compares_inputs_ = ir::any_of<ir::ExprNode>(kernel.body, [&](const ir::ExprNode& node) {
+    if (node.kind != ir::ExprKind::kOperation || !ir::is_comparison(node.op())) return false;
+    const ir::Operands& sides = node.operands;
+    if (!sides[0]->type.is_float()) return is_data(sides[0]) || is_data(sides[1]);
+    return (node.is(ir::Op::kEq) || node.is(ir::Op::kNe)) && !ir::equal(sides[0], sides[1]);
+  });
+}
+
+bool Inputs::is_data(const ir::Expr& expr) const {
+  return ir::any_of<ir::ExprNode>(expr, [&](const ir::ExprNode& node) {
+    if (node.kind == ir::ExprKind::kBitcast) return node.operands[0]->type.is_float();
+    return node.kind == ir::ExprKind::kVariable && holds_data_[node.variable()];
   });
 }
 
@@ -74,7 +93,7 @@ bool Inputs::leave_open(const ir::Expr& expr, int& budget) const {
     for (int bit = fraction - 1; bit < expr->type.bits() - 1; ++bit) {
       if (!decide(operands[0], ir::Bits{1} << bit, 0)) return false;
     }
-    return true;
+    return is_data(operands[0]);
   }
   if (expr->kind == ir::ExprKind::kMath) return true;  // Its arguments are open, or get hidden.
   const bool passes_nans_on = expr->is(ir::Op::kAdd) || expr->is(ir::Op::kSub) ||

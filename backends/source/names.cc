@@ -40,4 +40,8 @@ std::string EntryNames::next(const ir::Kernel& kernel) {
   return count == 1 ? name : absl::StrCat(name, count);
 }
 
+std::string constant_symbol(const std::string& entry, ir::VarId parameter) {
+  return absl::StrCat("sarek_constant_", parameter, "_of_", entry);
+}
+
 }  // namespace sarek::backends::source

@@ -29,4 +29,8 @@ class EntryNames {
   absl::flat_hash_map<std::string, int> counts_;
 };
 
+// The array in constant memory from which a kernel reads what a parameter points to, if the code
+// has one of this name. Whoever launches it must keep that a copy of the variable.
+std::string constant_symbol(const std::string& entry, ir::VarId parameter);
+
 }  // namespace sarek::backends::source

@@ -311,7 +311,12 @@ Text Printer::math(const ir::ExprNode& node) {
       node.kind == ExprKind::kMath ? ir::name_of(node.math()) : ir::name_of(node.op());
   std::vector<Text> arguments;
   arguments.reserve(node.operands.size());
-  for (const Expr& value : node.operands) arguments.push_back(unfoldable(value));
+  for (const Expr& value : node.operands) {
+    // A division's reciprocal is what is approximate.
+    const bool is_dividend =
+        node.is(Op::kDiv) && arguments.empty() && value->is_constant() && style_.keeps_nans;
+    arguments.push_back(is_dividend ? expression(value) : unfoldable(value));
+  }
   return call(function(variant_of(name, node).value_or(name), node.type), arguments);
 }
 

@@ -4,6 +4,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "backends/source/printer.h"
+#include "ir/passes/legalise.h"
 
 namespace sarek::backends::source {
 namespace {
@@ -28,6 +29,10 @@ std::string for_width(absl::string_view text, bool is_wide) {
     text.remove_prefix(close + 1);
   }
   return absl::StrCat(out, text);
+}
+
+std::string function_name(ir::Packed which) {
+  return absl::StrCat(ir::name_of(which.op), "_", ir::name_of(which.packing));
 }
 
 }  // namespace
@@ -81,6 +86,19 @@ std::string Printer::function(absl::string_view name, ir::Type type) {
   while (absl::StartsWith(text.substr(start, 2), "//")) start = text.find('\n', start) + 1;
   absl::StrAppend(&helpers_, text.insert(start, style_.helper_prefix), "\n\n");
   return own_name;
+}
+
+ir::Kernel Printer::legalise(ir::Kernel kernel) const {
+  return ir::legalise(std::move(kernel), {[&](const ir::ExprNode& node) {
+                        return node.kind == ir::ExprKind::kPacked &&
+                               find(function_name(node.packed()), node.operands[0]->type) !=
+                                   nullptr;
+                      }});
+}
+
+Text Printer::packed(const ir::ExprNode& node) {
+  return call(function(function_name(node.packed()), node.operands[0]->type),
+              packed_operands(node));
 }
 
 void Printer::add_helper(const std::string& text) {

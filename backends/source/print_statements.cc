@@ -4,6 +4,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
 #include "backends/source/printer.h"
+#include "backends/source/vector_accesses.h"
 #include "ir/analysis/liveness.h"
 #include "ir/analysis/requirements.h"
 #include "ir/fold.h"
@@ -61,6 +62,7 @@ void Printer::begin(const ir::Kernel& kernel, LaunchFacts facts) {
   kernel_ = &kernel;
   ranges_.emplace(kernel, facts);
   breaks_.emplace(kernel.body);
+  joins_vectors_ = facts.aligned_views;
   inputs_.emplace(kernel);
   hides_made_floats_ = style_.hides_constants || (style_.hides_zeros && compares_floats(kernel));
   Names names;
@@ -123,18 +125,37 @@ void Printer::assign(ir::VarId id, const Text& value, int depth, bool declares) 
   line(depth, absl::StrCat(type, variables_[id], " = ", value.code, ";"));
 }
 
+void Printer::print_vector(std::span<const Stmt> parts, int depth) {
+  const Stmt& first = parts.front();
+  const bool declares = declare_before(first, depth);
+  const std::string name = absl::StrCat("sarek_vector", vector_count_++);
+  const std::string declaration =
+      absl::StrCat(vector_type(ir::accessed_type(first), parts.size()), " ", name);
+  line(depth, first.is<ir::Load>()
+                  ? absl::StrCat(declaration, " = ", load_vector(first, parts.size()).code, ";")
+                  : declaration + ";");
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const bool is_first_use = i == 0 ? declares : declare_before(parts[i], depth);
+    const Text part{name + vector_part(i)};
+    if (const auto* load = parts[i].as<ir::Load>()) {
+      assign(load->target, part, depth, is_first_use);
+    } else {
+      line(depth,
+           absl::StrCat(part.code, " = ", expression(parts[i].as<ir::Store>()->value).code, ";"));
+    }
+  }
+  if (first.is<ir::Store>()) line(depth, store_vector(first, parts.size(), {name}));
+}
+
 void Printer::print(const Body& body, int depth) {
   for (std::span<const Stmt> rest = body; !rest.empty();) {
-    const bool declares = declare_before(rest.front(), depth);
-    const size_t joined = vector_access(rest, depth, [&](const Stmt& part, const Text& value) {
-      const bool is_first_use = &part == rest.data() ? declares : declare_before(part, depth);
-      if (const auto* load = part.as<ir::Load>())
-        return assign(load->target, value, depth, is_first_use);
-      line(depth,
-           absl::StrCat(value.code, " = ", expression(part.as<ir::Store>()->value).code, ";"));
-    });
-    if (joined == 0) print(rest.front(), depth, declares);
-    rest = rest.subspan(std::max<size_t>(joined, 1));
+    const size_t count = joins_vectors_ ? vector_length(rest) : 1;
+    if (count == 1) {
+      print(rest.front(), depth, declare_before(rest.front(), depth));
+    } else {
+      print_vector(rest.first(count), depth);
+    }
+    rest = rest.subspan(count);
   }
 }
 

@@ -9,7 +9,6 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "absl/functional/function_ref.h"
 #include "backends/source/breaks.h"
 #include "backends/source/inputs.h"
 #include "backends/source/names.h"
@@ -84,17 +83,18 @@ class Printer {
   virtual Text warp(const ir::Warp& /*node*/) { return {}; }
   virtual Text matrix(const ir::Stmt& /*stmt*/) { return {}; }
   virtual Text assembly(const ir::ExprNode& /*node*/) { return {}; }
-  virtual Text packed(const ir::ExprNode& /*node*/) { return {}; }
-  // Prints several statements from the first on as one access, and returns their number, or 0.
-  // `assign` prints the move between one of them and its part of a vector.
-  using Assign = absl::FunctionRef<void(const ir::Stmt&, const Text&)>;
-  virtual size_t vector_access(std::span<const ir::Stmt> /*rest*/, int /*depth*/,
-                               Assign /*assign*/) {
-    return 0;
-  }
+  // By default, the function that is named like "dot_i8", for the operands' type.
+  virtual Text packed(const ir::ExprNode& node);
+  // For the runs of vector_accesses.h, where views are aligned: such as "float4", and ".y".
+  virtual std::string vector_type(ir::Type part, size_t count) = 0;
+  virtual std::string vector_part(size_t index) const { return {'.', "xyzw"[index]}; }
+  virtual Text load_vector(const ir::Stmt& first, size_t count) = 0;
+  virtual std::string store_vector(const ir::Stmt& first, size_t count, const Text& value) = 0;
   virtual std::string unroll_hint(uint32_t factor) const = 0;
   virtual std::string declaration_of(ir::Type type) const { return type_name(type); }
 
+  // Expands the optional operations that the tables lack.
+  ir::Kernel legalise(ir::Kernel kernel) const;
   // Starts on a kernel whose operations are widened. It must outlive the printing.
   void begin(const ir::Kernel& kernel, LaunchFacts facts);
   const ir::Kernel& kernel() const { return *kernel_; }
@@ -102,7 +102,6 @@ class Printer {
   const std::string& array_name(ir::ArrayId id) const { return arrays_[id]; }
   ir::Range range_of(const ir::Expr& expr) { return ranges_->of(expr); }
 
-  void line(int depth, absl::string_view text);
   // Indented by one level.
   std::string body();
   // All that have been used, each after those that it calls.
@@ -145,6 +144,8 @@ class Printer {
   // print_statements.cc
   void place_declarations();
   void print(const ir::Body& body, int depth);
+  void line(int depth, absl::string_view text);
+  void print_vector(std::span<const ir::Stmt> parts, int depth);
   bool declare_before(const ir::Stmt& stmt, int depth);
   void assign(ir::VarId id, const Text& value, int depth, bool declares);
   void print(const ir::Stmt& stmt, int depth, bool declares);
@@ -167,6 +168,8 @@ class Printer {
   std::vector<std::string> arrays_;
   std::vector<bool> is_needed_;  // By variable. An atomic's result may not be.
   absl::flat_hash_map<const ir::Stmt*, std::vector<ir::VarId>> declared_before_;
+  bool joins_vectors_ = false;
+  int vector_count_ = 0;
   std::string out_;
 };
 

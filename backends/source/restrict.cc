@@ -74,14 +74,21 @@ std::vector<bool> find_restricted(const ir::Kernel& kernel, ParameterSet apart_v
     accesses[access.parameter].push_back(access);
   const bool signals = ir::any_of<ir::Stmt>(kernel.body, may_signal);
   const Phases phases(kernel);
+  // NVIDIA's compiler reads every pointer that is not stored through by its non-coherent cache, as
+  // soon as it sees a store through any restricted one. It may have deleted a store by then.
+  bool reads_other_stores = false;
+  for (ir::VarId id = 0; id < restricted.size(); ++id)
+    reads_other_stores |=
+        !apart_views.contains(id) && std::ranges::any_of(accesses[id], &ir::Access::reads);
   for (ir::VarId id = 0; id < restricted.size(); ++id) {
     const std::vector<ir::Access>& own = accesses[id];
     if (own.empty() || !apart_views.contains(id)) continue;
     const std::optional<size_t> first = phases.of(own.front().stmt);
     const auto is_in_first = [&](const ir::Access& one) { return phases.of(one.stmt) == first; };
-    restricted[id] = std::ranges::any_of(own, &ir::Access::writes)
-                         ? !signals && first && std::ranges::all_of(own, is_in_first)
-                         : !features.talk_between_groups || kernel.parameters[id].is_restrict;
+    restricted[id] =
+        std::ranges::any_of(own, &ir::Access::writes)
+            ? !reads_other_stores && !signals && first && std::ranges::all_of(own, is_in_first)
+            : !features.talk_between_groups || kernel.parameters[id].is_restrict;
   }
   return restricted;
 }

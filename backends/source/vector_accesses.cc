@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ir/fold.h"
+#include "ir/rewrite.h"
 
 namespace sarek::backends::source {
 namespace {
@@ -171,7 +172,14 @@ class VectorGatherer {
 
 }  // namespace
 
-ir::Kernel gather_vector_accesses(ir::Kernel kernel) {
+ir::Kernel gather_vector_accesses(ir::Kernel kernel, VectorsIn where) {
+  ir::rewrite_statements(kernel.body, [&](ir::Stmt stmt, ir::Body& out) {
+    if (where == VectorsIn::kBuffers && starts_vector(stmt) &&
+        ir::root_of(*ir::parts_of(stmt).address)->kind == ir::ExprKind::kArray)
+      (stmt.is<ir::Load>() ? stmt.as<ir::Load>()->attributes : stmt.as<ir::Store>()->attributes)
+          .alignment = ir::accessed_type(stmt).size();
+    out.push_back(std::move(stmt));
+  });
   VectorGatherer(kernel).rewrite(kernel.body);
   return kernel;
 }

@@ -10,7 +10,8 @@ namespace sarek::backends::source {
 // Gathers the loads, or the stores, of one aligned piece of up to 16 bytes into a run of
 // neighbouring statements, which have one type of at least 32 bits where the piece has that many.
 // Loads may also read the gaps between them. The launch's views must be aligned.
-ir::Kernel gather_vector_accesses(ir::Kernel kernel);
+enum class VectorsIn : uint8_t { kBuffers, kBuffersAndSharedMemory };
+ir::Kernel gather_vector_accesses(ir::Kernel kernel, VectorsIn where);
 
 // How many statements at the start are such a run: 2 or 4, or else 1.
 size_t vector_length(std::span<const ir::Stmt> statements);

@@ -98,7 +98,12 @@ absl::Status Context::examine(VkPhysicalDevice physical) {
   auto all_11 = hardware.features_11;
   all_11.pNext = &all_12;
   auto all = make<VkPhysicalDeviceFeatures2>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &all_11);
+  auto products = make<VkPhysicalDeviceShaderIntegerDotProductFeatures>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES);
+  if (has_extension(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME, api.get_extensions, physical))
+    all_12.pNext = &products;
   api.get_features.raw(physical, &all);
+  hardware.has_dot_product = products.shaderIntegerDotProduct != VK_FALSE;
   if (all_12.bufferDeviceAddress == VK_FALSE) return lacks("bufferDeviceAddress");
   if (all.features.shaderInt64 == VK_FALSE) return lacks("shaderInt64, which addresses need");
   hardware.features.shaderInt64 = VK_TRUE;
@@ -107,6 +112,7 @@ absl::Status Context::examine(VkPhysicalDevice physical) {
   hardware.features_12.storageBuffer8BitAccess = all_12.storageBuffer8BitAccess;
   hardware.features_12.shaderBufferInt64Atomics = all_12.shaderBufferInt64Atomics;
   hardware.features_12.shaderSharedInt64Atomics = all_12.shaderSharedInt64Atomics;
+  hardware.features_12.shaderFloat16 = all_12.shaderFloat16;
   hardware.features_12.bufferDeviceAddress = VK_TRUE;
   hardware.features_12.timelineSemaphore = VK_TRUE;  // Vulkan 1.2 requires it.
   hardware.warps = offered_subgroups(api, physical);
@@ -114,7 +120,6 @@ absl::Status Context::examine(VkPhysicalDevice physical) {
   if (!hardware.tiles.empty()) {
     hardware.features_12.vulkanMemoryModel = VK_TRUE;
     hardware.features_12.vulkanMemoryModelDeviceScope = all_12.vulkanMemoryModelDeviceScope;
-    hardware.features_12.shaderFloat16 = all_12.shaderFloat16;
     hardware.features_12.shaderInt8 = all_12.shaderInt8;
   }
 
@@ -158,6 +163,11 @@ absl::Status Context::create_device(VkPhysicalDevice physical) {
   if (has_warps) enable(flow.name, &flow.features, flow.features.pNext);
   if (has_warps || !hardware.tiles.empty())
     enable(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME, &subgroups, subgroups.pNext);
+  auto products = make<VkPhysicalDeviceShaderIntegerDotProductFeatures>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES);
+  products.shaderIntegerDotProduct = VK_TRUE;
+  if (hardware.has_dot_product)
+    enable(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME, &products, products.pNext);
   info.pNext = chain;
   // A device that offers it must be given it. Nothing that it leaves out concerns compute shaders.
   if (const char* subset = "VK_KHR_portability_subset";

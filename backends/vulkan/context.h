@@ -23,6 +23,7 @@ struct Hardware {
   VkPhysicalDeviceFeatures features;
   VkPhysicalDeviceVulkan11Features features_11;
   VkPhysicalDeviceVulkan12Features features_12;
+  bool has_dot_product;
   std::vector<Tile> tiles;
   SubgroupSupport warps;
   uint32_t queue_family;

@@ -6,13 +6,13 @@
 #include "backends/source/align_barriers.h"
 #include "backends/source/fences.h"
 #include "backends/source/lowering.h"
+#include "backends/source/vector_accesses.h"
 #include "backends/vulkan/array_cells.h"
 #include "backends/vulkan/coherence.h"
 #include "backends/vulkan/glsl_functions.h"
 #include "backends/vulkan/glsl_subgroups.h"
 #include "backends/vulkan/shader_interface.h"
 #include "ir/analysis/requirements.h"
-#include "ir/passes/legalise.h"
 #include "ir/passes/returned_threads.h"
 #include "ir/passes/warps.h"
 
@@ -70,9 +70,9 @@ const char* atomic_name(const ir::Atomic& atomic) {
 
 absl::StatusOr<ir::Kernel> lower(ir::Kernel kernel, const Variant& variant, const Traits& traits) {
   const ir::Products products = traits.tiles.empty() ? ir::Products::kExpand : ir::Products::kKeep;
-  kernel = source::align_barriers(ir::legalise(std::move(kernel)),
-                                  traits.is_llvmpipe ? source::BarrierRule::kSameTripCount
-                                                     : source::BarrierRule::kSameIteration);
+  kernel = source::align_barriers(std::move(kernel), traits.is_llvmpipe
+                                                         ? source::BarrierRule::kSameTripCount
+                                                         : source::BarrierRule::kSameIteration);
   kernel = source::flatten_pointers(source::widen_atomics(source::split_misaligned_accesses(
       source::lower_warps(std::move(kernel), variant, traits.subgroups, products))));
   kernel = source::expand_atomics(
@@ -81,6 +81,8 @@ absl::StatusOr<ir::Kernel> lower(ir::Kernel kernel, const Variant& variant, cons
   absl::StatusOr<ir::Kernel> typed = make_array_cells(ir::keep_returned_threads(std::move(kernel)));
   if (!typed.ok()) return typed;
   if (traits.is_llvmpipe) typed = source::back_fences_with_atomics(*std::move(typed));
+  if (variant.facts.aligned_views)
+    typed = source::gather_vector_accesses(*std::move(typed), source::VectorsIn::kBuffers);
   return source::widen_operations(source::flatten_exits(*std::move(typed)));
 }
 
@@ -126,6 +128,8 @@ class GlslPrinter final : public source::Printer {
         options_(options),
         traits_(traits) {}
 
+  using Printer::legalise;
+
   std::string print(const ir::Kernel& given, const ir::Kernel& lowered) {
     begin(lowered, options_.variant.facts);
     on_subgroups_ = source::row_of_subgroups(given, options_.variant, traits_.subgroups) != 0;
@@ -157,6 +161,13 @@ class GlslPrinter final : public source::Printer {
     require("shader_explicit_arithmetic_types_int64", true);  // For addresses.
     require("shader_8bit_storage", ir::accesses_buffers_by(kernel(), 1));
     require("shader_16bit_storage", ir::accesses_buffers_by(kernel(), 2));
+    const auto has_packed = [&](bool is_float) {
+      return ir::any_of<ir::ExprNode>(kernel(), [&](const ir::ExprNode& node) {
+        return node.kind == ir::ExprKind::kPacked && node.packed().is_float() == is_float;
+      });
+    };
+    require("shader_explicit_arithmetic_types_float16", has_packed(true));
+    require("spirv_intrinsics", has_packed(false));
     require("shader_atomic_int64", ir::uses_64_bit_atomics(kernel()));
     require("control_flow_attributes", ir::any_of<Stmt>(kernel(), [&](const Stmt& stmt) {
               return stmt.is<ir::While>() && !unroll_hint(stmt.as<ir::While>()->unroll).empty();
@@ -232,9 +243,14 @@ class GlslPrinter final : public source::Printer {
   }
 
   std::vector<std::span<const source::Function>> function_tables() const override {
-    if (!options_.defects.splits_fma) return {glsl_functions(), glsl_math_functions()};
-    return {traits_.has_float64 ? exact_fma_functions() : source::integer_fma_functions(),
-            glsl_functions(), glsl_math_functions()};
+    std::vector<std::span<const source::Function>> tables;
+    if (options_.defects.splits_fma)
+      tables.push_back(traits_.has_float64 ? exact_fma_functions()
+                                           : source::integer_fma_functions());
+    if (traits_.has_exact_halves) tables.push_back(half_functions());
+    if (traits_.has_dot_product) tables.push_back(dot_product_functions());
+    tables.insert(tables.end(), {glsl_functions(), glsl_math_functions()});
+    return tables;
   }
 
   std::string expand_more(std::string text, Type type) const override {
@@ -298,7 +314,8 @@ class GlslPrinter final : public source::Printer {
     return unit == size ? sum : infix(sum, "/", {absl::StrCat(size)}, Binds::kProduct);
   }
 
-  Text place(const Stmt& stmt) {
+  // Of so many neighbours, which only a buffer can have.
+  Text place(const Stmt& stmt, size_t count = 1) {
     const Expr& address = *ir::parts_of(stmt).address;
     const Type type = ir::accessed_type(stmt);
     if (!is_in_buffer(stmt)) {
@@ -314,12 +331,15 @@ class GlslPrinter final : public source::Printer {
     const std::string name = absl::StrCat(is_volatile   ? "Volatile"
                                           : is_coherent ? "Coherent"
                                                         : "",
-                                          absl::AsciiStrToUpper(ir::name_of(type)));
-    add_helper(absl::StrCat("layout(buffer_reference, buffer_reference_align = ", type.size(), ") ",
-                            is_volatile   ? "volatile "
-                            : is_coherent ? "coherent "
-                                          : "",
-                            "buffer ", name, " { ", stored_type(type), " value; };"));
+                                          absl::AsciiStrToUpper(ir::name_of(type)),
+                                          count > 1 ? absl::StrCat("x", count) : "");
+    add_helper(absl::StrCat(
+        "layout(buffer_reference, buffer_reference_align = ", count * type.size(), ") ",
+        is_volatile   ? "volatile "
+        : is_coherent ? "coherent "
+                      : "",
+        "buffer ", name, " { ", count > 1 ? vector_type(type, count) : stored_type(type),
+        " value; };"));
     const char* varying = traits_.loads_without_lanes && stmt.is<ir::Load>()
                               ? " + uint64_t(gl_LocalInvocationIndex & opaque_zero)"
                               : "";
@@ -341,6 +361,17 @@ class GlslPrinter final : public source::Printer {
     if (is_in_buffer(stmt) && type.size() < 4) value = source::call(stored_type(type), {value});
     return absl::StrCat(target, " = ", value.code, ";",
                         is_volatile_in_shared_memory(stmt) ? " memoryBarrierShared();" : "");
+  }
+
+  std::string vector_type(Type part, size_t count) override {
+    const char* kind = part.is_float()    ? (part == ir::kF32 ? "" : "d")
+                       : part.is_signed() ? "i"
+                                          : "u";
+    return absl::StrCat(kind, part.is_integer() && part.size() == 8 ? "64" : "", "vec", count);
+  }
+  Text load_vector(const Stmt& first, size_t count) override { return place(first, count); }
+  std::string store_vector(const Stmt& first, size_t count, const Text& value) override {
+    return absl::StrCat(place(first, count).code, " = ", value.code, ";");
   }
 
   Text atomic(const Stmt& stmt) override {
@@ -388,9 +419,11 @@ class GlslPrinter final : public source::Printer {
 
 absl::StatusOr<Shader> emit_shader(const ir::Kernel& kernel, const CompileOptions& options,
                                    const Traits& traits) {
-  const absl::StatusOr<ir::Kernel> lowered = lower(kernel, options.variant, traits);
+  GlslPrinter printer(options, traits);
+  const absl::StatusOr<ir::Kernel> lowered =
+      lower(printer.legalise(kernel), options.variant, traits);
   if (!lowered.ok()) return lowered.status();
-  return Shader{GlslPrinter(options, traits).print(kernel, *lowered), count_shared_bytes(*lowered)};
+  return Shader{printer.print(kernel, *lowered), count_shared_bytes(*lowered)};
 }
 
 absl::StatusOr<std::string> emit(const ir::Kernel& kernel, const CompileOptions& options) {

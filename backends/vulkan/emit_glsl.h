@@ -17,6 +17,8 @@ struct Traits {
   std::span<const Tile> tiles = {};  // Without any, shuffles multiply matrices.
   source::Subgroups subgroups = {};
   Reconvergence reconvergence = Reconvergence::kOfSubgroups;
+  bool has_exact_halves = true;  // Their arithmetic, with all the float controls.
+  bool has_dot_product = true;
 };
 
 // A compute shader with the interface of shader_interface.h.

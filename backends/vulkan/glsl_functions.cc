@@ -186,7 +186,31 @@ double @fma(double a, double b, double c) {
 })"},
 };
 
+// A single half has a zero beside it, which stays one.
+constexpr source::Function kHalfFunctions[] = {
+    {"add_f16", "u16 u32", R"(
+uint @add_f16(uint a, uint b) { return packFloat2x16(unpackFloat2x16(a) + unpackFloat2x16(b)); })"},
+    {"sub_f16", "u16 u32", R"(
+uint @sub_f16(uint a, uint b) { return packFloat2x16(unpackFloat2x16(a) - unpackFloat2x16(b)); })"},
+    {"mul_f16", "u16 u32", R"(
+uint @mul_f16(uint a, uint b) { return packFloat2x16(unpackFloat2x16(a) * unpackFloat2x16(b)); })"},
+};
+
+constexpr source::Function kDotProductFunctions[] = {
+    {"dot_i8", "u32", R"(
+spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [6018, 6019], id = 4450)
+int sarek_int_dot(uint a, uint b, spirv_literal int format);
+uint @dot_i8(uint a, uint b, uint c) { return c + uint(sarek_int_dot(a, b, 0)); })"},
+    {"dot_u8", "u32", R"(
+spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [6018, 6019], id = 4451)
+uint sarek_uint_dot(uint a, uint b, spirv_literal int format);
+uint @dot_u8(uint a, uint b, uint c) { return c + uint(sarek_uint_dot(a, b, 0)); })"},
+};
+
 }  // namespace
+
+std::span<const source::Function> half_functions() { return kHalfFunctions; }
+std::span<const source::Function> dot_product_functions() { return kDotProductFunctions; }
 
 std::span<const source::Function> glsl_functions() { return kFunctions; }
 std::span<const source::Function> exact_fma_functions() { return kExactFma; }

@@ -19,4 +19,8 @@ std::span<const source::Function> glsl_math_functions();
 
 std::string expand_glsl(std::string text, ir::Type type);
 
+// Packed operations. Vulkan may round a multiply-add twice, so halves have none.
+std::span<const source::Function> half_functions();
+std::span<const source::Function> dot_product_functions();
+
 }  // namespace sarek::backends::vulkan

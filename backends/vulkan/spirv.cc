@@ -64,7 +64,10 @@ class Additions {
       if (op == spv::OpDecorate && words[2] == spv::DecorationNoContraction)
         decorated.insert(words[1]);
       if (op == spv::OpTypeFloat)
-        control(entry, words[2], words[2] == 32 ? rules.of_f32 : rules.of_f64);
+        control(entry, words[2],
+                words[2] == 16   ? FloatControls()
+                : words[2] == 32 ? rules.of_f32
+                                 : rules.of_f64);
       if (op == spv::OpFunction) is_exact = words[2] != body || !rules.body_may_contract;
       if (is_exact && computes_with_floats(op) && !decorated.contains(words[2]))
         append(decorations_, spv::OpDecorate, {words[2], spv::DecorationNoContraction});

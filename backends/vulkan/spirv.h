@@ -15,6 +15,7 @@ struct FloatControls {
   bool rounds_to_even = true;
 };
 
+// Halves are used only where they can have all of that.
 struct FloatRules {
   FloatControls of_f32;
   FloatControls of_f64;

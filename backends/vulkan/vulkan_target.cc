@@ -25,11 +25,29 @@ FloatRules float_rules(const VkPhysicalDeviceVulkan12Properties& has) {
       {denormals.second, has.shaderSignedZeroInfNanPreserveFloat64 != VK_FALSE, rounding.second}};
 }
 
+// Their controls may have to be those of the other widths.
+bool has_exact_halves(const Hardware& hardware, const FloatRules& rules) {
+  const VkPhysicalDeviceVulkan12Properties& has = hardware.properties_12;
+  const auto allows = [&](VkShaderFloatControlsIndependence independence,
+                          bool FloatControls::* control) {
+    if (independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL) return true;
+    return rules.of_f64.*control &&
+           (independence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE || rules.of_f32.*control);
+  };
+  return (hardware.features_12.shaderFloat16 & has.shaderDenormPreserveFloat16 &
+          has.shaderRoundingModeRTEFloat16 & has.shaderSignedZeroInfNanPreserveFloat16) !=
+             VK_FALSE &&
+         allows(has.denormBehaviorIndependence, &FloatControls::keeps_denormals) &&
+         allows(has.roundingModeIndependence, &FloatControls::rounds_to_even);
+}
+
 }  // namespace
 
 VulkanTarget::VulkanTarget(const Hardware& hardware)
     : rules_(float_rules(hardware.properties_12)),
       has_float64_(hardware.features.shaderFloat64 != VK_FALSE),
+      has_exact_halves_(has_exact_halves(hardware, rules_)),
+      has_dot_product_(hardware.has_dot_product),
       is_llvmpipe_(hardware.properties_12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE),
       // A probe would crash. Debian's lavapipe, which is sound, gives its version as 1.
       loads_without_lanes_(is_llvmpipe_ && hardware.properties.driverVersion > 1),
@@ -86,7 +104,7 @@ absl::Status VulkanTarget::admit(const ir::Kernel& kernel, const ir::Features& f
 
 // Where views do not overlap, fewer accesses need to be coherent.
 Variant VulkanTarget::variant_for(const ir::Geometry& /*geometry*/, LaunchFacts facts) const {
-  return {.facts = {.apart_views = facts.apart_views}};
+  return {.facts = {.apart_views = facts.apart_views, .aligned_views = facts.aligned_views}};
 }
 
 absl::StatusOr<Binary> VulkanTarget::compile(const ir::Kernel& kernel,
@@ -96,7 +114,7 @@ absl::StatusOr<Binary> VulkanTarget::compile(const ir::Kernel& kernel,
   const absl::StatusOr<Shader> glsl =
       emit_shader(kernel, options,
                   {has_float64_, keeps_denormals, is_llvmpipe_, loads_without_lanes_, tiles_,
-                   warps_.subgroups, warps_.reconvergence});
+                   warps_.subgroups, warps_.reconvergence, has_exact_halves_, has_dot_product_});
   SAREK_TRY(glsl.status());
   const auto words =
       compile_to_spirv(glsl->text, {rules_.of_f32, rules_.of_f64, options.may_contract});

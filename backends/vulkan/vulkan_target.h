@@ -20,6 +20,8 @@ class VulkanTarget final : public Target {
   TargetInfo info_;
   FloatRules rules_;
   bool has_float64_;
+  bool has_exact_halves_;
+  bool has_dot_product_;
   bool is_llvmpipe_;
   bool loads_without_lanes_;
   std::vector<Tile> tiles_;

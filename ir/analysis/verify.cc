@@ -86,6 +86,8 @@ class Verifier {
             },
             [&](Dimensions) { require(type == kU32, "the number of dimensions is a u32"); },
             [&](const ModuleVariable& variable) {
+              require(parameter.constant_bytes == 0 || parameter.constant_bytes == variable.bytes,
+                      "a variable in constant memory has two sizes");
               require(type.is_pointer() && variable.contents.size() <= variable.bytes,
                       "a module's variable is a pointer, and holds its contents");
               for (const Relocation& relocation : variable.relocations) check(relocation, variable);
@@ -190,6 +192,10 @@ class Verifier {
                                       return operand->type.is_number() && operand->type.size() >= 4;
                                     }),
                 "a function of the library takes and gives numbers of 32 or 64 bits");
+        if (!node.text->starts_with("__")) {
+          check_operands(node, std::ssize(node.operands));
+          require(node.type.is_float(), "this function of the library takes floats");
+        }
         break;
       case ExprKind::kAssembly: {
         const auto fits = [](Type type) {

@@ -20,6 +20,7 @@
 #include "ir/frontend/hinted_accesses.h"
 #include "ir/frontend/lowering.h"
 #include "ir/frontend/parse.h"
+#include "ir/frontend/unscaled_division.h"
 #include "ir/passes/passes.h"
 
 namespace sarek::ir {
@@ -285,7 +286,8 @@ class Collector {
         kernel.name = candidate.name;
         if (const absl::Status status = verify(kernel); !status.ok())
           return make_native(candidate, std::string(status.message()));
-        candidate.kernel = frontend::obey_exact_division(clean_up(std::move(kernel)), source_);
+        candidate.kernel = frontend::obey_exact_division(
+            frontend::unscale_divisions(clean_up(std::move(kernel))), source_);
       } catch (const frontend::Unsupported& error) {
         make_native(candidate, error.what());
       } catch (const frontend::ReachesError& error) {

@@ -132,9 +132,11 @@ Kernel legalise(Kernel kernel, const Legality& legality) {
     if (!is_optional(*expr)) return expr;
     const bool stays = legality.has_operation && legality.has_operation(*expr);
     if (expr->kind == ExprKind::kLibrary) {
+      if (!stays) return expr->operands.back();
+      // Something that no pass can fold takes its place.
       Operands operands = expr->operands;
-      Expr portable = std::exchange(operands.back(), constant(expr->type, 0));
-      return stays ? with_operands(*expr, std::move(operands)) : portable;
+      operands.back() = assembly(expr->type, "", {});
+      return with_operands(*expr, std::move(operands));
     }
     if (stays) return expr;
     if (expr->is(Op::kDiv)) return expand_fast_division(*expr, prelude);

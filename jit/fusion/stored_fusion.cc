@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "absl/strings/match.h"
 #include "ir/text/text.h"
 #include "jit/cache/digest.h"
 #include "jit/fusion/fusion.h"
@@ -48,6 +49,8 @@ std::shared_ptr<const Fusion> restore_fusion(LazyKernels& kernels, const std::st
     const std::string digest = digest_of({text});
     CacheKey key(1 + digest.size() / sizeof(uint64_t), static_cast<uint64_t>(Writing::kStored));
     std::memcpy(&key[1], digest.data(), digest.size());
+    // The text does not say whose variables those are, and code has room for one module's.
+    if (absl::StrContains(text, " constant ")) key.push_back(next_id());
     const auto parse = [text] {
       absl::StatusOr<std::vector<ir::Kernel>> parsed = ir::parse(text, "");
       return parsed.ok() && parsed->size() == 1 ? std::move(parsed->front()) : ir::Kernel();

@@ -20,6 +20,15 @@ namespace {
 // Beyond this, a kernel gets code that suits any launch, so no program compiles without end.
 constexpr size_t kMaxSpecialisedVariants = 8;
 
+bool promises_to_be_apart(const ir::Parameter& parameter) {
+  return parameter.is_restrict || parameter.constant_bytes != 0;
+}
+
+bool is_hinted(const ir::Access& access) {
+  const auto* load = access.stmt->as<ir::Load>();
+  return load != nullptr && load->attributes.hint == ir::CacheHint::kReadOnly;
+}
+
 // Of native code, by its declarations.
 bool has_room_for_addresses(const ir::Kernel& kernel) {
   for (ir::VarId id = 0; id < kernel.parameters.size(); ++id) {
@@ -120,7 +129,8 @@ Kernel::Kernel(std::shared_ptr<Engine> owner, ir::Kernel source,
       // With one store and no loop, every load that matters comes before it anyway.
       gains_from_restrict(features.loop ||
                           std::ranges::count_if(accesses, &ir::Access::writes) > 1 ||
-                          std::ranges::any_of(ir.parameters, &ir::Parameter::is_restrict)),
+                          std::ranges::any_of(ir.parameters, promises_to_be_apart) ||
+                          std::ranges::any_of(accesses, is_hinted)),
       lets_addresses_escape(std::ranges::any_of(uses, &ParameterUse::escapes)),
       admission(admit(*this)),
       capabilities(backends::check_capabilities(ir, engine->info())),

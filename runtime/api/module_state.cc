@@ -225,6 +225,10 @@ const KernelState& ModuleState::kernel(std::string_view name) {
     const ir::Parameter& parameter = state.kernel->ir.parameters[id];
     if (const auto* declared = parameter.as<ir::ModuleVariable>())
       state.variables.push_back(memory_of(variables_.at(declared->name)));
+    // As in the text of a fused kernel, which is for reading. Its code could serve only one buffer.
+    if (parameter.constant_bytes != 0 && parameter.as<ir::ModuleVariable>() == nullptr)
+      fail(ErrorCode::kUnsupported, origin, ": kernel '", entry.name,
+           "' has a parameter in constant memory that is no variable of its module");
     if (const auto* messages = parameter.as<ir::Messages>()) {
       state.logs.push_back(
           {id, messages->are_failures ? std::make_shared<MessageChannel>(true) : device_->output});
