@@ -80,11 +80,15 @@ install_cuda_headers() {
 # The compiler's parts do not pin each other, and cuda_fp16.h needs CCCL.
 install_nvcc() {
   PATH=$PATH:$PWD/build/sdk/nvcc/nvidia/cu13/bin
-  ! command -v nvcc >/dev/null || return 0
+  local missing=()
+  command -v nvcc >/dev/null || missing+=(nvidia-{cuda-nvcc,nvvm,cuda-crt,cuda-runtime,cuda-cccl}'==13.0.*')
+  command -v cuobjdump >/dev/null && command -v nvdisasm >/dev/null ||
+    missing+=(nvidia-cuda-{cuobjdump,nvdisasm}'==13.*')
+  ((${#missing[@]} != 0)) || return 0
   install_packages python3-pip
-  echo "==> Installing nvcc from PyPI into build/sdk"
-  python3 -m pip install --quiet --no-deps --target build/sdk/nvcc \
-    nvidia-{cuda-nvcc,nvvm,cuda-crt,cuda-runtime,cuda-cccl}'==13.0.*'
+  echo "==> Installing NVIDIA's tools from PyPI into build/sdk: ${missing[*]}"
+  python3 -m pip install --quiet --no-deps --target build/sdk/nvcc "${missing[@]}" ||
+    echo "==> That failed, so what needs them is left out"
 }
 
 # install_from_conda FOLDER PACKAGE A_FILE_OF_IT
@@ -202,6 +206,7 @@ case "${1:-}" in
     install_from_conda lavapipe 'mesa-lavapipe=26' share/vulkan
     install_from_conda hip 'hip-runtime-amd=6.3' lib/libhiprtc.so
     configure "${test_packages[@]}"
+    install_nvcc
     build all
     ctest --preset default --parallel "$(nproc)"
     ;;

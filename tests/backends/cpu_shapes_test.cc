@@ -46,6 +46,24 @@ class CpuShapes : public AgainstInterpreter {
   }
 };
 
+// The first loop is split. The others are not: two sums meet, or one decides when it ends.
+TEST_F(CpuShapes, ATileOfSumsBeyondTheRegistersKeepsEachSumsOrder) {
+  for (const char* more : {"", "sum[5][5] += sum[0][0];", "if (sum[2][2] > 1) k = width;"}) {
+    expect_same(absl::StrCat(R"(__shared__ float a[64][16];
+        for (int i = threadIdx.y; i < 64; i += blockDim.y) a[i][threadIdx.x] = in[16 * i + x];
+        __syncthreads();
+        float sum[6][6] = {};
+        int k = height;
+        for (; k < width; ++k) {
+          for (int i = 0; i < 6; ++i)
+            for (int j = 0; j < 6; ++j) sum[i][j] += a[k][i + y] * a[k + j][x];)",
+                             more, R"(}
+        for (int i = 0; i < 6; ++i)
+          for (int j = 0; j < 6; ++j) out[((6 * i + j) * 4 + y) * 16 + x] = sum[i][j] + k;)"),
+                {{1, {16, 4}}}, {{50, 3}, {0, 0}});
+  }
+}
+
 TEST_F(CpuShapes, StencilsShareTheirNeighbours) {
   for (const char* body : {
            R"(if (x >= width || y >= height) return;

@@ -69,6 +69,28 @@ class Drivers : public ::testing::TestWithParam<Driver> {
 INSTANTIATE_TEST_SUITE_P(Doubles, Drivers, ::testing::ValuesIn(kDrivers),
                          [](const auto& named) { return named.param.backend; });
 
+TEST_P(Drivers, ConstantMemoryIsRenewedOnlyAfterAWrite) {
+  if (driver.backend != std::string("cuda")) GTEST_SKIP() << "only NVIDIA has constant memory";
+  Opened on(driver.backend);
+  const Module module =
+      load(on.device, "__constant__ int step; __global__ void k(int* x) { *x += step; }");
+  const auto copies_for_three_launches = [&] {
+    const int before = count("cuMemcpyDtoDAsync");
+    for (int i = 0; i < 3; ++i) {
+      on.queue.launch(module["k"], {1, 1}, on.x);
+      on.queue.finish();
+    }
+    return count("cuMemcpyDtoDAsync") - before;
+  };
+  EXPECT_EQ(copies_for_three_launches(), 1);
+  EXPECT_EQ(copies_for_three_launches(), 0);
+  on.queue.upload(module.variable<int>("step"), std::array{5});
+  EXPECT_EQ(copies_for_three_launches(), 1);
+  on.queue.native_memory(module.variable<int>("step"));
+  EXPECT_EQ(copies_for_three_launches(), 3);
+  EXPECT_THAT(on.queue.read(on.x), ElementsAre(30, 0));
+}
+
 class Graphs : public Drivers {
  protected:
   static constexpr int kLaunches = 5;

@@ -1,15 +1,13 @@
 // Faults that no double shows, since they lie in what NVIDIA's and AMD's compilers make of our
 // code.
-#include <dlfcn.h>
-
 #include "absl/strings/str_cat.h"
+#include "backends/cuda/cuda_device.h"
+#include "backends/opencl/emit_opencl.h"
 #include "runtime/tooling.h"
+#include "tests/support/amd_code.h"
 #include "tests/support/command.h"
+#include "tests/support/lower.h"
 #include "tests/support/testing.h"
-
-#if SAREK_HAS_HIP
-#include <hip/hiprtc.h>
-#endif
 
 namespace sarek::test {
 namespace {
@@ -75,6 +73,77 @@ TEST_F(EmittedCode, InlinePtxCannotBeContracted) {
                     HasSubstr("mul.rn.f16x2"), HasSubstr(" add.s32")));
 }
 
+TEST_F(EmittedCode, OptionsOfSpeedSelectWhatNvccSelects) {
+  const auto with = [&](const char* options) {
+    return emit(device.load_source(R"(__global__ void k(float* x) {
+      x[0] = x[1] / x[2], x[3] = sqrtf(x[4]), x[5] = __expf(x[6]), x[7] = tanhf(x[8]);
+      x[9] = __fdiv_rn(x[10], x[11]); })",
+                                   Language::kCuda, {.build_options = options}),
+                "ptx");
+  };
+  EXPECT_THAT(with(""), AllOf(HasSubstr("sqrt.rn.f32"), HasSubstr("ex2.approx.f32"),
+                              Not(HasSubstr("div.approx"))));
+  EXPECT_THAT(
+      with("--use_fast_math"),
+      AllOf(HasSubstr("div.approx.ftz"), HasSubstr("sqrt.approx.ftz"), HasSubstr("tanh.approx"),
+            HasSubstr("div.rn.f32"), Not(HasSubstr("ex2.approx.f32"))));
+  EXPECT_THAT(with("--use_fast_math --prec-sqrt=true"), HasSubstr("sqrt.rn.f32"));
+  EXPECT_THAT(with("--prec-div=false --prec-sqrt=false"),
+              AllOf(HasSubstr("div.full.f32"), HasSubstr("sqrt.approx.f32")));
+}
+
+TEST_F(EmittedCode, NvidiaGetsItsOwnInstructionsAndLibrary) {
+  const char* source = R"(
+    #include <cuda_bf16.h>
+    __global__ void k(float* x, unsigned* n, nv_bfloat162* b) {
+      x[0] = erfinvf(x[1]), x[2] = __fadd_rz(x[3], x[4]);
+      n[0] = __reduce_max_sync(~0u, (int)n[1]) + __match_any_sync(~0u, n[2]) + __brev(n[3]);
+      atomicAdd(b, b[1] * b[2]);
+      __stcs(x + 5, __ldcg(x + 6));
+    })";
+  EXPECT_THAT(alone(source, "cuda"), HasSubstr("erfinvf("));
+  EXPECT_THAT(alone(source, "ptx"),
+              AllOf(HasSubstr("add.rz.f32"), HasSubstr("redux.sync.max.s32"),
+                    HasSubstr("match.any"), HasSubstr("brev.b32"), HasSubstr("mul.rn.bf16x2"),
+                    HasSubstr("atom.global.add.noftz.bf16x2"), HasSubstr("ld.global.cg"),
+                    HasSubstr("st.global.cs")));
+}
+
+TEST_F(EmittedCode, FusionKeepsConstantMemoryAndDropsABrokenPromise) {
+  const std::string ptx = fused(R"(
+    __constant__ float weights[64];
+    __global__ void first(float* x, float* y) { x[threadIdx.x] = y[threadIdx.x] * weights[3]; }
+    __global__ void second(float* x, float* y) { y[threadIdx.x] = __ldg(x + 63 - threadIdx.x); })",
+                                "ptx");
+  EXPECT_THAT(ptx, AllOf(HasSubstr("ld.const"), Not(HasSubstr(".nc"))));
+}
+
+TEST_F(EmittedCode, AnAliasOfAStoreIsNeverReadByTheNonCoherentCache) {
+  const ir::Kernel kernel = lower(R"(__global__ void k(float* a, const float* alias, float* out) {
+    a[threadIdx.x] = 1;
+    __syncthreads();
+    out[threadIdx.x] = alias[3 - threadIdx.x]; })");
+  backends::ParameterSet apart = backends::ParameterSet::all();
+  for (const ir::VarId id : {0, 1}) apart.erase(id);
+  EXPECT_THAT(
+      backends::cuda::compile_to_ptx(std::array{&kernel}, {{.facts = {apart}}}, "sm_90").value(),
+      AllOf(HasSubstr("ld.global"), Not(HasSubstr(".nc"))));
+}
+
+// The compiler would compute the function of a constant otherwise than the hardware.
+TEST_F(EmittedCode, OnlyAnArgumentThatMayBeKnownIsHidden) {
+  EXPECT_THAT(
+      alone("__global__ void k(const float* x, float* y) { *y = __sinf(2 * *x + 1); }", "cuda"),
+      Not(HasSubstr("hide")));
+  for (const char* argument :
+       {"y[1]", "0.f * *(const unsigned*)x + 1", "*x < 0 ? 1.f : 2.f", "(y[1] = x[1] == 1.7f, *x)"})
+    EXPECT_THAT(alone(absl::StrCat("__global__ void k(const float* x, float* y) { *y = __sinf(",
+                                   argument, "); }"),
+                      "cuda"),
+                HasSubstr("hide"))
+        << argument;
+}
+
 TEST_F(EmittedCode, ScopesPollsAndAlignmentsReachThePtx) {
   const std::string ptx = alone(R"(
     __global__ void publish(float* data, unsigned* flag) {
@@ -121,6 +190,29 @@ TEST_F(EmittedCode, VulkanOrdersALoadBeforeAnotherThreadsStore) {
               AllOf(HasSubstr("coherent buffer"), HasSubstr("groupMemoryBarrier(); barrier();")));
 }
 
+// No OpenCL driver here has both.
+TEST_F(EmittedCode, OpenClGetsHalvesDotProductsAndVectors) {
+  const ir::Kernel kernel = lower(R"(
+    #include <cuda_fp16.h>
+    __global__ void k(const int4* q, half2* h, int* out) {
+      const int4 v = q[threadIdx.x];
+      *out = __dp4a(v.x, v.y, v.z) + __dp4a((unsigned)v.w, 1u, 2u);
+      h[0] = __hfma2(h[1], h[2], h[3] + h[4]);
+      h[5].x = __hfma(h[6].x, h[7].x, h[8].x * h[9].y);
+    })");
+  const Workplace folder;
+  folder.write("k.cl",
+               backends::opencl::emit(std::array{&kernel}, {{.facts = {.aligned_views = true}}},
+                                      {.has_exact_halves = true, .has_dot_product = true}));
+  EXPECT_THAT(folder.read("k.cl"), HasSubstr("*(__global int4*)"));
+  const Finished clang =
+      folder.shell("clang-19 -cl-std=CL3.0 -target spir64 -O2 -S -emit-llvm -o - k.cl");
+  EXPECT_THAT(clang.out,
+              AllOf(HasSubstr("fadd <2 x half>"), HasSubstr("fmul half"),
+                    HasSubstr("dot_4x8packed_ss_int"), HasSubstr("dot_4x8packed_uu_uint")))
+      << clang.err;
+}
+
 TEST_F(EmittedCode, OpenClKeepsAFencesScopeAndARequiredSize) {
   const auto with = [&](const char* fence) {
     return alone(absl::StrCat("__global__ void k(int* x) { x[1 + blockIdx.x] = 1;", fence,
@@ -137,30 +229,8 @@ TEST_F(EmittedCode, OpenClKeepsAFencesScopeAndARequiredSize) {
 }
 
 #if SAREK_HAS_HIP
-#define SAREK_HIPRTC(function) reinterpret_cast<decltype(&(function))>(dlsym(library, #function))
-
-// What `tool` says of the code that the newer hiprtc makes for gfx90a.
-std::string inspect_for_amd(const std::string& source, const std::string& tool) {
-  void* const library = dlopen(SAREK_NEWER_HIPRTC, RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) return dlerror();
-  hiprtcProgram program = nullptr;
-  std::array options = {"--gpu-architecture=gfx90a", "-O3", "-ffp-contract=off"};
-  size_t size = 0;
-  EXPECT_EQ(
-      SAREK_HIPRTC(hiprtcCreateProgram)(&program, source.c_str(), "k.cu", 0, nullptr, nullptr), 0);
-  EXPECT_EQ(SAREK_HIPRTC(hiprtcCompileProgram)(program, options.size(), options.data()), 0);
-  EXPECT_EQ(SAREK_HIPRTC(hiprtcGetCodeSize)(program, &size), 0);
-  std::string code(size, 0);
-  EXPECT_EQ(SAREK_HIPRTC(hiprtcGetCode)(program, code.data()), 0);
-  SAREK_HIPRTC(hiprtcDestroyProgram)(&program);
-  const Workplace folder;
-  folder.write("k.o", code);
-  return folder.shell(tool + " k.o").out;
-}
-
 TEST_F(EmittedCode, AProductAndItsConversionToHalfStayApartOnAmd) {
-  if (std::string_view(SAREK_NEWER_HIPRTC).empty())
-    GTEST_SKIP() << "hiprtc 6.3 is not installed; ./setup.sh takes it from conda-forge";
+  if (!has_newer_hiprtc()) GTEST_SKIP() << kWhyNoHiprtc;
   const std::string source = fused(R"(
     #include <cuda_fp16.h>
     __global__ void first(float* x, __half* y) { x[threadIdx.x] *= x[64 + threadIdx.x]; }
@@ -172,8 +242,7 @@ TEST_F(EmittedCode, AProductAndItsConversionToHalfStayApartOnAmd) {
 }
 
 TEST_F(EmittedCode, AGroupOf256HasAllOfAmdsRegisters) {
-  if (std::string_view(SAREK_NEWER_HIPRTC).empty())
-    GTEST_SKIP() << "hiprtc 6.3 is not installed; ./setup.sh takes it from conda-forge";
+  if (!has_newer_hiprtc()) GTEST_SKIP() << kWhyNoHiprtc;
   const std::string source = alone(R"(__global__ void k(const float* a, float* out, int n) {
       float sums[144] = {};
       for (int step = 0; step < n; ++step) {

@@ -81,9 +81,6 @@ TEST_F(DriverDefects, AStoreWaitsForTheLoadsBeforeItsBarrier) {
 }
 
 TEST_F(DriverDefects, ThreadsMayGoRoundALoopWithABarrierUnequallyOften) {
-  if (backend() == "cuda" && is_described_as("test double"))
-    GTEST_SKIP() << "NVRTC unrolls these loops, and lanes then wait at different copies of a "
-                    "bar.sync, which PTX leaves undefined";
   for (const std::string loop :
        {"for (int i = 0; i < rounds + id; ++i) { if (i < rounds) __syncthreads(); ++count; }",
         "do { if (count < rounds) __syncthreads(); } while (++count < rounds + id);",

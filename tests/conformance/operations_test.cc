@@ -57,6 +57,89 @@ bool is_tiny(ir::Type type, ir::Bits bits) {
          std::fabs(ir::to_double(type, bits)) < 1e-30;
 }
 
+// All that exist, on the operands that `of_type` gives.
+std::vector<ir::Expr> packed_operations(const std::function<ir::Expr(ir::Type, int)>& of_type) {
+  std::vector<ir::Expr> all;
+  for (int op = 0; op <= static_cast<int>(ir::PackedOp::kWiden); ++op) {
+    for (int packing = 0; packing <= static_cast<int>(ir::Packing::kE5M2); ++packing) {
+      const ir::Packed which{static_cast<ir::PackedOp>(op), static_cast<ir::Packing>(packing)};
+      for (const ir::Type type : {ir::kU16, ir::kU32, ir::kF32}) {
+        if (!which.accepts(type)) continue;
+        ir::Operands operands;
+        for (int i = 0; i < which.arity(); ++i) operands.push_back(of_type(type, i));
+        all.push_back(ir::packed(which, operands));
+      }
+    }
+  }
+  return all;
+}
+
+// Where a device has an instruction, this compares it with the expansion.
+TEST_F(Operations, PackedOnesAgreeWithTheirDefinition) {
+  ir::Kernel kernel;
+  kernel.name = "k";
+  const ir::Type pointer = ir::pointer_to(ir::AddressSpace::kGlobal);
+  const ir::Expr in = kernel.read(kernel.add_parameter("in", pointer));
+  const ir::Expr out = kernel.read(kernel.add_parameter("out", pointer));
+  const auto element = [](const ir::Expr& base, size_t count, size_t index) {
+    return ir::offset(ir::offset(base, ir::position(ir::Position::kGlobalId, 0), 4 * count),
+                      ir::word(index), 4);
+  };
+  ir::Operands words;
+  for (const int i : {0, 1, 2}) {
+    words.push_back(kernel.read(kernel.add_variable("", ir::kU32)));
+    kernel.body.push_back({ir::Load{words.back()->variable(), ir::kU32, element(in, 3, i), {4}}});
+  }
+  const std::vector<ir::Expr> results = packed_operations([&](ir::Type type, int i) {
+    return type == ir::kF32 ? ir::bitcast(type, words[i]) : ir::convert(type, words[i]);
+  });
+  for (size_t i = 0; i < results.size(); ++i)
+    kernel.body.push_back(
+        {ir::Store{element(out, results.size(), i), ir::convert(ir::kU32, results[i]), {4}}});
+
+  // Zeros, ones, ties, denormals, the largest numbers, infinities and NaNs, of each packing.
+  const std::vector<uint32_t> edges = {
+      0,      0x8000, 1,      0x3c00, 0x3f80, 0x3c01, 0x1000, 0x3b80, 0x03ff, 0x7bff, 0x7c00,
+      0xfc00, 0x7f7f, 0x7f80, 0x7fff, 0xffff, 0x8080, 0x43e8, 0x4770, 0x3a80, 0x3700, 0x7e7c};
+  constexpr size_t kThreads = 1024;
+  std::vector<uint32_t> inputs = random_values<uint32_t>(3 * kThreads, 0, ~0U);
+  Dice dice(1);
+  for (size_t i = 0; i < 2 * kThreads; ++i) {
+    const auto edge = [&] { return edges[dice.between(0, static_cast<int>(edges.size()) - 1)]; };
+    inputs[i] = edge() << 16;
+    inputs[i] |= edge();
+  }
+  const auto run = [&](const Device& on) {
+    Queue own(on);
+    const auto stored = on.alloc<uint32_t>(kThreads * results.size());
+    own.launch(on.load_source(ir::print(kernel), Language::kIr)["k"], {kThreads / 64, 64},
+               on.upload(inputs), stored);
+    return own.read(stored);
+  };
+  const std::vector<uint32_t> got = run(device);
+  const std::vector<uint32_t> wanted = run(reference);
+  const bool flushes = !keeps_denormals();
+  for (size_t i = 0; i < got.size() && !HasFailure(); ++i) {
+    const ir::Packed which = results[i % results.size()]->packed();
+    const std::span<const uint32_t> given = std::span(inputs).subspan(i / results.size() * 3, 3);
+    const bool is_bfloat = which.packing == ir::Packing::kBfloats;
+    const bool gives_floats =
+        which.is_float() && (which.bits() == 16 || which.op == ir::PackedOp::kWiden);
+    for (const int shift : {0, 16}) {
+      const auto is_nan = [&](uint32_t word) {
+        return gives_floats && (word >> shift & 0x7fff) > (is_bfloat ? 0x7f80U : 0x7c00U);
+      };
+      const auto is_small = [&](uint32_t word) { return (word >> shift & 0x7fff) < 0x2400; };
+      if ((is_nan(got[i]) && is_nan(wanted[i])) ||
+          (flushes && is_bfloat && (is_small(wanted[i]) || std::ranges::any_of(given, is_small))))
+        continue;
+      EXPECT_EQ(got[i] >> shift & 0xffff, wanted[i] >> shift & 0xffff)
+          << ir::name_of(which.op) << '.' << ir::name_of(which.packing) << std::hex << " of "
+          << given[0] << ", " << given[1] << ", " << given[2];
+    }
+  }
+}
+
 // Every exact operation and conversion, in lanes, on all pairs of edge values.
 TEST_F(Operations, AgreeWithTheirDefinitionOnEdgeValues) {
   using ir::Op;

@@ -122,7 +122,8 @@ hiprtcResult hiprtcGetLoweredName(hiprtcProgram program, const char* name, const
 
 // One architecture with wavefronts of 64, and one with 32.
 hiprtcResult hiprtcCompileProgram(hiprtcProgram program, int count, const char** options) {
-  require(std::count(options, options + count, std::string("-ffp-contract=off")) == 1,
+  const bool is_native = !program_of(program).source.name_expressions.empty();
+  require(is_native || std::count(options, options + count, std::string("-ffp-contract=off")) == 1,
           "hiprtc is free to contract");
   return static_cast<hiprtcResult>(
       program_of(program).compile(count, options, {"gfx90a:sramecc+:xnack-", "gfx1030"}));

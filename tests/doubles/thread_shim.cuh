@@ -93,6 +93,18 @@ inline float rsqrtf(float x) { return rsqrt(x); }
 #define __cosf cosf
 #define __tanf tanf
 #define __powf powf
+#define __builtin_amdgcn_sqrtf sqrtf
+inline float __builtin_amdgcn_rcpf(float x) { return 1 / x; }
+#define __builtin_nontemporal_load(address) (*(address))
+#define __builtin_nontemporal_store(value, address) (*(address) = (value))
+// A double holds the sum so exactly that it rounds as if once.
+#define __builtin_fmaf16(a, b, c) ((_Float16)((double)(a) * (double)(b) + (double)(c)))
+template <typename Byte> unsigned shim_dot(unsigned a, unsigned b, unsigned sum, bool) {
+  for (int shift = 0; shift < 32; shift += 8) sum += (Byte)(a >> shift) * (Byte)(b >> shift);
+  return sum;
+}
+#define __builtin_amdgcn_sdot4 shim_dot<signed char>
+#define __builtin_amdgcn_udot4 shim_dot<unsigned char>
 
 template <typename T> T min(T a, T b) { return b < a ? b : a; }
 template <typename T> T max(T a, T b) { return a < b ? b : a; }

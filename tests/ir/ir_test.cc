@@ -67,6 +67,24 @@ TEST(IrText, Version1RoundTrips) {
   EXPECT_EQ(print(kernels->at(0)), kVersion1);
 }
 
+TEST(IrText, EachPartOfVersion2RoundTripsAndNeedsThatVersion) {
+  for (const char* line :
+       {"%1 = packed.fma.bf16(%1, %1, u32(1))",
+        "%1 = packed.widen.e4m3(packed.narrow.e4m3(%2, %2))",
+        "%2 = div.relaxed(sqrt.approx(%2), %2)", "%2 = exp.flushing(%2)",
+        "%2 = library \"rcbrt\"(%2) else div(f32(1), cbrt(%2))",
+        "%2 = load.f32(%0) align 16 cache nc", "%1 = atomic.add_f16.system(%0, %1)",
+        "%1 = warp.reduce_signed_min(%1, %1)"}) {
+    const std::string text = std::string(
+                                 "sarek_ir 2\n\nkernel \"k\" {\n  param %0 \"p\" global_ptr\n  var "
+                                 "%1 \"\" u32\n  var %2 \"\" f32\n  ") +
+                             line + "\n}\n";
+    const auto kernels = parse(text, "v2");
+    ASSERT_TRUE(kernels.ok()) << kernels.status();
+    EXPECT_EQ(print(kernels->at(0)), text);
+  }
+}
+
 TEST(IrText, LoweredKernelsRoundTrip) {
   for (unsigned seed = 0; seed < 30; ++seed) {
     const std::string text = print(lower(test::random_kernel(seed)));
@@ -84,7 +102,7 @@ TEST(IrText, EveryTruncationIsAnError) {
 }
 
 TEST(IrText, ErrorsNameThePlace) {
-  EXPECT_THAT(parse("sarek_ir 2", "t.sir").status().message(),
+  EXPECT_THAT(parse("sarek_ir 3", "t.sir").status().message(),
               HasSubstr("t.sir:1:10: expected IR version 1"));
   EXPECT_THAT(parse_error("%1 = frob(%1)"),
               HasSubstr("t.sir:5:6: expected an expression, found 'frob'"));
@@ -98,6 +116,11 @@ TEST(IrText, ErrorsNameThePlace) {
 TEST(IrVerifier, RefusesEachKindOfMistake) {
   const std::pair<const char*, const char*> mistakes[] = {
       {"%1 = add(%1, u32(1))", "operands differ in type"},
+      {"%1 = div.approx(%1, %1)", "only div and sqrt of f32"},
+      {"%1 = packed.add.f16(%1, %1)", "does not take this packing or this type"},
+      {"store(%0, packed.mul.u8(u32(1), u32(1)))", "does not take this packing"},
+      {"%1 = library \"exit\"(%1) else %1", "no function of the library"},
+      {"%1 = library \"rcbrt\"(%1, %1) else %1", "this number of arguments"},
       {"%1 = f32(1)", "a value of another type"},
       {"%1 = sqrt(%1)", "sqrt does not take i32"},
       {"%0 = %0", "a parameter is assigned"},

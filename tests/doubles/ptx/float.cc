@@ -150,7 +150,9 @@ Action decode_approximation(Decoder& in) {
       {"tanh", {"f16 f16x2 bf16 bf16x2 f32", [](double x) { return std::tanh(x); }}}};
   if (in.is({"div"})) {
     return compute_floats<2>(in, take_float_mode(in, "f32"), [](double a, double b) {
-      return std::fabs(b) > 0x1p126 ? a * std::copysign(0.0, b) : a / b;
+      if (std::fabs(b) < 0x1p-126) return a / b;
+      return a *
+             (std::fabs(b) > 0x1p126 ? std::copysign(0.0, b) : double{static_cast<float>(1 / b)});
     });
   }
   const Entry entry = kEntries.at(in.name());
