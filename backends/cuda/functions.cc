@@ -77,6 +77,7 @@ $T @approx_sqrt($T x) {
   asm("sqrt.approx.f32 %0, %0;" : "+f"(x));
   return x;
 })"},
+    {"relaxed_sqrt", "f32", "@approx_sqrt"},
     {"flushing_sqrt", "f32", R"(
 $T @flushing_sqrt($T x) {
   asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));

@@ -97,6 +97,8 @@ Lowered lower_fast_operation(const BuiltinCall& call) {
     return operation(Op::kSqrt, arguments, call.fast_math.roots);
   if (call.name == "fdividef") return operation(Op::kDiv, arguments, call.fast_math.division);
   if (call.name == "__fdividef") return operation(Op::kDiv, arguments, call.fast_math.intrinsics);
+  if (call.name == "relaxed_div") return operation(Op::kDiv, arguments, Accuracy::kRelaxed);
+  if (call.name == "relaxed_sqrt") return operation(Op::kSqrt, arguments, Accuracy::kRelaxed);
   if (call.name == "native_sqrt") return operation(Op::kSqrt, arguments, Accuracy::kFlushing);
   if (call.name == "native_divide") return operation(Op::kDiv, arguments, Accuracy::kFlushing);
   if (call.name != "native_recip") return std::nullopt;

@@ -3,6 +3,11 @@
 #pragma once
 extern "C++" {
 
+// As in NVIDIA's headers, their last bit is the device's.
+namespace __sarek {
+__device__ float relaxed_div(float, float), relaxed_sqrt(float);
+}
+
 // These round to odd, so that a later rounding to fewer bits is the only one that shows.
 template <int = 0>
 __device__ float __sarek_odd(double x) {
@@ -30,13 +35,6 @@ __device__ T __sarek_whole(float x) {
   return x;
 }
 
-// Both types have the same canonical NaN.
-template <typename H>
-__device__ H __sarek_or_nan(H x, bool is_nan) {
-  x.__x = is_nan ? 0x7fff : +x.__x;
-  return x;
-}
-
 // What depends on F is checked only where it is used, which keeps these headers quick to parse.
 #define SAREK_ON_USE            \
   template <typename F = float> \
@@ -48,7 +46,7 @@ __device__ H __sarek_or_nan(H x, bool is_nan) {
   struct H##_raw {                                                                                 \
     unsigned short x;                                                                              \
   };                                                                                               \
-  struct __align__(4) P##_raw {                                                                    \
+  struct __align__(4) __attribute__((annotate("sarek pair"))) P##_raw {                            \
     unsigned short x, y;                                                                           \
   };                                                                                               \
   struct H {                                                                                       \
@@ -80,8 +78,10 @@ __device__ H __sarek_or_nan(H x, bool is_nan) {
   struct __align__(4) __attribute__((annotate("sarek pair"))) P {                                  \
     P() = default;                                                                                 \
     constexpr P(const H& low, const H& high) : x(low), y(high) {}                                  \
-    constexpr P(P##_raw raw) : x(H##_raw{raw.x}), y(H##_raw{raw.y}) {}                             \
-    __host__ __device__ operator P##_raw() const { return {x.__x, y.__x}; }                        \
+    constexpr P(P##_raw raw) : x(H##_raw{raw.x}), y(H##_raw{raw.y}) {                              \
+      if (!__builtin_is_constant_evaluated()) *this = __builtin_bit_cast(P, raw);                  \
+    }                                                                                              \
+    __host__ __device__ operator P##_raw() const { return __builtin_bit_cast(P##_raw, *this); }    \
     H x, y;                                                                                        \
   };                                                                                               \
   SAREK_INLINE unsigned __sarek_word_of(P a) { return __builtin_bit_cast(unsigned, a); }           \
@@ -92,7 +92,7 @@ __device__ H __sarek_or_nan(H x, bool is_nan) {
   SAREK_PACKED_PAIR(H, P, mul, packing);                                                           \
   SAREK_PACKED_PAIR(H, P, min, packing);                                                           \
   SAREK_PACKED_PAIR(H, P, max, packing);                                                           \
-  SAREK_INLINE H __hdiv(H a, H b) { return (float)a / (float)b; }                                  \
+  SAREK_INLINE H __hdiv(H a, H b) { return __sarek::relaxed_div(a, b); }                           \
   SAREK_INLINE P __hdiv2(P a, P b) { return {__hdiv(a.x, b.x), __hdiv(a.y, b.y)}; }                \
   SAREK_ARITHMETIC(H, P, add, +);                                                                  \
   SAREK_ARITHMETIC(H, P, sub, -);                                                                  \
@@ -126,11 +126,14 @@ __device__ H __sarek_or_nan(H x, bool is_nan) {
   SAREK_STEP(P, --, -=, P(F(1), F(1)));                                                            \
   SAREK_INLINE bool operator!=(P a, P b) { return a.x != b.x && a.y != b.y; }                      \
   SAREK_INLINE P __hisnan2(P a) { return {a.x != a.x, a.y != a.y}; }                               \
-  SAREK_BINARY(H, P, __hadd_sat, __hadd2_sat, __saturatef(x + y));                                 \
-  SAREK_BINARY(H, P, __hsub_sat, __hsub2_sat, __saturatef(x - y));                                 \
-  SAREK_BINARY(H, P, __hmul_sat, __hmul2_sat, __saturatef(x* y));                                  \
-  SAREK_EXTREME(H, P, max);                                                                        \
-  SAREK_EXTREME(H, P, min);                                                                        \
+  SAREK_ON_USE P __sarek_saturated(P a) {                                                          \
+    return __hmin2(__hmax2(a, P(F(0), F(0))), P(F(1), F(1)));                                      \
+  }                                                                                                \
+  SAREK_SATURATING(H, P, add);                                                                     \
+  SAREK_SATURATING(H, P, sub);                                                                     \
+  SAREK_SATURATING(H, P, mul);                                                                     \
+  SAREK_EXTREME(H, P, max, packing);                                                               \
+  SAREK_EXTREME(H, P, min, packing);                                                               \
   SAREK_INLINE H operator-(H a) { return H##_raw{(unsigned short)(a.__x ^ 0x8000)}; }              \
   SAREK_INLINE P operator-(P a) {                                                                  \
     return __sarek_pair_##packing(__sarek_word_of(a) ^ 0x80008000);                                \
@@ -140,9 +143,9 @@ __device__ H __sarek_or_nan(H x, bool is_nan) {
   SAREK_INLINE P __hneg2(P a) { return -a; }                                                       \
   SAREK_INLINE H __habs(H a) { return H##_raw{(unsigned short)(a.__x & 0x7fff)}; }                 \
   SAREK_INLINE P __habs2(P a) { return __sarek_pair_##packing(__sarek_word_of(a) & 0x7fff7fff); }  \
-  SAREK_UNARY(H, P, hrcp, h2rcp, 1 / x);                                                           \
+  SAREK_UNARY(H, P, hrcp, h2rcp, __sarek::relaxed_div(1, x));                                      \
   SAREK_UNARY(H, P, htanh_approx, h2tanh_approx, tanh(x));                                         \
-  SAREK_FUNCTION(H, P, sqrt);                                                                      \
+  SAREK_UNARY(H, P, hsqrt, h2sqrt, __sarek::relaxed_sqrt(x));                                      \
   SAREK_FUNCTION(H, P, rsqrt);                                                                     \
   SAREK_FUNCTION(H, P, exp);                                                                       \
   SAREK_FUNCTION(H, P, exp2);                                                                      \
@@ -167,8 +170,12 @@ __device__ H __sarek_or_nan(H x, bool is_nan) {
     return __sarek_pair_##packing(                                                                 \
         __sarek_packed_fma_##packing(__sarek_word_of(a), __sarek_word_of(b), __sarek_word_of(c))); \
   }                                                                                                \
-  SAREK_TERNARY(H, P, sat, __saturatef((F)__hfma(a, b, c)));                                       \
-  SAREK_TERNARY(H, P, relu, __hmax_nan<F>(__hfma(a, b, c), H##_raw{0}));                           \
+  SAREK_ON_USE H __hfma_sat(H a, H b, H c) { return __saturatef((F)__hfma(a, b, c)); }             \
+  SAREK_ON_USE P __hfma2_sat(P a, P b, P c) { return __sarek_saturated<F>(__hfma2(a, b, c)); }     \
+  SAREK_ON_USE H __hfma_relu(H a, H b, H c) { return __hmax_nan<F>(__hfma(a, b, c), H##_raw{0}); } \
+  SAREK_ON_USE P __hfma2_relu(P a, P b, P c) {                                                     \
+    return __hmax2_nan<F>(__hfma2(a, b, c), P##_raw{});                                            \
+  }                                                                                                \
   SAREK_ON_USE P __hcmadd(P a, P b, P c) {                                                         \
     return __hfma2({-a.y, a.y}, {b.y, b.x}, __hfma2({a.x, a.x}, b, c));                            \
   }                                                                                                \
@@ -256,19 +263,18 @@ __device__ H __sarek_or_nan(H x, bool is_nan) {
   SAREK_INLINE bool operator op(P a, P b) { return mask == ~0U; }                \
   SAREK_COMPARISON(H, P, packing, name, x op y, mask);                           \
   SAREK_COMPARISON(H, P, packing, name##u, or_unordered, unordered_mask);
-#define SAREK_BINARY(H, P, one, two, result) \
-  SAREK_ON_USE H one(H a, H b) {             \
-    const F x = a, y = b;                    \
-    return result;                           \
-  }                                          \
-  SAREK_ON_USE P two(P a, P b) { return {one<F>(a.x, b.x), one<F>(a.y, b.y)}; }
-#define SAREK_EXTREME(H, P, name)                       \
-  SAREK_BINARY(H, P, __h##name##_nan, __h##name##2_nan, \
-               __sarek_or_nan(H(f##name(x, y)), x != x | y != y));
-#define SAREK_TERNARY(H, P, suffix, result)                                        \
-  SAREK_ON_USE H __hfma_##suffix(H a, H b, H c) { return result; }                 \
-  SAREK_ON_USE P __hfma2_##suffix(P a, P b, P c) {                                 \
-    return {__hfma_##suffix<F>(a.x, b.x, c.x), __hfma_##suffix<F>(a.y, b.y, c.y)}; \
+#define SAREK_SATURATING(H, P, name)                                                   \
+  SAREK_ON_USE H __h##name##_sat(H a, H b) { return __saturatef((F)__h##name(a, b)); } \
+  SAREK_ON_USE P __h##name##2_sat(P a, P b) { return __sarek_saturated<F>(__h##name##2(a, b)); }
+// Both types have the same canonical NaN.
+#define SAREK_EXTREME(H, P, name, packing)                                               \
+  SAREK_ON_USE H __h##name##_nan(H a, H b) {                                             \
+    return __hisnan(a) | __hisnan(b) ? H(H##_raw{0x7fff}) : __h##name(a, b);             \
+  }                                                                                      \
+  SAREK_ON_USE P __h##name##2_nan(P a, P b) {                                            \
+    const unsigned nans = SAREK_MASK(packing, ne, a, a) | SAREK_MASK(packing, ne, b, b); \
+    return __sarek_pair_##packing(__sarek_word_of(__h##name##2(a, b)) & ~nans |          \
+                                  0x7fff7fff & nans);                                    \
   }
 #define SAREK_UNARY(H, P, one, two, result) \
   SAREK_INLINE H one(H a) {                 \
