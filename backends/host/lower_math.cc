@@ -85,7 +85,7 @@ class Extender {
   // A square is a product. That goes by the value, since fusion may make a constant of an exponent.
   Expr power(const Expr& call) {
     const Expr x = hold(call->operands[0]);
-    const Expr square = binary(Op::kMul, x, x);
+    Expr square = binary(Op::kMul, x, x);
     const Expr two = ir::float_constant(call->type, 2);
     if (ir::equal(call->operands[1], two)) return square;
     const Expr y = hold(call->operands[1]);

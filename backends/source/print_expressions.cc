@@ -299,7 +299,7 @@ Text Printer::operation(const Expr& expr) {
 std::optional<std::string> Printer::variant_of(absl::string_view name,
                                                const ir::ExprNode& node) const {
   if (node.accuracy() == ir::Accuracy::kAccurate) return std::nullopt;
-  const std::string own = absl::StrCat(ir::name_of(node.accuracy()), "_", name);
+  std::string own = absl::StrCat(ir::name_of(node.accuracy()), "_", name);
   if (find(own, node.type) != nullptr) return own;
   const std::string fast = absl::StrCat(ir::name_of(ir::Accuracy::kApproximate), "_", name);
   const bool may_be_fast = node.accuracy() == ir::Accuracy::kFlushing && name != "pow";

@@ -335,7 +335,7 @@ TEST_F(CpuShapes, LanesShareAnAtomicOnOneAddress) {
     atomicAdd(sum + 1, 1.0f); })");
   constexpr int kThreads = 3 << 16;
   const Buffer<int> counts = device.alloc<int>(3);
-  const Buffer<int> tickets = device.alloc<int>(kThreads / 3 * 2);
+  const Buffer<int> tickets = device.alloc<int>(size_t{kThreads} / 3 * 2);
   // Each addition to the second is rounded away, as a sum of several would not be.
   const Buffer<float> sums = device.upload(std::array{0.0F, 0x1p25F});
   queue.launch(kernel, cover(kThreads), counts, sums, tickets, kThreads);

@@ -229,7 +229,7 @@ TEST_F(LineBuffers, SeamsCarryRowsBetweenAnyNumberOfThreads) {
   const auto run_tile = [](const backends::Dispatch& launch,
                            const backends::TileSchedule::Tile& tile) {
     std::array<int*, 2> fields = {};
-    std::memcpy(fields.data(), launch.parameters.data(), sizeof fields);
+    std::memcpy(static_cast<void*>(fields.data()), launch.parameters.data(), sizeof fields);
     for (uint64_t i = (tile.first + 1) * kWidth; i < (tile.last + 1) * kWidth; ++i)
       fields[1][i] = fields[0][i - kWidth] + fields[0][i] + fields[0][i + kWidth];
   };
