@@ -59,8 +59,8 @@ std::optional<Parts> assign_parts(const ir::While& loop, const std::vector<ir::V
   return is_sound ? std::optional(std::move(parts)) : std::nullopt;
 }
 
-void append_parts(ir::Kernel& kernel, const ir::Stmt& loop, const Parts& parts, size_t count,
-                  ir::Body& out) {
+void append_parts(ir::Kernel& kernel, const ir::Stmt& loop, const std::vector<ir::VarId>& sums,
+                  const Parts& parts, ir::Body& out) {
   ir::Body restart;
   ir::for_each_write(loop, [&](ir::VarId id) {
     if (parts.contains(id)) return;
@@ -68,13 +68,30 @@ void append_parts(ir::Kernel& kernel, const ir::Stmt& loop, const Parts& parts, 
     out.push_back({ir::Assign{start, kernel.read(id)}});
     restart.push_back({ir::Assign{id, kernel.read(start)}});
   });
+  // The sums of the other parts wait in volatile memory. LLVM would keep them in registers, and
+  // spill those that the loop needs.
+  const size_t count = parts.at(sums.back()) + 1;
+  std::vector<ir::Body> save(count);
+  std::vector<ir::Body> restore(count);
+  for (const ir::VarId id : sums) {
+    const ir::Type type = kernel.variables[id].type;
+    const ir::Expr home = ir::array_address(ir::AddressSpace::kPrivate, kernel.arrays.size());
+    kernel.arrays.push_back({"idle", ir::AddressSpace::kPrivate, type, 1});
+    save[parts.at(id)].push_back({ir::Store{home, kernel.read(id), {.is_volatile = true}}});
+    restore[parts.at(id)].push_back({ir::Load{id, type, home, {.is_volatile = true}}});
+  }
+  for (size_t part = 1; part < count; ++part) ir::append(out, save[part]);
   for (size_t part = 0; part < count; ++part) {
-    if (part != 0) ir::append(out, restart);
+    if (part != 0) {
+      for (const ir::Body* body : {&save[part - 1], &restore[part], &restart})
+        ir::append(out, *body);
+    }
     std::erase_if(out.emplace_back(loop).as<ir::While>()->body, [&](const ir::Stmt& stmt) {
       const auto own = parts.find(*ir::parts_of(stmt).target);
       return own != parts.end() && own->second != part;
     });
   }
+  for (size_t part = 0; part + 1 < count; ++part) ir::append(out, restore[part]);
 }
 
 }  // namespace
@@ -99,7 +116,7 @@ bool split_register_tiles(ir::Kernel& kernel, size_t registers) {
       const bool spills = sums.size() > registers * 3 / 4 && count <= kMaxParts;
       if (const auto parts = spills ? assign_parts(*loop, sums, sums_per_part) : std::nullopt) {
         has_changed = true;
-        return append_parts(kernel, stmt, *parts, count, out);
+        return append_parts(kernel, stmt, sums, *parts, out);
       }
     }
     out.push_back(std::move(stmt));
