@@ -28,6 +28,7 @@ ir::Kernel with_plain_parameters(const ir::Kernel& given) {
       kernel.variables[next] = given.variables[id];
       kernel.parameters[next] = given.parameters[id];
       if (!takes_logs) kernel.parameters[next].role = {};
+      kernel.parameters[next].constant_bytes = 0;  // Only a variable can be in constant memory.
       ++next;
     }
   }

@@ -62,7 +62,12 @@ SHIM_1(fabs) SHIM_1(sqrt) SHIM_1(floor) SHIM_1(ceil) SHIM_1(trunc) SHIM_1(round)
 SHIM_1(exp) SHIM_1(exp2) SHIM_1(exp10) SHIM_1(expm1) SHIM_1(log) SHIM_1(log2) SHIM_1(log10) SHIM_1(log1p)
 SHIM_1(sin) SHIM_1(cos) SHIM_1(tan) SHIM_1(asin) SHIM_1(acos) SHIM_1(atan) SHIM_1(sinh) SHIM_1(cosh)
 SHIM_1(tanh) SHIM_1(asinh) SHIM_1(acosh) SHIM_1(atanh) SHIM_1(erf) SHIM_1(erfc) SHIM_1(tgamma) SHIM_1(lgamma)
-SHIM_2(fmin) SHIM_2(fmax) SHIM_2(fmod) SHIM_2(pow) SHIM_2(atan2) SHIM_2(hypot) SHIM_2(copysign)
+SHIM_2(fmod) SHIM_2(pow) SHIM_2(atan2) SHIM_2(hypot) SHIM_2(copysign)
+// AMD's compiler quiets the operands first, so a signalling NaN loses, too. In glibc it wins.
+#define SHIM_EXTREMES(T, f) \
+  inline T fmin##f(T a, T b) { return b < a || a != a ? b : a; } \
+  inline T fmax##f(T a, T b) { return a < b || a != a ? b : a; }
+SHIM_EXTREMES(float, f) SHIM_EXTREMES(double, )
 // glibc's for doubles is less exact than a GPU's.
 extern "C" float cbrtf(float) noexcept;
 extern "C" long double cbrtl(long double) noexcept;
