@@ -81,6 +81,8 @@ struct TargetInfo {
   // Independent launches share a parallel region, so they need no shared code to save a launch.
   bool runs_regions = false;
   Multiprocessor multiprocessor = {};
+  uint32_t multiprocessors = 0;  // Or a processor's threads. 0 if the driver does not say.
+  uint64_t memory_bytes = 0;     // 0 for the host's memory.
   std::optional<Tiling> tiling = std::nullopt;
   bool has_fma = true;  // Otherwise an exact one is emulated, at many times the cost of a * b + c.
   bool divides_exactly = true;                   // In f32, and takes square roots so.

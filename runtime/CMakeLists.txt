@@ -20,4 +20,7 @@ set_target_properties(sarek PROPERTIES
 
 if(SAREK_INSTALL OR SAREK_TESTS)
   add_subdirectory(cli)
+  if(SAREK_FRONTEND)
+    add_subdirectory(compat/cuda)
+  endif()
 endif()

@@ -1,7 +1,9 @@
-// What the command needs beyond the API. This header is not installed, and may change at any time.
+// What the command and the compiler driver need beyond the API. This header is not installed, and
+// may change at any time.
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -69,5 +71,29 @@ struct IssuedGroup {
 
 // The same for each group that a queue issues or a submit plans. No queue may have work yet.
 SAREK_API void on_group(const Device& device, std::function<void(IssuedGroup)> callback);
+
+// The device code of a CUDA translation unit. Kernels and variables are by their mangled names.
+struct DeviceCode {
+  struct Kernel {
+    std::string name;           // In the IR text.
+    std::string refusal;        // Why it is not there, with the construct and the line.
+    uint64_t shared_bytes = 0;  // Static.
+    uint64_t private_bytes = 0;
+    uint32_t max_threads = 0;  // Of its launch bounds, or 0.
+    bool has_dynamic_shared = false;
+  };
+
+  std::string ir_text;
+  int architecture = 0;
+  std::map<std::string, Kernel> kernels;
+  std::map<std::string, std::string> variables;  // Their names in the IR text.
+  // By path: the files that Clang can read only with this text.
+  std::map<std::string, std::string> respelt_files;
+};
+
+// `command` would have clang++ read the unit. `build_options` are nvcc's, of which the newest
+// architecture counts that a device of `capability` runs. Throws kCompile with Clang's diagnostics.
+SAREK_API DeviceCode lower_device_code(const std::vector<std::string>& command,
+                                       const std::string& build_options, int capability);
 
 }  // namespace sarek::tooling

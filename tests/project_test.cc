@@ -59,7 +59,7 @@ const std::vector<Lines> kLayers = {
     {"runtime/execute/"},
     {"runtime/submission/", "runtime/debug/"},
     {"runtime/api/"},
-    {"runtime/cli/"}};
+    {"runtime/cli/", "runtime/compat/"}};
 
 // -1 for somebody else's header.
 int layer_of(const std::string& path) {
@@ -84,9 +84,10 @@ bool may_include(const std::string& file, const std::string& header) {
     return is_in(file, {"ir/frontend/", "backends/cpu/", "jit/cache/digest.cc"});
   if (is_in(header, {"tests/", "benchmarks/", ".."})) return false;
   if (is_in(header, {"policy/"}) && is_in(file, {"ir/"})) return false;
-  // The command is a client of the API.
-  if (is_in(file, {"runtime/cli/"}) && layer_of(header) > 0 && !is_in(header, {"runtime/cli/"}))
-    return layer_of(header) == layer_of("sarek/");
+  for (const char* client : {"runtime/cli/", "runtime/compat/"}) {
+    if (is_in(file, {client}) && layer_of(header) > 0 && !is_in(header, {client}))
+      return layer_of(header) == layer_of("sarek/");
+  }
   return layer_of(header) <= layer_of(file);
 }
 

@@ -60,6 +60,7 @@ class CpuTarget final : public Target {
               .matrices = ir::all_matrix_configurations(),
               .lacks_lockstep = true,
               .runs_regions = true,
+              .multiprocessors = static_cast<uint32_t>(threads),
               .tiling = Tiling{threads, own_cache_bytes()}} {}
 
   const TargetInfo& info() const override { return info_; }

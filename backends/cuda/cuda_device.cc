@@ -222,6 +222,7 @@ absl::StatusOr<std::unique_ptr<Target>> describe(CudaContext& context) {
   const Multiprocessor multiprocessor = {
       attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
       attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)};
+  const uint32_t multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   SAREK_TRY(status);
   const std::string description =
       absl::StrCat(name.data(), ", sm_", capability, ", driver for CUDA ", version / 1000, ".",
@@ -235,7 +236,9 @@ absl::StatusOr<std::unique_ptr<Target>> describe(CudaContext& context) {
                       .has_driver = true,
                       .contracts_in_driver_mode = true,
                       .native_dialect = ir::Dialect::kCuda,
-                      .multiprocessor = multiprocessor},
+                      .multiprocessor = multiprocessor,
+                      .multiprocessors = multiprocessors,
+                      .memory_bytes = context.total_bytes},
                      capability, version);
 }
 

@@ -197,7 +197,9 @@ Opened open_device(int index) {
                    .native_dialect = ir::Dialect::kCuda,
                    // One group may take all of a compute unit's shared memory.
                    .multiprocessor = {static_cast<uint32_t>(device.maxThreadsPerMultiProcessor),
-                                      device.sharedMemPerBlock}},
+                                      device.sharedMemPerBlock},
+                   .multiprocessors = static_cast<uint32_t>(device.multiProcessorCount),
+                   .memory_bytes = device.totalGlobalMem},
                   device.gcnArchName, version);
   SAREK_TRY(target.status());
   return std::make_unique<driver::ModuleDevice<HipContext>>(

@@ -145,6 +145,8 @@ absl::StatusOr<std::unique_ptr<OpenClTarget>> OpenClTarget::make(const Context& 
           .native_dialect = ir::Dialect::kOpenCl,
           .emulates_warps = true,
           .lacks_lockstep = true,
+          .multiprocessors = get(cl_uint{}, CL_DEVICE_MAX_COMPUTE_UNITS),
+          .memory_bytes = get(cl_ulong{}, CL_DEVICE_GLOBAL_MEM_SIZE),
           .has_fma = target->traits_.has_fma,
           .divides_exactly = target->traits_.divides_exactly};
   if (is_nvidia || has_intel_subgroups_of_32(context, extensions, platform_name)) {

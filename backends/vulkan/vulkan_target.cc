@@ -71,6 +71,11 @@ VulkanTarget::VulkanTarget(const Hardware& hardware)
            .has_subgroups = warps_.subgroups.size != 0,
            .lacks_lockstep = true,
            .divides_exactly = is_llvmpipe_};
+  for (const VkMemoryHeap& heap :
+       std::span(hardware.memory.memoryHeaps, hardware.memory.memoryHeapCount)) {
+    if ((heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0)
+      info_.memory_bytes = std::max(info_.memory_bytes, heap.size);
+  }
   if (info_.has_subgroups)
     absl::StrAppend(&info_.description, ", sub-groups of ", warps_.subgroups.size);
   for (const ir::MatrixConfiguration& wanted : ir::all_matrix_configurations()) {

@@ -1,5 +1,6 @@
 // Stands in for the front end in a build without Clang.
 #include "absl/strings/str_cat.h"
+#include "ir/frontend/device_pass.h"
 #include "ir/frontend/frontend.h"
 #include "ir/frontend/includes.h"
 
@@ -13,6 +14,11 @@ absl::StatusOr<Translation> translate(const Source& source) {
 
 absl::StatusOr<Translation> translate_instance(const Source& source, const std::string& /*name*/) {
   return translate(source);
+}
+
+absl::StatusOr<DeviceCode> run_device_pass(const std::vector<std::string>& /*command*/,
+                                           const Source& options) {
+  return translate(options).status();
 }
 
 std::optional<std::set<std::string>> included_names(const std::string& /*text*/) {

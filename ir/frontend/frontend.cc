@@ -13,15 +13,10 @@
 #include "clang/AST/Attr.h"
 #include "clang/AST/DeclTemplate.h"
 #include "clang/Basic/SourceManager.h"
-#include "ir/analysis/verify.h"
 #include "ir/frontend/call_tree.h"
 #include "ir/frontend/embedded_headers.h"
-#include "ir/frontend/exact_division.h"
-#include "ir/frontend/hinted_accesses.h"
-#include "ir/frontend/lowering.h"
+#include "ir/frontend/lower_kernel.h"
 #include "ir/frontend/parse.h"
-#include "ir/frontend/unscaled_division.h"
-#include "ir/passes/passes.h"
 
 namespace sarek::ir {
 namespace {
@@ -274,22 +269,12 @@ class Collector {
       candidate.kernel = absl::DataLossError(
           problem != nullptr ? trimmed(problem->text)
                              : absl::StrCat(place_of(function), ": the kernel is malformed"));
-    } else if (const frontend::CallTree calls = calls_of(candidate);
-               !calls.refused_attribute.empty()) {
-      make_native(candidate,
-                  absl::StrCat(sources_.getExpansionLoc(calls.refused_at).printToString(sources_),
-                               ": kernel '", candidate.name, "' uses the attribute ",
-                               calls.refused_attribute, ", which Sarek does not support"));
     } else {
       try {
-        Kernel kernel = frontend::settle_hinted_accesses(Lowering::lower(function, options_));
-        kernel.name = candidate.name;
-        if (const absl::Status status = verify(kernel); !status.ok())
-          return make_native(candidate, std::string(status.message()));
-        candidate.kernel = frontend::obey_exact_division(
-            frontend::unscale_divisions(clean_up(std::move(kernel))), source_);
-      } catch (const frontend::Unsupported& error) {
-        make_native(candidate, error.what());
+        candidate.kernel = frontend::lower_kernel(function, candidate.name, calls_of(candidate),
+                                                  options_, source_);
+        if (!candidate.kernel.ok())
+          make_native(candidate, std::string(candidate.kernel.status().message()));
       } catch (const frontend::ReachesError& error) {
         problem = diagnostic_index_.problem_of(*error.function);
         lower(candidate);

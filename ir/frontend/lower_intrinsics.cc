@@ -77,10 +77,11 @@ Operands Lowering::intrinsic(const clang::CallExpr& expr) {
     print(expr);
     return {constant(kI32, context_.getLangOpts().OpenCL ? 0 : expr.getNumArgs() - 1)};
   }
-  if (name == "trap" || name == "__trap" || name == "__sarek_assert") {
-    fail(expr.getNumArgs() == 0 ? "reached a trap"
-                                : absl::StrCat("failed the assertion `",
-                                               literal_in(expr.getArg(0))->getString().str(), "`"));
+  if (name == "trap" || name == "__trap" || name == "__sarek_assert" || name == "__assert_fail") {
+    const clang::StringLiteral* test =
+        expr.getNumArgs() != 0 ? literal_in(expr.getArg(0)) : nullptr;
+    fail(test == nullptr ? "reached a trap"
+                         : absl::StrCat("failed the assertion `", test->getString().str(), "`"));
     return {};
   }
 

@@ -1,5 +1,7 @@
 #include "sarek/device.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <map>
@@ -21,7 +23,14 @@ DeviceInfo public_info(std::string name, const backends::TargetInfo& target) {
   return {std::move(name),
           target.description,
           true,
-          {limits.group_threads, limits.threads, limits.groups, limits.shared_bytes}};
+          {limits.group_threads, limits.threads, limits.groups, limits.shared_bytes},
+          target.memory_bytes != 0
+              ? target.memory_bytes
+              : static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
+          target.multiprocessors,
+          target.multiprocessor.threads,
+          std::max(target.multiprocessor.shared_bytes, limits.shared_bytes),
+          target.is_nvidia ? target.architecture : 0};
 }
 
 ir::DeviceTraits traits_of(const jit::Engine& engine) {

@@ -220,6 +220,8 @@ void Queue::finish() {
   check(state_->finish());
 }
 
+bool Queue::has_visible_work() const { return state().has_visible_work(); }
+
 Event Queue::timestamp() { return Event(uncaptured("take a timestamp", false).timestamp()); }
 Event Queue::record() { return Event(uncaptured("record an event", false).record()); }
 

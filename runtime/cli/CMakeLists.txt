@@ -6,7 +6,7 @@ sarek_library(sarek_readers SOURCES element_type.cc json_node.cc npy.cc program.
               PUBLIC nlohmann_json::nlohmann_json absl::strings absl::str_format)
 target_include_directories(sarek_readers PUBLIC ../include)
 sarek_library(sarek_programs SOURCES program_run.cc PUBLIC sarek sarek_readers)
-add_executable(sarek_cli commands.cc graph.cc main.cc progress.cc)
+add_executable(sarek_cli commands.cc exec.cc graph.cc main.cc progress.cc)
 target_link_libraries(sarek_cli PRIVATE sarek_programs CLI11::CLI11 Threads::Threads)
 target_compile_definitions(sarek_cli PRIVATE SAREK_VERSION="${PROJECT_VERSION}")
 set_target_properties(sarek_cli PROPERTIES OUTPUT_NAME sarek)

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "runtime/cli/commands.h"
+#include "runtime/cli/exec.h"
 #include "runtime/tooling.h"
 
 namespace sarek::cli {
@@ -165,6 +166,18 @@ int dispatch(int argc, char** argv) {
       ->excludes("--emit");
   compiles.callback([&] { compile(options); });
 
+  ExecOptions execution;
+  CLI::App& execs =
+      *app.add_subcommand("exec", "Run a program that uses Sarek, with these settings");
+  execs.add_option("--device", execution.device, "A name from 'sarek devices' (default: the best)")
+      ->type_name("NAME[:INDEX]");
+  add_path(execs, "--report", execution.report, "Write the launch counts as one JSON object")
+      ->type_name("FILE");
+  execs.add_flag("--explain", execution.explains, "Print each fusion decision and each error");
+  execs.add_flag("--lazy-waits", execution.has_lazy_waits,
+                 "Let fusion cross a wait that only a clock could observe");
+  execs.footer("The program and its arguments follow, after --.");
+
   CLI::App& cache = *app.add_subcommand("cache", "Show the cache of compiled kernels, or clear it");
   std::string action = "show";
   cache.add_option("action", action, "What to do (default: show)")
@@ -173,7 +186,13 @@ int dispatch(int argc, char** argv) {
   cache.callback([&] { show_cache(options, action == "clear"); });
 
   try {
-    app.parse(argc, argv);
+    // CLI11 would take the program's arguments apart.
+    char** const end = argv + argc;
+    char** const mark =
+        argc > 1 && argv[1] == execs.get_name() ? std::find(argv, end, std::string("--")) : end;
+    if (mark != end) execution.command.assign(mark + 1, end);
+    app.parse(mark - argv, argv);
+    if (execs.parsed() && execution.command.empty()) throw CLI::RequiredError("-- PROGRAM");
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kBadUsage;
   }
@@ -181,6 +200,7 @@ int dispatch(int argc, char** argv) {
     std::cerr << app.help();
     return kBadUsage;
   }
+  if (execs.parsed()) return exec(std::move(execution));
   if (!std::cout.flush()) throw std::runtime_error("cannot write to standard output");
   return 0;
 }

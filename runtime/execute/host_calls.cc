@@ -11,6 +11,7 @@ void QueueState::add_host_call(std::function<absl::Status()> call, bool ends_by_
   const ScheduleLock lock(device_->schedule_mutex);
   if (!wake_thread()) throw std::bad_alloc();
   waits_.push_back({++last_position_, {device_, nullptr, {}, completion}, 0});
+  last_visible_ = last_position_;
   host_calls_.push_back({last_position_, std::move(call), completion});
 }
 

@@ -12,6 +12,7 @@ QueueState::QueueState(std::shared_ptr<DeviceState> device,
       capacity_(device_->policy.environment().disables(policy::Item::kWindow) ? 0 : options.window),
       max_delay_(std::min<std::chrono::microseconds>(options.max_delay, std::chrono::hours(24))),
       issues_early_(device_->fuser.is_in_background && max_delay_ <= QueueOptions().max_delay),
+      is_patient_(options.is_patient && !device_->fuser.is_in_background),
       executor_(*device_, std::move(stream)) {}
 
 std::shared_ptr<QueueState> QueueState::make(std::shared_ptr<DeviceState> device,
@@ -31,7 +32,7 @@ std::shared_ptr<QueueState> QueueState::make(std::shared_ptr<DeviceState> device
 // For the command that is pushed next.
 void QueueState::record_use(const jit::View& view, bool writes) {
   Uses& uses = Allocation::of(view).uses;
-  if (Allocation::of(view).is_exported()) last_exported_use_ = last_position_ + 1;
+  if (Allocation::of(view).is_exported()) last_visible_ = last_exported_use_ = last_position_ + 1;
   if (uses.record_if_alone(*timeline_, last_position_ + 1, writes)) return;
   const size_t known = conflicts_.size();
   uses.record({timeline_, last_position_ + 1}, view.bytes, writes, conflicts_);
@@ -160,6 +161,7 @@ absl::StatusOr<EventState> QueueState::transfer(const ViewUse& use, HostSide hos
   record_use(use.view, use.writes);
   event.goal =
       as_the_host_sees_it(push_access(Command::Kind::kAccess, {&use, 1}, event.completion));
+  if (!waits) last_visible_ = last_position_;
   if (waits) {
     issue(lock, event.goal);
   } else if (would_run_kernels || !try_to_issue(lock, event.goal)) {
@@ -187,7 +189,9 @@ EventState QueueState::record() {
 
 void QueueState::wait_for(const EventState& event) {
   const ScheduleLock lock(device_->schedule_mutex);
-  if (event.queue.get() != this) waits_.push_back({++last_position_, event, event.goal.through});
+  if (event.queue.get() == this) return;
+  waits_.push_back({++last_position_, event, event.goal.through});
+  last_visible_ = last_position_;
 }
 
 void QueueState::flush() {

@@ -96,6 +96,7 @@ class QueueState final : public jit::Unfinished, public std::enable_shared_from_
   void await(const EventState& event);
   absl::Status wait(const EventState& event, bool peeks = false);
   absl::Status finish() { return wait(record()); }
+  bool has_visible_work();
 
   // Who gets the calls in place of the queue. Null unless it is being captured.
   std::shared_ptr<Recorder> recorder() { return is_captured_ ? locked_recorder() : nullptr; }
@@ -178,6 +179,7 @@ class QueueState final : public jit::Unfinished, public std::enable_shared_from_
   Log& find_log(const std::shared_ptr<MessageChannel>& channel) SAREK_NEEDS_SCHEDULE;
   void note_writer(Log& log) SAREK_NEEDS_SCHEDULE;
   void read_logs(ScheduleLock& lock, uint64_t through) SAREK_NEEDS_SCHEDULE;
+  void report_counts(ScheduleLock& lock) SAREK_NEEDS_SCHEDULE;
 
   // The host's part: host_calls.cc.
   bool has_due_host_call() const SAREK_NEEDS_SCHEDULE;
@@ -189,6 +191,7 @@ class QueueState final : public jit::Unfinished, public std::enable_shared_from_
 
   // The queue's own thread: queue_thread.cc.
   void defer(ScheduleLock& lock, const Goal& goal) SAREK_NEEDS_SCHEDULE;
+  bool is_timer_idle() const SAREK_NEEDS_SCHEDULE;
   void arm_timer() SAREK_NEEDS_SCHEDULE;
   bool wake_thread() SAREK_NEEDS_SCHEDULE;
   void run_thread();
@@ -201,6 +204,7 @@ class QueueState final : public jit::Unfinished, public std::enable_shared_from_
   const size_t capacity_;
   const std::chrono::microseconds max_delay_;
   const bool issues_early_;  // When the host has gone quiet and the device is idle.
+  const bool is_patient_;    // Time issues only what is visible.
   const std::shared_ptr<Timeline> timeline_ = std::make_shared<Timeline>();
   std::atomic<bool> is_captured_ = false;
 
@@ -211,6 +215,8 @@ class QueueState final : public jit::Unfinished, public std::enable_shared_from_
   Window window_ SAREK_SCHEDULED;
   uint64_t last_position_ SAREK_SCHEDULED = 0;
   uint64_t last_exported_use_ SAREK_SCHEDULED = 0;
+  uint64_t last_visible_ SAREK_SCHEDULED = 0;  // As Queue::has_visible_work() means it.
+  uint64_t awaited_through_ SAREK_SCHEDULED = 0;
   std::deque<Wait> waits_ SAREK_SCHEDULED;
   std::vector<Fence> fences_to_wait_for_ SAREK_SCHEDULED;  // At the start of the next turn.
   std::vector<Uses::Conflict> conflicts_ SAREK_SCHEDULED;  // Of the command that is being accepted.
@@ -219,6 +225,7 @@ class QueueState final : public jit::Unfinished, public std::enable_shared_from_
   std::vector<Log> logs_ SAREK_SCHEDULED;
   std::shared_ptr<Recorder> recorder_ SAREK_SCHEDULED;
   QueueStatistics statistics_ SAREK_SCHEDULED;
+  QueueStatistics reported_ SAREK_SCHEDULED;
   bool is_turn_taken_ SAREK_SCHEDULED = false;
   bool is_blocked_ SAREK_SCHEDULED = false;  // By a host event, since the last was completed.
   bool is_closed_ SAREK_SCHEDULED = false;

@@ -41,9 +41,13 @@ void QueueState::defer(ScheduleLock& lock, const Goal& goal) {
   if (!wake_thread()) try_to_issue(lock, goal);
 }
 
+bool QueueState::is_timer_idle() const {
+  return timer_.batches > 0 || is_blocked_ || (is_patient_ && last_visible_ <= issued_through());
+}
+
 // Without a thread, the commands go with the next wait.
 void QueueState::arm_timer() {
-  if (!window_.empty() && timer_.batches == 0 && !is_blocked_) wake_thread();
+  if (!window_.empty() && !is_timer_idle()) wake_thread();
 }
 
 void QueueState::count_batch(int change) {
@@ -92,6 +96,7 @@ void QueueState::finish_and_stop() {
   issue(lock, everything());
   with_turn(lock, [](Executor& executor) { executor.stream.drain(); });
   collect_errors(lock, last_position_);
+  report_counts(lock);
 }
 
 void QueueState::close() {
@@ -132,8 +137,8 @@ void QueueState::run_timer(ScheduleLock& lock) {
   const Clock::time_point next_look =
       now + (issues_early_ ? timer_.interval : std::max(max_delay_, kShortestInterval));
 
-  if (window_.empty() || is_turn_taken_ || is_blocked_ || timer_.batches > 0) {
-    timer_.sleeps = !(has_grown || has_issued) || is_blocked_ || timer_.batches > 0;
+  if (window_.empty() || is_turn_taken_ || is_timer_idle()) {
+    timer_.sleeps = !(has_grown || has_issued) || is_timer_idle();
     return timer_.sleeps ? lock.wait(wake_) : lock.wait_until(wake_, next_look);
   }
   timer_.sleeps = false;

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "policy/report.h"
 #include "runtime/execute/queue_state.h"
 
 namespace sarek::detail {
@@ -49,7 +50,7 @@ jit::View QueueState::log_of(const std::shared_ptr<MessageChannel>& channel) {
 
 // That is the command that is pushed next.
 void QueueState::note_writer(Log& log) {
-  log.last_writer = last_position_ + 1;
+  last_visible_ = log.last_writer = last_position_ + 1;
   log.first_writer = std::min(log.first_writer, log.last_writer);
   timeline_->first_unread = std::min(timeline_->first_unread, log.first_writer);
 }
@@ -147,7 +148,22 @@ absl::Status QueueState::wait(const EventState& event, bool peeks) {
   await(event);  // The decision callback has run once this returns.
   ScheduleLock lock(device_->schedule_mutex);
   collect_errors(lock, event.goal.through);
-  return peeks ? timeline_->error_through(event.goal.through) : timeline_->take_error();
+  if (peeks) return timeline_->error_through(event.goal.through);
+  if (!event.goal.is_of_ancestors)
+    awaited_through_ = std::max(awaited_through_, event.goal.through);
+  return timeline_->take_error();
+}
+
+bool QueueState::has_visible_work() {
+  const ScheduleLock lock(device_->schedule_mutex);
+  return last_visible_ > awaited_through_;
+}
+
+void QueueState::report_counts(ScheduleLock& lock) {
+  const QueueStatistics before = std::exchange(reported_, statistics_);
+  const policy::LaunchCounts counts{reported_.submitted - before.submitted,
+                                    reported_.issued - before.issued};
+  lock.without([&] { policy::add_to_report(counts); });
 }
 
 void QueueState::drain_queues(DeviceState& device) {
@@ -168,6 +184,7 @@ void QueueState::finish_before_exit() {
     await_host_event(*device_, lock);
   with_turn(lock, [](Executor& executor) { executor.stream.drain(); });
   read_logs(lock, last_position_);
+  report_counts(lock);
 }
 
 }  // namespace sarek::detail

@@ -47,6 +47,7 @@ hipDeviceProp_t properties_of(int device) {
   properties.sharedMemPerBlock = kSharedBytes;
   properties.maxThreadsPerBlock = properties.maxThreadsDim[0] = properties.maxThreadsDim[1] = 1024;
   properties.maxThreadsPerMultiProcessor = 2048;
+  properties.multiProcessorCount = 4;
   properties.maxThreadsDim[2] = 64;
   properties.maxGridSize[0] = 0x7fffffff;
   properties.maxGridSize[1] = properties.maxGridSize[2] = 65535;

@@ -87,8 +87,8 @@ SAREK_FP8_FROM(halfraw, fp8, __half_raw, __half, __nv_fp8_interpretation_t);
 SAREK_FP8_FROM_PAIR(halfraw2, fp8, __half2_raw, __half2, __nv_fp8_interpretation_t);
 
 template <typename T>
-concept __sarek_fp8_scalar =
-    __is_arithmetic(T) || __is_same(T, __half) || __is_same(T, __nv_bfloat16);
+using __sarek_fp8_scalar =
+    __sarek_if<__is_arithmetic(T) || __is_same(T, __half) || __is_same(T, __nv_bfloat16)>;
 
 template <typename To, typename From>
 SAREK_INLINE To __sarek_converted(From pair) {
@@ -102,10 +102,10 @@ SAREK_INLINE To __sarek_converted(From pair) {
 #define SAREK_FP8(name, to, how, widened, both)                                            \
   struct __nv_fp8_##name {                                                                 \
     __nv_fp8_##name() = default;                                                           \
-    template <__sarek_fp8_scalar T>                                                        \
+    template <typename T, __sarek_fp8_scalar<T> = 0>                                       \
     SAREK_INLINE explicit __nv_fp8_##name(T x)                                             \
         : __x(__nv_cvt_float_to_##to(__sarek_narrowed(x), __NV_SATFINITE, how)) {}         \
-    template <__sarek_fp8_scalar T>                                                        \
+    template <typename T, __sarek_fp8_scalar<T> = 0>                                       \
     SAREK_INLINE explicit operator T() const {                                             \
       return __sarek_whole<T>(widened);                                                    \
     }                                                                                      \

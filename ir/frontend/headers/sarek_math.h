@@ -1,30 +1,30 @@
 // The prelude's floating-point functions and conversions.
 
-template <typename T>
-concept __sarek_number = __is_convertible(T, double) || __is_enum(T);
+template <typename... T>
+using __sarek_numbers = __sarek_if<(... && (__is_convertible(T, double) || __is_enum(T)))>;
 
 // The templates promote integer and mixed arguments to double, as <cmath> does.
-#define SAREK_MATH1(name)          \
-  __device__ float name##f(float); \
-  __device__ float name(float);    \
-  __device__ double name(double);  \
-  template <__sarek_number A>      \
-  __device__ double name(A a) {    \
-    return name((double)a);        \
-  }                                \
-  namespace std {                  \
-  using ::name, ::name##f;         \
-  }
-#define SAREK_MATH2(name)                       \
-  __device__ float name##f(float, float);       \
-  __device__ float name(float, float);          \
-  __device__ double name(double, double);       \
-  template <__sarek_number A, __sarek_number B> \
-  __device__ double name(A a, B b) {            \
-    return name((double)a, (double)b);          \
+#define SAREK_MATH1(name)                       \
+  __device__ float name##f(float);              \
+  __device__ float name(float);                 \
+  __device__ double name(double);               \
+  template <typename A, __sarek_numbers<A> = 0> \
+  __device__ double name(A a) {                 \
+    return name((double)a);                     \
   }                                             \
   namespace std {                               \
   using ::name, ::name##f;                      \
+  }
+#define SAREK_MATH2(name)                                      \
+  __device__ float name##f(float, float);                      \
+  __device__ float name(float, float);                         \
+  __device__ double name(double, double);                      \
+  template <typename A, typename B, __sarek_numbers<A, B> = 0> \
+  __device__ double name(A a, B b) {                           \
+    return name((double)a, (double)b);                         \
+  }                                                            \
+  namespace std {                                              \
+  using ::name, ::name##f;                                     \
   }
 SAREK_MATH1(fabs);
 SAREK_MATH1(sqrt);
@@ -110,16 +110,16 @@ SAREK_FLOATING(double, );
 __device__ float normf(int, const float*), rnormf(int, const float*);
 __device__ double norm(int, const double*), rnorm(int, const double*);
 
-template <__sarek_number A, __sarek_number B, __sarek_number C>
+template <typename A, typename B, typename C, __sarek_numbers<A, B, C> = 0>
 __device__ double fma(A a, B b, C c) {
   return fma((double)a, (double)b, (double)c);
 }
-template <__sarek_number A>
+template <typename A, __sarek_numbers<A> = 0>
 __device__ double ldexp(A a, int n) {
   return ldexp((double)a, n);
 }
-__device__ inline float nanf(const char*) { return NAN; }
-__device__ inline double nan(const char*) { return NAN; }
+__device__ inline float nanf(const char*) { return __builtin_nanf(""); }
+__device__ inline double nan(const char*) { return __builtin_nanf(""); }
 
 #define SAREK_NUMBER(type)         \
   __device__ type min(type, type); \

@@ -52,11 +52,10 @@ __device__ T __sarek_whole(float x) {
   struct H {                                                                                       \
     H() = default;                                                                                 \
     constexpr H(H##_raw raw) : __x(raw.x) {}                                                       \
-    template <typename T>                                                                          \
-      requires(__is_arithmetic(T))                                                                 \
+    template <typename T, __sarek_if<__is_arithmetic(T)> = 0>                                      \
     __host__ __device__ H(T x) : __x(narrow(__sarek_narrowed(x))) {}                               \
-    template <typename Other>                                                                      \
-      requires(sizeof(Other::__x) == 2 && !__is_same(Other, H) && __is_convertible(Other, float))  \
+    template <typename Other, __sarek_if<sizeof(Other::__x) == 2 && !__is_same(Other, H) &&        \
+                                         __is_convertible(Other, float)> = 0>                      \
     __host__ __device__ explicit H(const Other& x) : H((float)x) {}                                \
     /* As templates, these leave it trivial to copy. */                                            \
     template <int = 0>                                                                             \
@@ -67,8 +66,7 @@ __device__ T __sarek_whole(float x) {
     }                                                                                              \
     __host__ __device__ operator float() const { return widen(__x); }                              \
     __host__ __device__ operator float() const volatile { return widen(__x); }                     \
-    template <typename T>                                                                          \
-      requires(sizeof(T) == 8 && __is_integral(T))                                                 \
+    template <typename T, __sarek_if<sizeof(T) == 8 && __is_integral(T)> = 0>                      \
     __host__ __device__ explicit operator T() const {                                              \
       return __sarek_whole<T>(widen(__x));                                                         \
     }                                                                                              \

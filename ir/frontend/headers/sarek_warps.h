@@ -23,13 +23,12 @@ __device__ T __sarek_by_words(const T& value, Move move) {
 }
 
 // CUDA has no overloads for narrow integers, so they are promoted.
-template <typename T>
+template <typename T, bool = __is_integral(T)>
 struct __sarek_shuffled {
   using type = T;
 };
 template <typename T>
-  requires(__is_integral(T))
-struct __sarek_shuffled<T> {
+struct __sarek_shuffled<T, true> {
   using type = decltype(+T());
 };
 

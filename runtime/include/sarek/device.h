@@ -51,6 +51,12 @@ struct DeviceInfo {
   std::string description;  // Of the hardware, or why it is unavailable.
   bool available = false;
   DeviceLimits limits = {};
+  std::uint64_t memory_bytes = 0;
+  std::uint32_t multiprocessors = 0;  // Or a processor's threads. 0 if the driver does not say.
+  // What the groups that run at once on one of those share.
+  std::uint32_t multiprocessor_threads = 0;
+  std::uint64_t multiprocessor_shared_bytes = 0;
+  int compute_capability = 0;  // On "cuda", such as 90. Elsewhere 0.
 };
 
 // Totals since the device was opened.

@@ -173,6 +173,9 @@ struct QueueOptions {
   // How long they may wait, outside a batch, when nothing else issues them. Unless it is raised,
   // the background mode issues them sooner once the host is quiet and the device is idle.
   std::chrono::microseconds max_delay{2000};
+  // In the synchronous mode, time then issues nothing unless the host could be polling for it, as
+  // Queue::has_visible_work() says. So launch counts repeat.
+  bool is_patient = false;
 };
 
 // Launches, fills and copies since the queue was made. Those with no threads do not count.
@@ -326,6 +329,9 @@ class SAREK_API Queue {
   // Issues everything that no host event holds back. finish() waits for all of it.
   void flush();
   void finish();
+  // Whether finish() could change anything that the host sees, besides a clock: memory that is
+  // host-visible or exported, a transfer, a host call, a kernel's messages or another queue's work.
+  bool has_visible_work() const;
 
   Event record();
   // Issues everything, so nothing fuses across it.

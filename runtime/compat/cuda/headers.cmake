@@ -1,0 +1,123 @@
+# Lays out ${toolkit}/include, from include/ and the front end's built-in headers.
+
+set(built_in ${PROJECT_SOURCE_DIR}/ir/frontend/headers)
+file(GLOB own CONFIGURE_DEPENDS include/*.h)
+file(GLOB shared CONFIGURE_DEPENDS ${built_in}/*.h)
+# The standard library replaces these, and the rest is OpenCL's.
+list(FILTER shared EXCLUDE REGEX "/(assert|sarek_(constants|cuda|std|opencl_[a-z]+))\\.h$")
+# What an earlier configuration left, and this one does not write, goes at the end.
+file(GLOB_RECURSE earlier RELATIVE ${toolkit}/include ${toolkit}/include/*)
+
+set(guarded cooperative_groups.h cuComplex.h cuda_bf16.h cuda_fp16.h cuda_fp8.h mma.h sarek_cub.h
+            sarek_cub_device.h sarek_primitives.h sarek_thrust_algorithms.h sarek_thrust_memory.h sarek_thrust_system.h)
+foreach(header ${own} ${shared})
+  cmake_path(GET header FILENAME name)
+  if(name IN_LIST guarded)
+    set(name sarek_guarded_${name})
+  endif()
+  configure_file(${header} ${toolkit}/include/${name} COPYONLY)
+  set_property(DIRECTORY APPEND PROPERTY WRITTEN_HEADERS ${name})
+endforeach()
+
+function(write_file name)
+  string(CONCAT text ${ARGN})
+  file(CONFIGURE OUTPUT ${toolkit}/include/${name} CONTENT "${text}" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY WRITTEN_HEADERS ${name})
+endfunction()
+function(write_header name text)
+  write_file(${name} "#pragma once\n${text}\n")
+endfunction()
+
+# A program may define a macro with any name that the built-in headers use. Longer names in
+# capitals are the C library's macros, which they need.
+set(names)
+foreach(header ${shared} ${own})
+  if(header IN_LIST own AND NOT header MATCHES "/sarek_[a-z_]+\\.h$")
+    continue()
+  endif()
+  file(READ ${header} text)
+  string(REGEX REPLACE "//[^\n]*|\"[^\"\n]*\"" "" text "${text}")
+  string(REGEX MATCHALL "[A-Za-z0-9_]+" words "${text}")
+  list(APPEND names ${words})
+endforeach()
+list(REMOVE_DUPLICATES names)
+list(FILTER names INCLUDE REGEX "^([A-Z][A-Z0-9]?|[A-Z]?[a-z][A-Za-z0-9_]*)$")
+list(REMOVE_ITEM names alignas and defined or xor)
+list(FILTER names EXCLUDE REGEX "^cuda")
+list(TRANSFORM names REPLACE ".+" "#pragma push_macro(\"\\0\")\n#undef \\0\n" OUTPUT_VARIABLE hide)
+list(TRANSFORM names REPLACE ".+" "#pragma pop_macro(\"\\0\")\n" OUTPUT_VARIABLE show)
+write_file(sarek_hide_macros.h ${hide})
+write_file(sarek_show_macros.h ${show})
+
+# guard_header(NAME [NEEDS headers...] [PLAIN text])
+# PLAIN is what a compiler of plain C or C++ gets in its place.
+function(guard_header name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "PLAIN" "NEEDS")
+  list(TRANSFORM arg_NEEDS REPLACE ".+" "#include <\\0>\n")
+  write_file(${name} "#pragma once\n" ${arg_NEEDS} "#ifdef __CUDA__\n#include <sarek_hide_macros.h>\n"
+    "#include <sarek_guarded_${name}>\n#include <sarek_show_macros.h>\n#else\n${arg_PLAIN}\n#endif\n")
+endfunction()
+guard_header(cuda_fp16.h PLAIN "#include <sarek_plain_floats.h>")
+guard_header(cuda_bf16.h PLAIN "#include <sarek_plain_floats.h>")
+guard_header(cuComplex.h NEEDS math.h vector_types.h PLAIN "#include <sarek_guarded_cuComplex.h>")
+guard_header(cooperative_groups.h NEEDS assert.h)
+foreach(name cuda_fp8.h mma.h sarek_primitives.h)
+  guard_header(${name})
+endforeach()
+guard_header(sarek_cub.h NEEDS algorithm assert.h chrono limits stdio.h)
+guard_header(sarek_cub_device.h NEEDS iterator sarek_cub.h sarek_primitives.h)
+guard_header(sarek_thrust_system.h PLAIN "#include <sarek_guarded_sarek_thrust_system.h>"
+  NEEDS cuda_runtime.h thrust/detail/allocator_aware_execution_policy.h thrust/system/cpp/detail/execution_policy.h)
+guard_header(sarek_thrust_memory.h PLAIN "#include <sarek_guarded_sarek_thrust_memory.h>"
+  NEEDS sarek_thrust_system.h thrust/detail/pointer.h thrust/detail/reference.h thrust/mr/allocator.h
+        thrust/mr/memory_resource.h thrust/system/detail/bad_alloc.h)
+guard_header(sarek_thrust_algorithms.h
+  NEEDS memory sarek_primitives.h sarek_thrust_system.h thrust/detail/raw_reference_cast.h thrust/distance.h
+        thrust/system_error.h thrust/type_traits/is_trivially_relocatable.h)
+write_header(sarek_std.h "")
+
+function(alias_headers target)
+  foreach(name ${ARGN})
+    write_header(${name} "#include <${target}>")
+  endforeach()
+endfunction()
+alias_headers(vector_types.h device_launch_parameters.h vector_functions.h crt/host_defines.h)
+alias_headers(driver_types.h builtin_types.h driver_functions.h device_types.h)
+alias_headers(cuda_runtime_api.h device_atomic_functions.h device_functions.h math_functions.h
+              cuda_device_runtime_api.h sm_20_atomic_functions.h sm_30_intrinsics.h)
+alias_headers(cooperative_groups.h cooperative_groups/reduce.h cooperative_groups/scan.h)
+alias_headers(sarek_cub.h cub/util_type.cuh cub/block/block_reduce.cuh cub/block/block_scan.cuh
+              cub/warp/warp_reduce.cuh cub/warp/warp_scan.cuh)
+alias_headers(sarek_cub_device.h cub/cub.cuh cub/device/device_radix_sort.cuh cub/device/device_reduce.cuh
+              cub/device/device_scan.cuh cub/device/device_select.cuh)
+alias_headers(nvToolsExt.h nvToolsExtCudaRt.h nvtx3/nvToolsExt.h nvtx3/nvToolsExtCudaRt.h)
+
+# Thrust is the machine's. These stand in front of the files of its own "cuda" system.
+function(alias_thrust target)
+  list(TRANSFORM ARGN REPLACE ".+" "thrust/system/cuda/\\0.h")
+  alias_headers(${target} ${ARGN})
+endfunction()
+alias_thrust(cuda_runtime.h detail/guarded_cuda_runtime_api)
+alias_thrust(sarek_thrust_memory.h memory memory_resource pointer)
+set(generic adjacent_difference binary_search copy_if count equal execution_policy extrema fill find gather generate
+  inner_product logical mismatch par partition per_device_resource reduce_by_key remove replace reverse scan_by_key
+  scatter sequence set_operations swap_ranges tabulate temporary_buffer transform transform_reduce transform_scan
+  uninitialized_copy uninitialized_fill unique unique_by_key)
+set(primitive assign_value copy for_each get_value iter_swap malloc_and_free merge reduce scan sort terminate)
+list(TRANSFORM generic PREPEND detail/)
+list(TRANSFORM primitive PREPEND detail/)
+alias_thrust(sarek_thrust_system.h execution_policy ${generic})
+alias_thrust(sarek_thrust_algorithms.h ${primitive})
+
+# Otherwise the compiler might go on to find NVIDIA's, which do not go with the rest.
+foreach(name cublas.h cublasLt.h cublasXt.h cuda_gl_interop.h cuda_pipeline.h cudnn.h cufft.h cufftXt.h
+             curand_kernel.h cusolverDn.h cusolverSp.h cusparse.h cusparse_v2.h nccl.h npp.h nvml.h nvrtc.h
+             thrust/system/cuda/config.h cub/config.cuh cuda/std/detail/__config)
+  write_header(${name} "#error \"Sarek has no <${name}>\"")
+endforeach()
+
+get_property(written DIRECTORY PROPERTY WRITTEN_HEADERS)
+list(REMOVE_ITEM earlier ${written})
+foreach(name ${earlier})
+  file(REMOVE ${toolkit}/include/${name})
+endforeach()

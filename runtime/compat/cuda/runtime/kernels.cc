@@ -1,0 +1,333 @@
+#include "runtime/compat/cuda/runtime/kernels.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <list>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+#include "runtime/compat/cuda/image.h"
+#include "runtime/compat/cuda/runtime/allocations.h"
+
+namespace sarek::cuda {
+namespace {
+
+using Facts = tooling::DeviceCode::Kernel;
+
+struct LoadedKernel {
+  Kernel kernel;
+  Facts facts;
+};
+
+// Of one translation unit. It is never destroyed.
+struct Unit {
+  explicit Unit(const char* embedded) : image(embedded) {}
+
+  const char* const image;
+  std::mutex loading;  // Guards the rest. It is never taken under table_mutex().
+  std::optional<tooling::DeviceCode> code;
+  std::map<const Context*, Module> modules;
+};
+
+struct Symbol {
+  Unit* unit;
+  const char* name;  // Mangled.
+};
+
+// table_mutex() guards it.
+struct Registry {
+  std::list<Unit> units;
+  absl::flat_hash_map<const void*, Symbol> symbols;
+  absl::flat_hash_map<std::pair<const void*, const Context*>, std::unique_ptr<const LoadedKernel>>
+      kernels;
+};
+
+Registry& registry() {
+  static auto* const all = new Registry;
+  return *all;
+}
+
+Symbol find_symbol(const void* stand_in, cudaError_t otherwise, const char* what) {
+  const std::lock_guard lock(table_mutex());
+  const auto found = registry().symbols.find(stand_in);
+  if (found == registry().symbols.end())
+    fail(otherwise, "that is no ", what, " that sarek-nvcc has compiled");
+  return found->second;
+}
+
+// With the unit's mutex.
+const Module& load(Unit& unit, Context& context) {
+  if (!unit.code) unit.code = read_image(unit.image);
+  if (!unit.code)
+    fail(cudaErrorInvalidKernelImage, "its object file is damaged, or is not from sarek-nvcc");
+  if (!unit.modules.contains(&context))
+    unit.modules.emplace(&context, context.device.load_source(unit.code->ir_text, Language::kIr));
+  return unit.modules.at(&context);
+}
+
+// It lasts until its module is unloaded.
+const LoadedKernel& find_kernel(Context& context, const void* stub) {
+  {
+    const std::lock_guard lock(table_mutex());
+    if (const auto known = registry().kernels.find(std::pair{stub, &context});
+        known != registry().kernels.end())
+      return *known->second;
+  }
+  const auto [unit, name] = find_symbol(stub, cudaErrorInvalidDeviceFunction, "kernel");
+  const std::lock_guard loading(unit->loading);
+  const Module& module = load(*unit, context);
+  const auto facts = unit->code->kernels.find(name);
+  if (facts == unit->code->kernels.end())
+    fail(cudaErrorInvalidDeviceFunction, "only the host's pass saw the kernel ", name,
+         ", so __CUDA_ARCH__ hides it or its launch");
+  if (!facts->second.refusal.empty()) fail(cudaErrorNoKernelImageForDevice, facts->second.refusal);
+  auto loaded =
+      std::make_unique<const LoadedKernel>(LoadedKernel{module[facts->second.name], facts->second});
+  const std::lock_guard lock(table_mutex());
+  return *registry()
+              .kernels.try_emplace(std::pair{stub, &context}, std::move(loaded))
+              .first->second;
+}
+
+uint32_t max_threads_of(const Facts& facts, const DeviceLimits& limits) {
+  return facts.max_threads != 0 ? std::min(facts.max_threads, limits.group_threads)
+                                : limits.group_threads;
+}
+
+Geometry geometry_of(const Context& context, const Facts& facts, dim3 grid, dim3 block,
+                     size_t shared_bytes) {
+  const DeviceLimits& limits = context.device.info().limits;
+  const auto fits = [](dim3 size, const std::array<uint32_t, 3>& most) {
+    return size.x - 1 < most[0] && size.y - 1 < most[1] && size.z - 1 < most[2];
+  };
+  if (!fits(grid, limits.groups) || !fits(block, limits.threads) ||
+      uint64_t{block.x} * block.y * block.z > max_threads_of(facts, limits)) {
+    fail(cudaErrorInvalidConfiguration, "'", facts.name, "' cannot have ", grid.x, " x ", grid.y,
+         " x ", grid.z, " blocks of ", block.x, " x ", block.y, " x ", block.z,
+         " threads; a block has 1 to ", max_threads_of(facts, limits));
+  }
+  // CUDA lets a kernel name dynamic shared memory that it is not given.
+  constexpr size_t kLeastDynamicBytes = 16;
+  return {{grid.x, grid.y, grid.z},
+          {block.x, block.y, block.z},
+          facts.has_dynamic_shared ? std::max(shared_bytes, kLeastDynamicBytes) : shared_bytes};
+}
+
+const void* argument_at(void** arguments, size_t index) {
+  return &given(static_cast<const char*>((&given(arguments))[index]));
+}
+
+void launch(const void* stub, dim3 grid, dim3 block, void** arguments, size_t shared_bytes,
+            cudaStream_t handle) {
+  Stream& stream = Context::find_stream(handle);
+  if (stream.is_captured()) {
+    const auto bytes = static_cast<unsigned>(std::min<size_t>(shared_bytes, UINT_MAX));
+    return stream.add(make_launch(
+        stream.context, {const_cast<void*>(stub), grid, block, bytes, arguments, nullptr}));
+  }
+  const LoadedKernel& loaded = find_kernel(stream.context, stub);
+  const Geometry geometry = geometry_of(stream.context, loaded.facts, grid, block, shared_bytes);
+  absl::InlinedVector<Argument, 16> raw;
+  for (const KernelParameter& parameter : loaded.kernel.parameters())
+    raw.emplace_back(Raw(argument_at(arguments, raw.size()), parameter.size));
+  stream.with_queue(
+      [&](Queue& queue) { queue.launch(loaded.kernel, geometry, std::span<const Argument>(raw)); });
+}
+
+// What <<< >>> gave. A launch's arguments may launch, too.
+struct Configuration {
+  uint3 grid;
+  uint3 block;
+  size_t shared_bytes;
+  cudaStream_t stream;
+};
+thread_local std::array<Configuration, 16> configurations;
+thread_local size_t configuration_count = 0;
+
+}  // namespace
+
+Operation make_launch(Context& context, const cudaKernelNodeParams& launch) {
+  if (launch.extra != nullptr)
+    fail(cudaErrorNotSupported,
+         "a kernel node takes its arguments from kernelParams, and not from extra");
+  const LoadedKernel& loaded = find_kernel(context, launch.func);
+  const Geometry geometry =
+      geometry_of(context, loaded.facts, launch.gridDim, launch.blockDim, launch.sharedMemBytes);
+  const std::vector<KernelParameter>& parameters = loaded.kernel.parameters();
+  std::vector<std::byte> packed(
+      parameters.empty() ? 0 : parameters.back().offset + parameters.back().size);
+  for (size_t i = 0; i < parameters.size(); ++i)
+    std::memcpy(&packed[parameters[i].offset], argument_at(launch.kernelParams, i),
+                parameters[i].size);
+  return {[kernel = loaded.kernel, geometry, packed](Queue& queue) {
+    queue.launch_packed(kernel, geometry, packed);
+  }};
+}
+
+Buffer<std::byte> find_variable(Context& context, const void* symbol) {
+  const auto [unit, name] = find_symbol(symbol, cudaErrorInvalidSymbol, "variable of a device");
+  const std::lock_guard loading(unit->loading);
+  const Module& module = load(*unit, context);
+  const auto variable = unit->code->variables.find(name);
+  if (variable == unit->code->variables.end())
+    fail(cudaErrorInvalidSymbol, "Sarek could not lower the variable ", name);
+  return module.variable<std::byte>(variable->second);
+}
+
+void unload_modules(Context& context) {
+  std::vector<Unit*> units;
+  {
+    const std::lock_guard lock(table_mutex());
+    for (Unit& unit : registry().units) units.push_back(&unit);
+    absl::erase_if(registry().kernels,
+                   [&](const auto& entry) { return entry.first.second == &context; });
+  }
+  for (Unit* unit : units) {
+    const std::lock_guard loading(unit->loading);
+    unit->modules.erase(&context);
+  }
+}
+
+extern "C" {
+
+// Clang's objects call these. NOLINTBEGIN(readability-identifier-naming)
+
+void** __cudaRegisterFatBinary(void* wrapper) {
+  struct Wrapper {
+    int magic;
+    int version;
+    const char* image;
+  };
+  const std::lock_guard lock(table_mutex());
+  return reinterpret_cast<void**>(
+      &registry().units.emplace_back(static_cast<Wrapper*>(wrapper)->image));
+}
+
+void __cudaRegisterFatBinaryEnd(void** /*unit*/) {}
+
+// Another library may come to have the same addresses. The unit keeps its modules for pending work.
+void __cudaUnregisterFatBinary(void** unit) {
+  const std::lock_guard lock(table_mutex());
+  Registry& all = registry();
+  absl::erase_if(all.symbols, [&](const auto& symbol) {
+    return symbol.second.unit == reinterpret_cast<Unit*>(unit);
+  });
+  absl::erase_if(all.kernels,
+                 [&](const auto& entry) { return !all.symbols.contains(entry.first.first); });
+}
+
+void __cudaRegisterFunction(void** unit, const char* stub, char* /*name*/, const char* name) {
+  const std::lock_guard lock(table_mutex());
+  registry().symbols.try_emplace(stub, Symbol{reinterpret_cast<Unit*>(unit), name});
+}
+
+void __cudaRegisterVar(void** unit, char* stand_in, char* address, const char* name) {
+  __cudaRegisterFunction(unit, stand_in, address, name);
+}
+
+unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
+                                     cudaStream_t stream) {
+  return serve([&] {
+    if (configuration_count == configurations.size())
+      fail(cudaErrorInvalidConfiguration, "launches nest in each other's arguments over 16 deep");
+    configurations[configuration_count++] = {grid, block, shared_bytes,
+                                             PerThreadDefault::settle(stream)};
+  });
+}
+
+// A stub that is called as a function gets no threads, and so its launch fails.
+cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_bytes,
+                                       cudaStream_t* stream) {
+  const Configuration own =
+      configuration_count != 0 ? configurations[--configuration_count] : Configuration{};
+  std::tie(*grid, *block, *shared_bytes, *stream) =
+      std::tie(own.grid, own.block, own.shared_bytes, own.stream);
+  return cudaSuccess;
+}
+
+// NOLINTEND(readability-identifier-naming)
+
+cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arguments,
+                             size_t shared_bytes, cudaStream_t stream) {
+  return serve([&] { launch(stub, grid, block, arguments, shared_bytes, stream); });
+}
+
+// A kernel with a grid-wide sync is not lowered, and its launch says so.
+cudaError_t cudaLaunchCooperativeKernel(const void* stub, dim3 grid, dim3 block, void** arguments,
+                                        size_t shared_bytes, cudaStream_t stream) {
+  return serve([&] { launch(stub, grid, block, arguments, shared_bytes, stream); });
+}
+
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* stub) {
+  return serve([&] {
+    Context& context = Context::current();
+    const Facts& facts = find_kernel(context, stub).facts;
+    const DeviceLimits& limits = context.device.info().limits;
+    given(attributes) = {};
+    attributes->sharedSizeBytes = facts.shared_bytes;
+    attributes->localSizeBytes = facts.private_bytes;
+    attributes->maxThreadsPerBlock = static_cast<int>(max_threads_of(facts, limits));
+    attributes->numRegs = 32;  // They are not known before the launch. This many limit nothing.
+    attributes->ptxVersion = attributes->binaryVersion = context.capability;
+    attributes->maxDynamicSharedSizeBytes =
+        static_cast<int>(limits.shared_bytes - facts.shared_bytes);
+    attributes->preferredShmemCarveout = cudaSharedmemCarveoutDefault;
+  });
+}
+
+// Each launch may have all of the device's shared memory without asking.
+cudaError_t cudaFuncSetAttribute(const void* stub, cudaFuncAttribute attribute, int value) {
+  return serve([&] {
+    Context& context = Context::current();
+    const uint64_t room =
+        context.device.info().limits.shared_bytes - find_kernel(context, stub).facts.shared_bytes;
+    if (attribute == cudaFuncAttributePreferredSharedMemoryCarveout) return;
+    if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize)
+      fail(cudaErrorInvalidValue, "Sarek does not know the attribute ",
+           static_cast<int>(attribute));
+    if (value < 0 || static_cast<uint64_t>(value) > room)
+      fail(cudaErrorInvalidValue, "the kernel can have ", room,
+           " bytes of dynamic shared memory, and not ", value);
+  });
+}
+
+// Both are hints.
+cudaError_t cudaFuncSetCacheConfig(const void* stub, cudaFuncCache /*config*/) {
+  return serve([&] { find_kernel(Context::current(), stub); });
+}
+cudaError_t cudaFuncSetSharedMemConfig(const void* stub, cudaSharedMemConfig /*config*/) {
+  return cudaFuncSetCacheConfig(stub, {});
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* count, const void* stub, int threads,
+                                                          size_t dynamic_bytes) {
+  return serve([&] {
+    Context& context = Context::current();
+    const DeviceInfo& info = context.device.info();
+    const Facts& facts = find_kernel(context, stub).facts;
+    if (threads <= 0) fail(cudaErrorInvalidValue, "a block has at least one thread");
+    const bool fits = static_cast<uint32_t>(threads) <= max_threads_of(facts, info.limits) &&
+                      dynamic_bytes <= info.limits.shared_bytes - facts.shared_bytes;
+    given(count) =
+        !fits ? 0
+              : static_cast<int>(std::min<uint64_t>(
+                    {kMaxResidentGroups, info.multiprocessor_threads / ((threads + 31U) / 32 * 32),
+                     info.multiprocessor_shared_bytes /
+                         std::max<uint64_t>(1, facts.shared_bytes + dynamic_bytes)}));
+  });
+}
+
+cudaError_t cudaGetSymbolAddress(void** address, const void* symbol) {
+  return serve([&] {
+    given(address) =
+        publish_variable(Context::current(), find_variable(Context::current(), symbol));
+  });
+}
+
+cudaError_t cudaGetSymbolSize(size_t* bytes, const void* symbol) {
+  return serve([&] { given(bytes) = find_variable(Context::current(), symbol).size(); });
+}
+
+}  // extern "C"
+}  // namespace sarek::cuda
