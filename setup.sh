@@ -6,8 +6,8 @@ cd "$(dirname "$0")"
 usage() {
   cat <<END
 usage: ./setup.sh COMMAND
-  build    build the library and build/bin/sarek
-  demo     build, then run CUDA kernels unfused and fused, and compare them
+  build    build the library, build/bin/sarek and build/bin/sarek-nvcc
+  demo     build, run an unedited CUDA program, and compare kernels unfused and fused
   package  build, then make the Debian package build/sarek_*.deb
   test     build everything, and run the tests
   bench    time whole workloads in every way, on the best device or on SAREK_DEVICE
@@ -25,7 +25,7 @@ END
 
 build_packages=(
   g++ cmake ninja-build ccache pkg-config
-  libclang-19-dev libclang-common-19-dev llvm-19-dev libpolly-19-dev libzstd-dev zlib1g-dev
+  clang-19 libclang-19-dev libclang-common-19-dev llvm-19-dev libpolly-19-dev libzstd-dev zlib1g-dev
   libabsl-dev libisl-dev libgmp-dev libsleef-dev libcli11-dev nlohmann-json3-dev
   libgtest-dev libgmock-dev libbenchmark-dev libpcre2-dev
   opencl-c-headers libvulkan-dev glslang-dev glslang-tools spirv-tools
@@ -36,11 +36,11 @@ debian_packages=(dpkg-dev file)
 test_packages=(
   ocl-icd-opencl-dev pocl-opencl-icd mesa-opencl-icd oclgrind
   mesa-vulkan-drivers vulkan-validationlayers
-  libclblast-dev libopenmpi-dev openmpi-bin clang-19 git "${debian_packages[@]}"
+  libclblast-dev libopenmpi-dev openmpi-bin libthrust-dev git "${debian_packages[@]}"
 )
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck python3-pip libomp-19-dev)
 kit_packages=(python3 git ocl-icd-libopencl1 libvulkan1 libegl1)
-bench_packages=(clang-19 libomp-19-dev ocl-icd-opencl-dev pocl-opencl-icd python3)
+bench_packages=(libomp-19-dev ocl-icd-opencl-dev pocl-opencl-icd python3)
 
 install_packages() {
   if ! command -v dpkg-query >/dev/null; then
@@ -193,12 +193,17 @@ tidy_folder() {
 
 case "${1:-}" in
   build)
-    configure
-    build sarek_cli
+    configure libomp-19-dev libthrust-dev
+    build sarek_cli sarek_toolkit
     ;;
   demo)
     configure
-    build sarek_cli
+    build sarek_cli sarek_toolkit
+    echo "==> build/bin/sarek-nvcc -O2 docs/examples/heat.cu -o build/heat"
+    build/bin/sarek-nvcc -O2 docs/examples/heat.cu -o build/heat
+    echo "==> SAREK_COMPILE=synchronous build/bin/sarek exec --explain --report build/heat.json -- build/heat"
+    SAREK_COMPILE=synchronous build/bin/sarek exec --explain --report build/heat.json -- build/heat
+    cat build/heat.json
     echo "==> build/bin/sarek bench docs/examples/layer.json --explain"
     build/bin/sarek bench docs/examples/layer.json --explain
     ;;
@@ -212,7 +217,7 @@ case "${1:-}" in
     ;;
   package)
     configure "${debian_packages[@]}"
-    build sarek_cli
+    build sarek_cli sarek_toolkit
     cpack --config build/CPackConfig.cmake -B build
     ;;
   bench)
@@ -256,7 +261,7 @@ case "${1:-}" in
     ctest --preset sanitize --parallel "$(nproc)" "${@:2}"
     ;;
   fuzz)
-    configure clang-19 libclang-rt-19-dev
+    configure libclang-rt-19-dev
     build sarek_cli
     cmake --preset fuzz --log-level=WARNING
     cmake --build --preset fuzz --parallel "$(nproc)"
@@ -268,7 +273,7 @@ case "${1:-}" in
     echo "==> Checking scripts, format and lint"
     shellcheck setup.sh .ci/run tests/fuzz/run tests/package/check
     check_python
-    { sources '*.cc' && sources '*.h'; } | xargs clang-format-19 --dry-run --Werror
+    { sources '*.cc' && sources '*.h' && find runtime/compat tests/compat -name '*.cu*'; } | xargs clang-format-19 --dry-run --Werror
     export -f tidy_folder
     # shellcheck disable=SC2016
     sources '*.cc' | xargs dirname | sort -ru | xargs -P "$(nproc)" -n 1 bash -c 'tidy_folder "$0"'

@@ -19,6 +19,8 @@ endif()
 add_compile_options(-Wall -Wextra -Wshadow -Wswitch-enum -ffp-contract=off
                     -fno-semantic-interposition $<$<BOOL:${SAREK_WERROR}>:-Werror>)
 
+string(REGEX MATCH "sanitize" SAREK_IS_SANITIZED "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_RELEASE}")
+
 # gold links the static LLVM several times as fast as the default linker.
 include(CheckLinkerFlag)
 check_linker_flag(CXX -fuse-ld=gold SAREK_HAVE_GOLD)

@@ -20,7 +20,8 @@ set_target_properties(sarek PROPERTIES
 
 if(SAREK_INSTALL OR SAREK_TESTS)
   add_subdirectory(cli)
-  if(SAREK_FRONTEND)
+  # The programs that the driver builds would have no sanitizer, and the library would need one.
+  if(SAREK_FRONTEND AND NOT SAREK_IS_SANITIZED)
     add_subdirectory(compat/cuda)
   endif()
 endif()

@@ -72,8 +72,17 @@ struct IssuedGroup {
 // The same for each group that a queue issues or a submit plans. No queue may have work yet.
 SAREK_API void on_group(const Device& device, std::function<void(IssuedGroup)> callback);
 
-// The device code of a CUDA translation unit. Kernels and variables are by their mangled names.
-struct DeviceCode {
+// All that is needed to read a CUDA translation unit.
+struct UnitSource {
+  std::vector<std::string> command;  // It would have clang++ read the unit, which is its last word.
+  std::string build_options;         // nvcc's.
+  std::string working_directory;
+  // The user's files, by path. Those that are here are not read from the disk.
+  std::map<std::string, std::string> files = {};
+};
+
+// Kernels and variables are by their mangled names.
+struct UnitCode {
   struct Kernel {
     std::string name;           // In the IR text.
     std::string refusal;        // Why it is not there, with the construct and the line.
@@ -83,17 +92,22 @@ struct DeviceCode {
     bool has_dynamic_shared = false;
   };
 
-  std::string ir_text;
-  int architecture = 0;
   std::map<std::string, Kernel> kernels;
   std::map<std::string, std::string> variables;  // Their names in the IR text.
-  // By path: the files that Clang can read only with this text.
-  std::map<std::string, std::string> respelt_files;
+  int architecture = 0;
+  bool exports_functions = false;
+  std::vector<std::string> exported_variables;
+  UnitSource source;                       // With all of the user's files.
+  std::vector<std::string> respelt_files;  // Clang can read those only with the text in `source`.
 };
 
-// `command` would have clang++ read the unit. `build_options` are nvcc's, of which the newest
-// architecture counts that a device of `capability` runs. Throws kCompile with Clang's diagnostics.
-SAREK_API DeviceCode lower_device_code(const std::vector<std::string>& command,
-                                       const std::string& build_options, int capability);
+struct DeviceCode {
+  std::string ir_text;
+  std::vector<UnitCode> units;
+};
+
+// The units may use each other's functions and variables. Of several architectures, the newest
+// counts that a device of `capability` runs. Throws kCompile with Clang's diagnostics.
+SAREK_API DeviceCode lower_device_code(const std::vector<UnitSource>& units, int capability);
 
 }  // namespace sarek::tooling

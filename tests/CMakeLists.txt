@@ -68,10 +68,8 @@ set(with_doubles "Doubles/*:CudaDouble.*:Devices/Processes.*")
 sarek_discover_tests(sarek_tests -${with_doubles} SAREK_DEVICE=cpu ${counted})
 sarek_discover_tests(sarek_tests ${with_doubles} ${counted} LD_LIBRARY_PATH=${SAREK_DOUBLES})
 
-string(REGEX MATCH "sanitize" is_sanitized "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_RELEASE}")
-
 # It replaces malloc, so it stands alone.
-if(NOT is_sanitized)
+if(NOT SAREK_IS_SANITIZED)
   add_executable(sarek_allocations runtime/allocations_test.cc)
   target_link_libraries(sarek_allocations PRIVATE sarek sarek_test_support GTest::gtest_main)
   sarek_discover_tests(sarek_allocations * SAREK_DEVICE=cpu ${counted})
@@ -104,18 +102,22 @@ if(TARGET sarek_clblast)
   sarek_example_test(RunsCLBlastBetweenFusedKernels
     "4 launches submitted, 2 issued\nx runs from 25 to 25" sarek_clblast)
 endif()
+set(two_ranks ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe --mca btl self,vader --mca plm isolated -n 2)
 if(TARGET sarek_halo AND SAREK_HAS_OPENCL)
   # PoCL offers as many devices as it is asked for.
   sarek_example_test(ExchangesHalosBetweenTwoRanks
     "2 ranks: 40 launches submitted, 20 issued on each\none rank alone agrees, after 0 compilations"
-    env "POCL_DEVICES=pthread pthread" ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe
-    --mca btl self,vader --mca plm isolated -n 2 $<TARGET_FILE:sarek_halo> opencl)
+    env "POCL_DEVICES=pthread pthread" ${two_ranks} $<TARGET_FILE:sarek_halo> opencl)
+endif()
+
+if(TARGET sarek_toolkit)
+  add_subdirectory(compat)
 endif()
 
 add_test(NAME Applications.Agree COMMAND env ${cache} $<TARGET_FILE:sarek_applications>
          --device cpu --parts results --sizes 8 --edge 12 --width 64 --layers 2 --compared-passes 3)
 
-if(SAREK_INSTALL AND NOT is_sanitized)
+if(SAREK_INSTALL AND NOT SAREK_IS_SANITIZED)
   foreach(way install headers debian fetch)
     add_test(NAME Package.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check ${PROJECT_BINARY_DIR} ${way})
   endforeach()

@@ -16,9 +16,8 @@ absl::StatusOr<Translation> translate_instance(const Source& source, const std::
   return translate(source);
 }
 
-absl::StatusOr<DeviceCode> run_device_pass(const std::vector<std::string>& /*command*/,
-                                           const Source& options) {
-  return translate(options).status();
+absl::StatusOr<std::vector<UnitCode>> run_device_pass(std::span<const UnitSource> /*units*/) {
+  return translate({}).status();
 }
 
 std::optional<std::set<std::string>> included_names(const std::string& /*text*/) {

@@ -1,8 +1,10 @@
-// The compiler driver's pass over a whole CUDA translation unit, host code and standard library
-// included. It lowers each kernel instance that the host's pass will register.
+// The compiler driver's pass over whole CUDA translation units, host code and standard library
+// included. It lowers each kernel instance that the host's pass will register. It has no limits on
+// time or memory, as a compiler has none.
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,19 +13,28 @@
 
 namespace sarek::ir {
 
-// All by their mangled names.
-struct DeviceCode {
-  // Their own names are for people, and differ from each other. An error says what Sarek lacks.
-  std::map<std::string, absl::StatusOr<Kernel>> kernels;
-  std::map<std::string, ModuleVariable> variables;
-  // By path: the files that the host's pass must also read with another text. See chevrons.h.
-  std::map<std::string, std::string> respelt_files;
+struct UnitSource {
+  std::vector<std::string> command;  // It would have clang++ read the unit as CUDA.
+  // What the build options set, the working directory, and the texts of any files by their paths.
+  Source options;
 };
 
-// `command` would have clang++ read the unit as CUDA. Of `options`, only what the build options set
-// counts. Fails with Clang's diagnostics. It has no limits on time or memory, as a compiler has
-// none.
-absl::StatusOr<DeviceCode> run_device_pass(const std::vector<std::string>& command,
-                                           const Source& options);
+struct UnitCode {
+  // These three are by mangled name. An error says what Sarek lacks.
+  std::map<std::string, absl::StatusOr<Kernel>> kernels;
+  std::map<std::string, std::string> kernel_names;  // They are for people, and all differ.
+  std::map<std::string, ModuleVariable> variables;
+  // What another unit could name, by mangled name.
+  std::vector<std::string> exported_functions;
+  std::vector<std::string> exported_variables;
+  // The user's files as they were read, by the path at which they were found.
+  std::map<std::string, std::string> files;
+  // Those among them whose text was changed, as the host's pass needs it too. See chevrons.h.
+  std::vector<std::string> respelt_files;
+};
+
+// Each unit's kernels may use what the others export. Variables of one name are one, in all of the
+// results. Fails with Clang's diagnostics.
+absl::StatusOr<std::vector<UnitCode>> run_device_pass(std::span<const UnitSource> units);
 
 }  // namespace sarek::ir

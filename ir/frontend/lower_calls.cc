@@ -23,6 +23,17 @@ const clang::FunctionDecl* Lowering::function_named_by(const clang::Expr& whole)
   return variable->isConstexpr() ? function_named_by(*variable->getInit()) : nullptr;
 }
 
+const clang::FunctionDecl* Lowering::definition_of(const clang::FunctionDecl& function) const {
+  if (!function.hasBody() && options_.fetch_definition) options_.fetch_definition(function);
+  const clang::FunctionDecl* definition = nullptr;
+  if (!function.hasBody(definition) || definition->getBody() == nullptr) {
+    refuse(absl::StrCat(
+        llvm::isa<clang::CXXConstructorDecl>(function) ? "the constructor '" : "the function '",
+        name_of(function), "' without its definition"));
+  }
+  return definition;
+}
+
 Expr Lowering::scalar_call(const clang::CallExpr& expr, bool wants_address) {
   if (is_intrinsic(expr)) {
     const Operands result = intrinsic(expr);
@@ -85,9 +96,7 @@ void Lowering::call(const clang::CallExpr& expr, const std::optional<Place>& res
     if (result) write(*result, address_of(to));
     return;
   }
-  const clang::FunctionDecl* definition = nullptr;
-  if (!callee->hasBody(definition) || definition->getBody() == nullptr)
-    refuse("the function '" + name_of(*callee) + "' without its definition");
+  const clang::FunctionDecl* definition = definition_of(*callee);
   if (const auto* member = dyn_cast<clang::MemberExpr>(expr.getCallee()->IgnoreParenImpCasts());
       member != nullptr && object == nullptr && member->getBase()->HasSideEffects(context_))
     discard(member->getBase());  // Of a static function.
@@ -161,9 +170,7 @@ void Lowering::construct(const Place& place, const clang::CXXConstructExpr& expr
     if (expr.getNumArgs() == 1) initialise(place, *expr.getArg(0));
     return;
   }
-  const clang::FunctionDecl* definition = nullptr;
-  if (!constructor.hasBody(definition) || definition->getBody() == nullptr)
-    refuse("the constructor '" + name_of(constructor) + "' without its definition");
+  const clang::FunctionDecl* definition = definition_of(constructor);
   const Expr self = out_.hold(address_of(place));
   bind_arguments(*definition, {expr.getArgs(), expr.getNumArgs()});
   inline_body({definition, out_.new_label(), std::nullopt, false, self});
@@ -172,9 +179,7 @@ void Lowering::construct(const Place& place, const clang::CXXConstructExpr& expr
 // It gets the arguments of the constructor that is running.
 void Lowering::inherit_constructor(const Place& place,
                                    const clang::CXXInheritedCtorInitExpr& expr) {
-  const clang::FunctionDecl* definition = nullptr;
-  if (!expr.getConstructor()->hasBody(definition) || definition->getBody() == nullptr)
-    refuse("the constructor '" + name_of(*expr.getConstructor()) + "' without its definition");
+  const clang::FunctionDecl* definition = definition_of(*expr.getConstructor());
   for (unsigned i = 0; i < definition->getNumParams(); ++i) {
     const Place given = places_.at(frames_.back().function->getParamDecl(i));
     if (given.type->isFunctionType() || given.type->isFunctionPointerType())

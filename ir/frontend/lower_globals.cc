@@ -26,9 +26,10 @@ std::string key_of(const ModuleVariable& variable) { return "variable " + variab
 
 }  // namespace
 
-ModuleVariable Lowering::module_variable(const clang::VarDecl& declaration) {
+ModuleVariable Lowering::module_variable(const clang::VarDecl& declaration,
+                                         const LoweringOptions& options) {
   Owners none;
-  return Lowering(declaration.getASTContext(), none).image_of(declaration).object.variable;
+  return Lowering(declaration.getASTContext(), none, options).image_of(declaration).object.variable;
 }
 
 // `parameter` counts only the first time.

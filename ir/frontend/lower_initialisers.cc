@@ -250,9 +250,12 @@ class Lowering::Encoder {
 };
 
 std::string Lowering::variable_name(const clang::VarDecl& declaration) const {
+  const std::string unit = options_.unit_of && !declaration.isExternallyVisible()
+                               ? absl::StrCat(" of unit ", options_.unit_of(declaration))
+                               : "";
   std::string name = name_of(declaration);
   const auto* function = llvm::dyn_cast<clang::FunctionDecl>(declaration.getDeclContext());
-  if (function == nullptr) return name;
+  if (function == nullptr) return name + unit;
   // It must tell instances, overloads and blocks apart, and stay the same in each parse.
   const auto earlier =
       std::count_if(function->decls_begin(),
@@ -260,11 +263,13 @@ std::string Lowering::variable_name(const clang::VarDecl& declaration) const {
                     [](const clang::Decl* other) { return llvm::isa<clang::VarDecl>(other); });
   name = context_.getLangOpts().CPlusPlus ? clang::ASTNameGenerator(context_).getName(&declaration)
                                           : absl::StrCat(name_of(*function), "::", name);
-  return absl::StrCat(name, " ", earlier);
+  return absl::StrCat(name, " ", earlier, unit);
 }
 
 Lowering::Image Lowering::image_of(const clang::VarDecl& declaration) const {
   const std::string name = variable_name(declaration);
+  if (declaration.hasDefinition() == clang::VarDecl::DeclarationOnly && options_.fetch_definition)
+    options_.fetch_definition(declaration);
   const clang::VarDecl* defining = &declaration;
   const clang::Expr* initialiser = declaration.getAnyInitializer(defining);
   if (initialiser == nullptr && declaration.hasDefinition() == clang::VarDecl::DeclarationOnly)

@@ -45,6 +45,10 @@ struct LoweringOptions {
   FastMath fast_math;
   bool has_fma = true;
   std::function<bool(const clang::FunctionDecl&)> has_error = nullptr;
+  // These are for linked units. The first may bring the definition of a function or variable from
+  // another. The second tells apart the variables that each unit has to itself.
+  std::function<void(const clang::NamedDecl&)> fetch_definition = nullptr;
+  std::function<int(const clang::VarDecl&)> unit_of = nullptr;
 };
 
 class Lowering {
@@ -53,7 +57,8 @@ class Lowering {
   static Kernel lower(const clang::FunctionDecl& function, const LoweringOptions& options);
   // Only its parameters.
   static Kernel signature(const clang::FunctionDecl& function);
-  static ModuleVariable module_variable(const clang::VarDecl& declaration);
+  static ModuleVariable module_variable(const clang::VarDecl& declaration,
+                                        const LoweringOptions& options = {});
 
   // With a template's arguments.
   static std::string name_of(const clang::NamedDecl& declaration);
@@ -277,6 +282,7 @@ class Lowering {
   // `wants_address` of what a returned reference refers to.
   void call(const clang::CallExpr& expr, const std::optional<Place>& result,
             bool wants_address = false);
+  const clang::FunctionDecl* definition_of(const clang::FunctionDecl& function) const;
   const clang::FunctionDecl* function_named_by(const clang::Expr& whole) const;
   Expr scalar_call(const clang::CallExpr& expr, bool wants_address);
   void construct(const Place& place, const clang::CXXConstructExpr& expr);

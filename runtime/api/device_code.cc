@@ -1,5 +1,6 @@
 // The compiler driver's way into the front end.
 #include <algorithm>
+#include <deque>
 
 #include "ir/frontend/build_options.h"
 #include "ir/frontend/device_pass.h"
@@ -11,9 +12,9 @@ namespace sarek::tooling {
 namespace {
 
 // IR text has variables only as parameters, and the host may name one that no kernel uses.
-ir::Kernel holder_of_variables(const ir::DeviceCode& code) {
+ir::Kernel holder_of_variables(const ir::UnitCode& code, size_t index) {
   ir::Kernel holder;
-  holder.name = "<variables>";
+  holder.name = absl::StrCat("<variables of unit ", index, ">");
   for (const auto& [symbol, variable] : code.variables) {
     // Its targets would have to come, too. A kernel that uses it has them.
     if (variable.relocations.empty())
@@ -23,33 +24,48 @@ ir::Kernel holder_of_variables(const ir::DeviceCode& code) {
   return holder;
 }
 
+UnitCode::Kernel facts_of(const std::string& name, const absl::StatusOr<ir::Kernel>& kernel) {
+  if (!kernel.ok()) return {name, std::string(kernel.status().message())};
+  return {name,
+          "",
+          kernel->static_bytes(ir::AddressSpace::kShared),
+          kernel->static_bytes(ir::AddressSpace::kPrivate),
+          kernel->bounds.max_threads,
+          std::ranges::any_of(kernel->arrays, &ir::Array::is_dynamic)};
+}
+
 }  // namespace
 
-DeviceCode lower_device_code(const std::vector<std::string>& command,
-                             const std::string& build_options, int capability) {
-  ir::Source options;
-  options.device.architecture = capability;
-  detail::check(ir::add_build_options(build_options, options));
-  const ir::DeviceCode lowered = detail::value_or_throw(ir::run_device_pass(command, options));
-  DeviceCode code;
-  code.architecture = options.architecture != 0 ? options.architecture : ir::kPortableArchitecture;
-  code.respelt_files = lowered.respelt_files;
-  const ir::Kernel holder = holder_of_variables(lowered);
-  std::vector<const ir::Kernel*> kernels = {&holder};
-  for (const auto& [symbol, kernel] : lowered.kernels) {
-    if (!kernel.ok()) {
-      code.kernels[symbol].refusal = std::string(kernel.status().message());
-      continue;
-    }
-    kernels.push_back(&*kernel);
-    code.kernels[symbol] = {kernel->name,
-                            "",
-                            kernel->static_bytes(ir::AddressSpace::kShared),
-                            kernel->static_bytes(ir::AddressSpace::kPrivate),
-                            kernel->bounds.max_threads,
-                            std::ranges::any_of(kernel->arrays, &ir::Array::is_dynamic)};
+DeviceCode lower_device_code(const std::vector<UnitSource>& units, int capability) {
+  std::vector<ir::UnitSource> sources;
+  for (const UnitSource& unit : units) {
+    ir::Source& options = sources.emplace_back(ir::UnitSource{unit.command, {}}).options;
+    options.headers = unit.files;
+    options.working_directory = unit.working_directory;
+    options.device.architecture = capability;
+    detail::check(ir::add_build_options(unit.build_options, options));
+    if (options.architecture == 0) options.architecture = ir::kPortableArchitecture;
   }
-  for (const auto& [symbol, variable] : lowered.variables) code.variables[symbol] = variable.name;
+  std::vector<ir::UnitCode> lowered = detail::value_or_throw(ir::run_device_pass(sources));
+  DeviceCode code;
+  std::deque<ir::Kernel> holders;
+  std::vector<const ir::Kernel*> kernels;
+  for (size_t index = 0; index < lowered.size(); ++index) {
+    ir::UnitCode& own = lowered[index];
+    UnitCode& unit = code.units.emplace_back();
+    kernels.push_back(&holders.emplace_back(holder_of_variables(own, index)));
+    for (const auto& [symbol, kernel] : own.kernels) {
+      unit.kernels[symbol] = facts_of(own.kernel_names.at(symbol), kernel);
+      if (kernel.ok()) kernels.push_back(&*kernel);
+    }
+    for (const auto& [symbol, variable] : own.variables) unit.variables[symbol] = variable.name;
+    unit.architecture = sources[index].options.architecture;
+    unit.exports_functions = !own.exported_functions.empty();
+    unit.exported_variables = std::move(own.exported_variables);
+    unit.source = units[index];
+    unit.source.files = std::move(own.files);
+    unit.respelt_files = std::move(own.respelt_files);
+  }
   code.ir_text = ir::print(kernels);
   return code;
 }

@@ -54,17 +54,19 @@ std::chrono::duration<double> Event::since(const Event& earlier) const {
   for (const Event* event : {&earlier, this}) {
     if (!event->state_ || !event->state_->completion ||
         event->state_->completion->fencing != detail::Completion::Fencing::kTimed)
-      detail::fail(ErrorCode::kInvalidArgument, "only events from Queue::timestamp() have a time");
+      detail::fail(ErrorCode::kInvalidArgument,
+                   "only events from Queue::timestamp() and mark() have a time");
   }
   if (state_->device != earlier.state_->device)
     detail::fail(ErrorCode::kInvalidArgument, "the two events belong to different devices");
   for (const Event* event : {&earlier, this}) {
     event->wait();
-    detail::check(
-        event->state_->completion->fence->wait());  // Its fault may have been reported already.
+    const auto& fence = event->state_->completion->fence;
+    if (!fence) detail::fail(ErrorCode::kOutOfMemory, "the host had no memory to take the time");
+    detail::check(fence->wait());  // Its fault may have been reported already.
   }
   return std::chrono::duration<double>(detail::value_or_throw(
-      state_->completion->fence->seconds_since(*earlier.state_->completion->fence)));
+      detail::seconds_between(*earlier.state_->completion, *state_->completion)));
 }
 
 HostEvent::HostEvent(const Device& device)

@@ -222,7 +222,8 @@ void Queue::finish() {
 
 bool Queue::has_visible_work() const { return state().has_visible_work(); }
 
-Event Queue::timestamp() { return Event(uncaptured("take a timestamp", false).timestamp()); }
+Event Queue::timestamp() { return Event(uncaptured("take a timestamp", false).timestamp(true)); }
+Event Queue::mark() { return Event(uncaptured("take a timestamp", false).timestamp(false)); }
 Event Queue::record() { return Event(uncaptured("record an event", false).record()); }
 
 Batch Queue::batch() { return Batch(state().shared_from_this()); }

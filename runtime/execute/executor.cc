@@ -75,8 +75,10 @@ void Executor::run_alone(const jit::Launch& launch) {
 }
 
 void Executor::run_members(const PlanNode& node, uint64_t members) {
-  for (; members != 0; members &= members - 1)
+  for (; members != 0; members &= members - 1) {
     run_alone(*node.group.members[std::countr_zero(members)]);
+    if (marks.lies_within_fusion()) marks.end_member();
+  }
 }
 
 void Executor::record_failure(PlanNode& node, const absl::Status& cause) {
@@ -127,7 +129,7 @@ void Executor::run(const std::shared_ptr<PlanNode>& node) {
     if (const absl::Status status = device_.verify(stream, *node); !status.ok())
       record_failure(*node, status);
   }
-  if (node->unfused && node->fusion) return run_unfused();
+  if (node->fusion ? node->unfused.has_value() : marks.lies_within_fusion()) return run_unfused();
   const jit::Trial::Round round = node->is_on_trial()
                                       ? node->trial->next(jit::thread_count_of(node->group.members))
                                       : jit::Trial::Round{true, false};
@@ -178,10 +180,12 @@ void Executor::advance() {
   }
   stream.advance_to(pending_.empty() ? horizon_
                                      : std::min(horizon_, pending_.front()->position - 1));
+  if (!marks.empty()) marks.stamp();
 }
 
 void Executor::complete(Command& command) {
   Completion& completion = *command.completion;
+  marks.end_fusion();
   command.is_issued = true;  // Even if the action throws.
   if (const auto action = std::exchange(completion.action, nullptr))
     completion.status = action(*this, command);
@@ -193,6 +197,14 @@ void Executor::complete(Command& command) {
   const bool is_timed = completion.fencing == Completion::Fencing::kTimed;
   if (is_timed || (completion.fencing == Completion::Fencing::kPlain && !stream.is_synchronous()))
     completion.fence = stream.end_epoch(is_timed);
+}
+
+void Executor::note_fusion(DependenceGraph::Commands commands, Nodes nodes) {
+  std::vector<uint64_t> positions;
+  for (const std::shared_ptr<PlanNode>& node : nodes) {
+    for (const uint32_t index : node->commands) positions.push_back(commands[index]->position);
+  }
+  marks.begin_fusion(std::move(positions));
 }
 
 void Executor::issue_as_it_is(Command& command) {
@@ -232,7 +244,11 @@ void Executor::issue(DependenceGraph::Commands commands, const PlanScope& scope,
         continue;
       }
       if (i >= done) {
+        if (const PlanBands::Placed* placed = marks.empty() ? nullptr : plan->bands().at(node))
+          note_fusion(commands,
+                      nodes.subspan(i, std::min<size_t>(placed->band->count, nodes.size() - i)));
         const size_t in_band = run_band(*plan, nodes.subspan(i));
+        if (in_band == 0 && !marks.empty()) note_fusion(commands, nodes.subspan(i, 1));
         done = i + std::max<size_t>(in_band, 1);
         for (const std::shared_ptr<PlanNode>& own : nodes.subspan(i, done - i)) {
           for (const uint32_t index : own->commands) commands[index]->is_issued = true;

@@ -9,6 +9,7 @@
 #include "jit/fusion/explain.h"
 #include "runtime/execute/device_state.h"
 #include "runtime/execute/stopwatch.h"
+#include "runtime/execute/time_marks.h"
 #include "runtime/schedule/plan_cache.h"
 #include "sarek/queue.h"
 
@@ -27,6 +28,11 @@ struct Completion {
   // Set by the time that it is issued.
   absl::Status status = {};
   EpochStream::Fence fence = nullptr;  // Null if the work is over.
+  // A mark's moment is before its fence, by the time that its work was held back, and by a share of
+  // the fusion that it lies in.
+  double held_seconds = 0;
+  EpochStream::Fence fusion_start = nullptr;
+  double share_after = 0;
   bool is_issued SAREK_SCHEDULED = false;
   bool is_deferred SAREK_SCHEDULED =
       false;  // Its caller has gone, so an error is for the next wait.
@@ -70,6 +76,7 @@ class Executor {
   void end_turn();
 
   EpochStream stream;
+  TimeMarks marks{stream};
   Report report;
 
  private:
@@ -95,6 +102,7 @@ class Executor {
   size_t run_recording(Nodes nodes, Replay& replay);
   void note_issue(PlanNode& node);
 
+  void note_fusion(DependenceGraph::Commands commands, Nodes nodes);
   void issue_as_it_is(Command& command);
   void complete(Command& command);
   void release(Command& command);

@@ -97,8 +97,13 @@ void QueueState::issue_once(ScheduleLock& lock, const Goal& goal) {
   const uint64_t horizon =
       count < window_.size() ? std::min(limit, window_[count].position - 1) : limit;
   const uint64_t releases = Allocation::release_count();
-  with_turn(
-      lock, [&](Executor& executor) { executor.issue(in_turn_, scope, horizon, releases); }, count);
+  const auto work = [&](Executor& executor) {
+    const bool has_marks = !executor.marks.empty();
+    if (has_marks) executor.marks.begin_turn();
+    executor.issue(in_turn_, scope, horizon, releases);
+    if (has_marks) executor.marks.end_turn();
+  };
+  with_turn(lock, work, count);
 }
 
 // The work may issue the first `commands` of the window.

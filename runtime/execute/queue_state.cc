@@ -173,10 +173,19 @@ absl::StatusOr<EventState> QueueState::transfer(const ViewUse& use, HostSide hos
   return event;
 }
 
-EventState QueueState::timestamp() {
+EventState QueueState::timestamp(bool ends_fusion) {
   EventState event{device_, shared_from_this(), {}, std::make_shared<Completion>()};
   event.completion->fencing = Completion::Fencing::kTimed;
   ScheduleLock lock(device_->schedule_mutex);
+  // Otherwise nothing would stamp it, or nothing could fuse across it anyway.
+  if (!ends_fusion && !window_.empty() && waits_.empty() && !is_turn_taken_) {
+    event.goal = everything();
+    executor_.marks.add(last_position_, event.completion);
+    // Its time would include all the time for which its work is held back.
+    if (!executor_.stream.is_synchronous()) last_visible_ = last_position_;
+    if (timer_.sleeps) arm_timer();
+    return event;
+  }
   event.goal = push_access(Command::Kind::kBarrier, {}, event.completion);
   if (!try_to_issue(lock, event.goal)) defer(lock, event.goal);
   return event;

@@ -71,7 +71,7 @@ class QueueState final : public jit::Unfinished, public std::enable_shared_from_
   void discard(jit::View view);
   // Issues what the transfer depends on. Unless `waits`, kernels are left to the queue's thread.
   absl::StatusOr<EventState> transfer(const ViewUse& use, HostSide host, bool waits);
-  EventState timestamp();
+  EventState timestamp(bool ends_fusion);
   EventState record();
   // Later commands wait for an event of this device.
   void wait_for(const EventState& event);

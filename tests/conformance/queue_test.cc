@@ -333,6 +333,25 @@ TEST_F(Queues, TimestampsAreOrderedAndNothingFusesAcrossThem) {
   EXPECT_THAT(queue.read(x), ElementsAre(3, 4, 5, 6));
 }
 
+TEST_F(Queues, MarksEndNoFusionAndShareItsTime) {
+  const Batch batch = queue.batch();
+  const Event start = queue.mark();
+  queue.launch(bump, four, x, 1);
+  EXPECT_FALSE(queue.has_visible_work());
+  const Event middle = queue.mark();
+  queue.launch(bump, four, x, 1);
+  const Event end = queue.mark();
+  EXPECT_EQ(issued(), 0U);
+  const double whole = end.since(start).count();
+  EXPECT_EQ(issued(), device.fusion_available() ? 1U : 2U);
+  EXPECT_NEAR(middle.since(start).count() + end.since(middle).count(), whole, 1e-5 + whole / 1000);
+  if (!is_described_as("rusticl 22.")) {
+    EXPECT_GT(middle.since(start).count(), 0);
+    EXPECT_GT(end.since(middle).count(), 0);
+  }
+  EXPECT_THAT(queue.read(x), ElementsAre(3, 4, 5, 6));
+}
+
 TEST_F(Queues, AnEventMayBeTheLastOwnerOfItsDevice) {
   const auto make = [] { return Queue(Device::open()).timestamp(); };
   Event event = make();

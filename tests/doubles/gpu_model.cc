@@ -1,5 +1,7 @@
 #include "tests/doubles/gpu_model.h"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <bit>
 #include <chrono>
@@ -49,6 +51,8 @@ GpuModel& GpuModel::get() {
 }
 
 GpuModel::~GpuModel() {
+  // A CUDA program keeps its devices to the end.
+  if (dlsym(RTLD_DEFAULT, "__cudaSarekFinishVisibleWork") != nullptr) return;
   for (int device = 0; device < kDeviceCount; ++device) require_nothing_left(device);
 }
 

@@ -194,7 +194,7 @@ class SAREK_API Event {
   bool done() const;
   void wait() const;
 
-  // The device's time between two events from Queue::timestamp(), on one device. Waits for both.
+  // The device's time between two events from timestamp() or mark(), on one device. Waits for both.
   std::chrono::duration<double> since(const Event& earlier) const;
 
  private:
@@ -336,6 +336,8 @@ class SAREK_API Queue {
   Event record();
   // Issues everything, so nothing fuses across it.
   Event timestamp();
+  // A timestamp that issues nothing. Within a fusion, each member counts for an equal share.
+  Event mark();
   [[nodiscard]] Batch batch();
   QueueStatistics statistics() const;
 

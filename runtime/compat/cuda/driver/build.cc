@@ -11,7 +11,8 @@
 #include <iostream>
 #include <sstream>
 
-#include "runtime/compat/cuda/image.h"
+#include "absl/strings/str_format.h"
+#include "runtime/compat/cuda/driver/images.h"
 
 namespace sarek::cuda {
 namespace {
@@ -56,9 +57,6 @@ class Build {
   bool run() {
     if (request_.is_verbose) describe_toolkit();
     if (request_.inputs.empty()) refuse("no input files; --help lists the options");
-    if (request_.phase == Request::Phase::kDeviceLink)
-      return execute(
-          {request_.host_compiler, "-c", "-x", "c", "/dev/null", "-o", output_or("a_dlink.o")});
     const bool stops_early = request_.phase >= Request::Phase::kCompile;
     if (stops_early && !request_.output.empty() && request_.inputs.size() > 1)
       refuse("-o with -c takes one input file, and not ", request_.inputs.size());
@@ -75,7 +73,12 @@ class Build {
       if (!request_.is_dry) fs::remove(output_or("a.a"));
       return execute(Words{"ar", "qcs", output_or("a.a")} + objects);
     }
-    return stops_early || link(objects);
+    if (stops_early) return true;
+    const std::optional<Image> linked =
+        request_.is_dry ? std::nullopt : link_units(request_, objects);
+    if (request_.phase == Request::Phase::kDeviceLink) return embed(linked, output_or("a_dlink.o"));
+    if (linked && !embed(linked, objects.emplace_back(scratch_file(".o")))) return false;
+    return link(objects);
   }
 
  private:
@@ -143,8 +146,8 @@ class Build {
       refuse("host code needs Clang 19 at " SAREK_CLANG ", which Debian's clang-19 has");
     // The built-in headers need C++14. With the path, Clang does not look for NVIDIA's toolkit.
     return Words{SAREK_CLANG, absl::StrCat("-std=gnu++", std::max(14, request_.standard)),
-                 "-nocudainc", "-nocudalib", "--cuda-path=" + scratch_.string(), "-D__CUDACC__",
-                 "-include", toolkit_ / "include/sarek_unit.h",
+                 "-nocudainc", "-nocudalib", "--cuda-path=/dev/null", "-D__CUDACC__", "-include",
+                 toolkit_ / "include/sarek_unit.h",
                  // The version selects the calls by which an object registers and launches its
                  // kernels.
                  "-Xclang", absl::StrCat("-target-sdk-version=", kCudaMajor, ".0"),
@@ -164,33 +167,6 @@ class Build {
                  source};
   }
 
-  // Gives the options with which the host's pass takes its results, or nothing after an error.
-  std::optional<Words> lower(const fs::path& source) {
-    tooling::DeviceCode code;
-    try {
-      code = tooling::lower_device_code(clang_command(source), request_.device_options,
-                                        kNominalCapability);
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::kCompile) throw;
-      std::cerr << error.what();
-      return std::nullopt;
-    }
-    if (request_.is_verbose)
-      std::cerr << "#$ (lowered in this process) -arch compute_" << code.architecture << " "
-                << source << "\n";
-    for (const auto& [symbol, kernel] : code.kernels) {
-      if (kernel.refusal.empty() || request_.hides_warnings) continue;
-      if (request_.refuses_warnings) refuse(kernel.refusal);
-      std::cerr << "sarek-nvcc: warning: " << kernel.refusal << "; a launch of it will fail\n";
-    }
-    Words options = {"-Xclang", "-fcuda-include-gpubinary", "-Xclang",
-                     write_scratch_file(write_image(code))};
-    for (const auto& [path, text] : code.respelt_files)
-      options = options +
-                Words{"-Xclang", "-remap-file", "-Xclang", path + ";" + write_scratch_file(text)};
-    return options;
-  }
-
   bool compile(const fs::path& source, SourceKind language, const std::string& object) {
     const bool preprocesses = request_.phase == Request::Phase::kPreprocess;
     const Words ending =
@@ -204,10 +180,44 @@ class Build {
       return execute(Words{request_.host_compiler} + common_options() + dialect + Words{source} +
                      ending);
     }
-    const std::optional<Words> lowered = preprocesses || request_.is_dry ? Words{} : lower(source);
     // Programs check their kernels with integers that overflow, and GCC lets more of them get away.
-    return lowered && execute(clang_command(source) + *lowered +
-                              Words{"--cuda-host-only", "-fwrapv"} + ending);
+    Words host_pass = clang_command(source) + Words{"--cuda-host-only", "-fwrapv"} + ending;
+    if (preprocesses || request_.is_dry) return execute(host_pass);
+    const Image image = lower_unit(request_, clang_command(source));
+    const std::string embedded = write_scratch_file(write_image(to_embed(image)));
+    const tooling::UnitCode& unit = image.code.units.front();
+    if (request_.is_verbose)
+      std::cerr << "#$ (lowered in this process) -arch compute_" << unit.architecture << " "
+                << source << "\n";
+    host_pass = host_pass + Words{"-Xclang", "-fcuda-include-gpubinary", "-Xclang", embedded};
+    for (const std::string& path : unit.respelt_files)
+      host_pass = host_pass + Words{"-Xclang", "-remap-file", "-Xclang",
+                                    path + ";" + write_scratch_file(unit.source.files.at(path))};
+    if (!execute(host_pass)) return false;
+    if (image.unit_ids.empty()) return true;
+    Words exporting = {"objcopy", object};
+    // Clang embeds nothing in a unit that has nothing to register.
+    if (unit.kernels.empty()) exporting.push_back("--add-section=.sarek_unit=" + embedded);
+    // It keeps a variable's stand-in to its unit, but another's host code may name it.
+    for (const std::string& symbol : unit.exported_variables)
+      exporting.push_back("--globalize-symbol=" + symbol);
+    return execute(exporting);
+  }
+
+  // Makes an object that registers the linked image, if there is one.
+  bool embed(const std::optional<Image>& linked, const std::string& object) {
+    std::string text;
+    if (linked) {
+      text = "static const char image[] = \"";
+      for (const unsigned char byte : write_image(*linked))
+        absl::StrAppendFormat(&text, "\\%03o", byte);
+      text +=
+          "\";\nvoid __cudaSarekRegisterLinkedImage(const char*);\n"
+          "__attribute__((constructor(101))) static void start(void) { "
+          "__cudaSarekRegisterLinkedImage(image); }\n";
+    }
+    return execute(
+        {request_.host_compiler, "-c", "-fPIC", "-x", "c", write_scratch_file(text), "-o", object});
   }
 
   bool link(const Words& objects) const {
@@ -238,6 +248,14 @@ class Build {
 
 }  // namespace
 
-bool build(const Request& request) { return Build(request).run(); }
+bool build(const Request& request) {
+  try {
+    return Build(request).run();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kCompile) throw;
+    std::cerr << error.what();
+    return false;
+  }
+}
 
 }  // namespace sarek::cuda

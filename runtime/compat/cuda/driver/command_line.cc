@@ -216,7 +216,8 @@ const std::vector<Option>& options() {
        }},
       {"-rdc", "--relocatable-device-code", kOne,
        [](const Given& g) {
-         if (g.choice<bool>({{"false", false}, {"true", true}})) g.parser.define("__CUDACC_RDC__");
+         g.request.is_relocatable = g.choice<bool>({{"false", false}, {"true", true}});
+         if (g.request.is_relocatable) g.parser.define("__CUDACC_RDC__");
        }},
       {"-extended-lambda", "--extended-lambda", kNone,
        [](const Given& g) { g.parser.define("__CUDACC_EXTENDED_LAMBDA__"); }},

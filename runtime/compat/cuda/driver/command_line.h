@@ -45,6 +45,7 @@ struct Request {
   Words host_options;        // What -Xcompiler gave. The linker gets them, too.
   Words linker_options;
   std::string device_options;  // As ModuleOptions::build_options.
+  bool is_relocatable = false;
   bool links_runtime = true;
   bool refuses_warnings = false;
   bool hides_warnings = false;

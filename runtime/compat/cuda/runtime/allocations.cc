@@ -56,7 +56,7 @@ size_t product_of(size_t a, size_t b) {
   return __builtin_mul_overflow(a, b, &product) ? SIZE_MAX : product;
 }
 
-// Sizes are rounded up as on a GPU, where a kernel may then overrun a little without harm.
+// On a GPU a kernel may overrun a little without harm, and programs do.
 void* allocate(Context& context, Kind kind, size_t bytes) {
   context.check_sticky_error();
   if (bytes == 0) return nullptr;
@@ -64,7 +64,7 @@ void* allocate(Context& context, Kind kind, size_t bytes) {
     fail(cudaErrorMemoryAllocation, "the device has ", context.device.info().memory_bytes,
          " bytes, and not ", bytes);
   const Buffer<std::byte> buffer = context.device.alloc<std::byte>(
-      rounded_up(bytes),
+      rounded_up(bytes) + kPitchAlignment,
       kind == Kind::kDevice ? Placement::kFixedAddress : Placement::kHostVisible);
   return note(kind, bytes, {&context, buffer, static_cast<std::byte*>(buffer.host_pointer())});
 }

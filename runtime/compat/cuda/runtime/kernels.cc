@@ -3,92 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <list>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
-#include "runtime/compat/cuda/image.h"
 #include "runtime/compat/cuda/runtime/allocations.h"
 
 namespace sarek::cuda {
 namespace {
 
-using Facts = tooling::DeviceCode::Kernel;
-
-struct LoadedKernel {
-  Kernel kernel;
-  Facts facts;
-};
-
-// Of one translation unit. It is never destroyed.
-struct Unit {
-  explicit Unit(const char* embedded) : image(embedded) {}
-
-  const char* const image;
-  std::mutex loading;  // Guards the rest. It is never taken under table_mutex().
-  std::optional<tooling::DeviceCode> code;
-  std::map<const Context*, Module> modules;
-};
-
-struct Symbol {
-  Unit* unit;
-  const char* name;  // Mangled.
-};
-
-// table_mutex() guards it.
-struct Registry {
-  std::list<Unit> units;
-  absl::flat_hash_map<const void*, Symbol> symbols;
-  absl::flat_hash_map<std::pair<const void*, const Context*>, std::unique_ptr<const LoadedKernel>>
-      kernels;
-};
-
-Registry& registry() {
-  static auto* const all = new Registry;
-  return *all;
-}
-
-Symbol find_symbol(const void* stand_in, cudaError_t otherwise, const char* what) {
-  const std::lock_guard lock(table_mutex());
-  const auto found = registry().symbols.find(stand_in);
-  if (found == registry().symbols.end())
-    fail(otherwise, "that is no ", what, " that sarek-nvcc has compiled");
-  return found->second;
-}
-
-// With the unit's mutex.
-const Module& load(Unit& unit, Context& context) {
-  if (!unit.code) unit.code = read_image(unit.image);
-  if (!unit.code)
-    fail(cudaErrorInvalidKernelImage, "its object file is damaged, or is not from sarek-nvcc");
-  if (!unit.modules.contains(&context))
-    unit.modules.emplace(&context, context.device.load_source(unit.code->ir_text, Language::kIr));
-  return unit.modules.at(&context);
-}
-
-// It lasts until its module is unloaded.
-const LoadedKernel& find_kernel(Context& context, const void* stub) {
-  {
-    const std::lock_guard lock(table_mutex());
-    if (const auto known = registry().kernels.find(std::pair{stub, &context});
-        known != registry().kernels.end())
-      return *known->second;
-  }
-  const auto [unit, name] = find_symbol(stub, cudaErrorInvalidDeviceFunction, "kernel");
-  const std::lock_guard loading(unit->loading);
-  const Module& module = load(*unit, context);
-  const auto facts = unit->code->kernels.find(name);
-  if (facts == unit->code->kernels.end())
-    fail(cudaErrorInvalidDeviceFunction, "only the host's pass saw the kernel ", name,
-         ", so __CUDA_ARCH__ hides it or its launch");
-  if (!facts->second.refusal.empty()) fail(cudaErrorNoKernelImageForDevice, facts->second.refusal);
-  auto loaded =
-      std::make_unique<const LoadedKernel>(LoadedKernel{module[facts->second.name], facts->second});
-  const std::lock_guard lock(table_mutex());
-  return *registry()
-              .kernels.try_emplace(std::pair{stub, &context}, std::move(loaded))
-              .first->second;
-}
+using Facts = tooling::UnitCode::Kernel;
 
 uint32_t max_threads_of(const Facts& facts, const DeviceLimits& limits) {
   return facts.max_threads != 0 ? std::min(facts.max_threads, limits.group_threads)
@@ -165,66 +87,7 @@ Operation make_launch(Context& context, const cudaKernelNodeParams& launch) {
   }};
 }
 
-Buffer<std::byte> find_variable(Context& context, const void* symbol) {
-  const auto [unit, name] = find_symbol(symbol, cudaErrorInvalidSymbol, "variable of a device");
-  const std::lock_guard loading(unit->loading);
-  const Module& module = load(*unit, context);
-  const auto variable = unit->code->variables.find(name);
-  if (variable == unit->code->variables.end())
-    fail(cudaErrorInvalidSymbol, "Sarek could not lower the variable ", name);
-  return module.variable<std::byte>(variable->second);
-}
-
-void unload_modules(Context& context) {
-  std::vector<Unit*> units;
-  {
-    const std::lock_guard lock(table_mutex());
-    for (Unit& unit : registry().units) units.push_back(&unit);
-    absl::erase_if(registry().kernels,
-                   [&](const auto& entry) { return entry.first.second == &context; });
-  }
-  for (Unit* unit : units) {
-    const std::lock_guard loading(unit->loading);
-    unit->modules.erase(&context);
-  }
-}
-
 extern "C" {
-
-// Clang's objects call these. NOLINTBEGIN(readability-identifier-naming)
-
-void** __cudaRegisterFatBinary(void* wrapper) {
-  struct Wrapper {
-    int magic;
-    int version;
-    const char* image;
-  };
-  const std::lock_guard lock(table_mutex());
-  return reinterpret_cast<void**>(
-      &registry().units.emplace_back(static_cast<Wrapper*>(wrapper)->image));
-}
-
-void __cudaRegisterFatBinaryEnd(void** /*unit*/) {}
-
-// Another library may come to have the same addresses. The unit keeps its modules for pending work.
-void __cudaUnregisterFatBinary(void** unit) {
-  const std::lock_guard lock(table_mutex());
-  Registry& all = registry();
-  absl::erase_if(all.symbols, [&](const auto& symbol) {
-    return symbol.second.unit == reinterpret_cast<Unit*>(unit);
-  });
-  absl::erase_if(all.kernels,
-                 [&](const auto& entry) { return !all.symbols.contains(entry.first.first); });
-}
-
-void __cudaRegisterFunction(void** unit, const char* stub, char* /*name*/, const char* name) {
-  const std::lock_guard lock(table_mutex());
-  registry().symbols.try_emplace(stub, Symbol{reinterpret_cast<Unit*>(unit), name});
-}
-
-void __cudaRegisterVar(void** unit, char* stand_in, char* address, const char* name) {
-  __cudaRegisterFunction(unit, stand_in, address, name);
-}
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
                                      cudaStream_t stream) {
@@ -237,6 +100,7 @@ unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
 }
 
 // A stub that is called as a function gets no threads, and so its launch fails.
+// NOLINTNEXTLINE(readability-identifier-naming)
 cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_bytes,
                                        cudaStream_t* stream) {
   const Configuration own =
@@ -245,8 +109,6 @@ cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_b
       std::tie(own.grid, own.block, own.shared_bytes, own.stream);
   return cudaSuccess;
 }
-
-// NOLINTEND(readability-identifier-naming)
 
 cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arguments,
                              size_t shared_bytes, cudaStream_t stream) {

@@ -42,7 +42,7 @@ void record(cudaEvent_t handle, cudaStream_t on) {
   point->stream = &stream;
   if (!stream.is_captured())
     stream.with_queue([&](Queue& queue) {
-      point->event.emplace(event->is_timed ? queue.timestamp() : queue.record());
+      point->event.emplace(event->is_timed ? queue.mark() : queue.record());
     });
   const std::lock_guard lock(table_mutex());
   point->capture = stream.capture();
