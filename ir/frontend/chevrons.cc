@@ -1,6 +1,5 @@
 #include "ir/frontend/chevrons.h"
 
-#include <algorithm>
 #include <vector>
 
 #include "clang/Basic/LangOptions.h"
@@ -38,9 +37,11 @@ std::optional<std::string> join_chevrons(llvm::StringRef text) {
     if (count != 3 || tokens[first - 1] == "operator" ||
         (is_open && (end == tokens.size() || tokens[end] != "(")))
       continue;
-    const auto from = joined.begin() + (tokens[first].begin() - text.begin());
-    const auto to = joined.begin() + (tokens[end - 1].end() - text.begin());
-    std::stable_partition(from, to, [&](char letter) { return letter == sign; });
+    // What stood between the signs follows them, so that lines keep their numbers.
+    std::string moved(count, sign);
+    for (size_t at = first + 1; at < end; ++at)
+      moved.append(tokens[at - 1].end(), tokens[at].begin());
+    joined.replace(tokens[first].begin() - text.begin(), moved.size(), moved);
     is_open = !is_open;
   }
   return joined != text ? std::optional(joined) : std::nullopt;

@@ -78,8 +78,8 @@ class DevicePass {
       }
       units_.push_back(*std::move(unit));
     }
-    std::vector<UnitCode> all;
-    for (size_t index = 0; index < units_.size(); ++index) all.push_back(lower(index));
+    std::vector<UnitCode> all(units_.size());
+    for (size_t index = 0; index < units_.size(); ++index) all[index] = lower(index);
     return all;
   }
 

@@ -56,14 +56,14 @@ absl::Status check_raw(const Argument& argument, const KernelParameter& paramete
                                  : absl::OkStatus();
 }
 
-void add_flat(const Argument& argument, std::vector<Argument>& flat) {
+void add_flat(const Argument& argument, Expanded& flat) {
   const Fields* fields = Access::fields(argument);
   if (fields == nullptr) return flat.push_back(argument);
   for (const Argument& part : fields->values) add_flat(part, flat);
 }
 
 absl::Status add_local(ir::SharedOffset role, const Argument& argument, Geometry& geometry,
-                       std::vector<Argument>& flat) {
+                       Expanded& flat) {
   size_t bytes = Access::kind(argument) == ArgumentKind::kLocal ? Access::integer(argument) : 0;
   if (Access::kind(argument) == ArgumentKind::kRaw)
     std::memcpy(&bytes, Access::bytes(argument).data(), sizeof(bytes));
@@ -84,18 +84,30 @@ absl::Status ArgumentBinder::add_raw(const std::byte* bytes) {
   const ir::VarId id = expanded_.size();
   const ir::Type type = kernel_->kernel->ir.variables[id].type;
   ir::Bits bits = 0;
-  std::memcpy(&bits, bytes, type.size());
+  // A copy of unknown length would be a call, and the load after it would stall.
+  if (uint32_t word = 0; type.size() == sizeof word) {
+    std::memcpy(&word, bytes, sizeof word);
+    bits = word;
+  } else if (type.size() == sizeof bits) {
+    std::memcpy(&bits, bytes, sizeof bits);
+  } else {
+    std::memcpy(&bits, bytes, type.size());
+  }
   if (!type.is_pointer()) {
     expanded_.push_back(Access::from_bits(type.is_bool() ? bits != 0 : bits));
   } else if (bits == 0 || !kernel_->kernel->uses[id].mentioned) {
     expanded_.emplace_back(nullptr);
   } else {
-    const std::shared_ptr<BufferOwner> owner = addresses_.find(bits);
+    std::shared_ptr<BufferOwner> owner = addresses_.find(bits);
     if (!owner)
       return refusal(absl::StrFormat("the address %#x is in no buffer of this device", bits));
-    if (bits != owner->address) inner_pointers_.push_back(id);
-    expanded_.emplace_back(
-        found_.emplace_front(Access::make_bytes(owner).view(bits - owner->address)));
+    const uint64_t offset = bits - owner->address;
+    Buffer<std::byte>& found = found_.emplace_back(Access::make_bytes(std::move(owner)));
+    if (offset != 0) {
+      inner_pointers_.push_back(id);
+      found = found.view(offset);
+    }
+    expanded_.emplace_back(found);
   }
   return absl::OkStatus();
 }
@@ -158,7 +170,7 @@ absl::Status ArgumentBinder::expand(const Geometry& asked, Geometry& geometry) {
     kernel_ = &kernel_->with_global_offset();
   }
   const ir::Kernel& source = kernel_->kernel->ir;
-  expanded_.reserve(source.parameters.size());
+  found_.reserve(source.parameters.size());
   for (size_t i = 0; i < declared.size(); ++i) {
     const Argument& argument = arguments_[i];
     absl::Status status = check_raw(argument, declared[i]);
@@ -198,9 +210,11 @@ void ArgumentBinder::start_at_allocations() {
     if (!source.variables[id].type.is_pointer() || source.parameters[id].is_supplied()) continue;
     int64_t offset = 0;
     if (std::ranges::count(inner_pointers_, id) != 0) {
-      const AnyBuffer& inner = *Access::buffer(expanded_[id]);
+      Buffer<std::byte>& inner =
+          found_[static_cast<const Buffer<std::byte>*>(Access::buffer(expanded_[id])) -
+                 found_.data()];
       offset = Access::bytes(inner).begin - Access::owner(inner)->bytes.begin;
-      expanded_[id] = found_.emplace_front(Access::make_bytes(Access::owner(inner)));
+      inner = Access::make_bytes(Access::owner(inner));
     }
     expanded_.emplace_back(offset);
   }

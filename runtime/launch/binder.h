@@ -1,7 +1,6 @@
 // The one way from a call's geometry and arguments to a launch, for queues and submissions alike.
 #pragma once
 
-#include <forward_list>
 #include <span>
 #include <vector>
 
@@ -9,6 +8,8 @@
 #include "runtime/memory/address_map.h"
 
 namespace sarek::detail {
+
+using Expanded = absl::InlinedVector<Argument, 16>;
 
 // For one call. It refers to the arguments that it was given.
 class ArgumentBinder {
@@ -42,9 +43,10 @@ class ArgumentBinder {
   const bool is_recorded_;
   const KernelState* kernel_ = nullptr;
   std::span<const Argument> arguments_;
-  std::vector<Argument> expanded_;  // Holds them, if they are not those that were given.
-  std::forward_list<Buffer<std::byte>> found_;  // By address.
-  std::vector<ir::VarId> inner_pointers_;       // Found ones that are not at their buffer's start.
+  Expanded expanded_;  // Holds them, if they are not those that were given.
+  // By address. It has room for all from the start, since arguments point into it.
+  absl::InlinedVector<Buffer<std::byte>, 8> found_;
+  std::vector<ir::VarId> inner_pointers_;  // Found ones that are not at their buffer's start.
 };
 
 }  // namespace sarek::detail

@@ -42,13 +42,13 @@ std::shared_ptr<BufferOwner> AddressMap::find(uint64_t address) {
   std::shared_ptr<BufferOwner> ending_there;
   const MutexLock lock(mutex_);
   for (auto entry = buffers_.upper_bound(address); entry != buffers_.begin();) {
-    const auto& buffer = seen.emplace_back((--entry)->second.lock());
+    auto& buffer = seen.emplace_back((--entry)->second.lock());
     if (!buffer) {
       entry = buffers_.erase(entry);
       continue;
     }
     const uint64_t end = buffer->address + (buffer->bytes.end - buffer->bytes.begin);
-    if (address < end) return buffer;
+    if (address < end) return std::move(buffer);
     if (address == end) ending_there = buffer;
     if (address - buffer->address > longest_adopted_) break;
   }

@@ -235,6 +235,7 @@ void Context::destroy_stream(cudaStream_t handle) {
 std::vector<Stream*> Context::all_streams() {
   std::vector<Stream*> all;
   const std::lock_guard lock(table_mutex());
+  all.reserve(streams_.size());
   for (Stream& stream : streams_) all.push_back(&stream);
   return all;
 }

@@ -28,7 +28,7 @@ struct Graph {
 
   Graph() = default;
   ~Graph() {
-    for (cudaGraphNode_t node : nodes) Nodes::destroy(node);
+    for (cudaGraphNode_t node : nodes) Nodes::remove(node);
   }
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;

@@ -29,9 +29,15 @@ class Handles {
   }
 
   static void destroy(Handle handle) {
-    const std::shared_ptr<T> last = find(handle);  // It goes after the lock.
+    find(handle);
+    remove(handle);
+  }
+
+  // If it is there. The result lets the object go after the lock.
+  static std::shared_ptr<T> remove(Handle handle) {
     const std::lock_guard lock(table_mutex());
-    table().erase(handle);
+    auto entry = table().extract(handle);
+    return entry ? std::move(entry.mapped()) : nullptr;
   }
 
  private:
