@@ -36,7 +36,7 @@ debian_packages=(dpkg-dev file)
 test_packages=(
   ocl-icd-opencl-dev pocl-opencl-icd mesa-opencl-icd oclgrind
   mesa-vulkan-drivers vulkan-validationlayers
-  libclblast-dev libopenmpi-dev openmpi-bin libthrust-dev git "${debian_packages[@]}"
+  libclblast-dev libopenmpi-dev openmpi-bin libthrust-dev libcu++-dev git "${debian_packages[@]}"
 )
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck python3-pip libomp-19-dev)
 kit_packages=(python3 git ocl-icd-libopencl1 libvulkan1 libegl1)
@@ -193,7 +193,7 @@ tidy_folder() {
 
 case "${1:-}" in
   build)
-    configure libomp-19-dev libthrust-dev
+    configure libomp-19-dev libthrust-dev libcu++-dev
     build sarek_cli sarek_toolkit
     ;;
   demo)

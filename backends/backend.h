@@ -223,6 +223,11 @@ class Device {
                                                      uint64_t /*bytes*/) {
     return not_offered();
   }
+  // Lets kernels reach the host's memory at its own address, while the result lives.
+  virtual absl::StatusOr<std::shared_ptr<void>> map_host_memory(void* /*start*/,
+                                                                uint64_t /*bytes*/) {
+    return not_offered();
+  }
   // Calls `function` in the state that the driver's own users expect, such as a current context.
   virtual absl::Status call_out(absl::FunctionRef<void()> function) {
     function();

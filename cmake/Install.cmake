@@ -39,7 +39,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   # Only sarek-nvcc needs these.
-  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "clang-19, g++, libomp-19-dev, libthrust-dev")
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "clang-19, g++, libomp-19-dev, libthrust-dev, libcu++-dev")
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "ocl-icd-libopencl1, libvulkan1")
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")

@@ -90,10 +90,17 @@ struct UnitCode {
     uint64_t private_bytes = 0;
     uint32_t max_threads = 0;  // Of its launch bounds, or 0.
     bool has_dynamic_shared = false;
+    bool lacks_definition = false;  // That is the refusal, so another unit may lift it.
+  };
+
+  struct ManagedVariable {
+    uint64_t bytes = 0;
+    std::string contents;  // Its first bytes. Zeros follow.
   };
 
   std::map<std::string, Kernel> kernels;
   std::map<std::string, std::string> variables;  // Their names in the IR text.
+  std::map<std::string, ManagedVariable> managed_variables;
   int architecture = 0;
   bool exports_functions = false;
   std::vector<std::string> exported_variables;

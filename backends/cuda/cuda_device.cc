@@ -94,6 +94,9 @@ struct CudaApi {
   SAREK_ENTRY(free, cuMemFree);
   SAREK_ENTRY(host_allocate, cuMemHostAlloc);
   SAREK_ENTRY(host_free, cuMemFreeHost);
+  SAREK_ENTRY(host_register, cuMemHostRegister);
+  SAREK_ENTRY(host_unregister, cuMemHostUnregister);
+  SAREK_ENTRY(host_device_pointer, cuMemHostGetDevicePointer);
   SAREK_ENTRY(get_address_range, cuMemGetAddressRange);
   SAREK_ENTRY(memset_async, cuMemsetD8Async);
   SAREK_ENTRY(copy_to_device_async, cuMemcpyHtoDAsync);

@@ -63,7 +63,6 @@ class ModuleDevice final : public Device {
 
   // With unified addressing, kernels reach mapped memory by the host's address.
   absl::StatusOr<HostVisibleMemory> allocate_host_visible(uint64_t bytes) override {
-    constexpr unsigned kMapped = 2;  // CU_MEMHOSTALLOC_DEVICEMAP and hipHostMallocMapped.
     absl::StatusOr<std::unique_ptr<PinnedMemory>> pinned = allocate_on_host(bytes, kMapped);
     SAREK_TRY(pinned.status());
     std::byte* const data = (*pinned)->data();
@@ -113,6 +112,23 @@ class ModuleDevice final : public Device {
     return ForeignMemory{std::make_shared<Memory>(DeviceAddress{}), first};
   }
 
+  absl::StatusOr<std::shared_ptr<void>> map_host_memory(void* start, uint64_t bytes) override {
+    if constexpr (requires { api_.host_register; }) {
+      const Scope scope(*context_);
+      SAREK_TRY(scope.status);
+      SAREK_TRY(api_.host_register(start, bytes, kMapped));
+      std::shared_ptr<void> mapping(start, [context = context_.get()](void* mapped) {
+        if (const Scope own(*context); own.status.ok())
+          context->api.host_unregister(mapped).IgnoreError();
+      });
+      typename Api::Address address = {};
+      SAREK_TRY(api_.host_device_pointer(&address, start, 0));
+      if (std::bit_cast<void*>(address) == start) return mapping;
+      return absl::UnimplementedError("the driver maps it to another address");
+    }
+    return not_offered();
+  }
+
   absl::Status call_out(absl::FunctionRef<void()> function) override {
     const Scope scope(*context_);
     if (scope.status.ok()) function();
@@ -120,6 +136,9 @@ class ModuleDevice final : public Device {
   }
 
  private:
+  // CU_MEMHOSTALLOC_DEVICEMAP, CU_MEMHOSTREGISTER_DEVICEMAP and hipHostMallocMapped.
+  static constexpr unsigned kMapped = 2;
+
   struct Module {
     Module(const Context& owner, ModuleImages unpacked)
         : context(owner), compiled(std::move(unpacked)) {}

@@ -30,6 +30,9 @@ class HostDevice : public Device {
   absl::StatusOr<std::unique_ptr<Stream>> create_stream() final;
   absl::StatusOr<NativeContext> native_context() const final { return NativeContext{}; }
   absl::StatusOr<ForeignMemory> adopt_memory(void* handle, uint64_t offset, uint64_t bytes) final;
+  absl::StatusOr<std::shared_ptr<void>> map_host_memory(void* /*start*/, uint64_t /*bytes*/) final {
+    return nullptr;
+  }
 
   // Runs the launches of one region side by side. Returns false if it has run none of them, which
   // is for the caller to do one by one. This thread is in the default float mode.

@@ -6,7 +6,9 @@
 #include "absl/strings/str_cat.h"
 #include "clang/AST/ASTImporter.h"
 #include "clang/AST/ASTImporterSharedState.h"
+#include "clang/AST/Attr.h"
 #include "ir/frontend/budget.h"
+#include "ir/frontend/host_view.h"
 #include "ir/frontend/lower_kernel.h"
 #include "ir/frontend/parsed_unit.h"
 
@@ -58,6 +60,12 @@ class UnitLinker {
 
 int architecture_of(const UnitSource& source) {
   return source.options.architecture != 0 ? source.options.architecture : kPortableArchitecture;
+}
+
+bool is_managed(const clang::VarDecl& variable) {
+  return llvm::any_of(
+      variable.specific_attrs<clang::AnnotateAttr>(),
+      [](const clang::AnnotateAttr* note) { return note->getAnnotation() == "sarek managed"; });
 }
 
 class DevicePass {
@@ -122,10 +130,12 @@ class DevicePass {
       try {
         const ModuleVariable lowered = frontend::Lowering::module_variable(*variable, options);
         unit.code.variables[unit.symbol_of(*variable)] = lowered;
+        if (is_managed(*variable)) unit.code.managed_variables.push_back(unit.symbol_of(*variable));
       } catch (const frontend::Unsupported&) {
         continue;  // Each kernel that uses it says why.
       }
     }
+    frontend::agree_with_host(unit, source);
     return std::move(unit.code);
   }
 

@@ -24,6 +24,7 @@ struct UnitCode {
   std::map<std::string, absl::StatusOr<Kernel>> kernels;
   std::map<std::string, std::string> kernel_names;  // They are for people, and all differ.
   std::map<std::string, ModuleVariable> variables;
+  std::vector<std::string> managed_variables;  // Among those.
   // What another unit could name, by mangled name.
   std::vector<std::string> exported_functions;
   std::vector<std::string> exported_variables;

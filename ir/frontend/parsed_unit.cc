@@ -144,11 +144,15 @@ absl::StatusOr<std::unique_ptr<ParsedUnit>> ParsedUnit::parse(const UnitSource& 
   // The host's pass gives the warnings. With built-ins, Clang would fold the device's functions as
   // the host's.
   std::vector<std::string> command = source.command;
-  command.insert(
-      command.end(),
-      {"--cuda-device-only", "--cuda-gpu-arch=sm_75", "-w", "-fno-builtin", "-fno-fast-math",
-       "-U_FORTIFY_SOURCE", "-U__CUDA_ARCH__", absl::StrCat("-D__CUDA_ARCH__=", architecture, "0"),
-       source.options.contract ? "-ffp-contract=on" : "-ffp-contract=off"});
+  if (architecture == kHost) {
+    command.insert(command.end(), {"--cuda-host-only", "-w"});
+  } else {
+    command.insert(command.end(),
+                   {"--cuda-device-only", "--cuda-gpu-arch=sm_75", "-w", "-fno-builtin",
+                    "-fno-fast-math", "-U_FORTIFY_SOURCE", "-U__CUDA_ARCH__",
+                    absl::StrCat("-D__CUDA_ARCH__=", architecture, "0"),
+                    source.options.contract ? "-ffp-contract=on" : "-ffp-contract=off"});
+  }
   std::vector<const char*> argv(command.size());
   std::ranges::transform(command, argv.begin(), &std::string::c_str);
   std::unique_ptr<ParsedUnit> unit(new ParsedUnit);

@@ -15,6 +15,8 @@ namespace sarek::ir::frontend {
 // It is made and used on a deep stack.
 class ParsedUnit {
  public:
+  static constexpr int kHost = 0;  // As an architecture, for the host's view.
+
   static absl::StatusOr<std::unique_ptr<ParsedUnit>> parse(const UnitSource& source,
                                                            int architecture);
   ~ParsedUnit();

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "absl/strings/match.h"
 #include "ir/frontend/build_options.h"
 #include "ir/frontend/device_pass.h"
 #include "ir/text/text.h"
@@ -25,7 +26,13 @@ ir::Kernel holder_of_variables(const ir::UnitCode& code, size_t index) {
 }
 
 UnitCode::Kernel facts_of(const std::string& name, const absl::StatusOr<ir::Kernel>& kernel) {
-  if (!kernel.ok()) return {name, std::string(kernel.status().message())};
+  if (const std::string refusal(kernel.status().message()); !kernel.ok())
+    return {.name = name,
+            .refusal = refusal,
+            // Sarek's own headers declare what it cannot lower, and leave it undefined.
+            .lacks_definition = absl::StrContains(refusal, "' without its definition") &&
+                                !absl::StrContains(refusal, "'cooperative_groups::") &&
+                                !absl::StrContains(refusal, "function '__")};
   return {name,
           "",
           kernel->static_bytes(ir::AddressSpace::kShared),
@@ -59,6 +66,13 @@ DeviceCode lower_device_code(const std::vector<UnitSource>& units, int capabilit
       if (kernel.ok()) kernels.push_back(&*kernel);
     }
     for (const auto& [symbol, variable] : own.variables) unit.variables[symbol] = variable.name;
+    for (const std::string& symbol : own.managed_variables) {
+      const ir::ModuleVariable& variable = own.variables.at(symbol);
+      if (!variable.relocations.empty())
+        detail::fail(ErrorCode::kUnsupported, "the __managed__ variable '", variable.name,
+                     "' cannot start as an address; assign it in main");
+      unit.managed_variables[symbol] = {variable.bytes, variable.contents};
+    }
     unit.architecture = sources[index].options.architecture;
     unit.exports_functions = !own.exported_functions.empty();
     unit.exported_variables = std::move(own.exported_variables);

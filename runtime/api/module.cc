@@ -118,6 +118,10 @@ Buffer<std::byte> Module::variable_bytes(std::string_view name) const {
   return Access::state(*this)->variable(name);
 }
 
+void Module::bind_variable(std::string_view name, const Buffer<std::byte>& memory) const {
+  Access::state(*this)->bind_variable(name, memory);
+}
+
 std::vector<std::string> Module::kernel_names() const {
   std::vector<std::string> names;
   for (const auto* entry : Access::state(*this)->entries()) names.push_back(entry->name);

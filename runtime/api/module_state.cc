@@ -241,8 +241,24 @@ const KernelState& ModuleState::kernel(std::string_view name) {
 
 Buffer<std::byte> ModuleState::variable(std::string_view name) {
   const MutexLock lock(mutex_);
-  if (const auto found = variables_.find(name); found != variables_.end())
-    return memory_of(found->second);
+  return memory_of(find_variable(name));
+}
+
+void ModuleState::bind_variable(std::string_view name, const Buffer<std::byte>& memory) {
+  view_for("bind", memory, *device_);
+  const MutexLock lock(mutex_);
+  Variable& variable = find_variable(name);
+  if (variable.memory)
+    fail(ErrorCode::kInvalidArgument, origin, ": the variable '", as_absl(name),
+         "' has its memory already");
+  if (memory.size() != variable.declared.bytes)
+    fail(ErrorCode::kInvalidArgument, origin, ": the variable '", as_absl(name), "' has ",
+         variable.declared.bytes, " bytes, and not ", memory.size());
+  variable.memory = memory;
+}
+
+ModuleState::Variable& ModuleState::find_variable(std::string_view name) {
+  if (const auto found = variables_.find(name); found != variables_.end()) return found->second;
   if (std::ranges::count(native_variables_, name) != 0)
     fail(ErrorCode::kUnsupported, origin, ": the variable '", as_absl(name),
          "' belongs to native code, where Sarek cannot reach it");

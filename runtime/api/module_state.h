@@ -31,11 +31,12 @@ class ModuleState {
   ModuleState(std::shared_ptr<DeviceState> device, std::string source_name,
               ir::Translation translation, bool can_instantiate);
 
-  // These three throw. An entry stays where it is.
+  // These four throw. An entry stays where it is.
   const KernelRecord& find(std::string_view name);
   // Ready to be launched.
   const KernelState& kernel(std::string_view name);
   Buffer<std::byte> variable(std::string_view name);
+  void bind_variable(std::string_view name, const Buffer<std::byte>& memory);
 
   std::vector<const KernelRecord*> entries();
 
@@ -54,6 +55,7 @@ class ModuleState {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   KernelRecord* find_known(std::string_view name) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   KernelRecord& find_or_instantiate(std::string_view name) ABSL_LOCKS_EXCLUDED(mutex_);
+  Variable& find_variable(std::string_view name) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Buffer<std::byte> memory_of(Variable& variable) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Buffer<std::byte> allocate(const Variable& variable) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void relocate(const Buffer<std::byte>& owner, const Buffer<std::byte>& target,

@@ -44,6 +44,20 @@ NativeMemory handle_of(backends::DeviceAddress place) {
   return std::bit_cast<void*>(place.offset);
 }
 
+std::shared_ptr<detail::BufferOwner> own_foreign(detail::DeviceState& device,
+                                                 backends::ForeignMemory foreign, uint64_t bytes,
+                                                 std::function<void()> on_release) {
+  const uint64_t address = foreign.whole->start.object == nullptr ? foreign.offset : 0;
+  const jit::View view = value_or_explain(
+      device.addresses.adopt(device.engine, std::move(foreign), bytes), "adopt the memory", device);
+  if (device.transcriber) device.transcriber->note_adoption(view);
+  auto owner = std::make_shared<detail::BufferOwner>(with_release(view, std::move(on_release)));
+  owner->address = address;
+  owner->is_host_visible = device.engine->device->is_synchronous();
+  if (address != 0) device.addresses.add(owner);
+  return owner;
+}
+
 }  // namespace
 
 Device Device::adopt(std::string_view backend, const NativeContext& context,
@@ -76,24 +90,32 @@ AnyBuffer Device::adopt_bytes(detail::Element element, std::size_t alignment, Na
         std::make_shared<detail::BufferOwner>(with_release(none, std::move(on_release))), element);
   }
   if (memory.handle == nullptr) fail(ErrorCode::kInvalidArgument, "cannot adopt a null handle");
-  const char* const action = "adopt the memory";
   backends::ForeignMemory foreign = value_or_explain(
-      device.engine->device->adopt_memory(memory.handle, memory.offset_bytes, bytes), action,
-      device);
+      device.engine->device->adopt_memory(memory.handle, memory.offset_bytes, bytes),
+      "adopt the memory", device);
   if (foreign.offset % alignment != 0) {
     fail(ErrorCode::kInvalidArgument, "cannot adopt memory that is not aligned to ", alignment,
          " bytes");
   }
-  const uint64_t address = foreign.whole->start.object == nullptr ? foreign.offset : 0;
-  const jit::View view = value_or_explain(
-      device.addresses.adopt(device.engine, std::move(foreign), bytes), action, device);
-  if (device.transcriber) device.transcriber->note_adoption(view);
-  const auto owner =
-      std::make_shared<detail::BufferOwner>(with_release(view, std::move(on_release)));
-  owner->address = address;
-  owner->is_host_visible = device.engine->device->is_synchronous();
-  if (address != 0) device.addresses.add(owner);
-  return Access::make_buffer(owner, element);
+  return Access::make_buffer(own_foreign(device, std::move(foreign), bytes, std::move(on_release)),
+                             element);
+}
+
+Buffer<std::byte> Device::adopt_host_bytes(std::span<std::byte> memory) const {
+  detail::DeviceState& device = *Access::state(*this);
+  if (memory.empty())
+    fail(ErrorCode::kInvalidArgument, "cannot adopt an empty range of the host's memory");
+  // The engine must outlive the mapping.
+  std::pair kept(device.engine, value_or_explain(device.engine->device->map_host_memory(
+                                                     memory.data(), memory.size()),
+                                                 "reach the host's memory", device));
+  std::shared_ptr<detail::BufferOwner> owner =
+      own_foreign(device,
+                  {std::make_shared<backends::Memory>(backends::DeviceAddress{}),
+                   std::bit_cast<uint64_t>(memory.data())},
+                  memory.size(), [kept = std::move(kept)] {});
+  owner->is_host_visible = true;
+  return Access::make_bytes(std::move(owner));
 }
 
 Queue Queue::adopt(const Device& device, void* stream, const QueueOptions& options) {

@@ -191,6 +191,7 @@ int dispatch(int argc, char** argv) {
     char** const mark =
         argc > 1 && argv[1] == execs.get_name() ? std::find(argv, end, std::string("--")) : end;
     if (mark != end) execution.command.assign(mark + 1, end);
+    execs.allow_extras(mark == end);  // So that the error below names what is missing.
     app.parse(mark - argv, argv);
     if (execs.parsed() && execution.command.empty()) throw CLI::RequiredError("-- PROGRAM");
   } catch (const CLI::ParseError& error) {

@@ -178,7 +178,8 @@ EventState QueueState::timestamp(bool ends_fusion) {
   event.completion->fencing = Completion::Fencing::kTimed;
   ScheduleLock lock(device_->schedule_mutex);
   // Otherwise nothing would stamp it, or nothing could fuse across it anyway.
-  if (!ends_fusion && !window_.empty() && waits_.empty() && !is_turn_taken_) {
+  if (!ends_fusion && !window_.empty() && !is_turn_taken_ &&
+      (waits_.empty() || waits_.back().position < window_[window_.size() - 1].position)) {
     event.goal = everything();
     executor_.marks.add(last_position_, event.completion);
     // Its time would include all the time for which its work is held back.
@@ -186,8 +187,10 @@ EventState QueueState::timestamp(bool ends_fusion) {
     if (timer_.sleeps) arm_timer();
     return event;
   }
+  const bool would_run_kernels = !ends_fusion && executor_.stream.is_synchronous() &&
+                                 (!window_.empty() || !waits_.empty() || is_turn_taken_);
   event.goal = push_access(Command::Kind::kBarrier, {}, event.completion);
-  if (!try_to_issue(lock, event.goal)) defer(lock, event.goal);
+  if (would_run_kernels || !try_to_issue(lock, event.goal)) defer(lock, event.goal);
   return event;
 }
 
@@ -199,8 +202,10 @@ EventState QueueState::record() {
 void QueueState::wait_for(const EventState& event) {
   const ScheduleLock lock(device_->schedule_mutex);
   if (event.queue.get() == this) return;
-  waits_.push_back({++last_position_, event, event.goal.through});
-  last_visible_ = last_position_;
+  last_visible_ = ++last_position_;
+  if (event.queue && event.queue->timeline_->complete >= event.goal.through)
+    return timeline_->depend_on({event.queue->timeline_, event.goal.through}, last_position_);
+  waits_.push_back({last_position_, event, event.goal.through});
 }
 
 void QueueState::flush() {

@@ -18,6 +18,11 @@ absl::StatusOr<double> lead_of(const Completion& timed) {
 }  // namespace
 
 void TimeMarks::add(uint64_t position, std::shared_ptr<Completion> completion) {
+  // Nobody can ask for the time of one that only this holds.
+  if (pending_.size() >= 2 * size_after_pruning_) {
+    std::erase_if(pending_, [](const Mark& mark) { return mark.completion.use_count() == 1; });
+    size_after_pruning_ = std::max(pending_.size(), kFewMarks);
+  }
   pending_.push_back({position, Clock::now(), std::move(completion)});
 }
 

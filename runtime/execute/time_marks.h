@@ -38,6 +38,8 @@ class TimeMarks {
  private:
   using Clock = std::chrono::steady_clock;
 
+  static constexpr size_t kFewMarks = 1024;
+
   struct Mark {
     uint64_t position;
     Clock::time_point made_at;
@@ -48,6 +50,7 @@ class TimeMarks {
 
   EpochStream& stream_;
   std::deque<Mark> pending_;
+  size_t size_after_pruning_ = kFewMarks;
   // Of the fusion that ran last, if a mark may lie within it.
   std::vector<uint64_t> members_;
   EpochStream::Fence fusion_start_;

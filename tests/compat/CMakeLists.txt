@@ -4,6 +4,9 @@ target_compile_definitions(sarek_driver_tests PRIVATE SAREK_COMMAND="$<TARGET_FI
   SAREK_TOOLKIT_FOLDER="${PROJECT_BINARY_DIR}/${SAREK_TOOLKIT}" SAREK_DOUBLES_FOLDER="${SAREK_DOUBLES}"
   SAREK_HAS_CUDA=$<BOOL:${SAREK_HAS_CUDA}>)
 add_dependencies(sarek_driver_tests sarek_cli sarek_toolkit)
+if(TARGET double_cublas)
+  add_dependencies(sarek_driver_tests double_cublas)
+endif()
 gtest_discover_tests(sarek_driver_tests DISCOVERY_MODE PRE_TEST)
 
 # CUDA programs that check themselves. sarek-nvcc builds each once, and it runs on several devices.
@@ -42,11 +45,12 @@ foreach(name runtime libraries)
 endforeach()
 
 find_file(SAREK_THRUST thrust/version.h PATHS /usr/include NO_DEFAULT_PATH)
-if(SAREK_THRUST)
+find_file(SAREK_LIBCUDACXX cuda/std/version PATHS /usr/include NO_DEFAULT_PATH)
+if(SAREK_THRUST AND SAREK_LIBCUDACXX)
   sarek_cuda_program(thrust)
   sarek_run_cuda(thrust cpu SAREK_DEVICE=cpu ${fused})
 else()
-  sarek_leave_out("the test of Thrust" "Thrust was not found")
+  sarek_leave_out("the test of Thrust" "Thrust or libcu++ was not found")
 endif()
 
 if(TARGET sarek_halo AND SAREK_HAS_OPENCL)

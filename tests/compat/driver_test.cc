@@ -57,6 +57,8 @@ class CompilerDriver : public testing::Test {
     return report.at("issued");
   }
 
+  const std::string on_cuda =
+      "export SAREK_DEVICE=cuda LD_LIBRARY_PATH='" SAREK_DOUBLES_FOLDER "'; ";
   Workplace place;
 };
 
@@ -221,8 +223,7 @@ TEST_F(CompilerDriver, AKernelThatItCannotLowerRunsAsNativeCodeOnCuda) {
     })");
   EXPECT_EQ(output_of("nvcc -DLIMIT=20 a.cu && rm a.cu jump.h && ./a.out"),
             "0 cudaErrorNoKernelImageForDevice");
-  EXPECT_EQ(output_of("SAREK_DEVICE=cuda LD_LIBRARY_PATH='" SAREK_DOUBLES_FOLDER "' ./a.out"),
-            "21 cudaSuccess");
+  EXPECT_EQ(output_of(on_cuda + "./a.out"), "21 cudaSuccess");
 }
 
 TEST_F(CompilerDriver, IsCMakesCudaCompiler) {
@@ -247,7 +248,8 @@ TEST_F(CompilerDriver, PicksUpNoHeaderOfNvidias) {
   place.write("theirs/crt/host_config.h", "");
   place.write("theirs/cuda_runtime.h", "#error theirs");
   const std::string files = output_of(
-      "for name in $(cd \"$TOOLKIT/include\" && grep -rL -e '^#error' -e _thrust_ . | grep -v "
+      "for name in $(cd \"$TOOLKIT/include\" && grep -rL -e '^#error' -e _thrust_ -e _next . | "
+      "grep -v "
       "sarek_); do echo \"#include <${name#./}>\"; done >a.cu && "
       "nvcc -Itheirs -c a.cu -MD && tr -s ' \\\\' '\\n' <a.d | grep / | grep -v \"^$TOOLKIT/\" | "
       "tee others | xargs grep -il 'copyright.*nvidia'; wc -l <others");
@@ -273,9 +275,126 @@ TEST_F(CompilerDriver, AKernelThatItCannotLowerWarnsAndThenFails) {
   complaint_of("nvcc -Werror all-warnings a.cu");
 }
 
+TEST_F(CompilerDriver, ManagedVariablesAreTheHostsOwnOrSayWhyNot) {
+  place.write("a.cu", R"(#include <cstdio>
+    __device__ __managed__ int start = 5;
+    __managed__ int sums[64];
+    __global__ void add(const int* more) { sums[threadIdx.x] += start * threadIdx.x + *more; }
+    int main() {
+      printf("%d ", start++);
+      sums[2] = 100;
+      add<<<1, 64>>>(&start);
+      add<<<1, 64>>>(&start);
+      if (cudaError_t code = cudaGetLastError()) return fputs(cudaGetErrorString(code), stderr), 1;
+      cudaDeviceSynchronize();
+      cudaMemcpy(&start, sums + 1, 4, cudaMemcpyDeviceToHost);
+      printf("%d %d\n", sums[2], start);
+    })");
+  output_of("nvcc a.cu");
+  EXPECT_EQ(issued("5 136 24\n", 3), 2);
+  if (!SAREK_HAS_CUDA) GTEST_SKIP() << "the rest needs the CUDA back end";
+  EXPECT_EQ(output_of(on_cuda + "./a.out"), "5 136 24\n");
+  EXPECT_THAT(complaint_of(on_cuda + "SAREK_DEVICE=opencl ./a.out"),
+              HasSubstr("cannot reach the __managed__ variable"));
+}
+
+TEST_F(CompilerDriver, OnCudaAGridSynchronisesAndProductsGoToNvidiasLibrary) {
+  if (!SAREK_HAS_CUDA) GTEST_SKIP() << "it needs the CUDA back end";
+  place.write("a.cu", R"(#include <cooperative_groups.h>
+    #include <cublas_v2.h>
+    #include <cstdio>
+    __global__ void count(float* x) { x[threadIdx.x] = threadIdx.x; }
+    __global__ void swap(float* x) {
+      const float other = x[1 - blockIdx.x];
+      cooperative_groups::this_grid().sync();
+      x[blockIdx.x] = other;
+    }
+    __global__ void point(float** table, float* x) { table[threadIdx.x] = x + 4 * threadIdx.x; }
+    int main() {
+      float *x, *y, **table, one = 1, zero = 0, got[4];
+      cudaMalloc(&x, 64), cudaMalloc(&y, 64), cudaMalloc(&table, 64);
+      const auto show = [&](const float* from) {
+        cudaMemcpy(got, from, sizeof got, cudaMemcpyDeviceToHost);
+        printf("%g %g %g %g\n", got[0], got[1], got[2], got[3]);
+      };
+      cublasHandle_t h;
+      cublasCreate(&h);
+      count<<<1, 16>>>(x);
+      cublasSgemm(h, CUBLAS_OP_N, CUBLAS_OP_T, 2, 2, 2, &one, x, 2, x + 4, 2, &zero, y, 2);
+      void* arguments[] = {&y};
+      cudaLaunchCooperativeKernel(swap, 2, 1, arguments);
+      show(y);
+      point<<<1, 3>>>(table, x);
+      cublasSgemmBatched(h, CUBLAS_OP_N, CUBLAS_OP_N, 2, 2, 2, &one, table, 2, table + 1, 2, &zero, table + 2, 2, 1);
+      show(x + 8);
+      cudaGraph_t graph;
+      cudaGraphExec_t ready;
+      cublasSetStream(h, cudaStreamPerThread);
+      cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal);
+      cublasSgemv(h, CUBLAS_OP_N, 2, 2, &one, x, 2, x + 2, 1, &one, y, 1);
+      one = 9;
+      cudaStreamEndCapture(cudaStreamPerThread, &graph);
+      cudaGraphInstantiate(&ready, graph, 0);
+      for (int i = 0; i < 2; ++i) cudaGraphLaunch(ready, cudaStreamPerThread);
+      show(y);
+      return cublasDestroy(h) + cudaGetLastError();
+    })");
+  output_of("nvcc a.cu -lcublas");
+  EXPECT_EQ(
+      output_of(on_cuda + "LD_LIBRARY_PATH=\"$LD_LIBRARY_PATH/cublas:$LD_LIBRARY_PATH\" ./a.out"),
+      "gemm\n22 12 14 26\ntables\n10 19 14 27\ngemv\ngemv\n34 34 14 26\n");
+}
+
+TEST_F(CompilerDriver, GlobalConstructorsAndDestructorsLaunch) {
+  place.write("a.cu", R"(#include <cstdio>
+    __constant__ int base;
+    __global__ void show(int more) { printf("%d\n", base + more); }
+    struct Early {
+      Early() { const int value = 40; cudaMemcpyToSymbol(base, &value, 4); show<<<1, 1>>>(1); }
+      ~Early() { show<<<1, 1>>>(2); cudaDeviceSynchronize(); }
+    } early;
+    int main() {})");
+  place.write("empty.cu", "");
+  EXPECT_EQ(output_of("nvcc -O2 -Xcompiler -flto a.cu empty.cu -run"), "41\n42\n");
+}
+
+TEST_F(CompilerDriver, BothPassesMeanTheSameLambda) {
+  place.write("device.h", "");
+  place.write("a.cu", R"(#include <cstdio>
+    #ifdef __CUDA_ARCH__
+    #include "device.h"
+    #endif
+    template <typename F> __global__ void run(F f) { f(); }
+    int main() {
+    #ifndef __CUDA_ARCH__
+      [] { puts("host"); }();
+    #endif
+      const auto one = [] __device__ { printf("one\n"); };
+      const auto two = [] __device__ { printf("two\n"); };
+      run<<<1, 1>>>(one);
+      run<<<1, 1>>>(two);
+    #ifdef _OPENMP
+      run<<<1, 1>>>([] __device__ { printf("openmp\n"); });
+    #endif
+      int a = 1, b = 2;
+      run<<<1, 1>>>([=] __device__ {
+    #ifdef __CUDA_ARCH__
+        (void)b;
+    #endif
+        printf("%d\n", a - b);
+      });
+      puts(cudaGetErrorName(cudaDeviceSynchronize()));
+    })");
+  const Finished finished = run("nvcc -c -MD -Xcompiler -fopenmp a.cu && nvcc a.o && ./a.out");
+  EXPECT_EQ(finished.out, "host\none\ntwo\nopenmp\ncudaErrorNoKernelImageForDevice\n");
+  EXPECT_THAT(finished.err, HasSubstr("has other captures"));
+  EXPECT_THAT(place.read("a.d"), HasSubstr("device.h"));
+}
+
 TEST_F(CompilerDriver, MistakesAreNamed) {
   place.write("a.cu",
               "__global__ void k() {\n  missing(); }\nint main() { cudaCreateTextureObject(); }");
+  place.write("c.cu", "__device__ void f(); __global__ void k() { f(); } int main() {}");
   place.write("loop", "@loop");
   const std::pair<const char*, const char*> cases[] = {
       {"a.cu", "a.cu:2:3: error: use of undeclared identifier 'missing'"},
@@ -284,6 +403,8 @@ TEST_F(CompilerDriver, MistakesAreNamed) {
       {"a.cu -o", "-o lacks its value"},
       {"-std=c++98 a.cu", "c++17"},
       {"-arch=sm_x a.cu", "sm_x"},
+      {"-arch=75 a.cu", "sm_75"},
+      {"-rdc=true c.cu", "no object that is linked has one"},
       {"-ptx a.cu", "-ptx"},
       {"b.cu", "no file 'b.cu'"},
       {"loop", "language of 'loop'"},

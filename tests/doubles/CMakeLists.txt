@@ -29,6 +29,9 @@ if(SAREK_HAS_CUDA AND SAREK_NVRTC)
   sarek_library(sarek_ptx SOURCES ${sources})
   set_target_properties(sarek_ptx PROPERTIES CXX_VISIBILITY_PRESET hidden)
   sarek_double(cuda 1 "cuda_driver.cc;cuda_image.cc" sarek_gpu_model sarek_ptx sarek_cuda_headers)
+  # In a folder of its own, so that other tests have Sarek's kernels in its place.
+  sarek_double(cublas 13 cublas.cc double_cuda sarek_cuda_headers)
+  set_target_properties(double_cublas PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${SAREK_DOUBLES}/cublas)
   sarek_double(nvrtc ${major} nvrtc.cc sarek_cuda_headers)
   target_compile_definitions(double_nvrtc PRIVATE SAREK_REAL_LIBRARY="${SAREK_NVRTC}"
     SAREK_DOUBLES_DIR="${CMAKE_CURRENT_SOURCE_DIR}" SAREK_TOOLKIT_INCLUDE="${SAREK_CUDA_INCLUDE}")

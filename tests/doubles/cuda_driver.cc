@@ -266,6 +266,19 @@ CUresult cuMemHostAlloc(void** address, size_t bytes, unsigned flags) {
   SAREK_CALL(model.allocate(address, bytes, true, (flags & CU_MEMHOSTALLOC_DEVICEMAP) != 0));
 }
 CUresult cuMemFreeHost(void* address) { SAREK_CALL(model.free(address, true)); }
+CUresult cuMemHostRegister(void* address, size_t bytes, unsigned flags) {
+  require(flags == CU_MEMHOSTREGISTER_DEVICEMAP, "registered memory is not mapped");
+  SAREK_CALL(model.map_host(address, bytes));
+}
+CUresult cuMemHostUnregister(void* address) { SAREK_CALL(model.unmap_host(address)); }
+CUresult cuMemHostGetDevicePointer(CUdeviceptr* address, void* host, unsigned /*flags*/) {
+  size_t size = 0;
+  *address = std::bit_cast<CUdeviceptr>(host);
+  SAREK_CALL(model.find_range(host, &host, &size));
+}
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
+  SAREK_CALL(model.enqueue(stream, [=] { function(data); }));
+}
 CUresult cuMemGetAddressRange(CUdeviceptr* base, size_t* size, CUdeviceptr address) {
   void* start = nullptr;
   const CUresult result = call(

@@ -156,6 +156,23 @@ int GpuModel::free(void* address, bool is_pinned) {
   return kSuccess;
 }
 
+int GpuModel::map_host(void* address, size_t bytes) {
+  require(block_at(address, 1) == nullptr, "memory is registered twice");
+  char* const start = static_cast<char*>(address);
+  blocks_[start] = {current(), true, true, {start, bytes}};
+  return kSuccess;
+}
+
+int GpuModel::unmap_host(void* address) {
+  const auto block = blocks_.find(static_cast<char*>(address));
+  require(block != blocks_.end() && block->second.is_mapped && !block->second.storage,
+          "what is unregistered was not registered");
+  require(block->second.pending_uses.use_count() == 1,
+          "memory is unregistered while work on it is pending");
+  blocks_.erase(block);
+  return kSuccess;
+}
+
 GpuModel::Block* GpuModel::block_at(const void* address, size_t bytes) {
   auto block = blocks_.upper_bound(static_cast<const char*>(address));
   if (block == blocks_.begin()) return nullptr;

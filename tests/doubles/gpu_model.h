@@ -56,6 +56,8 @@ class GpuModel {
 
   int allocate(void** address, size_t bytes, bool is_pinned, bool is_mapped = false);
   int free(void* address, bool is_pinned);
+  int map_host(void* address, size_t bytes);
+  int unmap_host(void* address);
   int find_range(const void* address, void** base, size_t* size);
 
   int create_stream(void** stream, bool is_non_blocking);
@@ -63,6 +65,7 @@ class GpuModel {
   int device_of(void* stream);
   bool is_capturing(void* stream);
 
+  int enqueue(void* stream, std::function<void()> operation);
   int launch(const Launch& launch, const void* end_marker);
   int fill(void* to, int value, size_t bytes, void* stream);
   int copy(void* to, const void* from, size_t bytes, void* stream, bool is_to_device);
@@ -157,7 +160,6 @@ class GpuModel {
   Block* block_at(const void* address, size_t bytes);
   std::span<char> reachable_from(int device, const char* address);
   std::shared_ptr<int> use_device_memory(const void* address, size_t bytes);
-  int enqueue(void* stream, std::function<void()> operation);
   static void run_through(Stream& stream, size_t position);
 
   std::recursive_mutex mutex_;

@@ -37,7 +37,7 @@ target_include_directories(sarek_cudart SYSTEM PRIVATE ${toolkit}/include)
 target_link_libraries(sarek_cudart PRIVATE sarek_cuda_image)
 
 # The libraries are CUDA programs, and the driver compiles them.
-file(GLOB read_by_libraries CONFIGURE_DEPENDS libraries/*.cuh include/*.h)
+file(GLOB read_by_libraries CONFIGURE_DEPENDS external.h libraries/*.cuh include/*.h)
 foreach(name cublas curand)
   file(GLOB sources CONFIGURE_DEPENDS libraries/${name}*.cu)
   set(objects)

@@ -67,7 +67,7 @@ endforeach()
 guard_header(sarek_cub.h NEEDS algorithm assert.h chrono limits stdio.h)
 guard_header(sarek_cub_device.h NEEDS iterator sarek_cub.h sarek_primitives.h)
 guard_header(sarek_thrust_system.h PLAIN "#include <sarek_guarded_sarek_thrust_system.h>"
-  NEEDS cuda_runtime.h thrust/detail/allocator_aware_execution_policy.h thrust/system/cpp/detail/execution_policy.h)
+  NEEDS assert.h cuda_runtime.h thrust/detail/allocator_aware_execution_policy.h thrust/system/cpp/detail/execution_policy.h)
 guard_header(sarek_thrust_memory.h PLAIN "#include <sarek_guarded_sarek_thrust_memory.h>"
   NEEDS sarek_thrust_system.h thrust/detail/pointer.h thrust/detail/reference.h thrust/mr/allocator.h
         thrust/mr/memory_resource.h thrust/system/detail/bad_alloc.h)
@@ -101,18 +101,24 @@ alias_thrust(cuda_runtime.h detail/guarded_cuda_runtime_api)
 alias_thrust(sarek_thrust_memory.h memory memory_resource pointer)
 set(generic adjacent_difference binary_search copy_if count equal execution_policy extrema fill find gather generate
   inner_product logical mismatch par partition per_device_resource reduce_by_key remove replace reverse scan_by_key
-  scatter sequence set_operations swap_ranges tabulate temporary_buffer transform transform_reduce transform_scan
+  scatter sequence swap_ranges tabulate temporary_buffer transform transform_reduce transform_scan
   uninitialized_copy uninitialized_fill unique unique_by_key)
-set(primitive assign_value copy for_each get_value iter_swap malloc_and_free merge reduce scan sort terminate)
+set(primitive assign_value copy for_each get_value iter_swap malloc_and_free merge reduce scan set_operations
+  sort terminate)
 list(TRANSFORM generic PREPEND detail/)
 list(TRANSFORM primitive PREPEND detail/)
 alias_thrust(sarek_thrust_system.h execution_policy ${generic})
 alias_thrust(sarek_thrust_algorithms.h ${primitive})
 
+# libcu++ is the machine's. Only nvcc lets a definition add to the sides of its declaration.
+write_header(cuda/std/complex "#include <cuda/std/cmath>\n#include <cuda/std/cstdint>\n#include <cuda/std/type_traits>
+#include <sstream>\n#pragma clang force_cuda_host_device begin\n#include_next <cuda/std/complex>
+#pragma clang force_cuda_host_device end")
+
 # Otherwise the compiler might go on to find NVIDIA's, which do not go with the rest.
 foreach(name cublas.h cublasLt.h cublasXt.h cuda_gl_interop.h cuda_pipeline.h cudnn.h cufft.h cufftXt.h
              curand_kernel.h cusolverDn.h cusolverSp.h cusparse.h cusparse_v2.h nccl.h npp.h nvml.h nvrtc.h
-             thrust/system/cuda/config.h cub/config.cuh cuda/std/detail/__config)
+             thrust/system/cuda/config.h cub/config.cuh cuda/barrier cuda/pipeline cuda/std/barrier)
   write_header(${name} "#error \"Sarek has no <${name}>\"")
 endforeach()
 

@@ -7,8 +7,9 @@ namespace sarek::tooling {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(UnitSource, command, build_options, working_directory, files)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(UnitCode::Kernel, name, refusal, shared_bytes, private_bytes,
-                                   max_threads, has_dynamic_shared)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(UnitCode, kernels, variables, source)
+                                   max_threads, has_dynamic_shared, lacks_definition)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(UnitCode::ManagedVariable, bytes, contents)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(UnitCode, kernels, variables, managed_variables, source)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceCode, ir_text, units)
 
 }  // namespace sarek::tooling

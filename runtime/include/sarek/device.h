@@ -7,6 +7,7 @@
 #include <functional>
 #include <iterator>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -125,6 +126,13 @@ class SAREK_API Device {
         adopt_bytes(detail::Element::of<T>(), alignof(T), memory, count, std::move(on_release)));
   }
 
+  // The host's own memory as a host-visible buffer, on "cpu" and "cuda". It must outlive the work
+  // that uses it, and is not empty.
+  template <typename T>
+  Buffer<T> adopt_host(std::span<T> memory) const {
+    return adopt_host_bytes(std::as_writable_bytes(memory)).template as<T>();
+  }
+
   // It holds zeros.
   template <typename T>
   PinnedBuffer<T> alloc_pinned(std::size_t count) const {
@@ -149,6 +157,7 @@ class SAREK_API Device {
   AnyBuffer allocate(detail::Element element, std::size_t count, const void* contents) const;
   AnyBuffer adopt_bytes(detail::Element element, std::size_t alignment, NativeMemory memory,
                         std::size_t count, std::function<void()> on_release) const;
+  Buffer<std::byte> adopt_host_bytes(std::span<std::byte> memory) const;
   AnyBuffer allocate_placed(detail::Element element, std::size_t count, Placement placement) const;
   std::shared_ptr<void> allocate_pinned(detail::Element element, std::size_t count) const;
 

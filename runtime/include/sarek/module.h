@@ -92,6 +92,10 @@ class SAREK_API Module {
     return variable_bytes(name).as<T>();
   }
 
+  // Has a variable live in `memory`, with the contents that are there. It must not have been used,
+  // nor must a kernel that uses it have been looked up.
+  void bind_variable(std::string_view name, const Buffer<std::byte>& memory) const;
+
   // In source order, unsupported ones too. The instances that have been named since come last.
   std::vector<std::string> kernel_names() const;
 

@@ -229,6 +229,53 @@ void streams_wait_for_events_and_host_functions() {
   CHECK(milliseconds >= 0);
 }
 
+void queries_agree_with_earlier_waits() {
+  int *x = fresh(), *other = fresh();
+  cudaEvent_t done;
+  OK(cudaEventCreate(&done));
+  set<<<4, 256>>>(x, 1);
+  OK(cudaEventRecord(done));
+  fetched(other);
+  OK(cudaEventQuery(done));
+  OK(cudaStreamQuery(nullptr));
+}
+
+void nothing_but_a_wait_blocks_behind_a_host_function() {
+  static std::atomic<bool> may_go;
+  const cudaStream_t gated = new_stream(cudaStreamNonBlocking);
+  int* x = fresh();
+  cudaGraph_t graph;
+  cudaGraphExec_t ready;
+  cudaEvent_t inside;
+  OK(cudaEventCreate(&inside));
+  OK(cudaStreamBeginCapture(gated, cudaStreamCaptureModeGlobal));
+  set<<<4, 256, 0, gated>>>(x, 3);
+  OK(cudaEventRecordWithFlags(inside, gated, cudaEventRecordExternal));
+  OK(cudaStreamEndCapture(gated, &graph));
+  OK(cudaGraphInstantiate(&ready, graph, 0));
+  OK(cudaLaunchHostFunc(
+      gated,
+      [](void*) {
+        while (!may_go) std::this_thread::yield();
+      },
+      nullptr));
+  OK(cudaGraphLaunch(ready, gated));
+  OK(cudaStreamDestroy(gated));
+  OK(cudaStreamSynchronize(new_stream(cudaStreamNonBlocking)));
+  CHECK(cudaEventQuery(inside) == cudaErrorNotReady);
+  may_go = true;
+  OK(cudaEventSynchronize(inside));
+  CHECK(fetched(x) == line(3, 1));
+}
+
+void a_launch_that_is_lost_fails_the_next_wait() {
+  int on_the_host = 0;
+  set<<<1, 1>>>(&on_the_host, 1);
+  CHECK(is_told(cudaDeviceSynchronize(), cudaErrorInvalidValue, "did not run"));
+  cudaGetLastError();
+  OK(cudaDeviceSynchronize());
+}
+
 void graphs_run_when_launched() {
   const cudaStream_t origin = new_stream(), side = new_stream();
   cudaEvent_t event;
@@ -323,7 +370,11 @@ void a_fault_lasts_until_a_reset() {
   int* x = fresh();
   OK(cudaMemset(x, 0, 4));
   require_positive<<<1, 1>>>(x);
+  static std::atomic<cudaError_t> told;
+  cudaStreamAddCallback(
+      nullptr, [](cudaStream_t, cudaError_t code, void*) { told = code; }, nullptr, 0);
   CHECK(is_told(cudaDeviceSynchronize(), cudaErrorAssert, "*x > 0"));
+  CHECK(told == cudaErrorAssert);
   CHECK(cudaGetLastError() == cudaErrorAssert && cudaMalloc(&x, 4) == cudaErrorAssert);
   OK(cudaDeviceReset());
   cudaGetLastError();
@@ -340,6 +391,9 @@ int main() {
   symbols_are_ordered_with_launches();
   the_host_sees_its_memory_when_cuda_says();
   streams_wait_for_events_and_host_functions();
+  queries_agree_with_earlier_waits();
+  nothing_but_a_wait_blocks_behind_a_host_function();
+  a_launch_that_is_lost_fails_the_next_wait();
   graphs_run_when_launched();
   threads_have_streams_of_their_own();
   the_host_narrows_as_the_device_does<half>();

@@ -9,11 +9,16 @@
 #include <thrust/merge.h>
 #include <thrust/scan.h>
 #include <thrust/sequence.h>
+#include <thrust/set_operations.h>
 #include <thrust/sort.h>
 #include <thrust/unique.h>
 
 #include <algorithm>
 #include <cub/cub.cuh>
+#include <cuda/std/array>
+#include <cuda/std/complex>
+#include <cuda/std/limits>
+#include <cuda/std/tuple>
 #include <list>
 #include <numeric>
 #include <vector>
@@ -71,6 +76,32 @@ void check_thrust(const Ints& given) {
   std::merge(sorted.begin(), sorted.end(), sorted.begin(), sorted.begin() + in.size() / 3,
              wanted.begin());
   CHECK(fetched(out) == wanted);
+
+  Ints other(given.size() / 3);
+  for (int& value : other) value = rand() % 60 - 20;
+  std::sort(other.begin(), other.end());
+  const thrust::device_vector<int> others = other;
+#define CHECK_SETS(name)                                                                      \
+  wanted.clear();                                                                             \
+  std::name(sorted.begin(), sorted.end(), other.begin(), other.end(), back_inserter(wanted)); \
+  CHECK(fetched(out, thrust::name(keys.begin(), keys.end(), others.begin(), others.end(),     \
+                                  out.begin()) -                                              \
+                         out.begin()) == wanted)
+  CHECK_SETS(set_union);
+  CHECK_SETS(set_intersection);
+  CHECK_SETS(set_difference);
+  CHECK_SETS(set_symmetric_difference);
+}
+
+void check_libcudacxx() {
+  thrust::device_vector<float> out(2);
+  thrust::tabulate(out.begin(), out.end(), [] __device__(int i) {
+    const cuda::std::array<cuda::std::complex<float>, 2> sides = {{{1, 2}, {3, 4}}};
+    const auto both =
+        cuda::std::make_tuple(sides[0] * sides[i], cuda::std::numeric_limits<int8_t>::max());
+    return cuda::std::get<0>(both).imag() + cuda::std::get<1>(both);
+  });
+  CHECK(fetched(out) == std::vector<float>{131, 137});
 }
 
 void check_cub(const Ints& given) {
@@ -114,6 +145,8 @@ int main() {
     check_thrust(given);
     check_cub(given);
   }
+
+  check_libcudacxx();
 
   const std::list<short> linked = {3, 1, 2};
   thrust::device_vector<int> small(linked.begin(), linked.end());

@@ -29,9 +29,7 @@ std::optional<SourceKind> language_of(const fs::path& input, SourceKind chosen) 
   const auto has_extension = [&](const Words& extensions) {
     return std::ranges::count(extensions, input.extension().string()) != 0;
   };
-  if (has_extension({".o", ".obj", ".a", ".lib", ".so"}) ||
-      input.filename().string().find(".so.") != std::string::npos)
-    return std::nullopt;
+  if (has_extension({".o", ".obj", ".a", ".lib"}) || is_shared_library(input)) return std::nullopt;
   if (chosen != SourceKind::kByExtension) return chosen;
   if (has_extension({".cu"})) return SourceKind::kCuda;
   if (has_extension({".c"})) return SourceKind::kC;
@@ -78,7 +76,7 @@ class Build {
         request_.is_dry ? std::nullopt : link_units(request_, objects);
     if (request_.phase == Request::Phase::kDeviceLink) return embed(linked, output_or("a_dlink.o"));
     if (linked && !embed(linked, objects.emplace_back(scratch_file(".o")))) return false;
-    return link(objects);
+    return link(objects) && (!request_.runs_program || execute({fs::absolute(output_or("a.out"))}));
   }
 
  private:
@@ -144,6 +142,9 @@ class Build {
   Words clang_command(const fs::path& source) const {
     if (!fs::exists(SAREK_CLANG))
       refuse("host code needs Clang 19 at " SAREK_CLANG ", which Debian's clang-19 has");
+    // Clang leaves OpenMP out of the device's pass, which must see the same program. The version is
+    // GCC 12's.
+    const bool has_openmp = std::ranges::count(request_.host_options, "-fopenmp") != 0;
     // The built-in headers need C++14. With the path, Clang does not look for NVIDIA's toolkit.
     return Words{SAREK_CLANG, absl::StrCat("-std=gnu++", std::max(14, request_.standard)),
                  "-nocudainc", "-nocudalib", "--cuda-path=/dev/null", "-D__CUDACC__", "-include",
@@ -157,11 +158,13 @@ class Build {
                  "-Wno-unknown-warning-option", "-Wno-unknown-pragmas",
                  "-Wno-ignored-optimization-argument", "-Qunused-arguments"} +
            request_.cuda_options + common_options() +
+           (has_openmp ? Words{"-fopenmp-version=45", "-D_OPENMP=201511"} : Words{}) +
            // A build's -Werror was written for GCC's warnings. Clang 19 finds a deprecated call in
            // libstdc++.
            Words{request_.refuses_warnings ? "-Werror" : "-Wno-error",
                  "-Wno-deprecated-declarations",
                  "-Wno-vla-cxx-extension",
+                 "-fno-lto",  // GCC's linker cannot read Clang's.
                  "-x",
                  "cuda",
                  source};
@@ -190,6 +193,9 @@ class Build {
       std::cerr << "#$ (lowered in this process) -arch compute_" << unit.architecture << " "
                 << source << "\n";
     host_pass = host_pass + Words{"-Xclang", "-fcuda-include-gpubinary", "-Xclang", embedded};
+    // Only the device's pass may have read it.
+    for (const auto& [path, text] : unit.source.files)
+      host_pass.insert(host_pass.end(), {"-Xclang", "-fdepfile-entry=" + path});
     for (const std::string& path : unit.respelt_files)
       host_pass = host_pass + Words{"-Xclang", "-remap-file", "-Xclang",
                                     path + ";" + write_scratch_file(unit.source.files.at(path))};

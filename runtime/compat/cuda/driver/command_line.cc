@@ -230,7 +230,14 @@ const std::vector<Option>& options() {
        [](const Given& g) {
          g.request.refuses_warnings |= absl::StrContains(g.value, "all-warnings");
        }},
-      {"-arch", "--gpu-architecture", kOne, pass_to_front_end},
+      {"-arch", "--gpu-architecture", kOne,
+       [](const Given& g) {
+         if (!g.value.empty() && absl::ascii_isdigit(g.value[0]))
+           refuse("-arch takes a name, such as sm_", g.value);
+         pass_to_front_end(g);
+       }},
+      {"-m", "--machine", kOne, [](const Given& g) { g.choice<bool>({{"64", true}}); }},
+      {"-run", "--run", kNone, [](const Given& g) { g.request.runs_program = true; }},
       {"-gencode", "--generate-code", kOne,
        [](const Given& g) {
          pass_to_front_end({g.parser, g.request, g.name, g.value.substr(0, g.value.find(','))});
@@ -254,6 +261,11 @@ const std::vector<Option>& options() {
       {"-Xfatbin", "--fatbin-options", kOne, have_no_effect},
       {"-Xnvlink", "--nvlink-options", kOne, have_no_effect},
       {"-t", "--threads", kAttached, have_no_effect},
+      {"-split-compile", "--split-compile", kOne, have_no_effect},
+      {"-dopt", "--dopt", kOne, have_no_effect},
+      {"-err-no", "--display-error-number", kNone, have_no_effect},
+      {"-compress-mode", "--compress-mode", kOne, have_no_effect},
+      {"-no-compress", "--no-compress", kNone, have_no_effect},
       {"-keep", "--keep", kNone, have_no_effect},
       {"-keep-dir", "--keep-dir", kOne, have_no_effect},
       {"-res-usage", "--resource-usage", kNone, have_no_effect},

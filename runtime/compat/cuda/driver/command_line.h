@@ -47,6 +47,7 @@ struct Request {
   std::string device_options;  // As ModuleOptions::build_options.
   bool is_relocatable = false;
   bool links_runtime = true;
+  bool runs_program = false;
   bool refuses_warnings = false;
   bool hides_warnings = false;
   bool is_verbose = false;

@@ -2,20 +2,18 @@
 
 #include <algorithm>
 #include <fstream>
+#include <functional>
 #include <iostream>
 #include <sstream>
-
-#include "absl/strings/match.h"
 
 namespace sarek::cuda {
 namespace {
 
-bool lacks_definition(const tooling::UnitCode::Kernel& kernel) {
-  return absl::StrContains(kernel.refusal, "' without its definition");
-}
+constexpr auto kLacksDefinition = &tooling::UnitCode::Kernel::lacks_definition;
 
 bool has_kernel_that(const tooling::UnitCode& unit, const auto& test) {
-  return std::ranges::any_of(unit.kernels, [&](const auto& entry) { return test(entry.second); });
+  return std::ranges::any_of(unit.kernels,
+                             [&](const auto& entry) { return std::invoke(test, entry.second); });
 }
 
 void warn_of(const Request& request, const tooling::UnitCode::Kernel& kernel) {
@@ -42,6 +40,13 @@ Words static_libraries_of(const Request& request) {
 
 }  // namespace
 
+bool is_shared_library(std::filesystem::path path) {
+  while (path.has_extension() &&
+         path.extension().string().find_first_not_of(".0123456789") == std::string::npos)
+    path.replace_extension();
+  return path.extension() == ".so";
+}
+
 Image lower_unit(const Request& request, const Words& clang_command) {
   Image image{tooling::lower_device_code(
                   {{clang_command, request.device_options, std::filesystem::current_path()}},
@@ -49,10 +54,10 @@ Image lower_unit(const Request& request, const Words& clang_command) {
               {}};
   const tooling::UnitCode& unit = image.code.units.front();
   for (const auto& [symbol, kernel] : unit.kernels) {
-    if (!request.is_relocatable || !lacks_definition(kernel)) warn_of(request, kernel);
+    if (!request.is_relocatable || !kernel.lacks_definition) warn_of(request, kernel);
   }
   if (request.is_relocatable && (unit.exports_functions || !unit.exported_variables.empty() ||
-                                 has_kernel_that(unit, lacks_definition)))
+                                 has_kernel_that(unit, kLacksDefinition)))
     image.unit_ids = {
         absl::StrCat(clang_command.back(), " ", std::hash<std::string>()(write_image(image)))};
   return image;
@@ -73,7 +78,7 @@ std::optional<Image> link_units(const Request& request, const Words& objects) {
   for (const Words& paths : {objects, static_libraries_of(request)}) {
     for (const std::string& path : paths) {
       // A shared library has had its own link.
-      if (absl::StrContains(std::filesystem::path(path).filename().string(), ".so")) continue;
+      if (is_shared_library(path)) continue;
       std::ifstream file(path, std::ios::binary);
       for (const Image& image : find_images((std::ostringstream() << file.rdbuf()).str())) {
         // That is the result of -dlink.
@@ -87,14 +92,15 @@ std::optional<Image> link_units(const Request& request, const Words& objects) {
     }
   }
   if (std::ranges::none_of(
-          alone, [](const auto& unit) { return has_kernel_that(unit, lacks_definition); }))
+          alone, [](const auto& unit) { return has_kernel_that(unit, kLacksDefinition); }))
     return std::nullopt;
   linked.code = tooling::lower_device_code(sources, kNominalCapability);
   for (size_t index = 0; index < alone.size(); ++index) {
     tooling::UnitCode& unit = linked.code.units[index];
     unit.source = {};
     for (const auto& [symbol, kernel] : unit.kernels) {
-      if (lacks_definition(alone[index].kernels[symbol])) warn_of(request, kernel);
+      if (kernel.lacks_definition) refuse(kernel.refusal, "; no object that is linked has one");
+      if (alone[index].kernels[symbol].lacks_definition) warn_of(request, kernel);
     }
   }
   return alone.size() > 1 ? std::optional(std::move(linked)) : std::nullopt;

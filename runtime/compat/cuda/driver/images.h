@@ -19,4 +19,7 @@ Image to_embed(Image image);
 // lacks a definition.
 std::optional<Image> link_units(const Request& request, const Words& objects);
 
+// By its name, which may end in a version.
+bool is_shared_library(std::filesystem::path path);
+
 }  // namespace sarek::cuda

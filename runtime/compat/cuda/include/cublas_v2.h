@@ -1,5 +1,5 @@
-// The calls of cuBLAS that Sarek has, for real numbers. They launch kernels of Sarek's own, which
-// can fuse with the program's. The order of their sums is not NVIDIA's.
+// The calls of cuBLAS that Sarek has, for real numbers. On `cuda`, products go to NVIDIA's library.
+// The rest are kernels of Sarek's own, which can fuse. The order of their sums is not NVIDIA's.
 #pragma once
 #include <cuComplex.h>
 #include <cuda_bf16.h>
@@ -53,7 +53,7 @@ typedef enum {
   CUBLAS_COMPUTE_32I_PEDANTIC,
   CUBLAS_COMPUTE_32F_FAST_16F,
   CUBLAS_COMPUTE_32F_FAST_16BF,
-  CUBLAS_COMPUTE_32F_FAST_TF32
+  CUBLAS_COMPUTE_32F_FAST_TF32 = 77
 } cublasComputeType_t;
 
 #ifdef __cplusplus
@@ -68,6 +68,7 @@ cublasStatus_t cublasGetStream(cublasHandle_t, cudaStream_t*);
 cublasStatus_t cublasSetPointerMode(cublasHandle_t, cublasPointerMode_t);
 cublasStatus_t cublasGetPointerMode(cublasHandle_t, cublasPointerMode_t*);
 cublasStatus_t cublasSetMathMode(cublasHandle_t, cublasMath_t);
+cublasStatus_t cublasGetMathMode(cublasHandle_t, cublasMath_t*);
 const char* cublasGetStatusName(cublasStatus_t);
 const char* cublasGetStatusString(cublasStatus_t);
 cublasStatus_t cublasSetVector(int, int, const void*, int, void*, int);

@@ -21,6 +21,21 @@ static inline unsigned umax(unsigned a, unsigned b) { return max(a, b); }
   static inline double name(double x) { return result; }        \
   static inline float name(float x) { return name((double)x); } \
   static inline float name##f(float x) { return name((double)x); }
+// By bisection, which is slow but needs no table.
+static inline double __sarek_erfcinv(long double y) {
+  if (!(y > 0 && y < 2)) return y == 0 ? HUGE_VAL : y == 2 ? -HUGE_VAL : NAN;
+  long double low = -28, high = 28;
+  for (int step = 0; step < 128; ++step)
+    (erfcl((low + high) / 2) > y ? low : high) = (low + high) / 2;
+  return (double)high;
+}
+SAREK_HOST_FUNCTION(erfcinv, __sarek_erfcinv(x))
+SAREK_HOST_FUNCTION(erfinv,
+                    fabs(x) < 1e-3
+                        ? x * 0.886226925452758014 *
+                              (1 + x * x * (0.261799387799149437 + x * x * 0.143931730849219813))
+                        : __sarek_erfcinv(1.0L - x))
+SAREK_HOST_FUNCTION(normcdfinv, -1.41421356237309504880 * __sarek_erfcinv(2 * x))
 SAREK_HOST_FUNCTION(rsqrt, 1 / sqrt(x))
 SAREK_HOST_FUNCTION(rcbrt, 1 / cbrt(x))
 SAREK_HOST_FUNCTION(sinpi, (double)sinl(3.14159265358979323846264L * remainder(x, 2)))

@@ -123,18 +123,28 @@ void scan(cudaStream_t stream, long count, Load load, Start start, Combine combi
   });
 }
 
+// The first index that fails the test, which all later ones fail too.
+template <typename Test>
+__device__ long partition_point(long count, Test test) {
+  long low = 0;
+  while (low < count) {
+    const long middle = (low + count) / 2;
+    if (test(middle))
+      low = middle + 1;
+    else
+      count = middle;
+  }
+  return low;
+}
+
 // Of the stable merge of two sorted sequences, the `count` elements from `first` on. It calls
 // take(place, is_left, index) for each, and is_less(index on the right, index on the left).
 template <typename Less, typename Take>
 __device__ void merge_part(long left, long right, long first, long count, Less is_less, Take take) {
-  long i = max(0L, first - right);
-  for (long high = min(first, left); i < high;) {
-    const long middle = (i + high) / 2;
-    if (is_less(first - 1 - middle, middle))
-      high = middle;
-    else
-      i = middle + 1;
-  }
+  const long least = max(0L, first - right);
+  long i = least + partition_point(min(first, left) - least, [&](long more) {
+             return !is_less(first - 1 - least - more, least + more);
+           });
   for (long place = first; place < min(first + count, left + right); ++place) {
     const bool is_left = place - i >= right || (i < left && !is_less(place - i, i));
     take(place, is_left, is_left ? i : place - i);

@@ -225,6 +225,58 @@ void run_merge(cudaStream_t stream, Left left, long left_count, Right right, lon
   });
 }
 
+// Of two sorted sequences, the nth of some equal elements has a partner if the other has an nth.
+// This keeps the left ones that are paired, the left ones that are not, or the right ones that are
+// not, in the order of a merge.
+template <bool kPaired, bool kLeft, bool kRight, typename Left, typename Right, typename Out,
+          typename Less>
+Out run_set_operation(cudaStream_t stream, Left left, long left_count, Right right,
+                      long right_count, Out result, Less less) {
+  const long count = left_count + right_count;
+  long total = 0;
+  finish(stream, [&] {
+    const __sarek::Scratch<long> sources(stream, count), places(stream, count + 1);
+    long *const source = sources.data(), *const place = places.data();
+    // A source is an index on the left, ~index on the right, or `count` for one that is dropped.
+    __sarek::for_each_index(stream, count, [=] __device__(long at) mutable {
+      const auto locate = [&](auto own, long i, auto other, long others, bool is_first,
+                              bool& is_paired) {
+        const Value<decltype(own)> value = own[i];
+        const auto is_below = [&](auto all) {
+          return [&, all](long j) { return less(Value<decltype(all)>(all[j]), value); };
+        };
+        const long rank = i - __sarek::partition_point(i, is_below(own));
+        const long low = __sarek::partition_point(others, is_below(other));
+        const long high = __sarek::partition_point(
+            others, [&](long j) { return !less(value, Value<decltype(other)>(other[j])); });
+        is_paired = rank < high - low;
+        return i + (is_first ? low : high);
+      };
+      bool is_paired = false;
+      if (at < left_count) {
+        const long merged = locate(left, at, right, right_count, true, is_paired);
+        source[merged] = (is_paired ? kPaired : kLeft) ? at : count;
+      } else {
+        const long merged = locate(right, at - left_count, left, left_count, false, is_paired);
+        source[merged] = !is_paired && kRight ? ~(at - left_count) : count;
+      }
+    });
+    __sarek::scan<long>(
+        stream, count + 1, [=] __device__(long i) { return long{i < count && source[i] != count}; },
+        0L, [] __device__(long a, long b) { return a + b; }, __sarek::StoreTo<long*>{place});
+    __sarek::for_each_index(stream, count, [=] __device__(long i) mutable {
+      if (source[i] == count) return;
+      if (source[i] >= 0) {
+        result[place[i]] = Value<Left>(left[source[i]]);
+      } else if constexpr (kRight) {
+        result[place[i]] = Value<Right>(right[~source[i]]);
+      }
+    });
+    move_bytes(stream, &total, place + count, sizeof total);
+  });
+  return result + total;
+}
+
 template <typename Policy, typename In, typename Size, typename Function>
 __host__ __device__ In for_each_n(execution_policy<Policy>& policy, In first, Size count,
                                   Function function) {
@@ -273,6 +325,19 @@ __host__ __device__ Out merge(execution_policy<Policy>& policy, Left left, Left 
   run_merge(stream_for(policy), left, left_end - left, right, right_end - right, result, less);
   return result + (left_end - left) + (right_end - right);
 }
+
+#define SAREK_SET_OPERATION(name, ...)                                                      \
+  template <typename Policy, typename Left, typename Right, typename Out, typename Less>    \
+  __host__ __device__ Out name(execution_policy<Policy>& policy, Left left, Left left_end,  \
+                               Right right, Right right_end, Out result, Less less) {       \
+    return run_set_operation<__VA_ARGS__>(stream_for(policy), left, left_end - left, right, \
+                                          right_end - right, result, less);                 \
+  }
+SAREK_SET_OPERATION(set_intersection, true, false, false)
+SAREK_SET_OPERATION(set_difference, false, true, false)
+SAREK_SET_OPERATION(set_symmetric_difference, false, true, true)
+SAREK_SET_OPERATION(set_union, true, true, true)
+#undef SAREK_SET_OPERATION
 
 __device__ inline void terminate_with_message(const char*) { __trap(); }
 

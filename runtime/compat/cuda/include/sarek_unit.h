@@ -33,6 +33,22 @@ extern "C" __device__ void __assert_fail(const char*, const char*, unsigned, con
 #include <sarek_show_macros.h>
 // clang-format on
 
-#define __managed__                                                             \
-  __attribute__((device, unavailable("Sarek has no __managed__ variables; use " \
-                                     "cudaMallocManaged")))
+// Clang registers a unit's kernels after its constructors have run, and those may launch. So this
+// has it done first as well. The reference is null in a unit with nothing to register.
+#ifndef __CUDA_ARCH__
+__asm__(
+    ".weakref .Lsarek_register, __cuda_module_ctor\n"
+    ".pushsection .data.rel.ro, \"aw\"\n.balign 8\n"
+    "__sarek_register: .quad .Lsarek_register\n.popsection");
+extern "C" __attribute__((__visibility__("hidden"))) void (*const __sarek_register)();
+__attribute__((__constructor__(102))) static void __sarek_register_early() {
+  if (__sarek_register != nullptr) __sarek_register();
+}
+#endif
+
+// Kernels use the host's own copy. The runtime looks only at those that start a page.
+#ifdef __CUDA_ARCH__
+#define __managed__ __attribute__((device, __annotate__("sarek managed")))
+#else
+#define __managed__ __attribute__((device, __aligned__(4096)))
+#endif

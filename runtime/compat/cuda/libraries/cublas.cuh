@@ -3,11 +3,18 @@
 
 #include <cublas_v2.h>
 
+#include <memory>
+
 #include "launch.cuh"
 
-struct cublasContext {
-  cudaStream_t stream = nullptr;
+struct BlasModes {
   cublasPointerMode_t pointer_mode = CUBLAS_POINTER_MODE_HOST;
+  cublasMath_t math_mode = CUBLAS_DEFAULT_MATH;  // Each only allows less precision.
+};
+
+struct cublasContext : BlasModes {
+  cudaStream_t stream = nullptr;
+  std::shared_ptr<class NvidiaHandle> nvidia;
 };
 
 // alpha or beta, which the handle says to be on the host or on the device.

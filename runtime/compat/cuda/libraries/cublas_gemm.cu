@@ -1,7 +1,7 @@
 // Matrix products. Every call is cublasGemmStridedBatchedEx, or its twin with tables of pointers.
 #include <algorithm>
 
-#include "cublas.cuh"
+#include "cublas_nvidia.cuh"
 
 namespace {
 
@@ -109,6 +109,25 @@ __global__ void blas_gemm(int m, int n, int k, int first_column, Scalar<Sum, Fac
   }
 }
 
+template <typename Factor>
+cudaError_t multiply_by_nvidia(cublasHandle_t handle, const Product& p, bool is_table) {
+  const Scalar<Factor> alpha(handle, static_cast<const Factor*>(p.alpha)),
+      beta(handle, static_cast<const Factor*>(p.beta));
+  const auto& [a, b, c] = std::tie(p.a, p.b, p.c);
+  if (is_table)
+    return call_nvidia(handle, "cublasGemmBatchedEx", p.how_a, p.how_b, p.m, p.n, p.k, alpha,
+                       Table{a.data}, a.type, a.step, Table{b.data}, b.type, b.step, beta,
+                       Table{c.data}, c.type, c.step, p.count, p.sums, CUBLAS_GEMM_DEFAULT);
+  if (p.count == 1)
+    return call_nvidia(handle, "cublasGemmEx", p.how_a, p.how_b, p.m, p.n, p.k, alpha, Read{a.data},
+                       a.type, a.step, Read{b.data}, b.type, b.step, beta, Written{c.data}, c.type,
+                       c.step, p.sums, CUBLAS_GEMM_DEFAULT);
+  return call_nvidia(handle, "cublasGemmStridedBatchedEx", p.how_a, p.how_b, p.m, p.n, p.k, alpha,
+                     Read{a.data}, a.type, a.step, a.stride, Read{b.data}, b.type, b.step, b.stride,
+                     beta, Written{c.data}, c.type, c.step, c.stride, p.count, p.sums,
+                     CUBLAS_GEMM_DEFAULT);
+}
+
 template <bool kIsTable, typename In, typename Out, typename Sum, typename Factor = Sum>
 cublasStatus_t multiply_as(cublasHandle_t handle, const Product& p) {
   const bool transposes_a = p.how_a != CUBLAS_OP_N, transposes_b = p.how_b != CUBLAS_OP_N;
@@ -117,6 +136,7 @@ cublasStatus_t multiply_as(cublasHandle_t handle, const Product& p) {
                         p.b.step >= std::max(1, transposes_b ? p.n : p.k) &&
                         p.c.step >= std::max(1, p.m);
   return run(handle, is_valid, p.m == 0, [&] {
+    if (handle->nvidia) return multiply_by_nvidia<Factor>(handle, p, kIsTable);
     cudaError_t code = cudaSuccess;
     for (long first = 0; first < p.count; first += kMaxBlocks) {
       for (long column = 0; column < p.n && code == cudaSuccess; column += kMaxBlocks * kTile) {

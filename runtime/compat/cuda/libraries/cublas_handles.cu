@@ -1,7 +1,7 @@
 // cuBLAS's handles, and its copies.
 #include <new>
 
-#include "cublas.cuh"
+#include "cublas_nvidia.cuh"
 
 namespace {
 
@@ -27,7 +27,9 @@ cublasStatus_t cublasCreate(cublasHandle_t* handle) {
   if (handle == nullptr) return CUBLAS_STATUS_INVALID_VALUE;
   if (cudaFree(nullptr) != cudaSuccess) return CUBLAS_STATUS_NOT_INITIALIZED;
   *handle = new (std::nothrow) cublasContext;
-  return *handle != nullptr ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_ALLOC_FAILED;
+  if (*handle == nullptr) return CUBLAS_STATUS_ALLOC_FAILED;
+  (*handle)->nvidia = NvidiaHandle::create();
+  return CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t cublasDestroy(cublasHandle_t handle) {
@@ -50,9 +52,12 @@ cublasStatus_t cublasGetPointerMode(cublasHandle_t handle, cublasPointerMode_t* 
   return with(handle, mode != nullptr, [&] { *mode = handle->pointer_mode; });
 }
 
-// Each mode only allows less precision.
-cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t /*mode*/) {
-  return with(handle, true, [] {});
+cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
+  return with(handle, true, [&] { handle->math_mode = mode; });
+}
+
+cublasStatus_t cublasGetMathMode(cublasHandle_t handle, cublasMath_t* mode) {
+  return with(handle, mode != nullptr, [&] { *mode = handle->math_mode; });
 }
 
 const char* cublasGetStatusName(cublasStatus_t status) {

@@ -1,7 +1,7 @@
 // Level 2 of BLAS, and the sum of two matrices.
 #include <algorithm>
 
-#include "cublas.cuh"
+#include "cublas_nvidia.cuh"
 
 namespace {
 
@@ -79,6 +79,18 @@ cublasStatus_t times_vector(cublasHandle_t h, Stored stored, bool is_transposed,
   const bool is_valid = m >= 0 && n >= 0 && lda >= std::max(1, m) && dx != 0 && dy != 0 &&
                         alpha != nullptr && beta != nullptr;
   return run(h, is_valid, m == 0 || n == 0, [&] {
+    if (h->nvidia) {
+      const auto call = [&](const char* name, auto... shape) {
+        return call_nvidia(h, name, shape..., Scalar<T>(h, alpha), Read{a}, lda, Read{x}, dx,
+                           Scalar<T>(h, beta), Written{y}, dy);
+      };
+      constexpr bool kIsFloat = sizeof(T) == sizeof(float);
+      if (stored == Stored::kWhole)
+        return call(kIsFloat ? "cublasSgemv_v2" : "cublasDgemv_v2",
+                    is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N, m, n);
+      return call(kIsFloat ? "cublasSsymv_v2" : "cublasDsymv_v2",
+                  stored == Stored::kLower ? CUBLAS_FILL_MODE_LOWER : CUBLAS_FILL_MODE_UPPER, n);
+    }
     if (is_transposed)
       return launch_on(h->stream, blas_columns<T>, blocks_for(n, kWarps), {32, kWarps}, m, n,
                        {h, alpha}, a, lda, first_of(x, m, dx), dx, {h, beta}, first_of(y, n, dy),

@@ -8,7 +8,7 @@
 namespace sarek::cuda {
 namespace {
 
-enum class Kind : uint8_t { kDevice, kManaged, kPinned, kRegistered, kVariable };
+enum class Kind : uint8_t { kDevice, kManaged, kPinned, kRegistered, kVariable, kManagedVariable };
 
 struct Allocation {
   Kind kind;
@@ -24,6 +24,14 @@ Allocations& allocations() {
   return *all;
 }
 
+// The __managed__ variables that no device has taken yet, with table_mutex(). A constructor may add
+// one before this file's have run.
+std::map<void*, size_t>& unclaimed() {
+  static auto* const all = new std::map<void*, size_t>;
+  return *all;
+}
+std::atomic<bool> has_unclaimed = false;
+
 // With table_mutex(). Null if none holds that byte.
 const Allocations::value_type* allocation_at(const void* pointer) {
   const auto address = std::bit_cast<uintptr_t>(pointer);
@@ -35,6 +43,8 @@ const Allocations::value_type* allocation_at(const void* pointer) {
 }
 
 bool is_on_device(Kind kind) { return kind == Kind::kDevice || kind == Kind::kManaged; }
+
+bool is_managed(Kind kind) { return kind == Kind::kManaged || kind == Kind::kManagedVariable; }
 
 void* note(Kind kind, size_t bytes, Range whole) {
   void* const start =
@@ -63,6 +73,9 @@ void* allocate(Context& context, Kind kind, size_t bytes) {
   if (kind == Kind::kDevice && bytes > context.device.info().memory_bytes)
     fail(cudaErrorMemoryAllocation, "the device has ", context.device.info().memory_bytes,
          " bytes, and not ", bytes);
+  // Not when it is freed, since a run of frees lets the most stores go.
+  constexpr uint64_t kMaxHeldBytes = 256 << 20;
+  if (context.freed_bytes > kMaxHeldBytes) context.flush();
   const Buffer<std::byte> buffer = context.device.alloc<std::byte>(
       rounded_up(bytes) + kPitchAlignment,
       kind == Kind::kDevice ? Placement::kFixedAddress : Placement::kHostVisible);
@@ -78,6 +91,7 @@ Range release(void* pointer, std::initializer_list<Kind> kinds,
     fail(otherwise, absl::StrFormat("%p starts no allocation that this call releases", pointer));
   Allocation allocation = std::move(allocations().extract(found).mapped());
   if (is_on_device(allocation.kind)) allocation.whole.owner->allocated_bytes -= allocation.bytes;
+  allocation.whole.owner->freed_bytes += allocation.bytes;
   return std::move(allocation.whole);
 }
 
@@ -93,13 +107,45 @@ void check_managed(const void* pointer, size_t bytes) {
   find_range(pointer, bytes);
   const std::lock_guard lock(table_mutex());
   const auto* found = allocation_at(pointer);
-  if (found == nullptr || found->second.kind != Kind::kManaged)
+  if (found == nullptr || !is_managed(found->second.kind))
     fail(cudaErrorInvalidValue, absl::StrFormat("%p is not in managed memory", pointer));
 }
 
 }  // namespace
 
+void add_managed_variable(void* start, size_t bytes) {
+  const std::lock_guard lock(table_mutex());
+  unclaimed()[start] = bytes;
+  has_unclaimed = true;
+}
+
+void claim_managed_variables(Context& context) {
+  if (!has_unclaimed) return;
+  static std::mutex claiming;
+  const std::lock_guard own(claiming);
+  std::unique_lock lock(table_mutex());
+  const std::map<void*, size_t> all = std::exchange(unclaimed(), {});
+  lock.unlock();
+  for (const auto& [start, bytes] : all) {
+    Range whole{&context, std::nullopt, static_cast<std::byte*>(start)};
+    try {
+      whole.buffer = context.device.adopt_host(std::span(whole.host, bytes));
+    } catch (const Error&) {
+      whole.buffer = std::nullopt;  // A kernel that needs it says so.
+    }
+    note(Kind::kManagedVariable, bytes, std::move(whole));
+  }
+  lock.lock();
+  has_unclaimed = !unclaimed().empty();
+}
+
+void remove_managed_variable(void* start) {
+  if (const std::lock_guard lock(table_mutex()); unclaimed().erase(start) != 0) return;
+  free_and_finish(start, {Kind::kManagedVariable});
+}
+
 Range find_range(const void* start, size_t bytes) {
+  if (has_unclaimed) claim_managed_variables(Context::current());
   const std::lock_guard lock(table_mutex());
   const auto* found = allocation_at(start);
   if (found == nullptr) return {.host = static_cast<std::byte*>(const_cast<void*>(start))};
@@ -123,6 +169,16 @@ void* publish_variable(Context& context, const Buffer<std::byte>& variable) {
   return note(Kind::kVariable, variable.size(), {&context, adopted});
 }
 
+std::vector<AnyBuffer> all_buffers(const Context& context) {
+  std::vector<AnyBuffer> all;
+  const std::lock_guard lock(table_mutex());
+  for (const auto& [start, allocation] : allocations()) {
+    if (allocation.whole.owner == &context && allocation.whole.buffer)
+      all.push_back(*allocation.whole.buffer);
+  }
+  return all;
+}
+
 bool has_host_visible_memory(Context& context) {
   std::call_once(context.has_tried_host_visible_memory, [&] {
     try {
@@ -139,7 +195,8 @@ void free_all(Context& context) {
   Allocations freed;  // After the lock.
   const std::lock_guard lock(table_mutex());
   for (auto next = allocations().begin(); next != allocations().end();) {
-    if (const auto own = next++; own->second.whole.owner == &context)
+    if (const auto own = next++;
+        own->second.whole.owner == &context && own->second.kind != Kind::kManagedVariable)
       freed.insert(allocations().extract(own));
   }
   context.allocated_bytes = 0;
@@ -214,12 +271,10 @@ cudaError_t cudaHostRegister(void* pointer, size_t bytes, unsigned flags) {
         allocations().lower_bound(std::bit_cast<uintptr_t>(pointer)) !=
             allocations().lower_bound(std::bit_cast<uintptr_t>(pointer) + bytes))
       fail(cudaErrorHostMemoryAlreadyRegistered, "the range overlaps an allocation");
-    if (const std::string& name = context.device.info().name;
-        name == "cpu" || name == "interpreter") {
-      whole.buffer = context.device.adopt<std::byte>(pointer, bytes);
-    } else if ((flags & cudaHostRegisterMapped) != 0) {
-      fail(cudaErrorNotSupported, "kernels on '", name,
-           "' reach only the host memory that cudaHostAlloc gives");
+    try {
+      whole.buffer = context.device.adopt_host(std::span(whole.host, bytes));
+    } catch (const Error& error) {
+      if ((flags & cudaHostRegisterMapped) != 0) fail(cudaErrorNotSupported, error.what());
     }
     note(Kind::kRegistered, bytes, std::move(whole));
   });
@@ -279,7 +334,7 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
     const std::lock_guard lock(table_mutex());
     if (const auto* found = allocation_at(pointer)) {
       const auto& [kind, bytes, whole] = found->second;
-      *attributes = {kind == Kind::kManaged  ? cudaMemoryTypeManaged
+      *attributes = {is_managed(kind)        ? cudaMemoryTypeManaged
                      : whole.host != nullptr ? cudaMemoryTypeHost
                                              : cudaMemoryTypeDevice,
                      whole.owner->index, whole.buffer ? same : nullptr,
@@ -309,6 +364,10 @@ cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void* pointer, size_t 
 
 cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* pool, int ordinal) {
   return serve([&] { given(pool) = reinterpret_cast<cudaMemPool_t>(&Context::at(ordinal)); });
+}
+
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t /*kept_bytes*/) {
+  return serve([&] { given(reinterpret_cast<Context*>(pool)).flush(); });
 }
 
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value) {

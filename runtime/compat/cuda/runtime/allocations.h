@@ -24,6 +24,15 @@ Range find_range(const void* start, size_t bytes);
 // Gives a module's variable an address, by which find_range() knows it until free_all().
 void* publish_variable(Context& context, const Buffer<std::byte>& variable);
 
+// A __managed__ variable lives in the host's memory. The first device that could need it claims it,
+// and gives it a buffer if it can. The last call finishes the work that may use it.
+void add_managed_variable(void* start, size_t bytes);
+void claim_managed_variables(Context& context);
+void remove_managed_variable(void* start);
+
+// All buffers that the program has on the device.
+std::vector<AnyBuffer> all_buffers(const Context& context);
+
 bool has_host_visible_memory(Context& context);
 
 void free_all(Context& context);

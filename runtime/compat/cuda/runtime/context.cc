@@ -80,6 +80,13 @@ int default_ordinal() {
   return is_rank && rank > 0 ? rank % Context::count() : 0;
 }
 
+DeviceLimits within_cudas(DeviceLimits limits) {
+  limits.threads[2] = std::min(limits.threads[2], 64U);
+  limits.groups = {std::min<uint32_t>(limits.groups[0], INT32_MAX),
+                   std::min(limits.groups[1], 65535U), std::min(limits.groups[2], 65535U)};
+  return limits;
+}
+
 bool has_lazy_waits() {
   static const bool is_on = is_switched_on("SAREK_LAZY_WAITS");
   return is_on;
@@ -155,22 +162,44 @@ void Stream::add(Operation operation) {
   with_queue(operation.run);
 }
 
+void Stream::promise(uint64_t position) {
+  for (uint64_t known = promised_;
+       known < position && !promised_.compare_exchange_weak(known, position);)
+    continue;
+  report_lost_launch();
+}
+
 void Stream::synchronise() {
+  const uint64_t before = position();
   look_at_queue([](Queue& queue) {
     if (!has_lazy_waits() || queue.has_visible_work()) queue.finish();
   });
+  promise(before);
 }
 
-void Stream::await(const Event& own) {
+void Stream::await(const Event& own, uint64_t position) {
   watch_faults([&] {
     if (!has_lazy_waits() || queue_.has_visible_work()) own.wait();
   });
+  promise(position);
 }
 
 void Stream::finish_visible_work() {
+  const uint64_t before = position();
   watch_faults([&] {
     if (queue_.has_visible_work()) queue_.finish();
   });
+  promise(before);
+}
+
+// Once it is done, the wait returns at once, with its faults and its kernels' output.
+bool Stream::poll(const Event& own, uint64_t position) {
+  bool is_done = false;
+  watch_faults([&] {
+    is_done = (position <= promised_ && pending_host_functions == 0) || own.done();
+    if (is_done) own.wait();
+  });
+  return is_done;
 }
 
 Context::Context(int ordinal, Device opened)
@@ -178,6 +207,7 @@ Context::Context(int ordinal, Device opened)
       device(std::move(opened)),
       capability(device.info().compute_capability != 0 ? device.info().compute_capability
                                                        : kNominalCapability),
+      launch_limits(within_cudas(device.info().limits)),
       legacy_(&streams_.emplace_back(*this)) {}
 
 Context& Context::at(int ordinal) {
@@ -213,11 +243,14 @@ Stream& Context::find_stream(cudaStream_t handle) {
 Stream& Context::create_stream(unsigned its_flags) {
   check_sticky_error();
   const std::lock_guard lock(table_mutex());
-  const auto idle = std::ranges::find_if(
-      streams_, [&](const Stream& one) { return !one.is_live_ && one.flags == its_flags; });
+  const auto idle = std::ranges::find_if(streams_, [&](const Stream& one) {
+    return !one.is_live_ && one.flags == its_flags &&
+           (pending_host_functions == 0 || !one.queue_.has_visible_work());
+  });
   Stream& stream = idle != streams_.end() ? *idle : streams_.emplace_back(*this);
   stream.flags = its_flags;
   stream.is_live_ = true;
+  stream.promised_ = stream.position();
   live_streams().insert(&stream);
   has_other_streams_ = true;
   return stream;
@@ -247,6 +280,11 @@ void Context::synchronise() {
 
 void Context::finish_visible_work() {
   for (Stream* stream : all_streams()) stream->finish_visible_work();
+}
+
+void Context::flush() {
+  freed_bytes = 0;
+  for (Stream* stream : all_streams()) stream->queue_.flush();
 }
 
 void Context::reset() {

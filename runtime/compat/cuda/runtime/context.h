@@ -53,8 +53,13 @@ class Stream {
 
   // The last returns at once if the host could not tell. Under SAREK_LAZY_WAITS, all do.
   void synchronise();
-  void await(const Event& own);
+  void await(const Event& own, uint64_t position);
   void finish_visible_work();
+
+  // It counts the work so far.
+  uint64_t position() const { return work_count_; }
+  // Whether it is done. If a wait that returned at once has said so, this makes it true.
+  bool poll(const Event& own, uint64_t position);
 
   bool is_captured() const { return is_captured_; }
   // With table_mutex().
@@ -67,12 +72,14 @@ class Stream {
  private:
   friend class Context;
 
+  void promise(uint64_t position);
   void order_next_work();
   void order_with_legacy_stream();
   [[noreturn]] void fail_with_fault(const Error& fault);
 
   Queue queue_;
   std::atomic<uint64_t> work_count_ = 0;
+  std::atomic<uint64_t> promised_ = 0;
   std::atomic<bool> is_captured_ = false;
   // table_mutex() guards the rest.
   std::shared_ptr<Capture> capture_;
@@ -101,6 +108,7 @@ class Context {
   // For all streams, the destroyed ones too.
   void synchronise();
   void finish_visible_work();
+  void flush();
   // Finishes the work, and forgets the settings and the sticky error.
   void reset();
 
@@ -112,8 +120,10 @@ class Context {
   const int index;
   const Device device;
   const int capability;
+  const DeviceLimits launch_limits;  // No wider than CUDA's, so that what runs here runs there.
   std::atomic<unsigned> flags = 0;
   std::atomic<uint64_t> allocated_bytes = 0;
+  std::atomic<uint64_t> freed_bytes = 0;  // Since flush(). Pending work may still hold them.
   std::once_flag has_tried_host_visible_memory;
   bool has_host_visible_memory = false;
   // table_mutex() guards these two.
@@ -145,6 +155,10 @@ void Stream::watch_faults(const Wait& wait) {
     fail_with_fault(error);
   }
 }
+
+// Those that are queued or running. They may wait for the program, so no call may wait for them
+// unless CUDA's does.
+inline std::atomic<int> pending_host_functions = 0;
 
 // Of this thread's device. It opens none.
 cudaError_t sticky_error();

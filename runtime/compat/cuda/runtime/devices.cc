@@ -19,8 +19,8 @@ cudaDeviceProp properties_of(Context& context) {
   all.totalGlobalMem = info.memory_bytes;
   all.multiProcessorCount = std::max(1, clamped(info.multiprocessors));
   all.maxThreadsPerBlock = clamped(info.limits.group_threads);
-  std::ranges::transform(info.limits.threads, all.maxThreadsDim, clamped);
-  std::ranges::transform(info.limits.groups, all.maxGridSize, clamped);
+  std::ranges::transform(context.launch_limits.threads, all.maxThreadsDim, clamped);
+  std::ranges::transform(context.launch_limits.groups, all.maxGridSize, clamped);
   all.maxThreadsPerMultiProcessor = clamped(info.multiprocessor_threads);
   all.sharedMemPerBlock = std::min(info.limits.shared_bytes, kUsualSharedBytes);
   all.sharedMemPerBlockOptin = info.limits.shared_bytes;
@@ -29,6 +29,7 @@ cudaDeviceProp properties_of(Context& context) {
   all.canMapHostMemory = all.managedMemory = has_host_visible_memory(context) ? 1 : 0;
   all.hostRegisterSupported = all.unifiedAddressing = all.memoryPoolsSupported = 1;
   all.concurrentKernels = all.deviceOverlap = all.asyncEngineCount = 1;
+  all.cooperativeLaunch = info.compute_capability != 0 ? 1 : 0;
   all.pciDeviceID = context.index;
   // As on NVIDIA's GPUs, since programs divide by these.
   all.warpSize = 32;

@@ -16,6 +16,9 @@ thread_local cudaError_t last_error = cudaSuccess;
 thread_local cudaError_t described_error = cudaSuccess;
 thread_local const char* description = nullptr;
 
+thread_local cudaError_t lost_launch = cudaSuccess;
+thread_local const char* its_cause = nullptr;
+
 const char* text_of(cudaError_t code) {
   switch (code) {
 #define SAREK_CASE(name, number, text) \
@@ -59,6 +62,22 @@ bool is_switched_on(const char* variable) {
   return !value.empty() && value != "0";
 }
 
+void note_lost_launch() {
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    if (lost_launch != cudaSuccess) return;
+    lost_launch = code_of(error);
+    its_cause = kept_for_good(error.what());
+  }
+}
+
+void report_lost_launch() {
+  if (lost_launch != cudaSuccess)
+    fail(std::exchange(lost_launch, cudaSuccess),
+         "an earlier launch did not run: ", absl::NullSafeStringView(its_cause));
+}
+
 cudaError_t note_exception(const char* call) noexcept {
   description = nullptr;
   try {
@@ -81,6 +100,7 @@ cudaError_t note_exception(const char* call) noexcept {
 using sarek::cuda::last_error;
 
 cudaError_t cudaPeekAtLastError() {
+  sarek::cuda::lost_launch = cudaSuccess;
   return last_error != cudaSuccess ? last_error : sarek::cuda::sticky_error();
 }
 

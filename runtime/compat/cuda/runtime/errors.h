@@ -49,6 +49,11 @@ cudaError_t serve(const Body& body, const char* call = __builtin_FUNCTION()) noe
   }
 }
 
+// For the exception that is being handled, which kept a launch from running where CUDA would have
+// run it. Unless the thread asks for its last error first, its next wait throws the same.
+void note_lost_launch();
+void report_lost_launch();
+
 // Whether the variable is set to something other than 0.
 bool is_switched_on(const char* variable);
 

@@ -97,9 +97,12 @@ std::vector<Operation> as_submissions(const Device& device, std::span<const Oper
       builder.capture(recorded, [&] {
         for (const Operation& operation : rest.first(count)) operation.run(recorded);
       });
-      stages.push_back(
-          {[submission = builder.finish()](Queue& queue) { queue.submit(RunGuard(submission)); },
-           false});
+      const Operation singly = one_after_another({rest.begin(), rest.begin() + count});
+      // A submit waits for the host calls before it.
+      const auto run = [submission = builder.finish(), singly](Queue& queue) {
+        pending_host_functions != 0 ? singly.run(queue) : queue.submit(RunGuard(submission));
+      };
+      stages.push_back({run, false});
     }
     rest = rest.subspan(std::max<size_t>(count, 1));
   }
@@ -249,6 +252,19 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t handle, cudaStreamCaptureStatus* 
   });
 }
 
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
+  static thread_local cudaStreamCaptureMode own = cudaStreamCaptureModeGlobal;
+  return serve([&] { std::swap(own, given(mode)); });
+}
+
+// Instantiation has done all that could be done early.
+cudaError_t cudaGraphUpload(cudaGraphExec_t graph, cudaStream_t stream) {
+  return serve([&] {
+    ExecutableGraphs::find(graph);
+    Context::find_stream(stream);
+  });
+}
+
 cudaError_t cudaGraphCreate(cudaGraph_t* graph, unsigned flags) {
   return serve([&] {
     check_flags(flags, 0);
@@ -315,9 +331,8 @@ cudaError_t cudaGraphAddHostNode(cudaGraphNode_t* node, cudaGraph_t graph,
                                  const cudaGraphNode_t* before, size_t count,
                                  const cudaHostNodeParams* host) {
   return serve([&] {
-    add_node(
-        node, graph, before, count,
-        make_host_call([call = &given(given(host).fn), data = host->userData] { call(data); }));
+    add_node(node, graph, before, count,
+             make_host_call(Context::current(), given(host).fn, given(host).userData));
   });
 }
 

@@ -23,6 +23,8 @@ struct Capture {
 // With table_mutex(). The stream has waited for an event of the capture.
 void join_capture(Stream& stream, const std::shared_ptr<Capture>& capture);
 
-Operation make_host_call(std::function<void()> function);
+// The first is told of a fault before it, and the second is then skipped.
+Operation make_host_call(Context& context, std::function<void(cudaError_t)> function);
+Operation make_host_call(Context& context, cudaHostFn_t function, void* data);
 
 }  // namespace sarek::cuda

@@ -19,7 +19,7 @@ uint32_t max_threads_of(const Facts& facts, const DeviceLimits& limits) {
 
 Geometry geometry_of(const Context& context, const Facts& facts, dim3 grid, dim3 block,
                      size_t shared_bytes) {
-  const DeviceLimits& limits = context.device.info().limits;
+  const DeviceLimits& limits = context.launch_limits;
   const auto fits = [](dim3 size, const std::array<uint32_t, 3>& most) {
     return size.x - 1 < most[0] && size.y - 1 < most[1] && size.z - 1 < most[2];
   };
@@ -40,8 +40,8 @@ const void* argument_at(void** arguments, size_t index) {
   return &given(static_cast<const char*>((&given(arguments))[index]));
 }
 
-void launch(const void* stub, dim3 grid, dim3 block, void** arguments, size_t shared_bytes,
-            cudaStream_t handle) {
+void try_to_launch(const void* stub, dim3 grid, dim3 block, void** arguments, size_t shared_bytes,
+                   cudaStream_t handle) {
   Stream& stream = Context::find_stream(handle);
   if (stream.is_captured()) {
     const auto bytes = static_cast<unsigned>(std::min<size_t>(shared_bytes, UINT_MAX));
@@ -57,7 +57,23 @@ void launch(const void* stub, dim3 grid, dim3 block, void** arguments, size_t sh
       [&](Queue& queue) { queue.launch(loaded.kernel, geometry, std::span<const Argument>(raw)); });
 }
 
-// What <<< >>> gave. A launch's arguments may launch, too.
+void launch(const void* stub, dim3 grid, dim3 block, void** arguments, size_t shared_bytes,
+            cudaStream_t handle) {
+  try {
+    try_to_launch(stub, grid, block, arguments, shared_bytes, handle);
+  } catch (const Error&) {
+    note_lost_launch();
+    throw;
+  } catch (const Failure& failure) {
+    if (failure.code == cudaErrorNoKernelImageForDevice ||
+        failure.code == cudaErrorInvalidDeviceFunction || failure.code == cudaErrorNotSupported)
+      note_lost_launch();
+    throw;
+  }
+}
+
+// What <<< >>> gave. A launch's arguments may launch, too. One that throws leaves its entry behind,
+// so they form a ring.
 struct Configuration {
   uint3 grid;
   uint3 block;
@@ -91,20 +107,18 @@ extern "C" {
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
                                      cudaStream_t stream) {
-  return serve([&] {
-    if (configuration_count == configurations.size())
-      fail(cudaErrorInvalidConfiguration, "launches nest in each other's arguments over 16 deep");
-    configurations[configuration_count++] = {grid, block, shared_bytes,
-                                             PerThreadDefault::settle(stream)};
-  });
+  configurations[configuration_count++ % configurations.size()] = {
+      grid, block, shared_bytes, PerThreadDefault::settle(stream)};
+  return 0;
 }
 
 // A stub that is called as a function gets no threads, and so its launch fails.
 // NOLINTNEXTLINE(readability-identifier-naming)
 cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_bytes,
                                        cudaStream_t* stream) {
-  const Configuration own =
-      configuration_count != 0 ? configurations[--configuration_count] : Configuration{};
+  const Configuration own = configuration_count != 0
+                                ? configurations[--configuration_count % configurations.size()]
+                                : Configuration{};
   std::tie(*grid, *block, *shared_bytes, *stream) =
       std::tie(own.grid, own.block, own.shared_bytes, own.stream);
   return cudaSuccess;
@@ -115,7 +129,7 @@ cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arg
   return serve([&] { launch(stub, grid, block, arguments, shared_bytes, stream); });
 }
 
-// A kernel with a grid-wide sync is not lowered, and its launch says so.
+// A kernel with a grid-wide sync is native code, which "cuda" launches cooperatively by itself.
 cudaError_t cudaLaunchCooperativeKernel(const void* stub, dim3 grid, dim3 block, void** arguments,
                                         size_t shared_bytes, cudaStream_t stream) {
   return serve([&] { launch(stub, grid, block, arguments, shared_bytes, stream); });
@@ -171,12 +185,13 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* count, const void
     if (threads <= 0) fail(cudaErrorInvalidValue, "a block has at least one thread");
     const bool fits = static_cast<uint32_t>(threads) <= max_threads_of(facts, info.limits) &&
                       dynamic_bytes <= info.limits.shared_bytes - facts.shared_bytes;
-    given(count) =
-        !fits ? 0
-              : static_cast<int>(std::min<uint64_t>(
-                    {kMaxResidentGroups, info.multiprocessor_threads / ((threads + 31U) / 32 * 32),
-                     info.multiprocessor_shared_bytes /
-                         std::max<uint64_t>(1, facts.shared_bytes + dynamic_bytes)}));
+    // Native code may synchronise its grid, and nobody knows its registers.
+    const uint64_t most = facts.refusal.empty() ? kMaxResidentGroups : 1;
+    given(count) = !fits ? 0
+                         : static_cast<int>(std::min<uint64_t>(
+                               {most, info.multiprocessor_threads / ((threads + 31U) / 32 * 32),
+                                info.multiprocessor_shared_bytes /
+                                    std::max<uint64_t>(1, facts.shared_bytes + dynamic_bytes)}));
   });
 }
 

@@ -1,10 +1,12 @@
 #include "runtime/compat/cuda/runtime/registry.h"
 
 #include <algorithm>
+#include <bit>
 #include <list>
 
 #include "absl/container/flat_hash_map.h"
 #include "runtime/compat/cuda/image.h"
+#include "runtime/compat/cuda/runtime/allocations.h"
 
 namespace sarek::cuda {
 namespace {
@@ -14,9 +16,11 @@ struct Embedded {
   explicit Embedded(const char* its_start) : start(its_start) {}
 
   const char* const start;
+  int registrations = 0;       // A unit registers twice. See sarek_unit.h.
   std::optional<Image> image;  // It never changes once it is read.
   std::map<const Context*, Module> modules;
   std::map<const Context*, Module> native_modules;
+  std::map<std::string, void*> managed;  // The host's copies, by their mangled names.
 };
 
 struct Symbol {
@@ -28,6 +32,7 @@ struct Registry {
   // Guards what is in each Embedded. It is never taken under table_mutex(), which guards the rest.
   std::mutex loading;
   std::list<Embedded> embedded;
+  absl::flat_hash_map<const char*, Embedded*> by_start;
   std::vector<Embedded*> linked;
   absl::flat_hash_map<const void*, Symbol> symbols;
   absl::flat_hash_map<std::pair<const void*, const Context*>, std::unique_ptr<const LoadedKernel>>
@@ -70,10 +75,32 @@ std::pair<Embedded&, const tooling::UnitCode&> code_for(Embedded& own) {
   return {own, image.code.units.front()};
 }
 
+void bind_managed_variables(const Module& module, const Embedded& of, Context& context) {
+  for (Embedded& own : registry().embedded) {
+    if (own.managed.empty()) continue;
+    const auto [embedded, unit] = code_for(own);
+    if (&embedded != &of) continue;
+    for (const auto& [symbol, start] : own.managed) {
+      const std::string& name = unit.variables.at(symbol);
+      const Range range = find_range(start, unit.managed_variables.at(symbol).bytes);
+      if (range.owner != &context)
+        fail(cudaErrorNotSupported,
+             "only the first device that is used can reach the __managed__ variable '", name, "'");
+      if (!range.buffer)
+        fail(cudaErrorNotSupported, "kernels on '", context.device.info().name,
+             "' cannot reach the __managed__ variable '", name, "'");
+      module.bind_variable(name, *range.buffer);
+    }
+  }
+}
+
 const Module& module_of(Embedded& embedded, Context& context) {
-  if (!embedded.modules.contains(&context))
-    embedded.modules.emplace(
-        &context, context.device.load_source(embedded.image->code.ir_text, Language::kIr));
+  if (!embedded.modules.contains(&context)) {
+    claim_managed_variables(context);
+    const Module module = context.device.load_source(embedded.image->code.ir_text, Language::kIr);
+    bind_managed_variables(module, embedded, context);
+    embedded.modules.emplace(&context, module);
+  }
   return embedded.modules.at(&context);
 }
 
@@ -111,8 +138,13 @@ Kernel native_kernel(Embedded& embedded, const tooling::UnitCode& unit,
 }
 
 Embedded& add_image(const char* start) {
+  const std::lock_guard loading(registry().loading);
   const std::lock_guard lock(table_mutex());
-  return registry().embedded.emplace_back(start);
+  Embedded*& known = registry().by_start[start];
+  if (known == nullptr || known->registrations == 0)
+    known = &registry().embedded.emplace_back(start);
+  ++known->registrations;
+  return *known;
 }
 
 }  // namespace
@@ -182,6 +214,7 @@ void __cudaSarekRegisterLinkedImage(const char* start) {
   serve([&] {
     Embedded& embedded = add_image(start);
     const std::lock_guard loading(registry().loading);
+    embedded.registrations = 0;
     image_of(embedded);
     const std::lock_guard lock(table_mutex());
     registry().linked.push_back(&embedded);
@@ -190,6 +223,11 @@ void __cudaSarekRegisterLinkedImage(const char* start) {
 
 // Another library may come to have the same addresses. The modules stay for pending work.
 void __cudaUnregisterFatBinary(void** owner) {
+  std::unique_lock loading(registry().loading);
+  if (--reinterpret_cast<Embedded*>(owner)->registrations != 0) return;
+  const auto managed = std::exchange(reinterpret_cast<Embedded*>(owner)->managed, {});
+  loading.unlock();
+  for (const auto& variable : managed) serve([&] { remove_managed_variable(variable.second); });
   const std::lock_guard lock(table_mutex());
   Registry& all = registry();
   absl::erase_if(all.symbols, [&](const auto& symbol) {
@@ -206,6 +244,17 @@ void __cudaRegisterFunction(void** owner, const char* stub, char* /*host_name*/,
 
 void __cudaRegisterVar(void** owner, char* stand_in, char* host_name, const char* name) {
   __cudaRegisterFunction(owner, stand_in, host_name, name);
+  // Most programs need not have their image read this early. See __managed__ in sarek_unit.h.
+  if (std::bit_cast<uintptr_t>(stand_in) % 4096 != 0) return;
+  serve([&] {
+    Embedded& embedded = *reinterpret_cast<Embedded*>(owner);
+    const std::lock_guard loading(registry().loading);
+    const auto& all = image_of(embedded).code.units.front().managed_variables;
+    const auto found = all.find(name);
+    if (found == all.end() || !embedded.managed.emplace(name, stand_in).second) return;
+    std::ranges::copy(found->second.contents, stand_in);
+    add_managed_variable(stand_in, found->second.bytes);
+  });
 }
 
 }  // extern "C"

@@ -1,6 +1,7 @@
 // The calls for streams, events and host functions.
 #include <chrono>
 
+#include "absl/cleanup/cleanup.h"
 #include "runtime/compat/cuda/runtime/graphs.h"
 #include "runtime/compat/cuda/runtime/handles.h"
 
@@ -11,6 +12,7 @@ namespace {
 struct Point {
   Stream* stream = nullptr;
   std::optional<Event> event = std::nullopt;
+  uint64_t position = 0;  // Its stream's, with it.
   std::shared_ptr<Capture> capture = nullptr;
 };
 
@@ -35,18 +37,27 @@ Point real_point_of(cudaEvent_t handle) {
   return point;
 }
 
-void record(cudaEvent_t handle, cudaStream_t on) {
+void record(cudaEvent_t handle, cudaStream_t on, unsigned flags) {
+  check_flags(flags, cudaEventRecordExternal);
   const std::shared_ptr<EventRecord> event = Events::find(handle);
   Stream& stream = Context::find_stream(on);
-  const auto point = std::make_shared<Point>();
-  point->stream = &stream;
+  const auto set = [event](Point point) {
+    std::shared_ptr<const Point> fresh = std::make_shared<Point>(std::move(point));
+    const std::lock_guard lock(table_mutex());
+    event->point.swap(fresh);
+  };
+  const auto mark = [set, is_timed = event->is_timed, &stream](Queue& queue, uint64_t position) {
+    set({&stream, is_timed ? queue.mark() : queue.record(), position});
+  };
   if (!stream.is_captured())
-    stream.with_queue([&](Queue& queue) {
-      point->event.emplace(event->is_timed ? queue.mark() : queue.record());
-    });
-  const std::lock_guard lock(table_mutex());
-  point->capture = stream.capture();
-  event->point = point;
+    return stream.with_queue([&](Queue& queue) { mark(queue, stream.position() + 1); });
+  // The graph may be launched on any stream, so no wait speaks for it.
+  if (flags == cudaEventRecordExternal)
+    return stream.add({[mark](Queue& queue) { mark(queue, UINT64_MAX); }, false});
+  std::unique_lock lock(table_mutex());
+  Point point{.stream = &stream, .capture = stream.capture()};
+  lock.unlock();
+  set(std::move(point));
 }
 
 // Being unready is no error of the thread's.
@@ -56,17 +67,28 @@ cudaError_t query(const auto& is_done) {
   return answer ? code : cudaErrorNotReady;
 }
 
-// Once it is done, the wait returns at once, with its faults and its kernels' output.
-bool poll(const Event& event) {
-  if (!event.done()) return false;
-  event.wait();
-  return true;
-}
-
 }  // namespace
 
-Operation make_host_call(std::function<void()> function) {
-  return {[call = std::move(function)](Queue& queue) { queue.call(call); }, false};
+Operation make_host_call(Context& context, std::function<void(cudaError_t)> function) {
+  const auto run = [&context, function = std::move(function)](Queue& queue) {
+    ++pending_host_functions;
+    queue.call([&context, function, before = queue.record()] {
+      const absl::Cleanup ending = [] { --pending_host_functions; };
+      try {
+        context.legacy_stream().watch_faults([&] { before.wait(); });
+      } catch (const Failure& fault) {
+        return function(fault.code);
+      }
+      function(cudaSuccess);
+    });
+  };
+  return {run, false};
+}
+
+Operation make_host_call(Context& context, cudaHostFn_t function, void* data) {
+  return make_host_call(context, [call = &given(function), data](cudaError_t code) {
+    if (code == cudaSuccess) call(data);
+  });
 }
 
 extern "C" {
@@ -98,6 +120,13 @@ cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned* flags) {
   return serve([&] { given(flags) = Context::find_stream(stream).flags; });
 }
 
+cudaError_t cudaStreamGetPriority(cudaStream_t stream, int* priority) {
+  return serve([&] {
+    Context::find_stream(stream);
+    given(priority) = 0;
+  });
+}
+
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   return serve([&] { Context::destroy_stream(stream); });
 }
@@ -116,9 +145,10 @@ cudaError_t __cudaSarekFinishVisibleWork(cudaStream_t handle) {
 cudaError_t cudaStreamQuery(cudaStream_t handle) {
   return query([&] {
     Stream& stream = Context::find_stream(handle);
-    bool is_done = false;
-    stream.look_at_queue([&](Queue& queue) { is_done = poll(queue.record()); });
-    return is_done;
+    const uint64_t position = stream.position();
+    std::optional<Event> now;
+    stream.look_at_queue([&](Queue& queue) { now = queue.record(); });
+    return stream.poll(*now, position);
   });
 }
 
@@ -135,20 +165,22 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t handle, cudaEvent_t event, unsigned
   });
 }
 
-cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data) {
+cudaError_t cudaLaunchHostFunc(cudaStream_t handle, cudaHostFn_t function, void* data) {
   return serve([&] {
-    Context::find_stream(stream).add(
-        make_host_call([call = &given(function), data] { call(data); }));
+    Stream& stream = Context::find_stream(handle);
+    stream.add(make_host_call(stream.context, function, data));
   });
 }
 
-cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback, void* data,
+cudaError_t cudaStreamAddCallback(cudaStream_t handle, cudaStreamCallback_t callback, void* data,
                                   unsigned flags) {
   return serve([&] {
     check_flags(flags, 0);
-    Context::find_stream(stream).with_queue(make_host_call([call = &given(callback), stream, data] {
-                                              call(stream, cudaSuccess, data);
-                                            }).run);
+    Stream& stream = Context::find_stream(handle);
+    const auto tell = [call = &given(callback), handle, data](cudaError_t code) {
+      call(handle, code, data);
+    };
+    stream.with_queue(make_host_call(stream.context, tell).run);
   });
 }
 
@@ -169,28 +201,24 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
-  return serve([&] { record(event, stream); });
+  return serve([&] { record(event, stream, 0); });
 }
 
 cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
-  return serve([&] {
-    check_flags(flags, 0);
-    record(event, stream);
-  });
+  return serve([&] { record(event, stream, flags); });
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
   return query([&] {
     const Point point = real_point_of(event);
-    bool is_done = true;
-    if (point.event) point.stream->watch_faults([&] { is_done = poll(*point.event); });
-    return is_done;
+    return !point.event || point.stream->poll(*point.event, point.position);
   });
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   return serve([&] {
-    if (const Point point = real_point_of(event); point.event) point.stream->await(*point.event);
+    if (const Point point = real_point_of(event); point.event)
+      point.stream->await(*point.event, point.position == UINT64_MAX ? 0 : point.position);
   });
 }
 
