@@ -12,7 +12,7 @@ sarek_library(sarek_interpreter
   PRIVATE sarek_policy)
 
 sarek_sources(sources cpu cpu/plan cpu/codegen)
-sarek_library(sarek_cpu SOURCES ${sources} PUBLIC sarek_host PRIVATE sarek_llvm sarek_policy)
+sarek_library(sarek_cpu SOURCES ${sources} PUBLIC sarek_host PRIVATE sarek_interpreter sarek_llvm sarek_policy)
 
 # The emitters need no SDK, so every build has them.
 sarek_library(sarek_emitters

@@ -49,6 +49,8 @@ struct InterpreterSettings {
 
   bool finds_races = false;
   uint64_t shuffle_seed = 0;  // With 0, groups and threads run in order.
+  // After this many turns that change no memory, nothing is thought to end a waiting loop.
+  uint64_t max_idle_turns = 1 << 22;
 };
 
 // Whether SAREK_CPU_ISA, read anew, keeps the CPU device to AVX2. Warns, once in a process, of a

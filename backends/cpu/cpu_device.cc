@@ -19,6 +19,8 @@
 #include "backends/cpu/tile_runner.h"
 #include "backends/host/host_device.h"
 #include "backends/host/host_memory.h"
+#include "backends/interpreter/interpreter_device.h"
+#include "ir/text/text.h"
 #include "policy/environment.h"
 
 namespace sarek::backends::cpu {
@@ -65,10 +67,6 @@ class CpuTarget final : public Target {
 
   const TargetInfo& info() const override { return info_; }
 
-  absl::Status admit(const ir::Kernel& kernel, const ir::Features& features) const override {
-    return refuse_waiting_loop(kernel, features, info_);
-  }
-
   Variant variant_for(const ir::Geometry& geometry, LaunchFacts facts) const override {
     const uint64_t widest =
         std::max({geometry.global_size(0), geometry.global_size(1), geometry.global_size(2)});
@@ -79,6 +77,8 @@ class CpuTarget final : public Target {
 
   absl::StatusOr<Binary> compile(const ir::Kernel& kernel,
                                  const CompileOptions& options) const override {
+    // In lockstep it could hang, but the interpreter's threads take turns.
+    if (ir::Features(kernel).waiting_loop) return ir::print(kernel);
     const DefaultFloatMode mode;  // For folding constants.
     return cpu::compile(kernel, options.variant, machine_);
   }
@@ -172,6 +172,11 @@ const CpuCode* code_of(const Dispatch& dispatch) {
   return static_cast<const CpuCode*>(dispatch.code);
 }
 
+bool are_compiled(std::span<const Dispatch> all) {
+  return std::ranges::all_of(
+      all, [](const Dispatch& one) { return typeid(*one.code) == typeid(CpuCode); });
+}
+
 class CpuDevice final : public HostDevice {
  public:
   explicit CpuDevice(int threads)
@@ -181,6 +186,9 @@ class CpuDevice final : public HostDevice {
 
   absl::StatusOr<std::unique_ptr<Code>> load(const Binary& binary,
                                              const ir::Kernel& /*kernel*/) override {
+    // The host may be what it waits for, so it gets about a minute.
+    if (binary.starts_with("sarek_ir "))
+      return interpreter::load_code(binary, {.max_idle_turns = 1 << 30});
     absl::StatusOr<LoadedKernel> kernel = load_object(binary);
     if (!kernel.ok()) return kernel.status();
     return std::make_unique<CpuCode>(*std::move(kernel), pool_, reuse_);
@@ -190,6 +198,7 @@ class CpuDevice final : public HostDevice {
   // stays with the core that it would have in separate launches. Launches of few groups are
   // staggered, so that they go to different pieces.
   bool run_region(std::span<const Dispatch> region) override {
+    if (!are_compiled(region)) return false;
     uint64_t work = 0;
     uint64_t bytes = 0;
     for (const Dispatch& dispatch : region) {
@@ -219,6 +228,7 @@ class CpuDevice final : public HostDevice {
   // too.
   bool run_tiles(std::span<const Dispatch> launches, const TileSchedule& schedule,
                  std::span<const UsedLineBuffer> temporaries) override {
+    if (!are_compiled(launches)) return false;
     uint64_t lines_at = 0;
     for (const Dispatch& launch : launches)
       lines_at = std::max(lines_at, code_of(launch)->scratch_bytes(launch));

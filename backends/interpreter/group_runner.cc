@@ -28,9 +28,6 @@ constexpr Bits tagged(size_t tag, Bits address) {
 
 constexpr size_t kUnknownTag = 0xffff;  // Made from an integer, and so not checked.
 
-// After this many turns that change no memory, nothing in the group will end a waiting loop.
-constexpr uint64_t kMaxIdleTurns = 1 << 22;
-
 // Of memory that has `alignment` - 1 bytes to spare.
 std::span<std::byte> aligned_part(std::span<std::byte> memory, uint32_t alignment) {
   return memory.subspan(-std::bit_cast<Bits>(memory.data()) % alignment,
@@ -50,8 +47,8 @@ struct Thread {
 
 class GroupRunner {
  public:
-  GroupRunner(const Program& program, const Dispatch& dispatch, bool finds_races,
-              std::mt19937_64* shuffler)
+  GroupRunner(const Program& program, const Dispatch& dispatch,
+              const policy::InterpreterSettings& settings, std::mt19937_64* shuffler)
       : program_(program),
         kernel_(program.kernel),
         dispatch_(dispatch),
@@ -61,7 +58,8 @@ class GroupRunner {
         dynamic_shared_(dispatch.geometry.shared_bytes + dynamic_alignment_ - 1),
         threads_(static_cast<size_t>(ir::product(dispatch.geometry.threads))),
         order_(threads_.size()),
-        finds_races_(finds_races),
+        finds_races_(settings.finds_races),
+        max_idle_turns_(settings.max_idle_turns),
         shuffler_(shuffler) {
     std::iota(order_.begin(), order_.end(), 0);
     const ir::ParameterLayout layout(kernel_);
@@ -297,7 +295,7 @@ class GroupRunner {
   }
 
   void take_turn(Thread& thread) {
-    if (program_.features.waiting_loop && ++idle_turns_ > kMaxIdleTurns) {
+    if (program_.features.waiting_loop && ++idle_turns_ > max_idle_turns_) {
       fail(
           thread, *program_.features.waiting_loop,
           "waits for ever: groups run in order, so it can wait only for its own or an earlier one");
@@ -411,6 +409,7 @@ class GroupRunner {
   std::vector<Thread> threads_;
   std::vector<uint32_t> order_;  // In which the threads take their turns.
   const bool finds_races_;
+  const uint64_t max_idle_turns_;
   std::mt19937_64* const shuffler_;
   RaceDetector global_races_;
   RaceDetector shared_races_;
@@ -429,8 +428,9 @@ absl::Status run_groups(const Program& program, const Dispatch& dispatch,
   const bool talks = program.talks_beyond_fences;
   std::optional<std::mt19937_64> shuffler;
   if (settings.shuffle_seed != 0) shuffler.emplace(settings.shuffle_seed);
-  GroupRunner runner(program, dispatch, settings.finds_races && !talks,
-                     shuffler ? &*shuffler : nullptr);
+  policy::InterpreterSettings own = settings;
+  own.finds_races &= !talks;
+  GroupRunner runner(program, dispatch, own, shuffler ? &*shuffler : nullptr);
   // A step that is coprime to the count visits each group once.
   const auto count = static_cast<uint64_t>(ir::product(dispatch.geometry.groups));
   uint64_t group = 0;

@@ -45,12 +45,7 @@ class InterpreterDevice final : public HostDevice {
 
   absl::StatusOr<std::unique_ptr<Code>> load(const Binary& binary,
                                              const ir::Kernel& /*kernel*/) override {
-    absl::StatusOr<std::vector<ir::Kernel>> kernels = ir::parse(binary, "interpreter binary");
-    if (!kernels.ok()) return kernels.status();
-    if (kernels->size() != 1) return absl::InvalidArgumentError("a binary holds one kernel");
-    auto code = std::make_unique<InterpreterCode>(std::move(kernels->front()), settings_);
-    if (absl::Status status = code->program.link(); !status.ok()) return status;
-    return code;
+    return load_code(binary, settings_);
   }
 
  private:
@@ -59,6 +54,16 @@ class InterpreterDevice final : public HostDevice {
 };
 
 }  // namespace
+
+absl::StatusOr<std::unique_ptr<Code>> load_code(const std::string& ir_text,
+                                                const policy::InterpreterSettings& settings) {
+  absl::StatusOr<std::vector<ir::Kernel>> kernels = ir::parse(ir_text, "interpreter binary");
+  if (!kernels.ok()) return kernels.status();
+  if (kernels->size() != 1) return absl::InvalidArgumentError("a binary holds one kernel");
+  auto code = std::make_unique<InterpreterCode>(std::move(kernels->front()), settings);
+  if (absl::Status status = code->program.link(); !status.ok()) return status;
+  return code;
+}
 
 absl::StatusOr<std::unique_ptr<Device>> open_device() {
   return std::make_unique<InterpreterDevice>();

@@ -136,7 +136,9 @@ Kernel::Kernel(std::shared_ptr<Engine> owner, ir::Kernel source,
       capabilities(backends::check_capabilities(ir, engine->info())),
       lockstep(ir, origin == Origin::kSource &&
                        (features.shared_memory || features.talk_between_groups) &&
-                       engine->info().lacks_lockstep),
+                       engine->info().lacks_lockstep &&
+                       // The interpreter has that one, and its threads must take turns.
+                       (!features.waiting_loop || engine->info().is_gpu)),
       leader_(std::move(leader)),
       origin_(origin) {}
 

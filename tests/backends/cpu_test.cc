@@ -94,14 +94,23 @@ TEST_F(Cpu, IdsBeyond32BitsDoNotWrap) {
   EXPECT_THAT(queue.read(out), ElementsAre(kEnd - 3, kEnd - 2, kEnd - 1));
 }
 
-TEST_F(Cpu, RefusesAKernelThatSpins) {
-  const Module module = device.load_source(
-      "__global__ void k(int* lock) {\nwhile (atomicCAS(lock, 0, 1)) {} }", Language::kCuda);
-  EXPECT_THAT(error_of(ErrorCode::kUnsupported, [&] { module["k"]; }),
-              HasSubstr("<source>:2: kernel 'k' spins"));
+TEST_F(Cpu, RunsASpinLockBetweenOtherLaunches) {
+  const Module module = load(device, R"(
+    __global__ void set(int* x) { x[threadIdx.x] = threadIdx.x; }
+    __global__ void add(const int* x, int* lock, volatile int* sum) {
+      while (atomicCAS(lock, 0, 1) != 0) continue;
+      *sum += x[threadIdx.x];
+      __threadfence();
+      atomicExch(lock, 0);
+    })");
+  const Buffer<int> x = device.alloc<int>(64);
+  const Buffer<int> sum = device.alloc<int>(1);
+  queue.launch(module["set"], {1, 64}, x);
+  queue.launch(module["add"], {3, 64}, x, device.alloc<int>(1), sum);
+  EXPECT_EQ(queue.read(sum)[0], 3 * 2016);
+  EXPECT_EQ(queue.statistics().issued, 2U);
 }
 
-// What makes the device fast, checked without a clock.
 TEST(CpuPlan, KeepsRowsUniformLoopsLinearAndInteriorsUnguarded) {
   const cpu::Plan plan =
       cpu::make_plan(lower(R"(__global__ void k(const float* w, float* y, int rows, int columns) {

@@ -111,12 +111,11 @@ TEST_F(Qualifiers, ALoopThatPollsWithACacheHintIsKept) {
     queue.launch(module["await"], {1, 1}, flag, data, out);
   } catch (const Error& error) {
     EXPECT_THAT(error.what(), HasSubstr("spins until another thread acts"));
-    EXPECT_NE(backend(), "cuda");
+    EXPECT_THAT(backend(), testing::AnyOf("opencl", "vulkan"));
     return;
   }
   EXPECT_THAT(queue.read(out), Each(2));
   EXPECT_THAT(module.ir_text(), HasSubstr("load.i32(%0) volatile"));
-  EXPECT_NE(backend(), "cpu");
 }
 
 TEST_F(Qualifiers, ACacheHintAloneDoesNotStopAFusion) {

@@ -166,6 +166,7 @@ void Stream::promise(uint64_t position) {
   for (uint64_t known = promised_;
        known < position && !promised_.compare_exchange_weak(known, position);)
     continue;
+  context.check_sticky_error();  // A host function may have met the fault first.
   report_lost_launch();
 }
 
@@ -199,6 +200,7 @@ bool Stream::poll(const Event& own, uint64_t position) {
     is_done = (position <= promised_ && pending_host_functions == 0) || own.done();
     if (is_done) own.wait();
   });
+  if (is_done) promise(0);
   return is_done;
 }
 
