@@ -176,6 +176,31 @@ TEST_F(Addresses, TheHostSeesEveryStoreToHostVisibleMemory) {
   EXPECT_EQ(queue.statistics().issued, 1U);
 }
 
+TEST_F(Addresses, AVariableCanLiveInTheHostsOwnMemory) {
+  static std::array<int, 2> host;
+  host = {3, 4};
+  std::optional<Buffer<std::byte>> memory;
+  try {
+    memory = device.adopt_host(std::as_writable_bytes(std::span<int>(host)));
+  } catch (const Error& error) {
+    ASSERT_FALSE(is_host() || backend() == "cuda") << error.what();
+    EXPECT_EQ(error.code(), ErrorCode::kUnsupported);
+    GTEST_SKIP() << error.what();
+  }
+  const Module own =
+      load(device, "__device__ int v[2] = {9, 9}; __global__ void k() { v[threadIdx.x] *= 2; }");
+  EXPECT_THAT(
+      error_of(ErrorCode::kInvalidArgument, [&] { own.bind_variable("v", memory->view(4)); }),
+      ::testing::HasSubstr("has 8 bytes"));
+  own.bind_variable("v", *memory);
+  queue.launch(own["k"], {1, 2});
+  EXPECT_TRUE(queue.has_visible_work());
+  queue.finish();
+  EXPECT_THAT(host, ElementsAre(6, 8));
+  EXPECT_THAT(error_of(ErrorCode::kInvalidArgument, [&] { own.bind_variable("v", *memory); }),
+              ::testing::HasSubstr("already"));
+}
+
 TEST_F(Addresses, AdoptedMemoryIsGivenBackAfterItsLastLaunch) {
   if (!is_host()) GTEST_SKIP() << "The test adopts the host's memory.";
   std::vector<float> host(kN, 3);

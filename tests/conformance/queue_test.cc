@@ -333,6 +333,20 @@ TEST_F(Queues, TimestampsAreOrderedAndNothingFusesAcrossThem) {
   EXPECT_THAT(queue.read(x), ElementsAre(3, 4, 5, 6));
 }
 
+TEST_F(Queues, AMarkBehindAWaitEndsNoFusion) {
+  const HostEvent gate(device);
+  const Batch batch = queue.batch();
+  queue.wait(gate.event());
+  queue.launch(bump, four, x, 1);
+  const Event middle = queue.mark();
+  queue.launch(bump, four, x, 1);
+  const Event end = queue.mark();
+  gate.complete();
+  EXPECT_GE(end.since(middle).count(), 0);
+  EXPECT_EQ(issued(), device.fusion_available() ? 1U : 2U);
+  EXPECT_THAT(queue.read(x), ElementsAre(3, 4, 5, 6));
+}
+
 TEST_F(Queues, MarksEndNoFusionAndShareItsTime) {
   const Batch batch = queue.batch();
   const Event start = queue.mark();

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "jit/fusion/budget.h"
 #include "jit/fusion/fusion_group.h"
 #include "jit/fusion/tiling/wavefront.h"
@@ -66,7 +67,10 @@ Bands Tiler::search(const LaunchSets& sets, const CacheKey& key) {
   const policy::Span span("prove", "tiling");
   std::vector<Band> bands;
   size_t weight = kLeastWeight + key.size();
-  for (size_t first = 0, end = 0; first < sets.size(); first = std::max(end, first + 1)) {
+  absl::flat_hash_set<CacheKey> apart;  // Pairs that start no band. A program repeats them.
+  for (size_t first = 0, end = 0; first + 1 < sets.size(); first = std::max(end, first + 1)) {
+    const CacheKey pair = key_of({sets[first], sets[first + 1]});
+    if (apart.contains(pair)) continue;
     Wavefront wavefront(*target_);
     std::vector<const Launch*> launches;
     const auto joins = [&](const Launch* launch) { return wavefront.add(*launch); };
@@ -74,6 +78,7 @@ Bands Tiler::search(const LaunchSets& sets, const CacheKey& key) {
                       std::ranges::all_of(sets[end], joins);
          ++end)
       launches.insert(launches.end(), sets[end].begin(), sets[end].end());
+    if (end - first < 2) apart.insert(pair);
     const uint64_t saved = wavefront.saved_bytes(launches.size());
     const uint64_t least =
         target_->own_cache_bytes * (trials_ != nullptr
