@@ -1,6 +1,7 @@
 #include "runtime/compat/cuda/runtime/registry.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <list>
 
@@ -147,9 +148,10 @@ Embedded& add_image(const char* start) {
   return *known;
 }
 
-}  // namespace
+// It changes whenever a kernel leaves Registry::kernels.
+std::atomic<uint64_t> unloads = 1;
 
-const LoadedKernel& find_kernel(Context& context, const void* stub) {
+const LoadedKernel& look_up_kernel(Context& context, const void* stub) {
   {
     const std::lock_guard lock(table_mutex());
     if (const auto known = registry().kernels.find(std::pair{stub, &context});
@@ -174,6 +176,24 @@ const LoadedKernel& find_kernel(Context& context, const void* stub) {
               .first->second;
 }
 
+}  // namespace
+
+// Each thread remembers some, to spare a launch the lock.
+const LoadedKernel& find_kernel(Context& context, const void* stub) {
+  struct Recent {
+    const void* stub;
+    const Context* context;
+    uint64_t unloads;
+    const LoadedKernel* kernel;
+  };
+  static thread_local std::array<Recent, 61> recent;
+  Recent& own = recent[std::bit_cast<uintptr_t>(stub) % recent.size()];
+  if (const uint64_t now = unloads;
+      own.stub != stub || own.context != &context || own.unloads != now)
+    own = {stub, &context, now, &look_up_kernel(context, stub)};
+  return *own.kernel;
+}
+
 Buffer<std::byte> find_variable(Context& context, const void* symbol) {
   const auto [owner, name] = find_symbol(symbol, cudaErrorInvalidSymbol, "variable of a device");
   const std::lock_guard loading(registry().loading);
@@ -187,6 +207,7 @@ Buffer<std::byte> find_variable(Context& context, const void* symbol) {
 void unload_modules(Context& context) {
   const std::lock_guard loading(registry().loading);
   const std::lock_guard lock(table_mutex());
+  ++unloads;
   absl::erase_if(registry().kernels,
                  [&](const auto& entry) { return entry.first.second == &context; });
   for (Embedded& embedded : registry().embedded) {
@@ -233,6 +254,7 @@ void __cudaUnregisterFatBinary(void** owner) {
   absl::erase_if(all.symbols, [&](const auto& symbol) {
     return symbol.second.owner == reinterpret_cast<Embedded*>(owner);
   });
+  ++unloads;
   absl::erase_if(all.kernels,
                  [&](const auto& entry) { return !all.symbols.contains(entry.first.first); });
 }
