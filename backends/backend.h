@@ -211,6 +211,8 @@ class Device {
   virtual absl::StatusOr<HostVisibleMemory> allocate_host_visible(uint64_t /*bytes*/) {
     return not_offered();
   }
+  // Whether kernels see that memory at the host's address, although no other has one that is known.
+  virtual bool has_only_host_addresses() const { return false; }
   virtual absl::StatusOr<std::unique_ptr<Stream>> create_stream() = 0;
 
   // For living inside another program.

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "backends/driver/memory_pool.h"
 #include "backends/opencl/opencl_code.h"
 #include "backends/opencl/opencl_stream.h"
@@ -91,9 +92,15 @@ class OpenClDevice final : public Device {
     return std::make_unique<MappedBuffer>(api_, *std::move(queue), *std::move(buffer), start);
   }
 
+  bool has_only_host_addresses() const override {
+    return target_->traits().is_processor &&
+           absl::StrContains(target_->info().description, "Portable Computing Language");
+  }
+
   // Only a processor's driver works on the host's memory in place, without being told to map it.
   absl::StatusOr<HostVisibleMemory> allocate_host_visible(uint64_t bytes) override {
     if (!target_->traits().is_processor || target_->traits().is_llvmpipe) return not_offered();
+    bytes += -bytes % 64;  // A stream clears in such pieces.
     constexpr std::align_val_t kPage{4096};
     const std::shared_ptr<void> host(operator new(bytes, kPage),
                                      [](void* own) { operator delete(own, kPage); });

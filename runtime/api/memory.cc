@@ -41,18 +41,27 @@ void upload_now(DeviceState& device, const jit::View& view, std::span<const std:
 
 // One byte more, so that one buffer's end is not the next one's start.
 std::shared_ptr<BufferOwner> allocate_with_address(DeviceState& device, uint64_t bytes) {
-  absl::StatusOr<std::shared_ptr<backends::Memory>> memory =
-      device.engine->device->allocate(bytes + 1);
+  backends::Device& driver = *device.engine->device;
+  std::byte* on_host = nullptr;
+  const auto allocate = [&]() -> absl::StatusOr<std::shared_ptr<backends::Memory>> {
+    if (!driver.has_only_host_addresses()) return driver.allocate(bytes + 1);
+    const absl::StatusOr<backends::HostVisibleMemory> visible =
+        driver.allocate_host_visible(bytes + 1);
+    if (!visible.ok()) return visible.status();
+    on_host = visible->data;
+    return visible->memory;
+  };
+  absl::StatusOr<std::shared_ptr<backends::Memory>> memory = allocate();
   if (absl::IsResourceExhausted(memory.status())) {
     detail::QueueState::drain_queues(device);
-    memory = device.engine->device->allocate(bytes + 1);
+    memory = allocate();
   }
   detail::check(memory.status());
   const backends::DeviceAddress start = (*memory)->start;
   std::shared_ptr<BufferOwner> owner =
       own_all_of(std::make_shared<Allocation>(device.engine, bytes, *std::move(memory)));
-  owner->address = start.offset;
-  if (start.object == nullptr) return owner;
+  owner->address = on_host != nullptr ? std::bit_cast<uint64_t>(on_host) : start.offset;
+  if (on_host != nullptr || start.object == nullptr) return owner;
   owner->reservation = device.addresses.reserve_stand_in(bytes + 1);
   if (!owner->reservation)
     detail::fail(ErrorCode::kOutOfMemory, "cannot reserve addresses for ", bytes, " bytes");

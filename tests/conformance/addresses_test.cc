@@ -116,7 +116,7 @@ TEST_F(Addresses, AKernelFollowsAnAddressInMemoryOrIsRefused) {
     const auto launch_it = [&] {
       queue.launch(follow, {1, 4}, device.upload(std::array{fresh.address()}).as<std::byte>());
     };
-    if (backend() == "opencl") {
+    if (backend() == "opencl" && !is_described_as("Portable Computing Language")) {
       EXPECT_THAT(error_of(ErrorCode::kUnsupported, launch_it), HasSubstr("tells no addresses"));
       return;
     }

@@ -23,7 +23,7 @@ struct ExternalWork {
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 bool __cudaSarekIsOnNvidia(cudaStream_t stream);
-cudaError_t __cudaSarekRunExternal(cudaStream_t stream, const ExternalWork& work);
+cudaError_t __cudaSarekRunExternal(cudaStream_t handle, const ExternalWork& work);
 }
 // NOLINTEND(readability-identifier-naming)
 
