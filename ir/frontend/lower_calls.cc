@@ -25,6 +25,8 @@ const clang::FunctionDecl* Lowering::function_named_by(const clang::Expr& whole)
 
 const clang::FunctionDecl* Lowering::definition_of(const clang::FunctionDecl& function) const {
   if (!function.hasBody() && options_.fetch_definition) options_.fetch_definition(function);
+  if (function.isPureVirtual())
+    refuse(absl::StrCat("the virtual function '", name_of(function), "'"));
   const clang::FunctionDecl* definition = nullptr;
   if (!function.hasBody(definition) || definition->getBody() == nullptr) {
     refuse(absl::StrCat(

@@ -12,8 +12,11 @@ constexpr double kProof = 2e-3;
 constexpr double kProofPerStatement = 0.01e-3;
 constexpr double kProofsOfAPair = 0.5;
 constexpr double kShareOfAPair = 0.002;  // Of the time since the device was opened, beyond that.
+constexpr double kShortRun = 10;
 constexpr double kCompilation = 20e-3;
 constexpr double kCompilationPerStatement = 0.2e-3;
+
+constexpr size_t kLongGroup = 8;
 
 double launch_cost(const Launch& launch) {
   return launch.kernel->engine->info().has_driver ? 3e-6 : 0.2e-6;
@@ -72,8 +75,12 @@ double estimate_gain(Members members) {
   return seconds;
 }
 
-Worker::Priority Budget::for_proof(Members members, double share, bool is_for_moving_values) {
+Worker::Priority Budget::for_proof(Members members, double share, bool is_for_moving_values,
+                                   bool are_others_from_disk) {
   const std::chrono::duration<double> age = std::chrono::steady_clock::now() - opened_;
+  // Otherwise each short run would spend its time on the same proofs, for one more member.
+  if (are_others_from_disk && members.size() > kLongGroup && age.count() < kShortRun)
+    return {false, share};
   const MutexLock lock(mutex_);
   const double spent = spent_[last_pair(members)];
   return {(is_for_moving_values ? spent : 0) + proof_time(members) <= share * kHorizon &&

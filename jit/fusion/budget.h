@@ -25,8 +25,9 @@ class Budget {
  public:
   // Of a proof for the last member. One pair of kernels may need proofs without end, for values
   // that keep moving or for ever new sequences, so the measured time of its earlier ones counts
-  // too.
-  Worker::Priority for_proof(Members members, double share, bool is_for_moving_values);
+  // too. If the verdicts on the others are from the disk, all must be proved again first.
+  Worker::Priority for_proof(Members members, double share, bool is_for_moving_values,
+                             bool are_others_from_disk);
   void charge_proof(Members members, double seconds);
   // Of the fusion with that key, which has just come up. Nothing is gained unless it comes back, so
   // it gets no share the first time.

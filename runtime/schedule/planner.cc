@@ -211,7 +211,9 @@ Planner::Outcome Planner::find_missing_verdict(PlanNode& node, jit::GroupBuilder
   jit::FusionGroup asked = builder.group;
   asked.members.push_back(&next);
   const double share = share_of(asked.members, asked.members.size() - 1);
-  const jit::Worker::Priority priority = fuser_.budget.for_proof(asked.members, share, moves);
+  const jit::Worker::Priority priority =
+      fuser_.budget.for_proof(asked.members, share, moves,
+                              !asked.verdicts.empty() && asked.verdicts.back()->lacks_clusters());
   if (mode_ != Mode::kPosts && !moves && (priority.is_affordable || mode_ == Mode::kProvesAll)) {
     must_stop_ = must_stop_ || !fuser_.worker.yield(priority);
     return must_stop_ ? Outcome{OutcomeKind::kClosed} : builder.prove(next);
