@@ -12,6 +12,7 @@ constexpr double kProof = 2e-3;
 constexpr double kProofPerStatement = 0.01e-3;
 constexpr double kProofsOfAPair = 0.5;
 constexpr double kShareOfAPair = 0.002;  // Of the time since the device was opened, beyond that.
+constexpr double kMoment = 0.25;
 constexpr double kShortRun = 10;
 constexpr double kCompilation = 20e-3;
 constexpr double kCompilationPerStatement = 0.2e-3;
@@ -81,6 +82,8 @@ Worker::Priority Budget::for_proof(Members members, double share, bool is_for_mo
   // Otherwise each short run would spend its time on the same proofs, for one more member.
   if (are_others_from_disk && members.size() > kLongGroup && age.count() < kShortRun)
     return {false, share};
+  // No cache can hold all of those, so a program that is over in a moment would always pay.
+  if (is_for_moving_values && age.count() < kMoment) return {false, share};
   const MutexLock lock(mutex_);
   const double spent = spent_[last_pair(members)];
   return {(is_for_moving_values ? spent : 0) + proof_time(members) <= share * kHorizon &&
