@@ -58,7 +58,7 @@ class GroupRunner {
         dynamic_shared_(dispatch.geometry.shared_bytes + dynamic_alignment_ - 1),
         threads_(static_cast<size_t>(ir::product(dispatch.geometry.threads))),
         order_(threads_.size()),
-        finds_races_(settings.finds_races),
+        finds_races_(settings.finds_races && !program.talks_beyond_fences),
         max_idle_turns_(settings.max_idle_turns),
         shuffler_(shuffler) {
     std::iota(order_.begin(), order_.end(), 0);
@@ -428,9 +428,7 @@ absl::Status run_groups(const Program& program, const Dispatch& dispatch,
   const bool talks = program.talks_beyond_fences;
   std::optional<std::mt19937_64> shuffler;
   if (settings.shuffle_seed != 0) shuffler.emplace(settings.shuffle_seed);
-  policy::InterpreterSettings own = settings;
-  own.finds_races &= !talks;
-  GroupRunner runner(program, dispatch, own, shuffler ? &*shuffler : nullptr);
+  GroupRunner runner(program, dispatch, settings, shuffler ? &*shuffler : nullptr);
   // A step that is coprime to the count visits each group once.
   const auto count = static_cast<uint64_t>(ir::product(dispatch.geometry.groups));
   uint64_t group = 0;

@@ -18,6 +18,7 @@ struct Traits {
   bool keeps_denormals = true;  // In f32.
   bool has_fma = true;
   bool is_processor = false;
+  bool is_pocl = false;      // On a processor.
   bool has_libclc = false;   // Mesa's math library.
   bool is_llvmpipe = false;  // See source::Style.
   // NVIDIA's driver. It takes larger groups and buffers than it says.

@@ -4,7 +4,6 @@
 
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "backends/driver/memory_pool.h"
 #include "backends/opencl/opencl_code.h"
 #include "backends/opencl/opencl_stream.h"
@@ -92,10 +91,7 @@ class OpenClDevice final : public Device {
     return std::make_unique<MappedBuffer>(api_, *std::move(queue), *std::move(buffer), start);
   }
 
-  bool has_only_host_addresses() const override {
-    return target_->traits().is_processor &&
-           absl::StrContains(target_->info().description, "Portable Computing Language");
-  }
+  bool has_only_host_addresses() const override { return target_->traits().is_pocl; }
 
   // Only a processor's driver works on the host's memory in place, without being told to map it.
   absl::StatusOr<HostVisibleMemory> allocate_host_visible(uint64_t bytes) override {

@@ -156,9 +156,9 @@ absl::StatusOr<std::unique_ptr<OpenClTarget>> OpenClTarget::make(const Context& 
                                  std::min(info.limits.group_threads, info.limits.threads[0])};
     target->traits_.subgroup_dialect = is_nvidia ? SubgroupDialect::kPtx : SubgroupDialect::kIntel;
   }
-  info.has_slow_conditional_barriers =
-      target->traits_.is_processor &&
-      absl::StrContains(info.description, "Portable Computing Language");
+  target->traits_.is_pocl = target->traits_.is_processor &&
+                            absl::StrContains(info.description, "Portable Computing Language");
+  info.has_slow_conditional_barriers = target->traits_.is_pocl;
   info.fingerprint =
       absl::StrCat(info.description, " ", version, " ",
                    read.text(api.platform_info, platform, CL_PLATFORM_VERSION), extensions, single);

@@ -58,10 +58,6 @@ class UnitLinker {
   std::map<size_t, clang::ASTImporter> importers_;
 };
 
-int architecture_of(const UnitSource& source) {
-  return source.options.architecture != 0 ? source.options.architecture : kPortableArchitecture;
-}
-
 bool is_managed(const clang::VarDecl& variable) {
   return llvm::any_of(
       variable.specific_attrs<clang::AnnotateAttr>(),
@@ -75,7 +71,7 @@ class DevicePass {
   absl::StatusOr<std::vector<UnitCode>> run() {
     for (const UnitSource& source : sources_) {
       absl::StatusOr<std::unique_ptr<ParsedUnit>> unit =
-          ParsedUnit::parse(source, architecture_of(source));
+          ParsedUnit::parse(source, source.options.architecture);
       if (!unit.ok()) return unit.status();
       for (const clang::NamedDecl* definition : (*unit)->exports) {
         const std::string symbol = (*unit)->symbol_of(*definition);
@@ -113,7 +109,7 @@ class DevicePass {
       absl::StatusOr<Kernel>& kernel = unit.code.kernels[symbol];
       kernel = frontend::lower_kernel(*function, name, calls, options, source.options);
       // Code for new GPUs often has PTX that cannot be lowered, and a portable version beside it.
-      if (kernel.ok() || architecture_of(source) <= kPortableArchitecture) continue;
+      if (kernel.ok() || source.options.architecture <= kPortableArchitecture) continue;
       if (!older) older = ParsedUnit::parse(source, kPortableArchitecture);
       if (!older->ok()) continue;
       for (const clang::FunctionDecl* twin : (**older)->kernels) {

@@ -16,6 +16,7 @@ namespace sarek::ir {
 struct UnitSource {
   std::vector<std::string> command;  // It would have clang++ read the unit as CUDA.
   // What the build options set, the working directory, and the texts of any files by their paths.
+  // Its architecture is not 0.
   Source options;
 };
 

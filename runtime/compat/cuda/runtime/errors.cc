@@ -62,14 +62,10 @@ bool is_switched_on(const char* variable) {
   return !value.empty() && value != "0";
 }
 
-void note_lost_launch() {
-  try {
-    throw;
-  } catch (const std::exception& error) {
-    if (lost_launch != cudaSuccess) return;
-    lost_launch = code_of(error);
-    its_cause = kept_for_good(error.what());
-  }
+void note_lost_launch(const std::exception& error) {
+  if (lost_launch != cudaSuccess) return;
+  lost_launch = code_of(error);
+  its_cause = kept_for_good(error.what());
 }
 
 void report_lost_launch() {

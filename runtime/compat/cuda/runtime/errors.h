@@ -49,9 +49,9 @@ cudaError_t serve(const Body& body, const char* call = __builtin_FUNCTION()) noe
   }
 }
 
-// For the exception that is being handled, which kept a launch from running where CUDA would have
-// run it. Unless the thread asks for its last error first, its next wait throws the same.
-void note_lost_launch();
+// The error kept a launch from running where CUDA would have run it. Unless the thread asks for its
+// last error first, its next wait throws the same.
+void note_lost_launch(const std::exception& error);
 void report_lost_launch();
 
 // Whether the variable is set to something other than 0.

@@ -61,13 +61,13 @@ void launch(const void* stub, dim3 grid, dim3 block, void** arguments, size_t sh
             cudaStream_t handle) {
   try {
     try_to_launch(stub, grid, block, arguments, shared_bytes, handle);
-  } catch (const Error&) {
-    note_lost_launch();
+  } catch (const Error& error) {
+    note_lost_launch(error);
     throw;
   } catch (const Failure& failure) {
     if (failure.code == cudaErrorNoKernelImageForDevice ||
         failure.code == cudaErrorInvalidDeviceFunction || failure.code == cudaErrorNotSupported)
-      note_lost_launch();
+      note_lost_launch(failure);
     throw;
   }
 }
