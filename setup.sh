@@ -73,7 +73,7 @@ install_cuda_headers() {
   install_packages python3-pip
   echo "==> Installing NVRTC and CUDA's headers from PyPI into build/sdk"
   python3 -m pip install --quiet --no-deps --target build/sdk \
-    'nvidia-cuda-nvrtc==13.0.*' 'nvidia-cuda-runtime==13.0.*' ||
+    nvidia-cuda-{nvrtc,runtime,crt,cccl}'==13.0.*' ||
     echo "==> That failed, so the build will have no CUDA back end"
 }
 

@@ -23,7 +23,7 @@ sarek_library(sarek_emitters
           source/print_statements.cc source/ranges.cc source/restrict.cc
           source/subgroups.cc source/tidy.cc
           source/vector_accesses.cc source/version_interior.cc source/widen_operations.cc
-          cuda/emit_cuda.cc cuda/functions.cc cuda/instructions.cc cuda/wmma.cc
+          cuda/emit_cuda.cc cuda/functions.cc cuda/instructions.cc cuda/tensor_instructions.cc cuda/wmma.cc
           opencl/emit_opencl.cc opencl/opencl_math.cc
           opencl/opencl_subgroups.cc
           vulkan/array_cells.cc vulkan/coherence.cc vulkan/emit_glsl.cc vulkan/glsl_functions.cc

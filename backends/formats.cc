@@ -1,5 +1,7 @@
 #include "backends/formats.h"
 
+#include <deque>
+
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
@@ -8,7 +10,9 @@
 #include "backends/opencl/emit_opencl.h"
 #include "backends/vulkan/emit_glsl.h"
 #include "backends/vulkan/vulkan_device.h"
+#include "ir/analysis/features.h"
 #include "ir/analysis/requirements.h"
+#include "ir/passes/grid_barriers.h"
 #include "ir/text/text.h"
 
 namespace sarek::backends {
@@ -17,12 +21,19 @@ std::vector<std::string> format_names() {
   return {"ir", "cuda", "hip", "opencl", "glsl", "ptx", "spirv"};
 }
 
-absl::StatusOr<std::string> show(std::span<const ir::Kernel* const> kernels,
+absl::StatusOr<std::string> show(std::span<const ir::Kernel* const> given,
                                  const std::string& format, const std::string& architecture,
                                  bool may_contract, ParameterSet apart_views) {
   const CompileOptions options{{.facts = {apart_views, true, true}, .max_threads = 256},
                                may_contract};
-  if (format == "ir") return ir::print(kernels);
+  if (format == "ir") return ir::print(given);
+  std::deque<ir::Kernel> forms;
+  std::vector<const ir::Kernel*> kernels(given.begin(), given.end());
+  for (const ir::Kernel*& kernel : kernels) {
+    if (ir::Features(*kernel).grid_barrier)
+      kernel = &forms.emplace_back(
+          ir::without_grid_barriers(*kernel, format == "cuda" || format == "ptx").kernel);
+  }
   if (format == "cuda") {
     int sm = 0;
     const bool is_given = absl::SimpleAtoi(absl::StripPrefix(architecture, "sm_"), &sm);

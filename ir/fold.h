@@ -54,6 +54,8 @@ Parts<S> parts_of(S& stmt) {
         } else if constexpr (std::same_as<Node, MatrixMultiply>) {
           auto& [d, a, b, c] = node.fragments;
           return {.values = {&d, &a, &b, &c}};
+        } else if constexpr (std::same_as<Node, WarpInstruction>) {
+          return {.address = node.address ? &node.address : nullptr, .values = {&node.registers}};
         } else {
           static_assert(std::same_as<Node, Exit> || std::same_as<Node, Return> ||
                         std::same_as<Node, Barrier> || std::same_as<Node, Fence>);
@@ -154,12 +156,14 @@ void for_each_write(const Node& root, const Function& function) {
 // The type that a statement with an address reads or writes there.
 inline Type accessed_type(const Stmt& stmt) {
   if (const auto* matrix = stmt.as<MatrixAccess>()) return matrix->type.element();
+  if (stmt.is<WarpInstruction>()) return kU32;
   return stmt.is<Load>() ? stmt.as<Load>()->type : (*parts_of(stmt).values[0])->type;
 }
 
 // Whether a statement's meaning depends on which threads share a warp.
 inline bool uses_warp(const Stmt& stmt) {
-  return stmt.is<Warp>() || stmt.is<MatrixAccess>() || stmt.is<MatrixMultiply>();
+  return stmt.is<Warp>() || stmt.is<MatrixAccess>() || stmt.is<MatrixMultiply>() ||
+         stmt.is<WarpInstruction>();
 }
 
 // Whether it also waits for the others.

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "ir/geometry.h"
+#include "ir/image.h"
 #include "ir/source.h"
 #include "ir/stmt.h"
 
@@ -35,6 +36,12 @@ struct SharedOffset {
 
   uint32_t alignment = kUnit;  // Of that start, in bytes. No less than a unit.
 };
+// OpenCL's image2d_t and its relatives, as a u64, and its sampler_t, as the bits of image.h.
+struct ImageArgument {
+  uint8_t dimensions;
+  bool is_array;
+};
+struct SamplerArgument {};
 // The 8 bytes at `offset` start as the address of the variable `target`, plus `addend` bytes.
 struct Relocation {
   uint64_t offset;
@@ -59,13 +66,22 @@ struct GlobalOffset {
 };
 // A u32: the launch's number of dimensions, for OpenCL's get_work_dim().
 struct Dimensions {};
+// A u64 for the image that one of CUDA's texture or surface references is bound to.
+struct TextureReference {
+  std::string name;
+};
+// From the description of the image that an earlier parameter stands for.
+struct ImagePart {
+  VarId handle;
+  ImageField field;
+};
 
 // Parameter i is variable i, and is never assigned.
 struct Parameter {
   std::optional<Type> pointee = std::nullopt;  // As a pointer was declared; none for void.
   bool is_restrict = false;
   std::variant<std::monostate, Field, SharedOffset, ModuleVariable, Messages, GlobalOffset,
-               Dimensions>
+               Dimensions, ImageArgument, SamplerArgument, TextureReference, ImagePart>
       role = {};
   // If it points to a __constant__ variable, which a device may keep in constant memory: its size.
   uint32_t constant_bytes = 0;
@@ -76,7 +92,8 @@ struct Parameter {
   }
   bool is_plain() const { return as<std::monostate>() != nullptr; }
   bool is_supplied() const {
-    return !is_plain() && as<Field>() == nullptr && as<SharedOffset>() == nullptr;
+    return !is_plain() && as<Field>() == nullptr && as<SharedOffset>() == nullptr &&
+           as<ImageArgument>() == nullptr && as<SamplerArgument>() == nullptr;
   }
 };
 
@@ -111,8 +128,10 @@ struct Kernel {
   Body body;
   LaunchBounds bounds;
   std::optional<Extents> required_threads;  // OpenCL's reqd_work_group_size.
-  // Its groups wait for each other, so all must be resident at once. Only native code can.
+  // Its groups wait for each other, so all must be resident at once.
   bool is_cooperative = false;
+  // One launch of several, which passes/grid_barriers.h has made. It has no text form.
+  bool is_round = false;
   // Stands in for the body of a kernel that is passed through. Passes never see such a kernel.
   std::shared_ptr<const NativeCode> native;
   std::string why_native;  // What kept it from being lowered. Empty if the user asked for it.

@@ -15,6 +15,11 @@ struct MessageRecord {
   uint64_t value;
 };
 
+// In place of a text, these say that the value belongs to the next conversion: it is the number for
+// one of its asterisks, or up to 8 more bytes of its string.
+inline constexpr uint64_t kMessageOfNumber = 1;
+inline constexpr uint64_t kMessageOfBytes = 2;
+
 // The records start at 1. The first word counts them, and those that found no room.
 constexpr uint32_t message_capacity(bool are_failures) { return are_failures ? 1 << 4 : 1 << 16; }
 

@@ -71,6 +71,7 @@ constexpr Row kAtomics[] = {
     {"compare_exchange"},
     {"increment_wrap"},
     {"decrement_wrap"},
+    {"clock"},
     {"add_f16"},
     {"add_bf16"},
 };
@@ -126,6 +127,7 @@ bool accepts(Op op, Type operand) {
 
 bool accepts(AtomicOp op, Type operand) {
   if (!operand.is_number()) return false;
+  if (op == AtomicOp::kClock) return operand == kU64;
   if (is_packed(op)) return operand == kU16 || operand == kU32;
   if (operand.size() < 4) return op == AtomicOp::kCompareExchange && operand.is_integer();
   if (op == AtomicOp::kIncrementWrap || op == AtomicOp::kDecrementWrap) return operand == kU32;

@@ -106,7 +106,9 @@ enum class AtomicOp : uint8_t {
   kCompareExchange,
   kIncrementWrap,  // old >= value ? 0 : old + 1
   kDecrementWrap,  // old == 0 || old > value ? value : old - 1
-  kAddHalves,      // To the one in a u16, or to each of the two in a u32. So is the next.
+  // Gives the device's count of cycles. One without such a counter does kAdd, so time still passes.
+  kClock,
+  kAddHalves,  // To the one in a u16, or to each of the two in a u32. So is the next.
   kAddBfloats,
 };
 

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <string>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -30,10 +31,13 @@ enum class CacheHint : uint8_t {
   kGlobalLevel,
   kStreaming,
   kLastUse,
-  kWriteThrough
+  kWriteThrough,
+  // A store to shared memory of what was just loaded. No thread touches its target until the
+  // thread has waited for it. See Fence::Copies.
+  kAsync
 };
 // As PTX has them, in that order.
-inline constexpr std::array kCacheHintNames = {"", "nc", "ca", "cg", "cs", "lu", "wt"};
+inline constexpr std::array kCacheHintNames = {"", "nc", "ca", "cg", "cs", "lu", "wt", "async"};
 
 struct MemoryAttributes {
   uint32_t alignment = 1;
@@ -101,12 +105,19 @@ struct Return {};
 // Convergent: no pass may change which threads reach it. It always orders shared memory.
 struct Barrier {
   bool orders_global_memory = true;
+  // All groups meet. No back end sees such a barrier: see passes/grid_barriers.h.
+  bool spans_grid = false;
 };
 
 // Orders this thread's accesses as the threads of the scope see them.
 struct Fence {
   Scope scope = Scope::kDevice;
   bool is_mem_fence = false;  // OpenCL 1.2's, which will do where a device has no stronger one.
+  // Of a fence of kThread. The first ends a batch of the thread's stores with CacheHint::kAsync,
+  // and the second waits until at most `batches_left` of those are under way.
+  enum class Copies : uint8_t { kNone, kCommit, kWait };
+  Copies copies = Copies::kNone;
+  uint8_t batches_left = 0;
 };
 
 // Convergent. Each lane that the mask names must run this very statement, unless it has ended. A
@@ -141,6 +152,13 @@ struct MatrixMultiply {
   }
 };
 
+// One of PTX's matrix instructions, which fix what each lane holds. All lanes run it together.
+struct WarpInstruction {
+  std::string opcode;  // As warp_opcode.h describes.
+  Expr registers;      // Points to the lane's results, and then its operands, in private memory.
+  Expr address;        // Of a row in shared memory. Null unless it loads.
+};
+
 template <typename... Handlers>
 struct Overloaded : Handlers... {
   using Handlers::operator()...;
@@ -150,7 +168,7 @@ Overloaded(Handlers...) -> Overloaded<Handlers...>;
 
 struct Stmt {
   std::variant<Assign, Load, Store, Atomic, If, While, Block, Exit, Return, Barrier, Fence, Warp,
-               MatrixAccess, MatrixMultiply>
+               MatrixAccess, MatrixMultiply, WarpInstruction>
       node;
   Location location = {};
 

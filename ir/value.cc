@@ -165,6 +165,7 @@ Bits evaluate_conversion(Type from, Type to, Bits value) {
 
 Bits evaluate_atomic(AtomicOp op, Type type, Bits old, Bits value, Bits expected) {
   switch (op) {
+    case AtomicOp::kClock:
     case AtomicOp::kAdd: return evaluate(Op::kAdd, type, old, value);
     case AtomicOp::kSub: return evaluate(Op::kSub, type, old, value);
     case AtomicOp::kMin: return evaluate(Op::kMin, type, old, value);

@@ -37,11 +37,11 @@ SAREK_API std::vector<Buffer<std::byte>> used_variables(const Module& module);
 
 struct KernelReport {
   std::string name;
-  std::string status;  // "ok", "opaque" or "error", whatever the device.
+  std::string status;  // "ok", "opaque", "error" or "not instantiated", whatever the device.
   std::string reason;
 };
 
-// Of the named kernels, or else of all. The instances that the source launches stand for a
+// Of the named kernels, or else of all. The instances that the source makes stand for a
 // template.
 SAREK_API std::vector<KernelReport> report(const Module& module,
                                            const std::vector<std::string>& names);
@@ -72,6 +72,9 @@ struct IssuedGroup {
 // The same for each group that a queue issues or a submit plans. No queue may have work yet.
 SAREK_API void on_group(const Device& device, std::function<void(IssuedGroup)> callback);
 
+// Build files name such a folder, but its headers do not go with Sarek's.
+SAREK_API bool holds_nvidias_headers(const std::filesystem::path& folder);
+
 // All that is needed to read a CUDA translation unit.
 struct UnitSource {
   std::vector<std::string> command;  // It would have clang++ read the unit, which is its last word.
@@ -91,6 +94,7 @@ struct UnitCode {
     uint32_t max_threads = 0;  // Of its launch bounds, or 0.
     bool has_dynamic_shared = false;
     bool lacks_definition = false;  // That is the refusal, so another unit may lift it.
+    bool synchronises_grid = false;
   };
 
   struct ManagedVariable {
@@ -100,6 +104,7 @@ struct UnitCode {
 
   std::map<std::string, Kernel> kernels;
   std::map<std::string, std::string> variables;  // Their names in the IR text.
+  std::map<std::string, std::string> textures;   // The same for texture and surface references.
   std::map<std::string, ManagedVariable> managed_variables;
   int architecture = 0;
   bool exports_functions = false;

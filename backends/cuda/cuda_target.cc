@@ -109,8 +109,10 @@ class Compiler {
   absl::StatusOr<driver::ModuleImages> compile(driver::RtcSource source, bool may_contract,
                                                int architecture, bool wants_cubin) const {
     std::vector<std::string>& options = source.options;
-    options.push_back(
-        absl::StrCat("--gpu-architecture=", wants_cubin ? "sm_" : "compute_", architecture));
+    // Instructions such as wgmma exist only in code for exactly one architecture.
+    const bool is_specific = source.is_native && wants_cubin && architecture >= 90 && major_ >= 12;
+    options.push_back(absl::StrCat("--gpu-architecture=", wants_cubin ? "sm_" : "compute_",
+                                   architecture, is_specific ? "a" : ""));
     if (source.is_native) {
       // The toolkit's headers lie beside its libraries.
       const std::filesystem::path library = nvrtc_->library.path();

@@ -6,6 +6,7 @@
 #include "absl/strings/escaping.h"
 #include "backends/cuda/functions.h"
 #include "backends/cuda/instructions.h"
+#include "backends/cuda/tensor_instructions.h"
 #include "backends/cuda/wmma.h"
 #include "backends/source/align_barriers.h"
 #include "backends/source/c_printer.h"
@@ -41,6 +42,7 @@ const char* atomic_name(const ir::Atomic& atomic, bool is_hip) {
     case AtomicOp::kCompareExchange: return "atomicCAS";
     case AtomicOp::kIncrementWrap: return can_wrap ? "atomicInc" : nullptr;
     case AtomicOp::kDecrementWrap: return can_wrap ? "atomicDec" : nullptr;
+    case AtomicOp::kClock: return "clock64";
     case AtomicOp::kAddHalves:
     case AtomicOp::kAddBfloats: return "atom.add.noftz";
   }
@@ -87,6 +89,8 @@ class CudaPrinter final : public source::CPrinter {
       const ir::Kernel lowered = lower(*given);
       may_part_at_barriers_ =
           architecture_.sm >= 70 && source::may_break(*given, source::BarrierRule::kSameTripCount);
+      reads_.assign(lowered.variables.size(), 0);
+      ir::for_each_read(lowered.body, [&](ir::VarId id) { ++reads_[id]; });
       begin_c(lowered, options_.variant.facts, options_.variant.facts.aligned_views);
       absl::StrAppend(&functions, functions.empty() ? "" : "\n", heading(*given),
                       kernel_function(entries.next(*given)));
@@ -240,7 +244,8 @@ class CudaPrinter final : public source::CPrinter {
     const CacheHint hint = ir::attributes_of(access)->hint;
     const std::optional<ir::VarId> id = parameter_behind(access);
     const bool loads = access.is<ir::Load>();
-    if (hint == CacheHint::kNone || !id || in_constant_memory_[*id]) return "";
+    if (hint == CacheHint::kNone || hint == CacheHint::kAsync || !id || in_constant_memory_[*id])
+      return "";
     if (is_hip_) return hint == CacheHint::kStreaming ? streaming_function(loads) : "";
     if (hint == CacheHint::kReadOnly) return loads && is_read_only(*id) ? "__ldg" : "";
     const bool suits = hint == CacheHint::kGlobalLevel || hint == CacheHint::kStreaming ||
@@ -286,6 +291,7 @@ class CudaPrinter final : public source::CPrinter {
 
   Text atomic(const ir::Stmt& stmt) override {
     const ir::Atomic& node = *stmt.as<ir::Atomic>();
+    if (node.op == AtomicOp::kClock) return cast(ir::kU64, source::call("clock64", {}));
     if (ir::is_packed(node.op))
       return call(packed_atomic_helper(node), {pointer(node.address), expression(node.value)});
     // Of the 64-bit ones, only those that compare come with a sign.
@@ -334,7 +340,21 @@ class CudaPrinter final : public source::CPrinter {
         arguments);
   }
 
+  // The loads of up to 16 bytes, and then the stores of just those.
+  std::pair<size_t, std::string> joint_statement(std::span<const ir::Stmt> rest) override {
+    const size_t words = architecture_.sm >= 80 ? async_copy_length(rest, reads_) : 0;
+    if (words == 0) return {};
+    const ir::Expr& to = rest[words].as<ir::Store>()->address;
+    const ir::Expr& from = rest[0].as<ir::Load>()->address;
+    return {2 * words, call(async_copy_helper(4 * words), {pointer(to), pointer(from)}).code + ";"};
+  }
+
   Text matrix(const ir::Stmt& stmt) override {
+    if (const auto* instruction = stmt.as<ir::WarpInstruction>()) {
+      std::vector<Text> arguments = {pointer(instruction->registers)};
+      if (instruction->address) arguments.push_back(pointer(instruction->address));
+      return call(instruction_helper(*instruction), arguments);
+    }
     add_helper(
         "typedef unsigned __attribute__((may_alias)) wmma_word;\n"
         "typedef float __attribute__((may_alias)) wmma_float;\n"
@@ -387,6 +407,12 @@ class CudaPrinter final : public source::CPrinter {
   }
 
   std::string fence(const ir::Fence& stmt) override {
+    if (stmt.copies != ir::Fence::Copies::kNone && architecture_.sm >= 80)
+      return absl::StrCat("asm volatile(\"cp.async.",
+                          stmt.copies == ir::Fence::Copies::kCommit
+                              ? "commit_group"
+                              : absl::StrCat("wait_group ", stmt.batches_left),
+                          ";\" ::: \"memory\");");
     if (stmt.scope == ir::Scope::kThread) return R"(asm volatile("" ::: "memory");)";
     return stmt.scope == ir::Scope::kGroup    ? "__threadfence_block();"
            : stmt.scope == ir::Scope::kDevice ? "__threadfence();"
@@ -399,6 +425,7 @@ class CudaPrinter final : public source::CPrinter {
   // NVRTC may unroll a loop so that lanes wait at different copies of a barrier, which PTX allows
   // only of the barrier that is not aligned.
   bool may_part_at_barriers_ = false;
+  std::vector<int> reads_;                // By variable.
   std::vector<bool> in_constant_memory_;  // By parameter.
   absl::flat_hash_map<std::string, std::string> assembly_names_;
 };

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
+#include "backends/cuda/tensor_instructions.h"
 
 namespace sarek::backends::cuda {
 namespace {
@@ -167,7 +168,11 @@ ir::Legality legality_of(const Architecture& architecture) {
             return !is_private &&
                    architecture.sm >= (atomic.op == ir::AtomicOp::kAddBfloats ? 90 : 70);
           },
-          [&](ir::WarpOp op) { return architecture.sm >= (op == ir::WarpOp::kMatch ? 70 : 80); }};
+          [&](ir::WarpOp op) { return architecture.sm >= (op == ir::WarpOp::kMatch ? 70 : 80); },
+          [&](const ir::WarpInstruction& instruction) {
+            return has_instruction(instruction, architecture);
+          },
+          true};
 }
 
 Helper packed_atomic_helper(const ir::Atomic& atomic) {

@@ -162,7 +162,7 @@ class ModuleDevice final : public Device {
       auto code = std::make_unique<Function>();
       code->module = module;
       code->takes_opaque_zero = !kernel.native;
-      code->is_cooperative = kernel.native && kernel.is_cooperative;
+      code->is_cooperative = kernel.is_cooperative;
       if (code->is_cooperative) code->argument_offsets = argument_offsets(kernel);
       const size_t index = kernel.native ? std::ranges::find(kernel.native->entries, kernel.name) -
                                                kernel.native->entries.begin()

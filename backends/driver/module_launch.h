@@ -43,9 +43,12 @@ class PackedArguments {
   // The same as a pointer to each argument, which is all that a cooperative launch takes.
   void** list(const Dispatch& dispatch) {
     block_.assign(dispatch.parameters.begin(), dispatch.parameters.end());
+    block_.resize(block_.size() + sizeof(uint32_t));
     pointers_.clear();
     for (const uint32_t offset : ModuleCode<Context>::of(dispatch).argument_offsets)
       pointers_.push_back(&block_[offset]);
+    if (ModuleCode<Context>::of(dispatch).takes_opaque_zero)
+      pointers_.push_back(&block_[dispatch.parameters.size()]);
     return pointers_.data();
   }
 

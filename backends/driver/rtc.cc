@@ -14,8 +14,7 @@
 namespace sarek::backends::driver {
 namespace {
 
-constexpr const char* kStandInNames[] = {"cuda.h",
-                                         "cuda_runtime.h",
+constexpr const char* kStandInNames[] = {"cuda_runtime.h",
                                          "cuda_runtime_api.h",
                                          "device_launch_parameters.h",
                                          "math.h",
@@ -65,6 +64,53 @@ typedef unsigned long long uint64_t;
 #define INT_MIN (-INT_MAX - 1)
 #define UINT_MAX 4294967295U
 #define M_PI 3.14159265358979323846
+#endif
+)";
+
+// What a source may use of cuda.h in a kernel.
+constexpr const char* kDriverTypes = R"(
+#pragma once
+#include <stdint.h>
+typedef struct alignas(64) CUtensorMap_st { unsigned long long opaque[16]; } CUtensorMap;
+)";
+
+// NVRTC refuses the whole of CUB, for its host code.
+constexpr const char* kCubForKernels = R"(
+#include <cub/block/block_adjacent_difference.cuh>
+#include <cub/block/block_discontinuity.cuh>
+#include <cub/block/block_exchange.cuh>
+#include <cub/block/block_histogram.cuh>
+#include <cub/block/block_load.cuh>
+#include <cub/block/block_merge_sort.cuh>
+#include <cub/block/block_radix_sort.cuh>
+#include <cub/block/block_reduce.cuh>
+#include <cub/block/block_scan.cuh>
+#include <cub/block/block_store.cuh>
+#include <cub/warp/warp_load.cuh>
+#include <cub/warp/warp_merge_sort.cuh>
+#include <cub/warp/warp_reduce.cuh>
+#include <cub/warp/warp_scan.cuh>
+#include <cub/warp/warp_store.cuh>
+)";
+
+// libcu++ has the part of the standard library that kernels can use.
+constexpr const char* kLibraryNames[] = {"algorithm", "array",       "limits",
+                                         "tuple",     "type_traits", "utility"};
+constexpr const char* kLibrary = R"(
+#include <stdint.h>
+#if !defined(SAREK_LIBRARY) && __has_include(<cuda/std/array>)
+#define SAREK_LIBRARY
+#include <cuda/std/array>
+#include <cuda/std/limits>
+#include <cuda/std/tuple>
+#include <cuda/std/type_traits>
+#include <cuda/std/utility>
+#if __has_include(<cuda/std/__algorithm/clamp.h>)
+#include <cuda/std/__algorithm/clamp.h>
+#include <cuda/std/__algorithm/max.h>
+#include <cuda/std/__algorithm/min.h>
+#endif
+namespace std { using namespace ::cuda::std; }
 #endif
 )";
 
@@ -138,11 +184,16 @@ RtcSource::RtcSource(const ir::Kernel& kernel, absl::FunctionRef<std::string()> 
     header_texts.push_back(contents);
   };
   for (const auto& [header, contents] : given.headers) add_header(header.c_str(), contents.c_str());
+  add_header("cuda.h", kDriverTypes);
+  add_header("cub/cub.cuh", kCubForKernels);
+  for (const char* header : kLibraryNames) add_header(header, kLibrary);
+  for (const char* header : {"cublas_v2.h", "cublasLt.h"})
+    add_header(
+        header,
+        "#include <stdint.h>\n#if __has_include(<cuda_bf16.h>)\n#include <cuda_bf16.h>\n#endif\n");
   for (const std::string& header : kernel.native->skipped_headers)
     add_header(header.c_str(), kStandIn);
   for (const char* header : kStandInNames) add_header(header, kStandIn);
-  for (const char* header : {"cublas_v2.h", "cublasLt.h"})
-    add_header(header, "#if __has_include(<cuda_bf16.h>)\n#include <cuda_bf16.h>\n#endif\n");
 }
 
 bool RtcSource::names_standard() const {
@@ -155,7 +206,8 @@ std::vector<uint32_t> argument_offsets(const ir::Kernel& kernel) {
   std::vector<uint32_t> offsets;
   for (size_t id = 0; id < kernel.parameters.size(); ++id) {
     const auto* field = kernel.parameters[id].as<ir::Field>();
-    if (field == nullptr || field->offset == 0) offsets.push_back(layout.offsets[id]);
+    if (!kernel.native || field == nullptr || field->offset == 0)
+      offsets.push_back(layout.offsets[id]);
   }
   return offsets;
 }

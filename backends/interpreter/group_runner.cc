@@ -285,9 +285,10 @@ class GroupRunner {
           thread.variables[s.target] = (&thread - threads_.data()) % ir::kWarpSize;
           return true;
         },
-        // The program has expanded these two.
+        // The program has expanded these three.
         [](const ir::MatrixAccess&) { return true; },
-        [](const ir::MatrixMultiply&) { return true; }, [](const ir::Block&) { return true; },
+        [](const ir::MatrixMultiply&) { return true; },
+        [](const ir::WarpInstruction&) { return true; }, [](const ir::Block&) { return true; },
         [&](const ir::Fence& s) {
           if (s.scope > ir::Scope::kGroup) tell_detectors(&RaceDetector::pass_fence, thread);
           return true;

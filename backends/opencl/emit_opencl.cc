@@ -57,6 +57,7 @@ const char* atomic_name(const ir::Atomic& atomic) {
     case AtomicOp::kXor: return is_extended ? "xor" : nullptr;
     case AtomicOp::kIncrementWrap:
     case AtomicOp::kDecrementWrap:
+    case AtomicOp::kClock:
     case AtomicOp::kAddHalves:
     case AtomicOp::kAddBfloats: break;
   }

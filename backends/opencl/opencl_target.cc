@@ -14,6 +14,7 @@ namespace {
 
 // PoCL 3.1's optimiser loses some threads' work around barriers that lie behind branches.
 bool has_conditional_barriers(const ir::Kernel& kernel) {
+  if (kernel.is_round) return ir::contains<ir::Barrier>(kernel.body);  // It jumps to its place.
   if (ir::any_of<ir::Stmt>(kernel, ir::uses_warp)) return false;  // Their emulation leaves none.
   return ir::may_return_alone(kernel) ||
          source::may_break(kernel, source::BarrierRule::kSameTripCount) ||

@@ -58,7 +58,8 @@ Expr updated(const ir::Atomic& atomic, const Expr& old) {
       return ir::select(
           ir::binary(Op::kOr, ir::binary(Op::kEq, old, zero), ir::binary(Op::kLt, value, old)),
           value, ir::binary(Op::kSub, old, one));
-    case AtomicOp::kAddHalves:  // These stay only where the device has them.
+    case AtomicOp::kClock:  // These stay only where the device has them.
+    case AtomicOp::kAddHalves:
     case AtomicOp::kAddBfloats: break;
   }
   return old;

@@ -149,6 +149,12 @@ void Printer::print_vector(std::span<const Stmt> parts, int depth) {
 
 void Printer::print(const Body& body, int depth) {
   for (std::span<const Stmt> rest = body; !rest.empty();) {
+    if (const auto [joint, text] = joint_statement(rest); joint != 0) {
+      for (const Stmt& part : rest.first(joint)) declare_before(part, depth);
+      line(depth, text);
+      rest = rest.subspan(joint);
+      continue;
+    }
     const size_t count = joins_vectors_ ? vector_length(rest) : 1;
     if (count == 1) {
       print(rest.front(), depth, declare_before(rest.front(), depth));
@@ -189,6 +195,7 @@ void Printer::print(const Stmt& stmt, int depth, bool declares) {
       },
       [&](const ir::MatrixAccess& /*s*/) { line(depth, matrix(stmt).code + ";"); },
       [&](const ir::MatrixMultiply& /*s*/) { line(depth, matrix(stmt).code + ";"); },
+      [&](const ir::WarpInstruction& /*s*/) { line(depth, matrix(stmt).code + ";"); },
       [&](const ir::If& s) { print_branch(s, depth, ""); },
       [&](const ir::While& s) {
         if (const std::string hint = s.unroll != 0 ? unroll_hint(s.unroll) : ""; !hint.empty())

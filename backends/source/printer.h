@@ -82,6 +82,11 @@ class Printer {
   // The languages that lack these never see them.
   virtual Text warp(const ir::Warp& /*node*/) { return {}; }
   virtual Text matrix(const ir::Stmt& /*stmt*/) { return {}; }
+  // How many of the first statements it has one line for, and that. None of them writes a variable
+  // that is read elsewhere.
+  virtual std::pair<size_t, std::string> joint_statement(std::span<const ir::Stmt> /*rest*/) {
+    return {};
+  }
   virtual Text assembly(const ir::ExprNode& /*node*/) { return {}; }
   // By default, the function that is named like "dot_i8", for the operands' type.
   virtual Text packed(const ir::ExprNode& node);

@@ -35,20 +35,6 @@ bool starts_vector(const ir::Stmt& stmt) {
   return ir::wide_alignment(stmt) > 1 && !is_in_private_array(stmt);
 }
 
-// How far `other` lies into the vector that `first` starts, if it is a part of it.
-std::optional<int> place_in_vector(const ir::Stmt& first, const ir::Stmt& other) {
-  if (other.node.index() != first.node.index() || ir::is_volatile(other) ||
-      ir::attributes_of(other)->hint != ir::attributes_of(first)->hint)
-    return std::nullopt;
-  const SplitAddress start(*ir::parts_of(first).address);
-  const SplitAddress own(*ir::parts_of(other).address);
-  const ir::Wide distance = own.bytes - start.bytes;
-  if (distance < 0 || distance >= ir::wide_alignment(first) ||
-      distance % ir::accessed_type(other).size() != 0 || !ir::equal(own.base, start.base))
-    return std::nullopt;
-  return static_cast<int>(distance);
-}
-
 bool steers(const ir::Stmt& stmt, const ir::Stmt& access) {
   const ir::VarId* target = ir::parts_of(stmt).target;
   bool found = false;
@@ -66,7 +52,9 @@ class VectorGatherer {
     std::vector<ir::Body> after(body.size());  // A vector's stores come after its last part.
     for (size_t i = 0; i < body.size(); ++i) {
       ir::for_each_body(body[i], [&](ir::Body& inner) { rewrite(inner); });
-      if (starts_vector(body[i]) && find_parts(std::span(body).subspan(i))) {
+      // An asynchronous copy is whole already, and must stay recognisable.
+      if (starts_vector(body[i]) && ir::attributes_of(body[i])->hint != ir::CacheHint::kAsync &&
+          find_parts(std::span(body).subspan(i))) {
         const ir::Stmt first = body[i];
         first.is<ir::Load>() ? join_loads(first, out)
                              : join_stores(first, after[parts_.back().stmt - body.data()]);
@@ -171,6 +159,19 @@ class VectorGatherer {
 };
 
 }  // namespace
+
+std::optional<int> place_in_vector(const ir::Stmt& first, const ir::Stmt& other) {
+  if (other.node.index() != first.node.index() || ir::is_volatile(other) ||
+      ir::attributes_of(other)->hint != ir::attributes_of(first)->hint)
+    return std::nullopt;
+  const SplitAddress start(*ir::parts_of(first).address);
+  const SplitAddress own(*ir::parts_of(other).address);
+  const ir::Wide distance = own.bytes - start.bytes;
+  if (distance < 0 || distance >= ir::wide_alignment(first) ||
+      distance % ir::accessed_type(other).size() != 0 || !ir::equal(own.base, start.base))
+    return std::nullopt;
+  return static_cast<int>(distance);
+}
 
 ir::Kernel gather_vector_accesses(ir::Kernel kernel, VectorsIn where) {
   ir::rewrite_statements(kernel.body, [&](ir::Stmt stmt, ir::Body& out) {

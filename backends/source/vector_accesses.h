@@ -13,6 +13,9 @@ namespace sarek::backends::source {
 enum class VectorsIn : uint8_t { kBuffers, kBuffersAndSharedMemory };
 ir::Kernel gather_vector_accesses(ir::Kernel kernel, VectorsIn where);
 
+// How far `other` lies into the vector that `first` starts, if it is a part of it.
+std::optional<int> place_in_vector(const ir::Stmt& first, const ir::Stmt& other);
+
 // How many statements at the start are such a run: 2 or 4, or else 1.
 size_t vector_length(std::span<const ir::Stmt> statements);
 

@@ -62,6 +62,7 @@ const char* atomic_name(const ir::Atomic& atomic) {
     case AtomicOp::kSub:
     case AtomicOp::kIncrementWrap:
     case AtomicOp::kDecrementWrap:
+    case AtomicOp::kClock:
     case AtomicOp::kAddHalves:
     case AtomicOp::kAddBfloats: break;
   }

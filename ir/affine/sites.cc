@@ -264,6 +264,7 @@ class SiteFinder {
         [&](const Atomic&) { return access(node, path); },
         [&](const Warp&) { return access(node, path); },  // Its result is data.
         [](const MatrixAccess&) { return true; }, [](const MatrixMultiply&) { return true; },
+        [](const WarpInstruction&) { return true; },
         [&](const If& s) { return branch(node, under(path).value_of(*s.condition), path); },
         [&](const While& s) { return loop(node, s.condition, path); },
         [&](const Block& s) { return block(node, s.label, path); },

@@ -179,6 +179,7 @@ class Runner {
           [&](const Atomic&) { return access(node); },
           [&](const Warp&) { return access(node); },  // Its result is data.
           [](const MatrixAccess&) { return kGoOn; }, [](const MatrixMultiply&) { return kGoOn; },
+          [](const WarpInstruction&) { return kGoOn; },
           [&](const If& s) { return branch(node, s.condition); },
           [&](const While& s) { return loop(node, s.condition); },
           [&](const Block& s) { return block(node, s.label); },

@@ -16,6 +16,8 @@ Features::Features(const Kernel& kernel) {
       if (present && !feature) feature = stmt.location;
     };
     note(barrier, stmt.is<Barrier>());
+    note(grid_barrier, stmt.is<Barrier>() && stmt.as<Barrier>()->spans_grid);
+    note(talk_between_groups, grid_barrier.has_value());
     note(warp, uses_warp(stmt));
     note(atomic, stmt.is<Atomic>());
     note(wide_access, wide_alignment(stmt) > 1);

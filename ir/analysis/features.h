@@ -12,6 +12,7 @@ struct Features {
   explicit Features(const Kernel& kernel);
 
   std::optional<Location> barrier;
+  std::optional<Location> grid_barrier;
   std::optional<Location> shared_memory;
   std::optional<Location> warp;  // Matrices count, too.
   std::optional<Location> unknown_pointer;

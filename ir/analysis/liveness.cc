@@ -119,6 +119,7 @@ class Liveness::Solver {
                  [&](const Warp&) { visit_simple(stmt, meets_warp(stmt), live); },
                  [&](const MatrixAccess&) { visit_simple(stmt, true, live); },
                  [&](const MatrixMultiply&) { visit_simple(stmt, true, live); },
+                 [&](const WarpInstruction&) { visit_simple(stmt, true, live); },
                  [&](const If& s) { visit_if(stmt, s, live); },
                  [&](const While& s) { visit_loop(stmt, s, live); },
                  [&](const Block& s) { visit_block(stmt, s, live); },

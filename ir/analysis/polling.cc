@@ -171,7 +171,8 @@ class LoopAnalysis {
     if (atomic->op == AtomicOp::kAdd || atomic->op == AtomicOp::kSub || is_packed(atomic->op)) {
       return !atomic->value->is_constant() || atomic->value->bits() != 0;
     }
-    if (atomic->op == AtomicOp::kIncrementWrap || atomic->op == AtomicOp::kDecrementWrap)
+    if (atomic->op == AtomicOp::kIncrementWrap || atomic->op == AtomicOp::kDecrementWrap ||
+        atomic->op == AtomicOp::kClock)
       return true;
     if (atomic->expected && !atomic->expected->is_constant())
       return reads(atomic->expected, fresh_);

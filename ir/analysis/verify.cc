@@ -9,6 +9,7 @@
 #include "ir/fold.h"
 #include "ir/library_calls.h"
 #include "ir/ptx.h"
+#include "ir/warp_opcode.h"
 
 namespace sarek::ir {
 namespace {
@@ -91,6 +92,19 @@ class Verifier {
               require(type.is_pointer() && variable.contents.size() <= variable.bytes,
                       "a module's variable is a pointer, and holds its contents");
               for (const Relocation& relocation : variable.relocations) check(relocation, variable);
+            },
+            [&](ImageArgument image) {
+              require(type == kU64 && image.dimensions >= 1 && image.dimensions <= 3,
+                      "an image is a u64, and has 1 to 3 dimensions");
+            },
+            [&](SamplerArgument) { require(type == kU32, "a sampler is a u32"); },
+            [&](const TextureReference&) { require(type == kU64, "a texture is a u64"); },
+            [&](ImagePart part) {
+              require(
+                  part.handle < id && kernel_.variables[part.handle].type == kU64 &&
+                      type == (part.field == ImageField::kTexels ? pointer_to(AddressSpace::kGlobal)
+                                                                 : kU32),
+                  "a part of an image follows its u64, and is its texels or a u32");
             },
             [&](const Messages&) { require(type.is_pointer(), "messages go through a pointer"); },
             [&](GlobalOffset along) {
@@ -261,6 +275,15 @@ class Verifier {
           check_access(s.address, s.type.element(), 1, s.stores);
           require(s.type.is_valid() && s.fragment->type.is_pointer() && s.stride->type == kU32,
                   "a matrix access takes a kind of fragment that wmma has, two pointers and a u32");
+        },
+        [&](const WarpInstruction& s) {
+          const std::optional<WarpOpcode> opcode = WarpOpcode::parse(s.opcode);
+          require(opcode && opcode->text() == s.opcode, "that is no instruction of a warp");
+          require(
+              s.registers->type.is_pointer() &&
+                  (opcode && opcode->kind == WarpOpcode::Kind::kLoad) == (s.address != nullptr) &&
+                  (!s.address || s.address->type.is_pointer()),
+              "an instruction takes a pointer to its registers, and ldmatrix an address");
         },
         [&](const MatrixMultiply& s) {
           require(s.configuration.is_valid() &&

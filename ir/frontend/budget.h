@@ -30,6 +30,9 @@ class Budget {
   // Counts the work on templates from the first call on. Once a limit is passed, that work fails.
   void watch(clang::Sema& sema);
 
+  // As if a limit had been passed.
+  void stop() { excess_ = "stopped"; }
+
   // Which limit that was, and where. Empty if none.
   const std::string& excess() const { return excess_; }
 

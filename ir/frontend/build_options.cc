@@ -8,6 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/StringSaver.h"
@@ -20,7 +21,9 @@ constexpr absl::string_view kNeedless =
     " -w -Werror -g -O0 -O1 -O2 -O3 -cl-opt-disable -cl-strict-aliasing -cl-kernel-arg-info"
     " -cl-mad-enable -cl-no-signed-zeros -cl-unsafe-math-optimizations"
     " -cl-denorms-are-zero -cl-uniform-work-group-size"
-    " -cl-no-subgroup-ifp -cl-nv-verbose -lineinfo --generate-line-info -m64 ";
+    " -cl-no-subgroup-ifp -cl-nv-verbose -lineinfo --generate-line-info -m64"
+    " -c -G -fPIC -forward-unknown-to-host-compiler --generate-dependencies-with-compile"
+    " -Wno-deprecated-gpu-targets -static-global-template-stub=false --compress-mode=size ";
 // These only allow what Sarek always does, but a source can ask for them.
 constexpr std::pair<absl::string_view, const char*> kAnnounced[] = {
     {"--expt-relaxed-constexpr", "__CUDACC_RELAXED_CONSTEXPR__"},
@@ -32,7 +35,7 @@ constexpr absl::string_view kOpenClFlags =
     " -cl-single-precision-constant -cl-fast-relaxed-math -cl-fp32-correctly-rounded-divide-sqrt ";
 constexpr absl::string_view kCudaFlags =
     " -use_fast_math -std=c++11 -std=c++14 -std=c++17 -std=c++20 -fmad=true -fmad=false -ftz=true"
-    " -ftz=false -prec-div=true -prec-div=false -prec-sqrt=true -prec-sqrt=false ";
+    " -ftz=false -prec-div=true -prec-div=false -prec-sqrt=true -prec-sqrt=false -x=cu -nostdinc ";
 // Those of nvcc's that take a value, after an equals sign or as the next word: both their names.
 constexpr std::pair<absl::string_view, absl::string_view> kWithValue[] = {
     {"-D", "--define-macro"},
@@ -47,7 +50,16 @@ constexpr std::pair<absl::string_view, absl::string_view> kWithValue[] = {
     {"-prec-div", "--prec-div"},
     {"-prec-sqrt", "--prec-sqrt"},
     {"-maxrregcount", "--maxrregcount"},
-    {"-Xptxas", "--ptxas-options"}};
+    {"-Xptxas", "--ptxas-options"},
+    {"-isystem", "--system-include"},
+    {"-x", "--x"},
+    {"-Xcompiler", "--compiler-options"},
+    {"-ccbin", "--compiler-bindir"},
+    {"-Xcudafe", "--cudafe-options"},
+    {"-Xfatbin", "--fatbin-options"},
+    {"-diag-suppress", "--diag-suppress"},
+    {"-MF", "--dependency-output"},
+    {"-t", "--threads"}};
 
 bool lists(absl::string_view list, absl::string_view word) {
   return absl::StrContains(list, absl::StrCat(" ", word, " "));
@@ -108,6 +120,17 @@ void offer_architecture(int offered, Source& source) {
   source.architecture = low == 0 || high <= source.device.architecture ? high : low;
 }
 
+// Others, such as -D or -funsigned-char, would change what a kernel means.
+bool concerns_only_host_code(absl::string_view options) {
+  const std::vector<absl::string_view> each =
+      absl::StrSplit(options, absl::ByAnyChar(", '"), absl::SkipEmpty());
+  return std::ranges::all_of(each, [](absl::string_view option) {
+    return lists(" -fPIC -fpic -fopenmp -pthread ", option) ||
+           lists(" -W -O -g ", option.substr(0, 2)) || absl::StartsWith(option, "-fvisibility") ||
+           absl::StartsWith(option, "-march=");
+  });
+}
+
 // Returns false if it is unknown.
 bool apply(const Option& option, Source& source) {
   const std::string& name = option.name;
@@ -119,7 +142,7 @@ bool apply(const Option& option, Source& source) {
     std::erase_if(source.defines, [&](const std::string& define) {
       return define.substr(0, define.find_first_of("=(")) == value;
     });
-  } else if (name == "-I") {
+  } else if (name == "-I" || name == "-isystem") {
     source.include_directories.push_back(value);
   } else if (name == "-arch") {
     source.architecture = architecture_in(value);
@@ -134,7 +157,8 @@ bool apply(const Option& option, Source& source) {
     source.contract &= flag != "-fmad=false";
   } else {
     // These cannot change a result.
-    return name == "-code" || name == "-maxrregcount" ||
+    return lists(" -code -maxrregcount -ccbin -Xcudafe -Xfatbin -diag-suppress -MF -t ", name) ||
+           (name == "-Xcompiler" && concerns_only_host_code(value)) ||
            absl::StartsWith(name, "-cl-nv-maxrregcount=") ||
            (name == "-Xptxas" && lists(" -v --verbose -O0 -O1 -O2 -O3 -warn-spills ", value));
   }

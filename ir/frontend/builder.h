@@ -34,7 +34,9 @@ class Builder {
   template <typename Function>
   Body collect(const Function& function) {
     Body outer = std::exchange(body_, {});
+    ++nesting_;
     function();
+    --nesting_;
     return std::exchange(body_, std::move(outer));
   }
 
@@ -63,22 +65,68 @@ class Builder {
                })});
   }
 
+  template <typename Then, typename Else>
+  void branch(const Expr& test, const Then& if_true, const Else& if_false) {
+    Body then_body = collect(if_true);
+    emit(If{test, std::move(then_body), collect(if_false)});
+  }
+  template <typename Then>
+  void branch(const Expr& test, const Then& if_true) {
+    branch(test, if_true, [] {});
+  }
+  // A variable that starts as `value`, to be assigned again.
+  Expr mutable_copy(Expr value) {
+    const VarId id = kernel.add_variable("", value->type);
+    emit(Assign{id, std::move(value)});
+    return kernel.read(id);
+  }
+  void assign(const Expr& variable, Expr value) {
+    emit(Assign{variable->variable(), std::move(value)});
+  }
+  // One of those below, which is made when it is first asked for.
+  const Expr& once(Expr& known, const char* name, Type type) {
+    if (!known) known = kernel.read(kernel.add_variable(name, type));
+    return known;
+  }
+  Expr read_clock() {
+    constexpr Bits kCyclesPerReading = 1024;
+    const VarId now = kernel.add_variable("clock", kU64);
+    emit(Atomic{now, AtomicOp::kClock, once(ticks, "ticks", pointer_to(AddressSpace::kGlobal)),
+                constant(kU64, kCyclesPerReading), nullptr});
+    return kernel.read(now);
+  }
+
+  // Whether no thread gets past the last statement.
+  bool has_left() const {
+    return !body_.empty() && (body_.back().is<Exit>() || body_.back().is<Return>());
+  }
+  int nesting() const { return nesting_; }  // Of calls of collect().
   Label new_label() { return next_label_++; }
   size_t statement_count() const { return statement_count_; }
 
   Expr scratch;     // Shared memory for the library, once that has asked for it.
   Expr dimensions;  // A variable that is to become the parameter of that role, likewise.
   uint32_t sub_group_size = kWarpSize;
-  Expr rereads;  // The variable that hinted_accesses.h describes, once it has been asked for.
+  Expr rereads;    // The variable that hinted_accesses.h describes, once it has been asked for.
+  Expr ticks;      // One that is to become the parameter for AtomicOp::kClock.
+  Expr carry;      // PTX's flag.
+  Expr registers;  // For each WarpInstruction.
 
  private:
   Body body_;
   Label next_label_ = 0;
+  int nesting_ = 0;
   size_t statement_count_ = 0;
 };
 
 inline Expr pointer_at(Expr address) {
   return convert(kPointer, bitcast(pointer_to(AddressSpace::kGlobal), std::move(address)));
+}
+
+// From the low 32 bits of an address in shared memory.
+inline Expr shared_pointer_at(Expr address) {
+  return convert(kPointer,
+                 bitcast(pointer_to(AddressSpace::kShared), convert(kU64, std::move(address))));
 }
 
 // A bool takes a byte.

@@ -26,12 +26,16 @@ struct VectorCall {
   int64_t pointee_bytes = 0;
   bool points_to_shared = false;
   FastMath fast_math = {};
+  std::optional<ImageArgument> image = std::nullopt;  // The first of OpenCL's.
 };
 
 // Calls a function of library.h. The value is null for void.
 using Library = absl::FunctionRef<std::optional<Expr>(const std::string&, const Operands&)>;
 
 std::optional<Operands> lower_builtin(const VectorCall& call, Builder& builder, Library library);
+
+// OpenCL's images, and what the built-in headers make CUDA's textures of.
+std::optional<Operands> lower_image_builtin(const VectorCall& call, Builder& builder);
 
 struct BuiltinCall {
   absl::string_view name;

@@ -49,7 +49,7 @@ CallTree::CallTree(const clang::FunctionDecl& kernel, bool has_errors) {
     if (function->getDefinition() != nullptr) {
       visit(*function->getDefinition(), has_errors, left);
     } else {
-      synchronises_grid |= Lowering::name_of(*function) == "cooperative_groups::grid_group::sync";
+      synchronises_grid |= Lowering::name_of(*function) == "__sarek_grid_sync";
     }
   }
 }

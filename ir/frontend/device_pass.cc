@@ -117,6 +117,7 @@ class DevicePass {
         const frontend::CallTree its_calls(*twin, false);
         frontend::LoweringOptions alone = options;
         alone.fetch_definition = nullptr;
+        alone.pointer_targets = std::make_shared<frontend::LoweringOptions::Targets>();
         absl::StatusOr<Kernel> portable =
             frontend::lower_kernel(*twin, name, its_calls, alone, source.options);
         if (portable.ok() && !its_calls.may_differ_from(calls)) kernel = std::move(portable);
@@ -131,6 +132,9 @@ class DevicePass {
         continue;  // Each kernel that uses it says why.
       }
     }
+    for (const clang::VarDecl* texture : unit.textures)
+      unit.code.textures[unit.symbol_of(*texture)] =
+          frontend::Lowering::name_of_variable(*texture, options);
     frontend::agree_with_host(unit, source);
     return std::move(unit.code);
   }

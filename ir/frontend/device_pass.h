@@ -21,11 +21,13 @@ struct UnitSource {
 };
 
 struct UnitCode {
-  // These three are by mangled name. An error says what Sarek lacks.
+  // These three are by mangled name. An error says what Sarek lacks, or with kNotFound, which
+  // definition the units do.
   std::map<std::string, absl::StatusOr<Kernel>> kernels;
   std::map<std::string, std::string> kernel_names;  // They are for people, and all differ.
   std::map<std::string, ModuleVariable> variables;
-  std::vector<std::string> managed_variables;  // Among those.
+  std::vector<std::string> managed_variables;   // Among those.
+  std::map<std::string, std::string> textures;  // References, with their names in the IR.
   // What another unit could name, by mangled name.
   std::vector<std::string> exported_functions;
   std::vector<std::string> exported_variables;

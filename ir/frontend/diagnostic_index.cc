@@ -1,6 +1,7 @@
 #include "ir/frontend/diagnostic_index.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -13,7 +14,7 @@
 #include "clang/Frontend/CompilerInstance.h"
 #include "clang/Frontend/TextDiagnostic.h"
 #include "clang/Lex/Preprocessor.h"
-#include "ir/frontend/embedded_headers.h"
+#include "clang/Sema/Sema.h"
 
 namespace sarek::ir::frontend {
 namespace {
@@ -21,65 +22,6 @@ namespace {
 using llvm::dyn_cast;
 using llvm::isa;
 namespace tok = clang::tok;
-
-// A header of the system or of a library may be missing. One of the project's own may not, since
-// its macros could change a kernel and leave no error.
-class IncludeWatcher final : public clang::PPCallbacks {
- public:
-  IncludeWatcher(clang::Preprocessor& preprocessor, DiagnosticIndex& diagnostic_index)
-      : preprocessor_(preprocessor), diagnostic_index_(diagnostic_index) {}
-
-  bool FileNotFound(llvm::StringRef /*name*/) override { return preprocessor_.getLangOpts().CUDA; }
-
-  void InclusionDirective(clang::SourceLocation /*hash*/, const clang::Token& /*directive*/,
-                          llvm::StringRef name, bool is_angled, clang::CharSourceRange range,
-                          clang::OptionalFileEntryRef file, llvm::StringRef /*folder*/,
-                          llvm::StringRef /*relative*/, const clang::Module* /*module*/,
-                          bool /*imported*/, clang::SrcMgr::CharacteristicKind /*kind*/) override {
-    spelling_ = name;
-    if (file || !preprocessor_.getLangOpts().CUDA) return;
-    diagnostic_index_.skipped_headers.emplace_back(name);
-    if (is_angled || is_well_known_header(spelling_)) return;
-    clang::DiagnosticsEngine& engine = preprocessor_.getDiagnostics();
-    engine.Report(range.getBegin(),
-                  engine.getCustomDiagID(clang::DiagnosticsEngine::Error, "'%0' file not found"))
-        << name;
-  }
-
-  void MacroDefined(const clang::Token& name,
-                    const clang::MacroDirective* /*definition*/) override {
-    const clang::SourceManager& sources = preprocessor_.getSourceManager();
-    const clang::SourceLocation where = name.getLocation();
-    if (!sources.isInSystemHeader(where) && !sources.isWrittenInBuiltinFile(where) &&
-        !sources.isWrittenInCommandLineFile(where) && !name.getIdentifierInfo()->isStr("NDEBUG"))
-      users_macros_.push_back(name.getIdentifierInfo());
-  }
-
-  void LexedFileChanged(clang::FileID file, LexedFileChangeReason reason,
-                        clang::SrcMgr::CharacteristicKind kind, clang::FileID /*previous*/,
-                        clang::SourceLocation /*where*/) override {
-    const bool is_users = kind == clang::SrcMgr::C_User;
-    if (reason == LexedFileChangeReason::EnterFile && !spelling_.empty() && is_users)
-      diagnostic_index_.headers.push_back({spelling_, file});
-    spelling_.clear();
-    // A macro such as N or T would break a built-in header.
-    if (is_users) {
-      for (clang::IdentifierInfo* name : std::exchange(hidden_, {}))
-        name->setHasMacroDefinition(true);
-      return;
-    }
-    for (clang::IdentifierInfo* name : users_macros_) {
-      if (name->hasMacroDefinition()) hidden_.emplace_back(name)->setHasMacroDefinition(false);
-    }
-  }
-
- private:
-  clang::Preprocessor& preprocessor_;
-  DiagnosticIndex& diagnostic_index_;
-  std::string spelling_;
-  std::vector<clang::IdentifierInfo*> users_macros_;
-  std::vector<clang::IdentifierInfo*> hidden_;
-};
 
 const clang::IdentifierInfo* name_in(const clang::Token& token) {
   return token.is(tok::identifier) ? token.getIdentifierInfo() : nullptr;
@@ -95,11 +37,11 @@ const clang::Decl& without_template(const clang::Decl& declaration) {
 
 void DiagnosticIndex::watch(clang::CompilerInstance& compiler) {
   clang::Preprocessor& preprocessor = compiler.getPreprocessor();
+  compiler_ = &compiler;
   preprocessor_ = &preprocessor;
   // Clang's own test takes some constant initialisers for dynamic ones. Lowering evaluates them
   // all.
   compiler.getLangOpts().GPUAllowDeviceInit = true;
-  preprocessor.addPPCallbacks(std::make_unique<IncludeWatcher>(preprocessor, *this));
   preprocessor.setPreprocessToken(true);
   preprocessor.setTokenWatcher([this, &compiler, parsed = 0U](const clang::Token& token) mutable {
     if (compiler.hasSema()) budget.watch(compiler.getSema());
@@ -120,6 +62,20 @@ void DiagnosticIndex::watch(clang::CompilerInstance& compiler) {
 std::optional<size_t> DiagnosticIndex::index_of(clang::SourceLocation where) const {
   const auto found = indices_.find(where.getRawEncoding());
   return found != indices_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+// Null unless Clang is instantiating a function's body, and nothing within that. One with a deduced
+// type does not count, since its callers may be dropped without a word.
+const clang::FunctionDecl* DiagnosticIndex::instance_in_the_making() const {
+  if (compiler_ == nullptr || !compiler_->hasSema()) return nullptr;
+  const auto& steps = compiler_->getSema().CodeSynthesisContexts;
+  if (steps.empty() ||
+      steps.back().Kind != clang::Sema::CodeSynthesisContext::TemplateInstantiation)
+    return nullptr;
+  const auto* function = llvm::dyn_cast_or_null<clang::FunctionDecl>(steps.back().Entity);
+  return function != nullptr && function->getDeclaredReturnType()->getContainedAutoType() == nullptr
+             ? function->getCanonicalDecl()
+             : nullptr;
 }
 
 void DiagnosticIndex::HandleDiagnostic(clang::DiagnosticsEngine::Level level,
@@ -150,13 +106,15 @@ void DiagnosticIndex::HandleDiagnostic(clang::DiagnosticsEngine::Level level,
          is_unknown && (message.contains("'__") || message.contains("'cu") ||
                         message.contains("'std'") || message.contains(" in namespace ")),
          is_unknown});
+    problems_.back().instance = instance_in_the_making();
     // The parser has looked one token ahead.
     if (!token && tokens_.size() >= 2 && is_located &&
         !diagnostic.getSourceManager().isInSystemHeader(where))
       problems_.back().tokens.push_back(tokens_.size() - 2);
   }
   Problem& problem = problems_.back();
-  if (token && (!is_note || message.starts_with("in instantiation")))
+  if (token &&
+      (!is_note || message.starts_with("in instantiation") || message.starts_with("called by")))
     problem.tokens.push_back(*token);
   llvm::raw_string_ostream stream(problem.text);
   if (!is_located) {
@@ -212,17 +170,41 @@ std::optional<DiagnosticIndex::Extent> DiagnosticIndex::extent_of(
                 : std::nullopt;
 }
 
+bool DiagnosticIndex::is_device_attribute(size_t at) const {
+  const clang::IdentifierInfo* name = name_in(tokens_[at]);
+  return name != nullptr && at >= 3 && tokens_[at - 3].is(tok::kw___attribute) &&
+         (name->isStr("device") || name->isStr("global") || name->isStr("constant") ||
+          name->isStr("shared"));
+}
+
 // By its tokens, since a broken declaration may have lost its attributes.
 bool DiagnosticIndex::is_for_device(Extent extent) const {
   for (size_t at = extent.first; at <= extent.last && !tokens_[at].is(tok::l_brace); ++at) {
-    if (tokens_[at].isOneOf(tok::kw_constexpr, tok::kw_consteval)) return true;
-    const clang::IdentifierInfo* name = name_in(tokens_[at]);
-    if (name != nullptr && at >= 3 && tokens_[at - 3].is(tok::kw___attribute) &&
-        (name->isStr("device") || name->isStr("global") || name->isStr("constant") ||
-         name->isStr("shared")))
+    if (tokens_[at].isOneOf(tok::kw_constexpr, tok::kw_consteval) || is_device_attribute(at))
       return true;
   }
   return false;
+}
+
+// The whole of it, if the token is in the head of one.
+std::optional<DiagnosticIndex::Extent> DiagnosticIndex::specialisation_around(size_t token) const {
+  const Extent extent = widened({token, token}, true);
+  if (extent.first + 2 >= token || tokens_[extent.first].isNot(tok::kw_template))
+    return std::nullopt;
+  bool specialises = tokens_[extent.first + 2].is(tok::greater);
+  for (size_t at = extent.first; at + 2 < token; ++at)
+    specialises |= tokens_[at].isOneOf(tok::kw_struct, tok::kw_class) &&
+                   tokens_[at + 1].is(tok::identifier) && tokens_[at + 2].is(tok::less);
+  // The unknown name must be what it is a specialisation for.
+  int depth = 0;
+  for (size_t at = extent.first; at < token; ++at)
+    depth += tokens_[at].isOneOf(tok::less, tok::l_paren)      ? 1
+             : tokens_[at].isOneOf(tok::greater, tok::r_paren) ? -1
+             : tokens_[at].is(tok::greatergreater)             ? -2
+                                                               : 0;
+  for (size_t at = token; depth == 0 && at < extent.last && tokens_[at].isNot(tok::l_brace); ++at)
+    depth = at != token && name_in(tokens_[at]) == name_in(tokens_[token]) ? 1 : 0;
+  return specialises && depth > 0 ? std::optional(extent) : std::nullopt;
 }
 
 // `own` gets the names that are declared within, and so hide those outside.
@@ -281,6 +263,11 @@ void DiagnosticIndex::add_items(const clang::DeclContext& scope) {
         (variable != nullptr && !variable->getType().isConstant(inner.getASTContext()));
     Item item{declaration, extent,
               preprocessor_->getLangOpts().CUDA && may_be_host && !is_for_device(extent)};
+    // It may have lambdas for the device.
+    for (size_t at = extent.first; item.is_host_code && at <= extent.last; ++at) {
+      if (!is_device_attribute(at)) continue;
+      for (at = extent.first; at <= extent.last; ++at) item.uses.insert(name_in(tokens_[at]));
+    }
     if (!item.is_host_code) {
       if (const auto* named = dyn_cast<clang::NamedDecl>(declaration))
         item.declares.push_back(named->getIdentifier());
@@ -290,11 +277,16 @@ void DiagnosticIndex::add_items(const clang::DeclContext& scope) {
       absl::flat_hash_set<const clang::IdentifierInfo*> own;
       const size_t known_methods = host_methods_.size();
       read_names(item, *declaration, own);
+      std::vector<bool> is_hosts(extent.last + 1 - extent.first);
+      for (const Extent method : std::span(host_methods_).subspan(known_methods)) {
+        for (size_t at = std::max(method.first, extent.first);
+             at <= std::min(method.last, extent.last); ++at)
+          is_hosts[at - extent.first] = true;
+      }
       for (size_t at = extent.first; at <= extent.last; ++at) {
         const clang::IdentifierInfo* name = name_in(tokens_[at]);
-        const auto holds = [&](Extent method) { return method.contains(at); };
         if (name == nullptr || (at > 0 && tokens_[at - 1].isOneOf(tok::period, tok::arrow)) ||
-            std::any_of(host_methods_.begin() + known_methods, host_methods_.end(), holds))
+            is_hosts[at - extent.first])
           continue;
         if (!own.contains(name) || (at > 0 && tokens_[at - 1].is(tok::coloncolon)))
           item.uses.insert(name);
@@ -306,8 +298,27 @@ void DiagnosticIndex::add_items(const clang::DeclContext& scope) {
 
 void DiagnosticIndex::place_problems() {
   const bool has_host_code = preprocessor_->getLangOpts().CUDA;
+  std::optional<Extent> unusable;
   for (const Problem& problem : problems_) {
+    if (problem.instance != nullptr && !problem.is_fatal) {
+      broken_instances_.try_emplace(problem.instance, &problem);
+      continue;
+    }
     bool is_general = problem.is_fatal || !has_host_code || problem.tokens.empty();
+    // No kernel can use a specialisation for a type that nothing has declared.
+    if (!is_general && problem.is_unknown_name &&
+        !(unusable && unusable->contains(problem.tokens.front()))) {
+      unusable = specialisation_around(problem.tokens.front());
+      if (unusable) broken_.push_back(*unusable);
+    }
+    if (!is_general && unusable && unusable->contains(problem.tokens.front())) {
+      for (Item& item : items_) {
+        if (!unusable->contains(item.extent.first)) continue;
+        item.declares.clear();
+        if (item.problem == nullptr) item.problem = &problem;
+      }
+      continue;
+    }
     for (const size_t token : problem.tokens) {
       if (std::ranges::any_of(host_methods_, [&](Extent method) { return method.contains(token); }))
         continue;
@@ -331,9 +342,9 @@ void DiagnosticIndex::place_problems() {
 
 void DiagnosticIndex::conclude(const clang::ASTContext& context) {
   add_items(*context.getTranslationUnitDecl());
-  const bool lacks_library = std::ranges::any_of(skipped_headers, is_device_library);
+  std::ranges::stable_sort(items_, {}, [](const Item& item) { return item.extent.first; });
   for (Problem& problem : problems_)
-    problem.may_be_ours |= lacks_library && problem.is_unknown_name;
+    problem.may_be_ours |= lacks_device_library && problem.is_unknown_name;
   place_problems();
   // Clang goes on without a word where a broken type is used, so the names have to tell.
   absl::flat_hash_map<const clang::IdentifierInfo*, const Problem*> broken;
@@ -360,12 +371,24 @@ const DiagnosticIndex::Item* DiagnosticIndex::item_of(const clang::Decl& declara
       function != nullptr ? function->getTemplateInstantiationPattern() : nullptr;
   const std::optional<size_t> at =
       index_of((pattern != nullptr ? *pattern : declaration).getLocation());
-  const auto found = std::ranges::find_if(
-      items_, [&](const Item& item) { return at && item.extent.contains(*at); });
-  return found != items_.end() ? &*found : nullptr;
+  if (!at) return nullptr;
+  const auto first_of = [](const Item& item) { return item.extent.first; };
+  const auto after = std::ranges::upper_bound(items_, *at, {}, first_of);
+  if (after == items_.begin()) return nullptr;
+  // The declarators of one declaration share their start.
+  const auto found =
+      std::find_if(std::ranges::lower_bound(items_, first_of(after[-1]), {}, first_of), after,
+                   [&](const Item& item) { return item.extent.contains(*at); });
+  return found != after ? &*found : nullptr;
 }
 
 const DiagnosticIndex::Problem* DiagnosticIndex::problem_of(const clang::Decl& declaration) const {
+  for (const auto* within = declaration.getAsFunction(); within != nullptr;
+       within = llvm::dyn_cast_or_null<clang::FunctionDecl>(within->getParentFunctionOrMethod())) {
+    if (const auto found = broken_instances_.find(within->getCanonicalDecl());
+        found != broken_instances_.end())
+      return found->second;
+  }
   const Item* item = item_of(declaration);
   return item != nullptr ? item->problem : nullptr;
 }
@@ -392,74 +415,6 @@ std::vector<const clang::Decl*> DiagnosticIndex::declarations() const {
   std::vector<const clang::Decl*> all(items_.size());
   std::ranges::transform(items_, all.begin(), &Item::declaration);
   return all;
-}
-
-std::vector<std::string> DiagnosticIndex::launched_instances() const {
-  std::vector<std::string> names;
-  for (size_t launch = 1; launch < tokens_.size(); ++launch) {
-    if (!tokens_[launch].is(tok::lesslessless) ||
-        !tokens_[launch - 1].isOneOf(tok::greater, tok::greatergreater))
-      continue;
-    std::string name;
-    int depth = 0;
-    for (size_t after = launch; after > 0; --after) {
-      const clang::Token& token = tokens_[after - 1];
-      const bool is_of_name = token.is(tok::coloncolon) ||
-                              (token.is(tok::identifier) && !tokens_[after].is(tok::identifier));
-      if (token.is(tok::semi) || (depth == 0 && !name.empty() && !is_of_name)) break;
-      depth += token.is(tok::greater)          ? 1
-               : token.is(tok::greatergreater) ? 2
-               : token.is(tok::less)           ? -1
-                                               : 0;
-      name.insert(0, preprocessor_->getSpelling(token) + " ");
-    }
-    if (std::ranges::count(names, name) == 0) names.push_back(std::move(name));
-  }
-  return names;
-}
-
-std::string DiagnosticIndex::device_text(
-    clang::FileID file, const absl::flat_hash_set<const clang::IdentifierInfo*>& needed) const {
-  const clang::SourceManager& sources = preprocessor_->getSourceManager();
-  std::string text = sources.getBufferData(file).str();
-  std::vector<Extent> dropped = host_methods_;
-  dropped.insert(dropped.end(), broken_.begin(), broken_.end());
-  std::vector<Extent> kept;
-  for (const Item& item : items_) {
-    const bool is_needed = std::ranges::any_of(
-        item.declares, [&](const clang::IdentifierInfo* name) { return needed.contains(name); });
-    (item.is_host_code || (item.problem != nullptr && !is_needed) ? dropped : kept)
-        .push_back(item.extent);
-  }
-  for (const Extent extent : dropped) {
-    // A struct and a variable of it may be one declaration.
-    if (std::ranges::any_of(kept, [&](Extent other) { return other.first == extent.first; }))
-      continue;
-    const auto [own, start] =
-        sources.getDecomposedExpansionLoc(tokens_[extent.first].getLocation());
-    const clang::SourceLocation last =
-        sources.getExpansionRange(tokens_[extent.last].getLocation()).getEnd();
-    if (own != file || sources.getFileID(last) != file) continue;
-    const size_t end =
-        sources.getFileOffset(last) +
-        clang::Lexer::MeasureTokenLength(last, sources, preprocessor_->getLangOpts());
-    // Lines keep their numbers, and directives their effect.
-    bool is_directive = false;
-    bool starts_line = false;
-    for (size_t at = start; at < end; ++at) {
-      const char letter = text[at];
-      if (letter == '\n') {
-        is_directive = is_directive &&
-                       (text[at - 1] == '\\' || (text[at - 1] == '\r' && text[at - 2] == '\\'));
-        starts_line = true;
-      } else if (letter != ' ' && letter != '\t' && letter != '\r') {
-        if (std::exchange(starts_line, false) && letter == '#')
-          is_directive = !absl::StrContains(text.substr(at, 10), "pragma");
-        if (!is_directive) text[at] = ' ';
-      }
-    }
-  }
-  return text;
 }
 
 }  // namespace sarek::ir::frontend

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,7 @@ class DiagnosticIndex final : public clang::DiagnosticConsumer {
     // Sarek's headers may be to blame, so NVIDIA's compiler could take the code.
     bool may_be_ours;
     bool is_unknown_name;
+    const clang::FunctionDecl* instance = nullptr;  // If it concerns that one alone.
   };
 
   struct Header {
@@ -50,18 +52,19 @@ class DiagnosticIndex final : public clang::DiagnosticConsumer {
 
   // The user's declarations outside functions and classes, in order.
   std::vector<const clang::Decl*> declarations() const;
-  // Such as "scale<float, 4>", before a launch's <<<.
-  std::vector<std::string> launched_instances() const;
-  // The file, less host code and whatever is broken and not among `needed`.
-  std::string device_text(clang::FileID file,
-                          const absl::flat_hash_set<const clang::IdentifierInfo*>& needed) const;
+  // The user's files, less host code and whatever is broken and not among `needed`.
+  std::map<clang::FileID, std::string> device_texts(
+      const absl::flat_hash_set<const clang::IdentifierInfo*>& needed) const;
 
   Budget budget;
   // The preprocessor has room for one watcher. A token that does not reach the parser is a
   // directive's or a macro's.
   std::function<void(bool reaches_parser)> on_token;
-  std::vector<Header> headers;               // The user's.
-  std::vector<std::string> skipped_headers;  // Those that were not found.
+  std::vector<Header> headers;  // The user's.
+  // Those that the user's include, and that a device's compiler may lack.
+  std::set<std::string> foreign_headers;
+  bool lacks_device_library = false;
+  bool has_given_up = false;
   std::vector<std::string> redefined_types;  // Of the prelude.
 
   void HandleDiagnostic(clang::DiagnosticsEngine::Level level,
@@ -88,20 +91,25 @@ class DiagnosticIndex final : public clang::DiagnosticConsumer {
   std::optional<size_t> index_of(clang::SourceLocation where) const;
   Extent widened(Extent extent, bool ends_with_body) const;
   std::optional<Extent> extent_of(const clang::Decl& declaration) const;
+  bool is_device_attribute(size_t at) const;
   bool is_for_device(Extent extent) const;
+  std::optional<Extent> specialisation_around(size_t token) const;
+  const clang::FunctionDecl* instance_in_the_making() const;
   void add_items(const clang::DeclContext& scope);
   void read_names(Item& item, const clang::Decl& declaration,
                   absl::flat_hash_set<const clang::IdentifierInfo*>& own);
   void place_problems();
   const Item* item_of(const clang::Decl& declaration) const;
 
+  clang::CompilerInstance* compiler_ = nullptr;
   clang::Preprocessor* preprocessor_ = nullptr;
   std::vector<clang::Token> tokens_;
   absl::flat_hash_map<clang::SourceLocation::UIntTy, size_t> indices_;
   std::vector<Problem> problems_;
   bool is_in_error_ = false;  // The notes that come belong to the last problem.
   const Problem* general_ = nullptr;
-  std::vector<Item> items_;
+  std::vector<Item> items_;  // By their starts.
+  absl::flat_hash_map<const clang::FunctionDecl*, const Problem*> broken_instances_;
   std::vector<Extent> host_methods_;
   std::vector<Extent> broken_;  // What was too broken to become a declaration.
 };

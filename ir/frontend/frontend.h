@@ -15,14 +15,13 @@ struct TranslatedKernel {
   std::string name;
   // Cleaned up and verified, or else native. kDataLoss stands for an error in the source.
   absl::StatusOr<Kernel> kernel;
-  std::string example_arguments = {};  // Only a template has them, such as "<float, 32>".
+  bool is_template = false;  // It then has no kernel. Those instances that the source makes follow.
 };
 
 struct Translation {
   std::vector<TranslatedKernel> kernels;
-  std::vector<ModuleVariable> variables = {};        // Those outside functions, used or not.
-  std::vector<std::string> native_variables = {};    // Those that native code has to itself.
-  std::vector<std::string> launched_instances = {};  // Of templates, as the host code spells them.
+  std::vector<ModuleVariable> variables = {};      // Those outside functions, used or not.
+  std::vector<std::string> native_variables = {};  // Those that native code has to itself.
   Source snapshot = {};   // With the headers as they were, for later instances.
   FileStates files = {};  // All that it depends on, besides the source.
 };

@@ -1,67 +1,25 @@
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/substitute.h"
 #include "ir/frontend/embedded_headers.h"
 
 namespace sarek::ir::frontend {
 namespace {
 
-constexpr const char* kStd = "#include <sarek_std.h>\n";
-constexpr const char* kGroups = "#include <cooperative_groups.h>\n";
-constexpr const char* kCub = "#include <sarek_cub.h>\n";
-
-constexpr EmbeddedHeader kAliases[] = {
-    {"cuda.h", ""},
-    {"cuda_runtime.h", ""},
-    {"cuda_runtime_api.h", ""},
-    {"device_launch_parameters.h", ""},
-    {"device_functions.h", ""},
-    {"vector_functions.h", ""},
-    {"math.h", ""},
-    {"cmath", ""},
-    {"stdint.h", ""},
-    {"cstdint", ""},
-    {"stddef.h", ""},
-    {"cstddef", ""},
-    {"float.h", ""},
-    {"cfloat", ""},
-    {"limits.h", ""},
-    {"climits", ""},
-    {"stdio.h", ""},
-    {"cstdio", ""},
-    {"stdlib.h", ""},
-    {"cstdlib", ""},
-    {"cassert", "#include <assert.h>\n"},
-    // These bring the small floats with them.
-    {"cublas_v2.h", "#include <cuComplex.h>\n#include <cuda_bf16.h>\n"},
-    {"cublasLt.h", "#include <cublas_v2.h>\n"},
-    {"cufft.h", "#include <cuComplex.h>\n"},
-    {"algorithm", kStd},
-    {"array", kStd},
-    {"limits", kStd},
-    {"type_traits", kStd},
-    {"utility", kStd},
-    {"complex", kStd},
-    {"initializer_list", kStd},
-    {"iostream", kStd},
-    {"random", kStd},
-    {"endian.h", ""},
-    {"inttypes.h", ""},
-    {"cinttypes", ""},
-    {"string", kStd},
-    {"vector", kStd},
-    {"cuda/std/limits", kStd},
-    {"cuda/std/type_traits", kStd},
-    {"cuda/std/utility", kStd},
-    {"cuda/std/array", kStd},
-    {"cooperative_groups/reduce.h", kGroups},
-    {"cooperative_groups/scan.h", kGroups},
-    {"cub/cub.cuh", kCub},
-    {"cub/block/block_reduce.cuh", kCub},
-    {"cub/block/block_scan.cuh", kCub},
-    {"cub/warp/warp_reduce.cuh", kCub},
-    {"cub/warp/warp_scan.cuh", kCub},
-    {"cub/util_type.cuh", kCub},
-};
+// The prelude has what kernels use of these.
+constexpr const char* kInPrelude =
+    "cfloat cinttypes climits cmath cstddef cstdint cstdio cstdlib endian.h float.h inttypes.h "
+    "limits.h math.h stddef.h stdint.h stdio.h stdlib.h";
+constexpr const char* kInStandIn = "algorithm array initializer_list limits type_traits utility";
+constexpr const char* kRestOfStd =
+    "any atomic bit bitset chrono complex concepts deque exception fstream functional iomanip "
+    "iostream iterator list map memory mutex numeric optional ostream queue random ranges set span "
+    "sstream stdexcept string string_view thread tuple unordered_map unordered_set variant vector";
+constexpr const char* kInLibcudacxx =
+    "algorithm array bit cmath cstddef cstdint functional limits optional tuple type_traits "
+    "utility";
 
 bool starts_with_one_of(const std::string& name, std::initializer_list<const char*> prefixes) {
   return std::ranges::any_of(prefixes,
@@ -70,7 +28,22 @@ bool starts_with_one_of(const std::string& name, std::initializer_list<const cha
 
 }  // namespace
 
-std::span<const EmbeddedHeader> header_aliases() { return kAliases; }
+std::vector<std::pair<std::string, std::string>> header_aliases(bool for_any_of_std) {
+  std::vector<std::pair<std::string, std::string>> all;
+  const auto add = [&](const char* folder, const char* names, const char* text) {
+    for (const absl::string_view name : absl::StrSplit(names, ' '))
+      all.emplace_back(absl::StrCat(folder, name), absl::Substitute(text, name));
+  };
+  add(kBuiltInFolder, "sarek_hide_macros.h sarek_show_macros.h", "");
+  add(kStandInFolder, kInPrelude, "");
+  add(kStandInFolder, "cassert", "#include <assert.h>\n");
+  add(kStandInFolder, kInStandIn, "#include <sarek_std.h>\n");
+  if (for_any_of_std) add(kStandInFolder, kRestOfStd, "#include <sarek_std.h>\n");
+  add(kStandInFolder, "sarek_cub_device.h", "#include <sarek_cub.h>\n");
+  add(absl::StrCat(kLastResortFolder, "cuda/std/").c_str(), kInLibcudacxx,
+      "#include <$0>\nnamespace cuda { namespace std { using namespace ::std; } }\n");
+  return all;
+}
 
 bool is_device_library(const std::string& name) {
   return name != "cuda_profiler_api.h" && name != "cuda_gl_interop.h" &&

@@ -168,7 +168,7 @@ void Lowering::copy(const Place& to, const Place& from) {
 }
 
 void Lowering::zero(const Place& place) {
-  if (!is_object(place.type) && !place.type->isVectorType())
+  if (!is_object(place.type) && !has_components(place.type))
     return write(place, constant(type_of(place.type), 0));
   zero_span({place.type, data_size_of(place.type), !place.type->isVectorType()}, place);
 }

@@ -1,26 +1,37 @@
 #include <algorithm>
 
+#include "clang/AST/DeclTemplate.h"
+#include "clang/AST/Mangle.h"
 #include "ir/frontend/lowering.h"
+#include "ir/messages.h"
+#include "ir/passes/passes.h"
 
 namespace sarek::ir::frontend {
 
 using llvm::dyn_cast;
 
-// Null unless it is always the same one.
-const clang::FunctionDecl* Lowering::function_named_by(const clang::Expr& whole) const {
-  const clang::Expr* expr = whole.IgnoreParenImpCasts();
-  if (const auto* argument = dyn_cast<clang::CXXDefaultArgExpr>(expr))
-    return function_named_by(*argument->getExpr());
-  if (const auto* unary = dyn_cast<clang::UnaryOperator>(expr);
-      unary != nullptr &&
-      (unary->getOpcode() == clang::UO_Deref || unary->getOpcode() == clang::UO_AddrOf))
-    return function_named_by(*unary->getSubExpr());
-  const auto* name = dyn_cast<clang::DeclRefExpr>(expr);
-  if (name == nullptr) return nullptr;
-  const auto* variable = dyn_cast<clang::VarDecl>(name->getDecl());
-  if (variable == nullptr) return dyn_cast<clang::FunctionDecl>(name->getDecl());
-  if (const clang::FunctionDecl* bound = functions_.lookup(variable)) return bound;
-  return variable->isConstexpr() ? function_named_by(*variable->getInit()) : nullptr;
+namespace {
+
+constexpr int kMaxRecursion = 64;
+
+// Clang gives no body to the function that a lambda converts to.
+const clang::FunctionDecl& behind_invoker(const clang::FunctionDecl& function) {
+  const auto* invoker = dyn_cast<clang::CXXMethodDecl>(&function);
+  if (invoker == nullptr || !invoker->isLambdaStaticInvoker()) return function;
+  clang::CXXMethodDecl* own = invoker->getParent()->getLambdaCallOperator();
+  if (!invoker->getParent()->isGenericLambda()) return *own;
+  void* place = nullptr;
+  return *own->getDescribedFunctionTemplate()->findSpecialization(
+      invoker->getTemplateSpecializationArgs()->asArray(), place);
+}
+
+}  // namespace
+
+// It is the same in each parse, so the host may read it from a variable and pass it to any kernel.
+Expr Lowering::address_of(const clang::FunctionDecl& function) const {
+  const Bits address = message_id(clang::ASTNameGenerator(context_).getName(&function));
+  functions_[address] = &function;
+  return constant(kU64, address);
 }
 
 const clang::FunctionDecl* Lowering::definition_of(const clang::FunctionDecl& function) const {
@@ -29,9 +40,8 @@ const clang::FunctionDecl* Lowering::definition_of(const clang::FunctionDecl& fu
     refuse(absl::StrCat("the virtual function '", name_of(function), "'"));
   const clang::FunctionDecl* definition = nullptr;
   if (!function.hasBody(definition) || definition->getBody() == nullptr) {
-    refuse(absl::StrCat(
-        llvm::isa<clang::CXXConstructorDecl>(function) ? "the constructor '" : "the function '",
-        name_of(function), "' without its definition"));
+    refuse_undefined(llvm::isa<clang::CXXConstructorDecl>(function) ? "constructor" : "function",
+                     function);
   }
   return definition;
 }
@@ -48,10 +58,11 @@ Expr Lowering::scalar_call(const clang::CallExpr& expr, bool wants_address) {
   const clang::FunctionDecl* callee = expr.getDirectCallee();
   // Such a function may well be recursive.
   if (callee != nullptr && callee->isConstexpr() && !wants_address &&
-      expr.getType()->isIntegralOrEnumerationType()) {
+      (expr.getType()->isIntegralOrEnumerationType() || expr.getType()->isFunctionPointerType())) {
     if (Expr known = folded(expr)) return known;
   }
-  const clang::QualType type = wants_address ? context_.VoidPtrTy : expr.getType();
+  const clang::QualType type =
+      wants_address ? context_.getPointerType(expr.getType()) : expr.getType();
   const Place result{
       type, nullptr,
       out_.kernel.add_variable(callee != nullptr ? callee->getNameAsString() : "", type_of(type))};
@@ -65,12 +76,37 @@ void Lowering::call(const clang::CallExpr& expr, const std::optional<Place>& res
   if (llvm::isa<clang::CXXPseudoDestructorExpr>(expr.getCallee()->IgnoreParens()) &&
       !expr.getCallee()->HasSideEffects(context_))
     return;
-  const clang::FunctionDecl* callee = expr.getDirectCallee();
-  if (callee == nullptr) callee = function_named_by(*expr.getCallee());
-  if (callee == nullptr) refuse("a call through a function pointer");
   if (llvm::isa<clang::CUDAKernelCallExpr>(expr)) refuse("a kernel launch");
-  if (is_intrinsic(expr) || callee->isVariadic()) refuse("the function '" + name_of(*callee) + "'");
+  if (const clang::FunctionDecl* callee = expr.getDirectCallee())
+    return call_function(*callee, expr, result, wants_address);
+  const clang::QualType type = expr.getCallee()->getType();
+  if (!type->isFunctionPointerType()) refuse("a pointer to a member function");
+  const Expr pointer = out_.hold(simplify(value(expr.getCallee())));
+  if (const auto known = functions_.find(pointer->bits());
+      pointer->is_constant() && known != functions_.end())
+    return call_function(behind_invoker(*known->second), expr, result, wants_address);
+  LoweringOptions::Targets& targets = *options_.pointer_targets;
+  if (!targets) targets = find_pointer_targets(context_);
+  const Label end = out_.new_label();
+  Body choice = out_.collect([&] {
+    for (const clang::FunctionDecl* target : *targets) {
+      if (!context_.hasSameFunctionTypeIgnoringExceptionSpec(target->getType(),
+                                                             type->getPointeeType()))
+        continue;
+      out_.branch(binary(Op::kEq, pointer, address_of(*target)), [&] {
+        call_function(behind_invoker(*target), expr, result, wants_address);
+        out_.emit(Exit{end});
+      });
+    }
+    fail("called through a pointer that leads to no function of its file");
+  });
+  out_.emit(Block{end, std::move(choice)});
+}
 
+void Lowering::call_function(const clang::FunctionDecl& function, const clang::CallExpr& expr,
+                             const std::optional<Place>& result, bool wants_address) {
+  const clang::FunctionDecl* const callee = &function;
+  if (is_intrinsic(expr) || callee->isVariadic()) refuse("the function '" + name_of(*callee) + "'");
   llvm::ArrayRef<const clang::Expr*> arguments(expr.getArgs(), expr.getNumArgs());
   const auto* method = dyn_cast<clang::CXXMethodDecl>(callee);
   const clang::Expr* object = nullptr;
@@ -88,8 +124,8 @@ void Lowering::call(const clang::CallExpr& expr, const std::optional<Place>& res
     return found;
   };
 
+  if (llvm::isa<clang::CXXDestructorDecl>(callee)) return destroy(find_object());
   if (method != nullptr && method->isTrivial()) {
-    if (llvm::isa<clang::CXXDestructorDecl>(method)) return;
     // The right side of an assignment comes first.
     const Place from = allocate(&expr, "", arguments[0]->getType().getUnqualifiedType());
     initialise(from, *arguments[0]);
@@ -105,47 +141,51 @@ void Lowering::call(const clang::CallExpr& expr, const std::optional<Place>& res
   const auto* as_operator = dyn_cast<clang::CXXOperatorCallExpr>(&expr);
   const bool assigns = object != nullptr && as_operator != nullptr && as_operator->isAssignmentOp();
   Expr self = object != nullptr && !assigns ? address_of(find_object()) : nullptr;
-  bind_arguments(*definition, arguments, [&] {
-    if (assigns) self = address_of(find_object());
-  });
-  inline_body({definition, out_.new_label(), result, wants_address, self});
+  invoke({definition, out_.new_label(), result, wants_address}, arguments,
+         [&] { return assigns ? address_of(find_object()) : self; });
 }
 
 // An argument may call the same helper, so all are evaluated before any is bound.
-void Lowering::bind_arguments(const clang::FunctionDecl& callee,
-                              llvm::ArrayRef<const clang::Expr*> arguments,
-                              absl::FunctionRef<void()> before_binding) {
+void Lowering::invoke(Frame frame, llvm::ArrayRef<const clang::Expr*> arguments,
+                      absl::FunctionRef<Expr()> find_self) {
+  const clang::FunctionDecl& callee = *frame.function;
   if (arguments.size() != callee.getNumParams()) refuse("a call without a prototype");
   std::vector<Place> bound;
-  std::vector<const clang::FunctionDecl*> functions;
   for (const clang::ParmVarDecl* parameter : callee.parameters()) {
     const clang::Expr& argument = *arguments[bound.size()];
-    const clang::QualType type = parameter->getType().getNonReferenceType();
-    const bool is_function = type->isFunctionType() || type->isFunctionPointerType();
-    functions.push_back(is_function ? function_named_by(argument) : nullptr);
-    if (is_function) {
-      if (functions.back() == nullptr) refuse("a function pointer");
-      bound.push_back({type});
-    } else if (parameter->getType()->isReferenceType()) {
+    if (parameter->getType()->isReferenceType()) {
       bound.push_back(bind_reference(argument));
     } else {
       const Place copy = allocate(*parameter);
-      initialise(copy, argument);
+      initialise_variable(*parameter, copy, argument);
+      destroy_later(copy, nullptr);
       bound.push_back(copy);
     }
+    const auto known =
+        bound.back().address ? constants_.end() : constants_.find(bound.back().variable);
+    frame.known_arguments.push_back(known != constants_.end() ? std::optional(known->second->bits())
+                                                              : std::nullopt);
   }
-  before_binding();
-  for (size_t i = 0; i < bound.size(); ++i) {
+  frame.self = find_self();
+  const bool recurs = std::ranges::count(frames_, &callee, &Frame::function) != 0;
+  auto outer = recurs ? std::pair(places_, labels_) : decltype(std::pair(places_, labels_))();
+  for (size_t i = 0; i < bound.size(); ++i)
     places_.insert_or_assign(callee.getParamDecl(i), bound[i]);
-    if (functions[i] != nullptr) functions_[callee.getParamDecl(i)] = functions[i];
-  }
+  inline_body(std::move(frame));
+  if (recurs) std::tie(places_, labels_) = std::move(outer);
 }
 
 void Lowering::inline_body(Frame frame) {
   const clang::FunctionDecl& callee = *frame.function;
-  if (std::ranges::count(frames_, &callee, &Frame::function) != 0)
-    refuse(absl::StrCat("recursion (in '", callee.getNameAsString(), "')"));
+  const auto is_same_call = [&](const Frame& outer) {
+    return outer.function == &callee && outer.known_arguments == frame.known_arguments;
+  };
+  if (std::ranges::any_of(frames_, is_same_call) ||
+      std::ranges::count(frames_, &callee, &Frame::function) >= kMaxRecursion)
+    refuse(absl::StrCat("recursion that constants do not end within ", kMaxRecursion,
+                        " calls (in '", callee.getNameAsString(), "')"));
   if (options_.has_error && options_.has_error(callee)) throw ReachesError{&callee};
+  frame.cleanups = cleanups_.size();
   frames_.push_back(frame);
   out_.emit(Block{*frame.end, out_.collect([&] {
                     if (const auto* constructor = dyn_cast<clang::CXXConstructorDecl>(&callee))
@@ -163,6 +203,12 @@ void Lowering::construct(const Place& place, const clang::CXXConstructExpr& expr
     return for_each_element(place, 0, [&](const Place& element) { construct(element, expr); });
   }
   record_of(place.type);
+  // Before C++17 the tree has the copies that every compiler leaves out.
+  if (expr.isElidable()) {
+    const auto* temporary = dyn_cast<clang::MaterializeTemporaryExpr>(unwrap(expr.getArg(0)));
+    if (temporary != nullptr && context_.hasSameUnqualifiedType(temporary->getType(), place.type))
+      return initialise(place, *temporary->getSubExpr());
+  }
   const clang::CXXConstructorDecl& constructor = *expr.getConstructor();
   if (expr.requiresZeroInitialization()) zero(place);
   // A union's own copy is of its bytes, and has no initialisers to say so.
@@ -174,8 +220,7 @@ void Lowering::construct(const Place& place, const clang::CXXConstructExpr& expr
   }
   const clang::FunctionDecl* definition = definition_of(constructor);
   const Expr self = out_.hold(address_of(place));
-  bind_arguments(*definition, {expr.getArgs(), expr.getNumArgs()});
-  inline_body({definition, out_.new_label(), std::nullopt, false, self});
+  invoke({definition, out_.new_label()}, {expr.getArgs(), expr.getNumArgs()}, [&] { return self; });
 }
 
 // It gets the arguments of the constructor that is running.
@@ -184,8 +229,6 @@ void Lowering::inherit_constructor(const Place& place,
   const clang::FunctionDecl* definition = definition_of(*expr.getConstructor());
   for (unsigned i = 0; i < definition->getNumParams(); ++i) {
     const Place given = places_.at(frames_.back().function->getParamDecl(i));
-    if (given.type->isFunctionType() || given.type->isFunctionPointerType())
-      refuse("a function pointer");
     places_.insert_or_assign(definition->getParamDecl(i), given);
   }
   inline_body({definition, out_.new_label(), std::nullopt, false, out_.hold(address_of(place))});
@@ -202,7 +245,7 @@ Expr Lowering::construct_in_place(const clang::CXXNewExpr& expr) {
 
 void Lowering::initialise_members(const clang::CXXConstructorDecl& constructor,
                                   const Place& object) {
-  for (const clang::CXXCtorInitializer* step : constructor.inits()) {
+  const auto take = [&](const clang::CXXCtorInitializer* step) {
     if (step->isDelegatingInitializer()) {
       initialise(object, *step->getInit());
     } else if (step->isBaseInitializer()) {
@@ -218,7 +261,9 @@ void Lowering::initialise_members(const clang::CXXConstructorDecl& constructor,
       initialise_field(whole, *step->getAnyMember(),
                        by_default != nullptr ? *by_default->getExpr() : *step->getInit());
     }
-  }
+  };
+  for (const clang::CXXCtorInitializer* step : constructor.inits())
+    full_expression([&] { take(step); });
 }
 
 // Where the running lambda keeps a variable, or `this` for null.

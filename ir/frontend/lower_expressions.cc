@@ -2,6 +2,7 @@
 #include "clang/AST/DeclTemplate.h"
 #include "clang/Basic/SourceManager.h"
 #include "ir/frontend/lowering.h"
+#include "ir/passes/passes.h"
 
 namespace sarek::ir::frontend {
 namespace {
@@ -97,6 +98,7 @@ Expr Lowering::sequenced_before(const clang::Expr& first, const clang::Expr& sec
 }
 
 Expr Lowering::condition(const clang::Expr* expr) {
+  if (is_wide(expr->getType())) return from_wide(components(expr), expr->getType(), kBool);
   const Expr result = value(expr);
   // C widens the result of a comparison to int.
   const bool widened = result->kind == ExprKind::kConvert && result->operands[0]->type.is_bool();
@@ -107,7 +109,7 @@ void Lowering::discard(const clang::Expr* expr) {
   expr = unwrap(expr);
   // A name, as in (void)unused, has nothing to compute.
   if (isa<clang::DeclRefExpr>(expr->IgnoreParenImpCasts())) return;
-  if (expr->getType()->isVectorType()) {
+  if (has_components(expr->getType())) {
     components(expr);
   } else if (is_object(expr->getType())) {
     materialise(*expr);
@@ -119,9 +121,11 @@ void Lowering::discard(const clang::Expr* expr) {
 // Lowers ({ ... }) up to its last statement, and returns that.
 const clang::Expr* Lowering::all_but_result(const clang::StmtExpr& expr) {
   const clang::Stmt* last = expr.getSubStmt()->getStmtExprResult();
+  const size_t outer = cleanups_.size();
   for (const clang::Stmt* part : expr.getSubStmt()->body()) {
     if (part != last) statement(part);
   }
+  if (cleanups_.size() != outer) refuse("an object with a destructor in a statement expression");
   return llvm::cast<clang::ValueStmt>(last)->getExprStmt();
 }
 
@@ -168,6 +172,11 @@ Expr Lowering::compute(const clang::Expr& expr) {
       llvm::cast<clang::DeclRefExpr>(expr).isNonOdrUse() == clang::NOUR_Constant) {
     if (Expr known = folded(expr)) return known;
   }
+  if (const auto* e = dyn_cast<clang::DeclRefExpr>(&expr);
+      e != nullptr && e->getType()->isSamplerT()) {
+    const auto& sampler = llvm::cast<clang::VarDecl>(*e->getDecl());
+    if (sampler.hasGlobalStorage() && sampler.hasInit()) return value(sampler.getInit());
+  }
   const bool is_part =
       isa<clang::ExtVectorElementExpr, clang::ArraySubscriptExpr, clang::OpaqueValueExpr>(expr) ||
       (isa<clang::MemberExpr>(expr) &&
@@ -187,14 +196,19 @@ Expr Lowering::constant_value(const clang::APValue& known, clang::QualType type)
   if (known.isFloat()) {
     return constant(type_of(type), known.getFloat().bitcastToAPInt().getZExtValue());
   }
-  return known.isLValue() && known.isNullPointer() ? constant(kPointer, 0) : nullptr;
+  if (!known.isLValue()) return nullptr;
+  if (known.isNullPointer()) return constant(type->isFunctionPointerType() ? kU64 : kPointer, 0);
+  const auto* function = llvm::dyn_cast_or_null<clang::FunctionDecl>(
+      known.getLValueBase().dyn_cast<const clang::ValueDecl*>());
+  return function != nullptr && type->isFunctionPointerType() ? address_of(*function) : nullptr;
 }
 
 // Null unless Clang can evaluate the expression.
 Expr Lowering::folded(const clang::Expr& expr) const {
   const auto [entry, is_new] = folded_.try_emplace(&expr);
   clang::Expr::EvalResult result;
-  if (is_new && expr.EvaluateAsRValue(result, context_) && !result.HasSideEffects)
+  if (is_new && !is_wide(expr.getType()) && expr.EvaluateAsRValue(result, context_) &&
+      !result.HasSideEffects)
     entry->second = constant_value(result.Val, expr.getType());
   return entry->second;
 }
@@ -255,10 +269,10 @@ Place Lowering::place(const clang::Expr* expr) {
   }
   if (const auto* e = dyn_cast<clang::UnaryOperator>(expr)) {
     if (e->getOpcode() == clang::UO_Deref) return {type, value(e->getSubExpr())};
-    if (e->isPrefix() && type->isScalarType()) return target_of(increment(*e));
+    if (e->isPrefix() && type->isScalarType() && !is_wide(type)) return target_of(increment(*e));
   }
   if (const auto* e = dyn_cast<clang::BinaryOperator>(expr)) {
-    if (e->isAssignmentOp() && !type->isVectorType()) return target_of(assign(*e));
+    if (e->isAssignmentOp() && !has_components(type)) return target_of(assign(*e));
     if (e->isCommaOp()) {
       discard(e->getLHS());
       return place(e->getRHS());
@@ -272,8 +286,12 @@ Place Lowering::place(const clang::Expr* expr) {
   }
   if (const auto* e = dyn_cast<clang::CastExpr>(expr)) return place_after_cast(*e);
   if (const auto* e = dyn_cast<clang::CallExpr>(expr)) return {type, scalar_call(*e, true)};
-  if (const auto* e = dyn_cast<clang::MaterializeTemporaryExpr>(expr))
-    return materialise(*e->getSubExpr());
+  if (const auto* e = dyn_cast<clang::MaterializeTemporaryExpr>(expr)) {
+    Place temporary = materialise(*e->getSubExpr());
+    if (e->getExtendingDecl() != nullptr && needs_destruction(type))
+      cleanups_.back().is_temporary = false;
+    return temporary;
+  }
   if (const auto* e = dyn_cast<clang::CompoundLiteralExpr>(expr))
     return materialise(*e->getInitializer());
   if (const auto* e = dyn_cast<clang::MemberExpr>(expr)) return member(*e);
@@ -314,6 +332,11 @@ Expr Lowering::cast(const clang::CastExpr& expr) {
   const Type type = type_of(expr.getType());
   if (is(clang::CK_LValueBitCast) || (expr.isGLValue() && expr.getType().isVolatileQualified()))
     return read(place(&expr));
+  if (is_wide(operand->getType())) return from_wide(components(operand), operand->getType(), type);
+  if (is(clang::CK_IntToOCLSampler)) {
+    const Expr known = folded(*operand);
+    return convert(type, known ? known : value(operand));
+  }
   if (is(clang::CK_LValueToRValue, clang::CK_NoOp, clang::CK_AddressSpaceConversion,
          clang::CK_UserDefinedConversion, clang::CK_AtomicToNonAtomic,
          clang::CK_NonAtomicToAtomic)) {
@@ -349,8 +372,11 @@ Expr Lowering::cast(const clang::CastExpr& expr) {
   if (is(clang::CK_ArrayToPointerDecay)) return address_of(materialise(*operand));
   if (is(clang::CK_NullToPointer, clang::CK_ZeroToOCLOpaqueType)) return constant(type, 0);
   if (is(clang::CK_PointerToIntegral)) return convert(type, bitcast(kU64, value(operand)));
-  if (is(clang::CK_IntegralToPointer)) return pointer_at(convert(kU64, value(operand)));
-  if (is(clang::CK_FunctionToPointerDecay)) refuse("a function pointer");
+  if (is(clang::CK_IntegralToPointer)) {
+    const Expr number = convert(kU64, value(operand));
+    return type.is_pointer() ? pointer_at(number) : number;
+  }
+  if (is(clang::CK_FunctionToPointerDecay)) return address_of(place(operand));
   refuse(absl::StrCat("a conversion of kind ", expr.getCastKindName()));
 }
 
@@ -411,6 +437,7 @@ Lowering::Update Lowering::assign(const clang::BinaryOperator& expr) {
     copy(target, from);
     return {target, nullptr};
   }
+  if (is_wide(expr.getRHS()->getType())) return {std::nullopt, wide_binary(expr).front()};
   const Expr given = sequenced_before(*expr.getRHS(), *expr.getLHS());
   return update(*expr.getLHS(), [&](const Place& target) {
     Expr result = given;
@@ -430,6 +457,8 @@ Expr Lowering::binary_operator(const clang::BinaryOperator& expr) {
     return value(expr.getRHS());
   }
   const Type type = type_of(expr.getType());
+  if (expr.isComparisonOp() && is_wide(expr.getLHS()->getType()))
+    return convert(type, compare_wide(expr));
   if (!expr.isLogicalOp()) {
     const Expr left =
         expr.isShiftOp() ? sequenced_before(*expr.getLHS(), *expr.getRHS()) : value(expr.getLHS());
@@ -437,6 +466,8 @@ Expr Lowering::binary_operator(const clang::BinaryOperator& expr) {
   }
   const bool is_and = expr.getOpcode() == clang::BO_LAnd;
   const Expr left = condition(expr.getLHS());
+  if (const Expr known = simplify(left); known->is_constant())
+    return convert(type, (known->bits() != 0) == is_and ? condition(expr.getRHS()) : known);
   Expr right;
   Body effects = out_.collect([&] { right = condition(expr.getRHS()); });
   if (effects.empty()) return convert(type, binary(is_and ? Op::kAnd : Op::kOr, left, right));
@@ -518,6 +549,8 @@ Expr Lowering::contracted(const clang::BinaryOperator& expr, bool subtracts, con
 
 Expr Lowering::choose(const Expr& test, absl::FunctionRef<Expr()> if_true,
                       absl::FunctionRef<Expr()> if_false) {
+  if (const Expr known = simplify(test); known->is_constant())
+    return known->bits() != 0 ? if_true() : if_false();
   Expr first;
   Expr second;
   Body then_body = out_.collect([&] { first = if_true(); });

@@ -32,6 +32,12 @@ ModuleVariable Lowering::module_variable(const clang::VarDecl& declaration,
   return Lowering(declaration.getASTContext(), none, options).image_of(declaration).object.variable;
 }
 
+std::string Lowering::name_of_variable(const clang::VarDecl& declaration,
+                                       const LoweringOptions& options) {
+  Owners none;
+  return Lowering(declaration.getASTContext(), none, options).variable_name(declaration);
+}
+
 // `parameter` counts only the first time.
 Expr Lowering::supplied(const std::string& key, const std::string& name, Parameter parameter) {
   const auto [entry, is_new] = supplied_by_key_.try_emplace(key, supplied_.size());
@@ -66,10 +72,25 @@ Place Lowering::copy_of_constant(const clang::VarDecl& declaration, std::string 
   return copy;
 }
 
+// The built-in headers have its handle come first, and kernels read nothing else of it.
+Place Lowering::texture_reference(const clang::VarDecl& declaration) {
+  const VarId handle = out_.kernel.add_variable(declaration.getNameAsString(), kU64);
+  supplied_.emplace_back(handle, Parameter{}).second.role =
+      TextureReference{variable_name(declaration)};
+  Place copy = allocate(declaration);
+  append(prologue_, out_.collect([&] { store(copy, {0, kU64}, out_.kernel.read(handle)); }));
+  return copy;
+}
+
 // For a reference, the place of the pointer that stands for it.
 Place Lowering::storage_of(const clang::VarDecl& declaration) {
   const clang::VarDecl* key = declaration.getCanonicalDecl();
   if (const auto known = globals_.find(key); known != globals_.end()) return known->second;
+  if (declaration.getType()->isCUDADeviceBuiltinTextureType() ||
+      declaration.getType()->isCUDADeviceBuiltinSurfaceType()) {
+    const Place reference = texture_reference(declaration);
+    return globals_[key] = reference;
+  }
   const clang::QualType type =
       declaration.getType()->isReferenceType() ? context_.VoidPtrTy : declaration.getType();
   const std::string name = declaration.getNameAsString();

@@ -136,6 +136,9 @@ class Lowering::Encoder {
       encode_struct(known, type, section, bit);
     } else if (known.isLValue()) {
       encode_address(known, type, section, bit);
+    } else if (known.isInt() && lowering_.is_wide(type)) {
+      for (const unsigned half : {0, 64})
+        put(known.getInt().extractBitsAsZExtValue(64, half), section, bit + half, 64);
     } else if (known.hasValue()) {
       const Type scalar = lowering_.type_of(type);
       const Expr number = lowering_.constant_value(known, type);
@@ -198,9 +201,13 @@ class Lowering::Encoder {
       return section.variable.relocations.push_back(
           {bit / 8, image_.literals.variable.name, start + addend});
     }
+    if (const auto* function =
+            llvm::dyn_cast_or_null<clang::FunctionDecl>(base.dyn_cast<const clang::ValueDecl*>()))
+      return put(lowering_.address_of(*function)->bits(), section, bit, 64);
     const auto* target =
         llvm::dyn_cast_or_null<clang::VarDecl>(base.dyn_cast<const clang::ValueDecl*>());
-    if (target == nullptr) lowering_.refuse("a function pointer");
+    if (target == nullptr)
+      lowering_.refuse("a static variable that starts as the address of what is no variable");
     const bool is_on_device = !context_.getLangOpts().CUDA || target->isStaticLocal() ||
                               target->hasAttr<clang::CUDADeviceAttr>() ||
                               target->hasAttr<clang::CUDAConstantAttr>() ||
@@ -273,7 +280,7 @@ Lowering::Image Lowering::image_of(const clang::VarDecl& declaration) const {
   const clang::VarDecl* defining = &declaration;
   const clang::Expr* initialiser = declaration.getAnyInitializer(defining);
   if (initialiser == nullptr && declaration.hasDefinition() == clang::VarDecl::DeclarationOnly)
-    refuse("the variable '" + name + "' without its definition");
+    refuse_undefined("variable", declaration);
   if (initialiser == nullptr && declaration.getDefinition() != nullptr)
     defining = declaration.getDefinition();
   const clang::QualType type = defining->getType();

@@ -17,18 +17,6 @@ using llvm::dyn_cast;
 
 namespace {
 
-const clang::StringLiteral* literal_in(const clang::Expr* expr) {
-  expr = expr->IgnoreParenCasts();
-  if (const auto* predefined = dyn_cast<clang::PredefinedExpr>(expr))
-    return predefined->getFunctionName();
-  const auto* name = dyn_cast<clang::DeclRefExpr>(expr);
-  const auto* variable = name != nullptr ? dyn_cast<clang::VarDecl>(name->getDecl()) : nullptr;
-  if (variable != nullptr && variable->getType().isConstant(variable->getASTContext()) &&
-      variable->getInit() != nullptr)
-    expr = variable->getInit()->IgnoreParenCasts();
-  return dyn_cast<clang::StringLiteral>(expr);
-}
-
 Operands as_library_call(const VectorCall& call, const Operands& portable) {
   Operands arguments;
   for (const Operands& argument : call.arguments) arguments.push_back(argument.front());
@@ -65,6 +53,7 @@ Operands Lowering::intrinsic(const clang::CallExpr& expr) {
   if (name == "__builtin_assume" || name == "__builtin_unreachable" || name == "__builtin_prefetch")
     return {};
   if (name == "__builtin_addressof") return {address_of(place(expr.getArg(0)))};
+  if (name == "__builtin_launder") return {value(expr.getArg(0))};
   if (name == "__builtin_is_constant_evaluated") return {boolean(false)};
   if (name.starts_with("__builtin_")) {
     if (Expr known = expr.getType()->isArithmeticType() ? folded(expr) : nullptr) return {known};
@@ -96,7 +85,9 @@ Operands Lowering::intrinsic(const clang::CallExpr& expr) {
                            : 1};
   builtin.fast_math = fast_math_at(expr);
   for (const clang::Expr* argument : expr.arguments()) {
-    if (is_object(argument->getType())) refuse("the function '" + name + "'");
+    if (!builtin.image) builtin.image = image_argument(argument->getType());
+    if (is_object(argument->getType()) || is_wide(argument->getType()))
+      refuse("the function '" + name + "'");
     const Expr known =
         argument->getType()->isIntegralOrEnumerationType() ? folded(*argument) : nullptr;
     Operands parts = known ? Operands{known} : components(argument);
@@ -133,6 +124,9 @@ std::optional<Expr> Lowering::from_library(const std::string& name, const Operan
       const clang::ParmVarDecl* parameter = function->getParamDecl(i);
       const Place copy = allocate(*parameter);
       write(copy, arguments[i]);
+      if (!copy.address && arguments[i]->is_constant() && arguments[i]->type.is_integer() &&
+          never_changes(*parameter))
+        constants_[copy.variable] = arguments[i];
       places_.insert_or_assign(parameter, copy);
     }
     std::optional<Place> result;
@@ -151,10 +145,14 @@ Expr Lowering::text_id(const clang::Expr* expr, std::vector<std::string>& texts)
     return select(test, text_id(choice->getTrueExpr(), texts),
                   text_id(choice->getFalseExpr(), texts));
   }
+  return constant(kU64, message_id(texts.emplace_back(literal_in(expr)->getString())));
+}
+
+bool Lowering::is_literal_choice(const clang::Expr* expr) const {
+  if (const auto* choice = dyn_cast<clang::ConditionalOperator>(expr->IgnoreParenCasts()))
+    return is_literal_choice(choice->getTrueExpr()) && is_literal_choice(choice->getFalseExpr());
   const clang::StringLiteral* literal = literal_in(expr);
-  if (literal == nullptr || literal->getCharByteWidth() != 1)
-    refuse("printf of a string that is not a literal");
-  return constant(kU64, message_id(texts.emplace_back(literal->getString())));
+  return literal != nullptr && literal->getCharByteWidth() == 1;
 }
 
 void Lowering::print(const clang::CallExpr& expr) {
@@ -169,9 +167,12 @@ void Lowering::print(const clang::CallExpr& expr) {
     if (const auto* cast = dyn_cast<clang::ImplicitCastExpr>(argument);
         cast != nullptr && cast->getCastKind() == clang::CK_FloatingCast)
       argument = cast->getSubExpr();
-    Operands parts = i <= letters.size() && letters[i - 1] == 's'
+    Operands parts = i <= letters.size() && letters[i - 1] == 's' && is_literal_choice(argument)
                          ? Operands{text_id(argument, texts)}
                          : components(argument);
+    if (i <= letters.size() && letters[i - 1] == 's' && !is_literal_choice(argument) &&
+        !parts[0]->type.is_pointer())
+      refuse(absl::StrCat("printf with a conversion that does not suit its argument ", i));
     for (Expr& part : parts) part = out_.hold(part);
     arguments.push_back(std::move(parts));
   }
@@ -201,7 +202,9 @@ void Lowering::append_message(bool is_failure, const std::string& format,
   const char* name = is_failure ? "failures" : "output";
   emit_records(*pieces, supplied(name, name, {kU32, false, Messages{is_failure, {}}}),
                message_capacity(is_failure), out_);
-  for (const FormatPiece& piece : *pieces) texts.push_back(piece.text);
+  for (const FormatPiece& piece : *pieces) {
+    if (piece.kind == FormatPiece::Kind::kText) texts.push_back(piece.text);
+  }
   std::vector<std::string>& known =
       std::get<Messages>(supplied_[supplied_by_key_.at(name)].second.role).texts;
   for (std::string& text : texts) {

@@ -24,7 +24,8 @@ absl::StatusOr<Kernel> lower_kernel(const clang::FunctionDecl& function, const s
     if (absl::Status status = verify(kernel); !status.ok()) return status;
     return obey_exact_division(unscale_divisions(clean_up(std::move(kernel))), source);
   } catch (const Unsupported& error) {
-    return absl::UnimplementedError(error.what());
+    return error.lacks_definition ? absl::NotFoundError(error.what())
+                                  : absl::UnimplementedError(error.what());
   }
 }
 

@@ -4,6 +4,7 @@
 #include "clang/AST/Attr.h"
 #include "clang/AST/RecordLayout.h"
 #include "ir/frontend/lowering.h"
+#include "ir/passes/passes.h"
 
 namespace sarek::ir::frontend {
 
@@ -16,33 +17,15 @@ namespace {
 constexpr int64_t kMaxUnrolledBytes = 512;
 constexpr uint64_t kMaxUnrolledElements = 64;
 
-bool does_nothing_when_destroyed(const clang::CXXRecordDecl& record) {
-  if (record.hasTrivialDestructor()) return true;
-  const clang::CXXDestructorDecl* destructor = record.getDestructor();
-  const auto* body = destructor != nullptr
-                         ? llvm::dyn_cast_or_null<clang::CompoundStmt>(destructor->getBody())
-                         : nullptr;
-  // The members are asked when they are used.
-  return destructor == nullptr || destructor->isDefaulted() ||
-         (body != nullptr && body->body_empty());
-}
-
 }  // namespace
 
 const clang::RecordDecl& Lowering::record_of(clang::QualType type) const {
   const clang::RecordDecl* record = type->getAsRecordDecl()->getDefinition();
   if (record == nullptr || record->isInvalidDecl())
     refuse("a struct whose definition it cannot read");
-  if (const auto* cpp = dyn_cast<clang::CXXRecordDecl>(record)) {
-    if (cpp->isDynamicClass()) refuse("a class with virtual functions or bases");
-    if (!does_nothing_when_destroyed(*cpp)) refuse("a class with a destructor");
-    if (cpp->hasTrivialDestructor()) return *record;
-    for (const clang::CXXBaseSpecifier& base : cpp->bases()) record_of(base.getType());
-    for (const clang::FieldDecl* field : cpp->fields()) {
-      const clang::QualType element = context_.getBaseElementType(field->getType());
-      if (element->isRecordType()) record_of(element);
-    }
-  }
+  if (const auto* cpp = dyn_cast<clang::CXXRecordDecl>(record);
+      cpp != nullptr && cpp->isDynamicClass())
+    refuse("a class with virtual functions or bases");
   return *record;
 }
 
@@ -55,6 +38,7 @@ void Lowering::add_leaves(clang::QualType type, int64_t start, std::vector<Leaf>
     return repeat(array->getElementType(), array->getZExtSize());
   if (const auto* vector = type->getAs<clang::VectorType>())
     return repeat(vector->getElementType(), vector->getNumElements());
+  if (is_wide(type)) return repeat(context_.UnsignedLongLongTy, 2);
   if (!type->isRecordType()) return leaves.push_back({start, stored_type(type_of(type))});
 
   const clang::RecordDecl& record = record_of(type);
@@ -101,6 +85,7 @@ std::vector<Lowering::Leaf> Lowering::leaves_of(clang::QualType type) const {
 std::optional<Type> Lowering::only_leaf_of(clang::QualType type) const {
   type = context_.getBaseElementType(type);
   if (const auto* vector = type->getAs<clang::VectorType>()) type = vector->getElementType();
+  if (is_wide(type)) return kU64;
   if (const std::optional<Type> scalar = scalar_type(type)) return stored_type(*scalar);
   const clang::RecordDecl* record =
       type->isRecordType() ? type->getAsRecordDecl()->getDefinition() : nullptr;
@@ -134,6 +119,7 @@ Place Lowering::part_of(const Place& whole, int64_t distance, clang::QualType ty
 Place Lowering::field_of(const Place& whole, const clang::FieldDecl& field) const {
   const clang::RecordDecl& record = record_of(context_.getRecordType(field.getParent()));
   const uint64_t bit = context_.getASTRecordLayout(&record).getFieldOffset(field.getFieldIndex());
+  if (field.isBitField() && is_wide(field.getType())) refuse("a bit-field of a 128-bit type");
   if (!field.isBitField())
     return part_of(whole, bit / 8,
                    field.getType()->isReferenceType() ? context_.VoidPtrTy : field.getType());
@@ -225,6 +211,7 @@ Place Lowering::materialise(const clang::Expr& expr) {
   if (expr.isGLValue()) return place(&expr);
   Place temporary = allocate(&expr, "", expr.getType());
   initialise(temporary, expr);
+  destroy_later(temporary, nullptr);
   return temporary;
 }
 
@@ -233,7 +220,7 @@ void Lowering::initialise(const Place& place, const clang::Expr& initialiser) {
   const Visit visit(*this, expr.getExprLoc());
   if (isa<clang::ImplicitValueInitExpr, clang::CXXScalarValueInitExpr>(expr)) return zero(place);
   if (isa<clang::NoInitExpr>(expr)) return;
-  if (place.type->isVectorType()) return write_components(place, components(&expr));
+  if (has_components(place.type)) return write_components(place, components(&expr));
   if (!is_object(place.type)) return write(place, value(&expr));
 
   if (const auto* e = dyn_cast<clang::InitListExpr>(&expr)) {
@@ -274,6 +261,8 @@ void Lowering::initialise(const Place& place, const clang::Expr& initialiser) {
     return copy(place, materialise(*e->getCommonExpr()->getSourceExpr()));
   if (const auto* e = dyn_cast<clang::ConditionalOperator>(&expr)) {
     const Expr test = condition(e->getCond());
+    if (const Expr known = simplify(test); known->is_constant())
+      return initialise(place, known->bits() != 0 ? *e->getTrueExpr() : *e->getFalseExpr());
     Body then_body = out_.collect([&] { initialise(place, *e->getTrueExpr()); });
     Body else_body = out_.collect([&] { initialise(place, *e->getFalseExpr()); });
     return out_.emit(If{test, std::move(then_body), std::move(else_body)});
@@ -379,8 +368,9 @@ bool Lowering::any_part(clang::QualType type,
 }
 
 bool Lowering::holds_pointers(clang::QualType type) const {
-  return any_part(
-      type, [](clang::QualType part) { return part->isPointerType() || part->isReferenceType(); });
+  return any_part(type, [](clang::QualType part) {
+    return (part->isPointerType() && !part->isFunctionPointerType()) || part->isReferenceType();
+  });
 }
 
 // An object of this type is accessed as the other, or as bytes.

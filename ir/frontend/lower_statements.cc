@@ -1,6 +1,7 @@
 #include "absl/strings/str_cat.h"
 #include "clang/AST/Attr.h"
 #include "ir/frontend/lowering.h"
+#include "ir/passes/passes.h"
 
 namespace sarek::ir::frontend {
 
@@ -34,28 +35,31 @@ uint32_t unroll_factor(const clang::AttributedStmt& stmt, const clang::ASTContex
 void Lowering::statement(const clang::Stmt* stmt) {
   if (stmt == nullptr || isa<clang::NullStmt>(stmt)) return;
   const Visit visit(*this, stmt->getBeginLoc());
-  if (const auto* expr = dyn_cast<clang::Expr>(stmt)) return discard(expr);
-  if (const auto* s = dyn_cast<clang::CompoundStmt>(stmt)) {
-    for (const clang::Stmt* inner : s->body()) statement(inner);
-    return;
-  }
+  if (const auto* expr = dyn_cast<clang::Expr>(stmt))
+    return full_expression([&] { discard(expr); });
+  if (const auto* s = dyn_cast<clang::CompoundStmt>(stmt))
+    return scope([&] { sequence({s->body_begin(), s->size()}); });
   if (const auto* s = dyn_cast<clang::DeclStmt>(stmt)) {
     for (const clang::Decl* declaration : s->decls()) {
       if (const auto* local = dyn_cast<clang::VarDecl>(declaration)) declare(*local);
     }
     return;
   }
-  if (const auto* s = dyn_cast<clang::IfStmt>(stmt)) return branch(*s);
+  if (const auto* s = dyn_cast<clang::IfStmt>(stmt)) return scope([&] { branch(*s); });
   if (const auto* s = dyn_cast<clang::ForStmt>(stmt)) {
-    statement(s->getInit());
-    return loop(s->getConditionVariableDeclStmt(), s->getCond(), {s->getBody()}, s->getInc(), true);
+    return scope([&] {
+      statement(s->getInit());
+      loop(s->getConditionVariableDeclStmt(), s->getCond(), {s->getBody()}, s->getInc(), true);
+    });
   }
   if (const auto* s = dyn_cast<clang::CXXForRangeStmt>(stmt)) {
-    for (const clang::Stmt* part : std::initializer_list<const clang::Stmt*>{
-             s->getInit(), s->getRangeStmt(), s->getBeginStmt(), s->getEndStmt()}) {
-      statement(part);
-    }
-    return loop(nullptr, s->getCond(), {s->getLoopVarStmt(), s->getBody()}, s->getInc(), true);
+    return scope([&] {
+      for (const clang::Stmt* part : std::initializer_list<const clang::Stmt*>{
+               s->getInit(), s->getRangeStmt(), s->getBeginStmt(), s->getEndStmt()}) {
+        statement(part);
+      }
+      loop(nullptr, s->getCond(), {s->getLoopVarStmt(), s->getBody()}, s->getInc(), true);
+    });
   }
   if (const auto* s = dyn_cast<clang::WhileStmt>(stmt)) {
     return loop(s->getConditionVariableDeclStmt(), s->getCond(), {s->getBody()}, nullptr, true);
@@ -63,17 +67,19 @@ void Lowering::statement(const clang::Stmt* stmt) {
   if (const auto* s = dyn_cast<clang::DoStmt>(stmt)) {
     return loop(nullptr, s->getCond(), {s->getBody()}, nullptr, false);
   }
-  if (const auto* s = dyn_cast<clang::SwitchStmt>(stmt)) return switch_on(*s);
+  if (const auto* s = dyn_cast<clang::SwitchStmt>(stmt)) return scope([&] { switch_on(*s); });
   if (const auto* s = dyn_cast<clang::ReturnStmt>(stmt)) return return_from(*s);
   if (const auto* s = dyn_cast<clang::AttributedStmt>(stmt)) {
     unroll_ = unroll_factor(*s, context_);
     return statement(without_attributes(stmt));
   }
   if (const auto* s = dyn_cast<clang::LabelStmt>(stmt)) return statement(s->getSubStmt());
-  if (isa<clang::BreakStmt>(stmt)) return out_.emit(Exit{break_label_});
-  if (isa<clang::ContinueStmt>(stmt)) return out_.emit(Exit{continue_label_});
-  if (isa<clang::GotoStmt, clang::IndirectGotoStmt>(stmt)) refuse("goto");
-  if (const auto* s = dyn_cast<clang::GCCAsmStmt>(stmt)) return assembly_statement(*s);
+  if (isa<clang::BreakStmt>(stmt)) return jump(Jump(break_));
+  if (isa<clang::ContinueStmt>(stmt)) return jump(Jump(continue_));
+  if (const auto* s = dyn_cast<clang::GotoStmt>(stmt)) return go_to(*s);
+  if (isa<clang::IndirectGotoStmt>(stmt)) refuse("a computed goto");
+  if (const auto* s = dyn_cast<clang::GCCAsmStmt>(stmt))
+    return full_expression([&] { assembly_statement(*s); });
   if (const auto* s = dyn_cast<clang::SwitchCase>(stmt))
     return statement(s->getSubStmt());  // See switch_on().
   refuse(absl::StrCat("a statement of kind ", stmt->getStmtClassName()));
@@ -87,10 +93,10 @@ void Lowering::branch(const clang::IfStmt& stmt) {
   if (const Expr known =
           stmt.getCond()->isIntegerConstantExpr(context_) ? folded(*stmt.getCond()) : nullptr)
     return statement(known->bits() != 0 ? stmt.getThen() : stmt.getElse());
-  const Expr test = condition(stmt.getCond());
-  Body then_body = out_.collect([&] { statement(stmt.getThen()); });
-  Body else_body = out_.collect([&] { statement(stmt.getElse()); });
-  out_.emit(If{test, std::move(then_body), std::move(else_body)});
+  const auto arm = [&](const clang::Stmt* chosen) { scope([&] { statement(chosen); }); };
+  const Expr test = full_condition(stmt.getCond());
+  if (test->is_constant()) return arm(test->bits() != 0 ? stmt.getThen() : stmt.getElse());
+  out_.branch(test, [&] { arm(stmt.getThen()); }, [&] { arm(stmt.getElse()); });
 }
 
 void Lowering::loop(const clang::Stmt* declaration, const clang::Expr* test,
@@ -99,31 +105,32 @@ void Lowering::loop(const clang::Stmt* declaration, const clang::Expr* test,
   const uint32_t unroll = std::exchange(unroll_, 0);
   const Label end = out_.new_label();
   const Label next = out_.new_label();
+  const size_t outer_cleanups = cleanups_.size();
   Expr goes_on = boolean(true);
   Body testing = out_.collect([&] {
     statement(declaration);
-    if (test != nullptr) goes_on = condition(test);
+    if (test != nullptr) goes_on = full_condition(test);
   });
   // do { ... } while (0) is how macros spell a block.
   const Expr known = tests_first ? nullptr : folded(*test);
   const bool runs_once = known && known->bits() == 0;
+  const Jump outer_break = std::exchange(break_, {end, outer_cleanups});
+  const Jump outer_continue = std::exchange(continue_, {next, cleanups_.size()});
   if (!testing.empty() || !tests_first) {
-    testing.push_back({If{goes_on, {}, {Stmt{Exit{end}, out_.location}}}, out_.location});
+    testing.push_back({If{goes_on, {}, out_.collect([&] { jump(Jump(break_)); })}, out_.location});
     goes_on = boolean(true);
   }
-
-  const Label outer_break = std::exchange(break_label_, end);
-  const Label outer_continue = std::exchange(continue_label_, next);
   Body iteration = out_.collect([&] {
     if (tests_first) out_.emit_all(std::exchange(testing, {}));
-    out_.emit(Block{next, out_.collect([&] {
-                      for (const clang::Stmt* part : body) statement(part);
-                    })});
+    out_.emit(
+        Block{next, out_.collect([&] { scope([&] { sequence({body.begin(), body.size()}); }); })});
     statement(step);
+    destroy_down_to(outer_cleanups);
     out_.emit_all(std::move(testing));
   });
-  break_label_ = outer_break;
-  continue_label_ = outer_continue;
+  cleanups_.resize(outer_cleanups);
+  break_ = outer_break;
+  continue_ = outer_continue;
   if (!runs_once)
     iteration = out_.collect([&] { out_.emit(While{goes_on, std::move(iteration), unroll}); });
   out_.emit(Block{end, std::move(iteration)});
@@ -134,7 +141,8 @@ void Lowering::loop(const clang::Stmt* declaration, const clang::Expr* test,
 void Lowering::switch_on(const clang::SwitchStmt& stmt) {
   statement(stmt.getInit());
   statement(stmt.getConditionVariableDeclStmt());
-  const Expr key = out_.hold(value(stmt.getCond()), "key");
+  Expr key;
+  full_expression([&] { key = out_.hold(simplify(value(stmt.getCond())), "key"); });
   const auto matches = [&](const clang::CaseStmt& label) {
     const Expr first = convert(key->type, value(label.getLHS()));
     if (!label.caseStmtIsGNURange()) return binary(Op::kEq, key, first);
@@ -165,37 +173,63 @@ void Lowering::switch_on(const clang::SwitchStmt& stmt) {
           ? llvm::ArrayRef<const clang::Stmt*>(compound->body_begin(), compound->size())
           : llvm::ArrayRef<const clang::Stmt*>(whole);
   const Label end = out_.new_label();
-  const Label outer_break = std::exchange(break_label_, end);
-  out_.emit(Block{
-      end, out_.collect([&] {
-        Body run;
-        const auto finish_run = [&] { out_.emit(If{entered, std::exchange(run, {}), {}}); };
-        for (const clang::Stmt* part : parts) {
-          while (const auto* label = dyn_cast<clang::SwitchCase>(without_attributes(part))) {
-            finish_run();
-            const auto* numbered = dyn_cast<clang::CaseStmt>(label);
-            set_if(entered, numbered != nullptr ? matches(*numbered) : unary(Op::kNot, matched));
-            part = label->getSubStmt();
-            --labels_left;
-          }
-          append(run, out_.collect([&] { statement(part); }));
-        }
+  const Jump outer_break = std::exchange(break_, {end, cleanups_.size()});
+  // With a constant key, only the statements that run are lowered.
+  bool is_reached = !key->is_constant();
+  const auto holds = [](const Expr& test) { return simplify(test)->bits() != 0; };
+  bool has_match = false;
+  for (const auto* label = stmt.getSwitchCaseList(); label; label = label->getNextSwitchCase())
+    has_match |= !is_reached && isa<clang::CaseStmt>(label) &&
+                 holds(matches(*llvm::cast<clang::CaseStmt>(label)));
+  Body all = out_.collect([&] {
+    Body run;
+    const auto finish_run = [&] {
+      if (key->is_constant()) return out_.emit_all(std::exchange(run, {}));
+      out_.emit(If{entered, std::exchange(run, {}), {}});
+    };
+    for (const clang::Stmt* part : parts) {
+      while (const auto* label = dyn_cast<clang::SwitchCase>(without_attributes(part))) {
         finish_run();
-      })});
-  break_label_ = outer_break;
+        const auto* numbered = dyn_cast<clang::CaseStmt>(label);
+        set_if(entered, numbered != nullptr ? matches(*numbered) : unary(Op::kNot, matched));
+        if (key->is_constant())
+          is_reached |= numbered != nullptr ? holds(matches(*numbered)) : !has_match;
+        part = label->getSubStmt();
+        --labels_left;
+      }
+      if (!is_reached && !isa<clang::DeclStmt>(part)) continue;
+      Body own = out_.collect([&] { statement(part); });
+      if (!is_reached) continue;
+      is_reached =
+          !key->is_constant() || own.empty() || !(own.back().is<Exit>() || own.back().is<Return>());
+      append(run, std::move(own));
+    }
+    // No label follows the declaration of an object that needs destruction.
+    append(run, out_.collect([&] { destroy_down_to(break_.cleanups); }));
+    finish_run();
+  });
+  cleanups_.resize(break_.cleanups);
+  out_.emit(Block{end, std::move(all)});
+  break_ = outer_break;
   if (labels_left != 0) refuse("a case label inside a nested statement");
 }
 
 void Lowering::return_from(const clang::ReturnStmt& stmt) {
   const Frame frame = frames_.back();
   const clang::Expr* result = stmt.getRetValue();
+  const clang::VarDecl* named = stmt.getNRVOCandidate();
+  // See declare().
+  if (named != nullptr &&
+      !(named->isNRVOVariable() && frame.result && needs_destruction(named->getType())))
+    named = nullptr;
   if (!frame.result || result == nullptr) {
     statement(result);
   } else if (frame.returns_address) {
-    write(*frame.result, address_of(place(result)));
-  } else {
-    initialise(*frame.result, *result);
+    full_expression([&] { write(*frame.result, address_of(place(result))); });
+  } else if (named == nullptr) {
+    full_expression([&] { initialise(*frame.result, *result); });
   }
+  destroy_down_to(frame.cleanups, named);
   if (frame.end) return out_.emit(Exit{*frame.end});
   out_.emit(Return{});
 }

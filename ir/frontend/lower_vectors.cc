@@ -19,14 +19,21 @@ const clang::VectorType& vector_of(clang::QualType type) {
 }  // namespace
 
 Operands Lowering::components(const clang::Expr* expr) {
-  if (!expr->getType()->isVectorType()) return {value(expr)};
+  if (!has_components(expr->getType())) return {value(expr)};
   expr = unwrap(expr);
   const Visit visit(*this, expr->getExprLoc());
   if (const auto* e = dyn_cast<clang::CompoundLiteralExpr>(expr))
     return components(e->getInitializer());
-  if (const auto* e = dyn_cast<clang::CastExpr>(expr)) return vector_cast(*e);
-  if (const auto* e = dyn_cast<clang::UnaryOperator>(expr)) return vector_unary(*e);
-  if (const auto* e = dyn_cast<clang::BinaryOperator>(expr)) return vector_binary(*e);
+  const bool wide = is_wide(expr->getType());
+  if (clang::Expr::EvalResult known; wide && expr->EvaluateAsInt(known, context_))
+    return {constant(kU64, known.Val.getInt().extractBitsAsZExtValue(64, 0)),
+            constant(kU64, known.Val.getInt().extractBitsAsZExtValue(64, 64))};
+  if (const auto* e = dyn_cast<clang::CastExpr>(expr))
+    return wide ? wide_cast(*e) : vector_cast(*e);
+  if (const auto* e = dyn_cast<clang::UnaryOperator>(expr))
+    return wide ? wide_unary(*e) : vector_unary(*e);
+  if (const auto* e = dyn_cast<clang::BinaryOperator>(expr))
+    return wide ? wide_binary(*e) : vector_binary(*e);
   if (const auto* e = dyn_cast<clang::ConditionalOperator>(expr)) return vector_choice(*e);
   if (const auto* e = dyn_cast<clang::AsTypeExpr>(expr))
     return read_components(reinterpreted(*e->getSrcExpr(), e->getType()));
@@ -37,6 +44,7 @@ Operands Lowering::components(const clang::Expr* expr) {
     call(*e, result);
     return read_components(result);
   }
+  if (wide) return read_components(place(expr));
   const clang::VectorType& type = vector_of(expr->getType());
   const Type element = type_of(type.getElementType());
   Operands all;
@@ -54,11 +62,11 @@ Operands Lowering::components(const clang::Expr* expr) {
 }
 
 Operands Lowering::read_components(const Place& place) {
-  if (!place.type->isVectorType()) return {read(place)};
-  const clang::VectorType& type = vector_of(place.type);
-  const Type element = type_of(type.getElementType());
+  if (!has_components(place.type)) return {read(place)};
+  const auto* vector = place.type->getAs<clang::VectorType>();
+  const Type element = vector != nullptr ? type_of(vector->getElementType()) : kU64;
   Operands all;
-  for (uint32_t i = 0; i < type.getNumElements(); ++i) {
+  for (uint32_t i = 0; i < (vector != nullptr ? vector->getNumElements() : 2); ++i) {
     const int64_t lane = place.lanes.empty() ? i : place.lanes[i];
     all.push_back(out_.load(element, offset(place.address, constant(kI32, lane), element.size()),
                             attributes_at(place, lane * element.size(), element)));
@@ -67,7 +75,7 @@ Operands Lowering::read_components(const Place& place) {
 }
 
 void Lowering::write_components(const Place& place, Operands values) {
-  if (!place.type->isVectorType()) return write(place, values[0]);
+  if (!has_components(place.type)) return write(place, values[0]);
   for (size_t i = 0; i < values.size(); ++i) {
     const int64_t lane = place.lanes.empty() ? i : place.lanes[i];
     const Type element = values[i]->type;

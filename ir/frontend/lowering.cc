@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "absl/strings/match.h"
 #include "clang/AST/Attr.h"
 #include "clang/Basic/SourceManager.h"
 #include "ir/passes/passes.h"
@@ -37,6 +38,14 @@ void presume_all_alignments(Body& body) {
 
 }  // namespace
 
+std::optional<ImageArgument> image_argument(clang::QualType type) {
+  if (!type->isImageType()) return std::nullopt;
+  const std::string name = type.getCanonicalType().getAsString();
+  if (absl::StrContains(name, "depth") || absl::StrContains(name, "msaa")) return std::nullopt;
+  return ImageArgument{static_cast<uint8_t>(name[name.find("image") + 5] - '0'),
+                       absl::StrContains(name, "array")};
+}
+
 Lowering::Visit::Visit(Lowering& lowering, clang::SourceLocation where)
     : lowering_(lowering), outer_location_(lowering.out_.location) {
   const clang::SourceManager& sources = lowering.context_.getSourceManager();
@@ -63,6 +72,11 @@ Lowering::Visit::~Visit() {
 bool Lowering::is_shared(const clang::VarDecl& declaration) {
   return declaration.hasAttr<clang::CUDASharedAttr>() ||
          declaration.getType().getAddressSpace() == clang::LangAS::opencl_local;
+}
+
+bool Lowering::is_wide(clang::QualType type) const {
+  return type->isIntegralOrEnumerationType() && !type->isBitIntType() &&
+         !type->isIncompleteType() && context_.getTypeSize(type) == 128;
 }
 
 std::string Lowering::name_of(const clang::NamedDecl& declaration) {
@@ -94,6 +108,8 @@ Kernel Lowering::signature(const clang::FunctionDecl& function) {
     const Visit visit(lowering, parameter->getLocation());
     // Clang puts int in place of a type that it does not know.
     const bool is_unknown = parameter->isInvalidDecl();
+    if (parameter->getType()->isImageType() || parameter->getType()->isSamplerT())
+      lowering.refuse("an image or a sampler in native code");
     if (is_unknown && !parameter->getType()->isPointerType())
       lowering.refuse("a parameter of a type that only the device's compiler knows");
     lowering.add_parameter(*parameter);
@@ -116,6 +132,9 @@ Kernel Lowering::kernel(const clang::FunctionDecl& function) {
   });
   if (out_.dimensions)
     supplied_.emplace_back(out_.dimensions->variable(), Parameter{}).second.role = Dimensions{};
+  if (out_.ticks)
+    supplied_.emplace_back(out_.ticks->variable(), Parameter{kU64}).second.role =
+        ModuleVariable{"clock ticks", 8, ""};
   append(prologue_, std::move(out_.kernel.body));
   out_.kernel.body = std::move(prologue_);
   append_parameters(out_.kernel, std::move(supplied_));
@@ -141,7 +160,12 @@ void Lowering::add_parameter(const clang::ParmVarDecl& parameter) {
     const uint32_t alignment = checked_alignment(name, alignment_of(declared->getPointeeType()));
     kernel.add_parameter(name, kU32,
                          {.role = SharedOffset{std::max(alignment, SharedOffset::kUnit)}});
-  } else if (declared->isPointerType() || declared->isReferenceType()) {
+  } else if (const std::optional<ImageArgument> image = image_argument(declared)) {
+    kernel.add_parameter(name, kU64, {.role = *image});
+  } else if (declared->isSamplerT()) {
+    kernel.add_parameter(name, kU32, {.role = SamplerArgument{}});
+  } else if (declared->isObjectPointerType() || declared->isVoidPointerType() ||
+             declared->isReferenceType()) {
     const bool is_constant =
         declared->getPointeeType().getAddressSpace() == clang::LangAS::opencl_constant;
     kernel.add_parameter(name,
@@ -149,7 +173,7 @@ void Lowering::add_parameter(const clang::ParmVarDecl& parameter) {
                          {pointee_of(declared), declared.isRestrictQualified()});
   } else if (is_cuda_half(declared)) {
     kernel.add_parameter(name, kF16);
-  } else if (!is_object(declared) && !declared->isVectorType()) {
+  } else if (!is_object(declared) && !has_components(declared)) {
     kernel.add_parameter(name, type_of(declared));
   } else {
     if (size_of(declared) > kMaxArgumentBytes) refuse("an argument of over 32 KiB");
@@ -189,7 +213,7 @@ void Lowering::copy_parameter(const clang::ParmVarDecl& parameter, VarId& next) 
     return write(copy, offset(convert(kPointer, array_address(AddressSpace::kShared, id)), take(),
                               SharedOffset::kUnit));
   }
-  if (!is_object(declared) && !declared->isVectorType()) return write(copy, take());
+  if (!is_object(declared) && !has_components(declared)) return write(copy, take());
   const auto offset_of_next = [&] {
     const Field* field = kernel.is_parameter(next) ? kernel.parameters[next].as<Field>() : nullptr;
     return field != nullptr ? field->offset : 0;
@@ -206,6 +230,13 @@ void Lowering::refuse(const std::string& construct) const {
   throw Unsupported(out_.kernel, out_.location, construct);
 }
 
+void Lowering::refuse_undefined(const char* kind, const clang::NamedDecl& declaration) const {
+  const bool is_users = !context_.getSourceManager().isInSystemHeader(declaration.getLocation());
+  throw Unsupported(
+      out_.kernel, out_.location,
+      absl::StrCat("the ", kind, " '", name_of(declaration), "' without its definition"), is_users);
+}
+
 std::optional<Type> Lowering::scalar_type(clang::QualType type) const {
   if (const auto* atomic = type->getAs<clang::AtomicType>()) type = atomic->getValueType();
   if (const auto* enumeration = type->getAs<clang::EnumType>();
@@ -213,6 +244,9 @@ std::optional<Type> Lowering::scalar_type(clang::QualType type) const {
     type = enumeration->getDecl()->getIntegerType();
   }
   if (type->isBooleanType()) return kBool;
+  if (type->isFunctionPointerType()) return kU64;  // See address_of().
+  if (type->isImageType()) return image_argument(type) ? std::optional(kU64) : std::nullopt;
+  if (type->isSamplerT()) return kU32;
   if (type->isPointerType() || type->isNullPtrType() || type->isReferenceType()) return kPointer;
   if (type->isEventT()) return kU64;  // A copy is over when its call returns.
   if (type->isHalfType() || type->isFloat16Type()) return kF16;
@@ -258,8 +292,12 @@ void Lowering::align(ArrayId id, int64_t alignment) {
 }
 
 Place Lowering::allocate(const void* owner, const std::string& name, clang::QualType type) {
-  if (is_object(type) || type->isVectorType() || in_memory_.contains(owner)) {
-    const bool is_large = type->isArrayType() && size_of(type) > kMaxUnsharedBytes;
+  if (is_object(type) || has_components(type) || in_memory_.contains(owner)) {
+    const auto is_running = [&](const Frame& frame) {
+      return frame.function == frames_.back().function;
+    };
+    const bool is_large = type->isArrayType() && size_of(type) > kMaxUnsharedBytes &&
+                          std::ranges::count_if(frames_, is_running) < 2;
     return allocate_array(is_large ? owner : nullptr, name, type, AddressSpace::kPrivate);
   }
   return {type, nullptr, out_.kernel.add_variable(name, type_of(type)), owner};
@@ -285,7 +323,7 @@ Place Lowering::allocate_array(const void* owner, const std::string& name, clang
   if (id == arrays.size()) {
     const clang::QualType base = context_.getBaseElementType(type);
     if (base->isRecordType()) record_of(base);
-    if (!is_object(base) && !base->isVectorType()) type_of(base);
+    if (!is_object(base) && !has_components(base)) type_of(base);
     std::optional<Type> element = only_leaf_of(type);
     if (!element || element->is_pointer()) element = size_of(base) % 4 == 0 ? kU32 : kU8;
     arrays.push_back({name, space, *element,
@@ -304,17 +342,23 @@ void Lowering::declare(const clang::VarDecl& declaration) {
   const Visit visit(*this, declaration.getLocation());
   const clang::Expr* initialiser = declaration.getInit();
   if (declaration.getType()->isReferenceType()) {
-    const Place bound = bind_reference(*initialiser);
-    places_.insert_or_assign(&declaration, bound);
+    full_expression([&] {
+      const Place bound = bind_reference(*initialiser);
+      places_.insert_or_assign(&declaration, bound);
+    });
   } else {
-    const Place local = allocate(declaration);
+    // A copy on the way out would show, as another call of the destructor.
+    const bool is_result = declaration.isNRVOVariable() && frames_.back().result &&
+                           needs_destruction(declaration.getType());
+    const Place local = is_result ? *frames_.back().result : allocate(declaration);
     places_.insert_or_assign(&declaration, local);
     if (initialiser != nullptr) {
-      initialise(local, *initialiser);
+      full_expression([&] { initialise_variable(declaration, local, *initialiser); });
     } else if (!local.address) {
       // Otherwise it would carry its value from one iteration of an enclosing loop to the next.
       write(local, constant(type_of(local.type), 0));
     }
+    destroy_later(local, &declaration);
   }
   if (const auto* parts = llvm::dyn_cast<clang::DecompositionDecl>(&declaration)) {
     for (const clang::BindingDecl* binding : parts->bindings()) {
@@ -326,14 +370,15 @@ void Lowering::declare(const clang::VarDecl& declaration) {
 }
 
 Place Lowering::place_of(const clang::DeclRefExpr& reference) {
-  if (functions_.count(reference.getDecl()) != 0) refuse("a function pointer");
+  if (const auto* function = llvm::dyn_cast<clang::FunctionDecl>(reference.getDecl()))
+    return {reference.getType(), address_of(*function)};
   if (reference.refersToEnclosingVariableOrCapture()) {
     if (const std::optional<Place> captured = capture(reference.getDecl())) return *captured;
   }
   const auto* declaration = llvm::dyn_cast<clang::VarDecl>(reference.getDecl());
   const auto found = places_.find(reference.getDecl());
   if (found != places_.end()) return found->second;
-  if (declaration == nullptr) refuse("a function pointer");
+  if (declaration == nullptr) refuse("the address of '" + name_of(*reference.getDecl()) + "'");
   return is_shared(*declaration) ? allocate(*declaration) : global(*declaration);
 }
 
@@ -364,7 +409,10 @@ MemoryAttributes Lowering::attributes_at(const Place& place, int64_t distance, T
 }
 
 Expr Lowering::read(const Place& place) {
-  if (!place.address) return out_.kernel.read(place.variable);
+  if (!place.address) {
+    const auto known = constants_.find(place.variable);
+    return known != constants_.end() ? known->second : out_.kernel.read(place.variable);
+  }
   if (place.bits != 0) return read_bits(place);
   const Type type = type_of(place.type);
   return convert(type, out_.load(stored_type(type), place.address, attributes_at(place, 0, type)));

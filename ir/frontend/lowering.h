@@ -40,6 +40,12 @@ struct Place {
   bool presumes_alignment = false;  // See kPresumed.
 };
 
+// Nothing unless it is one of OpenCL's images, of a kind that Sarek has.
+std::optional<ImageArgument> image_argument(clang::QualType type);
+
+// The functions whose addresses a unit's device code takes. Only they can be behind a pointer.
+std::vector<const clang::FunctionDecl*> find_pointer_targets(const clang::ASTContext& context);
+
 struct LoweringOptions {
   bool has_library;
   FastMath fast_math;
@@ -49,6 +55,9 @@ struct LoweringOptions {
   // another. The second tells apart the variables that each unit has to itself.
   std::function<void(const clang::NamedDecl&)> fetch_definition = nullptr;
   std::function<int(const clang::VarDecl&)> unit_of = nullptr;
+  // They are found when a kernel first needs them, for all that share these options.
+  using Targets = std::optional<std::vector<const clang::FunctionDecl*>>;
+  std::shared_ptr<Targets> pointer_targets = std::make_shared<Targets>();
 };
 
 class Lowering {
@@ -60,6 +69,8 @@ class Lowering {
   static ModuleVariable module_variable(const clang::VarDecl& declaration,
                                         const LoweringOptions& options = {});
 
+  static std::string name_of_variable(const clang::VarDecl& declaration,
+                                      const LoweringOptions& options);
   // With a template's arguments.
   static std::string name_of(const clang::NamedDecl& declaration);
 
@@ -105,6 +116,22 @@ class Lowering {
   };
   class Encoder;
 
+  // An object that has yet to be destroyed.
+  struct Cleanup {
+    Place object;
+    bool is_temporary;
+    Expr exists = nullptr;  // A variable, if only one arm of a branch makes it.
+    const clang::VarDecl* variable = nullptr;
+  };
+  // Where a break, a continue or a goto leads.
+  struct Jump {
+    Label label = 0;
+    size_t cleanups = 0;   // How many are still pending there.
+    Expr entry = nullptr;  // A variable that must be given this number, on the way into a loop.
+    uint32_t number = 0;
+  };
+  using Statements = llvm::ArrayRef<const clang::Stmt*>;
+
   // A function that is being inlined, or the kernel itself.
   struct Frame {
     const clang::FunctionDecl* function;
@@ -112,6 +139,8 @@ class Lowering {
     std::optional<Place> result = std::nullopt;
     bool returns_address = false;
     Expr self = nullptr;  // `this`, or a lambda's closure.
+    size_t cleanups = 0;  // Those of its callers.
+    std::vector<std::optional<Bits>> known_arguments = {};
   };
 
   // While it lives, statements get the location of one AST node. It also bounds the recursion.
@@ -138,6 +167,8 @@ class Lowering {
   }
 
   static bool is_shared(const clang::VarDecl& declaration);
+  bool is_wide(clang::QualType type) const;  // An integer of 128 bits.
+  bool has_components(clang::QualType type) const { return type->isVectorType() || is_wide(type); }
 
   // lowering.cc: the kernel, types and storage.
   Kernel kernel(const clang::FunctionDecl& function);
@@ -145,6 +176,7 @@ class Lowering {
   void copy_parameter(const clang::ParmVarDecl& parameter, VarId& next);
   std::optional<Type> pointee_of(clang::QualType pointer) const;
   [[noreturn]] void refuse(const std::string& construct) const;
+  [[noreturn]] void refuse_undefined(const char* kind, const clang::NamedDecl& declaration) const;
   std::optional<Type> scalar_type(clang::QualType type) const;
   Type type_of(clang::QualType type) const;
   int64_t size_of(clang::QualType type) const;
@@ -163,6 +195,36 @@ class Lowering {
   MemoryAttributes attributes_at(const Place& place, int64_t distance, Type type) const;
   Expr read(const Place& place);
   void write(const Place& place, const Expr& value);
+
+  // lower_constants.cc: what is known of variables after inlining.
+  bool never_changes(const clang::VarDecl& variable);
+  void initialise_variable(const clang::VarDecl& variable, const Place& place,
+                           const clang::Expr& initialiser);
+  const clang::StringLiteral* literal_in(const clang::Expr* expr) const;
+
+  // lower_destructors.cc
+  static bool needs_destruction(clang::QualType type);
+  void destroy(const Place& object);
+  void destroy_later(const Place& object, const clang::VarDecl* variable);
+  void destroy_down_to(size_t count, const clang::VarDecl* spared = nullptr);
+  void scope(absl::FunctionRef<void()> contents);
+  void full_expression(absl::FunctionRef<void()> contents);
+  Expr full_condition(const clang::Expr* expr);
+
+  // lower_jumps.cc
+  void jump(const Jump& target);
+  void go_to(const clang::GotoStmt& stmt);
+  void sequence(Statements parts);
+  void labelled_sequence(Statements parts);
+  void loop_of_gotos(Statements parts, const Expr& entry);
+
+  // lower_wide_integers.cc. A value is two u64s, the low one first.
+  Operands widened(const clang::Expr& expr);
+  Operands wide_cast(const clang::CastExpr& expr);
+  Operands wide_unary(const clang::UnaryOperator& expr);
+  Operands wide_binary(const clang::BinaryOperator& expr);
+  Expr from_wide(const Operands& whole, clang::QualType from, Type to);
+  Expr compare_wide(const clang::BinaryOperator& expr);
 
   // lower_attributes.cc
   void read_attributes(const clang::FunctionDecl& function);
@@ -231,6 +293,7 @@ class Lowering {
   Place global(const clang::VarDecl& declaration);
   Place string_constant(const clang::StringLiteral& literal);
   Place storage_of(const clang::VarDecl& declaration);
+  Place texture_reference(const clang::VarDecl& declaration);
   Place copy_of_constant(const clang::VarDecl& declaration, std::string bytes);
   Expr supplied(const std::string& key, const std::string& name, Parameter parameter);
   Expr supplied(Section section, const std::string& name, std::optional<Type> pointee);
@@ -252,6 +315,7 @@ class Lowering {
   // lower_assembly.cc
   FastMath fast_math_at(const clang::Expr& expr) const;
   void assembly_statement(const clang::GCCAsmStmt& stmt);
+  void opaque_assembly(const std::string& text, const Operands& operands, const Places& outputs);
 
   // lower_expressions.cc
   Expr value(const clang::Expr* expr);  // Null for void. Reads an lvalue.
@@ -283,12 +347,13 @@ class Lowering {
   void call(const clang::CallExpr& expr, const std::optional<Place>& result,
             bool wants_address = false);
   const clang::FunctionDecl* definition_of(const clang::FunctionDecl& function) const;
-  const clang::FunctionDecl* function_named_by(const clang::Expr& whole) const;
+  void call_function(const clang::FunctionDecl& callee, const clang::CallExpr& expr,
+                     const std::optional<Place>& result, bool wants_address);
+  Expr address_of(const clang::FunctionDecl& function) const;
   Expr scalar_call(const clang::CallExpr& expr, bool wants_address);
   void construct(const Place& place, const clang::CXXConstructExpr& expr);
-  void bind_arguments(
-      const clang::FunctionDecl& callee, llvm::ArrayRef<const clang::Expr*> arguments,
-      absl::FunctionRef<void()> before_binding = [] {});
+  void invoke(Frame frame, llvm::ArrayRef<const clang::Expr*> arguments,
+              absl::FunctionRef<Expr()> find_self);
   void inline_body(Frame frame);
   void inherit_constructor(const Place& place, const clang::CXXInheritedCtorInitExpr& expr);
   Expr construct_in_place(const clang::CXXNewExpr& expr);
@@ -301,6 +366,7 @@ class Lowering {
   Operands intrinsic(const clang::CallExpr& expr);
   std::optional<Expr> from_library(const std::string& name, const Operands& arguments);
   Expr text_id(const clang::Expr* expr, std::vector<std::string>& texts);
+  bool is_literal_choice(const clang::Expr* expr) const;
   void print(const clang::CallExpr& expr);
   void fail(const std::string& what);
   void append_message(bool is_failure, const std::string& format,
@@ -311,8 +377,14 @@ class Lowering {
   const LoweringOptions options_;
   Builder out_;
   absl::flat_hash_map<const clang::ValueDecl*, Place> places_;
-  // The parameters that point to a function. They may only be called, or passed on.
-  llvm::DenseMap<const clang::ValueDecl*, const clang::FunctionDecl*> functions_;
+  absl::flat_hash_map<VarId, Expr> constants_;  // Of the variables that never change.
+  absl::flat_hash_map<VarId, const clang::StringLiteral*> literals_;  // Likewise.
+  // By function: the variables that it does more with than read.
+  absl::flat_hash_map<const clang::Decl*, absl::flat_hash_set<const clang::Decl*>> changing_;
+  mutable absl::flat_hash_map<Bits, const clang::FunctionDecl*> functions_;  // By address.
+  absl::flat_hash_map<const clang::LabelDecl*, Jump> labels_;  // Those in the open scopes.
+  std::vector<Cleanup> cleanups_;
+  int expression_nesting_ = 0;  // The builder's, where the innermost full expression began.
   absl::flat_hash_map<const clang::OpaqueValueExpr*, Place> opaque_values_;
   absl::flat_hash_map<const void*, ArrayId> arrays_;
   std::vector<std::pair<VarId, Parameter>> supplied_;
@@ -325,8 +397,8 @@ class Lowering {
   // Clang's evaluator may take a million steps, and a helper is lowered at each of its calls.
   mutable absl::flat_hash_map<const clang::Expr*, Expr> folded_;
   std::vector<Frame> frames_;
-  Label break_label_ = 0;
-  Label continue_label_ = 0;
+  Jump break_;
+  Jump continue_;
   uint32_t unroll_ = 0;  // For the loop that is lowered next.
   int depth_ = 0;
 };

@@ -1,6 +1,7 @@
 #include "ir/frontend/parse.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <memory>
 
 #include "absl/strings/match.h"
@@ -11,34 +12,53 @@
 #include "clang/Frontend/FrontendAction.h"
 #include "clang/Lex/Preprocessor.h"
 #include "clang/Lex/PreprocessorOptions.h"
+#include "ir/frontend/chevrons.h"
 #include "ir/frontend/embedded_headers.h"
 #include "ir/frontend/extension_macros.h"
+#include "ir/frontend/include_watcher.h"
+#include "ir/frontend/standard_library.h"
+#include "ir/toolkit_folders.h"
 #include "llvm/Support/VirtualFileSystem.h"
 
 namespace sarek::ir::frontend {
 namespace {
 
-// These exist only in the file system that Clang is given.
-constexpr const char* kBuiltInFolder = "/sarek-built-in/";
+// It exists only in the file system that Clang is given.
 constexpr const char* kMemoryFolder = "/sarek-in-memory/";
 
 // nvcc defines it for device code, too.
 #ifdef __x86_64__
 constexpr const char* kHostMacro = "-D__x86_64__";
+constexpr const char* kHostTriple = "x86_64-unknown-linux-gnu";
 #else
 constexpr const char* kHostMacro = "-D__aarch64__";
+constexpr const char* kHostTriple = "aarch64-unknown-linux-gnu";
 #endif
 
 class ReadingConsumer final : public clang::ASTConsumer {
  public:
-  ReadingConsumer(DiagnosticIndex& diagnostic_index, Reader reader, bool& has_read)
-      : diagnostic_index_(diagnostic_index), reader_(reader), has_read_(has_read) {}
+  ReadingConsumer(DiagnosticIndex& diagnostic_index, bool finds_instances, Reader reader,
+                  bool& has_read)
+      : diagnostic_index_(diagnostic_index),
+        finds_instances_(finds_instances),
+        reader_(reader),
+        has_read_(has_read) {}
 
+  // Host code matters only where it may instantiate a kernel: after the kernel's template, or in a
+  // template that something may call from there.
   bool shouldSkipFunctionBody(clang::Decl* declaration) override {
     const clang::FunctionDecl* function = declaration->getAsFunction();
-    return function != nullptr && !function->hasAttr<clang::CUDADeviceAttr>() &&
-           !function->hasAttr<clang::CUDAGlobalAttr>() &&
-           function->getParentFunctionOrMethod() == nullptr;
+    if (function == nullptr) return false;
+    const bool is_users =
+        !function->getASTContext().getSourceManager().isInSystemHeader(function->getLocation());
+    if (function->hasAttr<clang::CUDAGlobalAttr>()) {
+      follows_template_ |= is_users && function->isTemplated();
+      return false;
+    }
+    if (function->hasAttr<clang::CUDADeviceAttr>() ||
+        function->getParentFunctionOrMethod() != nullptr)
+      return false;
+    return !finds_instances_ || !is_users || !(follows_template_ || function->isTemplated());
   }
 
   void HandleTranslationUnit(clang::ASTContext& context) override {
@@ -50,14 +70,17 @@ class ReadingConsumer final : public clang::ASTConsumer {
 
  private:
   DiagnosticIndex& diagnostic_index_;
+  const bool finds_instances_;
   const Reader reader_;
   bool& has_read_;
+  bool follows_template_ = false;
 };
 
 class ReadingAction final : public clang::ASTFrontendAction {
  public:
-  ReadingAction(const DeviceTraits& device, DiagnosticIndex& diagnostic_index, Reader reader)
-      : device_(device), diagnostic_index_(diagnostic_index), reader_(reader) {}
+  ReadingAction(const DeviceTraits& device, const ParseOptions& options,
+                DiagnosticIndex& diagnostic_index, Reader reader)
+      : device_(device), options_(options), diagnostic_index_(diagnostic_index), reader_(reader) {}
 
   bool has_read = false;
 
@@ -68,57 +91,65 @@ class ReadingAction final : public clang::ASTFrontendAction {
     // It would take one name for another, and go on.
     compiler.getLangOpts().SpellChecking = !compiler.getLangOpts().CUDA;
     diagnostic_index_.watch(compiler);
+    watch_includes(compiler.getPreprocessor(), options_.headers == Headers::kOwnIfEnough,
+                   diagnostic_index_);
     if (compiler.getLangOpts().OpenCL)
       hide_unsupported_extensions(device_, compiler.getPreprocessor(), diagnostic_index_);
-    return std::make_unique<ReadingConsumer>(diagnostic_index_, reader_, has_read);
+    return std::make_unique<ReadingConsumer>(diagnostic_index_, options_.finds_instances, reader_,
+                                             has_read);
   }
 
  private:
   const DeviceTraits& device_;
+  const ParseOptions options_;
   DiagnosticIndex& diagnostic_index_;
   const Reader reader_;
 };
 
+// The number in -std=c++N, or else 20.
+int standard_of(const Source& source) {
+  int standard = 20;
+  for (absl::string_view flag : source.flags) {
+    if (absl::ConsumePrefix(&flag, "-std=c++")) standard = 10 * (flag[0] - '0') + (flag[1] - '0');
+  }
+  return standard;
+}
+
 // Arguments for Clang's front end itself. Its driver would search the machine for toolchains.
-std::vector<std::string> arguments_for(const Source& source, bool with_library) {
-  std::vector<std::string> arguments = {"-fsyntax-only",
-                                        "-w",
-                                        "-nostdsysteminc",
-                                        "-nobuiltininc",
-                                        "-isystem",
-                                        kBuiltInFolder,
-                                        "-I",
-                                        kMemoryFolder,
-                                        "-fnative-half-type",
-                                        source.contract ? "-ffp-contract=on" : "-ffp-contract=off"};
+std::vector<std::string> arguments_for(const Source& source, const ParseOptions& options) {
+  const bool is_hosted = options.headers == Headers::kMachines;
+  std::vector<std::string> arguments;
   const auto add = [&](std::initializer_list<std::string> more) {
     arguments.insert(arguments.end(), more);
   };
+  add({"-fsyntax-only", "-w", "-nostdsysteminc", "-nobuiltininc", "-I", kMemoryFolder});
+  add({"-fnative-half-type", source.contract ? "-ffp-contract=on" : "-ffp-contract=off"});
+  if (!is_hosted) add({"-isystem", kStandInFolder});
+  add({"-isystem", kBuiltInFolder});
+  for (size_t i = 0; is_hosted && i < system_folders().size(); ++i)
+    add({"-isystem", system_folders()[i]});
+  add({"-isystem", kLastResortFolder});
   if (source.dialect == Dialect::kCuda) {
+    add({"-x", "cuda", "-triple", "nvptx64-nvidia-cuda", "-target-cpu", "sm_75"});
+    add({"-fcuda-is-device", "-target-sdk-version=12.0", "-fgnuc-version=4.2.1", "-fno-builtin"});
     // nvcc takes narrowing, `register`, and a macro right after a string.
-    add({"-x",
-         "cuda",
-         "-std=c++20",
-         "-triple",
-         "nvptx64-nvidia-cuda",
-         "-target-cpu",
-         "sm_75",
-         "-fcuda-is-device",
-         "-fgnuc-version=4.2.1",
-         "-fno-builtin",
-         "-fcxx-exceptions",
-         "-Wno-c++11-narrowing",
-         "-Wno-register",
-         "-Wno-reserved-user-defined-literal",
-         "-fcuda-allow-variadic-functions",
-         "-fgnu-keywords",
-         kHostMacro,
-         "-U__CUDA_ARCH__",
+    add({"-Wno-c++11-narrowing", "-Wno-register", "-Wno-reserved-user-defined-literal"});
+    add({"-fcxx-exceptions", "-fcuda-allow-variadic-functions", "-fgnu-keywords"});
+    add({"-D__SAREK_LOADED", "-D__CUDACC__", "-D__NVCC__", "-D__CUDA_ARCH_LIST__=__CUDA_ARCH__"});
+    add({"-DCUDA_VERSION=12000", "-D__CUDACC_VER_MAJOR__=12", "-D__CUDACC_VER_MINOR__=0",
+         "-D__CUDACC_VER_BUILD__=0"});
+    add({"-U__CUDA_ARCH__",
          absl::StrCat("-D__CUDA_ARCH__=",
                       source.architecture != 0 ? source.architecture : source.device.architecture,
-                      "0"),
-         "-include",
-         absl::StrCat(kBuiltInFolder, "sarek_cuda.h")});
+                      "0")});
+    if (is_hosted) {
+      add({absl::StrCat("-std=c++", std::max(14, standard_of(source))), "-aux-triple",
+           kHostTriple});
+      add({"-fexceptions", "-fgpu-defer-diag", "-include",
+           absl::StrCat(kBuiltInFolder, "sarek_unit.h")});
+    } else {
+      add({"-std=c++20", kHostMacro, "-include", absl::StrCat(kStandInFolder, "sarek_cuda.h")});
+    }
   } else {
     add({"-x", "cl", "-cl-std=CL1.2", "-triple", "spir64", "-fdeclare-opencl-builtins",
          "-finclude-default-header", "-Wno-incompatible-pointer-types", "-Wno-implicit-int",
@@ -130,20 +161,25 @@ std::vector<std::string> arguments_for(const Source& source, bool with_library) 
       add({flag});
     }
     // Clang has sub-groups in every version, but gives their macro only from 2.0 on.
-    add({"-D__OPENCL_VERSION__=" + version, "-Dcl_khr_subgroups=1"});
+    add({"-D__OPENCL_VERSION__=" + version, "-Dcl_khr_subgroups=1",
+         "-Dcl_intel_required_subgroup_size=1"});
     // As with the device's own compiler, 0.1 is then a float.
     if (!source.device.has_float64) add({"-cl-single-precision-constant"});
     // Clang would skip it, as it does every attribute that it does not know.
     add({"-Dqcom_reqd_sub_group_size(size)=annotate(\"sarek: qcom_reqd_sub_group_size\")"});
   }
-  if (with_library) add({"-include", absl::StrCat(kBuiltInFolder, "sarek_library.h")});
-  for (const std::string& directory : source.include_directories) add({"-I", directory});
+  if (options.has_library && !is_hosted)
+    add({"-include", absl::StrCat(kBuiltInFolder, "sarek_library.h")});
+  for (const std::string& directory : source.include_directories) {
+    if (!holds_nvidias_headers(std::filesystem::path(source.working_directory) / directory))
+      add({"-I", directory});
+  }
   add({source.path.starts_with('-') ? "./" + source.path : source.path});
   return arguments;
 }
 
 // As a header, so that they come after the built-in ones, and count as the user's macros.
-std::string definitions_of(const Source& source) {
+std::string definitions_of(const Source& source, Headers headers) {
   std::string text;
   for (std::string define : source.defines) {
     const size_t equals = define.find('=');
@@ -152,14 +188,13 @@ std::string definitions_of(const Source& source) {
                     "\n");
   }
   if (source.dialect != Dialect::kCuda) return text;
-  // The built-in headers need C++20, so the older standards only get their number.
-  for (const auto& [flag, number] :
-       {std::pair{"-std=c++11", "201103L"}, std::pair{"-std=c++14", "201402L"},
-        std::pair{"-std=c++17", "201703L"}}) {
-    if (std::ranges::count(source.flags, flag) != 0)
+  // The stand-ins need C++20, so there the older standards only get their number.
+  for (const auto& [standard, number] :
+       {std::pair{11, "201103L"}, std::pair{14, "201402L"}, std::pair{17, "201703L"}}) {
+    if (headers != Headers::kMachines && standard == standard_of(source))
       absl::StrAppend(&text, "#undef __cplusplus\n#define __cplusplus ", number, "\n");
   }
-  return text + "#include <assert.h>\n";
+  return text + "#include <assert.h>\n#include <stdio.h>\n";
 }
 
 // The machine's files, with a working directory of their own.
@@ -169,11 +204,15 @@ class WatchedFiles final : public llvm::vfs::ProxyFileSystem {
       : ProxyFileSystem(llvm::vfs::createPhysicalFileSystem().release()), seen_(seen) {}
 
   llvm::ErrorOr<llvm::vfs::Status> status(const llvm::Twine& path) override {
+    if (is_installed_toolkit_header(path.str()))
+      return std::make_error_code(std::errc::no_such_file_or_directory);
     note(path);
     return ProxyFileSystem::status(path);
   }
   llvm::ErrorOr<std::unique_ptr<llvm::vfs::File>> openFileForRead(
       const llvm::Twine& path) override {
+    if (is_installed_toolkit_header(path.str()))
+      return std::make_error_code(std::errc::no_such_file_or_directory);
     // A pipe or a device might never end.
     if (const auto kind = ProxyFileSystem::status(path);
         kind && !kind->isDirectory() &&
@@ -196,19 +235,18 @@ class WatchedFiles final : public llvm::vfs::ProxyFileSystem {
   FileStates& seen_;
 };
 
-llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> file_system(const Source& source,
+llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> file_system(const Source& source, Headers which,
                                                             FileStates& seen) {
   const auto headers = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
-  for (const auto& list : {embedded_files(), header_aliases()}) {
-    for (const auto& [name, text] : list)
-      headers->addFile(absl::StrCat(kBuiltInFolder, name), 0,
-                       llvm::MemoryBuffer::getMemBuffer(text));
-  }
+  for (const auto& [path, text] : embedded_files())
+    headers->addFile(absl::StrCat(kEmbeddedRoot, path), 0, llvm::MemoryBuffer::getMemBuffer(text));
+  for (const auto& [path, text] : header_aliases(which == Headers::kOwn))
+    headers->addFile(path, 0, llvm::MemoryBuffer::getMemBufferCopy(text));
   for (const auto& [name, text] : source.headers)
     headers->addFile(name.starts_with('/') ? name : kMemoryFolder + name, 0,
                      llvm::MemoryBuffer::getMemBufferCopy(text));
   headers->addFile(kCommandLineFile, 0,
-                   llvm::MemoryBuffer::getMemBufferCopy(definitions_of(source)));
+                   llvm::MemoryBuffer::getMemBufferCopy(definitions_of(source, which)));
   const auto overlay = llvm::makeIntrusiveRefCnt<llvm::vfs::OverlayFileSystem>(
       llvm::makeIntrusiveRefCnt<WatchedFiles>(seen));
   overlay->pushOverlay(headers);
@@ -218,27 +256,32 @@ llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> file_system(const Source& source
   return overlay;
 }
 
-absl::Status run_clang(const Source& source, bool with_library, FileStates& seen, Reader reader) {
-  const std::vector<std::string> arguments = arguments_for(source, with_library);
+absl::Status run_clang(const Source& source, const ParseOptions& options, FileStates& seen,
+                       Reader reader) {
+  const std::vector<std::string> arguments = arguments_for(source, options);
   std::vector<const char*> argv;
   argv.reserve(arguments.size());
   for (const std::string& argument : arguments) argv.push_back(argument.c_str());
 
   DiagnosticIndex diagnostic_index;
-  ReadingAction action(source.device, diagnostic_index, reader);
+  ReadingAction action(source.device, options, diagnostic_index, reader);
   clang::CompilerInstance compiler;
   compiler.createDiagnostics(&diagnostic_index, false);
   if (clang::CompilerInvocation::CreateFromArgs(compiler.getInvocation(), argv,
                                                 compiler.getDiagnostics())) {
     compiler.createDiagnostics(&diagnostic_index, false);  // Again, now that the options are known.
     compiler.setVerboseOutputStream(llvm::nulls());
-    compiler.createFileManager(file_system(source, seen));
+    compiler.createFileManager(file_system(source, options.headers, seen));
     compiler.getPreprocessorOpts().Includes.emplace_back(kCommandLineFile);
+    const std::optional<std::string> joined =
+        source.dialect == Dialect::kCuda ? join_chevrons(source.text) : std::nullopt;
     compiler.getPreprocessorOpts().addRemappedFile(
-        arguments.back(), llvm::MemoryBuffer::getMemBufferCopy(source.text).release());
+        arguments.back(),
+        llvm::MemoryBuffer::getMemBufferCopy(joined ? *joined : source.text).release());
     compiler.ExecuteAction(action);
   }
   if (action.has_read) return absl::OkStatus();
+  if (diagnostic_index.has_given_up) return absl::AbortedError("it needs the machine's headers");
   if (!diagnostic_index.budget.excess().empty())
     return absl::UnimplementedError(diagnostic_index.budget.excess());
   return absl::InvalidArgumentError(diagnostic_index.problems().empty()
@@ -248,10 +291,11 @@ absl::Status run_clang(const Source& source, bool with_library, FileStates& seen
 
 }  // namespace
 
-absl::Status parse(const Source& source, bool with_library, FileStates& seen, Reader reader) {
+absl::Status parse(const Source& source, const ParseOptions& options, FileStates& seen,
+                   Reader reader) {
   absl::Status status;
   const absl::Status started =
-      with_deep_stack([&] { status = run_clang(source, with_library, seen, reader); });
+      with_deep_stack([&] { status = run_clang(source, options, seen, reader); });
   return started.ok() ? status : started;
 }
 

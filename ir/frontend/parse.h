@@ -13,9 +13,23 @@ inline constexpr const char* kCommandLineFile = "/<command line>";
 
 using Reader = absl::FunctionRef<void(const clang::ASTContext&, const DiagnosticIndex&)>;
 
-// Runs Clang on all but the bodies of host functions, and calls `reader` whatever errors the source
-// has. `reader` must not throw. Fails only if Clang does not get that far. `seen` gains each
-// path of the machine that Clang asks about.
-absl::Status parse(const Source& source, bool with_library, FileStates& seen, Reader reader);
+enum class Headers : uint8_t {
+  kOwn,  // Sarek's alone, with stand-ins for the standard library.
+  // The same, but the parse gives up if the source includes another that the machine has.
+  kOwnIfEnough,
+  kMachines,  // As the compiler driver has them. system_folders() is not empty.
+};
+
+struct ParseOptions {
+  Headers headers;
+  bool has_library;      // It includes sarek_library.h, as kMachines always does.
+  bool finds_instances;  // It reads the host functions that may instantiate a kernel.
+};
+
+// Runs Clang, and calls `reader` whatever errors the source has. `reader` must not throw. Fails
+// only if Clang does not get that far, and with kAborted if it gives up. `seen` gains each path of
+// the machine that Clang asks about.
+absl::Status parse(const Source& source, const ParseOptions& options, FileStates& seen,
+                   Reader reader);
 
 }  // namespace sarek::ir::frontend

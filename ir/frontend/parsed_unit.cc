@@ -78,6 +78,11 @@ class DefinitionCollector final : public clang::ASTConsumer {
   }
 
   void note_variable(const clang::VarDecl& variable) {
+    if (variable.getType()->isCUDADeviceBuiltinTextureType() ||
+        variable.getType()->isCUDADeviceBuiltinSurfaceType()) {
+      unit_.textures.insert(&variable);
+      return;
+    }
     // Clang gives plain constants an attribute of its own accord.
     const auto* constant = variable.getAttr<clang::CUDAConstantAttr>();
     if (variable.hasAttr<clang::CUDASharedAttr>() ||

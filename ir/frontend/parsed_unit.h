@@ -29,6 +29,7 @@ class ParsedUnit {
   // Definitions, with the instances of templates.
   llvm::SetVector<const clang::FunctionDecl*> kernels;
   llvm::SetVector<const clang::VarDecl*> variables;
+  llvm::SetVector<const clang::VarDecl*> textures;
   llvm::SetVector<const clang::NamedDecl*> exports;
   UnitCode code;  // Only its files are filled in.
 

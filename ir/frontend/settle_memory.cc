@@ -85,7 +85,7 @@ Kernel settle_memory(Kernel kernel) {
   for (Parameter& parameter : kernel.parameters) {
     if (parameter.as<ModuleVariable>() != nullptr) parameter.is_restrict = false;
   }
-  return kernel;
+  return settle_markers(std::move(kernel));
 }
 
 }  // namespace sarek::ir::frontend

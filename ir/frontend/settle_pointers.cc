@@ -137,7 +137,10 @@ class BaseRecovery {
         operand = rewrite(operand, [&](const Expr& expr) {
           const bool is_made =
               expr->kind == ExprKind::kConvert && makes_pointer(*expr->operands[0]);
-          return is_made ? recovered(expr, stmt.location) : expr;
+          if (!is_made) return expr;
+          return expr->operands[0]->type.space == AddressSpace::kShared
+                     ? recovered_in_shared(expr->operands[0]->operands[0])
+                     : recovered(expr, stmt.location);
         });
       });
       out.push_back(std::move(stmt));
@@ -147,6 +150,37 @@ class BaseRecovery {
   }
 
  private:
+  // Only the low 32 bits count.
+  Expr recovered_in_shared(const Expr& number) {
+    std::vector<Base> bases;
+    const std::set<Base> flown = flow_.of(number).bases;
+    for (const bool takes_any : {false, true}) {
+      for (ArrayId id = 0; id < kernel_.arrays.size(); ++id) {
+        if (kernel_.arrays[id].space == AddressSpace::kShared &&
+            (takes_any || flown.contains({true, id})))
+          bases.push_back({true, id});
+      }
+      if (!bases.empty()) break;
+    }
+    // The dynamic memory has no known end, so it is what is left.
+    std::ranges::stable_partition(bases,
+                                  [&](Base base) { return kernel_.arrays[base.id].is_dynamic(); });
+    Expr result = constant(kPointer, 0);
+    for (const Base base : bases) {
+      const Array& array = kernel_.arrays[base.id];
+      const Expr start = start_of(kernel_, base);
+      const Expr distance =
+          binary(Op::kSub, convert(kU32, number), convert(kU32, bitcast(kU64, start)));
+      const Expr within = offset(convert(kPointer, start), convert(kI32, distance), 1);
+      if (result->is_constant()) {
+        result = within;
+      } else if (!array.is_dynamic()) {
+        result = select(binary(Op::kLt, distance, word(array.bytes())), within, result);
+      }
+    }
+    return result;
+  }
+
   Expr recovered(const Expr& pointer, Location location) {
     const Expr& number = pointer->operands[0]->operands[0];
     const auto distance_in = [&](Base base) {

@@ -4,6 +4,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "ir/frontend/builtins.h"
+#include "ir/frontend/draft.h"
 #include "ir/frontend/hinted_accesses.h"
 #include "ir/frontend/unsupported.h"
 #include "ir/passes/warps.h"
@@ -75,6 +76,8 @@ std::optional<Expr> lower_synchronisation(const BuiltinCall& call, Builder& buil
     fence_beyond_group();
     builder.emit(Barrier{global});
     fence_beyond_group();
+  } else if (call.name == "__sarek_grid_sync") {
+    builder.emit(Barrier{true, true});
   } else if (call.name == "wait_group_events") {
     builder.emit(Barrier{true});
   } else if (const std::optional<Scope> scope = find(kFences, call.name)) {
@@ -203,16 +206,29 @@ std::optional<Expr> lower_atomic(const BuiltinCall& call, Builder& builder) {
   return result;
 }
 
+std::optional<Expr> lower_space_test(const BuiltinCall& call, Builder& /*builder*/) {
+  static constexpr std::pair<const char*, AddressSpace> kTests[] = {
+      {"__isGlobal", AddressSpace::kGlobal}, {"__isShared", AddressSpace::kShared},
+      {"__isLocal", AddressSpace::kPrivate}, {"to_global", AddressSpace::kGlobal},
+      {"to_local", AddressSpace::kShared},   {"to_private", AddressSpace::kPrivate},
+      {"get_fence", AddressSpace::kShared}};
+  const std::optional<AddressSpace> space = find(kTests, call.name);
+  if (!space) return std::nullopt;
+  const Expr holds =
+      marker(kIsInSpace, kBool, {call.arguments[0], word(static_cast<uint32_t>(*space))});
+  if (call.name == "get_fence") return select(holds, word(1), word(2));
+  return call.result.is_pointer() ? select(holds, call.arguments[0], constant(kPointer, 0)) : holds;
+}
+
 // What the built-in headers ask about the kernel and its launch.
 std::optional<Expr> lower_query(const BuiltinCall& call, Builder& builder) {
-  const auto once = [&](Expr& known, const char* name, Type type) {
-    if (!known) known = builder.kernel.read(builder.kernel.add_variable(name, type));
-    return known;
-  };
   if (call.name == "__sarek_thread_rank" || call.name == "get_local_linear_id")
     return linear_thread_id();
-  if (call.name == "get_work_dim") return once(builder.dimensions, "dimensions", kU32);
-  if (call.name == "__sarek_rereads") return once(builder.rereads, kRereadsName, kBool);
+  if (call.name == "get_work_dim") return builder.once(builder.dimensions, "dimensions", kU32);
+  if (call.name == "__sarek_rereads") return builder.once(builder.rereads, kRereadsName, kBool);
+  if (call.name == "clock" || call.name == "clock64") return builder.read_clock();
+  if (call.name == "__sarek_group_waits") return marker(kGroupWaits, kBool);
+  if (call.name == "__sarek_shared_at") return shared_pointer_at(call.arguments[0]);
   if (call.name == "__sarek_hint") {
     builder.hint = static_cast<CacheHint>(call.arguments[0]->bits());
     return Expr{};
@@ -271,7 +287,8 @@ std::optional<Expr> lower_matrix(const BuiltinCall& call, Builder& builder) {
 }  // namespace
 
 std::optional<Expr> lower_thread_builtin(const BuiltinCall& call, Builder& builder) {
-  for (const auto& lower : {lower_query, lower_synchronisation, lower_warp, lower_matrix}) {
+  for (const auto& lower :
+       {lower_query, lower_space_test, lower_synchronisation, lower_warp, lower_matrix}) {
     if (std::optional<Expr> result = lower(call, builder)) return result;
   }
   if (call.arguments.empty()) return std::nullopt;

@@ -117,6 +117,47 @@ Components lower_geometry(const VectorCall& call, Builder& builder) {
   return a;
 }
 
+// cl_khr_integer_dot_product: dot and dot_acc_sat, of vectors, or of words as in
+// dot_4x8packed_su_int.
+Components lower_integer_dot(const VectorCall& call, Builder& builder) {
+  if (!absl::StartsWith(call.name, "dot") || !call.result.is_integer()) return std::nullopt;
+  const size_t signs = call.name.find("packed_");
+  std::array<Expr, 2> words;
+  std::array<bool, 2> is_signed{};
+  for (const size_t side : {0, 1}) {
+    const Operands& parts = call.arguments[side];
+    is_signed[side] = signs != std::string::npos ? call.name[signs + 7 + side] == 's'
+                                                 : parts[0]->type.is_signed();
+    words[side] = parts.size() == 1 ? parts[0] : word(0);
+    for (size_t i = 0; parts.size() != 1 && i < parts.size(); ++i)
+      words[side] = binary(Op::kOr, words[side],
+                           binary(Op::kShl, convert(kU32, convert(kU8, parts[i])), word(8 * i)));
+    words[side] = builder.hold(words[side]);
+  }
+  const auto dot = [](Packing packing, const Expr& a, const Expr& b) {
+    return packed({PackedOp::kDot, packing}, {a, b, word(0)});
+  };
+  Expr sum = dot(is_signed[0] ? Packing::kSignedBytes : Packing::kBytes, words[0], words[1]);
+  if (is_signed[0] != is_signed[1]) {
+    // A signed byte is the unsigned one, less twice its top bit.
+    const Expr tops =
+        dot(Packing::kBytes, binary(Op::kAnd, words[is_signed[0] ? 0 : 1], word(0x80808080)),
+            words[is_signed[0] ? 1 : 0]);
+    sum =
+        binary(Op::kSub, dot(Packing::kBytes, words[0], words[1]), binary(Op::kShl, tops, word(1)));
+  }
+  const Type type = call.result;
+  sum = builder.hold(convert(type, sum));
+  if (call.arguments.size() == 2) return Operands{sum};
+  // The accumulator goes no further than leaves room for the sum.
+  const Expr zero = constant(type, 0);
+  const Expr lowest =
+      binary(Op::kSub, constant(type, static_cast<Bits>(type.min())), binary(Op::kMin, sum, zero));
+  const Expr highest =
+      binary(Op::kSub, constant(type, static_cast<Bits>(type.max())), binary(Op::kMax, sum, zero));
+  return Operands{binary(Op::kAdd, clamped(call.arguments[2][0], lowest, highest), sum)};
+}
+
 Components lower_selection(const VectorCall& call) {
   const bool is_any = call.name == "any";
   if (is_any || call.name == "all") {
@@ -168,6 +209,47 @@ Components lower_group_copy(const VectorCall& call, Builder& builder) {
   return Operands{constant(kU64, 0)};
 }
 
+// A sub-group's lanes fit the first word of a ballot, which is all that the library sees.
+Components lower_ballot(const VectorCall& call, Library library) {
+  const bool is_mask =
+      absl::StartsWith(call.name, "get_sub_group_") && absl::EndsWith(call.name, "_mask");
+  if (!is_mask &&
+      !(absl::StartsWith(call.name, "sub_group_") && absl::StrContains(call.name, "ballot")))
+    return std::nullopt;
+  Operands words;
+  for (const Operands& argument : call.arguments) words.push_back(argument.front());
+  const std::optional<Expr> first = library(call.name, words);
+  if (!first) return std::nullopt;
+  Operands result = {*first};
+  result.resize(call.count, word(0));
+  return result;
+}
+
+// The reductions and scans over some lanes of a sub-group, or of a narrow type. The library has one
+// function for them all, which takes the numbers of the operation and of the lanes.
+Components lower_sub_group_fold(const VectorCall& call, Library library) {
+  static constexpr std::array kLanes = {"reduce_", "scan_inclusive_", "scan_exclusive_",
+                                        "clustered_reduce_"};
+  static constexpr std::array kOperations = {"add", "mul", "min", "max", "and", "or", "xor"};
+  absl::string_view name = call.name;
+  if (!absl::ConsumePrefix(&name, "sub_group_")) return std::nullopt;
+  const bool is_partial =
+      absl::ConsumePrefix(&name, "non_uniform_") || absl::StartsWith(name, "clustered_");
+  const auto* lanes = std::ranges::find_if(
+      kLanes, [&](const char* prefix) { return absl::ConsumePrefix(&name, prefix); });
+  if (lanes == kLanes.end() || (!is_partial && (call.result.is_float() || call.result.size() >= 4)))
+    return std::nullopt;
+  Expr value = call.arguments[0][0];
+  const bool is_logical = absl::ConsumePrefix(&name, "logical_");
+  if (is_logical) value = convert(kI32, binary(Op::kNe, value, constant(kI32, 0)));
+  const auto* operation = std::ranges::find(kOperations, name);
+  const std::optional<Expr> result =
+      library("fold", {value, word(operation - kOperations.begin()), word(lanes - kLanes.begin()),
+                       call.arguments.size() > 1 ? call.arguments[1][0] : word(0)});
+  if (!result) return std::nullopt;
+  return Operands{is_logical ? binary(Op::kAnd, *result, constant(kI32, 1)) : *result};
+}
+
 Components lower_by_component(const VectorCall& call, Builder& builder, Library library) {
   const bool is_vector = call.count > 1;
   const bool is_test = absl::StartsWith(call.name, "is") || call.name == "signbit";
@@ -195,9 +277,13 @@ Components lower_by_component(const VectorCall& call, Builder& builder, Library 
 
 std::optional<Operands> lower_builtin(const VectorCall& call, Builder& builder, Library library) {
   Components result = lower_vector_access(call, builder);
+  if (!result) result = lower_image_builtin(call, builder);
+  if (!result) result = lower_integer_dot(call, builder);
   if (!result) result = lower_geometry(call, builder);
   if (!result) result = lower_selection(call);
   if (!result) result = lower_group_copy(call, builder);
+  if (!result) result = lower_ballot(call, library);
+  if (!result) result = lower_sub_group_fold(call, library);
   if (!result) result = lower_by_component(call, builder, library);
   if (!result) return std::nullopt;
   for (Expr& part : *result) part = convert(call.result, part);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ir/fold.h"
+#include "ir/passes/expand_instructions.h"
 #include "ir/passes/expand_packed.h"
 #include "ir/passes/passes.h"
 #include "ir/rewrite.h"
@@ -117,8 +118,14 @@ Expr append_retry_loop(Kernel& kernel, const Expr& address, Type type,
 
 Kernel legalise(Kernel kernel, const Legality& legality) {
   rewrite_statements(kernel.body, [&](Stmt stmt, Body& out) {
-    const auto* atomic = stmt.as<Atomic>();
+    auto* atomic = stmt.as<Atomic>();
     const auto* warp = stmt.as<Warp>();
+    if (const auto* instruction = stmt.as<WarpInstruction>();
+        instruction != nullptr &&
+        !(legality.has_instruction && legality.has_instruction(*instruction)))
+      return append(out, expand_instruction(kernel, stmt));
+    if (atomic != nullptr && atomic->op == AtomicOp::kClock && !legality.has_clock)
+      atomic->op = AtomicOp::kAdd;
     if (atomic != nullptr && is_packed(atomic->op) &&
         !(legality.has_packed_atomic && legality.has_packed_atomic(*atomic)))
       return append_packed_atomic(kernel, *atomic, out);

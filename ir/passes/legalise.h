@@ -15,6 +15,8 @@ struct Legality {
   std::function<bool(const ExprNode&)> has_operation = nullptr;
   std::function<bool(const Atomic&)> has_packed_atomic = nullptr;
   std::function<bool(WarpOp)> has_collective = nullptr;
+  std::function<bool(const WarpInstruction&)> has_instruction = nullptr;
+  bool has_clock = false;
 };
 
 // A library call that stays loses its portable value.

@@ -48,6 +48,28 @@ Kernel with_pointer_offsets(Kernel kernel) {
   return kernel;
 }
 
+bool selects_code(const Parameter& parameter) {
+  const auto* part = parameter.as<ImagePart>();
+  return part != nullptr ? part->field == ImageField::kFormat || part->field == ImageField::kSampler
+                         : parameter.as<SamplerArgument>() != nullptr;
+}
+
+Kernel with_fixed_formats(Kernel kernel, std::span<const uint32_t> values) {
+  std::vector<Expr> fixed(kernel.variables.size());
+  for (VarId id = 0, next = 0; id < kernel.parameters.size(); ++id) {
+    if (selects_code(kernel.parameters[id])) fixed[id] = word(values[next++]);
+  }
+  rewrite_expressions(kernel.body, [&](const Expr& expr) {
+    return expr->kind == ExprKind::kVariable && fixed[expr->variable()] ? fixed[expr->variable()]
+                                                                        : expr;
+  });
+  // The first round leaves one arm of each branch, and the second sees what that makes constant.
+  kernel = clean_up(clean_up(std::move(kernel)));
+  remove_unused_parameters(kernel,
+                           [](const Parameter& one) { return one.as<ImagePart>() != nullptr; });
+  return kernel;
+}
+
 std::optional<Kernel> with_global_offset(Kernel kernel) {
   const auto takes_offset = [](const ExprNode& node) {
     return node.is(Position::kGlobalId) && node.takes_offset();

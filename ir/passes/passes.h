@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -29,6 +30,9 @@ Kernel resolve_pointers(Kernel kernel);
 // Folds constants, propagates copies of invariants, and recognises the global id.
 Kernel simplify(Kernel kernel, Folding folding = Folding::kEverything);
 
+// The same for one expression, and without floats.
+Expr simplify(const Expr& whole);
+
 // Where both branches of an if end by storing to one address, stores once after it. The store then
 // depends on no condition, which is what the epilogue rule and a SIMD device want.
 Kernel merge_stores(Kernel kernel);
@@ -51,7 +55,13 @@ std::optional<Kernel> with_global_offset(Kernel kernel);
 // that, in bytes. It can then be given the start of an allocation, and reach all of it.
 Kernel with_pointer_offsets(Kernel kernel);
 
-// Returns the former ids of the parameters that are left.
-std::vector<VarId> remove_unused_parameters(Kernel& kernel);
+// The kernel for one choice of formats and samplers, without the parts of images that it then does
+// not need. `values` has a word for each parameter that selects_code(), in order.
+bool selects_code(const Parameter& parameter);
+Kernel with_fixed_formats(Kernel kernel, std::span<const uint32_t> values);
+
+// Of those that `may_go`, or of all. Returns the former ids of the parameters that are left.
+std::vector<VarId> remove_unused_parameters(Kernel& kernel,
+                                            bool (*may_go)(const Parameter&) = nullptr);
 
 }  // namespace sarek::ir

@@ -57,8 +57,10 @@ Kernel remove_dead_code(Kernel kernel) {
   return kernel;
 }
 
-std::vector<VarId> remove_unused_parameters(Kernel& kernel) {
+std::vector<VarId> remove_unused_parameters(Kernel& kernel, bool (*may_go)(const Parameter&)) {
   std::vector<bool> used(kernel.parameters.size());
+  for (VarId id = 0; may_go != nullptr && id < used.size(); ++id)
+    used[id] = !may_go(kernel.parameters[id]);
   used.resize(kernel.variables.size(), true);
   for_each_read(kernel.body, [&](VarId id) { used[id] = true; });
   std::vector<VarId> kept;

@@ -182,6 +182,12 @@ void simplify_statement(Stmt stmt, Body& out) {
 
 }  // namespace
 
+Expr simplify(const Expr& whole) {
+  return rewrite(whole, [](const Expr& expr) {
+    return computes_with_floats(*expr) ? expr : simplify_node(expr);
+  });
+}
+
 Kernel simplify(Kernel kernel, Folding folding) {
   const Invariants invariants(kernel);
   std::vector<Expr> copies(kernel.variables.size());

@@ -156,13 +156,6 @@ class KernelParser {
     return type();
   }
 
-  bool choose_suffix(absl::string_view if_true, absl::string_view if_false) {
-    in_.expect(".");
-    if (in_.accept(if_true)) return true;
-    in_.expect(if_false);
-    return false;
-  }
-
   void expect_next_id(absl::string_view sigil, size_t id) {
     in_.expect(sigil);
     in_.expect(absl::StrCat(id));
@@ -202,6 +195,13 @@ class KernelParser {
     return variable;
   }
 
+  ImageField image_field() {
+    for (size_t field = 0; field < kImageFieldNames.size(); ++field) {
+      if (in_.accept(kImageFieldNames[field])) return static_cast<ImageField>(field);
+    }
+    in_.fail_expecting("a part of an image");
+  }
+
   void read_role(Parameter& parameter) {
     if (in_.accept("field")) {
       parameter.role = Field{in_.number<uint32_t>(), number_after("of"), number_after("align")};
@@ -211,6 +211,14 @@ class KernelParser {
       parameter.role = Dimensions{};
     } else if (in_.accept("global_offset")) {
       parameter.role = GlobalOffset{in_.number<int>()};
+    } else if (in_.accept("image")) {
+      parameter.role = ImageArgument{in_.number<uint8_t>(), in_.accept("array")};
+    } else if (in_.accept("sampler")) {
+      parameter.role = SamplerArgument{};
+    } else if (in_.accept("texture")) {
+      parameter.role = TextureReference{in_.string()};
+    } else if (in_.accept("image_part")) {
+      parameter.role = ImagePart{number_after("%"), image_field()};
     } else if (in_.accept("variable")) {
       parameter.role = module_variable();
     } else if (const bool fails = in_.accept("failures"); fails || in_.accept("output")) {
@@ -400,6 +408,27 @@ class KernelParser {
     return {Assign{target, expression(0)}, location()};
   }
 
+  Barrier barrier() {
+    in_.expect(".");
+    if (in_.accept("grid")) return {true, true};
+    if (in_.accept("global")) return {true};
+    in_.expect("shared");
+    return {false};
+  }
+
+  Fence fence() {
+    in_.expect(".");
+    Fence result{scope(), in_.accept("mem_fence")};
+    if (result.scope != Scope::kThread) return result;
+    if (in_.accept("commit_copies")) {
+      result.copies = Fence::Copies::kCommit;
+    } else if (in_.accept("await_copies")) {
+      result.copies = Fence::Copies::kWait;
+      result.batches_left = in_.number<uint8_t>();
+    }
+    return result;
+  }
+
   Body braced(int depth) {
     in_.expect("{");
     return statements(depth + 1);
@@ -436,10 +465,13 @@ class KernelParser {
     if (in_.accept("matrix")) return matrix();
     if (in_.accept("exit")) return {Exit{label()}, location()};
     if (in_.accept("return")) return {Return{}, location()};
-    if (in_.accept("barrier")) return {Barrier{choose_suffix("global", "shared")}, location()};
-    if (in_.accept("fence")) {
-      in_.expect(".");
-      return {Fence{scope(), in_.accept("mem_fence")}, location()};
+    if (in_.accept("barrier")) return {barrier(), location()};
+    if (in_.accept("fence")) return {fence(), location()};
+    if (in_.accept("instruction")) {
+      std::string opcode = in_.string();
+      Operands parts = operands(absl::StartsWith(opcode, "ld") ? 2 : 1, 0);
+      parts.resize(2);
+      return {WarpInstruction{std::move(opcode), parts[0], parts[1]}, location()};
     }
     in_.fail_expecting("a statement");
   }

@@ -108,6 +108,18 @@ class Printer {
                               write("\n    ", quoted(text));
                           },
                           [&](Dimensions) { write(" dimensions"); },
+                          [&](ImageArgument image) {
+                            write_since(2, " image ", image.dimensions,
+                                        image.is_array ? " array" : "");
+                          },
+                          [&](SamplerArgument) { write_since(2, " sampler"); },
+                          [&](const TextureReference& texture) {
+                            write_since(2, " texture ", quoted(texture.name));
+                          },
+                          [&](ImagePart part) {
+                            write_since(2, " image_part %", part.handle, " ",
+                                        kImageFieldNames[static_cast<int>(part.field)]);
+                          },
                           [&](GlobalOffset along) { write(" global_offset ", along.axis); }},
                parameter.role);
   }
@@ -200,7 +212,7 @@ class Printer {
           print(s.attributes, s.value->type);
         },
         [&](const Atomic& s) {
-          write_since(is_packed(s.op) ? 2 : 1, "%", s.target, " = atomic.", name_of(s.op));
+          write_since(s.op >= AtomicOp::kClock ? 2 : 1, "%", s.target, " = atomic.", name_of(s.op));
           if (s.scope != Scope::kDevice) write(".", name_of(s.scope));
           Operands operands = {s.address, s.value};
           if (s.expected) operands.push_back(s.expected);
@@ -230,6 +242,7 @@ class Printer {
         },
         [&](const Exit& s) { write("exit ^", s.label); }, [&](const Return&) { write("return"); },
         [&](const Barrier& s) {
+          if (s.spans_grid) return write_since(2, "barrier.grid");
           write(s.orders_global_memory ? "barrier.global" : "barrier.shared");
         },
         [&](const Warp& s) {
@@ -253,8 +266,14 @@ class Printer {
           for (const bool is_column_major : s.is_column_major) print_layout(is_column_major);
           print_operands({s.fragments.begin(), s.fragments.end()});
         },
+        [&](const WarpInstruction& s) {
+          write_since(2, "instruction ", quoted(s.opcode));
+          print_operands(s.address ? Operands{s.registers, s.address} : Operands{s.registers});
+        },
         [&](const Fence& s) {
           write("fence.", name_of(s.scope), s.is_mem_fence ? " mem_fence" : "");
+          if (s.copies == Fence::Copies::kCommit) write_since(2, " commit_copies");
+          if (s.copies == Fence::Copies::kWait) write_since(2, " await_copies ", s.batches_left);
         });
     if (!compound) print_location();
   }

@@ -14,7 +14,7 @@ struct StoredKernel {
   std::string name;
   absl::StatusCode code = absl::StatusCode::kOk;
   std::string text;  // The IR, or the error's message.
-  std::string example_arguments;
+  bool is_template = false;
   bool is_native = false;
   std::string why_native;
 };
@@ -48,8 +48,8 @@ auto members_of(ir::ModuleVariable& variable, EntryFormat /*tag*/) {
   return std::tie(a, b, c, d);
 }
 auto members_of(ir::Translation& translation, EntryFormat /*tag*/) {
-  auto& [kernels, a, b, c, d, files] = translation;
-  return std::tie(a, b, c, d);
+  auto& [kernels, a, b, c, files] = translation;
+  return std::tie(a, b, c);
 }
 auto members_of(StoredKernel& kernel, EntryFormat /*tag*/) {
   auto& [a, b, c, d, e, f] = kernel;
@@ -63,7 +63,8 @@ auto members_of(StoredTranslation& stored, EntryFormat /*tag*/) {
 namespace {
 
 bool reads_the_clock(absl::string_view text) {
-  return absl::StrContains(text, "__TIME") || absl::StrContains(text, "__DATE__");
+  return absl::StrContains(text, "__TIME__") || absl::StrContains(text, "__TIMESTAMP__") ||
+         absl::StrContains(text, "__DATE__");
 }
 
 bool is_still(const std::string& path, const std::string& digest) {
@@ -87,13 +88,13 @@ std::optional<std::string> store_translation(const ir::Source& source,
     if (!state || reads_the_clock(*state) || ir::state_of_file(path) != state) return std::nullopt;
     stored.digests[path] = digest_of({*state});
   }
-  for (const auto& [name, kernel, example_arguments] : translation.kernels) {
+  for (const auto& [name, kernel, is_template] : translation.kernels) {
     const bool is_native = kernel.ok() && kernel->native;
     if (is_native) stored.native = *kernel->native;
     stored.kernels.push_back(
         {name, kernel.status().code(),
-         kernel.ok() ? ir::print(*kernel) : std::string(kernel.status().message()),
-         example_arguments, is_native, is_native ? kernel->why_native : ""});
+         kernel.ok() ? ir::print(*kernel) : std::string(kernel.status().message()), is_template,
+         is_native, is_native ? kernel->why_native : ""});
   }
   return write_entry(stored);
 }
@@ -116,7 +117,7 @@ std::optional<ir::Translation> restore_translation(absl::string_view entry) {
     } else {
       return std::nullopt;
     }
-    stored.rest.kernels.push_back({one.name, std::move(kernel), one.example_arguments});
+    stored.rest.kernels.push_back({one.name, std::move(kernel), one.is_template});
   }
   return std::move(stored.rest);
 }

@@ -18,6 +18,8 @@ std::string why_alone(const Kernel& kernel) {
     return absl::StrCat(kernel.ir.name,
                         " follows a pointer from memory, which may alias anything (",
                         kernel.ir.place(*where), ")");
+  if (const std::optional<ir::Location> where = kernel.features.grid_barrier)
+    return absl::StrCat(kernel.ir.name, " synchronises its grid (", kernel.ir.place(*where), ")");
   return absl::StrCat(
       kernel.ir.name,
       " lets its groups talk, through a fence, a volatile access or a loop on an atomic (",

@@ -106,6 +106,14 @@ absl::Status admit(const Kernel& analysed) {
   return status;
 }
 
+std::optional<Kernel::GridForm> make_grid_form(const Kernel& kernel) {
+  if (!kernel.features.grid_barrier) return std::nullopt;
+  ir::GridForm form = ir::without_grid_barriers(kernel.ir, kernel.engine->info().is_nvidia);
+  return Kernel::GridForm{std::make_shared<Kernel>(kernel.engine, std::move(form.kernel), nullptr,
+                                                   Kernel::Origin::kSource, kernel.policy_id),
+                          form.rounds};
+}
+
 }  // namespace
 
 uint64_t next_id() {
@@ -139,6 +147,7 @@ Kernel::Kernel(std::shared_ptr<Engine> owner, ir::Kernel source,
                        engine->info().lacks_lockstep &&
                        // The interpreter has that one, and its threads must take turns.
                        (!features.waiting_loop || engine->info().is_gpu)),
+      grid_form(make_grid_form(*this)),
       leader_(std::move(leader)),
       origin_(origin) {}
 

@@ -8,6 +8,7 @@
 
 #include "ir/analysis/accesses.h"
 #include "ir/analysis/features.h"
+#include "ir/passes/grid_barriers.h"
 #include "jit/compile/engine.h"
 #include "jit/kernel/bounds_check.h"
 #include "jit/kernel/byte_ranges.h"
@@ -87,6 +88,12 @@ class Kernel {
   const LockstepCheck lockstep;
   // Of a fill or a copy on a GPU: see transfer_kernels.h. It is set before the kernel is shared.
   std::shared_ptr<const Kernel> wide_form;
+  // What runs in its place, if it has a grid barrier. Its own code never does.
+  struct GridForm {
+    std::shared_ptr<const Kernel> kernel;
+    ir::GridRounds rounds;
+  };
+  const std::optional<GridForm> grid_form;
 
  private:
   struct Compiled {

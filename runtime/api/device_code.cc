@@ -3,9 +3,11 @@
 #include <deque>
 
 #include "absl/strings/match.h"
+#include "ir/analysis/features.h"
 #include "ir/frontend/build_options.h"
 #include "ir/frontend/device_pass.h"
 #include "ir/text/text.h"
+#include "ir/toolkit_folders.h"
 #include "runtime/api/errors.h"
 #include "runtime/tooling.h"
 
@@ -26,22 +28,25 @@ ir::Kernel holder_of_variables(const ir::UnitCode& code, size_t index) {
 }
 
 UnitCode::Kernel facts_of(const std::string& name, const absl::StatusOr<ir::Kernel>& kernel) {
-  if (const std::string refusal(kernel.status().message()); !kernel.ok())
+  if (!kernel.ok())
     return {.name = name,
-            .refusal = refusal,
-            // Sarek's own headers declare what it cannot lower, and leave it undefined.
-            .lacks_definition = absl::StrContains(refusal, "' without its definition") &&
-                                !absl::StrContains(refusal, "'cooperative_groups::") &&
-                                !absl::StrContains(refusal, "function '__")};
+            .refusal = std::string(kernel.status().message()),
+            .lacks_definition = absl::IsNotFound(kernel.status())};
   return {name,
           "",
           kernel->static_bytes(ir::AddressSpace::kShared),
           kernel->static_bytes(ir::AddressSpace::kPrivate),
           kernel->bounds.max_threads,
-          std::ranges::any_of(kernel->arrays, &ir::Array::is_dynamic)};
+          std::ranges::any_of(kernel->arrays, &ir::Array::is_dynamic),
+          false,
+          ir::Features(*kernel).grid_barrier.has_value()};
 }
 
 }  // namespace
+
+bool holds_nvidias_headers(const std::filesystem::path& folder) {
+  return ir::holds_nvidias_headers(folder);
+}
 
 DeviceCode lower_device_code(const std::vector<UnitSource>& units, int capability) {
   std::vector<ir::UnitSource> sources;
@@ -73,6 +78,7 @@ DeviceCode lower_device_code(const std::vector<UnitSource>& units, int capabilit
                      "' cannot start as an address; assign it in main");
       unit.managed_variables[symbol] = {variable.bytes, variable.contents};
     }
+    unit.textures = std::move(own.textures);
     unit.architecture = sources[index].options.architecture;
     unit.exports_functions = !own.exported_functions.empty();
     unit.exported_variables = std::move(own.exported_variables);

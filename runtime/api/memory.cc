@@ -97,14 +97,17 @@ AnyBuffer Device::allocate(detail::Element element, std::size_t count, const voi
   return buffer;
 }
 
-AnyBuffer Device::allocate_placed(detail::Element element, std::size_t count,
-                                  Placement placement) const {
-  if (placement == Placement::kDevice) return allocate(element, count, nullptr);
+AnyBuffer Device::allocate_placed(detail::Element element, std::size_t count, Placement placement,
+                                  const void* contents) const {
+  if (placement == Placement::kDevice) return allocate(element, count, contents);
   DeviceState& device = *Access::state(*this);
   const uint64_t bytes = detail::checked_bytes(element, count);
   std::shared_ptr<BufferOwner> owner = placement == Placement::kHostVisible
                                            ? allocate_host_visible(device, bytes)
                                            : allocate_with_address(device, bytes);
+  if (contents != nullptr)
+    upload_now(device, {owner->allocation, owner->bytes},
+               {static_cast<const std::byte*>(contents), bytes});
   device.addresses.add(owner);
   return Access::make_buffer(std::move(owner), element);
 }

@@ -77,19 +77,24 @@ Module make_module(const std::shared_ptr<detail::DeviceState>& device, std::stri
   return result;
 }
 
-Language language_of(const std::filesystem::path& file) {
+Language language_of(const std::filesystem::path& file, const ModuleOptions& options) {
+  if (options.language) return *options.language;
+  if (ir::Source trial; ir::add_build_options(options.build_options, trial).ok() &&
+                        std::ranges::count(trial.flags, "-x=cu") != 0)
+    return Language::kCuda;
   const std::string extension = absl::AsciiStrToLower(file.extension().string());
   if (extension == ".cu" || extension == ".cuh") return Language::kCuda;
   if (extension == ".cl") return Language::kOpenCl;
   if (extension == ".sir") return Language::kIr;
   fail(ErrorCode::kInvalidArgument, file.string(),
-       ": the extension must be .cu (CUDA C++), .cl (OpenCL C) or .sir (IR text)");
+       ": the extension must be .cu (CUDA C++), .cl (OpenCL C) or .sir (IR text), "
+       "unless an option gives the language");
 }
 
 }  // namespace
 
 Module Device::load(const std::filesystem::path& file, const ModuleOptions& options) const {
-  const Language language = language_of(file);
+  const Language language = language_of(file, options);
   std::ifstream stream(file, std::ios::binary);
   stream.peek();  // A directory opens, but cannot be read.
   if (stream.fail()) {
@@ -120,6 +125,10 @@ Buffer<std::byte> Module::variable_bytes(std::string_view name) const {
 
 void Module::bind_variable(std::string_view name, const Buffer<std::byte>& memory) const {
   Access::state(*this)->bind_variable(name, memory);
+}
+
+void Module::bind_texture(std::string_view name, const std::optional<Image>& image) const {
+  Access::state(*this)->bind_texture(name, image);
 }
 
 std::vector<std::string> Module::kernel_names() const {

@@ -65,7 +65,6 @@ kernel "relocate" {
 ModuleState::ModuleState(std::shared_ptr<DeviceState> device, std::string source_name,
                          ir::Translation translation, bool can_instantiate)
     : origin(std::move(source_name)),
-      launched_instances(std::move(translation.launched_instances)),
       device_(std::move(device)),
       source_(can_instantiate ? std::optional(std::move(translation.snapshot)) : std::nullopt),
       native_variables_(std::move(translation.native_variables)) {
@@ -78,9 +77,10 @@ ModuleState::ModuleState(std::shared_ptr<DeviceState> device, std::string source
 
 ModuleState::KernelRecord& ModuleState::add(ir::TranslatedKernel translated,
                                             std::shared_ptr<const jit::Kernel>& first_native) {
-  KernelRecord entry{translated.name, translated.kernel.status(), nullptr,
-                     translated.example_arguments};
+  KernelRecord entry{translated.name, translated.kernel.status(), nullptr, translated.is_template};
   for (size_t id = 0; entry.status.ok() && id < translated.kernel->parameters.size(); ++id) {
+    if (const auto* texture = translated.kernel->parameters[id].as<ir::TextureReference>())
+      textures_.try_emplace(texture->name, std::make_shared<TextureSlot>());
     const auto* variable = translated.kernel->parameters[id].as<ir::ModuleVariable>();
     if (variable == nullptr) continue;
     if (std::ranges::count(native_variables_, variable->name) != 0) {
@@ -221,10 +221,13 @@ const KernelState& ModuleState::kernel(std::string_view name) {
   if (entry.is_supplied) return state;
   state.variables.clear();
   state.logs.clear();
+  state.textures.clear();
   for (ir::VarId id = 0; id < state.kernel->ir.parameters.size(); ++id) {
     const ir::Parameter& parameter = state.kernel->ir.parameters[id];
     if (const auto* declared = parameter.as<ir::ModuleVariable>())
       state.variables.push_back(memory_of(variables_.at(declared->name)));
+    if (const auto* texture = parameter.as<ir::TextureReference>())
+      state.textures.push_back(textures_.at(texture->name));
     // As in the text of a fused kernel, which is for reading. Its code could serve only one buffer.
     if (parameter.constant_bytes != 0 && parameter.as<ir::ModuleVariable>() == nullptr)
       fail(ErrorCode::kUnsupported, origin, ": kernel '", entry.name,
@@ -235,8 +238,39 @@ const KernelState& ModuleState::kernel(std::string_view name) {
       state.logs.back().channel->add_texts(messages->texts);
     }
   }
+  // It would have variables of its own.
+  if (state.has_images && source_ && state.variables.empty() && state.textures.empty() &&
+      device_->engine->info().native_dialect == ir::Dialect::kCuda)
+    state.find_native_twin = [this, &entry] { return native_twin_of(entry.name); };
   entry.is_supplied = true;
   return state;
+}
+
+const KernelState* ModuleState::native_twin_of(const std::string& name) {
+  if (const MutexLock lock(mutex_); native_twins_.contains(name))
+    return native_twins_.at(name).get();
+  ir::Source source = source_.value();
+  source.pass_through = {name};
+  absl::StatusOr<ir::Translation> translation = device_->engine->translate(source, name);
+  std::unique_ptr<KernelState> twin;
+  if (translation.ok() && translation->kernels.front().kernel.ok())
+    twin = std::make_unique<KernelState>(
+        std::make_shared<jit::Kernel>(device_->engine,
+                                      *std::move(translation->kernels.front().kernel)),
+        device_->policy);
+  const MutexLock lock(mutex_);
+  return native_twins_.try_emplace(name, std::move(twin)).first->second.get();
+}
+
+// A template's instance may yet come to use it.
+void ModuleState::bind_texture(std::string_view name, const std::optional<Image>& image) {
+  if (image) view_for("bind", image->texels(), *device_);
+  const MutexLock lock(mutex_);
+  if (!textures_.contains(name) && std::ranges::none_of(entries_, &KernelRecord::is_template))
+    fail(ErrorCode::kNotFound, "no kernel of ", origin, " uses a texture reference '",
+         as_absl(name), "'");
+  textures_.try_emplace(std::string(name), std::make_shared<TextureSlot>())
+      .first->second->set(image ? Access::state(*image) : nullptr);
 }
 
 Buffer<std::byte> ModuleState::variable(std::string_view name) {

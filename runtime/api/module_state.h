@@ -22,7 +22,7 @@ class ModuleState {
     std::string name;
     absl::Status status;  // Why there is no kernel.
     std::unique_ptr<KernelState> kernel;
-    std::string example_arguments;
+    bool is_template;
     std::vector<std::string> aliases = {};
     bool is_supplied = false;
   };
@@ -38,10 +38,11 @@ class ModuleState {
   Buffer<std::byte> variable(std::string_view name);
   void bind_variable(std::string_view name, const Buffer<std::byte>& memory);
 
+  void bind_texture(std::string_view name, const std::optional<Image>& image);
+
   std::vector<const KernelRecord*> entries();
 
   const std::string origin;
-  const std::vector<std::string> launched_instances;
 
  private:
   struct Variable {
@@ -55,6 +56,7 @@ class ModuleState {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   KernelRecord* find_known(std::string_view name) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   KernelRecord& find_or_instantiate(std::string_view name) ABSL_LOCKS_EXCLUDED(mutex_);
+  const KernelState* native_twin_of(const std::string& name) ABSL_LOCKS_EXCLUDED(mutex_);
   Variable& find_variable(std::string_view name) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Buffer<std::byte> memory_of(Variable& variable) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Buffer<std::byte> allocate(const Variable& variable) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -69,6 +71,9 @@ class ModuleState {
   Mutex mutex_;
   std::deque<KernelRecord> entries_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, Variable, std::less<>> variables_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, std::shared_ptr<TextureSlot>, std::less<>> textures_
+      ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, std::unique_ptr<KernelState>> native_twins_ ABSL_GUARDED_BY(mutex_);
   // For aligned addresses, and for others.
   std::array<std::optional<Kernel>, 2> relocators_ ABSL_GUARDED_BY(mutex_);
 };

@@ -60,51 +60,25 @@ std::vector<Buffer<std::byte>> used_variables(const Module& module) {
   return {buffers.begin(), buffers.end()};
 }
 
-namespace {
-
-// The instance with guessed arguments, if that compiles, and otherwise the template itself.
-const detail::ModuleState::KernelRecord* example_of(
-    const detail::ModuleState::KernelRecord* generic, detail::ModuleState& state) {
-  try {
-    const auto& instance = state.find(generic->name + generic->example_arguments);
-    return instance.kernel ? &instance : generic;
-  } catch (const Error&) {
-    return generic;
-  }
-}
-
-}  // namespace
-
 std::vector<KernelReport> report(const Module& module, const std::vector<std::string>& names) {
   detail::ModuleState& state = *Access::state(module);
   std::vector<const detail::ModuleState::KernelRecord*> entries;
   entries.reserve(names.size());
   for (const std::string& name : names) entries.push_back(&state.find(name));
-  if (names.empty()) {
-    for (const std::string& name : state.launched_instances) {
-      try {
-        state.find(name);
-      } catch (const Error&) {
-        continue;  // Its arguments are the host function's own.
-      }
-    }
-    entries = state.entries();
-  }
+  if (names.empty()) entries = state.entries();
   std::vector<KernelReport> reports;
   for (const auto* entry : entries) {
     const auto is_its_instance = [&](const auto* other) {
       return other->name.starts_with(entry->name + "<");
     };
-    if (!entry->example_arguments.empty()) {
-      if (std::ranges::any_of(entries, is_its_instance)) continue;
-      entry = example_of(entry, state);
-    }
+    if (entry->is_template && std::ranges::any_of(entries, is_its_instance)) continue;
     const ir::Kernel* kernel = entry->kernel ? &entry->kernel->kernel->ir : nullptr;
     reports.push_back(
         {entry->name,
-         kernel == nullptr ? "error"
-         : kernel->native  ? "opaque"
-                           : "ok",
+         entry->is_template && absl::IsUnimplemented(entry->status) ? "not instantiated"
+         : kernel == nullptr                                        ? "error"
+         : kernel->native                                           ? "opaque"
+                                                                    : "ok",
          kernel == nullptr ? std::string(entry->status.message()) : kernel->why_native});
   }
   return reports;

@@ -220,7 +220,9 @@ void compile(const Options& options) {
   Report kernels = Report::array();
   for (const auto& [name, status, reason] : showing(
            "Instantiating templates", [&] { return tooling::report(module, options.kernels); })) {
-    (status == "ok" ? supported : problems).push_back(status == "ok" ? name : reason);
+    if (status == "ok") supported.push_back(name);
+    if (status == "not instantiated" && !options.json) std::cerr << reason << "\n";
+    if (status == "opaque" || status == "error") problems.push_back(reason);
     kernels.push_back({{"name", name}, {"status", status}, {"reason", reason}});
   }
   if (options.json) return print({{"kernels", kernels}});

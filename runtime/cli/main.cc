@@ -50,6 +50,14 @@ void add_source_options(CLI::App& command, Options& options) {
       .add_option("--build-options", options.module_options.build_options,
                   "Options as clBuildProgram or nvcc takes them")
       ->type_name("TEXT");
+  static const std::map<std::string, Language> languages = {
+      {"cuda", Language::kCuda}, {"opencl", Language::kOpenCl}, {"ir", Language::kIr}};
+  command
+      .add_option_function<std::string>(
+          "--language",
+          [&](const std::string& name) { options.module_options.language = languages.at(name); },
+          "The source's language, whatever its extension")
+      ->check(CLI::IsMember(languages));
   static const std::map<std::string, Contraction> modes = {{"source", Contraction::kSource},
                                                            {"off", Contraction::kOff},
                                                            {"driver", Contraction::kDriver}};
@@ -162,7 +170,9 @@ int dispatch(int argc, char** argv) {
   compiles.add_option("--kernel", options.kernels, "Print only this kernel")
       ->type_name("NAME")
       ->allow_extra_args(false);
-  compiles.add_flag("--json", options.json, "Print whether each kernel is ok, opaque or an error")
+  compiles
+      .add_flag("--json", options.json,
+                "Print whether each kernel is ok, opaque, an error or not instantiated")
       ->excludes("--emit");
   compiles.callback([&] { compile(options); });
 

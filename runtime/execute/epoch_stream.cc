@@ -65,6 +65,7 @@ void EpochStream::pack(const jit::Launch& launch, std::span<std::byte> parameter
 
 absl::Status EpochStream::issue(const jit::Launch& launch) {
   const jit::Kernel& kernel = *launch.kernel;
+  if (kernel.grid_form) return issue_in_rounds(launch);
   const absl::StatusOr<jit::Runnable> runnable = jit::make_runnable(launch);
   if (!runnable.ok()) return runnable.status();
 

@@ -103,6 +103,7 @@ class EpochStream {
 
   absl::StatusOr<std::shared_ptr<backends::Memory>> allocate(uint64_t bytes);
   absl::Status make_storage(const jit::View& view, bool will_be_overwritten);
+  absl::Status issue_in_rounds(const jit::Launch& launch);
   void retire_oldest();
   static absl::Status blame(const absl::Status& fault, const Suspects& suspects);
 

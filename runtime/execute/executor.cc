@@ -17,6 +17,11 @@ uint64_t all_members(const PlanNode& node) {
   return (uint64_t{1} << node.group.members.size()) - 1;
 }
 
+bool runs_in_rounds(const PlanNode& node) {
+  return std::ranges::any_of(
+      node.steps, [](const PlanNode::Step& step) { return step.kernel->grid_form.has_value(); });
+}
+
 void count_issue(const PlanNode& node, QueueStatistics& counts) {
   counts.issued += node.fusion ? 1 : node.steps.size();
   counts.fused += node.fusion ? 1 : 0;
@@ -118,6 +123,7 @@ void Executor::run_steps(const std::shared_ptr<PlanNode>& node) {
 
 bool Executor::are_settled(Nodes nodes) const {
   return std::ranges::all_of(nodes, [&](const std::shared_ptr<PlanNode>& node) {
+    if (runs_in_rounds(*node)) return false;
     return !node->fusion || (!node->is_on_trial() && !node->unfused &&
                              (!device_.verify || node->fusion->is_verified));
   });
@@ -129,7 +135,9 @@ void Executor::run(const std::shared_ptr<PlanNode>& node) {
     if (const absl::Status status = device_.verify(stream, *node); !status.ok())
       record_failure(*node, status);
   }
-  if (node->fusion ? node->unfused.has_value() : marks.lies_within_fusion()) return run_unfused();
+  if (node->fusion ? node->unfused.has_value()
+                   : marks.lies_within_fusion() || runs_in_rounds(*node))
+    return run_unfused();
   const jit::Trial::Round round = node->is_on_trial()
                                       ? node->trial->next(jit::thread_count_of(node->group.members))
                                       : jit::Trial::Round{true, false};

@@ -68,6 +68,10 @@ struct Access {
     return argument.kind_ == Argument::Kind::kFields ? static_cast<const Fields*>(argument.whole_)
                                                      : nullptr;
   }
+  static const Image* image(const Argument& argument) {
+    return argument.kind_ == Argument::Kind::kImage ? static_cast<const Image*>(argument.whole_)
+                                                    : nullptr;
+  }
   // It suits a number of any type.
   static Argument from_bits(ir::Bits bits) {
     Argument argument(bits);

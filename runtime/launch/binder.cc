@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "ir/passes/passes.h"
 #include "runtime/launch/access.h"
 
 namespace sarek::detail {
@@ -60,6 +61,12 @@ void add_flat(const Argument& argument, Expanded& flat) {
   const Fields* fields = Access::fields(argument);
   if (fields == nullptr) return flat.push_back(argument);
   for (const Argument& part : fields->values) add_flat(part, flat);
+}
+
+// A null texture may be passed, if it is not read.
+uint32_t field_of(const ImageState* image, ir::ImageField field) {
+  static constexpr ir::ImageFields kNone = {0, 1, 1, 1, 1, 1, 0x5440'0104, 0, 0, 0, 0, 0};
+  return (image != nullptr ? image->fields : kNone)[static_cast<size_t>(field)];
 }
 
 absl::Status add_local(ir::SharedOffset role, const Argument& argument, Geometry& geometry,
@@ -152,6 +159,82 @@ absl::Status ArgumentBinder::add_argument(const Argument& argument, Geometry& ge
   return absl::OkStatus();
 }
 
+void ArgumentBinder::add_supplied(const Geometry& asked) {
+  const std::vector<ir::Parameter>& parameters = kernel_->kernel->ir.parameters;
+  for (auto variable = kernel_->variables.begin(); expanded_.size() < parameters.size();) {
+    const ir::Parameter& parameter = parameters[expanded_.size()];
+    if (const auto* along = parameter.as<ir::GlobalOffset>()) {
+      expanded_.emplace_back(
+          std::array{asked.offset.x, asked.offset.y, asked.offset.z}[along->axis]);
+    } else if (parameter.as<ir::Dimensions>() != nullptr) {
+      expanded_.emplace_back(dimensions_of(asked));
+    } else if (const auto* part = parameter.as<ir::ImagePart>()) {
+      const ImageState* image = images_[part->handle].get();
+      expanded_.push_back(part->field != ir::ImageField::kTexels
+                              ? Argument(field_of(image, part->field))
+                          : image != nullptr ? Argument(image->texels)
+                                             : Argument(nullptr));
+    } else if (parameter.as<ir::TextureReference>() != nullptr) {
+      const ImageState* image = images_[expanded_.size()].get();
+      expanded_.emplace_back(image != nullptr ? image->description.address() : 0);
+    } else {
+      expanded_.push_back(parameter.as<ir::Messages>() != nullptr ? Argument(nullptr)
+                                                                  : Argument(*variable++));
+    }
+  }
+}
+
+// For an argument that stands for one. Fails with kNotFound if it is no handle of Sarek's.
+absl::Status ArgumentBinder::find_image(ir::VarId id) {
+  const Argument& argument = expanded_[id];
+  const bool is_opencls = kernel_->kernel->ir.parameters[id].as<ir::ImageArgument>() != nullptr;
+  if (const Image* image = Access::image(argument)) {
+    images_[id] = Access::state(*image);
+    return absl::OkStatus();
+  }
+  ir::Bits handle = 0;
+  if (!convert_number(argument, ir::kU64, handle).ok() || (is_opencls && handle == 0))
+    return refusal("it takes an image");
+  if (handle == 0) return absl::OkStatus();
+  if (const std::shared_ptr<BufferOwner> owner = addresses_.find(handle);
+      owner && owner->address == handle)
+    images_[id] = owner->image.lock();
+  return images_[id] ? absl::OkStatus()
+                     : absl::NotFoundError(
+                           absl::StrFormat("%#x is the handle of no image of this device", handle));
+}
+
+// Goes on with the form of the kernel for their formats and the samplers.
+absl::Status ArgumentBinder::find_images() {
+  const ir::Kernel& source = kernel_->kernel->ir;
+  images_.resize(source.parameters.size());
+  absl::InlinedVector<uint32_t, 8> values;
+  auto slot = kernel_->textures.begin();
+  for (ir::VarId id = 0; id < source.parameters.size(); ++id) {
+    const ir::Parameter& parameter = source.parameters[id];
+    const auto* part = parameter.as<ir::ImagePart>();
+    const ir::VarId given = part != nullptr ? part->handle : id;
+    absl::Status status;
+    ir::Bits sampler = 0;
+    if (parameter.as<ir::TextureReference>() != nullptr) {
+      images_[id] = (*slot++)->get();
+    } else if (parameter.as<ir::SamplerArgument>() != nullptr) {
+      status = convert_number(expanded_[id], ir::kU32, sampler);
+    } else if ((part != nullptr || parameter.as<ir::ImageArgument>() != nullptr) &&
+               given < expanded_.size() && !images_[given]) {
+      status = find_image(given);
+    }
+    if (!status.ok())
+      return {status.code(),
+              absl::StrCat("argument '", source.variables[given].name, "': ", status.message())};
+    if (ir::selects_code(parameter))
+      values.push_back(part != nullptr ? field_of(images_[given].get(), part->field)
+                                       : static_cast<uint32_t>(sampler));
+  }
+  kernel_ = &kernel_->with_fixed_formats(values);
+  return absl::OkStatus();
+}
+
 absl::Status ArgumentBinder::expand(const Geometry& asked, Geometry& geometry) {
   const std::vector<KernelParameter>& declared = kernel_->parameters;
   if (declared.size() != arguments_.size()) {
@@ -163,14 +246,7 @@ absl::Status ArgumentBinder::expand(const Geometry& asked, Geometry& geometry) {
     if (absl::Status status = choose_group_size(*kernel_->kernel, geometry); !status.ok())
       return status;
   }
-  const std::array offset = {asked.offset.x, asked.offset.y, asked.offset.z};
-  if ((offset[0] | offset[1] | offset[2]) != 0) {
-    if (std::ranges::min(offset) < 0) return refusal("a global offset is negative");
-    if (kernel_->kernel->ir.native) return refusal("native code takes no global offset");
-    kernel_ = &kernel_->with_global_offset();
-  }
-  const ir::Kernel& source = kernel_->kernel->ir;
-  found_.reserve(source.parameters.size());
+  found_.reserve(kernel_->kernel->ir.parameters.size());
   for (size_t i = 0; i < declared.size(); ++i) {
     const Argument& argument = arguments_[i];
     absl::Status status = check_raw(argument, declared[i]);
@@ -178,17 +254,16 @@ absl::Status ArgumentBinder::expand(const Geometry& asked, Geometry& geometry) {
     if (!status.ok())
       return refusal("argument ", i + 1, " ('", declared[i].name, "'): ", status.message());
   }
-  for (auto variable = kernel_->variables.begin(); expanded_.size() < source.parameters.size();) {
-    const ir::Parameter& parameter = source.parameters[expanded_.size()];
-    if (const auto* along = parameter.as<ir::GlobalOffset>()) {
-      expanded_.emplace_back(offset[along->axis]);
-    } else if (parameter.as<ir::Dimensions>() != nullptr) {
-      expanded_.emplace_back(dimensions_of(asked));
-    } else {
-      expanded_.push_back(parameter.as<ir::Messages>() != nullptr ? Argument(nullptr)
-                                                                  : Argument(*variable++));
-    }
+  if (kernel_->has_images) {
+    if (absl::Status status = find_images(); !status.ok()) return status;
   }
+  const std::array offset = {asked.offset.x, asked.offset.y, asked.offset.z};
+  if ((offset[0] | offset[1] | offset[2]) != 0) {
+    if (std::ranges::min(offset) < 0) return refusal("a global offset is negative");
+    if (kernel_->kernel->ir.native) return refusal("native code takes no global offset");
+    kernel_ = &kernel_->with_global_offset();
+  }
+  add_supplied(asked);
   arguments_ = expanded_;
   return absl::OkStatus();
 }
@@ -228,14 +303,14 @@ absl::Status ArgumentBinder::bind(const KernelState& given, const Geometry& aske
   arguments_ = arguments;
   if (given.kernel->engine.get() != &engine_)
     return refusal("it was loaded on another device than the queue's");
-  if (!given.kernel->capabilities.ok())
-    return absl::UnimplementedError(given.kernel->capabilities.message());
-  if (given.kernel->features.unknown_pointer && addresses_.has_stand_ins())
-    return absl::UnimplementedError(
-        "it follows a pointer from memory, and this driver tells no addresses, so those of its "
-        "buffers with a fixed address would lead nowhere");
   const auto bind_to = [&](const Geometry& geometry) {
     launch.kernel = kernel_->kernel;
+    if (!launch.kernel->capabilities.ok())
+      return absl::UnimplementedError(launch.kernel->capabilities.message());
+    if (launch.kernel->features.unknown_pointer && addresses_.has_stand_ins())
+      return absl::UnimplementedError(
+          "it follows a pointer from memory, and this driver tells no addresses, so those of its "
+          "buffers with a fixed address would lead nowhere");
     return kernel_->table.bind(geometry, arguments_, launch);
   };
   const bool needs_no_expansion =
@@ -246,6 +321,14 @@ absl::Status ArgumentBinder::bind(const KernelState& given, const Geometry& aske
 
   Geometry geometry = asked;
   absl::Status status = expand(asked, geometry);
+  if (absl::IsNotFound(status)) {
+    const KernelState* twin = given.find_native_twin ? given.find_native_twin() : nullptr;
+    if (twin == nullptr) return refusal(status.message());
+    expanded_.clear();
+    found_.clear();
+    inner_pointers_.clear();
+    return bind(*twin, asked, arguments, launch);
+  }
   if (status.ok()) status = bind_to(geometry);
   if (!status.ok() || inner_pointers_.empty() || !reaches_backwards(launch)) return status;
   start_at_allocations();

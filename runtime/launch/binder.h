@@ -35,6 +35,9 @@ class ArgumentBinder {
   absl::Status add_argument(const Argument& argument, Geometry& geometry);
   absl::Status add_struct(const Argument& argument);
   absl::Status add_raw(const std::byte* bytes);
+  void add_supplied(const Geometry& asked);
+  absl::Status find_images();
+  absl::Status find_image(ir::VarId id);
   bool reaches_backwards(const jit::Launch& launch) const;
   void start_at_allocations();
 
@@ -46,6 +49,7 @@ class ArgumentBinder {
   Expanded expanded_;  // Holds them, if they are not those that were given.
   // By address. It has room for all from the start, since arguments point into it.
   absl::InlinedVector<Buffer<std::byte>, 8> found_;
+  std::vector<std::shared_ptr<const ImageState>> images_;  // By parameter, if the kernel has any.
   std::vector<ir::VarId> inner_pointers_;  // Found ones that are not at their buffer's start.
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/host/host_device.h"
 #include "ir/passes/passes.h"
 
 namespace sarek::detail {
@@ -25,6 +26,8 @@ std::vector<KernelParameter> describe_parameters(const jit::Kernel& kernel) {
                           size, size};
       if (parameter.as<ir::SharedOffset>() != nullptr)
         own = {name, Kind::kLocal, sizeof(size_t), sizeof(size_t)};
+      if (parameter.as<ir::ImageArgument>() != nullptr) own.kind = Kind::kImage;
+      if (parameter.as<ir::SamplerArgument>() != nullptr) own.kind = Kind::kSampler;
       if (field != nullptr)
         own = {name.substr(0, name.rfind('+')), Kind::kStruct, field->whole_bytes,
                field->whole_alignment};
@@ -45,7 +48,11 @@ KernelState::KernelState(std::shared_ptr<const jit::Kernel> loaded, policy::Poli
     : kernel(std::move(loaded)),
       policy(&governing),
       parameters(describe_parameters(*kernel)),
-      takes_plain_arguments(std::ranges::all_of(kernel->ir.parameters, &ir::Parameter::is_plain)) {}
+      takes_plain_arguments(std::ranges::all_of(kernel->ir.parameters, &ir::Parameter::is_plain)),
+      has_images(std::ranges::any_of(kernel->ir.parameters, [](const ir::Parameter& one) {
+        return one.as<ir::ImagePart>() != nullptr || one.as<ir::SamplerArgument>() != nullptr ||
+               one.as<ir::ImageArgument>() != nullptr || one.as<ir::TextureReference>() != nullptr;
+      })) {}
 
 std::unique_ptr<KernelState> KernelState::form_of(ir::Kernel changed) const {
   auto form = std::make_unique<KernelState>(
@@ -63,6 +70,23 @@ const KernelState& KernelState::with_global_offset() const {
       global_offset_.state = form_of(*std::move(shifted));
   });
   return global_offset_.state ? *global_offset_.state : *this;
+}
+
+const KernelState& KernelState::with_fixed_formats(std::span<const uint32_t> values) const {
+  MutexLock lock(mutex_);
+  auto entry = std::ranges::find_if(
+      fixed_formats_, [&](const auto& one) { return std::ranges::equal(one.first, values); });
+  if (entry == fixed_formats_.end()) {
+    entry = fixed_formats_.emplace(fixed_formats_.end());
+    entry->first.assign(values.begin(), values.end());
+  }
+  Form& form = entry->second;
+  lock.unlock();
+  std::call_once(form.made, [&] {
+    const backends::DefaultFloatMode mode;  // For folding constants.
+    form.state = form_of(ir::with_fixed_formats(kernel->ir, values));
+  });
+  return *form.state;
 }
 
 const KernelState& KernelState::with_pointer_offsets() const {

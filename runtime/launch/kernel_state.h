@@ -1,12 +1,15 @@
 // What a Kernel handle refers to.
 #pragma once
 
+#include <functional>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <vector>
 
 #include "policy/policy.h"
+#include "runtime/launch/image_state.h"
 #include "runtime/launch/message_channel.h"
 #include "runtime/launch/parameter_table.h"
 
@@ -27,13 +30,18 @@ class KernelState {
   // use for an offset.
   const KernelState& with_global_offset() const;
   const KernelState& with_pointer_offsets() const;
+  const KernelState& with_fixed_formats(std::span<const uint32_t> values) const;
 
   const std::shared_ptr<const jit::Kernel> kernel;
   policy::Policy* const policy;
   const ParameterTable table{*kernel};
   const std::vector<KernelParameter> parameters;  // As the source has them.
   const bool takes_plain_arguments;
+  const bool has_images;  // Or samplers.
   // Its module fills these.
+  std::vector<std::shared_ptr<const TextureSlot>> textures;
+  // The same kernel as native code, for the textures that a driver has made. It may give null.
+  std::function<const KernelState*()> find_native_twin;
   std::vector<AnyBuffer> variables;
   std::vector<LogParameter> logs;
 
@@ -47,6 +55,8 @@ class KernelState {
 
   mutable Form global_offset_;
   mutable Form pointer_offsets_;
+  mutable Mutex mutex_;
+  mutable std::list<std::pair<std::vector<uint32_t>, Form>> fixed_formats_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace sarek::detail

@@ -23,7 +23,13 @@ class MessageChannel {
   const bool holds_failures;
 
  private:
-  std::string spell(uint64_t text, uint64_t value) const;
+  // What the records before a conversion have said of it.
+  struct Extras {
+    std::vector<int> numbers;
+    std::string string;
+  };
+
+  std::string spell(uint64_t text, uint64_t value, const Extras& extras) const;
 
   mutable Mutex mutex_;
   absl::flat_hash_map<uint64_t, std::string> texts_ ABSL_GUARDED_BY(mutex_);

@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "ir/passes/warps.h"
 #include "runtime/launch/access.h"
+#include "runtime/launch/image_state.h"
 #include "runtime/launch/kernel_state.h"
 
 namespace sarek::detail {
@@ -58,6 +59,17 @@ absl::Status convert_entry(const jit::Kernel& entry, ir::Type type, const jit::E
   const absl::StatusOr<uint64_t> value = entry.entry_value();
   bits = value.value_or(0);
   return value.status();
+}
+
+// Unless the kernel uses the handle itself, the parts of the image are all that it gets.
+absl::Status convert_image(const Image& image, ir::Type type, bool is_used,
+                           const jit::Engine& engine, ir::Bits& bits) {
+  if (type != ir::kU64) return invalid("it takes a number (", ir::name_of(type), "), not an image");
+  bits = is_used ? Access::state(image)->description.address() : 0;
+  if (is_used && bits == 0)
+    return invalid(
+        "the kernel keeps or chooses this image, whose buffer must then have a fixed address");
+  return check_owner(image.texels(), engine);
 }
 
 [[gnu::cold, gnu::noinline]] absl::Status blame(const ir::Kernel& kernel, size_t id,
@@ -162,8 +174,10 @@ ParameterTable::ParameterTable(const jit::Kernel& kernel) : kernel_(kernel) {
 absl::Status ParameterTable::bind_buffer(const Row& row, const Argument& argument,
                                          jit::View& view) const {
   if (Access::kind(argument) != Kind::kBuffer)
-    return invalid("it takes a buffer, not a ",
-                   Access::kind(argument) == Kind::kEntry ? "kernel" : "number");
+    return invalid("it takes a buffer, not a ", Access::kind(argument) == Kind::kEntry ? "kernel"
+                                                : Access::kind(argument) == Kind::kImage
+                                                    ? "whole image"
+                                                    : "number");
   const AnyBuffer* buffer = Access::buffer(argument);
   if (buffer == nullptr) return absl::OkStatus();
   if (absl::Status status = check_owner(*buffer, *kernel_.engine); !status.ok()) return status;
@@ -195,6 +209,9 @@ absl::Status ParameterTable::bind(const Geometry& geometry, std::span<const Argu
     ir::Bits& scalar = launch.scalars.emplace_back();
     const absl::Status status =
         row.type.is_pointer() ? bind_buffer(row, argument, view)
+        : Access::kind(argument) == Kind::kImage
+            ? convert_image(*Access::image(argument), row.type, kernel_.uses[id].mentioned,
+                            *kernel_.engine, scalar)
         : Access::kind(argument) == Kind::kEntry
             ? convert_entry(*Access::state(*Access::entry(argument))->kernel, row.type,
                             *kernel_.engine, scalar)

@@ -9,6 +9,8 @@
 
 namespace sarek::detail {
 
+class ImageState;
+
 // Thread-safe.
 class Allocation final : public jit::Storage {
  public:
@@ -84,7 +86,8 @@ struct BufferOwner {
   // These are set before the first handle is made.
   uint64_t address = 0;  // Of its first byte, if it has a fixed one.
   bool is_host_visible = false;
-  std::shared_ptr<void> reservation;  // Of addresses that only stand for it.
+  std::weak_ptr<const ImageState> image;  // If it holds the description of one.
+  std::shared_ptr<void> reservation;      // Of addresses that only stand for it.
 };
 
 }  // namespace sarek::detail

@@ -210,8 +210,8 @@ TEST_F(CompilerDriver, LinksFunctionsAndVariablesAcrossFiles) {
 TEST_F(CompilerDriver, AKernelThatItCannotLowerRunsAsNativeCodeOnCuda) {
   if (!SAREK_HAS_CUDA) GTEST_SKIP() << "this build has no CUDA back end";
   place.write("jump.h",
-              "template <int kBy> __global__ void jump(int* x) { again: if ((*x += kBy) < LIMIT) "
-              "goto again; }");
+              "template <int kBy> __global__ void jump(int* x) { if (*x == 0) goto in; "
+              "while (*x < LIMIT) { in: *x += kBy; } }");
   place.write("a.cu", R"(#include <cstdio>
     #include "jump.h"
     int main() {
@@ -261,17 +261,16 @@ TEST_F(CompilerDriver, PicksUpNoHeaderOfNvidias) {
 }
 
 TEST_F(CompilerDriver, AKernelThatItCannotLowerWarnsAndThenFails) {
-  place.write("a.cu", R"(#include <cooperative_groups.h>
-    #include <cstdio>
-    __global__ void meets() { cooperative_groups::this_grid().sync(); }
+  place.write("a.cu", R"(#include <cstdio>
+    __global__ void meets() { asm volatile("wgmma.fence.sync.aligned;"); }
     __global__ void plain() { printf("plain\n"); }
     int main() {
       puts(cudaGetErrorString(cudaLaunchCooperativeKernel(meets, 2, 32, nullptr)));
       plain<<<1, 1>>>();
     })");
   const Finished finished = run("nvcc a.cu && ./a.out");
-  EXPECT_THAT(finished.err, AllOf(HasSubstr("warning: a.cu:3:"), HasSubstr("grid_group::sync")));
-  EXPECT_THAT(finished.out, AllOf(HasSubstr("grid_group::sync"), HasSubstr("plain\n")));
+  EXPECT_THAT(finished.err, AllOf(HasSubstr("warning: a.cu:2:"), HasSubstr("wgmma")));
+  EXPECT_THAT(finished.out, AllOf(HasSubstr("wgmma"), HasSubstr("plain\n")));
   complaint_of("nvcc -Werror all-warnings a.cu");
 }
 

@@ -118,7 +118,7 @@ TEST_F(Narrow, PackedIntegersAndAtomicsOfEveryWidth) {
 
 TEST_F(Narrow, PtxThatMapsRegistersFusesOnCuda) {
   const Kernel kernel = cuda(R"(__global__ void k(unsigned* x) {
-    asm("mul.hi.u32 %0, %0, %1;" : "+r"(x[threadIdx.x]) : "r"(1u << 30)); })");
+    asm("mul24.hi.u32 %0, %0, %1;" : "+r"(x[threadIdx.x]) : "r"(1u << 14)); })");
   const Buffer<unsigned> x = device.upload(std::array{1600U, 32U});
   const Batch batch = queue.batch();
   const auto launch = [&] { queue.launch(kernel, {1, 2}, x); };

@@ -55,7 +55,7 @@ TEST_F(PassThrough, WhatCannotBeLoweredRunsAsNativeCode) {
   const std::string body = R"(
     #include "by.h"
     typedef struct { short times; int by; } Step;
-    KERNEL jump(GLOBAL int* x, Step step) { again: x[0] += step.by; if (--step.times > 0) goto again; }
+    KERNEL jump(GLOBAL int* x, Step step) { if (step.times) goto in; while (--step.times > 0) { in: x[0] += step.by; } }
     KERNEL twice(GLOBAL int* x) { x[0] *= BY; })";
   const Module module = device.load_source(
       is_cuda() ? "#include <unistd.h>\n#define KERNEL __global__ void\n#define GLOBAL\n" + body +

@@ -50,9 +50,10 @@ bool is_defined(const char* macro, const ir::DeviceTraits& device = {}) {
 
 TEST(DeviceMacros, NameOnlyWhatTheDeviceGets) {
   for (const char* macro :
-       {"cl_amd_media_ops", "cl_intel_subgroups", "cl_khr_3d_image_writes",
-        "cl_khr_subgroup_ballot", "__IMAGE_SUPPORT__", "__opencl_c_images", "__opencl_c_pipes"})
+       {"cl_amd_media_ops", "cl_intel_subgroups", "cl_khr_mipmap_image", "__opencl_c_pipes"})
     EXPECT_FALSE(is_defined(macro)) << macro;
+  for (const char* macro : {"cl_khr_subgroup_ballot", "__IMAGE_SUPPORT__", "__opencl_c_images"})
+    EXPECT_TRUE(is_defined(macro, kSmallGpu)) << macro;
   for (const char* macro :
        {"cl_khr_fp64", "__opencl_c_fp64", "cl_khr_fp16", "cl_khr_int64_base_atomics"}) {
     EXPECT_TRUE(is_defined(macro)) << macro;
@@ -107,7 +108,7 @@ std::string with_newer_ptx(const char* older, const std::string& options = "") {
   return for_hopper(absl::StrCat(R"(
     __device__ void move(int* to, const int* from) {
     #if __CUDA_ARCH__ >= 800
-      asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" :: "l"(to), "l"(from));
+      asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 16;" :: "l"(to), "l"(from));
     #else
     )",
                                  older, R"(
@@ -130,7 +131,7 @@ TEST(DeviceMacros, TheVersionFor750MayNeitherLackWorkNorHaveOtherConstants) {
   EXPECT_THAT(for_hopper(R"(__global__ void k(int* x) {
       x[threadIdx.x] = 1;
     #if __CUDA_ARCH__ >= 800
-      asm volatile("red.global.add.s32 [%0], 1;" :: "l"(x));
+      asm volatile("discard.global.L2 [%0], 128;" :: "l"(x));
     #endif
     })"),
               HasSubstr("native"));
@@ -144,7 +145,7 @@ TEST(DeviceMacros, TheVersionFor750MayNeitherLackWorkNorHaveOtherConstants) {
       constexpr int kPitch = PITCH;
       __global__ void k(int* x) {
       #if __CUDA_ARCH__ >= 900
-        asm volatile("griddepcontrol.wait;");
+        asm volatile("wgmma.fence.sync.aligned;");
       #endif
         x[threadIdx.x * )",
                                         pitch, "] = 1; }")),
@@ -236,7 +237,7 @@ TEST(Meaning, OnlyAKernelThatSynchronisesItsGridIsCooperative) {
   const auto with = [](const char* statement) {
     return for_hopper(
         absl::StrCat("#include <cooperative_groups.h>\n__global__ void k(long* out) {"
-                     "auto grid = cooperative_groups::this_grid(); *out = clock64();",
+                     "auto grid = cooperative_groups::this_grid(); *out = (long)malloc(4);",
                      statement, "}"));
   };
   EXPECT_THAT(with("cooperative_groups::sync(grid);"), HasSubstr("native cooperative"));

@@ -62,7 +62,7 @@ TEST_F(Sources, HostCodeAndMissingLibrariesDoNotMatter) {
       scaled<7><<<1, 1>>>(out);
     } catch (...) { return 1; })");
   EXPECT_EQ(result_of(module["plain"]), 12);
-  EXPECT_EQ(statuses(module), "plain ok; scaled<7> ok; ");
+  EXPECT_EQ(statuses(module), "scaled<7> ok; plain ok; ");
   EXPECT_EQ(result_of(module["scaled<7>"]), 42);
 }
 
@@ -134,11 +134,30 @@ TEST_F(Sources, MayUseWhatNvrtcAndTheSdkAllow) {
             'y' + 'z');
 }
 
-TEST_F(Sources, ATemplateIsReportedByAnExample) {
-  EXPECT_EQ(statuses(cuda(R"(enum Mode { kPlain };
-    template <typename T, int N, bool B, Mode M, int D = 1> __global__ void k(T* out) { *out = N; }
-    template <typename T> __global__ void picky(T* out) { out->x = 1; })")),
-            "k<float, 32, true, kPlain, 1> ok; picky error; ");
+TEST_F(Sources, ATemplateIsReportedByTheInstancesThatTheFileMakes) {
+  const Module module = cuda(R"(
+    template <typename T> __global__ void unused(T* out) { out->x = 1; }
+    template <typename F> __global__ void each(int* out, F f) { *out = f(3); }
+    template <int N> void host(int* out) { each<<<1, 1>>>(out, [] __device__(int x) { return N * x; }); }
+    int main() { host<5>(nullptr); })");
+  EXPECT_THAT(statuses(module), AllOf(HasSubstr("unused not instantiated; "), HasSubstr("> ok; "),
+                                      Not(HasSubstr("error"))));
+  const std::vector<std::string> names = module.kernel_names();
+  const auto instance =
+      std::ranges::find_if(names, [](const auto& name) { return name.starts_with("each<"); });
+  ASSERT_NE(instance, names.end());
+  const Buffer<int> out = device.alloc<int>(1);
+  queue.launch(module[*instance], {1, 1}, out, ByValue(char{}));
+  EXPECT_THAT(queue.read(out), ElementsAre(15));
+}
+
+TEST_F(Sources, TheMachinesLibraryIsReadOnlyIfItIsAllowed) {
+  const char* source = R"(#include <bit>
+    #include <optional>
+    __global__ void k(int* out) { *out = std::optional(*out + 4).value_or(1) + std::has_single_bit(8u); })";
+  EXPECT_EQ(result_of(cuda(source)["k"]), 5);
+  EXPECT_EQ(statuses(device.load_source(source, Language::kCuda, {.build_options = "-nostdinc"})),
+            "k opaque; ");
 }
 
 TEST_F(Sources, FunctionsMayBeArguments) {
@@ -156,8 +175,7 @@ TEST_F(Sources, FunctionsMayBeArguments) {
     }
     __global__ void other(int* out) { *out = changed(doubled); })");
   EXPECT_EQ(result_of(module["k<doubled>"]), 518);
-  EXPECT_THAT(error_of(ErrorCode::kUnsupported, [&] { module["other"]; }),
-              HasSubstr("a function pointer"));
+  EXPECT_EQ(result_of(module["other"]), 2);
 }
 
 TEST_F(Sources, TakeHeadersFromMemoryAndBuildOptions) {
@@ -202,10 +220,10 @@ TEST_F(Sources, LoadAlikeHoweverTheyWereSaved) {
 
 TEST_F(Sources, WhatCannotBeLoweredIsOpaqueAndFailsNoOtherKernel) {
   const std::pair<const char*, const char*> constructs[] = {
-      {"goto end; end:;", "goto"},
-      {R"(asm("ld.global.u32 %0, [%1];" : "=r"(*out) : "l"(out));)", "inline PTX that does more"},
-      {R"(asm volatile("mov.u32 %0, %%clock;" : "=r"(*out));)", "inline PTX that does more"},
-      {"*out = tex2D<int>(*out, 1.f, 2.f);", "tex2D"},
+      {"if (*out) goto in; while (*out) { in: --*out; }", "goto"},
+      {R"(asm volatile("wgmma.fence.sync.aligned;");)", "inline PTX with 'wgmma"},
+      {"*out = tex2DGrad<int>(*out, 1.f, 2.f, {}, {}) + __clusterDimIsSpecified();",
+       "Sarek's headers lack"},
       {"*out = *(int*)malloc(4);", "malloc"},
       {"*out = missing(1);", "the function 'missing' without its definition"},
       {"*out = again(*out);", "recursion"}};

@@ -166,7 +166,7 @@ TEST_F(Translations, HoldInstancesAndVariables) {
 
 TEST(StoredTranslation, KeepsNativeAndFailedKernelsAndRefusesAnyPart) {
   const ir::Source source{.text = R"(struct Pair { char a; float* b; };
-    __global__ void jumps(Pair p) { again: if (++*p.b < 9) goto again; }
+    __global__ void jumps(Pair p) { if (p.a) goto in; while (*p.b < 9) { in: ++*p.b; } }
     __global__ void wrong(int* x) { *x = ; }
     __global__ void plain(int* x) { *x = 1; })",
                           .path = "k.cu"};

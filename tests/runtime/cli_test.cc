@@ -62,9 +62,9 @@ class Command : public ::testing::Test {
 };
 
 TEST_F(Command, CompileReportsEachKernelsStatus) {
-  folder.write(
-      "k.cu",
-      "__global__ void a() {}\n__global__ void b() { x: goto x; }\n__global__ void c() { y; }");
+  folder.write("k.cu",
+               "__global__ void a() {}\n__global__ void b(int n) { if (n) goto x; while (n) { x: "
+               "--n; } }\n__global__ void c() { y; }");
   const Json kernels = report("compile k.cu")["kernels"];
   ASSERT_EQ(kernels.size(), 3U);
   EXPECT_EQ(kernels[0], Json({{"name", "a"}, {"status", "ok"}, {"reason", ""}}));

@@ -23,7 +23,8 @@ llvm::AtomicRMWInst::BinOp llvm_atomic(ir::AtomicOp op, ir::Type type) {
     case ir::AtomicOp::kDecrementWrap: return Rmw::UDecWrap;
     case ir::AtomicOp::kAddHalves:  // These two have been expanded.
     case ir::AtomicOp::kAddBfloats:
-    case ir::AtomicOp::kCompareExchange: break;  // An instruction of its own.
+    case ir::AtomicOp::kClock:  // These two are instructions of their own.
+    case ir::AtomicOp::kCompareExchange: break;
   }
   return Rmw::BAD_BINOP;
 }
@@ -101,6 +102,11 @@ llvm::Value* Emitter::emit_joint_atomic(const ir::Atomic& atomic, Mask mask) {
 }
 
 Lanes Emitter::emit_atomic(const ir::Atomic& atomic, Mask mask) {
+  if (atomic.op == ir::AtomicOp::kClock) {
+    Value* const now = b_.CreateIntrinsic(llvm::Intrinsic::readcyclecounter, {}, {});
+    return {Shape::varying(ir::kU64), nullptr,
+            collect_lanes(ir::kU64, mask, [&](Value* /*lane*/) { return now; })};
+  }
   if (Value* old = emit_shared_atomic(atomic, mask))
     return {Shape::varying(atomic.value->type), nullptr, old};
   if (Value* old = emit_joint_atomic(atomic, mask))

@@ -405,8 +405,8 @@ void Emitter::emit_statement(const ir::Stmt& stmt, Mask mask) {
       },
       [&](const ir::Warp& s) { emit_warp(s, mask); },
       // The plan has none of these.
-      [](const ir::MatrixAccess&) {}, [](const ir::MatrixMultiply&) {}, [](const ir::Return&) {},
-      [](const ir::Barrier&) {});
+      [](const ir::MatrixAccess&) {}, [](const ir::MatrixMultiply&) {},
+      [](const ir::WarpInstruction&) {}, [](const ir::Return&) {}, [](const ir::Barrier&) {});
 }
 
 }  // namespace sarek::backends::cpu

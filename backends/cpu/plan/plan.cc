@@ -144,10 +144,13 @@ Plan make_plan(ir::Kernel kernel, Variant variant, int vector_lanes) {
     ir::rewrite_expressions(kernel.body,
                             [&](const Expr& expr) { return with_group_size(expr, *size); });
   }
-  kernel = ir::legalise(std::move(kernel), {[](const ir::ExprNode& node) {
-                          return node.kind == ir::ExprKind::kPacked &&
-                                 node.packed().op == ir::PackedOp::kDot;
-                        }});
+  ir::Legality legality{[](const ir::ExprNode& node) {
+    return node.kind == ir::ExprKind::kPacked && node.packed().op == ir::PackedOp::kDot;
+  }};
+#ifdef __x86_64__  // Arm's counter of cycles is not for processes.
+  legality.has_clock = true;
+#endif
+  kernel = ir::legalise(std::move(kernel), legality);
   restore_loop_tests(kernel);
   kernel = ir::split_variables(ir::clean_up(lower_math(std::move(kernel))));
   if (ir::any_of<Stmt>(kernel.body, ir::uses_warp))

@@ -1,4 +1,4 @@
-// Blocks, tiles of up to a warp, and coalesced threads.
+// Grids, blocks, their tiles, and coalesced threads.
 #pragma once
 #include <cuda_fp16.h>
 extern "C++" {
@@ -45,12 +45,13 @@ class grid_group {
   static __device__ unsigned long long num_threads() { return size(); }
   static __device__ dim3 block_index() { return blockIdx; }
   static __device__ dim3 dim_blocks() { return gridDim; }
-  static __device__ void sync();
+  static __device__ bool is_valid() { return true; }
+  static __device__ void sync() { __sarek_grid_sync(); }
 };
 
-template <unsigned N, typename Parent = void>
+template <unsigned N, typename Parent = void, bool = (N > 32)>
 class thread_block_tile {
-  static_assert(N <= 32 && (N & (N - 1)) == 0, "Sarek's tiles have up to 32 threads");
+  static_assert((N & (N - 1)) == 0, "a tile's size is a power of two");
 
  public:
   __device__ thread_block_tile(unsigned rank, unsigned size) : __rank(rank), __size(size) {}
@@ -95,6 +96,55 @@ class thread_block_tile {
   unsigned __rank, __size;  // In the parent.
 };
 
+// A tile of several warps. All of its block's tiles must make each call together.
+template <unsigned N, typename Parent>
+class thread_block_tile<N, Parent, true> : public thread_block_tile<32> {
+ public:
+  using thread_block_tile<32>::thread_block_tile;
+  operator thread_group() const = delete;
+
+  static constexpr unsigned size() { return N; }
+  static constexpr unsigned num_threads() { return N; }
+  static __device__ unsigned thread_rank() { return __sarek_thread_rank() % N; }
+  __device__ unsigned meta_group_rank() const { return __rank / N; }
+  __device__ unsigned meta_group_size() const { return (__size + N - 1) / N; }
+  static __device__ void sync() {
+    if (__sarek_group_waits()) return __syncthreads();
+    __sarek_assert("the whole block evidently makes each call of a tile of over 32 threads");
+  }
+
+  // Combines a value from each of its warps.
+  template <typename T, typename Op>
+  __device__ T __across_warps(T x, Op op) const {
+    __shared__ __align__(16) unsigned char room[32 * sizeof(T)];
+    T* const own = (T*)room + __sarek_thread_rank() / N * (N / 32);
+    if (thread_rank() % 32 == 0) own[thread_rank() / 32] = x;
+    sync();
+    x = own[0];
+    for (unsigned warp = 1; warp < N / 32; ++warp) x = op(x, own[warp], warp);
+    sync();
+    return x;
+  }
+  template <typename T>
+  __device__ T shfl(T x, int rank) const {
+    return __across_warps((T)__shfl_sync(~0U, x, rank % 32),
+                          [=](T a, T b, int warp) { return warp == rank / 32 ? b : a; });
+  }
+  __device__ int any(int vote) const {
+    return __across_warps(__any_sync(~0U, vote), [](int a, int b, int) { return a | b; });
+  }
+  __device__ int all(int vote) const { return !any(!vote); }
+  void shfl_up() = delete;
+  void shfl_down() = delete;
+  void shfl_xor() = delete;
+  void ballot() = delete;
+  void match_any() = delete;
+};
+
+// Those tiles have memory of their own.
+template <unsigned...>
+struct block_tile_memory {};
+
 class coalesced_group : public thread_group {
  public:
   explicit __device__ coalesced_group(unsigned mask)
@@ -127,6 +177,11 @@ class coalesced_group : public thread_group {
 };
 
 __device__ inline thread_block this_thread_block() { return {}; }
+template <unsigned... N>
+__device__ thread_block this_thread_block(block_tile_memory<N...>&) {
+  return {};
+}
+__device__ inline thread_block_tile<1> this_thread() { return {0, 1}; }
 __device__ inline grid_group this_grid() { return {}; }
 __device__ inline coalesced_group coalesced_threads() { return coalesced_group(__activemask()); }
 template <unsigned N, typename Parent>
@@ -159,6 +214,29 @@ __device__ auto group_size(const Group& group) {
   return group.size();
 }
 
+template <typename Group, typename Function, typename... Arguments>
+__device__ void invoke_one(const Group& group, Function&& function, Arguments&&... arguments) {
+  if (group.thread_rank() == 0) function(static_cast<Arguments&&>(arguments)...);
+}
+
+// A copy is over when its call returns, so a wait only has the group meet.
+template <typename Group, typename T, typename Size>
+__device__ void memcpy_async(const Group& group, T* to, const T* from, Size bytes) {
+  cuda::__copy_bytes<false>(to, from, bytes, group.thread_rank(), group.size());
+}
+template <typename Group, typename T>
+__device__ void memcpy_async(const Group& group, T* to, size_t room, const T* from, size_t count) {
+  cooperative_groups::memcpy_async(group, to, from, min(room, count) * sizeof(T));
+}
+template <typename Group>
+__device__ void wait(const Group& group) {
+  group.sync();
+}
+template <unsigned, typename Group>
+__device__ void wait_prior(const Group& group) {
+  group.sync();
+}
+
 #define SAREK_COMBINER(name, result)                           \
   template <typename T>                                        \
   struct name {                                                \
@@ -173,8 +251,13 @@ SAREK_COMBINER(bit_xor, a ^ b);
 
 template <unsigned N, typename Parent, typename T, typename Op>
 __device__ T reduce(const thread_block_tile<N, Parent>& tile, T x, Op op) {
-  for (unsigned step = N / 2; step > 0; step /= 2) x = op(x, tile.shfl_xor(x, step));
-  return x;
+  if constexpr (N > 32) {
+    return tile.__across_warps(reduce((const thread_block_tile<32>&)tile, x, op),
+                               [&](T a, T b, int) { return op(a, b); });
+  } else {
+    for (unsigned step = N / 2; step > 0; step /= 2) x = op(x, tile.shfl_xor(x, step));
+    return x;
+  }
 }
 template <typename T, typename Op>
 __device__ T reduce(const coalesced_group& group, T x, Op op) {

@@ -1,7 +1,6 @@
 // Reductions and scans over a warp or a block, as CUB spells them. Each algorithm is the same one.
 #pragma once
 #include <cuda_bf16.h>
-#include <sarek_std.h>
 #define CUB_VERSION 200200
 extern "C++" {
 namespace cub {
@@ -35,6 +34,20 @@ SAREK_FUNCTOR(Max, b > a ? b : a);
 SAREK_FUNCTOR(Min, b < a ? b : a);
 SAREK_FUNCTOR(ArgMax, b.value > a.value || (b.value == a.value && b.key < a.key) ? b : a);
 SAREK_FUNCTOR(ArgMin, b.value < a.value || (b.value == a.value && b.key < a.key) ? b : a);
+
+struct Equality {
+  template <typename T>
+  __host__ __device__ bool operator()(const T& a, const T& b) const {
+    return a == b;
+  }
+};
+struct Inequality {
+  template <typename T>
+  __host__ __device__ bool operator()(const T& a, const T& b) const {
+    return a != b;
+  }
+};
+SAREK_FUNCTOR(Difference, a - b);
 
 __device__ inline unsigned LaneId() { return __sarek_warp_lane(); }
 
@@ -114,15 +127,18 @@ class WarpScan {
   }
 };
 
+// For a call that is given no storage.
+template <typename Storage>
+__device__ Storage& __own() {
+  __shared__ Storage storage;
+  return storage;
+}
+
 // A total for each warp, with no constructor, so that it can be shared memory.
 template <typename T, int kThreads>
 struct __Totals {
   static constexpr int kWarps = (kThreads + 31) / 32;
   __device__ T& operator[](int warp) { return reinterpret_cast<T*>(words)[warp]; }
-  static __device__ __Totals& own() {
-    __shared__ __Totals totals;
-    return totals;
-  }
   alignas(T) alignas(4) unsigned words[(kWarps * sizeof(T) + 3) / 4];
 };
 
@@ -140,7 +156,7 @@ class BlockReduce {
 
  public:
   using TempStorage = __Totals<T, kThreads>;
-  __device__ BlockReduce() : totals(TempStorage::own()) {}
+  __device__ BlockReduce() : totals(__own<TempStorage>()) {}
   __device__ BlockReduce(TempStorage& storage) : totals(storage) {}
 
   // Only the first thread gets the result.
@@ -177,7 +193,7 @@ class BlockScan {
 
  public:
   using TempStorage = __Totals<T, kThreads>;
-  __device__ BlockScan() : totals(TempStorage::own()) {}
+  __device__ BlockScan() : totals(__own<TempStorage>()) {}
   __device__ BlockScan(TempStorage& storage) : totals(storage) {}
 
   // In each of these, `last` is nothing, or gets the total, or is called with it and gives a
@@ -265,3 +281,5 @@ class BlockScan {
 
 }  // namespace cub
 }
+
+#include <sarek_cub_tiles.h>

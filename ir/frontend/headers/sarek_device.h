@@ -144,33 +144,27 @@ __device__ unsigned short atomicCAS(unsigned short*, unsigned short, unsigned sh
 #include <sarek_math.h>
 // These need the math.
 #include <sarek_integers.h>
+#include <sarek_textures.h>
 #include <sarek_warps.h>
 
-// Only NVIDIA's compiler has these.
-enum cudaTextureReadMode { cudaReadModeElementType, cudaReadModeNormalizedFloat };
-enum cudaSurfaceBoundaryMode { cudaBoundaryModeZero, cudaBoundaryModeClamp, cudaBoundaryModeTrap };
-#define SAREK_READ(name)               \
-  template <typename T, typename... A> \
-  __device__ T name(unsigned long long, A...);
-#define SAREK_WRITE(name)              \
-  template <typename T, typename... A> \
-  __device__ void name(T, unsigned long long, A...);
-SAREK_READ(tex1Dfetch);
-SAREK_READ(tex1D);
-SAREK_READ(tex2D);
-SAREK_READ(tex3D);
-SAREK_READ(tex1DLayered);
-SAREK_READ(tex2DLayered);
-SAREK_READ(texCubemap);
-SAREK_READ(tex2DLod);
-SAREK_READ(tex2Dgather);
-SAREK_READ(surf1Dread);
-SAREK_READ(surf2Dread);
-SAREK_READ(surf3Dread);
-SAREK_WRITE(surf1Dwrite);
-SAREK_WRITE(surf2Dwrite);
-SAREK_WRITE(surf3Dwrite);
+__device__ unsigned __isGlobal(const void*), __isShared(const void*), __isLocal(const void*);
+__device__ void* __sarek_shared_at(size_t);
+__device__ inline size_t __cvta_generic_to_shared(const void* pointer) {
+  return (unsigned)(size_t)pointer;
+}
+__device__ inline size_t __cvta_generic_to_global(const void* pointer) { return (size_t)pointer; }
+__device__ inline void* __cvta_shared_to_generic(size_t address) {
+  return __sarek_shared_at(address);
+}
+__device__ inline void* __cvta_global_to_generic(size_t address) { return (void*)address; }
+// No launch starts before the one that it follows has ended.
+__device__ inline void cudaGridDependencySynchronize() {}
+__device__ inline void cudaTriggerProgrammaticLaunchCompletion() {}
+// The front end's draft.h describes the first.
+__device__ bool __sarek_group_waits();
+__device__ void __sarek_grid_sync();
 __device__ long clock();
 __device__ long long clock64();
+// Only NVIDIA's compiler has these two.
 __device__ void* malloc(size_t);
 __device__ void free(void*);

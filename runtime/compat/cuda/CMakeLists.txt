@@ -1,8 +1,5 @@
 # The compiler driver, and a folder in the shape of NVIDIA's toolkit. All are clients of the API.
-set(SAREK_TOOLKIT lib/sarek/cuda CACHE INTERNAL "Below the build folder, or the installation's prefix")
 set(toolkit ${PROJECT_BINARY_DIR}/${SAREK_TOOLKIT})
-
-include(headers.cmake)
 
 sarek_library(sarek_cuda_image SOURCES image.cc PUBLIC sarek sarek_absl PRIVATE nlohmann_json::nlohmann_json)
 
@@ -37,7 +34,7 @@ target_include_directories(sarek_cudart SYSTEM PRIVATE ${toolkit}/include)
 target_link_libraries(sarek_cudart PRIVATE sarek_cuda_image)
 
 # The libraries are CUDA programs, and the driver compiles them.
-file(GLOB read_by_libraries CONFIGURE_DEPENDS external.h libraries/*.cuh include/*.h)
+file(GLOB read_by_libraries CONFIGURE_DEPENDS external.h libraries/*.cuh ${toolkit}/include/*.h)
 foreach(name cublas curand)
   file(GLOB sources CONFIGURE_DEPENDS libraries/${name}*.cu)
   set(objects)

@@ -6,10 +6,12 @@
 namespace sarek::tooling {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(UnitSource, command, build_options, working_directory, files)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(UnitCode::Kernel, name, refusal, shared_bytes, private_bytes,
-                                   max_threads, has_dynamic_shared, lacks_definition)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(UnitCode::Kernel, name, refusal, shared_bytes,
+                                                private_bytes, max_threads, has_dynamic_shared,
+                                                lacks_definition, synchronises_grid)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(UnitCode::ManagedVariable, bytes, contents)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(UnitCode, kernels, variables, managed_variables, source)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(UnitCode, kernels, variables, textures,
+                                                managed_variables, source)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceCode, ir_text, units)
 
 }  // namespace sarek::tooling

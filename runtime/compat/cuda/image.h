@@ -2,7 +2,8 @@
 // objects and programs, so every later release must read what this one writes.
 //
 // It starts with "SAREKCU1" and the length of the rest, in 8 bytes. The rest is one CBOR map, with
-// the members of Image that image.cc lists. A reader ignores keys that it does not know.
+// the members of Image that image.cc lists. A reader ignores keys that it does not know, and has a
+// default for each that is newer than the format.
 #pragma once
 
 #include <optional>

@@ -106,6 +106,10 @@ class SAREK_API Device {
   // All of the buffer that holds that address, or else ends there. Throws if there is none.
   Buffer<std::byte> find(std::uint64_t address) const;
 
+  // CUDA's textures read with `sampler`. OpenCL's kernels bring their own.
+  Image image(const AnyBuffer& texels, const ImageLayout& layout,
+              const Sampler& sampler = {}) const;
+
   // A new buffer with a copy of a vector, array or span.
   template <typename Range>
   auto upload(const Range& values) const {
@@ -158,7 +162,8 @@ class SAREK_API Device {
   AnyBuffer adopt_bytes(detail::Element element, std::size_t alignment, NativeMemory memory,
                         std::size_t count, std::function<void()> on_release) const;
   Buffer<std::byte> adopt_host_bytes(std::span<std::byte> memory) const;
-  AnyBuffer allocate_placed(detail::Element element, std::size_t count, Placement placement) const;
+  AnyBuffer allocate_placed(detail::Element element, std::size_t count, Placement placement,
+                            const void* contents = nullptr) const;
   std::shared_ptr<void> allocate_pinned(detail::Element element, std::size_t count) const;
 
   std::shared_ptr<detail::DeviceState> state_;

@@ -4,11 +4,13 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "sarek/buffer.h"
+#include "sarek/image.h"
 #include "sarek/policy.h"
 
 namespace sarek {
@@ -29,6 +31,8 @@ struct ModuleOptions {
   std::map<std::string, std::string> headers = {};
   // As clBuildProgram or nvcc takes them.
   std::string build_options = {};
+  // For Device::load(), in place of what the file's extension says.
+  std::optional<Language> language = std::nullopt;
 };
 
 // A parameter as the kernel's source declares it.
@@ -37,8 +41,10 @@ struct KernelParameter {
     kInteger,
     kFloat,
     kPointer,
-    kStruct,  // Or a vector.
-    kLocal,   // OpenCL's __local pointer, whose bytes are a size_t with the size of its memory.
+    kStruct,   // Or a vector.
+    kLocal,    // OpenCL's __local pointer, whose bytes are a size_t with the size of its memory.
+    kImage,    // Its bytes are Image::handle().
+    kSampler,  // Its bytes are Sampler::bits().
   };
   struct Pointer {
     std::size_t offset;  // In the parameter.
@@ -95,6 +101,10 @@ class SAREK_API Module {
   // Has a variable live in `memory`, with the contents that are there. It must not have been used,
   // nor must a kernel that uses it have been looked up.
   void bind_variable(std::string_view name, const Buffer<std::byte>& memory) const;
+
+  // What one of CUDA's texture or surface references stands for, in the launches that follow.
+  // Without an image, it is unbound.
+  void bind_texture(std::string_view name, const std::optional<Image>& image) const;
 
   // In source order, unsupported ones too. The instances that have been named since come last.
   std::vector<std::string> kernel_names() const;

@@ -117,13 +117,16 @@ struct Raw {
 
 struct Fields;
 
-// One argument of a launch: a buffer, nullptr, a number, a kernel, or one of the four structs
-// here. It refers to its buffer, kernel, fields or object, so it must not outlive that.
+// One argument of a launch: a buffer, nullptr, a number, a kernel, an image, a sampler, or one
+// of the four structs here. It refers to its buffer, kernel, image, fields or object, so it must
+// not outlive that.
 class Argument {
  public:
   Argument(const AnyBuffer& buffer) : kind_(Kind::kBuffer), buffer_(&buffer) {}
   Argument(std::nullptr_t) : kind_(Kind::kBuffer) {}
   Argument(const Kernel& entry) : kind_(Kind::kEntry), entry_(&entry) {}
+  Argument(const Image& image) : kind_(Kind::kImage), whole_(&image) {}
+  Argument(const Sampler& sampler) : Argument(sampler.bits()) {}
   Argument(Local local) : kind_(Kind::kLocal), integer_(local.bytes) {}
   Argument(ByValue value)
       : kind_(Kind::kObject), whole_(value.bytes.data()), integer_(value.bytes.size()) {}
@@ -151,7 +154,8 @@ class Argument {
     kObject,
     kFields,
     kRaw,
-    kBits
+    kBits,
+    kImage
   };
 
   Kind kind_;

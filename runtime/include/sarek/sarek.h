@@ -5,6 +5,7 @@
 #include "sarek/cache.h"
 #include "sarek/device.h"
 #include "sarek/error.h"
+#include "sarek/image.h"
 #include "sarek/module.h"
 #include "sarek/native.h"
 #include "sarek/policy.h"

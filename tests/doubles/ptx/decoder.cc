@@ -47,7 +47,7 @@ Action Decoder::decode(const Statement& statement) {
   given_.reset();
   for (const auto family : {decode_access, decode_float, decode_integer, decode_bitwise,
                             decode_comparison, decode_conversion, decode_control, decode_warp,
-                            decode_atomic, decode_video, decode_matrix}) {
+                            decode_atomic, decode_video, decode_matrix, decode_tensor}) {
     Action action = family(*this);
     if (!action) continue;
     if (!modifiers_.empty()) refuse("the modifier ." + std::string(modifiers_[0]) + " is unknown");

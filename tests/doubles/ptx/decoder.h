@@ -105,8 +105,12 @@ Action decode_conversion(Decoder& in);
 Action decode_float(Decoder& in);
 Action decode_integer(Decoder& in);
 Action decode_matrix(Decoder& in);
+Action decode_tensor(Decoder& in);
 Action decode_video(Decoder& in);
 Action decode_warp(Decoder& in);
+
+// For an instruction that all lanes of a warp must come to.
+Action meet_whole_warp(std::vector<Operand> offers, std::function<void(Thread&, Party)> finish);
 
 // What `ret` does.
 void return_from_function(Thread& thread);

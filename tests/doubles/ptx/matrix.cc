@@ -72,15 +72,6 @@ struct Fragment {
   unsigned per_register;
 };
 
-Action meet_whole_warp(std::vector<Operand> offers, std::function<void(Thread&, Party)> finish) {
-  const auto checked = [finish = std::move(finish)](Thread& thread, Party party) {
-    if (std::ranges::count(party, nullptr) != 0) throw Violation("a lane of the warp is missing");
-    finish(thread, party);
-  };
-  return Decoder::meet(
-      {Meeting::Kind::kMasked, {.constant = low_bits(kLanes)}, std::move(offers), checked, true});
-}
-
 Action decode_matrix_access(Decoder& in, bool stores) {
   const char role = stores ? "d"[in.take_one({"d"})] : "abc"[in.take_one({"a", "b", "c"})];
   const bool is_column_major = take_is_column_major(in);
@@ -155,6 +146,15 @@ Action decode_matrix_product(Decoder& in) {
 }
 
 }  // namespace
+
+Action meet_whole_warp(std::vector<Operand> offers, std::function<void(Thread&, Party)> finish) {
+  const auto checked = [finish = std::move(finish)](Thread& thread, Party party) {
+    if (std::ranges::count(party, nullptr) != 0) throw Violation("a lane of the warp is missing");
+    finish(thread, party);
+  };
+  return Decoder::meet(
+      {Meeting::Kind::kMasked, {.constant = low_bits(kLanes)}, std::move(offers), checked, true});
+}
 
 Action decode_matrix(Decoder& in) {
   if (!in.is({"wmma"})) return {};

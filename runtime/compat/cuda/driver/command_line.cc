@@ -12,6 +12,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "runtime/tooling.h"
 
 namespace sarek::cuda {
 namespace {
@@ -39,12 +40,6 @@ Words split_words(absl::string_view text, absl::string_view separators = " \t\r\
 }
 
 Words items_of(const std::string& list) { return absl::StrSplit(list, ',', absl::SkipEmpty()); }
-
-// Makefiles name it, but its headers do not go with Sarek's.
-bool holds_nvidias_headers(const std::filesystem::path& folder) {
-  std::error_code ignored;
-  return exists(folder / "crt/host_config.h", ignored) && !exists(folder / "stdio.h", ignored);
-}
 
 // The rest of the line, and what has been made of it so far.
 struct Parser {
@@ -103,7 +98,7 @@ void pass_to_front_end(const Given& given) {
 
 void add_folders(const Given& given) {
   for (const std::string& folder : items_of(given.value)) {
-    if (!holds_nvidias_headers(folder))
+    if (!tooling::holds_nvidias_headers(folder))
       given.request.compiler_options.insert(given.request.compiler_options.end(),
                                             {given.name, folder});
   }

@@ -160,6 +160,14 @@ Range find_range(const void* start, size_t bytes) {
   return range;
 }
 
+Range find_rest(const void* start) {
+  std::unique_lock lock(table_mutex());
+  const auto* found = allocation_at(start);
+  const size_t end = found != nullptr ? found->first + found->second.bytes : 0;
+  lock.unlock();
+  return find_range(start, end - std::min(end, std::bit_cast<size_t>(start)));
+}
+
 void* publish_variable(Context& context, const Buffer<std::byte>& variable) {
   Queue queue(context.device);
   const Buffer<std::byte> adopted =

@@ -20,6 +20,8 @@ struct Range {
 
 // Throws if it starts in an allocation, and leaves it.
 Range find_range(const void* start, size_t bytes);
+// From there to the end of its allocation.
+Range find_rest(const void* start);
 
 // Gives a module's variable an address, by which find_range() knows it until free_all().
 void* publish_variable(Context& context, const Buffer<std::byte>& variable);

@@ -4,6 +4,7 @@
 
 #include "runtime/compat/cuda/runtime/allocations.h"
 #include "runtime/compat/cuda/runtime/kernels.h"
+#include "runtime/compat/cuda/runtime/textures.h"
 
 namespace sarek::cuda {
 namespace {
@@ -29,7 +30,13 @@ cudaDeviceProp properties_of(Context& context) {
   all.canMapHostMemory = all.managedMemory = has_host_visible_memory(context) ? 1 : 0;
   all.hostRegisterSupported = all.unifiedAddressing = all.memoryPoolsSupported = 1;
   all.concurrentKernels = all.deviceOverlap = all.asyncEngineCount = 1;
-  all.cooperativeLaunch = info.compute_capability != 0 ? 1 : 0;
+  all.cooperativeLaunch = 1;
+  // These are NVIDIA's. Sarek limits only their product.
+  all.maxTexture1D = all.maxTexture2D[0] = 1 << 17;
+  all.maxTexture2D[1] = 1 << 16;
+  std::ranges::fill(all.maxTexture3D, 1 << 14);
+  all.maxTexture1DLayered[0] = all.maxTexture2DLayered[0] = all.maxTexture2DLayered[1] = 1 << 15;
+  all.maxTexture1DLayered[1] = all.maxTexture2DLayered[2] = 2048;
   all.pciDeviceID = context.index;
   // As on NVIDIA's GPUs, since programs divide by these.
   all.warpSize = 32;
@@ -104,6 +111,7 @@ cudaError_t cudaDeviceReset() {
   return serve([] {
     Context& context = Context::current();
     context.reset();
+    destroy_textures(context);
     free_all(context);
     unload_modules(context);
   });

@@ -6,6 +6,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "runtime/compat/cuda/runtime/allocations.h"
+#include "runtime/compat/cuda/runtime/textures.h"
 
 namespace sarek::cuda {
 namespace {
@@ -43,6 +44,7 @@ const void* argument_at(void** arguments, size_t index) {
 void try_to_launch(const void* stub, dim3 grid, dim3 block, void** arguments, size_t shared_bytes,
                    cudaStream_t handle) {
   Stream& stream = Context::find_stream(handle);
+  refresh_texture_references(stream.context);
   if (stream.is_captured()) {
     const auto bytes = static_cast<unsigned>(std::min<size_t>(shared_bytes, UINT_MAX));
     return stream.add(make_launch(
@@ -129,7 +131,20 @@ cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arg
   return serve([&] { launch(stub, grid, block, arguments, shared_bytes, stream); });
 }
 
-// A kernel with a grid-wide sync is native code, which "cuda" launches cooperatively by itself.
+// The other attributes only allow something.
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* how, const void* stub, void** arguments) {
+  return serve([&] {
+    for (unsigned i = 0; i < given(how).numAttrs; ++i) {
+      const auto& [id, value] = (&given(how->attrs))[i];
+      if (id == cudaLaunchAttributeClusterDimension &&
+          std::max({value.clusterDim.x, value.clusterDim.y, value.clusterDim.z}) > 1)
+        fail(cudaErrorNotSupported, "a cluster has one block");
+    }
+    launch(stub, how->gridDim, how->blockDim, arguments, how->dynamicSmemBytes, how->stream);
+  });
+}
+
+// Any launch of a kernel with a grid-wide sync gets what that needs.
 cudaError_t cudaLaunchCooperativeKernel(const void* stub, dim3 grid, dim3 block, void** arguments,
                                         size_t shared_bytes, cudaStream_t stream) {
   return serve([&] { launch(stub, grid, block, arguments, shared_bytes, stream); });
@@ -185,8 +200,10 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* count, const void
     if (threads <= 0) fail(cudaErrorInvalidValue, "a block has at least one thread");
     const bool fits = static_cast<uint32_t>(threads) <= max_threads_of(facts, info.limits) &&
                       dynamic_bytes <= info.limits.shared_bytes - facts.shared_bytes;
-    // Native code may synchronise its grid, and nobody knows its registers.
-    const uint64_t most = facts.refusal.empty() ? kMaxResidentGroups : 1;
+    // All groups of a grid that synchronises must fit, and nobody knows its registers. Native code
+    // may.
+    const uint64_t most =
+        facts.refusal.empty() && !facts.synchronises_grid ? kMaxResidentGroups : 1;
     given(count) = !fits ? 0
                          : static_cast<int>(std::min<uint64_t>(
                                {most, info.multiprocessor_threads / ((threads + 31U) / 32 * 32),

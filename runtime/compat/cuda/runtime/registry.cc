@@ -204,6 +204,20 @@ Buffer<std::byte> find_variable(Context& context, const void* symbol) {
   return module_of(embedded, context).variable<std::byte>(variable->second);
 }
 
+void bind_texture(Context& context, const void* reference,
+                  const std::optional<sarek::Image>& image) {
+  const auto [owner, name] =
+      find_symbol(reference, cudaErrorInvalidTexture, "texture or surface reference");
+  const std::lock_guard loading(registry().loading);
+  const auto [embedded, unit] = code_for(*owner);
+  const Module& module = module_of(embedded, context);
+  try {
+    if (unit.textures.contains(name)) module.bind_texture(unit.textures.at(name), image);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kNotFound) throw;  // Otherwise no kernel uses it.
+  }
+}
+
 void unload_modules(Context& context) {
   const std::lock_guard loading(registry().loading);
   const std::lock_guard lock(table_mutex());
@@ -262,6 +276,14 @@ void __cudaUnregisterFatBinary(void** owner) {
 void __cudaRegisterFunction(void** owner, const char* stub, char* /*host_name*/, const char* name) {
   const std::lock_guard lock(table_mutex());
   registry().symbols.try_emplace(stub, Symbol{reinterpret_cast<Embedded*>(owner), name});
+}
+
+void __cudaRegisterTexture(void** owner, char* stand_in, char* host_name, const char* name) {
+  __cudaRegisterFunction(owner, stand_in, host_name, name);
+}
+
+void __cudaRegisterSurface(void** owner, char* stand_in, char* host_name, const char* name) {
+  __cudaRegisterFunction(owner, stand_in, host_name, name);
 }
 
 void __cudaRegisterVar(void** owner, char* stand_in, char* host_name, const char* name) {

@@ -17,6 +17,10 @@ const LoadedKernel& find_kernel(Context& context, const void* stub);
 
 Buffer<std::byte> find_variable(Context& context, const void* symbol);
 
+// For a texture or surface reference.
+void bind_texture(Context& context, const void* reference,
+                  const std::optional<sarek::Image>& image);
+
 // Their variables start anew. No other thread may be using the device.
 void unload_modules(Context& context);
 

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "absl/strings/str_format.h"
+#include "runtime/compat/cuda/runtime/arrays.h"
 #include "runtime/compat/cuda/runtime/kernels.h"
 
 namespace sarek::cuda {
@@ -232,7 +233,8 @@ void transfer(Stream& stream, MaybeStream asked, Operation operation, bool has_h
   if (!asked && has_host_side) stream.finish_visible_work();
 }
 
-void copy(const cudaMemcpy3DParms& what, MaybeStream asked) {
+void copy(const cudaMemcpy3DParms& given_copy, MaybeStream asked) {
+  const cudaMemcpy3DParms what = without_arrays(given_copy);
   Stream& stream = Context::find_stream(asked.value_or(nullptr));
   if (is_empty(what.extent)) return;
   const auto [to, from] = sides_of(what);
@@ -279,7 +281,8 @@ cudaMemcpy3DParms copy_of_rows(void* to, size_t to_pitch, const void* from, size
           kind};
 }
 
-Operation make_copy(Context& context, const cudaMemcpy3DParms& copy) {
+Operation make_copy(Context& context, const cudaMemcpy3DParms& asked) {
+  const cudaMemcpy3DParms copy = without_arrays(asked);
   if (is_empty(copy.extent)) return nothing();
   const auto [to, from] = sides_of(copy);
   return copy_between(context, to, from, copy.extent);

@@ -89,12 +89,7 @@ template <size_t... I>
 using index_sequence = integer_sequence<size_t, I...>;
 // Clang makes the whole pack at once, where no limit of the front end can stop it.
 template <typename T, T N>
-struct __sarek_length {
-  static_assert(N <= 1'000'000, "an integer sequence may have at most 1,000,000 elements");
-  static constexpr T value = N <= 1'000'000 ? N : 0;
-};
-template <typename T, T N>
-using make_integer_sequence = __make_integer_seq<integer_sequence, T, __sarek_length<T, N>::value>;
+using make_integer_sequence = __make_integer_seq<integer_sequence, T, N>;
 template <size_t N>
 using make_index_sequence = make_integer_sequence<size_t, N>;
 
@@ -178,6 +173,7 @@ template <typename T>
   requires(__is_integral(T))
 struct numeric_limits<T> {
   static constexpr bool is_integer = true, is_signed = T(-1) < 0, has_infinity = false;
+  static constexpr bool is_specialized = true, is_iec559 = false, has_quiet_NaN = false;
   static constexpr int digits = 8 * sizeof(T) - is_signed;
   static constexpr T max() { return ~0ULL >> (64 - digits); }
   static constexpr T min() { return is_signed ? ~max() : 0; }
@@ -185,24 +181,22 @@ struct numeric_limits<T> {
   static constexpr T epsilon() { return 0; }
   static constexpr T infinity() { return 0; }
 };
-#define SAREK_LIMITS(T, prefix)                                                      \
-  template <>                                                                        \
-  struct numeric_limits<T> {                                                         \
-    static constexpr bool is_integer = false, is_signed = true, has_infinity = true; \
-    static constexpr int digits = __##prefix##_MANT_DIG__;                           \
-    static constexpr T max() { return prefix##_MAX; }                                \
-    static constexpr T min() { return prefix##_MIN; }                                \
-    static constexpr T lowest() { return -max(); }                                   \
-    static constexpr T epsilon() { return prefix##_EPSILON; }                        \
-    static constexpr T infinity() { return INFINITY; }                               \
-    static constexpr T denorm_min() { return prefix##_TRUE_MIN; }                    \
-    static constexpr T quiet_NaN() { return NAN; }                                   \
+#define SAREK_LIMITS(T, prefix)                                                          \
+  template <>                                                                            \
+  struct numeric_limits<T> {                                                             \
+    static constexpr bool is_integer = false, is_signed = true, has_infinity = true;     \
+    static constexpr bool is_specialized = true, is_iec559 = true, has_quiet_NaN = true; \
+    static constexpr int digits = __##prefix##_MANT_DIG__;                               \
+    static constexpr T max() { return prefix##_MAX; }                                    \
+    static constexpr T min() { return prefix##_MIN; }                                    \
+    static constexpr T lowest() { return -max(); }                                       \
+    static constexpr T epsilon() { return prefix##_EPSILON; }                            \
+    static constexpr T infinity() { return INFINITY; }                                   \
+    static constexpr T denorm_min() { return prefix##_TRUE_MIN; }                        \
+    static constexpr T quiet_NaN() { return NAN; }                                       \
   };
 SAREK_LIMITS(float, FLT);
 SAREK_LIMITS(double, DBL);
 
 }  // namespace std
-namespace cuda::std {
-using namespace ::std;
-}
 }

@@ -13,7 +13,11 @@
   X(cudaErrorInvalidSymbol, 13, "invalid device symbol")                                        \
   X(cudaErrorInvalidHostPointer, 16, "invalid host pointer")                                    \
   X(cudaErrorInvalidDevicePointer, 17, "invalid device pointer")                                \
+  X(cudaErrorInvalidTexture, 18, "invalid texture")                                             \
+  X(cudaErrorInvalidChannelDescriptor, 20, "invalid channel descriptor")                        \
   X(cudaErrorInvalidMemcpyDirection, 21, "invalid copy direction")                              \
+  X(cudaErrorInvalidFilterSetting, 26, "a linear filter needs texels that read as floats")      \
+  X(cudaErrorInvalidNormSetting, 27, "only integers of 8 or 16 bits read as normalised floats") \
   X(cudaErrorInsufficientDriver, 35, "the driver is too old")                                   \
   X(cudaErrorSetOnActiveProcess, 36, "the device is already in use")                            \
   X(cudaErrorDevicesUnavailable, 46, "the devices are busy or unavailable")                     \
@@ -121,10 +125,20 @@
   X(cudaLaunchCooperativeKernel)   \
   X(cudaLaunchHostFunc)            \
   X(cudaLaunchKernel)              \
+  X(cudaLaunchKernelExC)           \
   X(cudaMallocAsync)               \
   X(cudaMemcpy)                    \
   X(cudaMemcpy2D)                  \
   X(cudaMemcpy2DAsync)             \
+  X(cudaMemcpy2DArrayToArray)      \
+  X(cudaMemcpy2DFromArray)         \
+  X(cudaMemcpy2DFromArrayAsync)    \
+  X(cudaMemcpy2DToArray)           \
+  X(cudaMemcpy2DToArrayAsync)      \
+  X(cudaMemcpyFromArray)           \
+  X(cudaMemcpyFromArrayAsync)      \
+  X(cudaMemcpyToArray)             \
+  X(cudaMemcpyToArrayAsync)        \
   X(cudaMemcpy3D)                  \
   X(cudaMemcpy3DAsync)             \
   X(cudaMemcpyAsync)               \

@@ -141,3 +141,105 @@ SAREK_DEFINE(int, work_group_any)(int vote) {
 SAREK_DEFINE(int, work_group_all)(int vote) {
   return __sarek_work_group_reduce_min((int)(vote != 0));
 }
+
+// Those that only some lanes of a sub-group need call.
+uint __sarek_warp_active(void);
+#define SAREK_FIRST_LANE (__sarek_thread_rank() & (32 - SAREK_WIDTH))
+#define SAREK_ACTIVE (__sarek_warp_active() & SAREK_LANES)
+#define SAREK_OWN_BIT (1u << __sarek_get_sub_group_local_id())
+#define SAREK_ALL_BITS (~0u >> (32 - __sarek_get_sub_group_size()))
+
+SAREK_DEFINE(uint, sub_group_ballot)(int vote) {
+  return __sarek_warp_ballot(SAREK_ACTIVE, vote) >> SAREK_FIRST_LANE;
+}
+SAREK_DEFINE(int, sub_group_non_uniform_any)(int vote) {
+  return __sarek_sub_group_ballot(vote) != 0;
+}
+SAREK_DEFINE(int, sub_group_non_uniform_all)(int vote) {
+  return __sarek_sub_group_ballot(vote == 0) == 0;
+}
+SAREK_DEFINE(int, sub_group_elect)(void) {
+  return (__sarek_sub_group_ballot(1) & (SAREK_OWN_BIT - 1)) == 0;
+}
+SAREK_DEFINE(uint, get_sub_group_eq_mask)(void) { return SAREK_OWN_BIT; }
+SAREK_DEFINE(uint, get_sub_group_lt_mask)(void) { return SAREK_OWN_BIT - 1; }
+SAREK_DEFINE(uint, get_sub_group_le_mask)(void) { return 2 * SAREK_OWN_BIT - 1; }
+SAREK_DEFINE(uint, get_sub_group_ge_mask)(void) { return SAREK_ALL_BITS & ~(SAREK_OWN_BIT - 1); }
+SAREK_DEFINE(uint, get_sub_group_gt_mask)(void) {
+  return SAREK_ALL_BITS & ~(2 * SAREK_OWN_BIT - 1);
+}
+SAREK_DEFINE(int, sub_group_inverse_ballot)(uint bits) { return (bits & SAREK_OWN_BIT) != 0; }
+SAREK_DEFINE(int, sub_group_ballot_bit_extract)(uint bits, uint at) {
+  return at < 32 && (bits >> at & 1);
+}
+SAREK_DEFINE(uint, sub_group_ballot_bit_count)(uint bits) {
+  return popcount(bits & SAREK_ALL_BITS);
+}
+SAREK_DEFINE(uint, sub_group_ballot_inclusive_scan)(uint bits) {
+  return popcount(bits & (2 * SAREK_OWN_BIT - 1));
+}
+SAREK_DEFINE(uint, sub_group_ballot_exclusive_scan)(uint bits) {
+  return popcount(bits & (SAREK_OWN_BIT - 1));
+}
+SAREK_DEFINE(uint, sub_group_ballot_find_lsb)(uint bits) { return 31 - clz(bits & -bits); }
+SAREK_DEFINE(uint, sub_group_ballot_find_msb)(uint bits) { return 31 - clz(bits & SAREK_ALL_BITS); }
+
+// `lane` is of the warp.
+SAREK_DEFINE(ulong, fetch_among)(uint lanes, ulong x, uint lane, bool is_wide) {
+  const uint low = __sarek_warp_shuffle(lanes, (uint)x, lane, 32);
+  return is_wide ? upsample(__sarek_warp_shuffle(lanes, (uint)(x >> 32), lane, 32), low) : low;
+}
+#define SAREK_FETCH(T, U, lanes, x, lane) \
+  SAREK_AS(T, (U)__sarek_fetch_among(lanes, SAREK_AS(U, x), lane, sizeof(T) == 8))
+
+// vector_builtins.cc numbers `op` and `which`.
+#define SAREK_PARTIAL(T, U, LOW, HIGH)                                                   \
+  SAREK_DEFINE(T, sub_group_non_uniform_broadcast)(T x, uint lane) {                     \
+    return SAREK_FETCH(T, U, SAREK_ACTIVE, x, SAREK_FIRST_LANE + lane);                  \
+  }                                                                                      \
+  SAREK_DEFINE(T, sub_group_broadcast_first)(T x) {                                      \
+    const uint lanes = SAREK_ACTIVE;                                                     \
+    return SAREK_FETCH(T, U, lanes, x, 31 - clz(lanes & -lanes));                        \
+  }                                                                                      \
+  SAREK_DEFINE(int, sub_group_non_uniform_all_equal)(T x) {                              \
+    return __sarek_sub_group_non_uniform_all(x == __sarek_sub_group_broadcast_first(x)); \
+  }                                                                                      \
+  SAREK_DEFINE(T, fold)(T x, uint op, uint which, uint cluster) {                        \
+    const uint lanes = SAREK_ACTIVE, own = __sarek_thread_rank() % 32;                   \
+    T total = op == 1   ? (T)1                                                           \
+              : op == 2 ? (T)(HIGH)                                                      \
+              : op == 3 ? (T)(LOW)                                                       \
+              : op == 4 ? (T) - 1                                                        \
+                        : (T)0;                                                          \
+    for (uint rest = lanes; rest != 0; rest &= rest - 1) {                               \
+      const uint lane = 31 - clz(rest & -rest);                                          \
+      const T y = SAREK_FETCH(T, U, lanes, x, lane);                                     \
+      const U a = SAREK_AS(U, total), b = SAREK_AS(U, y);                                \
+      if (which == 0 || (which == 1   ? lane <= own                                      \
+                         : which == 2 ? lane < own                                       \
+                                      : (lane ^ own) < cluster))                         \
+        total = op == 0   ? (T)(total + y)                                               \
+                : op == 1 ? (T)(total * y)                                               \
+                : op == 2 ? min(total, y)                                                \
+                : op == 3 ? max(total, y)                                                \
+                          : SAREK_AS(T, (U)(op == 4   ? a & b                            \
+                                            : op == 5 ? a | b                            \
+                                                      : a ^ b));                         \
+    }                                                                                    \
+    return total;                                                                        \
+  }
+SAREK_PARTIAL(char, uchar, CHAR_MIN, CHAR_MAX);
+SAREK_PARTIAL(uchar, uchar, 0, UCHAR_MAX);
+SAREK_PARTIAL(short, ushort, SHRT_MIN, SHRT_MAX);
+SAREK_PARTIAL(ushort, ushort, 0, USHRT_MAX);
+SAREK_PARTIAL(int, uint, INT_MIN, INT_MAX);
+SAREK_PARTIAL(uint, uint, 0, UINT_MAX);
+SAREK_PARTIAL(long, ulong, LONG_MIN, LONG_MAX);
+SAREK_PARTIAL(ulong, ulong, 0, ULONG_MAX);
+SAREK_PARTIAL(float, uint, -INFINITY, INFINITY);
+#ifdef cl_khr_fp16
+SAREK_PARTIAL(half, ushort, -INFINITY, INFINITY);
+#endif
+#ifdef cl_khr_fp64
+SAREK_PARTIAL(double, ulong, -INFINITY, INFINITY);
+#endif

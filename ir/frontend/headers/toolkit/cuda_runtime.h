@@ -86,6 +86,17 @@ inline cudaError_t cudaLaunchCooperativeKernel(_T* __kernel, dim3 __grid, dim3 _
   return ::cudaLaunchCooperativeKernel((const void*)__kernel, __grid, __block, __arguments,
                                        __shared, __stream);
 }
+#if __cplusplus >= 201103L
+template <typename... _Parameters, typename... _Arguments>
+inline cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* __how,
+                                      void (*__kernel)(_Parameters...),
+                                      _Arguments&&... __arguments) {
+  return [&](_Parameters... __converted) {
+    void* __places[] = {(void*)&__converted..., nullptr};
+    return cudaLaunchKernelExC(__how, (const void*)__kernel, __places);
+  }(static_cast<_Arguments&&>(__arguments)...);
+}
+#endif
 template <typename _T>
 inline cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* __attributes, _T* __kernel) {
   return ::cudaFuncGetAttributes(__attributes, (const void*)__kernel);
@@ -107,6 +118,41 @@ inline cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* __blocks, 
                                                                  int __threads, size_t __shared) {
   return ::cudaOccupancyMaxActiveBlocksPerMultiprocessor(__blocks, (const void*)__kernel, __threads,
                                                          __shared);
+}
+
+inline cudaError_t cudaBindTexture(size_t* __offset, const textureReference& __texture,
+                                   const void* __start, const cudaChannelFormatDesc& __format,
+                                   size_t __bytes = UINT_MAX) {
+  return cudaBindTexture(__offset, &__texture, __start, &__format, __bytes);
+}
+inline cudaError_t cudaBindTexture(size_t* __offset, const textureReference& __texture,
+                                   const void* __start, size_t __bytes = UINT_MAX) {
+  return cudaBindTexture(__offset, &__texture, __start, &__texture.channelDesc, __bytes);
+}
+inline cudaError_t cudaBindTexture2D(size_t* __offset, const textureReference& __texture,
+                                     const void* __start, const cudaChannelFormatDesc& __format,
+                                     size_t __width, size_t __height, size_t __pitch) {
+  return cudaBindTexture2D(__offset, &__texture, __start, &__format, __width, __height, __pitch);
+}
+inline cudaError_t cudaBindTexture2D(size_t* __offset, const textureReference& __texture,
+                                     const void* __start, size_t __width, size_t __height,
+                                     size_t __pitch) {
+  return cudaBindTexture2D(__offset, &__texture, __start, &__texture.channelDesc, __width, __height,
+                           __pitch);
+}
+// An array has its own format.
+inline cudaError_t cudaBindTextureToArray(
+    const textureReference& __texture, cudaArray_const_t __array,
+    const cudaChannelFormatDesc& __format = cudaChannelFormatDesc()) {
+  return cudaBindTextureToArray(&__texture, __array, &__format);
+}
+inline cudaError_t cudaBindSurfaceToArray(
+    const surfaceReference& __surface, cudaArray_const_t __array,
+    const cudaChannelFormatDesc& __format = cudaChannelFormatDesc()) {
+  return cudaBindSurfaceToArray(&__surface, __array, &__format);
+}
+inline cudaError_t cudaUnbindTexture(const textureReference& __texture) {
+  return cudaUnbindTexture(&__texture);
 }
 
 inline cudaError_t cudaEventCreate(cudaEvent_t* __event, unsigned __flags) {

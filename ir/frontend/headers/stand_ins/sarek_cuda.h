@@ -1,20 +1,14 @@
 // The prelude of a source that is loaded at run time, where there may be no standard library.
 #pragma clang system_header
 
-#define __CUDACC__ 1
 #define __managed__ __device__
-#define __CUDA_ARCH_LIST__ __CUDA_ARCH__
-#define __NVCC__ 1
 #define __linux__ 1
 #define __unix__ 1
-#define __CUDACC_VER_MAJOR__ 12
-#define __CUDACC_VER_MINOR__ 0
-#define CUDA_VERSION 12000
-#define CUDART_VERSION 12000
 
 #include <host_defines.h>
 #include <math_constants.h>
 #include <sarek_constants.h>
+#include <sarek_sequences.h>
 
 #define SAREK_TYPE(name, type) \
   typedef type name;           \
@@ -57,22 +51,11 @@ typedef unsigned short ushort;
 typedef unsigned uint;
 typedef unsigned long ulong;
 
-struct cudaExtent {
-  size_t width, height, depth;
-};
-struct cudaPos {
-  size_t x, y, z;
-};
-struct cudaPitchedPtr {
-  void* ptr;
-  size_t pitch, xsize, ysize;
-};
 typedef long ssize_t, off_t, clock_t, time_t;
 typedef struct _IO_FILE FILE;
-typedef struct CUstream_st* cudaStream_t;
-typedef struct CUevent_st* cudaEvent_t;
-typedef enum cudaError { cudaSuccess } cudaError_t;
-typedef unsigned long long cudaTextureObject_t, cudaSurfaceObject_t;
+
+#include <cuda_runtime.h>
+
 SAREK_INLINE void* operator new(size_t, void* place) noexcept { return place; }
 
 namespace std {

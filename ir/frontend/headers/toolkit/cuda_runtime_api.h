@@ -2,6 +2,7 @@
 // program is built. docs/cuda.md says where they differ from NVIDIA's.
 #pragma once
 #include <driver_types.h>
+#include <texture_types.h>
 
 #define __CUDA_RUNTIME_API_H__
 #define CUDART_VERSION 12000
@@ -134,6 +135,8 @@ cudaError_t cudaEventElapsedTime(float*, cudaEvent_t, cudaEvent_t);
 
 // Kernels.
 cudaError_t cudaLaunchKernel(const void*, dim3, dim3, void**, size_t, cudaStream_t);
+// It refuses clusters of more than one block.
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t*, const void*, void**);
 cudaError_t cudaLaunchCooperativeKernel(const void*, dim3, dim3, void**, size_t, cudaStream_t);
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes*, const void*);
 cudaError_t cudaFuncSetAttribute(const void*, enum cudaFuncAttribute, int);
@@ -179,6 +182,56 @@ cudaError_t cudaGraphExecUpdate(cudaGraphExec_t, cudaGraph_t, cudaGraphExecUpdat
 cudaError_t cudaGraphUpload(cudaGraphExec_t, cudaStream_t);
 cudaError_t cudaGraphLaunch(cudaGraphExec_t, cudaStream_t);
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t);
+
+// Arrays. The places and widths of the copies in two dimensions count bytes.
+struct cudaChannelFormatDesc cudaCreateChannelDesc(int, int, int, int, enum cudaChannelFormatKind);
+cudaError_t cudaMallocArray(cudaArray_t*, const struct cudaChannelFormatDesc*, size_t,
+                            size_t SAREK_DEFAULT(0), unsigned SAREK_DEFAULT(0));
+cudaError_t cudaMalloc3DArray(cudaArray_t*, const struct cudaChannelFormatDesc*, struct cudaExtent,
+                              unsigned SAREK_DEFAULT(0));
+cudaError_t cudaFreeArray(cudaArray_t);
+cudaError_t cudaArrayGetInfo(struct cudaChannelFormatDesc*, struct cudaExtent*, unsigned*,
+                             cudaArray_t);
+cudaError_t cudaGetChannelDesc(struct cudaChannelFormatDesc*, cudaArray_const_t);
+cudaError_t cudaMemcpyToArray(cudaArray_t, size_t, size_t, const void*, size_t,
+                              enum cudaMemcpyKind);
+cudaError_t cudaMemcpyToArrayAsync(cudaArray_t, size_t, size_t, const void*, size_t,
+                                   enum cudaMemcpyKind, cudaStream_t SAREK_DEFAULT(0));
+cudaError_t cudaMemcpyFromArray(void*, cudaArray_const_t, size_t, size_t, size_t,
+                                enum cudaMemcpyKind);
+cudaError_t cudaMemcpyFromArrayAsync(void*, cudaArray_const_t, size_t, size_t, size_t,
+                                     enum cudaMemcpyKind, cudaStream_t SAREK_DEFAULT(0));
+cudaError_t cudaMemcpy2DToArray(cudaArray_t, size_t, size_t, const void*, size_t, size_t, size_t,
+                                enum cudaMemcpyKind);
+cudaError_t cudaMemcpy2DToArrayAsync(cudaArray_t, size_t, size_t, const void*, size_t, size_t,
+                                     size_t, enum cudaMemcpyKind, cudaStream_t SAREK_DEFAULT(0));
+cudaError_t cudaMemcpy2DFromArray(void*, size_t, cudaArray_const_t, size_t, size_t, size_t, size_t,
+                                  enum cudaMemcpyKind);
+cudaError_t cudaMemcpy2DFromArrayAsync(void*, size_t, cudaArray_const_t, size_t, size_t, size_t,
+                                       size_t, enum cudaMemcpyKind, cudaStream_t SAREK_DEFAULT(0));
+cudaError_t cudaMemcpy2DArrayToArray(cudaArray_t, size_t, size_t, cudaArray_const_t, size_t, size_t,
+                                     size_t, size_t,
+                                     enum cudaMemcpyKind SAREK_DEFAULT(cudaMemcpyDeviceToDevice));
+
+// Textures and surfaces.
+cudaError_t cudaCreateTextureObject(cudaTextureObject_t*, const struct cudaResourceDesc*,
+                                    const struct cudaTextureDesc*,
+                                    const struct cudaResourceViewDesc*);
+cudaError_t cudaDestroyTextureObject(cudaTextureObject_t);
+cudaError_t cudaGetTextureObjectResourceDesc(struct cudaResourceDesc*, cudaTextureObject_t);
+cudaError_t cudaGetTextureObjectTextureDesc(struct cudaTextureDesc*, cudaTextureObject_t);
+cudaError_t cudaCreateSurfaceObject(cudaSurfaceObject_t*, const struct cudaResourceDesc*);
+cudaError_t cudaDestroySurfaceObject(cudaSurfaceObject_t);
+cudaError_t cudaGetSurfaceObjectResourceDesc(struct cudaResourceDesc*, cudaSurfaceObject_t);
+cudaError_t cudaBindTexture(size_t*, const struct textureReference*, const void*,
+                            const struct cudaChannelFormatDesc*, size_t SAREK_DEFAULT(UINT_MAX));
+cudaError_t cudaBindTexture2D(size_t*, const struct textureReference*, const void*,
+                              const struct cudaChannelFormatDesc*, size_t, size_t, size_t);
+cudaError_t cudaBindTextureToArray(const struct textureReference*, cudaArray_const_t,
+                                   const struct cudaChannelFormatDesc*);
+cudaError_t cudaUnbindTexture(const struct textureReference*);
+cudaError_t cudaBindSurfaceToArray(const struct surfaceReference*, cudaArray_const_t,
+                                   const struct cudaChannelFormatDesc*);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -13,6 +13,7 @@
 #include <cuda_runtime.h>
 // The device's overloads must precede the library's constexpr ones, which would else serve both.
 #include <sarek_device.h>
+#include <sarek_sequences.h>
 extern "C" __device__ void __assert_fail(const char*, const char*, unsigned, const char*) noexcept;
 #include <sarek_show_macros.h>
 

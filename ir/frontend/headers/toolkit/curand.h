@@ -28,6 +28,8 @@ typedef enum curandRngType {
   CURAND_RNG_PSEUDO_PHILOX4_32_10 = 161
 } curandRngType_t;
 typedef struct curandGenerator_st* curandGenerator_t;
+typedef unsigned curandDirectionVectors32_t[32];
+typedef unsigned long long curandDirectionVectors64_t[64];
 
 #ifdef __cplusplus
 extern "C" {

@@ -1,0 +1,143 @@
+// A goto leaves a block that ends at its label. One that leads back needs a loop, which holds no
+// more than it must: threads may go round it unequally often, and then meet at a barrier.
+#include "ir/frontend/lowering.h"
+
+namespace sarek::ir::frontend {
+namespace {
+
+// Those in front of a statement.
+std::vector<const clang::LabelDecl*> labels_of(const clang::Stmt* stmt) {
+  std::vector<const clang::LabelDecl*> labels;
+  while (const auto* labelled = llvm::dyn_cast<clang::LabelStmt>(stmt)) {
+    labels.push_back(labelled->getDecl());
+    stmt = labelled->getSubStmt();
+  }
+  return labels;
+}
+
+void for_each_goto(const clang::Stmt* stmt,
+                   absl::FunctionRef<void(const clang::LabelDecl*)> visit) {
+  if (stmt == nullptr) return;
+  if (const auto* jump = llvm::dyn_cast<clang::GotoStmt>(stmt)) visit(jump->getLabel());
+  for (const clang::Stmt* inner : stmt->children()) for_each_goto(inner, visit);
+}
+
+// For each statement, the last that leads back to it, plus one. Otherwise 0.
+std::vector<size_t> ends_of_loops(llvm::ArrayRef<const clang::Stmt*> parts) {
+  std::vector<size_t> ends(parts.size());
+  absl::flat_hash_map<const clang::LabelDecl*, size_t> passed;
+  for (size_t at = 0; at < parts.size(); ++at) {
+    for (const clang::LabelDecl* label : labels_of(parts[at])) passed[label] = at;
+    for_each_goto(parts[at], [&](const clang::LabelDecl* label) {
+      if (const auto found = passed.find(label); found != passed.end())
+        ends[found->second] = at + 1;
+    });
+  }
+  return ends;
+}
+
+}  // namespace
+
+void Lowering::jump(const Jump& target) {
+  destroy_down_to(target.cleanups);
+  if (target.entry) out_.assign(target.entry, word(target.number));
+  out_.emit(Exit{target.label});
+}
+
+void Lowering::go_to(const clang::GotoStmt& stmt) {
+  const auto found = labels_.find(stmt.getLabel());
+  if (found == labels_.end()) refuse("a goto into a statement that it is not in");
+  jump(Jump(found->second));
+}
+
+void Lowering::sequence(Statements parts) {
+  if (std::ranges::any_of(
+          parts, [](const clang::Stmt* part) { return llvm::isa<clang::LabelStmt>(part); }))
+    return labelled_sequence(parts);
+  // The code after a jump may be the recursion that the jump ends.
+  for (size_t at = 0; at < parts.size() && (at == 0 || !out_.has_left()); ++at)
+    statement(parts[at]);
+}
+
+void Lowering::labelled_sequence(Statements parts) {
+  struct Stretch {
+    Statements parts;
+    Label before;  // Of the block that ends where it starts.
+    Expr entry;    // If it is a loop: the statement at which it is entered.
+  };
+  const std::vector<size_t> ends = ends_of_loops(parts);
+  std::vector<Stretch> stretches;
+  for (size_t first = 0, end = 0; first < parts.size(); first = end) {
+    const bool loops = ends[first] != 0;
+    end = first + 1;
+    for (size_t at = first; loops && at < end; ++at) end = std::max(end, ends[at]);
+    stretches.push_back({parts.slice(first, end - first), out_.new_label(),
+                         loops ? out_.mutable_copy(word(0)) : nullptr});
+  }
+  // No goto passes the declaration of an object that needs destruction, so a jump ahead finds what
+  // is pending now.
+  const auto aim_ahead = [&](size_t from) {
+    for (const Stretch& stretch : llvm::drop_begin(stretches, from)) {
+      for (uint32_t at = 0; at < stretch.parts.size(); ++at) {
+        for (const clang::LabelDecl* label : labels_of(stretch.parts[at]))
+          labels_[label] = {stretch.before, cleanups_.size(), stretch.entry, at};
+      }
+    }
+  };
+  aim_ahead(0);
+  Body done;
+  for (size_t index = 0; index < stretches.size(); ++index) {
+    const Stretch& stretch = stretches[index];
+    if (llvm::isa<clang::LabelStmt>(stretch.parts.front())) {
+      Block before{stretch.before, std::exchange(done, {})};
+      done.push_back({std::move(before), out_.location});
+    }
+    const size_t pending = cleanups_.size();
+    append(done, out_.collect([&] {
+      stretch.entry ? loop_of_gotos(stretch.parts, stretch.entry)
+                    : statement(stretch.parts.front());
+    }));
+    if (cleanups_.size() != pending) aim_ahead(index + 1);
+  }
+  out_.emit_all(std::move(done));
+  for (const clang::Stmt* part : parts) {
+    for (const clang::LabelDecl* label : labels_of(part)) labels_.erase(label);
+  }
+}
+
+void Lowering::loop_of_gotos(Statements parts, const Expr& entry) {
+  const Label again = out_.new_label();
+  const Label end = out_.new_label();
+  std::vector<Label> before(parts.size());
+  Body done;
+  for (uint32_t at = 1; at < parts.size(); ++at) {
+    before[at] = out_.new_label();
+    for (const clang::LabelDecl* label : labels_of(parts[at]))
+      labels_[label] = {before[at], cleanups_.size()};
+    if (llvm::isa<clang::LabelStmt>(parts[at]))
+      done.push_back(
+          {If{binary(Op::kEq, entry, word(at)), {Stmt{Exit{before[at]}, out_.location}}, {}},
+           out_.location});
+  }
+  for (uint32_t at = 0; at < parts.size(); ++at) {
+    if (at != 0 && llvm::isa<clang::LabelStmt>(parts[at])) {
+      Block block{before[at], std::exchange(done, {})};
+      done.push_back({std::move(block), out_.location});
+    }
+    const size_t pending = cleanups_.size();
+    for (const clang::LabelDecl* label : labels_of(parts[at]))
+      labels_[label] = {again, pending, entry, at};
+    append(done, out_.collect([&] { statement(parts[at]); }));
+    if (cleanups_.size() != pending && at + 1 < parts.size() &&
+        std::ranges::any_of(parts.drop_front(at + 1), [](const clang::Stmt* part) {
+          return llvm::isa<clang::LabelStmt>(part);
+        }))
+      refuse("an object with a destructor between two labels of one loop of gotos");
+  }
+  done.push_back({Exit{end}, out_.location});
+  out_.emit(Block{end,
+                  {Stmt{While{boolean(true), {Stmt{Block{again, std::move(done)}, out_.location}}},
+                        out_.location}}});
+}
+
+}  // namespace sarek::ir::frontend

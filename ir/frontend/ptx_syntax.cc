@@ -1,0 +1,99 @@
+#include "ir/frontend/ptx_syntax.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+
+namespace sarek::ir::frontend {
+namespace {
+
+std::string without_comments(absl::string_view text) {
+  std::string kept;
+  while (!text.empty()) {
+    const char* end = absl::StartsWith(text, "//")   ? "\n"
+                      : absl::StartsWith(text, "/*") ? "*/"
+                                                     : nullptr;
+    kept += end != nullptr ? ' ' : text.front();
+    text.remove_prefix(
+        end == nullptr
+            ? 1
+            : std::min(text.size(), std::min(text.find(end, 2), text.size()) + std::strlen(end)));
+  }
+  return kept;
+}
+
+std::vector<PtxOperand> operands_in(absl::string_view text) {
+  std::vector<PtxOperand> operands;
+  std::string word;
+  bool is_open = false;
+  PtxOperand next;
+  const auto end_word = [&] {
+    if (!word.empty()) next.words.push_back(std::exchange(word, {}));
+  };
+  for (const char letter : text) {
+    if (letter == '{' || letter == '[' || letter == '}' || letter == ']') {
+      is_open = letter == '{' || letter == '[';
+      next.is_address |= letter == '[';
+    } else if (letter == ',' || letter == '|' ||
+               (next.is_address && (letter == '+' || letter == '-'))) {
+      end_word();
+      if (letter == '-') word = "-";
+      if (letter == ',' && !is_open) operands.push_back(std::exchange(next, {}));
+    } else if (!absl::ascii_isspace(letter)) {
+      word += letter;
+    }
+  }
+  end_word();
+  if (!next.words.empty()) operands.push_back(std::move(next));
+  return operands;
+}
+
+}  // namespace
+
+bool PtxStatement::has(absl::string_view qualifier) const {
+  return std::ranges::count(qualifiers, qualifier) != 0;
+}
+
+std::string PtxStatement::opcode() const {
+  return qualifiers.empty() ? name : name + "." + absl::StrJoin(qualifiers, ".");
+}
+
+std::optional<std::vector<PtxStatement>> parse_ptx(absl::string_view text) {
+  const std::string code = without_comments(text);
+  std::vector<PtxStatement> all;
+  for (absl::string_view rest : absl::StrSplit(code, ';')) {
+    const auto take_word = [&] {
+      const absl::string_view word = rest.substr(0, rest.find_first_of(" \t\r\n{[%"));
+      rest = absl::StripLeadingAsciiWhitespace(rest.substr(word.size()));
+      return word;
+    };
+    for (rest = absl::StripAsciiWhitespace(rest);
+         absl::StartsWith(rest, "{") || absl::StartsWith(rest, "}");
+         rest = absl::StripLeadingAsciiWhitespace(rest.substr(1)))
+      all.emplace_back().name = rest.front();
+    if (rest.empty()) continue;
+    PtxStatement& statement = all.emplace_back();
+    if (absl::ConsumePrefix(&rest, "@")) {
+      statement.guard = std::string(rest.substr(0, rest.find_first_of(" \t\r\n")));
+      rest = absl::StripLeadingAsciiWhitespace(rest.substr(statement.guard.size()));
+    }
+    std::string opcode(take_word());
+    while (absl::StartsWith(rest, ".")) opcode += std::string(take_word());
+    if (opcode.empty() || opcode.ends_with(':')) return std::nullopt;
+    const size_t dot = opcode.find('.', 1);
+    statement.name = opcode.substr(0, dot);
+    if (dot != std::string::npos)
+      statement.qualifiers = absl::StrSplit(opcode.substr(dot + 1), '.');
+    statement.operands = operands_in(rest);
+    if (std::ranges::any_of(statement.operands,
+                            [](const PtxOperand& one) { return one.words.empty(); }))
+      return std::nullopt;
+  }
+  return all;
+}
+
+}  // namespace sarek::ir::frontend

@@ -1,0 +1,166 @@
+// Jumps, destructors, calls through pointers, recursion and wide integers, against the host's
+// compiler.
+#include "tests/support/same_as_host.h"
+
+namespace sarek::test {
+namespace {
+
+// NOLINTBEGIN: the constructs are the point.
+// clang-format off
+SAREK_SAME_AS_HOST(JumpsForwardAndBack,
+  DEVICE long f(int x) {
+    long sum = 0;
+    int tries = 0;
+    if (x % 5 == 0) goto middle;
+  again:
+    for (int i = 0; i < 6; ++i) {
+      for (int j = 0; j < 6; ++j) {
+        sum += i * j + x;
+        if ((sum & 15) == 3) goto next;
+        if ((sum & 63) == 20) goto done;
+        switch (sum & 31) { case 7: goto middle; case 9: continue; case 11: break; default: ++sum; }
+      }
+      sum ^= 5;
+    next:;
+    }
+  middle:
+    sum *= 3;
+    if (++tries < 3) goto again;
+    sum -= 1000;
+  done:
+    return sum * 4 + tries;
+  })
+
+SAREK_SAME_AS_HOST(DestructorsRunInOrderOnEveryWayOut,
+  struct Note {
+    unsigned long* log; int digit;
+    DEVICE Note(unsigned long* to, int mark) : log(to), digit(mark) {}
+    DEVICE ~Note() { *log = *log * 11 + digit; }
+    DEVICE int get() const { return digit; }
+  };
+  struct Two : Note {
+    Note inner[2];
+    DEVICE Two(unsigned long* to) : Note(to, 1), inner{{to, 2}, {to, 3}} {}
+    DEVICE ~Two() { *log += 7; }
+  };
+  DEVICE Note make(unsigned long* log) { return Note(log, 9); }
+  DEVICE int work(unsigned long* log, int x) {
+    Two two(log);
+    const Note& kept = make(log);
+    for (int i = 0; i < 4; ++i) {
+      Note each(log, 4 + i);
+      if ((x + i) % 3 == 0) continue;
+      if ((x + i) % 7 == 0) break;
+      if ((x + i) % 11 == 0) return static_cast<int>(*log % 100);
+      if ((x + i) % 13 == 0) goto out;
+      const int got = x > 0 ? Note(log, 8).get() : 0;
+      *log += got;
+    }
+    *log += kept.get();
+  out:
+    return 1;
+  }
+  DEVICE long f(int x) { unsigned long log = 0; const int result = work(&log, x); return log + result; })
+
+SAREK_SAME_AS_HOST(PointersToFunctions,
+  DEVICE int plus(int a, int b) { return a + b; }
+  DEVICE int times(int a, int b) { return a * b; }
+  DEVICE int least(int a, int b) { return a < b ? a : b; }
+  typedef int (*Operation)(int, int);
+  struct Step { Operation operation; int with; };
+  DEVICE Operation pick(int x) { return x % 3 == 0 ? plus : x % 3 == 1 ? times : nullptr; }
+  DEVICE long f(int x) {
+    const Step steps[] = {{plus, 3}, {times, -2}, {least, 10}};
+    int value = x;
+    for (int i = 0; i < 4; ++i) value = steps[(x + 51 + i) % 3].operation(value, steps[i % 3].with);
+    const Operation chosen = pick(x);
+    return chosen ? (*chosen)(value, 7) + (chosen == times) : value;
+  })
+
+SAREK_SAME_AS_HOST(BoundedRecursion,
+  DEVICE long power(long x, int n) { return n == 0 ? 1 : n % 2 ? x * power(x, n - 1) : power(x * x, n / 2); }
+  DEVICE long halves(const int* v, int from, int to) {
+    if (to - from == 1) return v[from];
+    const int middle = (from + to) / 2;
+    return 3 * halves(v, from, middle) - halves(v, middle, to);
+  }
+  DEVICE long f(int x) { const int v[] = {x, 1, x * x, -x, 5}; return power(x, 7) + halves(v, 0, 5); })
+
+SAREK_SAME_AS_HOST(IntegersOf128Bits,
+  typedef __uint128_t Wide;
+  DEVICE unsigned long mix(Wide v) { return static_cast<unsigned long>(v >> 64) * 31 + static_cast<unsigned long>(v); }
+  DEVICE long f(int x) {
+    const unsigned long a = 0x9e3779b97f4a7c15UL * static_cast<unsigned long>(x + 77);
+    Wide product = static_cast<Wide>(a) * (a ^ 0xfedcba9876543210UL);
+    const __int128_t negative = -static_cast<__int128_t>(product >> 3) + x;
+    unsigned long all = mix(product % (a | 1)) + mix(product / ((static_cast<Wide>(x + 51) << 70) + 3));
+    all = all * 7 + mix(product << (x + 50) % 128) + mix(negative >> (x + 50) % 128);
+    all = all * 7 + mix(negative / (x | 1)) + mix(negative % 1000003) + (negative < x) + 2 * (product > a);
+    product -= ~product & a;
+    ++product;
+    return all * 7 + mix(product * product);
+  })
+// clang-format on
+// NOLINTEND
+
+TEST_F(Kernels, PrintsChosenStringsAndWidths) {
+  const Kernel kernel = cuda(R"(
+    __device__ void say(const char* what, int width, int x) { printf("%s|%*d|%.*f\n", what, width, x, 2, .125f); }
+    __global__ void k(int x) {
+      const char* names[] = {"zero", "one"};
+      char made[] = {'a', char('a' + x), 0};
+      say(names[x], -4, x);
+      say(made, 3, x);
+    })");
+  ::testing::internal::CaptureStdout();
+  queue.launch(kernel, {1, 1}, 1);
+  queue.finish();
+  EXPECT_EQ(::testing::internal::GetCapturedStdout(), "one|1   |0.12\nab|  1|0.12\n");
+}
+
+TEST_F(Kernels, AWaitForTheClockEnds) {
+  const Buffer<long> waited = device.alloc<long>(2);
+  queue.launch(cuda(R"(__global__ void k(long* waited) {
+      const long long start = clock64();
+      while (clock64() - start < 1000) {}
+      waited[threadIdx.x] = clock64() - start;
+    })"),
+               {1, 2}, waited);
+  EXPECT_THAT(queue.read(waited), Each(::testing::Ge(1000)));
+}
+
+TEST_F(Kernels, TheWholeGridMeetsAtItsBarrier) {
+  const Kernel kernel = cuda(R"(#include <cooperative_groups.h>
+    __global__ void k(int* x, int rounds) {
+      __shared__ int first;
+      const auto grid = cooperative_groups::this_grid();
+      const int own = grid.thread_rank();
+      int seen[2] = {};
+      if (threadIdx.x == 0) first = x[own];
+      for (int round = 0; round < rounds; ++round) {
+        const int other = x[(own + 37) % grid.size()];
+        seen[round % 2] += other;
+        grid.sync();
+        x[own] = 3 * other + round;
+        grid.sync();
+      }
+      x[own] += first + seen[0] - seen[1];
+    })");
+  std::vector<int> expected = random_values(96, 0, 99);
+  const std::vector<int> start = expected;
+  const Buffer<int> x = device.upload(start);
+  queue.launch(kernel, {3, 32}, x, 3);
+  std::vector<int> seen(96);
+  for (int round = 0; round < 3; ++round) {
+    std::ranges::rotate(expected, expected.begin() + 37);
+    for (size_t i = 0; i < 96; ++i) {
+      seen[i] += round % 2 == 0 ? expected[i] : -expected[i];
+      expected[i] = 3 * expected[i] + round;
+    }
+  }
+  for (size_t i = 0; i < 96; ++i) expected[i] += start[i / 32 * 32] + seen[i];
+  EXPECT_EQ(queue.read(x), expected);
+}
+
+}  // namespace
+}  // namespace sarek::test
