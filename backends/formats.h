@@ -13,7 +13,7 @@ std::vector<std::string> format_names();
 
 // It is the code for a device that lacks nothing, and for a usual launch: all LaunchFacts hold, as
 // far as `apart_views` says, and a group has at most 256 threads.
-absl::StatusOr<std::string> show(std::span<const ir::Kernel* const> kernels,
+absl::StatusOr<std::string> show(std::span<const ir::Kernel* const> given,
                                  const std::string& format, const std::string& architecture,
                                  bool may_contract, ParameterSet apart_views = ParameterSet::all());
 

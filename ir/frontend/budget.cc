@@ -23,10 +23,10 @@ constexpr size_t kMaxTokens = 8'000'000;
 constexpr size_t kMaxTokensInStatement = 100'000;
 constexpr size_t kMaxErrors = 5'000;
 constexpr size_t kMaxExpansions = 1'000'000;
-constexpr size_t kMaxInstantiations = 100'000;
-constexpr size_t kMaxSubstitutions = 2'000'000;
+constexpr size_t kMaxInstantiations = 300'000;
+constexpr size_t kMaxSubstitutions = 6'000'000;
 // A pack that doubles needs few instantiations to fill any memory.
-constexpr size_t kMaxTreeBytes = size_t{512} << 20;
+constexpr size_t kMaxTreeBytes = size_t{1} << 30;
 // Clang bounds the steps of each constant's evaluation, but does not tell their sum.
 constexpr std::chrono::seconds kMaxTime{30};
 constexpr const char* kOverdue =
@@ -134,11 +134,11 @@ void Budget::charge_template(const clang::Sema& sema, bool is_instantiation) {
   ++(is_instantiation ? instantiations_ : substitutions_);
   const char* limit = nullptr;
   if (instantiations_ > kMaxInstantiations) {
-    limit = "the source has over 100,000 instantiations of templates";
+    limit = "the source has over 300,000 instantiations of templates";
   } else if (substitutions_ > kMaxSubstitutions) {
-    limit = "the source has over 2,000,000 substitutions of template arguments";
+    limit = "the source has over 6,000,000 substitutions of template arguments";
   } else if (sema.getASTContext().getAllocator().getBytesAllocated() > kMaxTreeBytes) {
-    limit = "the source and the instantiations of its templates take over 512 MiB";
+    limit = "the source and the instantiations of its templates take over 1 GiB";
   } else if (is_overdue()) {
     limit = kOverdue;
   }

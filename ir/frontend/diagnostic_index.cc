@@ -15,6 +15,7 @@
 #include "clang/Frontend/TextDiagnostic.h"
 #include "clang/Lex/Preprocessor.h"
 #include "clang/Sema/Sema.h"
+#include "ir/frontend/assembly_escapes.h"
 
 namespace sarek::ir::frontend {
 namespace {
@@ -43,14 +44,16 @@ void DiagnosticIndex::watch(clang::CompilerInstance& compiler) {
   // all.
   compiler.getLangOpts().GPUAllowDeviceInit = true;
   preprocessor.setPreprocessToken(true);
-  preprocessor.setTokenWatcher([this, &compiler, parsed = 0U](const clang::Token& token) mutable {
+  preprocessor.setTokenWatcher([this, &compiler, parsed = 0U,
+                                escapes = AssemblyEscapes()](const clang::Token& token) mutable {
     if (compiler.hasSema()) budget.watch(compiler.getSema());
     const bool reaches_parser =
         std::exchange(parsed, preprocessor_->getTokenCount()) != preprocessor_->getTokenCount();
     if (on_token) on_token(reaches_parser);
     // It is the very token that the caller gets.
-    budget.charge(const_cast<clang::Token&>(token), reaches_parser, problems_.size(),
-                  *preprocessor_);
+    auto& given = const_cast<clang::Token&>(token);
+    budget.charge(given, reaches_parser, problems_.size(), *preprocessor_);
+    if (reaches_parser && compiler.getLangOpts().CUDA) escapes.mend(given, *preprocessor_);
     if (!reaches_parser || token.isAnnotation() || token.is(tok::eof) ||
         preprocessor_->getSourceManager().isInSystemHeader(token.getLocation()))
       return;

@@ -45,6 +45,7 @@ class ImageAccess {
   Operands read(const Operands& coordinates, const Expr& sampler) {
     if (!coordinates[0]->type.is_float()) {
       std::vector<Spot> spots;
+      spots.reserve(sizes_.size());
       for (size_t axis = 0; axis < sizes_.size(); ++axis)
         spots.push_back(spot(coordinates[axis], axis, sampler, false));
       return components_of(channels_at(spots));
@@ -56,6 +57,7 @@ class ImageAccess {
     };
     const auto nearest = [&] {
       std::vector<Spot> spots;
+      spots.reserve(sizes_.size());
       for (size_t axis = 0; axis < sizes_.size(); ++axis)
         spots.push_back(spot(convert(kI32, unary(Op::kFloor, scaled[axis])), axis, sampler, true));
       take(channels_at(spots));
@@ -283,7 +285,7 @@ class ImageAccess {
   // What stands for 1 in a normalised channel.
   Expr unit_of(Type stored) const {
     return select(has(format_, texel_format::kSigned),
-                  single(static_cast<double>(stored.max() / 2)),
+                  single(static_cast<double>(stored.max() >> 1)),
                   single(static_cast<double>(stored.max())));
   }
 

@@ -15,9 +15,9 @@ namespace {
 constexpr int kMaxRecursion = 64;
 
 // Clang gives no body to the function that a lambda converts to.
-const clang::FunctionDecl& behind_invoker(const clang::FunctionDecl& function) {
-  const auto* invoker = dyn_cast<clang::CXXMethodDecl>(&function);
-  if (invoker == nullptr || !invoker->isLambdaStaticInvoker()) return function;
+const clang::FunctionDecl& behind_invoker(const clang::FunctionDecl* function) {
+  const auto* invoker = dyn_cast<clang::CXXMethodDecl>(function);
+  if (invoker == nullptr || !invoker->isLambdaStaticInvoker()) return *function;
   clang::CXXMethodDecl* own = invoker->getParent()->getLambdaCallOperator();
   if (!invoker->getParent()->isGenericLambda()) return *own;
   void* place = nullptr;
@@ -84,7 +84,7 @@ void Lowering::call(const clang::CallExpr& expr, const std::optional<Place>& res
   const Expr pointer = out_.hold(simplify(value(expr.getCallee())));
   if (const auto known = functions_.find(pointer->bits());
       pointer->is_constant() && known != functions_.end())
-    return call_function(behind_invoker(*known->second), expr, result, wants_address);
+    return call_function(behind_invoker(known->second), expr, result, wants_address);
   LoweringOptions::Targets& targets = *options_.pointer_targets;
   if (!targets) targets = find_pointer_targets(context_);
   const Label end = out_.new_label();
@@ -94,7 +94,7 @@ void Lowering::call(const clang::CallExpr& expr, const std::optional<Place>& res
                                                              type->getPointeeType()))
         continue;
       out_.branch(binary(Op::kEq, pointer, address_of(*target)), [&] {
-        call_function(behind_invoker(*target), expr, result, wants_address);
+        call_function(behind_invoker(target), expr, result, wants_address);
         out_.emit(Exit{end});
       });
     }
@@ -219,7 +219,7 @@ void Lowering::construct(const Place& place, const clang::CXXConstructExpr& expr
     return;
   }
   const clang::FunctionDecl* definition = definition_of(constructor);
-  const Expr self = out_.hold(address_of(place));
+  Expr self = out_.hold(address_of(place));
   invoke({definition, out_.new_label()}, {expr.getArgs(), expr.getNumArgs()}, [&] { return self; });
 }
 

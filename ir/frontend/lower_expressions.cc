@@ -107,6 +107,7 @@ Expr Lowering::condition(const clang::Expr* expr) {
 
 void Lowering::discard(const clang::Expr* expr) {
   expr = unwrap(expr);
+  if (isa<clang::CXXDeleteExpr>(expr)) refuse("delete");
   // A name, as in (void)unused, has nothing to compute.
   if (isa<clang::DeclRefExpr>(expr->IgnoreParenImpCasts())) return;
   if (has_components(expr->getType())) {

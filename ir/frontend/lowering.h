@@ -347,7 +347,7 @@ class Lowering {
   void call(const clang::CallExpr& expr, const std::optional<Place>& result,
             bool wants_address = false);
   const clang::FunctionDecl* definition_of(const clang::FunctionDecl& function) const;
-  void call_function(const clang::FunctionDecl& callee, const clang::CallExpr& expr,
+  void call_function(const clang::FunctionDecl& function, const clang::CallExpr& expr,
                      const std::optional<Place>& result, bool wants_address);
   Expr address_of(const clang::FunctionDecl& function) const;
   Expr scalar_call(const clang::CallExpr& expr, bool wants_address);

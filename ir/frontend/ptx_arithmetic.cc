@@ -35,7 +35,7 @@ Expr by_table(uint32_t table, std::span<const Expr> inputs) {
 
 // The top bit of a nibble asks for the sign of its byte.
 Expr permuted(const Expr& a, const Expr& b, const Expr& picks, Builder& out) {
-  const Expr bytes = out.hold(packed({PackedOp::kPermute, Packing::kBytes}, {a, b, picks}));
+  Expr bytes = out.hold(packed({PackedOp::kPermute, Packing::kBytes}, {a, b, picks}));
   if (picks->is_constant() && (picks->bits() & 0x8888) == 0) return bytes;
   const Expr signs = binary(
       Op::kMul, binary(Op::kAnd, binary(Op::kShr, bytes, word(7)), word(0x01010101)), word(0xff));
@@ -143,12 +143,12 @@ bool PtxTranslator::bit_operation() {
     return out_.hold(binary(Op::kAnd, in(index, kU32), word(0xff)));
   };
   const char* qualifiers = "";
-  if (const std::optional<Op> op = find(kBitwise, statement_->name)) {
+  const std::optional<Op> op = find(kBitwise, statement_->name);
+  if (type.is_bool() && !op && !is("not")) return false;
+  if (op) {
     give(binary(*op, in(1, type), in(2, type)));
   } else if (is("not")) {
     give(unary(Op::kNot, in(1, type)));
-  } else if (type.is_bool()) {
-    return false;
   } else if (is("shl") || is("shr")) {
     give(shifted(is("shl") ? Op::kShl : Op::kShr, in(1, type), in(2, kU32)));
   } else if (is("popc") || is("clz")) {

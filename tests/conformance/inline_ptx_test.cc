@@ -17,7 +17,7 @@ TEST_F(InlinePtx, ScalarInstructions) {
       const float four = __uint_as_float(in[2]), odd = __uint_as_float(in[3]);
       float f, g;
       asm("mov.u32 %0, %%laneid;" : "=r"(r[0]));
-      asm("mov.u32 %0, %%lanemask_lt;" : "=r"(r[1]));
+      asm("mov.u32 %0, %lanemask_lt;" : "=r"(r[1]));
       asm("lop3.b32 %0, %1, %2, %3, %4;" : "=r"(r[2]) : "r"(a), "r"(b), "n"(0xff), "n"((0xf0 & 0xcc) | 0xaa));
       asm("prmt.b32 %0, %1, %2, 0x7b40;" : "=r"(r[3]) : "r"(a), "r"(b));
       asm("bfe.s32 %0, %1, 8, 8;" : "=r"(r[4]) : "r"(a));

@@ -68,7 +68,7 @@ TEST(SourceLimits, BoundTheWholeOfInstantiationAndEvaluation) {
           R"(template <int N, long M> constexpr int kSum = kSum<N - 1, 2 * M> + kSum<N - 1, 2 * M + 1>;
                             template <long M> constexpr int kSum<0, M> = 1;
                             __global__ void k(int* p) { *p = kSum<30, 1>; })"),
-      HasSubstr("<source>:3: the source has over 100,000 instantiations"));
+      HasSubstr("<source>:3: the source has over 300,000 instantiations"));
   EXPECT_THAT(
       refusal_of(
           "#include <utility>\n__global__ void k() { std::make_index_sequence<1L << 40> all; }"),

@@ -154,7 +154,7 @@ TEST_F(Sources, ATemplateIsReportedByTheInstancesThatTheFileMakes) {
 TEST_F(Sources, TheMachinesLibraryIsReadOnlyIfItIsAllowed) {
   const char* source = R"(#include <bit>
     #include <optional>
-    __global__ void k(int* out) { *out = std::optional(*out + 4).value_or(1) + std::has_single_bit(8u); })";
+    __global__ void k(int* out) { *out = std::optional<int>(*out + 4).value_or(1) + std::has_single_bit(8u); })";
   EXPECT_EQ(result_of(cuda(source)["k"]), 5);
   EXPECT_EQ(statuses(device.load_source(source, Language::kCuda, {.build_options = "-nostdinc"})),
             "k opaque; ");
@@ -222,8 +222,7 @@ TEST_F(Sources, WhatCannotBeLoweredIsOpaqueAndFailsNoOtherKernel) {
   const std::pair<const char*, const char*> constructs[] = {
       {"if (*out) goto in; while (*out) { in: --*out; }", "goto"},
       {R"(asm volatile("wgmma.fence.sync.aligned;");)", "inline PTX with 'wgmma"},
-      {"*out = tex2DGrad<int>(*out, 1.f, 2.f, {}, {}) + __clusterDimIsSpecified();",
-       "Sarek's headers lack"},
+      {"*out = __clusterDimIsSpecified();", "Sarek's headers lack"},
       {"*out = *(int*)malloc(4);", "malloc"},
       {"*out = missing(1);", "the function 'missing' without its definition"},
       {"*out = again(*out);", "recursion"}};

@@ -220,7 +220,7 @@ TEST_F(Tiling, AScheduleKeepsEachDependenceForAnyNumberOfThreads) {
 // The tiles are run here, on numbers: each is the sum of three in the field before.
 TEST_F(LineBuffers, SeamsCarryRowsBetweenAnyNumberOfThreads) {
   constexpr int kRows = 4096;
-  constexpr int kWidth = 64;
+  constexpr int kColumns = 64;
   const auto kernel =
       std::make_shared<const jit::Kernel>(detail::Access::state(device)->engine, lower(R"(
       __global__ void k(const int* x, int* out) {
@@ -230,10 +230,10 @@ TEST_F(LineBuffers, SeamsCarryRowsBetweenAnyNumberOfThreads) {
                            const backends::TileSchedule::Tile& tile) {
     std::array<int*, 2> fields = {};
     std::memcpy(static_cast<void*>(fields.data()), launch.parameters.data(), sizeof fields);
-    for (uint64_t i = (tile.first + 1) * kWidth; i < (tile.last + 1) * kWidth; ++i)
-      fields[1][i] = fields[0][i - kWidth] + fields[0][i] + fields[0][i + kWidth];
+    for (uint64_t i = (tile.first + 1) * kColumns; i < (tile.last + 1) * kColumns; ++i)
+      fields[1][i] = fields[0][i - kColumns] + fields[0][i] + fields[0][i + kColumns];
   };
-  constexpr size_t kCount = size_t{kRows + 2} * kWidth;
+  constexpr size_t kCount = size_t{kRows + 2} * kColumns;
   std::vector<std::vector<int>> fields(4, std::vector<int>(kCount));
   fields[0] = random_values<int>(kCount, 0, 1000, 1);
   std::vector<std::array<int*, 2>> parameters;
@@ -242,8 +242,10 @@ TEST_F(LineBuffers, SeamsCarryRowsBetweenAnyNumberOfThreads) {
   for (size_t i = 0; i < 3; ++i) {
     parameters.push_back({fields[i].data(), fields[i + 1].data()});
     const jit::View output{std::make_shared<jit::Storage>(), input.bytes};
-    launches.push_back(
-        {kernel, {{kRows, 1, 1}, {kWidth, 1, 1}}, {0, 0}, {std::exchange(input, output), output}});
+    launches.push_back({kernel,
+                        {{kRows, 1, 1}, {kColumns, 1, 1}},
+                        {0, 0},
+                        {std::exchange(input, output), output}});
   }
   std::vector<backends::Dispatch> dispatches;
   for (const std::array<int*, 2>& own : parameters) {

@@ -14,10 +14,10 @@ struct Tiles {
 
   double value(Party party, size_t first, unsigned row, unsigned column) const {
     const unsigned word = column / per_register();
-    const Bits bits =
-        party[row % 8 * 4 + word % 4]->stack.offers[first + word / 4 * (rows / 8) + row / 8] >>
-            column % per_register() * type.bits &
-        low_bits(type.bits);
+    const Bits bits = party[row % 8 * 4 + word % 4]
+                              ->stack.offers[first + size_t{word / 4} * (rows / 8) + row / 8] >>
+                          column % per_register() * type.bits &
+                      low_bits(type.bits);
     return type.is_float() ? FloatMode{type}.read(bits)
                            : static_cast<double>(extend(bits, type.bits, type.is_signed()));
   }

@@ -42,6 +42,7 @@ cudaError_t cudaDeviceReset(void);
 cudaError_t cudaThreadExit(void);
 cudaError_t cudaSetDeviceFlags(unsigned);
 cudaError_t cudaGetDeviceFlags(unsigned*);
+cudaError_t cudaDeviceGetP2PAttribute(int*, enum cudaDeviceP2PAttr, int, int);
 cudaError_t cudaDeviceSetLimit(enum cudaLimit, size_t);
 cudaError_t cudaDeviceGetLimit(size_t*, enum cudaLimit);
 cudaError_t cudaDeviceSetCacheConfig(enum cudaFuncCache);
@@ -115,6 +116,10 @@ cudaError_t cudaStreamCreateWithPriority(cudaStream_t*, unsigned, int);
 cudaError_t cudaDeviceGetStreamPriorityRange(int*, int*);
 cudaError_t cudaStreamGetFlags(cudaStream_t, unsigned*);
 cudaError_t cudaStreamGetPriority(cudaStream_t, int*);
+// Priorities and windows of the cache are hints, which have no effect here.
+cudaError_t cudaStreamSetAttribute(cudaStream_t, enum cudaLaunchAttributeID,
+                                   const cudaLaunchAttributeValue*);
+cudaError_t cudaCtxResetPersistingL2Cache(void);
 cudaError_t cudaStreamDestroy(cudaStream_t);
 cudaError_t cudaStreamSynchronize(cudaStream_t);
 // Sarek's own: it waits only if the host could tell, other than by a clock.

@@ -162,6 +162,11 @@ cudaError_t cudaDeviceCanAccessPeer(int* can, int ordinal, int peer) {
   });
 }
 
+// Without access, a pair has none of the others either.
+cudaError_t cudaDeviceGetP2PAttribute(int* value, cudaDeviceP2PAttr /*which*/, int from, int to) {
+  return cudaDeviceCanAccessPeer(value, from, to);
+}
+
 cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned /*flags*/) {
   return serve([&] {
     fail(cudaErrorPeerAccessUnsupported, "kernels cannot reach the memory of device ",

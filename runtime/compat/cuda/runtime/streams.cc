@@ -127,6 +127,20 @@ cudaError_t cudaStreamGetPriority(cudaStream_t stream, int* priority) {
   });
 }
 
+cudaError_t cudaStreamSetAttribute(cudaStream_t stream, cudaLaunchAttributeID which,
+                                   const cudaLaunchAttributeValue* value) {
+  return serve([&] {
+    Context::find_stream(stream);
+    given(value);
+    if (which != cudaStreamAttributeAccessPolicyWindow && which != cudaStreamAttributePriority)
+      fail(cudaErrorInvalidValue, "a stream has no attribute ", static_cast<int>(which));
+  });
+}
+
+cudaError_t cudaCtxResetPersistingL2Cache() {
+  return serve([] { Context::current(); });
+}
+
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   return serve([&] { Context::destroy_stream(stream); });
 }

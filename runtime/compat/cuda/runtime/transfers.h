@@ -7,7 +7,7 @@
 namespace sarek::cuda {
 
 // For a stream of `context`.
-Operation make_copy(Context& context, const cudaMemcpy3DParms& copy);
+Operation make_copy(Context& context, const cudaMemcpy3DParms& asked);
 Operation make_set(Context& context, const cudaMemsetParams& set);
 
 cudaMemcpy3DParms copy_of_rows(void* to, size_t to_pitch, const void* from, size_t from_pitch,
