@@ -146,9 +146,11 @@ TEST_P(ImagesOnPocl, Agree) {
     SCOPED_TRACE(channel.theirs);
     std::vector<uint8_t> texels(count * 4 * channel.bytes);
     std::vector<float> floats = random_values(4 * kPoints, -1.5F, 1.5F);
-    // Where a sampler repeats, PoCL picks another middle layer than the specification's formula.
-    for (size_t z = 10; shape.object != CL_MEM_OBJECT_IMAGE3D && z < floats.size(); z += 16)
-      floats[z] = floats[z] > 0 ? 2 : 0;
+    // With normalised coordinates, PoCL agrees with the specification's choice of a layer only at
+    // the ends.
+    for (size_t z = 2; shape.object != CL_MEM_OBJECT_IMAGE3D && z < floats.size(); z += 4) {
+      if (z / 4 % 4 >= 2) floats[z] = floats[z] > 0 ? 2 : 0;
+    }
     const Buffer<uint8_t> own_texels = device.upload(texels);
     const Buffer<float> own_floats = device.upload(floats);
     const Image image = device.image(

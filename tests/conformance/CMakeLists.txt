@@ -53,8 +53,9 @@ if(SAREK_HAS_VULKAN)
 endif()
 
 set(doubles SAREK_TEST_CHECKER=/doubles/ LD_LIBRARY_PATH=${SAREK_DOUBLES})
-# These are about the runtime, so with another compiler or architecture they only repeat themselves.
-set(runtime "FusionProperty.*:Replay.*:Submissions.*:Queues.*:Load.*")
+# These are about the runtime or the built-in headers, so with another compiler or architecture they
+# only repeat themselves.
+set(runtime "FusionProperty.*:Replay.*:Submissions.*:Queues.*:Load.*:DeviceLibraries.*")
 if(SAREK_HAS_CUDA)
   sarek_conform(cuda_double COMMAND SAREK_DEVICE=cuda ${doubles})
   # The first lacks many instructions. For the second, NVRTC has a newer optimiser.

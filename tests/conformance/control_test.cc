@@ -119,6 +119,7 @@ TEST_F(Kernels, PrintsChosenStringsAndWidths) {
 }
 
 TEST_F(Kernels, AWaitForTheClockEnds) {
+  if (!has_64_bit_atomics()) GTEST_SKIP() << "the device has no 64-bit atomics";
   const Buffer<long> waited = device.alloc<long>(2);
   queue.launch(cuda(R"(__global__ void k(long* waited) {
       const long long start = clock64();

@@ -1,4 +1,6 @@
 // Inline PTX, against the values and the layouts that its manual gives.
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "tests/support/device_test.h"
 
 namespace sarek::test {
@@ -38,6 +40,58 @@ TEST_F(InlinePtx, ScalarInstructions) {
   EXPECT_THAT(queue.read(out), ElementsAre(3, 7, 0x002044ff, 0x12ff78ef, 0xffffffcd, 0x12345ef8,
                                            0x13579bde, 0x12345679, 1600, 50, 0xfffffffe, 0xc1004400,
                                            0x43804d00, 1, 0x34567889, 8));
+}
+
+// Each has the operands, and then the opcodes that take them. x, y and z are ordinary floats.
+constexpr std::pair<const char*, const char*> kInstructions[] = {
+    {"d, a",
+     "abs.s32 popc.b32 clz.b32 brev.b32 bfind.s32 bfind.shiftamt.u32 cvt.rz.f32.u32 cvt.rp.f32.s32 "
+     "cvt.sat.u8.s32 cvt.sat.s8.u32 cvt.s32.s8 cvt.u32.s8"},
+    {"d, a, b", "mul.hi.s32 min.u32 max.s32 shr.s32 shr.u32 shl.b32 set.lt.u32.s32 set.hi.u32.u32"},
+    {"d, a, b, c",
+     "mad.hi.s32 sad.s32 sad.u32 bfe.s32 bfe.u32 shf.l.clamp.b32 shf.r.clamp.b32 shf.r.wrap.b32 "
+     "prmt.b32 dp4a.s32.s32 vabsdiff4.u32.u32.u32.add"},
+    {"d, x",
+     "rcp.rn.f32 neg.f16x2 cvt.rni.s32.f32 cvt.rzi.u32.f32 cvt.rni.sat.s8.f32 cvt.sat.f32.f32 "
+     "cvt.rmi.f32.f32"},
+    {"d, x, y",
+     "add.rz.f32 sub.rm.f32 mul.rp.f32 div.rz.f32 add.rn.sat.f32 mul.rn.f16x2 copysign.f32 "
+     "set.ltu.u32.f32"},
+    {"d, x, y, z", "fma.rz.f32 fma.rn.sat.f32 fma.rn.f16x2"}};
+
+TEST_F(InlinePtx, AgreesWithTheDevicesOwnInstructions) {
+  if (backend() != "cuda" || std::getenv("SAREK_TEST_IR") != nullptr)
+    GTEST_SKIP() << "only native code on cuda can run the original";
+  std::vector<std::string> opcodes;
+  std::string source =
+      "__global__ void k(const unsigned* in, unsigned* out) { in += 3 * threadIdx.x;\n";
+  for (const auto& [operands, list] : kInstructions) {
+    for (const absl::string_view opcode : absl::StrSplit(list, ' ')) {
+      absl::StrAppend(
+          &source,
+          R"(asm("{.reg .b32 a, b, c, d, x, y, z; mov.b32 a, %1; mov.b32 b, %2; mov.b32 c, %3;"
+            "lop3.b32 x, a, 0x87ff87ff, 0x40004000, 0xea; lop3.b32 y, b, 0x87ff87ff, 0x38003800, 0xea;"
+            "lop3.b32 z, c, 0x87ff87ff, 0x38003800, 0xea;)",
+          opcode, " ", operands, R"(; mov.b32 %0, d;}" : "=r"(out[)", 256 * opcodes.size(),
+          R"( + threadIdx.x]) : "r"(in[0]), "r"(in[1]), "r"(in[2]));)", "\n");
+      opcodes.emplace_back(opcode);
+    }
+  }
+  source += "}";
+  std::vector<uint32_t> in = random_values<uint32_t>(768, 0, UINT32_MAX);
+  constexpr std::array<uint32_t, 8> kEdges = {0, 1, 5, 31, 32, 40, 0x80000000, 0xffffffff};
+  for (uint32_t& x : in) x = x % 16 < 8 ? kEdges[x % 8] : x;
+  const Module lowered = load(device, source);
+  EXPECT_THAT(lowered.ir_text(), Not(HasSubstr("ptx.")));
+  const auto results_of = [&](const Module& module) {
+    const Buffer<uint32_t> out = device.alloc<uint32_t>(256 * opcodes.size());
+    queue.launch(module["k"], {1, 256}, device.upload(in), out);
+    return queue.read(out);
+  };
+  const std::vector<uint32_t> own = results_of(lowered);
+  const std::vector<uint32_t> expected =
+      results_of(device.load_source(source, Language::kCuda, {.pass_through = {"k"}}));
+  for (size_t i = 0; i < own.size(); ++i) ASSERT_EQ(own[i], expected[i]) << opcodes[i / 256];
 }
 
 TEST_F(InlinePtx, ATiledProductCopiesLoadsAndMultiplies) {
