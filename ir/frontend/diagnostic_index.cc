@@ -345,7 +345,8 @@ void DiagnosticIndex::place_problems() {
 
 void DiagnosticIndex::conclude(const clang::ASTContext& context) {
   add_items(*context.getTranslationUnitDecl());
-  std::ranges::stable_sort(items_, {}, [](const Item& item) { return item.extent.first; });
+  std::ranges::sort(
+      items_, {}, [](const Item& item) { return std::pair(item.extent.first, item.extent.last); });
   for (Problem& problem : problems_)
     problem.may_be_ours |= lacks_device_library && problem.is_unknown_name;
   place_problems();

@@ -75,11 +75,11 @@ void Lowering::full_expression(absl::FunctionRef<void()> contents) {
   contents();
   expression_nesting_ = outer_nesting;
   if (cleanups_.size() == outer) return;
-  // A reference may have lengthened the lives of some.
-  const auto temporaries =
-      std::stable_partition(cleanups_.begin() + outer, cleanups_.end(),
-                            [](const Cleanup& one) { return !one.is_temporary; });
-  const size_t kept = temporaries - cleanups_.begin();
+  // A reference may have lengthened the lives of some. Those move to the front, in their order.
+  size_t kept = outer;
+  for (auto one = cleanups_.begin() + outer; one != cleanups_.end(); ++one) {
+    if (!one->is_temporary) std::rotate(cleanups_.begin() + kept++, one, one + 1);
+  }
   destroy_down_to(kept);
   cleanups_.resize(kept);
 }

@@ -163,8 +163,9 @@ class BaseRecovery {
       if (!bases.empty()) break;
     }
     // The dynamic memory has no known end, so it is what is left.
-    std::ranges::stable_partition(bases,
-                                  [&](Base base) { return kernel_.arrays[base.id].is_dynamic(); });
+    std::ranges::sort(bases, {}, [&](Base base) {
+      return std::pair(!kernel_.arrays[base.id].is_dynamic(), base.id);
+    });
     Expr result = constant(kPointer, 0);
     for (const Base base : bases) {
       const Array& array = kernel_.arrays[base.id];
