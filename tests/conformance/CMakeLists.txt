@@ -9,12 +9,9 @@ if(NOT SAREK_FRONTEND)
 endif()
 
 # sarek_conform(NAME [EXCEPT patterns] [FORBID regex] COMMAND assignments and wrapper...)
-# Each run starts with an empty cache, so that every kernel meets the compilers.
 function(sarek_conform name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXCEPT;FORBID" "COMMAND")
-  set(cache ${PROJECT_BINARY_DIR}/test-cache/${name})
-  add_test(NAME Conformance.${name} COMMAND
-    sh -c "rm -rf \"$0\" && exec env SAREK_CACHE_DIR=\"$0\" \"$@\"" ${cache}
+  add_test(NAME Conformance.${name} COMMAND env
     ${arg_COMMAND} $<TARGET_FILE:sarek_conformance> --gtest_brief=1 --gtest_filter=*-${arg_EXCEPT})
   set_tests_properties(Conformance.${name} PROPERTIES
                        FAIL_REGULAR_EXPRESSION "${arg_FORBID}" TIMEOUT 1200 COST 100)

@@ -4,6 +4,7 @@
 #include <iostream>
 #include <sstream>
 
+#include "tests/support/scratch.h"
 #include "tests/support/testing.h"
 
 namespace sarek::test {
@@ -32,6 +33,9 @@ class CheckerIsLoaded : public ::testing::Environment {
 
 int main(int argc, char** argv) {
   setenv("SAREK_COMPILE", "synchronous", 1);  // The tests count launches.
+  // They count proofs too, and every kernel should meet the compilers.
+  static const sarek::test::Scratch empty_cache;
+  setenv("SAREK_CACHE_DIR", empty_cache.path().c_str(), 1);
   ::testing::InitGoogleMock(&argc, argv);
   ::testing::AddGlobalTestEnvironment(new sarek::test::CheckerIsLoaded);
   return RUN_ALL_TESTS();
