@@ -18,7 +18,7 @@ sarek_library(sarek_cpu SOURCES ${sources} PUBLIC sarek_host PRIVATE sarek_inter
 sarek_library(sarek_emitters
   SOURCES source/align_barriers.cc source/c_printer.cc source/common_functions.cc
           source/expand_accesses.cc source/fences.cc source/flatten_exits.cc
-          source/flatten_pointers.cc source/inputs.cc
+          source/inputs.cc
           source/names.cc source/print_expressions.cc source/print_functions.cc
           source/print_statements.cc source/ranges.cc source/restrict.cc
           source/subgroups.cc source/tidy.cc

@@ -47,9 +47,15 @@ absl::Status check_capabilities(const ir::Kernel& kernel, const TargetInfo& info
         "' device lacks ", info.matrices.empty() ? "cooperative matrices" : "that configuration"));
   }
   if (info.is_nvidia) return absl::OkStatus();
-  if (ir::uses_assembly(kernel))
-    return absl::UnimplementedError(
-        absl::StrCat("it has inline PTX, which needs 'cuda' and not '", info.backend, "'"));
+  if (ir::uses_assembly(kernel)) {
+    ir::Location place;
+    // The innermost statement comes last.
+    ir::for_each<ir::Stmt>(kernel.body, [&](const ir::Stmt& stmt) {
+      if (ir::uses_assembly(stmt)) place = stmt.location;
+    });
+    return absl::UnimplementedError(absl::StrCat("it has inline PTX, which needs 'cuda' and not '",
+                                                 info.backend, "', at ", kernel.place(place)));
+  }
   if (const auto split = ir::contains<ir::Warp>(kernel)
                              ? ir::Convergence(kernel, {ir::kWarpSize, 1, 1}).split
                              : std::nullopt) {

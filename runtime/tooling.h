@@ -111,6 +111,7 @@ struct UnitCode {
   std::vector<std::string> exported_variables;
   UnitSource source;                       // With all of the user's files.
   std::vector<std::string> respelt_files;  // Clang can read those only with the text in `source`.
+  bool delays_templates = false;           // It parses only with -fdelayed-template-parsing.
 };
 
 struct DeviceCode {

@@ -65,8 +65,8 @@ const char* atomic_name(const ir::Atomic& atomic) {
 }
 
 ir::Kernel lower(ir::Kernel kernel, const Traits& traits) {
-  kernel = source::flatten_pointers(
-      source::widen_atomics(source::split_misaligned_accesses(std::move(kernel))));
+  kernel = source::tidy(ir::flatten_pointers(
+      source::widen_atomics(source::split_misaligned_accesses(std::move(kernel)))));
   kernel = source::expand_atomics(
       source::without_private_atomics(std::move(kernel)),
       [](const ir::Atomic& atomic) { return atomic_name(atomic) != nullptr; });
@@ -77,6 +77,7 @@ ir::Kernel lower(ir::Kernel kernel, const Traits& traits) {
   } else if (traits.device_fence == DeviceFence::kNone || traits.is_llvmpipe) {
     kernel = source::back_fences_with_atomics(std::move(kernel));
   }
+  if (traits.is_llvmpipe) kernel = source::without_fences_in_loops(std::move(kernel), false);
   return source::widen_operations(std::move(kernel));
 }
 

@@ -64,4 +64,29 @@ ir::Kernel back_fences_with_atomics(ir::Kernel kernel) {
   return kernel;
 }
 
+ir::Kernel without_fences_in_loops(ir::Kernel kernel, bool also_shared) {
+  const auto is_in_array = [](const ir::Stmt& access) {
+    return ir::root_of(*ir::parts_of(access).address)->kind == ir::ExprKind::kArray;
+  };
+  bool has_dropped = false;
+  const auto drop = [&](ir::Stmt stmt, ir::Body& out) {
+    has_dropped |= stmt.is<ir::Fence>();
+    if (also_shared && ir::attributes_of(stmt) != nullptr && is_in_array(stmt))
+      (stmt.is<ir::Load>() ? stmt.as<ir::Load>()->attributes : stmt.as<ir::Store>()->attributes)
+          .is_volatile = false;
+    if (!stmt.is<ir::Fence>()) out.push_back(std::move(stmt));
+  };
+  ir::rewrite_statements(kernel.body, [&](ir::Stmt stmt, ir::Body& out) {
+    if (auto* loop = stmt.as<ir::While>()) ir::rewrite_statements(loop->body, drop);
+    out.push_back(std::move(stmt));
+  });
+  if (!has_dropped) return kernel;
+  ir::rewrite_statements(kernel.body, [&](ir::Stmt stmt, ir::Body& out) {
+    if (auto* load = stmt.as<ir::Load>(); load != nullptr && !is_in_array(stmt))
+      load->attributes.is_volatile = true;
+    out.push_back(std::move(stmt));
+  });
+  return kernel;
+}
+
 }  // namespace sarek::backends::source

@@ -21,4 +21,10 @@ ir::Kernel bypass_caches_at_fences(ir::Kernel kernel);
 // word of shared memory.
 ir::Kernel back_fences_with_atomics(ir::Kernel kernel);
 
+// Mesa 22's llvmpipe takes a fence for a barrier, and loses threads if they pass unequally many. A
+// group's threads share a core there, so it is enough that the loads of buffers become volatile.
+// With `also_shared`, shared memory in loops is no longer volatile, since GLSL spells that with a
+// fence. Pointers must be flat.
+ir::Kernel without_fences_in_loops(ir::Kernel kernel, bool also_shared);
+
 }  // namespace sarek::backends::source

@@ -6,10 +6,6 @@
 
 namespace sarek::backends::source {
 
-// Leaves no pointer variable and no pointer comparison. Every address is then a parameter, an
-// array or a number, plus offsets, and the only other use of a pointer is a bitcast of a parameter.
-ir::Kernel flatten_pointers(ir::Kernel kernel);
-
 // Leaves operations on bools and on 32 or 64 bits only. A conversion joins two
 // integers, a bool and an integer, a float and such a wide integer, or two floats; f16 widens only
 // to f32.

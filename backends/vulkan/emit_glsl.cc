@@ -13,6 +13,7 @@
 #include "backends/vulkan/glsl_subgroups.h"
 #include "backends/vulkan/shader_interface.h"
 #include "ir/analysis/requirements.h"
+#include "ir/passes/passes.h"
 #include "ir/passes/returned_threads.h"
 #include "ir/passes/warps.h"
 
@@ -74,14 +75,17 @@ absl::StatusOr<ir::Kernel> lower(ir::Kernel kernel, const Variant& variant, cons
   kernel = source::align_barriers(std::move(kernel), traits.is_llvmpipe
                                                          ? source::BarrierRule::kSameTripCount
                                                          : source::BarrierRule::kSameIteration);
-  kernel = source::flatten_pointers(source::widen_atomics(source::split_misaligned_accesses(
-      source::lower_warps(std::move(kernel), variant, traits.subgroups, products))));
+  kernel =
+      source::tidy(ir::flatten_pointers(source::widen_atomics(source::split_misaligned_accesses(
+          source::lower_warps(std::move(kernel), variant, traits.subgroups, products)))));
   kernel = source::expand_atomics(
       source::without_private_atomics(std::move(kernel)),
       [](const ir::Atomic& atomic) { return atomic_name(atomic) != nullptr; });
   absl::StatusOr<ir::Kernel> typed = make_array_cells(ir::keep_returned_threads(std::move(kernel)));
   if (!typed.ok()) return typed;
-  if (traits.is_llvmpipe) typed = source::back_fences_with_atomics(*std::move(typed));
+  if (traits.is_llvmpipe)
+    typed =
+        source::without_fences_in_loops(source::back_fences_with_atomics(*std::move(typed)), true);
   if (variant.facts.aligned_views)
     typed = source::gather_vector_accesses(*std::move(typed), source::VectorsIn::kBuffers);
   return source::widen_operations(source::flatten_exits(*std::move(typed)));

@@ -4,7 +4,7 @@
 
 namespace sarek::ir::frontend {
 
-void AssemblyEscapes::mend(clang::Token& token, clang::Preprocessor& preprocessor) {
+void AssemblyEscapes::repair(clang::Token& token, clang::Preprocessor& preprocessor) {
   namespace kinds = clang::tok;
   is_in_text_ =
       token.is(kinds::kw_asm) ||

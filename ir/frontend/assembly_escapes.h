@@ -8,7 +8,7 @@ namespace sarek::ir::frontend {
 class AssemblyEscapes {
  public:
   // For each token on its way to the parser. It rewrites those of an asm statement's text.
-  void mend(clang::Token& token, clang::Preprocessor& preprocessor);
+  void repair(clang::Token& token, clang::Preprocessor& preprocessor);
 
  private:
   bool is_in_text_ = false;

@@ -1,20 +1,17 @@
 #include "ir/frontend/collector.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <map>
 #include <memory>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "clang/AST/Attr.h"
 #include "clang/AST/DeclTemplate.h"
 #include "clang/Basic/SourceManager.h"
-#include "ir/frontend/embedded_headers.h"
 #include "ir/frontend/lower_kernel.h"
+#include "ir/frontend/source_copies.h"
 
 namespace sarek::ir::frontend {
 namespace {
@@ -27,32 +24,6 @@ bool is_kernel(const clang::FunctionDecl& function) {
 
 std::string trimmed(const std::string& text) {
   return std::string(absl::StripTrailingAsciiWhitespace(text));
-}
-
-std::string absolute_path(const std::string& path, const Source& source) {
-  return (std::filesystem::path(source.working_directory) / path).lexically_normal();
-}
-
-// clBuildProgram takes no headers, so they replace their includes.
-std::string with_headers_inlined(const std::string& text,
-                                 std::map<std::string, std::string> headers) {
-  std::string whole;
-  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
-    const std::vector<std::string> words =
-        absl::StrSplit(line, absl::ByAnyChar("# \t\r"), absl::SkipEmpty());
-    const bool includes = absl::StartsWith(absl::StripLeadingAsciiWhitespace(line), "#") &&
-                          words.size() >= 2 && words[0] == "include" && words[1].size() > 2;
-    const auto header =
-        includes ? headers.find(words[1].substr(1, words[1].size() - 2)) : headers.end();
-    if (header == headers.end()) {
-      absl::StrAppend(&whole, line, "\n");
-      continue;
-    }
-    std::map<std::string, std::string> within = headers;
-    within[header->first].clear();
-    whole += with_headers_inlined(header->second, std::move(within));
-  }
-  return whole;
 }
 
 // Arguments of the kinds that a template takes, for a message.
@@ -103,12 +74,7 @@ class Collector {
                                 ? diagnostic_index_.general_problem() != nullptr
                                 : std::ranges::none_of(translation.kernels, is_sound);
     if (has_failed) return absl::InvalidArgumentError(describe_failure());
-    translation.snapshot = source_;
-    for (const DiagnosticIndex::Header& header : diagnostic_index_.headers) {
-      if (const clang::OptionalFileEntryRef file = sources_.getFileEntryRefForID(header.file))
-        translation.snapshot.headers.try_emplace(absolute_path(file->getName().str(), source_),
-                                                 sources_.getBufferData(header.file));
-    }
+    translation.snapshot = snapshot_of(source_, sources_, diagnostic_index_);
     return translation;
   }
 
@@ -308,35 +274,14 @@ class Collector {
     return needed;
   }
 
-  std::shared_ptr<NativeCode> make_native_code(const NameSet& needed) const {
-    auto code = std::make_shared<NativeCode>(NativeCode{source_, {}});
-    code->has_variables = !variables_.empty();
-    Source& copy = code->source;
-    copy.path = absolute_path(copy.path, source_);
-    for (std::string& folder : copy.include_directories) folder = absolute_path(folder, source_);
-    if (copy.dialect == Dialect::kOpenCl) {
-      if (!copy.headers.empty())
-        copy.text = with_headers_inlined(copy.text, std::exchange(copy.headers, {}));
-      return code;
-    }
-    std::map<clang::FileID, std::string> texts = diagnostic_index_.device_texts(needed);
-    copy.text = std::move(texts.at(sources_.getMainFileID()));
-    copy.text.resize(std::min(copy.text.size(), copy.text.rfind(kInstanceMark)));
-    std::erase_if(copy.headers, [](const auto& header) { return header.first.starts_with('/'); });
-    // A header's second inclusion is empty, by its guard.
-    for (auto header = diagnostic_index_.headers.rbegin();
-         header != diagnostic_index_.headers.rend(); ++header)
-      copy.headers.insert_or_assign(header->spelling, std::move(texts.at(header->file)));
-    std::ranges::remove_copy_if(diagnostic_index_.foreign_headers,
-                                std::back_inserter(code->skipped_headers), is_device_library);
-    return code;
-  }
-
   Translation finish() {
     const NameSet needed = spread_nativeness();
     const std::shared_ptr<NativeCode> native =
-        std::ranges::any_of(candidates_, &Candidate::is_native) ? make_native_code(needed)
-                                                                : nullptr;
+        std::ranges::any_of(candidates_, &Candidate::is_native)
+            ? std::make_shared<NativeCode>(
+                  native_code_of(source_, sources_, diagnostic_index_, needed))
+            : nullptr;
+    if (native) native->has_variables = !variables_.empty();
     Translation translation;
     for (Candidate& candidate : candidates_) {
       if (candidate.is_native) {

@@ -35,6 +35,7 @@ struct UnitCode {
   std::map<std::string, std::string> files;
   // Those among them whose text was changed, as the host's pass needs it too. See chevrons.h.
   std::vector<std::string> respelt_files;
+  bool delays_templates = false;  // It parses only with -fdelayed-template-parsing.
 };
 
 // Each unit's kernels may use what the others export. Variables of one name are one, in all of the

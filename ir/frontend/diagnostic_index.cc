@@ -34,6 +34,12 @@ const clang::Decl& without_template(const clang::Decl& declaration) {
                                                                       : declaration;
 }
 
+bool needs_device_runtime(const std::string& error) {
+  const auto says = [&](const char* words) { return absl::StrContains(error, words); };
+  return says("reference to __global__ function") || says("'__cudaPushCallConfiguration'") ||
+         (says("__host__ function") && (says("call to 'cuda") || says("function 'cuda")));
+}
+
 }  // namespace
 
 void DiagnosticIndex::watch(clang::CompilerInstance& compiler) {
@@ -53,7 +59,7 @@ void DiagnosticIndex::watch(clang::CompilerInstance& compiler) {
     // It is the very token that the caller gets.
     auto& given = const_cast<clang::Token&>(token);
     budget.charge(given, reaches_parser, problems_.size(), *preprocessor_);
-    if (reaches_parser && compiler.getLangOpts().CUDA) escapes.mend(given, *preprocessor_);
+    if (reaches_parser && compiler.getLangOpts().CUDA) escapes.repair(given, *preprocessor_);
     if (!reaches_parser || token.isAnnotation() || token.is(tok::eof) ||
         preprocessor_->getSourceManager().isInSystemHeader(token.getLocation()))
       return;
@@ -347,8 +353,14 @@ void DiagnosticIndex::conclude(const clang::ASTContext& context) {
   add_items(*context.getTranslationUnitDecl());
   std::ranges::sort(
       items_, {}, [](const Item& item) { return std::pair(item.extent.first, item.extent.last); });
-  for (Problem& problem : problems_)
+  for (Problem& problem : problems_) {
     problem.may_be_ours |= lacks_device_library && problem.is_unknown_name;
+    // Native code is not linked with the device's runtime either.
+    if (needs_device_runtime(problem.text)) {
+      problem.may_be_ours = false;
+      problem.text += "note: Sarek has no launches or calls of the runtime in kernels\n";
+    }
+  }
   place_problems();
   // Clang goes on without a word where a broken type is used, so the names have to tell.
   absl::flat_hash_map<const clang::IdentifierInfo*, const Problem*> broken;

@@ -35,5 +35,7 @@ inline constexpr const char* kIsInSpace = "is in space";
 // The condition of a branch whose first arm is a barrier, and whose second spins until a
 // cuda::barrier opens. If the whole group waits together, the two are the same.
 inline constexpr const char* kGroupWaits = "the group waits together";
+// The condition of the barrier at which a tile of several warps waits. The whole group must.
+inline constexpr const char* kTilesWait = "the tiles wait together";
 
 }  // namespace sarek::ir::frontend

@@ -56,11 +56,21 @@ std::optional<FormatPiece> piece_for(const std::string& before, const Conversion
                      convert(integer_type(size, letter == 'd' || letter == 'i'), value)};
 }
 
+Expr letter_at(const Expr& string, const Expr& index, Builder& builder) {
+  constexpr Bits kNull = 0x296c'6c75'6e28;  // "(null)"
+  Expr letter =
+      builder.mutable_copy(convert(kU8, binary(Op::kShr, constant(kU64, kNull),
+                                               convert(kU64, binary(Op::kMul, index, word(8))))));
+  builder.branch(binary(Op::kNe, string, constant(string->type, 0)),
+                 [&] { builder.assign(letter, builder.load(kU8, offset(string, index, 1), {})); });
+  return letter;
+}
+
 Expr length_of(const FormatPiece& string, uint32_t most, Builder& builder) {
   Expr length = builder.mutable_copy(word(0));
   const Expr end = builder.mutable_copy(binary(Op::kMin, string.max_length, word(most)));
   builder.emit(While{binary(Op::kLt, length, end), builder.collect([&] {
-                       const Expr letter = builder.load(kU8, offset(string.value, length, 1), {});
+                       const Expr letter = letter_at(string.value, length, builder);
                        builder.branch(
                            binary(Op::kEq, letter, constant(kU8, 0)),
                            [&] { builder.assign(end, length); },
@@ -79,7 +89,7 @@ Expr word_of(const Expr& string, const Expr& start, const Expr& length, Builder&
   builder.for_range(
       start, builder.hold(binary(Op::kMin, binary(Op::kAdd, start, word(4)), length)),
       [&](const Expr& at) {
-        const Expr letter = convert(kU32, builder.load(kU8, offset(string, at, 1), {}));
+        const Expr letter = convert(kU32, letter_at(string, at, builder));
         builder.assign(
             bytes, binary(Op::kOr, bytes, binary(Op::kShl, letter, binary(Op::kMul, at, word(8)))));
       });

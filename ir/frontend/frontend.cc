@@ -47,11 +47,11 @@ struct Reading {
 
 // Few sources need the library, so it is parsed only once one has asked. `seen` gains the files.
 Reading read_with(Headers headers, Source source, Wanted wanted, PortableKernels* portable,
-                  FileStates& seen) {
+                  FileStates& seen, bool delays_templates = false) {
   std::optional<Reading> result;
   std::exception_ptr failure;
   frontend::ParseOptions options{headers, headers == Headers::kMachines,
-                                 wanted == Wanted::kAllKernels};
+                                 wanted == Wanted::kAllKernels, delays_templates};
   while (!result) {
     const absl::Status status = frontend::parse(
         source, options, seen,
@@ -98,6 +98,11 @@ absl::StatusOr<Translation> read_once(Source source, Wanted wanted, PortableKern
   if (!own.may_improve(true)) return std::move(own.translation);
   Reading hosted = read(Headers::kMachines);
   if (hosted.translation.ok() && !hosted.may_improve(false)) return std::move(hosted.translation);
+  // nvcc overlooks errors in a template that has no instance, and libraries such as Eigen have
+  // some.
+  if (Reading lax = read_with(Headers::kMachines, source, wanted, portable, seen, true);
+      lax.yield() > hosted.yield())
+    hosted = std::move(lax);
   if (absl::IsAborted(own.translation.status())) own = read(Headers::kOwn);
   return std::move((own.yield() > hosted.yield() ? own : hosted).translation);
 }

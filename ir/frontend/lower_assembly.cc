@@ -99,7 +99,8 @@ void Lowering::assembly_statement(const clang::GCCAsmStmt& stmt) {
     const auto is_pointer = [](const Expr& operand) {
       return operand->type.is_pointer() || operand->type == kU8;
     };
-    if (!is_pure_ptx(*text) || std::ranges::any_of(operands, is_pointer))
+    if (unknown->may_be_declared || !is_pure_ptx(*text) ||
+        std::ranges::any_of(operands, is_pointer))
       refuse("inline PTX with " + unknown->what);
     return opaque_assembly(*text, operands, outputs);
   }

@@ -17,6 +17,11 @@ void Lowering::read_attributes(const clang::FunctionDecl& function) {
     out_.kernel.required_threads = {size->getXDim(), size->getYDim(), size->getZDim()};
   if (const auto* size = function.getAttr<clang::OpenCLIntelReqdSubGroupSizeAttr>())
     out_.sub_group_size = size->getSubGroupSize();
+  for (const auto* annotation : function.specific_attrs<clang::AnnotateAttr>()) {
+    // An Adreno's full wave has 128 lanes.
+    if (llvm::StringRef wave = annotation->getAnnotation(); wave.consume_front("Qualcomm's wave: "))
+      out_.sub_group_size = wave == "full" ? 128 : wave == "half" ? 64 : 0;
+  }
 }
 
 }  // namespace sarek::ir::frontend

@@ -47,8 +47,8 @@ const clang::FunctionDecl* Lowering::definition_of(const clang::FunctionDecl& fu
 }
 
 Expr Lowering::scalar_call(const clang::CallExpr& expr, bool wants_address) {
-  if (is_intrinsic(expr)) {
-    const Operands result = intrinsic(expr);
+  if (is_intrinsic(expr.getDirectCallee())) {
+    const Operands result = intrinsic(*expr.getDirectCallee(), expr);
     return result.empty() ? nullptr : result[0];
   }
   if (expr.getType()->isVoidType()) {
@@ -87,6 +87,13 @@ void Lowering::call(const clang::CallExpr& expr, const std::optional<Place>& res
     return call_function(behind_invoker(known->second), expr, result, wants_address);
   LoweringOptions::Targets& targets = *options_.pointer_targets;
   if (!targets) targets = find_pointer_targets(context_);
+  // An argument may be such a call itself, so it is not lowered for each target.
+  std::vector<const clang::Expr*> scalars;
+  for (const clang::Expr* argument : expr.arguments()) {
+    if (!argument->isPRValue() || !scalar_type(argument->getType())) continue;
+    Expr given = out_.hold(value(argument));
+    evaluated_[scalars.emplace_back(unwrap(argument))] = std::move(given);
+  }
   const Label end = out_.new_label();
   Body choice = out_.collect([&] {
     for (const clang::FunctionDecl* target : *targets) {
@@ -101,12 +108,19 @@ void Lowering::call(const clang::CallExpr& expr, const std::optional<Place>& res
     fail("called through a pointer that leads to no function of its file");
   });
   out_.emit(Block{end, std::move(choice)});
+  for (const clang::Expr* argument : scalars) evaluated_.erase(argument);
 }
 
 void Lowering::call_function(const clang::FunctionDecl& function, const clang::CallExpr& expr,
                              const std::optional<Place>& result, bool wants_address) {
   const clang::FunctionDecl* const callee = &function;
-  if (is_intrinsic(expr) || callee->isVariadic()) refuse("the function '" + name_of(*callee) + "'");
+  if (is_intrinsic(callee) && expr.getDirectCallee() == nullptr && !is_object(expr.getType())) {
+    const Operands given = intrinsic(function, expr);
+    if (result) write(*result, given.front());
+    return;
+  }
+  if (is_intrinsic(callee) || callee->isVariadic())
+    refuse("the function '" + name_of(*callee) + "'");
   llvm::ArrayRef<const clang::Expr*> arguments(expr.getArgs(), expr.getNumArgs());
   const auto* method = dyn_cast<clang::CXXMethodDecl>(callee);
   const clang::Expr* object = nullptr;
@@ -187,6 +201,7 @@ void Lowering::inline_body(Frame frame) {
   if (options_.has_error && options_.has_error(callee)) throw ReachesError{&callee};
   frame.cleanups = cleanups_.size();
   frames_.push_back(frame);
+  auto callers = std::exchange(evaluated_, {});
   out_.emit(Block{*frame.end, out_.collect([&] {
                     if (const auto* constructor = dyn_cast<clang::CXXConstructorDecl>(&callee))
                       initialise_members(
@@ -194,6 +209,7 @@ void Lowering::inline_body(Frame frame) {
                           {context_.getRecordType(constructor->getParent()), frame.self});
                     statement(callee.getBody());
                   })});
+  evaluated_ = std::move(callers);
   frames_.pop_back();
 }
 

@@ -76,6 +76,7 @@ const clang::Expr* Lowering::unwrap(const clang::Expr* expr) {
 
 Expr Lowering::value(const clang::Expr* expr) {
   expr = unwrap(expr);
+  if (const auto known = evaluated_.find(expr); known != evaluated_.end()) return known->second;
   const Visit visit(*this, expr->getExprLoc());
   Expr result = compute(*expr);
   // Cutting at a product would keep it from contracting.

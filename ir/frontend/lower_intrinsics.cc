@@ -30,13 +30,14 @@ Operands as_library_call(const VectorCall& call, const Operands& portable) {
 
 }  // namespace
 
-bool Lowering::is_intrinsic(const clang::CallExpr& expr) const {
-  const clang::FunctionDecl* callee = expr.getDirectCallee();
+bool Lowering::is_intrinsic(const clang::FunctionDecl* callee) const {
   if (callee == nullptr || callee->hasBody() || llvm::isa<clang::CXXMethodDecl>(callee))
     return false;
   const clang::FunctionDecl* first = callee->getFirstDecl();
   // Clang declares some anew for each combination of address spaces.
-  return first->isImplicit() || first->getNameAsString().starts_with("__builtin_mem") ||
+  const std::string name = first->getNameAsString();
+  return first->isImplicit() || name.starts_with("__builtin_mem") ||
+         (context_.getLangOpts().OpenCL && name.starts_with("to_")) ||
          context_.getSourceManager().isInSystemHeader(first->getLocation());
 }
 
@@ -46,8 +47,8 @@ FastMath Lowering::fast_math_at(const clang::Expr& expr) const {
   return {.intrinsics = options_.fast_math.intrinsics};
 }
 
-Operands Lowering::intrinsic(const clang::CallExpr& expr) {
-  std::string name = expr.getDirectCallee()->getNameAsString();
+Operands Lowering::intrinsic(const clang::FunctionDecl& callee, const clang::CallExpr& expr) {
+  std::string name = callee.getNameAsString();
   if (name == "__builtin_expect" || name == "__builtin_assume_aligned")
     return {value(expr.getArg(0))};
   if (name == "__builtin_assume" || name == "__builtin_unreachable" || name == "__builtin_prefetch")
@@ -59,6 +60,7 @@ Operands Lowering::intrinsic(const clang::CallExpr& expr) {
     if (Expr known = expr.getType()->isArithmeticType() ? folded(expr) : nullptr) return {known};
     name.erase(0, std::size("__builtin_") - 1);
   }
+  if (name == "constant_p") return {constant(kI32, 0)};
   if (name == "memcpy" || name == "memmove") return {copy_bytes(expr, name == "memmove")};
   if (name == "memset") return {fill_bytes(expr)};
   if (name == "memcmp") return {compare_bytes(expr)};

@@ -46,7 +46,8 @@ void Lowering::jump(const Jump& target) {
 
 void Lowering::go_to(const clang::GotoStmt& stmt) {
   const auto found = labels_.find(stmt.getLabel());
-  if (found == labels_.end()) refuse("a goto into a statement that it is not in");
+  if (found == labels_.end())
+    refuse("a goto into another statement, or back among the cases of a switch");
   jump(Jump(found->second));
 }
 
@@ -85,19 +86,37 @@ void Lowering::labelled_sequence(Statements parts) {
     }
   };
   aim_ahead(0);
+  // A block starts no earlier than it must, so that jumps which do not cross do not nest.
+  absl::flat_hash_map<const clang::LabelDecl*, size_t> first_jumps;  // By their stretches.
+  std::vector<std::pair<size_t, size_t>>
+      starts;  // Of stretches, in `done`, where no block has them.
   Body done;
   for (size_t index = 0; index < stretches.size(); ++index) {
     const Stretch& stretch = stretches[index];
-    if (llvm::isa<clang::LabelStmt>(stretch.parts.front())) {
-      Block before{stretch.before, std::exchange(done, {})};
+    size_t earliest = index;
+    for (const clang::Stmt* part : stretch.parts) {
+      for (const clang::LabelDecl* label : labels_of(part))
+        earliest = std::min(earliest, first_jumps.try_emplace(label, index).first->second);
+      for_each_goto(part,
+                    [&](const clang::LabelDecl* label) { first_jumps.try_emplace(label, index); });
+    }
+    if (earliest != index) {
+      while (starts.back().first > earliest) starts.pop_back();
+      const auto first = done.begin() + starts.back().second;
+      Block before{stretch.before, {std::move_iterator(first), std::move_iterator(done.end())}};
+      done.erase(first, done.end());
       done.push_back({std::move(before), out_.location});
     }
-    const size_t pending = cleanups_.size();
+    starts.emplace_back(index, done.size());
+    const auto lower_part = [&](const clang::Stmt* part) {
+      const size_t pending = cleanups_.size();
+      statement(part);
+      if (cleanups_.size() != pending) aim_ahead(index + 1);
+    };
     append(done, out_.collect([&] {
-      stretch.entry ? loop_of_gotos(stretch.parts, stretch.entry)
-                    : statement(stretch.parts.front());
+      stretch.entry ? loop_of_gotos(stretch.parts, stretch.entry, lower_part)
+                    : lower_part(stretch.parts.front());
     }));
-    if (cleanups_.size() != pending) aim_ahead(index + 1);
   }
   out_.emit_all(std::move(done));
   for (const clang::Stmt* part : parts) {
@@ -105,7 +124,8 @@ void Lowering::labelled_sequence(Statements parts) {
   }
 }
 
-void Lowering::loop_of_gotos(Statements parts, const Expr& entry) {
+void Lowering::loop_of_gotos(Statements parts, const Expr& entry,
+                             absl::FunctionRef<void(const clang::Stmt*)> lower_part) {
   const Label again = out_.new_label();
   const Label end = out_.new_label();
   std::vector<Label> before(parts.size());
@@ -127,7 +147,7 @@ void Lowering::loop_of_gotos(Statements parts, const Expr& entry) {
     const size_t pending = cleanups_.size();
     for (const clang::LabelDecl* label : labels_of(parts[at]))
       labels_[label] = {again, pending, entry, at};
-    append(done, out_.collect([&] { statement(parts[at]); }));
+    append(done, out_.collect([&] { lower_part(parts[at]); }));
     if (cleanups_.size() != pending && at + 1 < parts.size() &&
         std::ranges::any_of(parts.drop_front(at + 1), [](const clang::Stmt* part) {
           return llvm::isa<clang::LabelStmt>(part);

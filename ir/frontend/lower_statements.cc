@@ -30,6 +30,13 @@ uint32_t unroll_factor(const clang::AttributedStmt& stmt, const clang::ASTContex
   return 0;
 }
 
+// Null unless it starts with a label or a case.
+const clang::Stmt* after_label(const clang::Stmt* stmt) {
+  if (const auto* named = dyn_cast<clang::LabelStmt>(stmt)) return named->getSubStmt();
+  const auto* label = dyn_cast<clang::SwitchCase>(without_attributes(stmt));
+  return label != nullptr ? label->getSubStmt() : nullptr;
+}
+
 }  // namespace
 
 void Lowering::statement(const clang::Stmt* stmt) {
@@ -141,8 +148,21 @@ void Lowering::loop(const clang::Stmt* declaration, const clang::Expr* test,
 void Lowering::switch_on(const clang::SwitchStmt& stmt) {
   statement(stmt.getInit());
   statement(stmt.getConditionVariableDeclStmt());
+  const clang::Stmt* const whole = stmt.getBody();
+  const auto* compound = dyn_cast<clang::CompoundStmt>(whole);
+  const Statements parts = compound != nullptr
+                               ? Statements(compound->body_begin(), compound->size())
+                               : Statements(whole);
+  std::vector<const clang::LabelDecl*> ahead;  // For gotos.
+  for (const clang::Stmt* part : parts) {
+    for (; after_label(part) != nullptr; part = after_label(part)) {
+      if (const auto* named = dyn_cast<clang::LabelStmt>(part)) ahead.push_back(named->getDecl());
+    }
+  }
   Expr key;
   full_expression([&] { key = out_.hold(simplify(value(stmt.getCond())), "key"); });
+  if (!ahead.empty()) key = out_.mutable_copy(key);
+  for (const clang::LabelDecl* label : ahead) labels_[label] = {out_.new_label(), cleanups_.size()};
   const auto matches = [&](const clang::CaseStmt& label) {
     const Expr first = convert(key->type, value(label.getLHS()));
     if (!label.caseStmtIsGNURange()) return binary(Op::kEq, key, first);
@@ -166,12 +186,6 @@ void Lowering::switch_on(const clang::SwitchStmt& stmt) {
       set_if(matched, matches(*numbered));
   }
 
-  const clang::Stmt* const whole = stmt.getBody();
-  const auto* compound = dyn_cast<clang::CompoundStmt>(whole);
-  const llvm::ArrayRef<const clang::Stmt*> parts =
-      compound != nullptr
-          ? llvm::ArrayRef<const clang::Stmt*>(compound->body_begin(), compound->size())
-          : llvm::ArrayRef<const clang::Stmt*>(whole);
   const Label end = out_.new_label();
   const Jump outer_break = std::exchange(break_, {end, cleanups_.size()});
   // With a constant key, only the statements that run are lowered.
@@ -181,33 +195,45 @@ void Lowering::switch_on(const clang::SwitchStmt& stmt) {
   for (const auto* label = stmt.getSwitchCaseList(); label; label = label->getNextSwitchCase())
     has_match |= !is_reached && isa<clang::CaseStmt>(label) &&
                  holds(matches(*llvm::cast<clang::CaseStmt>(label)));
-  Body all = out_.collect([&] {
-    Body run;
-    const auto finish_run = [&] {
-      if (key->is_constant()) return out_.emit_all(std::exchange(run, {}));
-      out_.emit(If{entered, std::exchange(run, {}), {}});
-    };
-    for (const clang::Stmt* part : parts) {
-      while (const auto* label = dyn_cast<clang::SwitchCase>(without_attributes(part))) {
-        finish_run();
-        const auto* numbered = dyn_cast<clang::CaseStmt>(label);
-        set_if(entered, numbered != nullptr ? matches(*numbered) : unary(Op::kNot, matched));
-        if (key->is_constant())
-          is_reached |= numbered != nullptr ? holds(matches(*numbered)) : !has_match;
-        part = label->getSubStmt();
-        --labels_left;
+  Body all;
+  Body run;
+  const auto finish_run = [&] {
+    if (key->is_constant()) return append(all, std::exchange(run, {}));
+    all.push_back({If{entered, std::exchange(run, {}), {}}, out_.location});
+  };
+  for (const clang::Stmt* part : parts) {
+    for (; after_label(part) != nullptr; part = after_label(part)) {
+      finish_run();
+      if (const auto* named = dyn_cast<clang::LabelStmt>(part)) {
+        Block before{labels_.extract(named->getDecl()).mapped().label, std::exchange(all, {})};
+        all.push_back({std::move(before), out_.location});
+        continue;
       }
-      if (!is_reached && !isa<clang::DeclStmt>(part)) continue;
-      Body own = out_.collect([&] { statement(part); });
-      if (!is_reached) continue;
-      is_reached =
-          !key->is_constant() || own.empty() || !(own.back().is<Exit>() || own.back().is<Return>());
-      append(run, std::move(own));
+      const auto* numbered = dyn_cast<clang::CaseStmt>(without_attributes(part));
+      append(all, out_.collect([&] {
+        set_if(entered, numbered != nullptr ? matches(*numbered) : unary(Op::kNot, matched));
+      }));
+      if (key->is_constant())
+        is_reached |= numbered != nullptr ? holds(matches(*numbered)) : !has_match;
+      --labels_left;
     }
-    // No label follows the declaration of an object that needs destruction.
-    append(run, out_.collect([&] { destroy_down_to(break_.cleanups); }));
-    finish_run();
-  });
+    if (!is_reached && !isa<clang::DeclStmt>(part)) continue;
+    const size_t pending = cleanups_.size();
+    Body own = out_.collect([&] { statement(part); });
+    if (!is_reached) {
+      cleanups_.resize(pending);
+      continue;
+    }
+    for (size_t i = 0; cleanups_.size() != pending && i < ahead.size(); ++i) {
+      if (labels_.contains(ahead[i])) labels_[ahead[i]].cleanups = cleanups_.size();
+    }
+    is_reached =
+        !key->is_constant() || own.empty() || !(own.back().is<Exit>() || own.back().is<Return>());
+    append(run, std::move(own));
+  }
+  // No case follows the declaration of an object that needs destruction.
+  append(run, out_.collect([&] { destroy_down_to(break_.cleanups); }));
+  finish_run();
   cleanups_.resize(break_.cleanups);
   out_.emit(Block{end, std::move(all)});
   break_ = outer_break;

@@ -39,7 +39,7 @@ Operands Lowering::components(const clang::Expr* expr) {
     return read_components(reinterpreted(*e->getSrcExpr(), e->getType()));
   if (const auto* e = dyn_cast<clang::StmtExpr>(expr)) return components(all_but_result(*e));
   if (const auto* e = dyn_cast<clang::CallExpr>(expr); e != nullptr && !expr->isGLValue()) {
-    if (is_intrinsic(*e)) return intrinsic(*e);
+    if (is_intrinsic(e->getDirectCallee())) return intrinsic(*e->getDirectCallee(), *e);
     const Place result = allocate(e, "", e->getType());
     call(*e, result);
     return read_components(result);

@@ -216,7 +216,8 @@ class Lowering {
   void go_to(const clang::GotoStmt& stmt);
   void sequence(Statements parts);
   void labelled_sequence(Statements parts);
-  void loop_of_gotos(Statements parts, const Expr& entry);
+  void loop_of_gotos(Statements parts, const Expr& entry,
+                     absl::FunctionRef<void(const clang::Stmt*)> lower_part);
 
   // lower_wide_integers.cc. A value is two u64s, the low one first.
   Operands widened(const clang::Expr& expr);
@@ -362,8 +363,8 @@ class Lowering {
   std::optional<Place> capture(const clang::ValueDecl* variable);
 
   // lower_intrinsics.cc: the functions that have no body. They give no component for void.
-  bool is_intrinsic(const clang::CallExpr& expr) const;
-  Operands intrinsic(const clang::CallExpr& expr);
+  bool is_intrinsic(const clang::FunctionDecl* callee) const;  // Which may be null.
+  Operands intrinsic(const clang::FunctionDecl& callee, const clang::CallExpr& expr);
   std::optional<Expr> from_library(const std::string& name, const Operands& arguments);
   Expr text_id(const clang::Expr* expr, std::vector<std::string>& texts);
   bool is_literal_choice(const clang::Expr* expr) const;
@@ -396,6 +397,7 @@ class Lowering {
   bool points_into_packed_ = false;  // Some pointer may be less aligned than its type says.
   // Clang's evaluator may take a million steps, and a helper is lowered at each of its calls.
   mutable absl::flat_hash_map<const clang::Expr*, Expr> folded_;
+  absl::flat_hash_map<const clang::Expr*, Expr> evaluated_;  // Arguments of calls through pointers.
   std::vector<Frame> frames_;
   Jump break_;
   Jump continue_;

@@ -143,6 +143,7 @@ std::vector<std::string> arguments_for(const Source& source, const ParseOptions&
          absl::StrCat("-D__CUDA_ARCH__=",
                       source.architecture != 0 ? source.architecture : source.device.architecture,
                       "0")});
+    if (options.delays_templates) add({"-fdelayed-template-parsing"});
     if (is_hosted) {
       add({absl::StrCat("-std=c++", std::max(14, standard_of(source))), "-aux-triple",
            kHostTriple});
@@ -167,7 +168,7 @@ std::vector<std::string> arguments_for(const Source& source, const ParseOptions&
     // As with the device's own compiler, 0.1 is then a float.
     if (!source.device.has_float64) add({"-cl-single-precision-constant"});
     // Clang would skip it, as it does every attribute that it does not know.
-    add({"-Dqcom_reqd_sub_group_size(size)=annotate(\"sarek: qcom_reqd_sub_group_size\")"});
+    add({"-Dqcom_reqd_sub_group_size(size)=annotate(\"Qualcomm's wave: \" size)"});
   }
   if (options.has_library && !is_hosted)
     add({"-include", absl::StrCat(kBuiltInFolder, "sarek_library.h")});

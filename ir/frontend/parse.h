@@ -22,8 +22,9 @@ enum class Headers : uint8_t {
 
 struct ParseOptions {
   Headers headers;
-  bool has_library;      // It includes sarek_library.h, as kMachines always does.
-  bool finds_instances;  // It reads the host functions that may instantiate a kernel.
+  bool has_library;               // It includes sarek_library.h, as kMachines always does.
+  bool finds_instances;           // It reads the host functions that may instantiate a kernel.
+  bool delays_templates = false;  // Their bodies are parsed only for an instance.
 };
 
 // Runs Clang, and calls `reader` whatever errors the source has. `reader` must not throw. Fails

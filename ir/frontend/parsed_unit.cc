@@ -8,6 +8,7 @@
 #include "clang/AST/GlobalDecl.h"
 #include "clang/Frontend/Utils.h"
 #include "clang/Lex/Preprocessor.h"
+#include "ir/frontend/assembly_escapes.h"
 #include "ir/frontend/chevrons.h"
 #include "llvm/Support/VirtualFileSystem.h"
 
@@ -110,7 +111,12 @@ class UnitAction final : public clang::ASTFrontendAction {
     if (const clang::OptionalFileEntryRef main =
             sources.getFileEntryRefForID(sources.getMainFileID()))
       watcher->note(*main);
-    compiler.getPreprocessor().addPPCallbacks(std::move(watcher));
+    clang::Preprocessor& preprocessor = compiler.getPreprocessor();
+    preprocessor.addPPCallbacks(std::move(watcher));
+    preprocessor.setTokenWatcher([&preprocessor,
+                                  escapes = AssemblyEscapes()](const clang::Token& token) mutable {
+      escapes.repair(const_cast<clang::Token&>(token), preprocessor);  // The parser gets this one.
+    });
     return std::make_unique<DefinitionCollector>(unit_);
   }
 
@@ -146,6 +152,20 @@ ParsedUnit::~ParsedUnit() {
 
 absl::StatusOr<std::unique_ptr<ParsedUnit>> ParsedUnit::parse(const UnitSource& source,
                                                               int architecture) {
+  absl::StatusOr<std::unique_ptr<ParsedUnit>> strict = parse_once(source, architecture);
+  if (strict.ok()) return strict;
+  // nvcc overlooks errors in a template that has no instance, and libraries such as Eigen have
+  // some.
+  UnitSource lax = source;
+  lax.command.emplace_back("-fdelayed-template-parsing");
+  absl::StatusOr<std::unique_ptr<ParsedUnit>> unit = parse_once(lax, architecture);
+  if (!unit.ok()) return strict;
+  (*unit)->code.delays_templates = true;
+  return unit;
+}
+
+absl::StatusOr<std::unique_ptr<ParsedUnit>> ParsedUnit::parse_once(const UnitSource& source,
+                                                                   int architecture) {
   // The host's pass gives the warnings. With built-ins, Clang would fold the device's functions as
   // the host's.
   std::vector<std::string> command = source.command;

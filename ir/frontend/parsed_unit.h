@@ -34,6 +34,8 @@ class ParsedUnit {
   UnitCode code;  // Only its files are filled in.
 
  private:
+  static absl::StatusOr<std::unique_ptr<ParsedUnit>> parse_once(const UnitSource& source,
+                                                                int architecture);
   ParsedUnit();
 
   std::string diagnostics_;

@@ -165,6 +165,7 @@ bool PtxTranslator::synchronisation() {
     allow(" cta gl gpu sys sc acq_rel ");
     out_.emit(Fence{scope()});
   } else if (is("bar") && has("warp")) {
+    allow(" warp sync ");
     out_.emit(Warp{WarpOp::kSync, 0, {in(0, kU32)}});
   } else if (is("bar") || is("barrier")) {
     allow(" sync aligned cta ");
@@ -191,6 +192,15 @@ bool PtxTranslator::warp_operation() {
     matrix_instruction();
   } else if (is("activemask")) {
     give(exchange(WarpOp::kActive, {}));
+  } else if (is("redux")) {
+    allow(" sync add min max and or xor ");
+    if (statement_->qualifiers.size() != 3) reject();
+    const std::string& fold = statement_->qualifiers[1];
+    const bool has_sign = type_at(0).held == kI32 && fold.starts_with('m');
+    const std::optional<WarpOp> op =
+        warp_op_named((has_sign ? "reduce_signed_" : "reduce_") + fold);
+    if (!op || !type_at(0).held.is_integer()) reject();
+    give(exchange(*op, {in(2, kU32), in(1, kU32)}));
   } else if (is("vote")) {
     allow(" sync ballot any all ");
     const Expr votes = exchange(

@@ -1,6 +1,8 @@
 #include "ir/frontend/ptx_syntax.h"
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -26,20 +28,84 @@ std::string without_comments(absl::string_view text) {
   return kept;
 }
 
+// Integer constants, with C's operators for arithmetic and bits.
+class ConstantExpression {
+ public:
+  // The same text, unless it is one.
+  static std::string folded(const std::string& text) {
+    ConstantExpression parser(text);
+    const uint64_t value = parser.binary(0);
+    return parser.is_valid_ && parser.rest_.empty() ? std::to_string(static_cast<int64_t>(value))
+                                                    : text;
+  }
+
+ private:
+  explicit ConstantExpression(const std::string& text) : rest_(text) {}
+
+  uint64_t binary(size_t level) {
+    static constexpr std::array<std::array<const char*, 2>, 6> kLevels = {
+        {{"|"}, {"^"}, {"&"}, {"<<", ">>"}, {"+", "-"}, {"*"}}};
+    if (level == kLevels.size()) return unary();
+    for (uint64_t x = binary(level + 1);;) {
+      const auto* const taken = std::ranges::find_if(kLevels[level], [&](const char* sign) {
+        return sign != nullptr && absl::ConsumePrefix(&rest_, sign);
+      });
+      if (taken == kLevels[level].end()) return x;
+      const uint64_t y = binary(level + 1);
+      switch (**taken) {
+        case '|': x |= y; break;
+        case '^': x ^= y; break;
+        case '&': x &= y; break;
+        case '<': x <<= y % 64; break;
+        case '>': is_valid_ &= x >> 63 == 0, x >>= y % 64; break;  // It has no types.
+        case '+': x += y; break;
+        case '-': x -= y; break;
+        default: x *= y;
+      }
+    }
+  }
+
+  uint64_t unary() {
+    constexpr int kMaxSigns = 64;  // They recur.
+    if (!rest_.empty() && absl::StrContains("-~(", rest_.front()) && ++signs_ < kMaxSigns) {
+      const char sign = rest_.front();
+      rest_.remove_prefix(1);
+      if (sign != '(') return sign == '-' ? -unary() : ~unary();
+      const uint64_t inner = binary(0);
+      is_valid_ &= absl::ConsumePrefix(&rest_, ")");
+      return inner;
+    }
+    const int base = absl::ConsumePrefix(&rest_, "0x") ? 16 : absl::StartsWith(rest_, "0") ? 8 : 10;
+    uint64_t value = 0;
+    const auto [end, error] = std::from_chars(rest_.begin(), rest_.end(), value, base);
+    is_valid_ &= error == std::errc{};
+    rest_.remove_prefix(end - rest_.begin());
+    absl::ConsumePrefix(&rest_, "U");
+    return value;
+  }
+
+  absl::string_view rest_;
+  int signs_ = 0;
+  bool is_valid_ = true;
+};
+
 std::vector<PtxOperand> operands_in(absl::string_view text) {
   std::vector<PtxOperand> operands;
   std::string word;
   bool is_open = false;
   PtxOperand next;
   const auto end_word = [&] {
+    // A plain literal keeps its spelling, which may be a float's.
+    if (word.find_first_of("|^&<>+-*~(", word.starts_with('-') ? 1 : 0) != std::string::npos)
+      word = ConstantExpression::folded(word);
     if (!word.empty()) next.words.push_back(std::exchange(word, {}));
   };
   for (const char letter : text) {
     if (letter == '{' || letter == '[' || letter == '}' || letter == ']') {
       is_open = letter == '{' || letter == '[';
       next.is_address |= letter == '[';
-    } else if (letter == ',' || letter == '|' ||
-               (next.is_address && (letter == '+' || letter == '-'))) {
+    } else if (letter == ',' || (letter == '|' && operands.empty() && !next.is_address) ||
+               (next.is_address && next.words.empty() && (letter == '+' || letter == '-'))) {
       end_word();
       if (letter == '-') word = "-";
       if (letter == ',' && !is_open) operands.push_back(std::exchange(next, {}));

@@ -93,7 +93,7 @@ PtxTranslator::Register& PtxTranslator::find_register(const std::string& name) {
   for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
     if (const auto found = scope->find(name); found != scope->end()) return found->second;
   }
-  throw UnknownPtx{"the name '" + name + "'"};
+  throw UnknownPtx{"the name '" + name + "'", !absl::StrContains(name, '.')};
 }
 
 Expr PtxTranslator::literal(absl::string_view word, Type type) const {

@@ -12,6 +12,7 @@ namespace sarek::ir::frontend {
 // What it names has no IR, or is malformed.
 struct UnknownPtx {
   std::string what;
+  bool may_be_declared = false;  // By another asm statement, on which this one then depends.
 };
 
 // One of PTX's types. Narrow floats are held as their bits.
@@ -56,10 +57,14 @@ class PtxTranslator {
   void move();
   void execute();
 
-  // ptx_arithmetic.cc. Each says whether it knows the instruction's name.
+  // Each that returns a bool says whether it knows the instruction's name.
+  // ptx_integers.cc
   bool integer_arithmetic();
   void with_carry(Op op, const Expr& a, const Expr& b);
+  void dot_product();
   bool bit_operation();
+
+  // ptx_floats.cc
   bool float_arithmetic();
   bool narrow_arithmetic();
   bool comparison();

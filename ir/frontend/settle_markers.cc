@@ -1,3 +1,5 @@
+#include "ir/frontend/settle_markers.h"
+
 #include <map>
 #include <set>
 
@@ -5,7 +7,6 @@
 #include "ir/analysis/uniformity.h"
 #include "ir/frontend/builder.h"
 #include "ir/frontend/draft.h"
-#include "ir/frontend/settle_memory.h"
 #include "ir/frontend/unsupported.h"
 #include "ir/passes/passes.h"
 #include "ir/rewrite.h"
@@ -84,50 +85,29 @@ void settle_waits(Kernel& kernel) {
     const Uniformity group(kernel, kernel.body, GroupLattice{[](const Stmt&) { return false; }},
                            Among::kReaders);
     for_each<Stmt>(kernel.body, [&](const Stmt& stmt) {
-      const auto waits = [](const ExprNode& node) { return is_marker(node, kGroupWaits); };
-      if (stmt.is<If>() && any_of<ExprNode>(stmt.as<If>()->condition, waits))
-        are_together &= !group.is_partial(stmt);
+      const auto asks = [&](const char* name) {
+        return stmt.is<If>() &&
+               any_of<ExprNode>(stmt.as<If>()->condition,
+                                [&](const ExprNode& node) { return is_marker(node, name); });
+      };
+      if (asks(kGroupWaits)) are_together &= !group.is_partial(stmt);
+      if (asks(kTilesWait) && group.is_partial(stmt))
+        throw Unsupported(kernel, stmt.location,
+                          "a call of a tile of over 32 threads that not all of the block may make");
     });
   }
   rewrite_expressions(kernel.body, [&](const Expr& expr) {
+    if (is_marker(*expr, kTilesWait)) return boolean(true);
     return is_marker(*expr, kGroupWaits) ? boolean(are_together) : expr;
   });
-}
-
-// The next member of a fusion may have the same shared memory.
-void await_copies_at_end(Kernel& kernel) {
-  const auto is_copy = [](const Stmt& stmt) {
-    return stmt.is<Store>() && stmt.as<Store>()->attributes.hint == CacheHint::kAsync;
-  };
-  if (!any_of<Stmt>(kernel.body, is_copy)) return;
-  const Body wait = {{Fence{Scope::kThread, false, Fence::Copies::kCommit}},
-                     {Fence{Scope::kThread, false, Fence::Copies::kWait}}};
-  rewrite_statements(kernel.body, [&](Stmt stmt, Body& out) {
-    if (stmt.is<Return>()) append(out, wait);
-    out.push_back(std::move(stmt));
-  });
-  append(kernel.body, wait);
-}
-
-// Each of those that printf has taken as a text is left without a use.
-void drop_unused_strings(Kernel& kernel) {
-  const auto is_string = [](const Parameter& parameter) {
-    const auto* variable = parameter.as<ModuleVariable>();
-    return variable != nullptr && variable->name.starts_with("string ");
-  };
-  if (std::ranges::none_of(kernel.parameters, is_string)) return;
-  kernel = remove_dead_code(std::move(kernel));
-  remove_unused_parameters(kernel, is_string);
 }
 
 }  // namespace
 
 Kernel settle_markers(Kernel kernel) {
-  drop_unused_strings(kernel);
-  await_copies_at_end(kernel);
   if (has_marker(kernel, kIsInSpace)) settle_spaces(kernel);
   const bool has_images = has_marker(kernel, kImagePart);
-  const bool has_waits = has_marker(kernel, kGroupWaits);
+  const bool has_waits = has_marker(kernel, kGroupWaits) || has_marker(kernel, kTilesWait);
   if (has_images || has_waits) kernel = clean_up(std::move(kernel));
   if (has_images) settle_image_parts(kernel);
   if (has_waits) settle_waits(kernel);

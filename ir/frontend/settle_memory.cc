@@ -6,6 +6,7 @@
 #include "ir/analysis/invariants.h"
 #include "ir/fold.h"
 #include "ir/frontend/draft.h"
+#include "ir/frontend/settle_markers.h"
 #include "ir/passes/passes.h"
 #include "ir/rewrite.h"
 
@@ -63,6 +64,32 @@ void settle_pairs(Kernel& kernel) {
   });
 }
 
+// The next member of a fusion may have the same shared memory.
+void await_copies_at_end(Kernel& kernel) {
+  const auto is_copy = [](const Stmt& stmt) {
+    return stmt.is<Store>() && stmt.as<Store>()->attributes.hint == CacheHint::kAsync;
+  };
+  if (!any_of<Stmt>(kernel.body, is_copy)) return;
+  const Body wait = {{Fence{Scope::kThread, false, Fence::Copies::kCommit}},
+                     {Fence{Scope::kThread, false, Fence::Copies::kWait}}};
+  rewrite_statements(kernel.body, [&](Stmt stmt, Body& out) {
+    if (stmt.is<Return>()) append(out, wait);
+    out.push_back(std::move(stmt));
+  });
+  append(kernel.body, wait);
+}
+
+// Each of those that printf has taken as a text is left without a use.
+void drop_unused_strings(Kernel& kernel) {
+  const auto is_string = [](const Parameter& parameter) {
+    const auto* variable = parameter.as<ModuleVariable>();
+    return variable != nullptr && variable->name.starts_with("string ");
+  };
+  if (std::ranges::none_of(kernel.parameters, is_string)) return;
+  kernel = remove_dead_code(std::move(kernel));
+  remove_unused_parameters(kernel, is_string);
+}
+
 }  // namespace
 
 Kernel settle_memory(Kernel kernel) {
@@ -85,6 +112,8 @@ Kernel settle_memory(Kernel kernel) {
   for (Parameter& parameter : kernel.parameters) {
     if (parameter.as<ModuleVariable>() != nullptr) parameter.is_restrict = false;
   }
+  drop_unused_strings(kernel);
+  await_copies_at_end(kernel);
   return settle_markers(std::move(kernel));
 }
 

@@ -19,9 +19,6 @@ Kernel settle_pointers(Kernel kernel);
 // Lowers each presumed alignment to what the address's arithmetic shows, and removes the mark.
 void settle_alignments(Kernel& kernel);
 
-// Replaces each marker, and does what else is left once memory is settled.
-Kernel settle_markers(Kernel kernel);
-
 inline bool moves_pointer(const Stmt& stmt) {
   return (stmt.is<Load>() || stmt.is<Store>()) && accessed_type(stmt).is_pointer();
 }

@@ -133,6 +133,9 @@ class BaseRecovery {
 
   void run() {
     rewrite_statements(kernel_.body, [&](Stmt stmt, Body& out) {
+      if (Expr* address = parts_of(stmt).address;
+          address != nullptr && makes_pointer(*root_of(*address)))
+        *address = as_generic(*address);
       for_each_operand(stmt, [&](Expr& operand) {
         operand = rewrite(operand, [&](const Expr& expr) {
           const bool is_made =
@@ -150,6 +153,12 @@ class BaseRecovery {
   }
 
  private:
+  // An access that has been simplified has lost the conversion, and a base may be in any space.
+  static Expr as_generic(const Expr& address) {
+    if (address->kind != ExprKind::kOffset) return convert(kPointer, address);
+    return offset(as_generic(address->operands[0]), address->operands[1], address->scale());
+  }
+
   // Only the low 32 bits count.
   Expr recovered_in_shared(const Expr& number) {
     std::vector<Base> bases;

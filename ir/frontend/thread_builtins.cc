@@ -228,6 +228,7 @@ std::optional<Expr> lower_query(const BuiltinCall& call, Builder& builder) {
   if (call.name == "__sarek_rereads") return builder.once(builder.rereads, kRereadsName, kBool);
   if (call.name == "clock" || call.name == "clock64") return builder.read_clock();
   if (call.name == "__sarek_group_waits") return marker(kGroupWaits, kBool);
+  if (call.name == "__sarek_tiles_wait") return marker(kTilesWait, kBool);
   if (call.name == "__sarek_shared_at") return shared_pointer_at(call.arguments[0]);
   if (call.name == "__sarek_hint") {
     builder.hint = static_cast<CacheHint>(call.arguments[0]->bits());
@@ -235,9 +236,9 @@ std::optional<Expr> lower_query(const BuiltinCall& call, Builder& builder) {
   }
   if (call.name != "__sarek_sub_group_width" && call.name != "__sarek_scratch") return std::nullopt;
   const uint32_t width = builder.sub_group_size;
-  if (!std::has_single_bit(width) || width > kWarpSize)
+  if (!std::has_single_bit(width) || width > kMaxEmulatedThreads)
     throw Unsupported(builder.kernel, builder.location,
-                      absl::StrCat("intel_reqd_sub_group_size(", width, ")"));
+                      absl::StrCat("a required sub-group size of ", width));
   if (call.name == "__sarek_sub_group_width") return word(width);
   if (!builder.scratch) {
     builder.scratch =
@@ -254,6 +255,11 @@ std::optional<Expr> lower_warp(const BuiltinCall& call, Builder& builder) {
   const std::optional<WarpOp> op =
       absl::ConsumePrefix(&name, "__sarek_warp_") ? warp_op_named(name) : std::nullopt;
   if (!op) return std::nullopt;
+  // A wider sub-group can count its lanes, but they cannot meet.
+  if (builder.sub_group_size > kWarpSize)
+    throw Unsupported(builder.kernel, builder.location,
+                      absl::StrCat("a collective function with a required sub-group size of ",
+                                   builder.sub_group_size));
   Expr result = builder.kernel.read(builder.kernel.add_variable(std::string(name), kU32));
   builder.emit(Warp{*op, result->variable(), call.arguments});
   return result;

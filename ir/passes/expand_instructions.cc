@@ -17,7 +17,7 @@ class InstructionExpander {
     const Expr lane = fresh(kU32);
     out_.emit(Warp{WarpOp::kLane, lane->variable(), {}});
     quad_ = out_.hold(binary(Op::kShr, lane, word(2)));
-    seat_ = out_.hold(binary(Op::kAnd, lane, word(3)));
+    in_quad_ = out_.hold(binary(Op::kAnd, lane, word(3)));
   }
 
   Body run() {
@@ -67,11 +67,11 @@ class InstructionExpander {
     out_.emit(Warp{WarpOp::kSync, 0, {word(~0U)}});
     for (int m = 0; m < opcode_.matrices; ++m) {
       if (!opcode_.transposes) {
-        set(m, load(kU32, offset(row(binary(Op::kAdd, quad_, word(8 * m))), seat_, 4)));
+        set(m, load(kU32, offset(row(binary(Op::kAdd, quad_, word(8 * m))), in_quad_, 4)));
         continue;
       }
-      const Expr low = load(kU16, offset(row(affine(2, seat_, word(8 * m))), quad_, 2));
-      set(m, joined(low, load(kU16, offset(row(affine(2, seat_, word(8 * m + 1))), quad_, 2))));
+      const Expr low = load(kU16, offset(row(affine(2, in_quad_, word(8 * m))), quad_, 2));
+      set(m, joined(low, load(kU16, offset(row(affine(2, in_quad_, word(8 * m + 1))), quad_, 2))));
     }
     out_.emit(Warp{WarpOp::kSync, 0, {word(~0U)}});
   }
@@ -79,7 +79,8 @@ class InstructionExpander {
   void transpose() {
     const Expr own = get(1);
     const auto element = [&](uint32_t which) {
-      const Expr lane = affine(4, affine(2, seat_, word(which)), binary(Op::kShr, quad_, word(1)));
+      const Expr lane =
+          affine(4, affine(2, in_quad_, word(which)), binary(Op::kShr, quad_, word(1)));
       return convert(kU16, binary(Op::kShr, shuffled(own, lane),
                                   binary(Op::kShl, binary(Op::kAnd, quad_, word(1)), word(4))));
     };
@@ -143,7 +144,7 @@ class InstructionExpander {
         rows[half] = fetch(words[0] + (part * halves + half) * unit, a, affine(4, quad_, turn));
       for (int side = 0; side < 2; ++side) {
         const Operands column =
-            fetch(first_of_b + part * unit, b, affine(4, affine(2, seat_, word(side)), turn));
+            fetch(first_of_b + part * unit, b, affine(4, affine(2, in_quad_, word(side)), turn));
         for (int half = 0; half < halves; ++half)
           accumulate(sums[2 * half + side], rows[half], column);
       }
@@ -180,7 +181,7 @@ class InstructionExpander {
   const WarpInstruction& instruction_;
   const WarpOpcode opcode_;
   Expr quad_;
-  Expr seat_;  // In the quad.
+  Expr in_quad_;  // In the quad.
 };
 
 }  // namespace

@@ -1,10 +1,7 @@
 #include "ir/passes/grid_barriers.h"
 
-#include <map>
-
 #include "ir/analysis/invariants.h"
 #include "ir/analysis/liveness.h"
-#include "ir/analysis/provenance.h"
 #include "ir/analysis/uniformity.h"
 #include "ir/passes/passes.h"
 #include "ir/passes/warps.h"
@@ -13,7 +10,7 @@
 namespace sarek::ir {
 namespace {
 
-constexpr uint64_t kHeaderBytes = 16;  // For each parity of rounds: the mark, and where to go on.
+constexpr uint64_t kHeaderBytes = 16;  // The marks, for each parity of rounds.
 
 bool is_grid_barrier(const Stmt& stmt) {
   return stmt.is<Barrier>() && stmt.as<Barrier>()->spans_grid;
@@ -42,92 +39,19 @@ std::array<Expr, 3> add_grid_parameters(Kernel& kernel) {
   return {kernel.read(first), kernel.read(first + 1), kernel.read(first + 2)};
 }
 
-// An address does not outlive its launch, so each pointer variable is also kept as the number of
-// its base and a distance.
-class PointerShadows {
- public:
-  explicit PointerShadows(Kernel& kernel) : kernel_(kernel) {
-    rewrite_statements(kernel.body, [&](Stmt stmt, Body& out) {
-      if (const auto* assign = stmt.as<Assign>();
-          assign != nullptr && assign->value->type.is_pointer()) {
-        const auto [base, distance] = split(assign->value);
-        const auto [own_base, own_distance] = of(assign->target);
-        const Expr moved = kernel_.read(kernel_.add_variable("", kI64));
-        append(out, {{Assign{moved->variable(), distance}},
-                     {Assign{own_base->variable(), base}},
-                     {Assign{own_distance->variable(), moved}}});
-      }
-      out.push_back(std::move(stmt));
-    });
-  }
-
-  std::pair<Expr, Expr> of(VarId id) {
-    auto& [base, distance] = shadows_[id];
-    if (!base) {
-      base = kernel_.read(kernel_.add_variable("base", kU32));
-      distance = kernel_.read(kernel_.add_variable("distance", kI64));
-    }
-    return {base, distance};
-  }
-
-  // `bases` are those that it may have.
-  Body restore(VarId id, const Provenance& provenance) {
-    const auto [base, distance] = of(id);
-    const Type type = kernel_.variables[id].type;
-    Body steps = {{Assign{
-        id, provenance.may_be_unknown
-                ? convert(type, bitcast(pointer_to(AddressSpace::kGlobal), convert(kU64, distance)))
-                : constant(type, 0)}}};
-    for (const Base one : provenance.bases) {
-      const Expr start =
-          one.is_array ? array_address(kernel_.arrays[one.id].space, one.id) : kernel_.read(one.id);
-      steps.push_back(
-          {Assign{id, select(binary(Op::kEq, base, number_of(one)),
-                             convert(type, offset(start, distance, 1)), kernel_.read(id))}});
-    }
-    return steps;
-  }
-
- private:
-  static Expr number_of(Base base) { return word(1 + 2 * base.id + (base.is_array ? 1 : 0)); }
-
-  std::pair<Expr, Expr> split(const Expr& pointer) {
-    const Operands& operands = pointer->operands;
-    const Expr zero = constant(kI64, 0);
-    if (pointer->kind == ExprKind::kArray) return {number_of({true, pointer->array()}), zero};
-    if (pointer->kind == ExprKind::kVariable)
-      return kernel_.is_parameter(pointer->variable())
-                 ? std::pair(number_of({false, pointer->variable()}), zero)
-                 : of(pointer->variable());
-    if (pointer->kind == ExprKind::kConvert) return split(operands[0]);
-    if (pointer->kind == ExprKind::kBitcast) return {word(0), convert(kI64, operands[0])};
-    if (pointer->kind == ExprKind::kOffset) {
-      const auto [base, distance] = split(operands[0]);
-      return {base, binary(Op::kAdd, distance,
-                           binary(Op::kMul, convert(kI64, operands[1]),
-                                  constant(kI64, pointer->scale())))};
-    }
-    if (pointer->kind != ExprKind::kSelect) return {word(0), zero};
-    const auto [first, second] = std::pair(split(operands[1]), split(operands[2]));
-    return {select(operands[0], first.first, second.first),
-            select(operands[0], first.second, second.second)};
-  }
-
-  Kernel& kernel_;
-  std::map<VarId, std::pair<Expr, Expr>> shadows_;
-};
-
 // Each barrier has a number from 1. While `point_` is one of those, the thread is on its way there,
 // and skips all else.
 class GridSplitter {
  public:
-  explicit GridSplitter(Kernel kernel) : form_{std::move(kernel), {}}, kernel_(form_.kernel) {}
+  // An array's address does not outlive its launch, so none may be kept.
+  explicit GridSplitter(Kernel kernel)
+      : form_{flatten_pointers(std::move(kernel)), {}}, kernel_(form_.kernel) {}
 
   GridForm run() {
     const std::array parameters = add_grid_parameters(kernel_);
     std::tie(state_, round_, dynamic_bytes_) =
         std::tie(parameters[0], parameters[1], parameters[2]);
-    survey();
+    find_live_variables();
     point_ = fresh(kU32);
     suspension_ = unused_label(kernel_.body);
     Body body = resumable(std::move(kernel_.body));
@@ -137,20 +61,21 @@ class GridSplitter {
     const Expr next = binary(Op::kAdd, round_, word(1));
     Body save = {{Barrier{}}};
     Body restore;
-    // Groups write the same values.
+    // A group's own cell has the round in which it goes on, and the barrier from which.
     const Expr header = offset(state_, binary(Op::kAnd, next, word(1)), 8);
-    append(save,
-           {{If{may_part_ ? boolean(true) : binary(Op::kEq, linear_thread_id(), word(0)),
-                {{Atomic{fresh(kU32)->variable(), AtomicOp::kExchange, header, next, nullptr}},
-                 {Atomic{fresh(kU32)->variable(), AtomicOp::kExchange, offset(header, word(1), 4),
-                         point_, nullptr}}},
-                {}}}});
-    const Expr own_header = offset(state_, binary(Op::kAnd, round_, word(1)), 8);
+    const Expr own_round = offset(offset(state_, word(kHeaderBytes / 8), 8), linear_group_id(), 8);
+    const Expr own_point = offset(own_round, word(1), 4);
+    const auto publish = [&](const Expr& address, const Expr& value) {
+      return Stmt{Atomic{fresh(kU32)->variable(), AtomicOp::kExchange, address, value, nullptr}};
+    };
+    save.push_back(
+        {If{may_part_ ? boolean(true) : binary(Op::kEq, linear_thread_id(), word(0)),
+            {publish(header, next), publish(own_round, next), publish(own_point, point_)},
+            {}}});
     const Expr mark = fresh(kU32);
-    const Stmt leave_unless_marked{If{binary(Op::kNe, mark, round_), {{Return{}}}, {}}};
-    append(restore, {{Load{mark->variable(), kU32, own_header, {4}}},
-                     leave_unless_marked,
-                     {Load{point_->variable(), kU32, offset(own_header, word(1), 4), {4}}}});
+    append(restore, {{Load{mark->variable(), kU32, own_round, {4}}},
+                     {If{binary(Op::kNe, mark, round_), {{Return{}}}, {}}},
+                     {Load{point_->variable(), kU32, own_point, {4}}}});
     Body revival;
     if (may_part_) {
       const Expr cell = next_cell(kU32, 1, word(0));
@@ -177,15 +102,14 @@ class GridSplitter {
  private:
   Expr fresh(Type type) { return kernel_.read(kernel_.add_variable("", type)); }
 
-  // Finds what is live at a barrier, and how those lie.
-  void survey() {
+  // And how the barriers lie.
+  void find_live_variables() {
     rewrite_statements(kernel_.body, [](Stmt stmt, Body& out) {
       out.push_back(is_grid_barrier(stmt) ? Stmt{If{boolean(true), {std::move(stmt)}, {}}}
                                           : std::move(stmt));
     });
     const Liveness liveness = Liveness::of_effects(kernel_.body);
     const Invariants invariants(kernel_);
-    const ProvenanceAnalysis provenance(kernel_);
     const Uniformity group(kernel_, kernel_.body, GroupLattice{[](const Stmt&) { return false; }},
                            Among::kReaders);
     VariableSet live;
@@ -200,26 +124,14 @@ class GridSplitter {
     });
     for (const VarId id : invariants.order)
       recomputed_.push_back({Assign{id, invariants.definition[id]}});
-    std::vector<std::pair<VarId, Provenance>> pointers;
     for (auto id = static_cast<VarId>(kernel_.parameters.size()); id < kernel_.variables.size();
          ++id) {
-      if (!live.contains(id) || invariants.definition[id]) continue;
-      if (kernel_.variables[id].type.is_pointer()) {
-        pointers.emplace_back(id, provenance.of(kernel_.read(id)));
-      } else {
-        kept_.push_back(kernel_.read(id));
-      }
+      if (live.contains(id) && !invariants.definition[id]) kept_.push_back(kernel_.read(id));
     }
-    if (pointers.empty()) return;
-    PointerShadows shadows(kernel_);
-    for (const VarId id : invariants.order) {
-      if (kernel_.variables[id].type.is_pointer())
-        kept_.insert(kept_.end(), {shadows.of(id).first, shadows.of(id).second});
-    }
-    for (const auto& [id, bases] : pointers) {
-      kept_.insert(kept_.end(), {shadows.of(id).first, shadows.of(id).second});
-      append(recomputed_, shadows.restore(id, bases));
-    }
+  }
+
+  Expr after_groups_cells() const {
+    return offset(offset(state_, word(kHeaderBytes / 8), 8), product_of(Position::kGroupCount), 8);
   }
 
   Body resumable(Body body) {
@@ -264,7 +176,7 @@ class GridSplitter {
         binary(Op::kAdd, binary(Op::kMul, linear_group_id(), product_of(Position::kGroupSize)),
                linear_thread_id());
     const Expr first =
-        offset(offset(state_, word(kHeaderBytes / 8), 8),
+        offset(after_groups_cells(),
                binary(Op::kMul, threads, word(form_.rounds.bytes_for_thread / 8)), 8);
     form_.rounds.bytes_for_thread += (count * type.size() + 7) / 8 * 8;
     return offset(first, binary(Op::kAdd, binary(Op::kMul, index, threads), thread), type.size());
@@ -334,13 +246,13 @@ class GridSplitter {
                     {Barrier{false}},
                     {Load{threads->variable(), kU32, counter, {4}}}});
     }
-    const Expr dynamic_cells = binary(Op::kShr, binary(Op::kAdd, dynamic_bytes_, word(7)), word(3));
+    const Expr dynamic_cells = binary(Op::kShr, dynamic_bytes_, word(3));
     const Expr cells = binary(Op::kAdd, word(form_.rounds.bytes_for_group / 8),
                               form_.rounds.keeps_dynamic_memory ? dynamic_cells : word(0));
     const Expr all_threads =
         binary(Op::kMul, product_of(Position::kGroupCount), product_of(Position::kGroupSize));
     Expr room =
-        offset(offset(offset(state_, word(kHeaderBytes / 8), 8),
+        offset(offset(after_groups_cells(),
                       binary(Op::kMul, all_threads, word(form_.rounds.bytes_for_thread / 8)), 8),
                binary(Op::kMul, linear_group_id(), cells), 8);
     for (const ArrayId id : shared) {
@@ -417,9 +329,9 @@ GridForm with_resident_groups(Kernel kernel) {
 }  // namespace
 
 uint64_t GridRounds::state_bytes(const Geometry& geometry) const {
-  const uint64_t dynamic = keeps_dynamic_memory ? (uint64_t{geometry.shared_bytes} + 7) / 8 * 8 : 0;
+  const uint64_t dynamic = keeps_dynamic_memory ? dynamic_bytes(geometry) : 0;
   return kHeaderBytes + static_cast<uint64_t>(geometry.thread_count()) * bytes_for_thread +
-         static_cast<uint64_t>(product(geometry.groups)) * (bytes_for_group + dynamic);
+         static_cast<uint64_t>(product(geometry.groups)) * (8 + bytes_for_group + dynamic);
 }
 
 GridForm without_grid_barriers(Kernel kernel, bool are_resident) {

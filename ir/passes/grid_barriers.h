@@ -18,6 +18,10 @@ struct GridRounds {
   bool keeps_dynamic_memory = false;
 
   static constexpr uint64_t offset_of_mark(uint32_t round) { return uint64_t{round % 2} * 8; }
+  // What a round must have, so that the memory ends with a whole element.
+  static uint64_t dynamic_bytes(const Geometry& geometry) {
+    return (uint64_t{geometry.shared_bytes} + 7) / 8 * 8;
+  }
   uint64_t state_bytes(const Geometry& geometry) const;
 };
 

@@ -44,6 +44,10 @@ Kernel remove_dead_code(Kernel kernel);
 // loop merges the two. Each can then be an invariant, or have a shape of its own.
 Kernel split_variables(Kernel kernel);
 
+// Leaves no pointer variable and no pointer comparison. Every address is then a parameter, an
+// array or a number, plus offsets, and the only other use of a pointer is a bitcast of a parameter.
+Kernel flatten_pointers(Kernel kernel);
+
 // Makes parameters of some variables that are never assigned, after those that there are.
 void append_parameters(Kernel& kernel, std::vector<std::pair<VarId, Parameter>> added);
 

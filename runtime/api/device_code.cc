@@ -85,6 +85,7 @@ DeviceCode lower_device_code(const std::vector<UnitSource>& units, int capabilit
     unit.source = units[index];
     unit.source.files = std::move(own.files);
     unit.respelt_files = std::move(own.respelt_files);
+    unit.delays_templates = own.delays_templates;
   }
   code.ir_text = ir::print(kernels);
   return code;

@@ -241,25 +241,25 @@ const KernelState& ModuleState::kernel(std::string_view name) {
   // It would have variables of its own.
   if (state.has_images && source_ && state.variables.empty() && state.textures.empty() &&
       device_->engine->info().native_dialect == ir::Dialect::kCuda)
-    state.find_native_twin = [this, &entry] { return native_twin_of(entry.name); };
+    state.find_native_form = [this, &entry] { return native_form_of(entry.name); };
   entry.is_supplied = true;
   return state;
 }
 
-const KernelState* ModuleState::native_twin_of(const std::string& name) {
-  if (const MutexLock lock(mutex_); native_twins_.contains(name))
-    return native_twins_.at(name).get();
+const KernelState* ModuleState::native_form_of(const std::string& name) {
+  if (const MutexLock lock(mutex_); native_forms_.contains(name))
+    return native_forms_.at(name).get();
   ir::Source source = source_.value();
   source.pass_through = {name};
   absl::StatusOr<ir::Translation> translation = device_->engine->translate(source, name);
-  std::unique_ptr<KernelState> twin;
+  std::unique_ptr<KernelState> native;
   if (translation.ok() && translation->kernels.front().kernel.ok())
-    twin = std::make_unique<KernelState>(
+    native = std::make_unique<KernelState>(
         std::make_shared<jit::Kernel>(device_->engine,
                                       *std::move(translation->kernels.front().kernel)),
         device_->policy);
   const MutexLock lock(mutex_);
-  return native_twins_.try_emplace(name, std::move(twin)).first->second.get();
+  return native_forms_.try_emplace(name, std::move(native)).first->second.get();
 }
 
 // A template's instance may yet come to use it.

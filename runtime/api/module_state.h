@@ -56,7 +56,7 @@ class ModuleState {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   KernelRecord* find_known(std::string_view name) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   KernelRecord& find_or_instantiate(std::string_view name) ABSL_LOCKS_EXCLUDED(mutex_);
-  const KernelState* native_twin_of(const std::string& name) ABSL_LOCKS_EXCLUDED(mutex_);
+  const KernelState* native_form_of(const std::string& name) ABSL_LOCKS_EXCLUDED(mutex_);
   Variable& find_variable(std::string_view name) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Buffer<std::byte> memory_of(Variable& variable) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Buffer<std::byte> allocate(const Variable& variable) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -73,7 +73,7 @@ class ModuleState {
   std::map<std::string, Variable, std::less<>> variables_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, std::shared_ptr<TextureSlot>, std::less<>> textures_
       ABSL_GUARDED_BY(mutex_);
-  std::map<std::string, std::unique_ptr<KernelState>> native_twins_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, std::unique_ptr<KernelState>> native_forms_ ABSL_GUARDED_BY(mutex_);
   // For aligned addresses, and for others.
   std::array<std::optional<Kernel>, 2> relocators_ ABSL_GUARDED_BY(mutex_);
 };

@@ -18,7 +18,8 @@ absl::Status EpochStream::issue_in_rounds(const jit::Launch& launch) {
   step.kernel = form;
   step.member_needs_lockstep = jit::variant_of(launch).in_lockstep;
   step.views.insert(step.views.end(), {state, {}, {}});
-  step.scalars.insert(step.scalars.end(), {0, 0, launch.geometry.shared_bytes});
+  step.geometry.shared_bytes = ir::GridRounds::dynamic_bytes(launch.geometry);
+  step.scalars.insert(step.scalars.end(), {0, 0, step.geometry.shared_bytes});
   // An idle round costs a device less than a wait.
   const uint32_t between_looks = is_synchronous_ ? 1 : 16;
   for (uint32_t round = 0; round != rounds.count;) {

@@ -65,7 +65,8 @@ void add_flat(const Argument& argument, Expanded& flat) {
 
 // A null texture may be passed, if it is not read.
 uint32_t field_of(const ImageState* image, ir::ImageField field) {
-  static constexpr ir::ImageFields kNone = {0, 1, 1, 1, 1, 1, 0x5440'0104, 0, 0, 0, 0, 0};
+  static constexpr uint32_t kOneWord = 1 << ir::texel_format::kChannelsShift | 4;
+  static constexpr ir::ImageFields kNone = {0, 1, 1, 1, 1, 1, kOneWord, 0, 0, 0, 0, 0};
   return (image != nullptr ? image->fields : kNone)[static_cast<size_t>(field)];
 }
 
@@ -322,12 +323,12 @@ absl::Status ArgumentBinder::bind(const KernelState& given, const Geometry& aske
   Geometry geometry = asked;
   absl::Status status = expand(asked, geometry);
   if (absl::IsNotFound(status)) {
-    const KernelState* twin = given.find_native_twin ? given.find_native_twin() : nullptr;
-    if (twin == nullptr) return refusal(status.message());
+    const KernelState* native = given.find_native_form ? given.find_native_form() : nullptr;
+    if (native == nullptr) return refusal(status.message());
     expanded_.clear();
     found_.clear();
     inner_pointers_.clear();
-    return bind(*twin, asked, arguments, launch);
+    return bind(*native, asked, arguments, launch);
   }
   if (status.ok()) status = bind_to(geometry);
   if (!status.ok() || inner_pointers_.empty() || !reaches_backwards(launch)) return status;

@@ -74,13 +74,7 @@ const KernelState& KernelState::with_global_offset() const {
 
 const KernelState& KernelState::with_fixed_formats(std::span<const uint32_t> values) const {
   MutexLock lock(mutex_);
-  auto entry = std::ranges::find_if(
-      fixed_formats_, [&](const auto& one) { return std::ranges::equal(one.first, values); });
-  if (entry == fixed_formats_.end()) {
-    entry = fixed_formats_.emplace(fixed_formats_.end());
-    entry->first.assign(values.begin(), values.end());
-  }
-  Form& form = entry->second;
+  Form& form = fixed_formats_[absl::InlinedVector<uint32_t, 8>(values.begin(), values.end())];
   lock.unlock();
   std::call_once(form.made, [&] {
     const backends::DefaultFloatMode mode;  // For folding constants.

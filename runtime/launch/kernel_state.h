@@ -2,12 +2,13 @@
 #pragma once
 
 #include <functional>
-#include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
+#include "absl/container/node_hash_map.h"
 #include "policy/policy.h"
 #include "runtime/launch/image_state.h"
 #include "runtime/launch/message_channel.h"
@@ -41,7 +42,7 @@ class KernelState {
   // Its module fills these.
   std::vector<std::shared_ptr<const TextureSlot>> textures;
   // The same kernel as native code, for the textures that a driver has made. It may give null.
-  std::function<const KernelState*()> find_native_twin;
+  std::function<const KernelState*()> find_native_form;
   std::vector<AnyBuffer> variables;
   std::vector<LogParameter> logs;
 
@@ -56,7 +57,9 @@ class KernelState {
   mutable Form global_offset_;
   mutable Form pointer_offsets_;
   mutable Mutex mutex_;
-  mutable std::list<std::pair<std::vector<uint32_t>, Form>> fixed_formats_ ABSL_GUARDED_BY(mutex_);
+  // Commands point at these, so they live as long as the module does, like a template's instances.
+  mutable absl::node_hash_map<absl::InlinedVector<uint32_t, 8>, Form> fixed_formats_
+      ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace sarek::detail

@@ -64,7 +64,7 @@ TEST_F(EmittedCode, NoZeroTurnsASelectionIntoAMinimum) {
 TEST_F(EmittedCode, InlinePtxCannotBeContracted) {
   const std::string ptx = alone(R"(__global__ void k(float* x, unsigned* pairs) {
       asm("{mul.f32 %0, %0, %2; add.ftz.f32 %0, %0, %3;\n\tsub.rz.f32 %0, %0, %3; mul.f16x2 %1, %1, %1;"
-          "mul24.lo.s32 %1, %1, %1; add.s32 %1, %1, 1;}" : "+f"(x[0]), "+r"(*pairs) : "f"(x[1]), "f"(x[2]));
+          "fns.b32 %1, %1, 0, 1; add.s32 %1, %1, 1;}" : "+f"(x[0]), "+r"(*pairs) : "f"(x[1]), "f"(x[2]));
     })",
                                 "ptx");
   EXPECT_THAT(ptx,

@@ -96,10 +96,13 @@ TEST_F(CompilerDriver, TakesWhatNvccTakesInEachStandard) {
     #include <vector>
     #include "launch.cuh"
     using namespace std;
+    template <typename U> void never_instantiated(U) { using ::nowhere; }
     namespace { __global__ void k(T* x) {
       __shared__ alignas(16) T own[N];
+      unsigned id;
+      asm("mov.u32 %0, %laneid;" : "=r"(id));
       own[threadIdx.x] = std::max(sqrt(x[threadIdx.x]), std::pow(2.0f, 1)) + min(1, lane) + __half2float(__float2half(0.5f));
-      x[threadIdx.x] = own[threadIdx.x];
+      x[threadIdx.x] = own[id];
     } }
     int main() {
       vector<vector<T>> all(1, vector<T>(N, 81));

@@ -111,11 +111,13 @@ TEST_F(Kernels, PrintsChosenStringsAndWidths) {
       char made[] = {'a', char('a' + x), 0};
       say(names[x], -4, x);
       say(made, 3, x);
+      say(x == 1 ? nullptr : made, 1, x);
     })");
   ::testing::internal::CaptureStdout();
   queue.launch(kernel, {1, 1}, 1);
   queue.finish();
-  EXPECT_EQ(::testing::internal::GetCapturedStdout(), "one|1   |0.12\nab|  1|0.12\n");
+  EXPECT_EQ(::testing::internal::GetCapturedStdout(),
+            "one|1   |0.12\nab|  1|0.12\n(null)|1|0.12\n");
 }
 
 TEST_F(Kernels, AWaitForTheClockEnds) {
@@ -161,6 +163,125 @@ TEST_F(Kernels, TheWholeGridMeetsAtItsBarrier) {
   }
   for (size_t i = 0; i < 96; ++i) expected[i] += start[i / 32 * 32] + seen[i];
   EXPECT_EQ(queue.read(x), expected);
+}
+
+TEST_F(Kernels, EachGroupGoesOnFromItsOwnGridBarrier) {
+  if (backend() == "cuda")
+    GTEST_SKIP() << "its groups count arrivals, and wait for one that has left";
+  const Kernel kernel = cuda(R"(#include <cooperative_groups.h>
+    __global__ void k(int* x) {
+      const auto grid = cooperative_groups::this_grid();
+      if (blockIdx.x == 3 || threadIdx.x == 1) return;
+      if (blockIdx.x == 0) { grid.sync(); x[2 * blockIdx.x + threadIdx.x] += 10; }
+      else { grid.sync(); x[2 * blockIdx.x + threadIdx.x] += 20; }
+    })");
+  const Buffer<int> x = device.upload(std::vector(8, 1));
+  queue.launch(kernel, {4, 2}, x);
+  EXPECT_THAT(queue.read(x), ElementsAre(11, 1, 21, 1, 21, 1, 1, 1));
+}
+
+TEST_F(Kernels, AddressesAndAllOfSharedMemoryOutlastAGridBarrier) {
+  const Kernel kernel = cuda(R"(#include <cooperative_groups.h>
+    __global__ void k(const int* one, int* out) {
+      extern __shared__ double wide[];
+      __shared__ int a[4], b[4];
+      float* const last = (float*)(wide + 2);
+      int own[4];
+      for (int i = 0; i < 4; ++i) own[i] = i + 1, a[i] = 10 * i, b[i] = 20 * i;
+      wide[*one] = 100, *last = 1000 + blockIdx.x;
+      const int* either = blockIdx.x == *one ? a : b;
+      const unsigned low = __cvta_generic_to_shared(either + *one);
+      const size_t whole = (size_t)&own[*one];
+      cooperative_groups::this_grid().sync();
+      int seen;
+      asm volatile("ld.shared.u32 %0, [%1];" : "=r"(seen) : "r"(low));
+      out[blockIdx.x] = *last + wide[*one] + seen + *(int*)whole + 1000 * either[2];
+    })");
+  const Buffer<int> out = device.alloc<int>(2);
+  queue.launch(kernel, {2, 1, 20}, device.upload(std::array{1}), out);
+  EXPECT_THAT(queue.read(out), ElementsAre(41122, 21113));
+}
+
+TEST_F(Kernels, JumpsDestroyEachObjectOnce) {
+  const Kernel kernel = cuda(R"(
+    struct Counted {
+      int* counts;
+      __device__ Counted(int* to) : counts(to) { ++counts[0]; }
+      __device__ ~Counted() { ++counts[1]; }
+    };
+    __device__ void round_and_out(int* counts, int turns) {
+      again: Counted one(counts);
+      if (--turns == 0) goto out;
+      goto again;
+      out: counts[2] = counts[1];
+    }
+    template <int kKey> __device__ void unreached(int* counts) { switch (kKey) { case 1: Counted one(counts); } }
+    __global__ void k(int* x, int two) {
+      round_and_out(x, two);
+      unreached<5>(x + 3);
+      for (int key = 0; key < 3; ++key) {
+        switch (key + two) {
+          case 2: x[5] += 1; goto common;
+          case 3: x[5] += 10;
+          common: x[5] += 100; break;
+          default: x[5] += 1000;
+        }
+      }
+    })");
+  const Buffer<int> x = device.upload(std::vector(6, 0));
+  queue.launch(kernel, {1, 1}, x, 2);
+  EXPECT_THAT(queue.read(x), ElementsAre(2, 2, 1, 0, 0, 1211));
+}
+
+TEST_F(Kernels, APointerMayLeadToAMathFunctionAndItsArgumentIsEvaluatedOnce) {
+  const Kernel kernel = cuda(R"(
+    __device__ float twice(float x) { return 2 * x; }
+    __device__ float (*table[3])(float) = {floorf, twice, fabsf};
+    __global__ void k(const int* picks, float* x) {
+      int next = 0;
+      x[0] = table[picks[0]](table[picks[1]](table[picks[2]](table[picks[3]](
+          table[picks[4]](table[picks[5]](table[picks[6]](table[picks[7]](x[next++]))))))));
+      x[1] = next;
+    })");
+  const Buffer<float> x = device.upload(std::array{-1.25F, 0.F});
+  queue.launch(kernel, {1, 1}, device.upload(std::array{1, 0, 1, 2, 1, 0, 0, 1}), x);
+  EXPECT_THAT(queue.read(x), ElementsAre(24, 1));
+}
+
+TEST_F(Kernels, ThreadsMayPassAFenceUnequallyOften) {
+  const Kernel kernel = cuda(R"(__global__ void k(int* x) {
+      for (int i = 0; i < threadIdx.x; ++i) x[threadIdx.x] += 2, __threadfence();
+      x[threadIdx.x] += 1;
+    })");
+  const Buffer<int> x = device.upload(std::vector(64, 0));
+  queue.launch(kernel, {1, 64}, x);
+  const std::vector<int> got = queue.read(x);
+  for (int t = 0; t < 64; ++t) ASSERT_EQ(got[t], 2 * t + 1) << t;
+}
+
+TEST_F(Kernels, ATileOfTwoWarpsShufflesWithinItself) {
+  const Kernel kernel = cuda(R"(#include <cooperative_groups.h>
+    __global__ void k(int* x) {
+      const auto tile = cooperative_groups::tiled_partition<64>(cooperative_groups::this_thread_block());
+      x[threadIdx.x] = tile.shfl((int)threadIdx.x, 96) + 1000 * tile.any(threadIdx.x == 100);
+    })");
+  const Buffer<int> x = device.alloc<int>(128);
+  queue.launch(kernel, {1, 128}, x);
+  const std::vector<int> got = queue.read(x);
+  for (int t = 0; t < 128; ++t) ASSERT_EQ(got[t], t < 64 ? 32 : 1096) << t;
+}
+
+TEST_F(Kernels, GccsBitFunctions) {
+  const Kernel kernel = cuda(R"(__global__ void k(unsigned* x) {
+      const unsigned a = x[0];
+      const unsigned long wide = (unsigned long)a << 32;
+      x[0] = __builtin_ctz(a), x[1] = __builtin_ctzl(wide), x[2] = __builtin_ffs(a);
+      x[3] = __builtin_clzl(wide), x[4] = __builtin_popcountll(wide), x[5] = __builtin_parity(a);
+      x[6] = __builtin_bswap32(a), x[7] = __builtin_constant_p(a);
+    })");
+  const Buffer<unsigned> x = device.upload(std::vector(8, 0x00340100U));
+  queue.launch(kernel, {1, 1}, x);
+  EXPECT_THAT(queue.read(x), ElementsAre(8, 40, 9, 10, 4, 0, 0x00013400, 0));
 }
 
 }  // namespace

@@ -83,7 +83,7 @@ TEST_F(DeviceLibraries, AtomicsBarriersAndPipelines) {
       __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
       __shared__ cuda::pipeline_shared_state<cuda::thread_scope_block, 1> state;
       const auto block = cooperative_groups::this_thread_block();
-      if (threadIdx.x == 0) init(&barrier, block.size());
+      if (threadIdx.x == 0) init(&barrier, block.size()), *sum = 0;
       block.sync();
       cuda::memcpy_async(block, tile[0], in, sizeof(tile[0]), barrier);
       barrier.arrive_and_wait();

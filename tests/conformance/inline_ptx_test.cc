@@ -42,22 +42,40 @@ TEST_F(InlinePtx, ScalarInstructions) {
                                            0x43804d00, 1, 0x34567889, 8));
 }
 
+TEST_F(InlinePtx, ConstantExpressionsAndReductions) {
+  const Buffer<uint32_t> x = device.upload(std::vector<uint32_t>(32, 0x1234));
+  queue.launch(cuda(R"(__global__ void k(unsigned* x) {
+      unsigned r = x[threadIdx.x];
+      asm("lop3.b32 %0, %0, 0xff, 1 << 2 * 8, (0xf0 & 0xcc) | 0xaa;" : "+r"(r));
+      asm("redux.sync.add.u32 %0, %0, ~0;" : "+r"(r));
+      asm volatile("st.global.u32 [%0 - 2 * 4 + 4], %1;" :: "l"(x + threadIdx.x + 1), "r"(r) : "memory");
+    })"),
+               {1, 32}, x);
+  EXPECT_THAT(queue.read(x), Each(32 * 0x10034));
+}
+
 // Each has the operands, and then the opcodes that take them. x, y and z are ordinary floats.
 constexpr std::pair<const char*, const char*> kInstructions[] = {
     {"d, a",
-     "abs.s32 popc.b32 clz.b32 brev.b32 bfind.s32 bfind.shiftamt.u32 cvt.rz.f32.u32 cvt.rp.f32.s32 "
+     "abs.s32 cnot.b32 popc.b32 clz.b32 brev.b32 bfind.s32 bfind.shiftamt.u32 cvt.rz.f32.u32 "
+     "cvt.rp.f32.s32 "
      "cvt.sat.u8.s32 cvt.sat.s8.u32 cvt.s32.s8 cvt.u32.s8"},
-    {"d, a, b", "mul.hi.s32 min.u32 max.s32 shr.s32 shr.u32 shl.b32 set.lt.u32.s32 set.hi.u32.u32"},
+    {"d, a, b",
+     "mul.hi.s32 min.u32 max.s32 shr.s32 shr.u32 shl.b32 set.lt.u32.s32 set.hi.u32.u32 "
+     "add.sat.s32 sub.sat.s32 mul24.lo.s32 mul24.hi.s32 mul24.hi.u32 vabsdiff.u32.s32.u32 "
+     "bmsk.clamp.b32 bmsk.wrap.b32 szext.clamp.s32 szext.wrap.s32 szext.wrap.u32 max.NaN.f32"},
     {"d, a, b, c",
      "mad.hi.s32 sad.s32 sad.u32 bfe.s32 bfe.u32 shf.l.clamp.b32 shf.r.clamp.b32 shf.r.wrap.b32 "
-     "prmt.b32 dp4a.s32.s32 vabsdiff4.u32.u32.u32.add"},
+     "prmt.b32 dp4a.s32.s32 vabsdiff4.u32.u32.u32.add prmt.b32.f4e prmt.b32.b4e prmt.b32.rc8 "
+     "prmt.b32.ecl prmt.b32.ecr prmt.b32.rc16 dp4a.u32.s32 dp4a.s32.u32 dp2a.lo.s32.u32 "
+     "dp2a.hi.u32.s32 mad24.hi.s32 slct.b32.s32 slct.b32.f32 vabsdiff.s32.s32.s32.add"},
     {"d, x",
      "rcp.rn.f32 neg.f16x2 cvt.rni.s32.f32 cvt.rzi.u32.f32 cvt.rni.sat.s8.f32 cvt.sat.f32.f32 "
      "cvt.rmi.f32.f32"},
     {"d, x, y",
      "add.rz.f32 sub.rm.f32 mul.rp.f32 div.rz.f32 add.rn.sat.f32 mul.rn.f16x2 copysign.f32 "
      "set.ltu.u32.f32"},
-    {"d, x, y, z", "fma.rz.f32 fma.rn.sat.f32 fma.rn.f16x2"}};
+    {"d, x, y, z", "fma.rz.f32 fma.rn.sat.f32 fma.rn.f16x2 fma.rn.relu.f16x2"}};
 
 TEST_F(InlinePtx, AgreesWithTheDevicesOwnInstructions) {
   if (backend() != "cuda" || std::getenv("SAREK_TEST_IR") != nullptr)

@@ -118,8 +118,8 @@ TEST_F(Narrow, PackedIntegersAndAtomicsOfEveryWidth) {
 
 TEST_F(Narrow, PtxThatMapsRegistersFusesOnCuda) {
   const Kernel kernel = cuda(R"(__global__ void k(unsigned* x) {
-    asm("mul24.hi.u32 %0, %0, %1;" : "+r"(x[threadIdx.x]) : "r"(1u << 14)); })");
-  const Buffer<unsigned> x = device.upload(std::array{1600U, 32U});
+    asm("fns.b32 %0, %0, 0, %1;" : "+r"(x[threadIdx.x]) : "r"(1)); })");
+  const Buffer<unsigned> x = device.upload(std::array{0x300U, 0x40U});
   const Batch batch = queue.batch();
   const auto launch = [&] { queue.launch(kernel, {1, 2}, x); };
   if (backend() != "cuda") {
@@ -129,7 +129,7 @@ TEST_F(Narrow, PtxThatMapsRegistersFusesOnCuda) {
   }
   launch();
   launch();
-  EXPECT_THAT(queue.read(x), ElementsAre(100, 2));
+  EXPECT_THAT(queue.read(x), ElementsAre(3, 1));
   EXPECT_EQ(queue.statistics().issued, 1U);
 }
 

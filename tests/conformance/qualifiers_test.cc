@@ -89,6 +89,17 @@ TEST_F(Qualifiers, ASubGroupHasTheSizeThatItsKernelRequires) {
   for (int t = 0; t < 44; ++t) ASSERT_EQ(got[t], (t < 40 ? 860000 : 460000) + totals[t / 8]) << t;
 }
 
+TEST_F(Qualifiers, ASubGroupThatIsWiderThanAWarpCountsItsLanes) {
+  const Kernel kernel = opencl(R"(
+    __attribute__((qcom_reqd_sub_group_size("half"))) kernel void k(global int* out) {
+      out[get_local_id(0)] = 1000 * get_sub_group_size() + 100 * get_sub_group_id() + get_sub_group_local_id();
+    })");
+  const Buffer<int> out = device.alloc<int>(100);
+  queue.launch(kernel, {1, 100}, out);
+  const std::vector<int> got = queue.read(out);
+  for (int t = 0; t < 100; ++t) ASSERT_EQ(got[t], t < 64 ? 64000 + t : 36100 + t - 64) << t;
+}
+
 constexpr const char* kTalk = R"(
   __global__ void await(const int* flag, const float2* data, float* out) {
     while (__ldcg(flag) == 0) __nanosleep(20);

@@ -225,12 +225,29 @@ TEST(Meaning, WhatTheIrLacksIsRefusedByName) {
   EXPECT_THAT(
       for_hopper("__global__ void __cluster_dims__(2, 1, 1) k() {} __global__ void next() {}"),
       AllOf(HasSubstr("uses the attribute __cluster_dims__"), HasSubstr("kernel \"next\"")));
-  const char* body = " kernel void k(global int* out) { *out = get_sub_group_size(); }";
+  EXPECT_THAT(for_hopper(R"(__global__ void k(int* x) {
+      asm volatile(".reg .pred p;");
+      asm volatile("selp.s32 %0, 1, 2, p;" : "=r"(*x)); })"),
+              HasSubstr("native"));
+  EXPECT_THAT(for_hopper(R"(#include <cooperative_groups.h>
+    __global__ void k() {
+      const auto tile = cooperative_groups::tiled_partition<64>(cooperative_groups::this_thread_block());
+      if (threadIdx.x < 64) tile.sync(); })"),
+              HasSubstr("a tile of over 32 threads"));
+  const char* body = " kernel void k(global int* out) { *out = sub_group_reduce_add(1); }";
   EXPECT_THAT(from_opencl(absl::StrCat("__attribute__((intel_reqd_sub_group_size(64)))", body)),
-              HasSubstr("intel_reqd_sub_group_size(64)"));
+              HasSubstr("required sub-group size of 64"));
   EXPECT_THAT(
-      from_opencl(absl::StrCat("__attribute__((qcom_reqd_sub_group_size(\"half\")))", body)),
-      HasSubstr("attribute qcom_reqd_sub_group_size"));
+      from_opencl(absl::StrCat("__attribute__((qcom_reqd_sub_group_size(\"full\")))", body)),
+      HasSubstr("required sub-group size of 128"));
+}
+
+TEST(Meaning, AKernelThatNeedsTheDevicesRuntimeIsAnErrorAndNotNativeCode) {
+  for (const char* body : {"child<<<1, 1>>>();", "void* p; cudaMalloc(&p, 4);"}) {
+    EXPECT_THAT(
+        for_hopper(absl::StrCat("__global__ void child() {} __global__ void k() {", body, "}")),
+        HasSubstr("no launches or calls of the runtime in kernels"));
+  }
 }
 
 TEST(Meaning, OnlyAKernelThatSynchronisesItsGridIsCooperative) {

@@ -109,8 +109,7 @@ class thread_block_tile<N, Parent, true> : public thread_block_tile<32> {
   __device__ unsigned meta_group_rank() const { return __rank / N; }
   __device__ unsigned meta_group_size() const { return (__size + N - 1) / N; }
   static __device__ void sync() {
-    if (__sarek_group_waits()) return __syncthreads();
-    __sarek_assert("the whole block evidently makes each call of a tile of over 32 threads");
+    if (__sarek_tiles_wait()) __syncthreads();
   }
 
   // Combines a value from each of its warps.
@@ -126,9 +125,9 @@ class thread_block_tile<N, Parent, true> : public thread_block_tile<32> {
     return x;
   }
   template <typename T>
-  __device__ T shfl(T x, int rank) const {
+  __device__ T shfl(T x, unsigned rank) const {
     return __across_warps((T)__shfl_sync(~0U, x, rank % 32),
-                          [=](T a, T b, int warp) { return warp == rank / 32 ? b : a; });
+                          [=](T a, T b, unsigned warp) { return warp == rank % N / 32 ? b : a; });
   }
   __device__ int any(int vote) const {
     return __across_warps(__any_sync(~0U, vote), [](int a, int b, int) { return a | b; });

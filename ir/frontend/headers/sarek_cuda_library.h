@@ -63,6 +63,21 @@ SAREK_DEFINE(unsigned long, nv_bswap64)(unsigned long x) {
   return (unsigned long)__sarek_nv_bswap32(x) << 32 | __sarek_nv_bswap32(x >> 32);
 }
 
+// GCC's, which the standard library uses.
+SAREK_DEFINE(unsigned short, bswap16)(unsigned short x) { return __sarek_nv_bswap16(x); }
+SAREK_DEFINE(unsigned, bswap32)(unsigned x) { return __sarek_nv_bswap32(x); }
+SAREK_DEFINE(unsigned long, bswap64)(unsigned long x) { return __sarek_nv_bswap64(x); }
+#define SAREK_BIT_COUNTS(size, T, count)                                     \
+  SAREK_DEFINE(int, ctz##size)(unsigned T x) { return count(~x & (x - 1)); } \
+  SAREK_DEFINE(int, ffs##size)(T x) { return __ffsll(x); }                   \
+  SAREK_DEFINE(int, parity##size)(unsigned T x) { return count(x) & 1; }
+SAREK_BIT_COUNTS(, int, __popc);
+SAREK_BIT_COUNTS(l, long, __popcll);
+SAREK_BIT_COUNTS(ll, long, __popcll);
+SAREK_DEFINE(int, clzl)(unsigned long x) { return __clzll(x); }
+SAREK_DEFINE(int, popcountl)(unsigned long x) { return __popcll(x); }
+SAREK_DEFINE(int, popcountll)(unsigned long x) { return __popcll(x); }
+
 #define SAREK_DOT(T, sign)                                                                       \
   SAREK_DEFINE(T, dp2a_lo)(T a, T b, T c) {                                                      \
     return c + (T)(sign short)a * (sign char)b + (T)(sign short)(a >> 16) * (sign char)(b >> 8); \

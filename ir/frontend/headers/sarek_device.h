@@ -161,7 +161,7 @@ __device__ inline void* __cvta_global_to_generic(size_t address) { return (void*
 __device__ inline void cudaGridDependencySynchronize() {}
 __device__ inline void cudaTriggerProgrammaticLaunchCompletion() {}
 // The front end's draft.h describes the first.
-__device__ bool __sarek_group_waits();
+__device__ bool __sarek_group_waits(), __sarek_tiles_wait();
 __device__ void __sarek_grid_sync();
 __device__ long clock();
 __device__ long long clock64();

@@ -32,21 +32,21 @@ struct __sarek_shuffled<T, true> {
   using type = decltype(+T());
 };
 
-#define SAREK_SHUFFLE(name, op)                                                            \
+#define SAREK_SHUFFLE(name, op, Lane)                                                      \
   __device__ unsigned __sarek_warp_##op(unsigned, unsigned, unsigned, unsigned);           \
   template <typename T>                                                                    \
-  __device__ auto name##_sync(unsigned mask, T value, unsigned lane, int width = 32) {     \
+  __device__ auto name##_sync(unsigned mask, T value, Lane lane, int width = 32) {         \
     return __sarek_by_words<typename __sarek_shuffled<T>::type>(                           \
         value, [=](unsigned word) { return __sarek_warp_##op(mask, word, lane, width); }); \
   }                                                                                        \
   template <typename T>                                                                    \
-  __device__ auto name(T value, unsigned lane, int width = 32) {                           \
+  __device__ auto name(T value, Lane lane, int width = 32) {                               \
     return name##_sync(__sarek_warp_active(), value, lane, width);                         \
   }
-SAREK_SHUFFLE(__shfl, shuffle);
-SAREK_SHUFFLE(__shfl_up, shuffle_up);
-SAREK_SHUFFLE(__shfl_down, shuffle_down);
-SAREK_SHUFFLE(__shfl_xor, shuffle_xor);
+SAREK_SHUFFLE(__shfl, shuffle, int);
+SAREK_SHUFFLE(__shfl_up, shuffle_up, unsigned);
+SAREK_SHUFFLE(__shfl_down, shuffle_down, unsigned);
+SAREK_SHUFFLE(__shfl_xor, shuffle_xor, int);
 
 __device__ inline void __syncwarp(unsigned mask = ~0U) { __sarek_warp_sync(mask); }
 __device__ inline unsigned __activemask() { return __sarek_warp_active(); }

@@ -48,6 +48,8 @@ void an_array_serves_textures_and_surfaces(float* out) {
   CHECK(holds(out, -13.5f, -32));
   OK(cudaMemcpy2DFromArray(texels, 12, array, 4, 1, 8, 1, cudaMemcpyDeviceToHost));
   CHECK(texels[0][0] == -16 && texels[0][1] == -32 && texels[0][2] == 4);
+  CHECK(cudaMemcpy2DToArray(array, 8, 0, texels, 8, 8, 1, cudaMemcpyHostToDevice) ==
+        cudaErrorInvalidValue);
   OK(cudaDestroySurfaceObject(surface));
   OK(cudaDestroyTextureObject(texture));
   OK(cudaUnbindTexture(bound));

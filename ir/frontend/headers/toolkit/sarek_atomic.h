@@ -3,6 +3,8 @@
 #pragma once
 #include <host_defines.h>
 
+#include <type_traits>
+
 extern "C++" {
 namespace cuda {
 
@@ -99,8 +101,9 @@ class __atomic_operations {
     const Bits guess = __builtin_bit_cast(Bits, expected);
     before(order);
     const Bits seen = swap_if(guess, __builtin_bit_cast(Bits, wanted));
-    expected = after(on_failure > memory_order_relaxed ? memory_order_acq_rel : order,
-                     __builtin_bit_cast(T, seen));
+    const T found = after(on_failure > memory_order_relaxed ? memory_order_acq_rel : order,
+                          __builtin_bit_cast(T, seen));
+    if (seen != guess) expected = found;  // Otherwise it may belong to another thread by now.
     return seen == guess;
   }
   template <typename... Orders>
@@ -155,20 +158,11 @@ class __atomic_operations {
 
  private:
 #ifdef __CUDA_ARCH__
-  template <bool, typename A, typename B>
-  struct Either {
-    using type = A;
-  };
-  template <typename A, typename B>
-  struct Either<false, A, B> {
-    using type = B;
-  };
   template <typename U>
-  using Summed = typename Either<__is_floating_point(U), U, Bits>::type;
+  using Summed = ::std::conditional_t<__is_floating_point(U), U, Bits>;
   template <typename U>
-  using Compared =
-      typename Either<__is_signed(U), typename Either<sizeof(U) == 8, long long, int>::type,
-                      Bits>::type;
+  using Compared = ::std::conditional_t<__is_signed(U),
+                                        ::std::conditional_t<sizeof(U) == 8, long long, int>, Bits>;
 #endif
 
   __host__ __device__ T* cell() const { return static_cast<const Self*>(this)->__address(); }
@@ -218,7 +212,7 @@ struct atomic : __atomic_operations<atomic<T, kScope>, T, kScope> {
   atomic() = default;
   __host__ __device__ constexpr atomic(T value) : __cell(value) {}
   atomic(const atomic&) = delete;
-  using __atomic_operations<atomic, T, kScope>::operator=;
+  __host__ __device__ T operator=(T value) { return this->store(value), value; }
   __host__ __device__ T* __address() const { return &__cell; }
 
   mutable T __cell __attribute__((aligned(sizeof(T))));

@@ -26,6 +26,12 @@ extern "C" __device__ void __assert_fail(const char*, const char*, unsigned, con
 #include <type_traits>
 #include <utility>
 
+// Clang's own <new> has these for the device, but only its driver finds that.
+#ifdef __SAREK_LOADED
+__device__ inline void* operator new(size_t, void* __place) noexcept { return __place; }
+__device__ inline void operator delete(void*, void*) noexcept {}
+#endif
+
 #include <sarek_hide_macros.h>
 #include <sarek_host.h>
 #ifdef __CUDA_ARCH__

@@ -199,6 +199,7 @@ class Build {
     for (const std::string& path : unit.respelt_files)
       host_pass = host_pass + Words{"-Xclang", "-remap-file", "-Xclang",
                                     path + ";" + write_scratch_file(unit.source.files.at(path))};
+    if (unit.delays_templates) host_pass.emplace_back("-fdelayed-template-parsing");
     if (!execute(host_pass)) return false;
     if (image.unit_ids.empty()) return true;
     Words exporting = {"objcopy", object};

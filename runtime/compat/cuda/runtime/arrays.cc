@@ -14,10 +14,10 @@ struct Array {
 };
 using Arrays = Handles<Array, cudaArray_const_t>;
 
-// A call that has failed has noted its cause.
+// `block` is in bytes and rows. A call that has failed has noted its cause.
 template <typename Call>
-cudaError_t with_place(cudaArray_const_t array, size_t x, size_t y, const Call& call,
-                       const char* name = __builtin_FUNCTION()) {
+cudaError_t with_place(cudaArray_const_t array, size_t x, size_t y, std::pair<size_t, size_t> block,
+                       const Call& call, const char* name = __builtin_FUNCTION()) {
   char* place = nullptr;
   size_t pitch = 0;
   const cudaError_t code = serve(
@@ -26,6 +26,9 @@ cudaError_t with_place(cudaArray_const_t array, size_t x, size_t y, const Call& 
         pitch = memory.extent.width * texel_bytes(memory.format);
         if (x >= pitch || y >= memory.extent.height)
           fail(cudaErrorInvalidValue, "byte ", x, " of row ", y, " is outside the array");
+        if (block.first > pitch - x || block.second > memory.extent.height - y)
+          fail(cudaErrorInvalidValue, "the copy leaves an array of ", memory.extent.height,
+               " rows of ", pitch, " bytes");
         place = static_cast<char*>(memory.start) + y * pitch + x;
       },
       name);
@@ -70,7 +73,7 @@ cudaMemcpy3DParms without_arrays(cudaMemcpy3DParms copy) {
   for (const auto& [array, pointer, place] : {std::tie(copy.srcArray, copy.srcPtr, copy.srcPos),
                                               std::tie(copy.dstArray, copy.dstPtr, copy.dstPos)}) {
     if (array == nullptr) continue;
-    const auto [start, format, extent] = memory_of(std::exchange(array, nullptr));
+    const auto [start, format, extent, is_cube] = memory_of(std::exchange(array, nullptr));
     if (pointer.ptr != nullptr || (texel != 0 && texel != texel_bytes(format)))
       fail(cudaErrorInvalidValue,
            "a side of a copy is an array or a pointer, and two arrays have texels of one size");
@@ -98,7 +101,8 @@ cudaError_t cudaMalloc3DArray(cudaArray_t* array, const cudaChannelFormatDesc* f
   ArrayMemory memory{
       nullptr,
       {},
-      {extent.width, std::max<size_t>(extent.height, 1), std::max<size_t>(extent.depth, 1)}};
+      {extent.width, std::max<size_t>(extent.height, 1), std::max<size_t>(extent.depth, 1)},
+      (flags & cudaArrayCubemap) != 0};
   cudaError_t code = serve([&] {
     given(array) = nullptr;
     check_flags(flags, 2 * cudaArrayTextureGather - 1);
@@ -106,8 +110,7 @@ cudaError_t cudaMalloc3DArray(cudaArray_t* array, const cudaChannelFormatDesc* f
     if (extent.width == 0 ||
         1.0L * extent.width * memory.extent.height * memory.extent.depth > INT32_MAX)
       fail(cudaErrorInvalidValue, "an array has from 1 to 2^31 - 1 texels");
-    if ((flags & cudaArrayCubemap) != 0 &&
-        (extent.width != extent.height || memory.extent.depth % 6 != 0))
+    if (memory.is_cube && (extent.width != extent.height || memory.extent.depth % 6 != 0))
       fail(cudaErrorInvalidValue, "a cube has six square faces");
   });
   if (code == cudaSuccess)
@@ -151,26 +154,26 @@ cudaError_t cudaGetChannelDesc(cudaChannelFormatDesc* format, cudaArray_const_t 
 
 cudaError_t cudaMemcpyToArray(cudaArray_t to, size_t x, size_t y, const void* from, size_t bytes,
                               cudaMemcpyKind kind) {
-  return with_place(to, x, y,
+  return with_place(to, x, y, {},
                     [&](void* place, size_t) { return cudaMemcpy(place, from, bytes, kind); });
 }
 
 cudaError_t cudaMemcpyToArrayAsync(cudaArray_t to, size_t x, size_t y, const void* from,
                                    size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
-  return with_place(to, x, y, [&](void* place, size_t) {
+  return with_place(to, x, y, {}, [&](void* place, size_t) {
     return cudaMemcpyAsync(place, from, bytes, kind, stream);
   });
 }
 
 cudaError_t cudaMemcpyFromArray(void* to, cudaArray_const_t from, size_t x, size_t y, size_t bytes,
                                 cudaMemcpyKind kind) {
-  return with_place(from, x, y,
+  return with_place(from, x, y, {},
                     [&](void* place, size_t) { return cudaMemcpy(to, place, bytes, kind); });
 }
 
 cudaError_t cudaMemcpyFromArrayAsync(void* to, cudaArray_const_t from, size_t x, size_t y,
                                      size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
-  return with_place(from, x, y, [&](void* place, size_t) {
+  return with_place(from, x, y, {}, [&](void* place, size_t) {
     return cudaMemcpyAsync(to, place, bytes, kind, stream);
   });
 }
@@ -178,7 +181,7 @@ cudaError_t cudaMemcpyFromArrayAsync(void* to, cudaArray_const_t from, size_t x,
 cudaError_t cudaMemcpy2DToArray(cudaArray_t to, size_t x, size_t y, const void* from,
                                 size_t from_pitch, size_t width, size_t height,
                                 cudaMemcpyKind kind) {
-  return with_place(to, x, y, [&](void* place, size_t pitch) {
+  return with_place(to, x, y, {width, height}, [&](void* place, size_t pitch) {
     return cudaMemcpy2D(place, pitch, from, from_pitch, width, height, kind);
   });
 }
@@ -186,14 +189,14 @@ cudaError_t cudaMemcpy2DToArray(cudaArray_t to, size_t x, size_t y, const void* 
 cudaError_t cudaMemcpy2DToArrayAsync(cudaArray_t to, size_t x, size_t y, const void* from,
                                      size_t from_pitch, size_t width, size_t height,
                                      cudaMemcpyKind kind, cudaStream_t stream) {
-  return with_place(to, x, y, [&](void* place, size_t pitch) {
+  return with_place(to, x, y, {width, height}, [&](void* place, size_t pitch) {
     return cudaMemcpy2DAsync(place, pitch, from, from_pitch, width, height, kind, stream);
   });
 }
 
 cudaError_t cudaMemcpy2DFromArray(void* to, size_t to_pitch, cudaArray_const_t from, size_t x,
                                   size_t y, size_t width, size_t height, cudaMemcpyKind kind) {
-  return with_place(from, x, y, [&](void* place, size_t pitch) {
+  return with_place(from, x, y, {width, height}, [&](void* place, size_t pitch) {
     return cudaMemcpy2D(to, to_pitch, place, pitch, width, height, kind);
   });
 }
@@ -201,7 +204,7 @@ cudaError_t cudaMemcpy2DFromArray(void* to, size_t to_pitch, cudaArray_const_t f
 cudaError_t cudaMemcpy2DFromArrayAsync(void* to, size_t to_pitch, cudaArray_const_t from, size_t x,
                                        size_t y, size_t width, size_t height, cudaMemcpyKind kind,
                                        cudaStream_t stream) {
-  return with_place(from, x, y, [&](void* place, size_t pitch) {
+  return with_place(from, x, y, {width, height}, [&](void* place, size_t pitch) {
     return cudaMemcpy2DAsync(to, to_pitch, place, pitch, width, height, kind, stream);
   });
 }
@@ -209,7 +212,7 @@ cudaError_t cudaMemcpy2DFromArrayAsync(void* to, size_t to_pitch, cudaArray_cons
 cudaError_t cudaMemcpy2DArrayToArray(cudaArray_t to, size_t to_x, size_t to_y,
                                      cudaArray_const_t from, size_t x, size_t y, size_t width,
                                      size_t height, cudaMemcpyKind kind) {
-  return with_place(from, x, y, [&](void* place, size_t pitch) {
+  return with_place(from, x, y, {width, height}, [&](void* place, size_t pitch) {
     return cudaMemcpy2DToArray(to, to_x, to_y, place, pitch, width, height, kind);
   });
 }

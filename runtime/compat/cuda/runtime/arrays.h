@@ -14,6 +14,7 @@ struct ArrayMemory {
   void* start;
   cudaChannelFormatDesc format;
   cudaExtent extent;  // Each is at least 1.
+  bool is_cube = false;
 };
 ArrayMemory memory_of(cudaArray_const_t array);
 

@@ -39,6 +39,8 @@ Sampler sampler_of(const cudaTextureDesc& modes, bool reads_floats) {
       .is_normalised = modes.normalizedCoords != 0};
   for (const int axis : {0, 1, 2}) {
     const cudaTextureAddressMode mode = modes.addressMode[axis];
+    if (axis == 0 && static_cast<unsigned>(mode) > cudaAddressModeBorder)
+      fail(cudaErrorInvalidValue, "there is no address mode ", static_cast<int>(mode));
     sampler.addressing[axis] = mode == cudaAddressModeBorder ? Addressing::kBorder
                                : !sampler.is_normalised || mode == cudaAddressModeClamp
                                    ? Addressing::kClampToEdge
@@ -55,6 +57,11 @@ Texture make_texture(Context& context, const cudaResourceDesc& resource, cudaTex
   size_t pitch = 0;
   if (resource.resType == cudaResourceTypeArray) {
     memory = memory_of(resource.res.array.array);
+    // A direction gives a place on a face from 0 to 1, and never leaves that face.
+    if (memory.is_cube && modes.normalizedCoords == 0) {
+      modes.normalizedCoords = 1;
+      std::ranges::fill(modes.addressMode, cudaAddressModeClamp);
+    }
   } else if (resource.resType == cudaResourceTypePitch2D) {
     const auto& plane = resource.res.pitch2D;
     memory = {plane.devPtr, plane.desc, {plane.width, plane.height, 1}};
