@@ -58,7 +58,7 @@ sarek_gpu_backend(hip SOURCES hip/hip_device.cc hip/hip_target.cc PRIVATE sarek_
 
 sarek_gpu_backend(opencl
   SOURCES opencl/api.cc opencl/opencl_code.cc opencl/opencl_device.cc opencl/opencl_stream.cc
-          opencl/opencl_target.cc
+          opencl/opencl_target.cc opencl/platforms.cc
   PRIVATE sarek_opencl_headers)
 
 sarek_gpu_backend(vulkan

@@ -22,6 +22,6 @@ if(SAREK_INSTALL OR SAREK_TESTS)
   add_subdirectory(cli)
   # The programs that the driver builds would have no sanitizer, and the library would need one.
   if(SAREK_FRONTEND AND NOT SAREK_IS_SANITIZED)
-    add_subdirectory(compat/cuda)
+    add_subdirectory(compat)
   endif()
 endif()

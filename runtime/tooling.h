@@ -21,9 +21,6 @@ struct EmitOptions {
 
 SAREK_API std::vector<std::string> formats();
 
-// Whether its driver says so. A processor behind OpenCL or Vulkan is none.
-SAREK_API bool is_gpu(const Device& device);
-
 // Has the sources that `device` loads from now on see the __CUDA_ARCH__ of a GPU such as "sm_90".
 // Another name changes nothing, and emit() refuses it.
 SAREK_API void assume_architecture(const Device& device, const std::string& architecture);

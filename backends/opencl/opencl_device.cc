@@ -8,6 +8,7 @@
 #include "backends/opencl/opencl_code.h"
 #include "backends/opencl/opencl_stream.h"
 #include "backends/opencl/opencl_target.h"
+#include "backends/opencl/platforms.h"
 #include "ir/support/mutex.h"
 
 namespace sarek::backends::opencl {
@@ -208,17 +209,13 @@ absl::StatusOr<std::vector<cl_device_id>> find_devices(const Api& api) {
   // Some loaders and drivers race in their first calls.
   static Mutex mutex;
   const MutexLock lock(mutex);
-  cl_uint count = 0;
-  const cl_int result = api.get_platforms.raw(0, nullptr, &count);
-  if (result == CL_PLATFORM_NOT_FOUND_KHR || (result == CL_SUCCESS && count == 0))
-    return absl::UnavailableError("OpenCL's loader finds no driver");
-  SAREK_TRY(api.get_platforms.check(result));
-  std::vector<cl_platform_id> platforms(count);
-  SAREK_TRY(api.get_platforms(count, platforms.data(), nullptr));
+  const absl::StatusOr<std::vector<cl_platform_id>> platforms = find_platforms(api);
+  SAREK_TRY(platforms.status());
 
+  cl_uint count = 0;
   std::vector<cl_device_id> devices;
   int gpus = 0;
-  for (cl_platform_id platform : platforms) {
+  for (cl_platform_id platform : *platforms) {
     // A platform without its hardware fails here, and must not hide the others.
     if (!api.get_devices(platform, CL_DEVICE_TYPE_ALL, 0U, nullptr, &count).ok()) continue;
     std::vector<cl_device_id> own(count);
@@ -242,12 +239,9 @@ Opened open_device(int index) {
   if (!devices.ok()) return driver::unavailable(devices.status());
   SAREK_TRY(check_index(index, devices->size()));
   cl_device_id device = (*devices)[index];
-  auto* const platform =
-      Reader().value<cl_platform_id>(api.device_info, device, CL_DEVICE_PLATFORM);
-  const std::array<cl_context_properties, 3> properties = {
-      CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(platform), 0};
-  auto context = create(api.create_context, api.release_context, properties.data(), 1U, &device,
-                        nullptr, nullptr);
+  // The device implies its platform, which a loader would refuse by name if it is hidden.
+  auto context =
+      create(api.create_context, api.release_context, nullptr, 1U, &device, nullptr, nullptr);
   SAREK_TRY(context.status());
   return OpenClDevice::make(api, *std::move(context), device);
 }

@@ -163,7 +163,7 @@ int main(int argc, char** argv) try {
     const sarek::Device device = sarek::Device::open();
     Findings::add({{"device", device.info().name},
                    {"description", device.info().description},
-                   {"is_gpu", sarek::tooling::is_gpu(device)}});
+                   {"is_gpu", device.info().is_gpu}});
     if (!request.program.empty()) sarek::benchmarks::run_ways(device, request, findings);
   });
   return findings.has_problems() ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -10,6 +10,7 @@
 #include "clang/AST/Attr.h"
 #include "clang/AST/DeclTemplate.h"
 #include "clang/Basic/SourceManager.h"
+#include "ir/frontend/declaration.h"
 #include "ir/frontend/lower_kernel.h"
 #include "ir/frontend/source_copies.h"
 
@@ -74,6 +75,7 @@ class Collector {
                                 ? diagnostic_index_.general_problem() != nullptr
                                 : std::ranges::none_of(translation.kernels, is_sound);
     if (has_failed) return absl::InvalidArgumentError(describe_failure());
+    if (source_.dialect == Dialect::kOpenCl) translation.errors = describe_failure();
     translation.snapshot = snapshot_of(source_, sources_, diagnostic_index_);
     return translation;
   }
@@ -109,6 +111,7 @@ class Collector {
     const DiagnosticIndex::Problem* problem = nullptr;
     absl::StatusOr<Kernel> kernel = absl::StatusOr<Kernel>();
     bool is_native = false;
+    std::string missing_definition = {};
   };
 
   // An overload's has its parameters.
@@ -130,6 +133,7 @@ class Collector {
           variable != nullptr && variable->getIdentifier() != nullptr) {
         const bool is_mutable = !variable->getType().isConstant(variable->getASTContext());
         if (variable->getName() == kInstance) instance_ = variable;
+        if (source_.dialect == Dialect::kOpenCl && variable->hasExternalStorage()) continue;
         if (is_mutable && !variable->hasAttr<clang::CUDASharedAttr>() &&
             (source_.dialect == Dialect::kOpenCl || variable->hasAttr<clang::CUDADeviceAttr>() ||
              variable->hasAttr<clang::CUDAConstantAttr>()))
@@ -224,7 +228,10 @@ class Collector {
       try {
         candidate.kernel =
             lower_kernel(function, candidate.name, calls_of(candidate), options_, source_);
-        if (!candidate.kernel.ok())
+        if (absl::IsNotFound(candidate.kernel.status()))
+          candidate.missing_definition = absl::StrCat(candidate.kernel.status().message(), "\n");
+        // A device's own compiler would get only one of the units.
+        if (!candidate.kernel.ok() && !options_.fetch_definition)
           make_native(candidate, std::string(candidate.kernel.status().message()));
       } catch (const ReachesError& error) {
         problem = diagnostic_index_.problem_of(*error.function);
@@ -290,6 +297,9 @@ class Collector {
       }
       translation.kernels.push_back(
           {candidate.name, std::move(candidate.kernel), candidate.function->isTemplated()});
+      if (source_.dialect != Dialect::kOpenCl) continue;
+      translation.kernels.back().declaration = declaration_of(*candidate.function);
+      translation.missing_definitions += candidate.missing_definition;
     }
     for (const clang::VarDecl* variable : variables_) {
       if (needed.contains(variable->getIdentifier())) {
@@ -302,9 +312,9 @@ class Collector {
     return translation;
   }
 
-  static void add_variable(const clang::VarDecl& variable, Translation& translation) {
+  void add_variable(const clang::VarDecl& variable, Translation& translation) const {
     try {
-      translation.variables.push_back(Lowering::module_variable(variable));
+      translation.variables.push_back(Lowering::module_variable(variable, options_));
     } catch (const Unsupported&) {
       translation.native_variables.push_back(Lowering::name_of(variable));
     }

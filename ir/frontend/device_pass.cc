@@ -4,59 +4,18 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "clang/AST/ASTImporter.h"
-#include "clang/AST/ASTImporterSharedState.h"
 #include "clang/AST/Attr.h"
 #include "ir/frontend/budget.h"
 #include "ir/frontend/host_view.h"
 #include "ir/frontend/lower_kernel.h"
 #include "ir/frontend/parsed_unit.h"
+#include "ir/frontend/unit_linker.h"
 
 namespace sarek::ir {
 namespace {
 
 using frontend::ParsedUnit;
 using ParsedUnits = std::vector<std::unique_ptr<ParsedUnit>>;
-using Exports =
-    std::map<std::string, std::pair<size_t, const clang::NamedDecl*>>;  // With their units.
-
-// Copies the definitions that one unit lacks into its tree.
-class UnitLinker {
- public:
-  UnitLinker(const ParsedUnits& units, const Exports& exports, size_t own)
-      : units_(units), exports_(exports), own_(own) {}
-
-  void fetch(const clang::NamedDecl& declaration) {
-    ParsedUnit& to = *units_[own_];
-    const auto found = exports_.find(to.symbol_of(declaration));
-    if (found == exports_.end()) return;
-    const auto [other, definition] = found->second;
-    if (!known_)
-      known_ =
-          std::make_shared<clang::ASTImporterSharedState>(*to.context().getTranslationUnitDecl());
-    clang::ASTImporter& importer =
-        importers_
-            .try_emplace(other, to.context(), to.file_manager(), units_[other]->context(),
-                         units_[other]->file_manager(), false, known_)
-            .first->second;
-    // If the two units disagree on a type, it stays undefined, and its kernel says so.
-    llvm::consumeError(importer.Import(definition).takeError());
-  }
-
-  int unit_of(const clang::VarDecl& variable) const {
-    for (const auto& [other, importer] : importers_) {
-      if (importer.getImportedFromDecl(&variable)) return static_cast<int>(other);
-    }
-    return static_cast<int>(own_);
-  }
-
- private:
-  const ParsedUnits& units_;
-  const Exports& exports_;
-  const size_t own_;
-  std::shared_ptr<clang::ASTImporterSharedState> known_;
-  std::map<size_t, clang::ASTImporter> importers_;
-};
 
 bool is_managed(const clang::VarDecl& variable) {
   return llvm::any_of(
@@ -75,7 +34,7 @@ class DevicePass {
       if (!unit.ok()) return unit.status();
       for (const clang::NamedDecl* definition : (*unit)->exports) {
         const std::string symbol = (*unit)->symbol_of(*definition);
-        exports_.try_emplace(symbol, units_.size(), definition);
+        exports_.try_emplace(symbol, static_cast<int>(units_.size()), definition);
         (llvm::isa<clang::VarDecl>(definition) ? (*unit)->code.exported_variables
                                                : (*unit)->code.exported_functions)
             .push_back(symbol);
@@ -91,11 +50,11 @@ class DevicePass {
   UnitCode lower(size_t index) {
     ParsedUnit& unit = *units_[index];
     const UnitSource& source = sources_[index];
-    UnitLinker linker(units_, exports_, index);
+    frontend::UnitLinker linker(exports_, unit.context(), static_cast<int>(index));
     frontend::LoweringOptions options{true, frontend::FastMath::of(source.options)};
     if (units_.size() > 1) {
       options.fetch_definition = [&](const clang::NamedDecl& declaration) {
-        linker.fetch(declaration);
+        linker.fetch(unit.symbol_of(declaration));
       };
       options.unit_of = [&](const clang::VarDecl& variable) { return linker.unit_of(variable); };
     }
@@ -141,7 +100,7 @@ class DevicePass {
 
   const std::span<const UnitSource> sources_;
   ParsedUnits units_;
-  Exports exports_;
+  frontend::Exports exports_;
   std::map<std::string, int> namesakes_;
 };
 

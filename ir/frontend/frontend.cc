@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "ir/frontend/collector.h"
+#include "ir/frontend/linked_sources.h"
 #include "ir/frontend/parse.h"
 #include "ir/frontend/standard_library.h"
 
@@ -142,7 +143,8 @@ absl::StatusOr<Translation> read(const Source& source, Wanted wanted) {
 }  // namespace
 
 absl::StatusOr<Translation> translate(const Source& source) {
-  return read(source, Wanted::kAllKernels);
+  return source.linked.empty() ? read(source, Wanted::kAllKernels)
+                               : frontend::translate_linked(source);
 }
 
 absl::StatusOr<Translation> translate_instance(const Source& source, const std::string& name) {

@@ -164,7 +164,8 @@ std::vector<std::string> arguments_for(const Source& source, const ParseOptions&
     }
     // Clang has sub-groups in every version, but gives their macro only from 2.0 on.
     add({"-D__OPENCL_VERSION__=" + version, "-Dcl_khr_subgroups=1",
-         "-Dcl_intel_required_subgroup_size=1"});
+         "-Dcl_intel_required_subgroup_size=1", "-Dcl_khr_icd=1",
+         "-Dcl_khr_image2d_from_buffer=1"});
     // As with the device's own compiler, 0.1 is then a float.
     if (!source.device.has_float64) add({"-cl-single-precision-constant"});
     // Clang would skip it, as it does every attribute that it does not know.

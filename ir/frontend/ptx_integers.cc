@@ -1,4 +1,6 @@
 // PTX's instructions that compute with integers and bits.
+#include <span>
+
 #include "ir/frontend/ptx_translator.h"
 
 namespace sarek::ir::frontend {

@@ -17,6 +17,7 @@ struct StoredKernel {
   bool is_template = false;
   bool is_native = false;
   std::string why_native;
+  ir::Declaration declaration;
 };
 
 struct StoredTranslation {
@@ -32,8 +33,8 @@ auto members_of(ir::DeviceTraits& traits, EntryFormat /*tag*/) {
   return std::tie(a, b, c, d, e, f, g);
 }
 auto members_of(ir::Source& source, EntryFormat /*tag*/) {
-  auto& [a, b, c, d, e, f, g, h, i, j, k, l] = source;
-  return std::tie(a, b, c, d, e, f, g, h, i, j, k, l);
+  auto& [a, b, c, d, e, f, g, h, i, j, k, l, m] = source;
+  return std::tie(a, b, c, d, e, f, g, h, i, j, k, l, m);
 }
 auto members_of(ir::NativeCode& code, EntryFormat /*tag*/) {
   auto& [a, b, c, d] = code;
@@ -48,12 +49,20 @@ auto members_of(ir::ModuleVariable& variable, EntryFormat /*tag*/) {
   return std::tie(a, b, c, d);
 }
 auto members_of(ir::Translation& translation, EntryFormat /*tag*/) {
-  auto& [kernels, a, b, c, files] = translation;
+  auto& [kernels, a, b, c, d, e, files] = translation;
+  return std::tie(a, b, c, d, e);
+}
+auto members_of(ir::Declaration::Parameter& parameter, EntryFormat /*tag*/) {
+  auto& [a, b, c] = parameter;
   return std::tie(a, b, c);
 }
+auto members_of(ir::Declaration& declaration, EntryFormat /*tag*/) {
+  auto& [a, b] = declaration;
+  return std::tie(a, b);
+}
 auto members_of(StoredKernel& kernel, EntryFormat /*tag*/) {
-  auto& [a, b, c, d, e, f] = kernel;
-  return std::tie(a, b, c, d, e, f);
+  auto& [a, b, c, d, e, f, g] = kernel;
+  return std::tie(a, b, c, d, e, f, g);
 }
 auto members_of(StoredTranslation& stored, EntryFormat /*tag*/) {
   auto& [a, b, c, d] = stored;
@@ -88,13 +97,13 @@ std::optional<std::string> store_translation(const ir::Source& source,
     if (!state || reads_the_clock(*state) || ir::state_of_file(path) != state) return std::nullopt;
     stored.digests[path] = digest_of({*state});
   }
-  for (const auto& [name, kernel, is_template] : translation.kernels) {
+  for (const auto& [name, kernel, is_template, declaration] : translation.kernels) {
     const bool is_native = kernel.ok() && kernel->native;
     if (is_native) stored.native = *kernel->native;
     stored.kernels.push_back(
         {name, kernel.status().code(),
          kernel.ok() ? ir::print(*kernel) : std::string(kernel.status().message()), is_template,
-         is_native, is_native ? kernel->why_native : ""});
+         is_native, is_native ? kernel->why_native : "", declaration});
   }
   return write_entry(stored);
 }
@@ -117,7 +126,7 @@ std::optional<ir::Translation> restore_translation(absl::string_view entry) {
     } else {
       return std::nullopt;
     }
-    stored.rest.kernels.push_back({one.name, std::move(kernel), one.is_template});
+    stored.rest.kernels.push_back({one.name, std::move(kernel), one.is_template, one.declaration});
   }
   return std::move(stored.rest);
 }

@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "ir/opencl_features.h"
 #include "runtime/api/checks.h"
 #include "runtime/debug/transcriber.h"
 #include "runtime/debug/verifier.h"
@@ -30,7 +31,8 @@ DeviceInfo public_info(std::string name, const backends::TargetInfo& target) {
           target.multiprocessors,
           target.multiprocessor.threads,
           std::max(target.multiprocessor.shared_bytes, limits.shared_bytes),
-          target.is_nvidia ? target.architecture : 0};
+          target.is_nvidia ? target.architecture : 0,
+          target.is_gpu};
 }
 
 ir::DeviceTraits traits_of(const jit::Engine& engine) {
@@ -204,6 +206,11 @@ std::vector<DeviceInfo> Device::list() {
 }
 
 const DeviceInfo& Device::info() const { return Access::state(*this)->info; }
+
+DeviceFeatures Device::features() const {
+  const ir::DeviceTraits& traits = Access::state(*this)->traits;
+  return {traits.has_fma, traits.divides_exactly, ir::opencl_features(traits)};
+}
 
 DeviceStatistics Device::statistics() const {
   const jit::Engine& engine = *Access::state(*this)->engine;

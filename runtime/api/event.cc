@@ -50,6 +50,12 @@ void Event::wait() const {
                               : detail::QueueState::wait_for_host_event(*state_));
 }
 
+void Event::observe() const {
+  if (!state_) return;
+  detail::check(state_->queue ? state_->queue->observe(*state_)
+                              : detail::QueueState::wait_for_host_event(*state_));
+}
+
 std::chrono::duration<double> Event::since(const Event& earlier) const {
   for (const Event* event : {&earlier, this}) {
     if (!event->state_ || !event->state_->completion ||

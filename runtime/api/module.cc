@@ -47,8 +47,18 @@ ir::Source describe_source(std::string text, const std::string& origin, Language
       .contract = device.options.contraction == Contraction::kSource,
       .pass_through = options.pass_through,
       .headers = options.headers,
+      .working_directory = options.working_directory,
       .device = device.traits};
   detail::check(ir::add_build_options(options.build_options, source));
+  for (const auto& [its_text, its_options] : options.linked) {
+    if (language != Language::kOpenCl || !its_options.linked.empty() ||
+        !options.pass_through.empty())
+      fail(ErrorCode::kInvalidArgument, origin,
+           ": only OpenCL C is linked, in one list, and it cannot be passed through");
+    source.linked.push_back(
+        describe_source(its_text, absl::StrCat("<linked source ", source.linked.size() + 1, ">"),
+                        language, its_options, device));
+  }
   return source;
 }
 
@@ -56,7 +66,8 @@ Module make_module(const std::shared_ptr<detail::DeviceState>& device, std::stri
                    const std::string& origin, Language language, const ModuleOptions& options) {
   if (language == Language::kIr && !options.pass_through.empty())
     fail(ErrorCode::kInvalidArgument, origin, ": IR text cannot be passed through");
-  if (text.size() > ir::kMaxSourceBytes)
+  const auto is_too_long = [](const std::string& one) { return one.size() > ir::kMaxSourceBytes; };
+  if (is_too_long(text) || std::ranges::any_of(options.linked, is_too_long, &LinkedSource::text))
     fail(ErrorCode::kUnsupported, origin, ": a source may have at most 64 MiB");
   const backends::DefaultFloatMode mode;  // For folding constants.
   absl::StatusOr<ir::Translation> translation;
@@ -111,6 +122,32 @@ Module Device::load(const std::filesystem::path& file, const ModuleOptions& opti
 Module Device::load_source(std::string_view text, Language language,
                            const ModuleOptions& options) const {
   return make_module(Access::state(*this), std::string(text), "<source>", language, options);
+}
+
+KernelDeclaration Module::declaration(std::string_view name) const {
+  const ir::Declaration& own = Access::state(*this)->find(name).declaration;
+  KernelDeclaration declaration{{}, own.attributes};
+  for (const auto& [its_name, type, qualifiers] : own.parameters)
+    declaration.parameters.push_back({its_name, type, qualifiers});
+  return declaration;
+}
+
+std::uint64_t Module::variables_bytes() const { return Access::state(*this)->variables_bytes(); }
+
+const ModuleProblems& Module::problems() const { return Access::state(*this)->problems; }
+
+std::map<std::string, std::string> Module::headers() const { return Access::state(*this)->headers; }
+
+std::uint64_t Kernel::shared_bytes() const {
+  return Access::state(*this)->kernel->static_shared_bytes;
+}
+
+std::uint64_t Kernel::private_bytes() const {
+  return Access::state(*this)->kernel->ir.static_bytes(ir::AddressSpace::kPrivate);
+}
+
+std::optional<std::array<std::uint32_t, 3>> Kernel::required_threads() const {
+  return Access::state(*this)->kernel->ir.required_threads;
 }
 
 Kernel Module::operator[](std::string_view name) const {

@@ -65,6 +65,8 @@ kernel "relocate" {
 ModuleState::ModuleState(std::shared_ptr<DeviceState> device, std::string source_name,
                          ir::Translation translation, bool can_instantiate)
     : origin(std::move(source_name)),
+      problems{std::move(translation.errors), std::move(translation.missing_definitions)},
+      headers(translation.snapshot.headers),
       device_(std::move(device)),
       source_(can_instantiate ? std::optional(std::move(translation.snapshot)) : std::nullopt),
       native_variables_(std::move(translation.native_variables)) {
@@ -77,7 +79,8 @@ ModuleState::ModuleState(std::shared_ptr<DeviceState> device, std::string source
 
 ModuleState::KernelRecord& ModuleState::add(ir::TranslatedKernel translated,
                                             std::shared_ptr<const jit::Kernel>& first_native) {
-  KernelRecord entry{translated.name, translated.kernel.status(), nullptr, translated.is_template};
+  KernelRecord entry{translated.name, translated.kernel.status(), nullptr, translated.is_template,
+                     std::move(translated.declaration)};
   for (size_t id = 0; entry.status.ok() && id < translated.kernel->parameters.size(); ++id) {
     if (const auto* texture = translated.kernel->parameters[id].as<ir::TextureReference>())
       textures_.try_emplace(texture->name, std::make_shared<TextureSlot>());
@@ -206,6 +209,13 @@ void ModuleState::relocate(const Buffer<std::byte>& owner, const Buffer<std::byt
   Queue queue(device);
   queue.launch(*relocator, {relocations.size(), 1}, owner, target, device.upload(table));
   queue.finish();
+}
+
+uint64_t ModuleState::variables_bytes() {
+  const MutexLock lock(mutex_);
+  uint64_t bytes = 0;
+  for (const auto& [name, variable] : variables_) bytes += variable.declared.bytes;
+  return bytes;
 }
 
 const ModuleState::KernelRecord& ModuleState::find(std::string_view name) {

@@ -23,6 +23,7 @@ class ModuleState {
     absl::Status status;  // Why there is no kernel.
     std::unique_ptr<KernelState> kernel;
     bool is_template;
+    ir::Declaration declaration;
     std::vector<std::string> aliases = {};
     bool is_supplied = false;
   };
@@ -41,8 +42,11 @@ class ModuleState {
   void bind_texture(std::string_view name, const std::optional<Image>& image);
 
   std::vector<const KernelRecord*> entries();
+  uint64_t variables_bytes();
 
   const std::string origin;
+  const ModuleProblems problems;
+  const std::map<std::string, std::string> headers;
 
  private:
   struct Variable {

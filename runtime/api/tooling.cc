@@ -18,8 +18,6 @@ using detail::Access;
 
 std::vector<std::string> formats() { return backends::format_names(); }
 
-bool is_gpu(const Device& device) { return Access::state(device)->engine->info().is_gpu; }
-
 void assume_architecture(const Device& device, const std::string& architecture) {
   if (int number = 0; absl::SimpleAtoi(absl::StripPrefix(architecture, "sm_"), &number) &&
                       number > 0 && number < 1000)

@@ -7,6 +7,6 @@ sarek_library(sarek_readers SOURCES element_type.cc json_node.cc npy.cc program.
 target_include_directories(sarek_readers PUBLIC ../include)
 sarek_library(sarek_programs SOURCES program_run.cc PUBLIC sarek sarek_readers)
 add_executable(sarek_cli commands.cc exec.cc graph.cc main.cc progress.cc)
-target_link_libraries(sarek_cli PRIVATE sarek_programs CLI11::CLI11 Threads::Threads)
+target_link_libraries(sarek_cli PRIVATE sarek_programs CLI11::CLI11 Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(sarek_cli PRIVATE SAREK_VERSION="${PROJECT_VERSION}")
 set_target_properties(sarek_cli PROPERTIES OUTPUT_NAME sarek)

@@ -95,6 +95,7 @@ class QueueState final : public jit::Unfinished, public std::enable_shared_from_
   bool is_done(const EventState& event);
   void await(const EventState& event);
   absl::Status wait(const EventState& event, bool peeks = false);
+  absl::Status observe(const EventState& event);
   absl::Status finish() { return wait(record()); }
   bool has_visible_work();
 

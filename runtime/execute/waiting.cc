@@ -154,6 +154,19 @@ absl::Status QueueState::wait(const EventState& event, bool peeks) {
   return timeline_->take_error();
 }
 
+absl::Status QueueState::observe(const EventState& event) {
+  {
+    ScheduleLock lock(device_->schedule_mutex);
+    last_visible_ = std::max(last_visible_, event.goal.through);
+    if (timer_.sleeps) arm_timer();
+    // A wait for another event is resolved without a turn, so with no command left nothing would
+    // wake this.
+    while (!is_met(event.goal) && window_.count_through(event.goal.through) != 0)
+      lock.wait(turn_ended_);
+  }
+  return wait(event, true);
+}
+
 bool QueueState::has_visible_work() {
   const ScheduleLock lock(device_->schedule_mutex);
   return last_visible_ > awaited_through_;

@@ -12,7 +12,7 @@ Device open_named() { return Device::open({}, {.compilation = Compilation::kSync
 TEST(Generated, Sequences) { EXPECT_FALSE(search_sequences(open_named, rounds(20)).empty()); }
 
 TEST(Generated, Grids) {
-  EXPECT_FALSE(search_grids(open_named, rounds(5), tooling::is_gpu(open_named())).empty());
+  EXPECT_FALSE(search_grids(open_named, rounds(5), open_named().info().is_gpu).empty());
 }
 
 }  // namespace

@@ -31,7 +31,7 @@ endfunction()
 sarek_sources(sources runtime)
 sarek_toolkit_library(cudart ${sources})
 target_include_directories(sarek_cudart SYSTEM PRIVATE ${toolkit}/include)
-target_link_libraries(sarek_cudart PRIVATE sarek_cuda_image)
+target_link_libraries(sarek_cudart PRIVATE sarek_compat sarek_cuda_image)
 
 # The libraries are CUDA programs, and the driver compiles them.
 file(GLOB read_by_libraries CONFIGURE_DEPENDS external.h libraries/*.cuh ${toolkit}/include/*.h)

@@ -58,6 +58,15 @@ struct DeviceInfo {
   std::uint32_t multiprocessor_threads = 0;
   std::uint64_t multiprocessor_shared_bytes = 0;
   int compute_capability = 0;  // On "cuda", such as 90. Elsewhere 0.
+  bool is_gpu = false;         // A processor behind OpenCL or Vulkan is none.
+};
+
+// How a device computes, which is known only once it is open.
+struct DeviceFeatures {
+  bool has_fma;          // Otherwise an exact one is emulated, and nothing contracts.
+  bool divides_exactly;  // In float, and takes square roots so.
+  // The macros of OpenCL C's extensions and optional features that its sources see.
+  std::vector<std::string> opencl_macros;
 };
 
 // Totals since the device was opened.
@@ -86,6 +95,7 @@ class SAREK_API Device {
   static std::vector<DeviceInfo> list();
 
   const DeviceInfo& info() const;
+  DeviceFeatures features() const;
   DeviceStatistics statistics() const;
 
   // The extension gives the language: .cu, .cl, or .sir for IR text.

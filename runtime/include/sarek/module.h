@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -22,6 +23,8 @@ class ModuleState;
 
 enum class Language { kCuda, kOpenCl, kIr };
 
+struct LinkedSource;
+
 struct ModuleOptions {
   std::vector<std::string> defines = {};  // NAME or NAME=VALUE, as after -D.
   std::vector<std::filesystem::path> include_directories = {};
@@ -33,6 +36,38 @@ struct ModuleOptions {
   std::string build_options = {};
   // For Device::load(), in place of what the file's extension says.
   std::optional<Language> language = std::nullopt;
+  // What relative paths start from. Empty for the process's.
+  std::filesystem::path working_directory = {};
+  // Further units of OpenCL C. All use each other's functions and variables, and the module has the
+  // kernels of all. None can be passed through.
+  std::vector<LinkedSource> linked = {};
+};
+
+struct LinkedSource {
+  std::string text;
+  ModuleOptions options = {};  // Its `linked` must be empty.
+};
+
+// A kernel of OpenCL C in its source's own words, which it has even if it cannot run. It is empty
+// for the other languages.
+struct KernelDeclaration {
+  struct Parameter {
+    std::string name;
+    std::string type;  // As clGetKernelArgInfo spells it: "uint*", "float4", "image2d_t".
+    // Of a pointer or an image, its address space first: "global const restrict", "global
+    // read_only".
+    std::string qualifiers;
+  };
+
+  std::vector<Parameter> parameters;
+  std::string attributes;  // Such as "reqd_work_group_size(8,8,1) vec_type_hint(int)".
+};
+
+// What Sarek tolerates in a source of OpenCL C, where a driver would fail the build. Each is empty,
+// or lines of text.
+struct ModuleProblems {
+  std::string errors;
+  std::string missing_definitions;  // A further unit could have them.
 };
 
 // A parameter as the kernel's source declares it.
@@ -66,6 +101,12 @@ class SAREK_API Kernel {
   const std::string& name() const;
 
   const std::vector<KernelParameter>& parameters() const;
+
+  // Its own arrays, for each group and for each thread.
+  std::uint64_t shared_bytes() const;
+  std::uint64_t private_bytes() const;
+  // The one size of group that it takes, if it has `reqd_work_group_size`.
+  std::optional<std::array<std::uint32_t, 3>> required_threads() const;
 
   // From now on it fuses with nothing.
   void keep_unfused() const;
@@ -108,6 +149,16 @@ class SAREK_API Module {
 
   // In source order, unsupported ones too. The instances that have been named since come last.
   std::vector<std::string> kernel_names() const;
+
+  // Of all its variables together.
+  std::uint64_t variables_bytes() const;
+  // Throws if there is no such kernel.
+  KernelDeclaration declaration(std::string_view name) const;
+  const ModuleProblems& problems() const;
+  // The headers that the source has read, but not the linked ones, by absolute path. With these as
+  // ModuleOptions::headers and the same working directory, it loads again whatever becomes of the
+  // files.
+  std::map<std::string, std::string> headers() const;
 
   // The supported kernels as IR text, which any later release and any device can load. Those that
   // are passed through have none.

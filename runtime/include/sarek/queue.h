@@ -197,6 +197,10 @@ class SAREK_API Event {
   // or a timestamp, done() throws what wait() would, in place of returning true.
   bool done() const;
   void wait() const;
+  // Waits too, but leaves it to time and to other calls to issue the work, so it ends no fusion.
+  // From then on that work counts as visible. An error that it throws is also left for the next
+  // wait.
+  void observe() const;
 
   // The device's time between two events from timestamp() or mark(), on one device. Waits for both.
   std::chrono::duration<double> since(const Event& earlier) const;

@@ -11,6 +11,7 @@
 #include <optional>
 #include <vector>
 
+#include "runtime/compat/boxes.h"
 #include "runtime/compat/cuda/runtime/errors.h"
 #include "sarek/sarek.h"
 
@@ -126,9 +127,8 @@ class Context {
   std::atomic<uint64_t> freed_bytes = 0;  // Since flush(). Pending work may still hold them.
   std::once_flag has_tried_host_visible_memory;
   bool has_host_visible_memory = false;
-  // table_mutex() guards these two.
-  std::map<cudaLimit, size_t> limits;
-  std::optional<Module> row_kernels;
+  compat::BoxTransfers boxes{device};
+  std::map<cudaLimit, size_t> limits;  // With table_mutex().
 
  private:
   friend class Stream;

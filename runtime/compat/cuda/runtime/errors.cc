@@ -57,11 +57,6 @@ cudaError_t code_of(const std::exception& error) {
 
 }  // namespace
 
-bool is_switched_on(const char* variable) {
-  const absl::string_view value = absl::NullSafeStringView(std::getenv(variable));
-  return !value.empty() && value != "0";
-}
-
 void note_lost_launch(const std::exception& error) {
   if (lost_launch != cudaSuccess) return;
   lost_launch = code_of(error);

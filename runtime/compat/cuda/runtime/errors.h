@@ -8,8 +8,11 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "runtime/compat/environment.h"
 
 namespace sarek::cuda {
+
+using compat::is_switched_on;
 
 struct Failure : std::runtime_error {
   Failure(cudaError_t its_code, const std::string& cause)
@@ -53,8 +56,5 @@ cudaError_t serve(const Body& body, const char* call = __builtin_FUNCTION()) noe
 // last error first, its next wait throws the same.
 void note_lost_launch(const std::exception& error);
 void report_lost_launch();
-
-// Whether the variable is set to something other than 0.
-bool is_switched_on(const char* variable);
 
 }  // namespace sarek::cuda

@@ -11,23 +11,6 @@
 namespace sarek::cuda {
 namespace {
 
-// A group for each row. All distances are in bytes.
-constexpr const char* kRowKernels = R"(
-template <typename T>
-__device__ T* row_of(T* first, size_t height, size_t pitch, size_t slice) {
-  return (T*)((char*)first + blockIdx.x / height * slice + blockIdx.x % height * pitch);
-}
-template <typename T>
-__global__ void copy_rows(size_t count, size_t height, T* to, size_t to_pitch, size_t to_slice,
-                          const T* from, size_t from_pitch, size_t from_slice) {
-  for (size_t i = threadIdx.x; i < count; i += blockDim.x)
-    row_of(to, height, to_pitch, to_slice)[i] = row_of(from, height, from_pitch, from_slice)[i];
-}
-template <typename T>
-__global__ void set_rows(size_t count, size_t height, T* to, size_t pitch, size_t slice, unsigned value) {
-  for (size_t i = threadIdx.x; i < count; i += blockDim.x) row_of(to, height, pitch, slice)[i] = value;
-})";
-
 // Where the rows of a box lie.
 struct Side {
   Range range;
@@ -35,14 +18,12 @@ struct Side {
   size_t slice;
   size_t low_bits = 0;  // Of its start, which tell its alignment.
 
-  bool is_dense(const cudaExtent& box) const {
-    return (box.height == 1 || pitch == box.width) &&
-           (box.depth == 1 || slice == box.width * box.height);
-  }
+  compat::HostRows on_host() const { return {range.host, {pitch, slice}}; }
+  compat::DeviceRows on_device() const { return {range.buffer.value(), {pitch, slice}, low_bits}; }
   bool is_on(const Context& context) const { return range.owner == &context && range.buffer; }
 };
 
-size_t bytes_in(const cudaExtent& box) { return box.width * box.height * box.depth; }
+compat::Box box_of(const cudaExtent& box) { return {box.width, box.height, box.depth}; }
 
 Side dense_side(Range range, const cudaExtent& box) {
   return {std::move(range), box.width, box.width * box.height};
@@ -69,90 +50,37 @@ Side find_side(const cudaPitchedPtr& memory, const cudaPos& corner, const cudaEx
   return side;
 }
 
-// Words, where they fit, so that it can fuse with kernels on floats.
-size_t unit_of(const cudaExtent& box, std::initializer_list<const Side*> sides) {
-  size_t bits = box.width | sizeof(uint32_t);
-  for (const Side* side : sides)
-    bits |= side->low_bits | (side->is_dense(box) ? 0 : side->pitch | side->slice);
-  return bits & -bits;
-}
-
-void with_unit(size_t unit, const auto& use) {
-  if (unit == 4) return use(uint32_t{});
-  return unit == 2 ? use(uint16_t{}) : use(uint8_t{});
-}
-
-void launch_rows(Queue& queue, Context& context, const char* name, size_t unit,
-                 const cudaExtent& box, const auto&... arguments) {
-  std::unique_lock lock(table_mutex());
-  std::optional<Module> module = context.row_kernels;
-  lock.unlock();
-  if (!module) {
-    module = context.device.load_source(kRowKernels, Language::kCuda);
-    lock.lock();
-    context.row_kernels = module;
-    lock.unlock();
-  }
-  const size_t count = box.width / unit;
-  queue.launch((*module)[absl::StrCat(name, "<uint", 8 * unit, "_t>")],
-               {box.height * box.depth, std::min<size_t>(std::bit_ceil(count), 128)}, count,
-               box.height, arguments...);
-}
-
 void copy_on_device(Queue& queue, const Side& to, const Side& from, const cudaExtent& box) {
-  const size_t unit = unit_of(box, {&to, &from});
-  if (!to.is_dense(box) || !from.is_dense(box)) {
-    return launch_rows(queue, *to.range.owner, "copy_rows", unit, box, *to.range.buffer, to.pitch,
-                       to.slice, *from.range.buffer, from.pitch, from.slice);
-  }
-  if (to.range.buffer->address() != 0 && to.range.buffer->address() == from.range.buffer->address())
+  const uint64_t address = to.range.buffer->address();
+  const auto is_dense = [&](const Side& side) {
+    return side.on_device().pitches.is_dense(box_of(box));
+  };
+  if (address != 0 && address == from.range.buffer->address() && is_dense(to) && is_dense(from))
     return;
-  with_unit(unit, [&]<typename T>(T /*unit*/) {
-    queue.copy(from.range.buffer->as<T>(), to.range.buffer->as<T>());
-  });
+  to.range.owner->boxes.copy(queue, to.on_device(), from.on_device(), box_of(box));
 }
 
 void copy_on_host(const Side& to, const Side& from, const cudaExtent& box) {
-  for (size_t z = 0; z < box.depth; ++z) {
-    for (size_t y = 0; y < box.height; ++y)
-      std::memmove(to.range.host + z * to.slice + y * to.pitch,
-                   from.range.host + z * from.slice + y * from.pitch, box.width);
-  }
+  compat::copy_on_host(to.on_host(), from.on_host(), box_of(box));
 }
 
-// Exactly one side is on the queue's device, and the host has the other. The device packs or
-// unpacks its rows, so that they cross in one transfer.
+// Exactly one side is on the queue's device, and the host has the other. Pageable memory is the
+// program's again once the call returns.
 void copy_across(Queue& queue, Context& context, const Side& to, const Side& from,
                  const cudaExtent& box) {
-  const bool uploads = to.is_on(context);
-  const Side& near = uploads ? to : from;
-  const Side& far = uploads ? from : to;
-  std::vector<std::byte> staging(far.is_dense(box) ? 0 : bytes_in(box));
-  const Side packed_far = staging.empty() ? far : dense_side({.host = staging.data()}, box);
-  const Side packed_near =
-      near.is_dense(box)
-          ? near
-          : dense_side({&context, context.device.alloc<std::byte>(bytes_in(box))}, box);
-  const std::span<std::byte> bytes(packed_far.range.host, bytes_in(box));
-  const Buffer<std::byte>& buffer = *packed_near.range.buffer;
-  // Pageable memory is the program's again once the call returns.
-  const bool is_deferred = staging.empty() && far.range.owner == &context;
-  if (!staging.empty() && queue.has_visible_work()) queue.finish();
-  if (uploads) {
-    if (!staging.empty()) copy_on_host(packed_far, far, box);
-    is_deferred ? void(queue.upload_async(buffer, bytes)) : queue.upload(buffer, bytes);
-    if (!near.is_dense(box)) copy_on_device(queue, near, packed_near, box);
-    return;
+  if (to.is_on(context)) {
+    context.boxes.upload(queue, to.on_device(), from.on_host(), box_of(box),
+                         from.range.owner == &context);
+  } else {
+    context.boxes.read(queue, to.on_host(), from.on_device(), box_of(box),
+                       to.range.owner == &context);
   }
-  if (!near.is_dense(box)) copy_on_device(queue, packed_near, near, box);
-  is_deferred ? void(queue.read_async(buffer, bytes)) : queue.read(buffer, bytes);
-  if (!staging.empty()) copy_on_host(far, packed_far, box);
 }
 
 // A side is on another device. They meet in the host's memory.
 void copy_through_host(Queue& queue, const Side& to, const Side& from, const cudaExtent& box) {
   queue.finish();
-  std::vector<std::byte> staging(bytes_in(box));
+  std::vector<std::byte> staging(box_of(box).bytes());
   const Side between = dense_side({.host = staging.data()}, box);
   for (const auto& [target, source] : {std::pair{&between, &from}, std::pair{&to, &between}}) {
     const Range& own = (target == &to ? to : from).range;
@@ -213,13 +141,7 @@ Operation set_box(Context& context, const cudaPitchedPtr& memory, const cudaExte
   if (!to.is_on(context))
     fail(cudaErrorInvalidValue, absl::StrFormat("the stream's device cannot reach %p", memory.ptr));
   return {[=, &context](Queue& queue) {
-    const size_t unit = unit_of(box, {&to});
-    if (!to.is_dense(box))
-      return launch_rows(queue, context, "set_rows", unit, box, *to.range.buffer, to.pitch,
-                         to.slice, pattern);
-    with_unit(unit, [&]<typename T>(T /*unit*/) {
-      queue.fill(to.range.buffer->as<T>(), static_cast<T>(pattern));
-    });
+    context.boxes.fill(queue, to.on_device(), pattern, box_of(box));
   }};
 }
 
