@@ -36,6 +36,7 @@ debian_packages=(dpkg-dev file)
 test_packages=(
   ocl-icd-opencl-dev pocl-opencl-icd mesa-opencl-icd oclgrind
   mesa-vulkan-drivers vulkan-validationlayers
+  clinfo clblast-tests python3-pyopencl
   libclblast-dev libopenmpi-dev openmpi-bin libthrust-dev libcu++-dev git "${debian_packages[@]}"
 )
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck python3-pip libomp-19-dev)
@@ -162,8 +163,8 @@ check_threads() {
 check_python() {
   local tools=$PWD/build/sdk/python
   [[ -d $tools/mypy ]] || python3 -m pip install --quiet --target "$tools" 'ruff==0.14.*' 'mypy==1.18.*'
-  "$tools/bin/ruff" check --no-cache benchmarks/scripts tests/kit
-  "$tools/bin/ruff" format --no-cache --diff benchmarks/scripts tests/kit
+  "$tools/bin/ruff" check --no-cache benchmarks/scripts tests/kit tests/compat
+  "$tools/bin/ruff" format --no-cache --diff benchmarks/scripts tests/kit tests/compat
   PYTHONPATH=$tools python3 -m mypy --cache-dir build/mypy \
     --config-file benchmarks/scripts/pyproject.toml benchmarks/scripts tests/kit
 }

@@ -62,3 +62,10 @@ target_link_libraries(sarek_workloads PRIVATE
   sarek_contents sarek_timing benchmark::benchmark ${CMAKE_DL_LIBS})
 target_compile_definitions(sarek_workloads PRIVATE
   SAREK_BY_HAND="${module_list}" SAREK_WORKLOADS="${CMAKE_CURRENT_SOURCE_DIR}/workloads")
+
+if(TARGET sarek_platform_tests)
+  add_executable(sarek_opencl_enqueue opencl_enqueue.cc)
+  target_include_directories(sarek_opencl_enqueue SYSTEM PRIVATE ${SAREK_OPENCL_INCLUDE})
+  target_compile_definitions(sarek_opencl_enqueue PRIVATE CL_TARGET_OPENCL_VERSION=120)
+  target_link_libraries(sarek_opencl_enqueue PRIVATE benchmark::benchmark_main ${SAREK_OPENCL_LOADER})
+endif()

@@ -39,6 +39,7 @@ struct Source {
   int architecture = 0;                             // What -arch says, as in 80. 0 without it.
   std::string working_directory = {};               // For relative paths. Empty for the process's.
   DeviceTraits device = {};
+  bool wants_warnings = false;
   // Further units of OpenCL C. All use each other's functions and variables, and are one module.
   std::vector<Source> linked = {};
 };

@@ -11,7 +11,7 @@ inline constexpr Limits kHostLimits = {.group_threads = 1024,
                                        .groups = {0xffffffff, 0xffffffff, 0xffffffff},
                                        .shared_bytes = 1 << 20,
                                        .private_bytes = 1 << 16,
-                                       .parameter_bytes = 4096};
+                                       .parameter_bytes = 32 << 10};
 
 class HostCode : public Code {
  public:

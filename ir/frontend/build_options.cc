@@ -172,6 +172,8 @@ absl::Status add_build_options(absl::string_view options, Source& source) {
   const bool is_cuda = source.dialect == Dialect::kCuda;
   for (auto next = words.begin(); next != words.end();) {
     std::string given = *next++;
+    if (given == "-Werror" && !is_cuda && std::ranges::count(words, "-w") == 0)
+      source.wants_warnings = true;
     if (lists(kNeedless, given)) continue;
     if (const auto* known =
             std::ranges::find(kAnnounced, given, [](const auto& row) { return row.first; });

@@ -75,7 +75,8 @@ class Collector {
                                 ? diagnostic_index_.general_problem() != nullptr
                                 : std::ranges::none_of(translation.kernels, is_sound);
     if (has_failed) return absl::InvalidArgumentError(describe_failure());
-    if (source_.dialect == Dialect::kOpenCl) translation.errors = describe_failure();
+    if (source_.dialect == Dialect::kOpenCl)
+      translation.errors = diagnostic_index_.warning + describe_failure();
     translation.snapshot = snapshot_of(source_, sources_, diagnostic_index_);
     return translation;
   }

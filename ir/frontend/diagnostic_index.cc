@@ -16,6 +16,7 @@
 #include "clang/Lex/Preprocessor.h"
 #include "clang/Sema/Sema.h"
 #include "ir/frontend/assembly_escapes.h"
+#include "ir/frontend/parse.h"
 
 namespace sarek::ir::frontend {
 namespace {
@@ -91,6 +92,14 @@ void DiagnosticIndex::HandleDiagnostic(clang::DiagnosticsEngine::Level level,
                                        const clang::Diagnostic& diagnostic) {
   const bool is_note = level == clang::DiagnosticsEngine::Note;
   if (!is_note) is_in_error_ = level >= clang::DiagnosticsEngine::Error;
+  if (llvm::SmallString<128> text;
+      level == clang::DiagnosticsEngine::Warning && warning.empty() &&
+      diagnostic.hasSourceManager() &&
+      diagnostic.getSourceManager().getFilename(diagnostic.getLocation()) != kCommandLineFile) {
+    diagnostic.FormatDiagnostic(text);
+    warning = absl::StrCat(diagnostic.getLocation().printToString(diagnostic.getSourceManager()),
+                           ": error: ", text.c_str(), " [-Werror]\n");
+  }
   if (!is_in_error_ || !budget.excess().empty()) return;
   llvm::SmallString<128> formatted;
   diagnostic.FormatDiagnostic(formatted);

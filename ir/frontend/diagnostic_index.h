@@ -64,6 +64,7 @@ class DiagnosticIndex final : public clang::DiagnosticConsumer {
   // Those that the user's include, and that a device's compiler may lack.
   std::set<std::string> foreign_headers;
   bool lacks_device_library = false;
+  std::string warning;  // The first, if the source wants any. It affects no kernel.
   bool has_given_up = false;
   std::vector<std::string> redefined_types;  // Of the prelude.
 

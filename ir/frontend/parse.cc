@@ -24,9 +24,6 @@
 namespace sarek::ir::frontend {
 namespace {
 
-// It exists only in the file system that Clang is given.
-constexpr const char* kMemoryFolder = "/sarek-in-memory/";
-
 // nvcc defines it for device code, too.
 #ifdef __x86_64__
 constexpr const char* kHostMacro = "-D__x86_64__";
@@ -123,7 +120,8 @@ std::vector<std::string> arguments_for(const Source& source, const ParseOptions&
   const auto add = [&](std::initializer_list<std::string> more) {
     arguments.insert(arguments.end(), more);
   };
-  add({"-fsyntax-only", "-w", "-nostdsysteminc", "-nobuiltininc", "-I", kMemoryFolder});
+  if (!source.wants_warnings) add({"-w"});
+  add({"-fsyntax-only", "-nostdsysteminc", "-nobuiltininc", "-I", kMemoryFolder});
   add({"-fnative-half-type", source.contract ? "-ffp-contract=on" : "-ffp-contract=off"});
   if (!is_hosted) add({"-isystem", kStandInFolder});
   add({"-isystem", kBuiltInFolder});

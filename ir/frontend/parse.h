@@ -10,6 +10,9 @@ namespace sarek::ir::frontend {
 
 // Holds the macros of the options. It follows the built-in headers, and precedes the source.
 inline constexpr const char* kCommandLineFile = "/<command line>";
+// Has the headers that a source brings by name. It exists only in the file system that Clang is
+// given.
+inline constexpr const char* kMemoryFolder = "/sarek-in-memory/";
 
 using Reader = absl::FunctionRef<void(const clang::ASTContext&, const DiagnosticIndex&)>;
 

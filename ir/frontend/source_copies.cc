@@ -10,6 +10,7 @@
 #include "clang/Basic/SourceManager.h"
 #include "ir/frontend/collector.h"
 #include "ir/frontend/embedded_headers.h"
+#include "ir/frontend/parse.h"
 
 namespace sarek::ir::frontend {
 namespace {
@@ -46,7 +47,8 @@ Source snapshot_of(const Source& source, const clang::SourceManager& sources,
                    const DiagnosticIndex& diagnostic_index) {
   Source copy = source;
   for (const DiagnosticIndex::Header& header : diagnostic_index.headers) {
-    if (const clang::OptionalFileEntryRef file = sources.getFileEntryRefForID(header.file))
+    if (const clang::OptionalFileEntryRef file = sources.getFileEntryRefForID(header.file);
+        file && file->getName() != kCommandLineFile && !file->getName().starts_with(kMemoryFolder))
       copy.headers.try_emplace(absolute_path(file->getName().str(), source),
                                sources.getBufferData(header.file));
   }

@@ -33,8 +33,8 @@ auto members_of(ir::DeviceTraits& traits, EntryFormat /*tag*/) {
   return std::tie(a, b, c, d, e, f, g);
 }
 auto members_of(ir::Source& source, EntryFormat /*tag*/) {
-  auto& [a, b, c, d, e, f, g, h, i, j, k, l, m] = source;
-  return std::tie(a, b, c, d, e, f, g, h, i, j, k, l, m);
+  auto& [a, b, c, d, e, f, g, h, i, j, k, l, m, n] = source;
+  return std::tie(a, b, c, d, e, f, g, h, i, j, k, l, m, n);
 }
 auto members_of(ir::NativeCode& code, EntryFormat /*tag*/) {
   auto& [a, b, c, d] = code;

@@ -40,9 +40,15 @@ absl::StatusOr<ir::affine::Guard> prove_clear(const Launch& launch) {
     return ir::affine::Stretch{tracker.read({Kind::kViewBegin, 0, id}, view.bytes.begin, &view),
                                tracker.read({Kind::kViewEnd, 0, id}, view.bytes.end, &view)};
   });
+  // A program may let a read of memory pass, so that must not hide anything worse.
+  const ir::affine::Footprint* first_read = nullptr;
   for (const ir::affine::Footprint& footprint : footprints.all) {
-    if (footprint.certainly_leaves_its_view()) return describe_overrun(launch, footprint);
+    if (!footprint.certainly_leaves_its_view()) continue;
+    if (footprint.access->writes || !launch.views[footprint.access->parameter].storage)
+      return describe_overrun(launch, footprint);
+    if (first_read == nullptr) first_read = &footprint;
   }
+  if (first_read != nullptr) return describe_overrun(launch, *first_read);
   return tracker.guard();
 }
 

@@ -60,3 +60,7 @@ if(TARGET sarek_halo AND SAREK_HAS_OPENCL)
   sarek_cuda_program(halo -DOMPI_SKIP_MPICXX ${includes} -lmpi)
   sarek_run_cuda(halo opencl SAREK_DEVICE=opencl "POCL_DEVICES=pthread pthread" ${two_ranks})
 endif()
+
+if(TARGET sarek_icd)
+  add_subdirectory(opencl)
+endif()

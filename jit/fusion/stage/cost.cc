@@ -19,6 +19,7 @@ constexpr ir::Wide kThreadsWorthALaunch = 1 << 12;
 constexpr ir::Wide kMinority = 8;
 // Beyond these, compilation is slow. Loops cost the most, and their kernels gain the least.
 constexpr size_t kMaxStatements = 4000;
+constexpr uint32_t kMaxParameterBytes = 4096;
 constexpr int kMaxNestedLoops = 4;
 constexpr int kMaxMembersWithLoops = 12;
 // Atomics on one address take turns. This many still hide behind the work of their groups.
@@ -75,7 +76,8 @@ std::string object_to_size(const Kernel& member) {
 
 std::string object_to_demands(const Engine& engine, const Demands& demands) {
   const backends::Limits& limits = engine.info().limits;
-  if (demands.statements > kMaxStatements || demands.parameter_bytes > limits.parameter_bytes)
+  if (demands.statements > kMaxStatements ||
+      demands.parameter_bytes > std::min(limits.parameter_bytes, kMaxParameterBytes))
     return kTooLarge;
   if (demands.with_loops > (demands.nested_loops > kMaxNestedLoops ? 2 : kMaxMembersWithLoops))
     return "so many loops would take too long to compile";

@@ -154,8 +154,9 @@ cl_device_fp_config single_precision() {
 }
 
 void answer_of_open_device(cl_device_info name, const Answer& answer) {
-  constexpr cl_device_fp_config kExact =
-      CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_DENORM | CL_FP_FMA;
+  // As with other drivers, the directed roundings are those of conversions.
+  constexpr cl_device_fp_config kExact = CL_FP_ROUND_TO_ZERO | CL_FP_ROUND_TO_INF | CL_FP_INF_NAN |
+                                         CL_FP_ROUND_TO_NEAREST | CL_FP_DENORM | CL_FP_FMA;
   const DeviceInfo& info = open_device().device.info();
   const DeviceLimits& limits = info.limits;
   switch (name) {
@@ -171,7 +172,11 @@ void answer_of_open_device(cl_device_info name, const Answer& answer) {
       return answer.value<cl_uint>((limits.group_threads + kSubGroupSize - 1) / kSubGroupSize);
     case CL_DEVICE_GLOBAL_MEM_SIZE: return answer.value<cl_ulong>(info.memory_bytes);
     case CL_DEVICE_MAX_MEM_ALLOC_SIZE: return answer.value<cl_ulong>(open_device().largest_buffer);
-    case CL_DEVICE_LOCAL_MEM_SIZE: return answer.value<cl_ulong>(limits.shared_bytes);
+    case CL_DEVICE_LOCAL_MEM_SIZE:
+      // A processor has more, but programs size their tiles by this, and those should fit its
+      // cache.
+      return answer.value<cl_ulong>(
+          info.is_gpu ? limits.shared_bytes : std::min<uint64_t>(limits.shared_bytes, 64 << 10));
     case CL_DEVICE_HOST_UNIFIED_MEMORY:
       return answer.value<cl_bool>(open_device().shares_host_memory);
     case CL_DEVICE_SINGLE_FP_CONFIG: return answer.value<cl_device_fp_config>(single_precision());

@@ -203,6 +203,8 @@ cl_int clGetKernelArgInfo(cl_kernel handle, cl_uint index, cl_kernel_arg_info na
     const Kernel& kernel = find<Kernel>(handle);
     require(index < kernel.arguments.size(), CL_INVALID_ARG_INDEX,
             "the kernel has no such argument");
+    require(kernel.attachment.program->last_build()->has_argument_info(),
+            CL_KERNEL_ARG_INFO_NOT_AVAILABLE, "the program was built without -cl-kernel-arg-info");
     const Declared& parameter = kernel.declaration.parameters[index];
     const Answer answer{room, to, size};
     switch (name) {

@@ -67,7 +67,7 @@ cl_device_type device_type() { return settled_type; }
 
 OpenDevice::OpenDevice(const Device& opened)
     : device(opened),
-      largest_buffer(std::max(device.info().memory_bytes / 2,
+      largest_buffer(std::max(device.info().memory_bytes / 4,
                               std::min<uint64_t>(device.info().memory_bytes, 128 << 20))),
       shares_host_memory(device.info().name == "cpu"),
       boxes(device),

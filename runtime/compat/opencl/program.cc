@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 
@@ -78,6 +79,13 @@ void conclude_build(Program& program, bool is_built, cl_int otherwise, BuildCall
 
 }  // namespace
 
+// Drivers also have it for a build without options, and programs rely on that.
+bool Program::Build::has_argument_info() const {
+  return !options || std::ranges::any_of(binary.units, [](const LinkedSource& unit) {
+    return absl::StrContains(unit.options.build_options, "-cl-kernel-arg-info");
+  });
+}
+
 const Module& module_of(const Program::Build& build) {
   require(build.module.has_value(), CL_INVALID_PROGRAM_EXECUTABLE,
           "the program has not been built");
@@ -89,8 +97,9 @@ std::shared_ptr<const Program::Build> Program::last_build() const {
   return build_;
 }
 
-bool Program::build(cl_program_binary_type type, std::vector<LinkedSource> units,
-                    const std::string& options, cl_int bad_options) {
+bool Program::build(cl_program_binary_type type, std::vector<LinkedSource> units, const char* given,
+                    cl_int bad_options) {
+  const auto options = given != nullptr ? std::optional<std::string>(given) : std::nullopt;
   const auto next = std::make_shared<Build>(Build{CL_BUILD_ERROR, options});
   std::shared_ptr<const Build> before;  // Its module goes outside the lock.
   {
@@ -186,7 +195,7 @@ cl_int clBuildProgram(cl_program handle, cl_uint count, const cl_device_id* devi
     std::vector<LinkedSource> units;
     if (program.source) units.push_back(unit_of(program, options));
     conclude_build(program,
-                   program.build(kExecutable, std::move(units), options, CL_INVALID_BUILD_OPTIONS),
+                   program.build(kExecutable, std::move(units), given, CL_INVALID_BUILD_OPTIONS),
                    CL_BUILD_PROGRAM_FAILURE, callback, user_data);
   });
 }
@@ -209,7 +218,7 @@ cl_int clCompileProgram(cl_program handle, cl_uint count, const cl_device_id* de
       unit.options.headers.try_emplace(names[index], header.source.value());
     }
     conclude_build(program,
-                   program.build(kObject, {std::move(unit)}, options, CL_INVALID_COMPILER_OPTIONS),
+                   program.build(kObject, {std::move(unit)}, given, CL_INVALID_COMPILER_OPTIONS),
                    CL_COMPILE_PROGRAM_FAILURE, callback, user_data);
   });
 }
@@ -233,8 +242,7 @@ cl_program clLinkProgram(cl_context context, cl_uint count, const cl_device_id* 
       units.insert(units.end(), build->binary.units.begin(), build->binary.units.end());
     }
     const Ref<Program> program = make<Program>(owner, std::nullopt, ProgramBinary());
-    const bool is_built =
-        program->build(type, std::move(units), options, CL_INVALID_LINKER_OPTIONS);
+    const bool is_built = program->build(type, std::move(units), given, CL_INVALID_LINKER_OPTIONS);
     linked = program->hand_out();
     conclude_build(*program, is_built, CL_LINK_PROGRAM_FAILURE, callback, user_data);
   });
@@ -291,7 +299,7 @@ cl_int clGetProgramBuildInfo(cl_program handle, cl_device_id device, cl_program_
     const Answer answer{room, to, size};
     switch (name) {
       case CL_PROGRAM_BUILD_STATUS: return answer.value<cl_build_status>(build->status);
-      case CL_PROGRAM_BUILD_OPTIONS: return answer.text(build->options);
+      case CL_PROGRAM_BUILD_OPTIONS: return answer.text(build->options.value_or(""));
       case CL_PROGRAM_BUILD_LOG: return answer.text(build->log);
       case CL_PROGRAM_BINARY_TYPE: return answer.value<cl_program_binary_type>(build->binary.type);
       case CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE:

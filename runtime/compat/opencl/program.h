@@ -14,10 +14,12 @@ class Program final : public ObjectOf<cl_program, CL_INVALID_PROGRAM> {
   // What the last build, compilation or link has left.
   struct Build {
     cl_build_status status = CL_BUILD_NONE;
-    std::string options = {};
+    std::optional<std::string> options = std::nullopt;
     std::string log = {};
     ProgramBinary binary = {};
     std::optional<Module> module = std::nullopt;  // Of an executable.
+
+    bool has_argument_info() const;
   };
 
   Program(Context& owner, std::optional<std::string> its_source, ProgramBinary binary)
@@ -29,8 +31,8 @@ class Program final : public ObjectOf<cl_program, CL_INVALID_PROGRAM> {
   // Makes a binary of that type, from the units or else from its own binary's. Returns false if
   // they have an error, which is then in the log. Throws `bad_options` for an option that is
   // unknown.
-  bool build(cl_program_binary_type type, std::vector<LinkedSource> units,
-             const std::string& options, cl_int bad_options);
+  bool build(cl_program_binary_type type, std::vector<LinkedSource> units, const char* options,
+             cl_int bad_options);
 
   // The program cannot be built again until each such call has been followed by one of
   // detach_kernel().

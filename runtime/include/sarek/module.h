@@ -66,7 +66,7 @@ struct KernelDeclaration {
 // What Sarek tolerates in a source of OpenCL C, where a driver would fail the build. Each is empty,
 // or lines of text.
 struct ModuleProblems {
-  std::string errors;
+  std::string errors;               // Under -Werror, also the first warning.
   std::string missing_definitions;  // A further unit could have them.
 };
 
