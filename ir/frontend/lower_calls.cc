@@ -201,6 +201,7 @@ void Lowering::inline_body(Frame frame) {
   if (options_.has_error && options_.has_error(callee)) throw ReachesError{&callee};
   frame.cleanups = cleanups_.size();
   frames_.push_back(frame);
+  note_entered_statements(callee);
   auto callers = std::exchange(evaluated_, {});
   out_.emit(Block{*frame.end, out_.collect([&] {
                     if (const auto* constructor = dyn_cast<clang::CXXConstructorDecl>(&callee))

@@ -80,7 +80,7 @@ void Lowering::statement(const clang::Stmt* stmt) {
     unroll_ = unroll_factor(*s, context_);
     return statement(without_attributes(stmt));
   }
-  if (const auto* s = dyn_cast<clang::LabelStmt>(stmt)) return statement(s->getSubStmt());
+  if (const auto* s = dyn_cast<clang::LabelStmt>(stmt)) return pass_label(*s);
   if (isa<clang::BreakStmt>(stmt)) return jump(Jump(break_));
   if (isa<clang::ContinueStmt>(stmt)) return jump(Jump(continue_));
   if (const auto* s = dyn_cast<clang::GotoStmt>(stmt)) return go_to(*s);
@@ -93,14 +93,21 @@ void Lowering::statement(const clang::Stmt* stmt) {
 }
 
 void Lowering::branch(const clang::IfStmt& stmt) {
+  const auto arm = [&](const clang::Stmt* chosen) { scope([&] { statement(chosen); }); };
   statement(stmt.getInit());
   statement(stmt.getConditionVariableDeclStmt());
+  if (const Expr is_entered = is_entering(&stmt)) {
+    const Expr to_first = is_entering(stmt.getThen());
+    const Expr test = out_.hold(choose(
+        is_entered, [&] { return to_first ? to_first : boolean(false); },
+        [&] { return full_condition(stmt.getCond()); }));
+    return out_.branch(test, [&] { arm(stmt.getThen()); }, [&] { arm(stmt.getElse()); });
+  }
   if (stmt.isConstexpr()) return statement(stmt.getNondiscardedCase(context_).value_or(nullptr));
   // The other arm of a test of template arguments may hold what cannot be lowered.
   if (const Expr known =
           stmt.getCond()->isIntegerConstantExpr(context_) ? folded(*stmt.getCond()) : nullptr)
     return statement(known->bits() != 0 ? stmt.getThen() : stmt.getElse());
-  const auto arm = [&](const clang::Stmt* chosen) { scope([&] { statement(chosen); }); };
   const Expr test = full_condition(stmt.getCond());
   if (test->is_constant()) return arm(test->bits() != 0 ? stmt.getThen() : stmt.getElse());
   out_.branch(test, [&] { arm(stmt.getThen()); }, [&] { arm(stmt.getElse()); });

@@ -124,6 +124,7 @@ Kernel Lowering::kernel(const clang::FunctionDecl& function) {
   const Visit visit(*this, function.getLocation());
   for (const clang::ParmVarDecl* parameter : function.parameters()) add_parameter(*parameter);
   frames_.push_back({&function});
+  note_entered_statements(function);
   out_.kernel.body = out_.collect([&] {
     VarId next = 0;
     for (const clang::ParmVarDecl* parameter : function.parameters())

@@ -14,6 +14,7 @@
 #include "clang/AST/ExprCXX.h"
 #include "ir/frontend/builder.h"
 #include "ir/frontend/draft.h"
+#include "ir/frontend/entered_statements.h"
 #include "ir/frontend/fast_math.h"
 #include "ir/frontend/unsupported.h"
 
@@ -212,6 +213,11 @@ class Lowering {
   Expr full_condition(const clang::Expr* expr);
 
   // lower_jumps.cc
+  void note_entered_statements(const clang::FunctionDecl& function);
+  std::vector<const clang::LabelDecl*> labels_of(const clang::Stmt* stmt) const;
+  std::vector<size_t> ends_of_loops(Statements parts) const;
+  Expr is_entering(const clang::Stmt* stmt) const;  // Null if no goto leads into it.
+  void pass_label(const clang::LabelStmt& stmt);
   void jump(const Jump& target);
   void go_to(const clang::GotoStmt& stmt);
   void sequence(Statements parts);
@@ -384,6 +390,10 @@ class Lowering {
   absl::flat_hash_map<const clang::Decl*, absl::flat_hash_set<const clang::Decl*>> changing_;
   mutable absl::flat_hash_map<Bits, const clang::FunctionDecl*> functions_;  // By address.
   absl::flat_hash_map<const clang::LabelDecl*, Jump> labels_;  // Those in the open scopes.
+  EnteredStatements entered_;
+  // For their labels: a variable that holds from a goto until its label is reached.
+  absl::flat_hash_map<const clang::LabelDecl*, Expr> sought_;
+  absl::flat_hash_set<const clang::FunctionDecl*> searched_for_entries_;
   std::vector<Cleanup> cleanups_;
   int expression_nesting_ = 0;  // The builder's, where the innermost full expression began.
   absl::flat_hash_map<const clang::OpaqueValueExpr*, Place> opaque_values_;

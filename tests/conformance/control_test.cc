@@ -233,6 +233,33 @@ TEST_F(Kernels, JumpsDestroyEachObjectOnce) {
   EXPECT_THAT(queue.read(x), ElementsAre(2, 2, 1, 0, 0, 1211));
 }
 
+TEST_F(Kernels, AGotoMayLeadIntoBlocksAndBranches) {
+  const Kernel kernel = cuda(R"(
+    __device__ int path(int x) {
+      int seen = 0;
+      if (x == 0) goto deep;
+      if (x == 1) goto other;
+      seen += 1;
+      if (seen += 10, x == 2) {
+        seen += 100;
+        { seen += 1000; deep: seen += 10000; }
+        if (x == 0) goto other;
+      } else {
+        if (x == 3) goto deep;
+        seen += 100000;
+        other: seen += 1000000;
+      }
+      if (x == 4) { x = 2; goto deep; }
+      return seen;
+    }
+    __global__ void k(int* x) { x[threadIdx.x] = path(threadIdx.x) + path(5); })");
+  const Buffer<int> x = device.alloc<int>(5);
+  queue.launch(kernel, {1, 5}, x);
+  constexpr int kPlain = 1100011;
+  EXPECT_THAT(queue.read(x), ElementsAre(kPlain + 1010000, kPlain + 1000000, kPlain + 11111,
+                                         kPlain + 10011, kPlain + 1110011));
+}
+
 TEST_F(Kernels, APointerMayLeadToAMathFunctionAndItsArgumentIsEvaluatedOnce) {
   const Kernel kernel = cuda(R"(
     __device__ float twice(float x) { return 2 * x; }

@@ -51,8 +51,10 @@ GpuModel& GpuModel::get() {
 }
 
 GpuModel::~GpuModel() {
-  // A CUDA program keeps its devices to the end.
-  if (dlsym(RTLD_DEFAULT, "__cudaSarekFinishVisibleWork") != nullptr) return;
+  // An unedited program keeps its devices to the end.
+  if (dlsym(RTLD_DEFAULT, "__cudaSarekFinishVisibleWork") != nullptr ||
+      std::getenv("SAREK_OPENCL_VENDORS") != nullptr)
+    return;
   for (int device = 0; device < kDeviceCount; ++device) require_nothing_left(device);
 }
 

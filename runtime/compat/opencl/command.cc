@@ -15,16 +15,15 @@ cl_int submit(CommandQueue& queue, const auto& waits, absl::FunctionRef<WorkSign
       queue.own.wait(earlier->end.value());
   }
   const bool is_timed = event != nullptr && queue.is_profiled();
-  if (is_timed) {
-    event->submitted_at = profiling_time();
-    event->start = queue.own.mark();
-  }
+  if (is_timed) event->start = queue.mark_start(event->submitted_at);
   std::optional<sarek::Event> transfer = work(queue.own, !blocks);
   const uint64_t number = queue.next_number();
   if (blocks) queue.promise(number);
   if (event != nullptr) {
     event->number = number;
-    event->end = is_timed ? queue.own.mark() : transfer ? *std::move(transfer) : queue.own.record();
+    event->end = is_timed   ? queue.mark_end(number, event->submitted_at)
+                 : transfer ? *std::move(transfer)
+                            : queue.own.record();
   }
   return blocks ? CL_COMPLETE : CL_SUBMITTED;
 } catch (const Error& error) {
@@ -66,6 +65,7 @@ Ref<Event> Command::hold_if_blocked(absl::FunctionRef<Work()> keep) {
   Ref<Event> event = make<Event>(queue, type_);
   std::function<cl_int(Event&)> later =
       [work = keep(), waits = std::vector<Ref<Event>>(waits_.begin(), waits_.end())](Event& own) {
+        own.submitted_at = profiling_time();
         cl_int status = CL_SUCCESS;
         const cl_int code = serve([&] { status = submit(*own.queue, waits, work, false, &own); },
                                   "a command that was held back");

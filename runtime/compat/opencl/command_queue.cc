@@ -65,6 +65,23 @@ void CommandQueue::after_all_work(Context& context, std::function<void()> callba
 
 void CommandQueue::promise(uint64_t number) { raise_to(promised_, number); }
 
+// A mark costs half as much as a launch. Where launches come so quickly that this matters, one ends
+// where the next starts.
+sarek::Event CommandQueue::mark_start(cl_ulong now) {
+  constexpr cl_ulong kBackToBack = 2000;
+  if (const std::lock_guard lock(mark_mutex_);
+      last_mark_ && last_marked_ == submitted_ && now - last_marked_at_ < kBackToBack)
+    return *std::exchange(last_mark_, std::nullopt);
+  return own.mark();
+}
+
+sarek::Event CommandQueue::mark_end(uint64_t number, cl_ulong now) {
+  sarek::Event mark = own.mark();
+  const std::lock_guard lock(mark_mutex_);
+  std::tie(last_mark_, last_marked_, last_marked_at_) = std::tie(mark, number, now);
+  return mark;
+}
+
 void CommandQueue::finish() {
   if (context->open_events != 0) {
     std::unique_lock lock(context->mutex);

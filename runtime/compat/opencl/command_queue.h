@@ -35,6 +35,10 @@ class CommandQueue final : public ObjectOf<cl_command_queue, CL_INVALID_COMMAND_
   void promise(uint64_t number);
   bool has_promised(uint64_t number) const { return number <= promised_; }
 
+  // With profiling: the marks around a command, which is submitted at about `now`.
+  sarek::Event mark_start(cl_ulong now);
+  sarek::Event mark_end(uint64_t number, cl_ulong now);
+
   // Waits for the commands that are held back, too.
   void finish();
 
@@ -57,6 +61,10 @@ class CommandQueue final : public ObjectOf<cl_command_queue, CL_INVALID_COMMAND_
   std::atomic<uint64_t> submitted_ = 0;
   std::atomic<uint64_t> promised_ = 0;
   std::atomic<uint64_t> finished_ = 0;
+  std::mutex mark_mutex_;  // For the rest.
+  std::optional<sarek::Event> last_mark_;
+  uint64_t last_marked_ = 0;
+  cl_ulong last_marked_at_ = 0;
 };
 
 }  // namespace sarek::opencl

@@ -18,7 +18,9 @@ Event::Event(CommandQueue& its_queue, cl_command_type its_type)
       queue(&its_queue),
       type(its_type),
       status_(CL_QUEUED),
-      queued_at_(its_queue.is_profiled() ? profiling_time() : 0) {}
+      queued_at_(its_queue.is_profiled() ? profiling_time() : 0) {
+  submitted_at = queued_at_;
+}
 
 Event::~Event() {
   if (!queue && is_open()) --context.open_events;
