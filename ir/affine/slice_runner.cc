@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "ir/support/interruption.h"
+
 namespace sarek::ir::affine {
 namespace {
 
@@ -37,6 +39,7 @@ class Runner {
 
   bool run() {
     for (const Wide count = geometry_.thread_count(); thread_ < count && !stopped_; ++thread_) {
+      if (thread_ % 1024 == 1023) Interruption::throw_if_due();
       for (const Slice::Node& node : slice_.body) set_written(node, Bits{0});
       possible_jumps_.clear();
       walk(slice_.body);

@@ -1,3 +1,4 @@
+// What a kernel's source says of it and of its parameters.
 #pragma once
 
 #include "clang/AST/Decl.h"

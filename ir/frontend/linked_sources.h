@@ -1,3 +1,4 @@
+// Several sources that make one module.
 #pragma once
 
 #include "ir/frontend/frontend.h"

@@ -28,7 +28,7 @@ class UnitLinker {
   clang::ASTContext& context_;
   const int number_;
   std::shared_ptr<clang::ASTImporterSharedState> known_;
-  std::map<int, clang::ASTImporter> importers_;
+  std::map<int, std::unique_ptr<clang::ASTImporter>> importers_;
 };
 
 }  // namespace sarek::ir::frontend

@@ -7,12 +7,14 @@
 #include <system_error>
 #include <utility>
 
+#include "ir/support/interruption.h"
 #include "jit/compile/exit_gate.h"
 
 namespace sarek::jit {
 namespace {
 
 void run_job(const Worker::Job& job) {
+  const Interruption at_exit([] { return !ExitPass().is_valid(); });
   try {
     if (const ExitPass pass; pass.is_valid()) job();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): its launches run unfused.

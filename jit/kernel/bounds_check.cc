@@ -27,7 +27,7 @@ absl::Status describe_overrun(const Launch& launch, const ir::affine::Footprint&
                    : "is null"));
 }
 
-absl::StatusOr<ir::affine::Guard> prove_clear(const Launch& launch) {
+absl::StatusOr<ir::affine::Guard> prove_clear(const Launch& launch, int64_t read_slack) {
   using Kind = ir::affine::Input::Kind;
   std::vector<const ir::Access*> accesses;
   for (const ir::Access& access : launch.kernel->accesses) {
@@ -46,7 +46,10 @@ absl::StatusOr<ir::affine::Guard> prove_clear(const Launch& launch) {
     if (!footprint.certainly_leaves_its_view()) continue;
     if (footprint.access->writes || !launch.views[footprint.access->parameter].storage)
       return describe_overrun(launch, footprint);
-    if (first_read == nullptr) first_read = &footprint;
+    const auto [low, high] = footprint.box.image(*footprint.site.offset, 1).range;
+    if (first_read == nullptr && (read_slack == 0 || low + read_slack < footprint.view.begin ||
+                                  high > footprint.view.end + read_slack))
+      first_read = &footprint;
   }
   if (first_read != nullptr) return describe_overrun(launch, *first_read);
   return tracker.guard();
@@ -74,21 +77,21 @@ void BoundsCheck::let_pass(const Launch& launch) const {
   passed_[hash % passed_.size()].store(hash, std::memory_order_relaxed);
 }
 
-absl::Status BoundsCheck::check(const Launch& launch) const {
+absl::Status BoundsCheck::check(const Launch& launch, int64_t read_slack) const {
   const uint64_t hash = hash_of_values(launch);
   std::atomic<uint64_t>& known = passed_[hash % passed_.size()];
   if (known.load(std::memory_order_relaxed) == hash) return absl::OkStatus();
-  absl::Status status = check_afresh(launch);
+  absl::Status status = check_afresh(launch, read_slack);
   if (status.ok()) known.store(hash, std::memory_order_relaxed);
   return status;
 }
 
-absl::Status BoundsCheck::check_afresh(const Launch& launch) const {
+absl::Status BoundsCheck::check_afresh(const Launch& launch, int64_t read_slack) const {
   const Launch* const only = &launch;
   if (in_bounds_.find(launch.geometry, InputsOf{{&only, 1}}, [](std::monostate) {}) !=
       decltype(in_bounds_)::Lookup::kNeedsProof)
     return absl::OkStatus();
-  absl::StatusOr<ir::affine::Guard> guard = prove_clear(launch);
+  absl::StatusOr<ir::affine::Guard> guard = prove_clear(launch, read_slack);
   if (!guard.ok()) return guard.status();
   in_bounds_.insert(launch.geometry, *std::move(guard), {});
   return absl::OkStatus();

@@ -107,8 +107,9 @@ std::optional<Event> BoxTransfers::upload(Queue& queue, const DeviceRows& to, co
   } else {
     queue.upload(packed.span, std::span(from.start, box.bytes()));
   }
-  if (!to.pitches.is_dense(box)) copy(queue, to, packed, box);
-  return event;
+  if (to.pitches.is_dense(box)) return event;
+  copy(queue, to, packed, box);
+  return event ? std::optional(queue.record()) : std::nullopt;
 }
 
 std::optional<Event> BoxTransfers::read(Queue& queue, const HostRows& to, const DeviceRows& from,

@@ -57,7 +57,8 @@ class BoxTransfers {
   void copy(Queue& queue, const DeviceRows& to, const DeviceRows& from, const Box& box);
   void fill(Queue& queue, const DeviceRows& to, uint32_t pattern, const Box& box);
 
-  // With `may_defer`, these may return an event, until which the host's rows are in use.
+  // With `may_defer`, these may return an event, at which the transfer is done. Until then the
+  // host's rows are in use.
   std::optional<Event> upload(Queue& queue, const DeviceRows& to, const HostRows& from,
                               const Box& box, bool may_defer);
   std::optional<Event> read(Queue& queue, const HostRows& to, const DeviceRows& from,

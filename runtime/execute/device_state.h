@@ -29,7 +29,7 @@ struct DeviceState {
 
   // Fails if the launch certainly leaves a view, unless the program takes a warning for that.
   absl::Status check_bounds(const jit::Launch& launch) const {
-    absl::Status status = launch.kernel->bounds.check(launch);
+    absl::Status status = launch.kernel->bounds.check(launch, options.read_slack);
     if (status.ok() || !options.on_overrun) return status;
     options.on_overrun(absl::StrCat("'", launch.kernel->ir.name, "': ", status.message()));
     launch.kernel->bounds.let_pass(launch);

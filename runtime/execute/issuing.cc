@@ -115,8 +115,11 @@ void QueueState::with_turn(ScheduleLock& lock, absl::FunctionRef<void(Executor&)
   std::vector<Fence> fences = std::exchange(fences_to_wait_for_, {});
   const uint64_t position = issued_through();
   lock.without([&] {
+    const size_t waits = fences.size();
     for (const Fence& fence : std::exchange(fences, {})) executor_.stream.wait(*fence);
     executor_.stream.advance_to(position);
+    if (waits != 0)
+      executor_.stream.count_step(waits);  // A driver keeps them until they are flushed.
     work(executor_);
     executor_.end_turn();
   });

@@ -161,7 +161,7 @@ absl::StatusOr<EventState> QueueState::transfer(const ViewUse& use, HostSide hos
   record_use(use.view, use.writes);
   event.goal =
       as_the_host_sees_it(push_access(Command::Kind::kAccess, {&use, 1}, event.completion));
-  if (!waits) last_visible_ = last_position_;
+  if (!waits) last_transfer_or_wait_ = last_position_;
   if (waits) {
     issue(lock, event.goal);
   } else if (would_run_kernels || !try_to_issue(lock, event.goal)) {
@@ -200,9 +200,15 @@ EventState QueueState::record() {
 }
 
 void QueueState::wait_for(const EventState& event) {
-  const ScheduleLock lock(device_->schedule_mutex);
+  ScheduleLock lock(device_->schedule_mutex);
   if (event.queue.get() == this) return;
-  last_visible_ = ++last_position_;
+  // A queue may get nothing but waits, so they overflow as commands do.
+  constexpr size_t kMaxWaits = 4096;
+  if (waits_.size() >= kMaxWaits && !is_blocked_) {
+    try_to_issue(lock, {waits_[kMaxWaits / 2].position, last_position_});
+    if (!is_turn_taken_) with_turn(lock, [](Executor& /*executor*/) {});  // It takes their fences.
+  }
+  last_transfer_or_wait_ = ++last_position_;
   if (event.queue && event.queue->timeline_->complete >= event.goal.through)
     return timeline_->depend_on({event.queue->timeline_, event.goal.through}, last_position_);
   waits_.push_back({last_position_, event, event.goal.through});

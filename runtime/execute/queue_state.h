@@ -216,7 +216,10 @@ class QueueState final : public jit::Unfinished, public std::enable_shared_from_
   Window window_ SAREK_SCHEDULED;
   uint64_t last_position_ SAREK_SCHEDULED = 0;
   uint64_t last_exported_use_ SAREK_SCHEDULED = 0;
-  uint64_t last_visible_ SAREK_SCHEDULED = 0;  // As Queue::has_visible_work() means it.
+  // What Queue::has_visible_work() counts. Only the first kind needs time to issue it: a transfer
+  // is issued anyway, and a wait shows nothing by itself.
+  uint64_t last_visible_ SAREK_SCHEDULED = 0;
+  uint64_t last_transfer_or_wait_ SAREK_SCHEDULED = 0;
   uint64_t awaited_through_ SAREK_SCHEDULED = 0;
   std::deque<Wait> waits_ SAREK_SCHEDULED;
   std::vector<Fence> fences_to_wait_for_ SAREK_SCHEDULED;  // At the start of the next turn.

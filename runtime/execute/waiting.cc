@@ -169,7 +169,7 @@ absl::Status QueueState::observe(const EventState& event) {
 
 bool QueueState::has_visible_work() {
   const ScheduleLock lock(device_->schedule_mutex);
-  return last_visible_ > awaited_through_;
+  return std::max(last_visible_, last_transfer_or_wait_) > awaited_through_;
 }
 
 void QueueState::report_counts(ScheduleLock& lock) {

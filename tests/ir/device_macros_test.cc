@@ -16,7 +16,8 @@ std::string translated(const std::string& text, ir::Dialect dialect, const ir::D
   const absl::StatusOr<ir::Translation> translation = ir::translate(source);
   if (!translation.ok()) return translation.status().ToString();
   std::string all;
-  for (const auto& [name, kernel, example] : translation->kernels) {
+  for (const ir::TranslatedKernel& translated : translation->kernels) {
+    const absl::StatusOr<ir::Kernel>& kernel = translated.kernel;
     all += !kernel.ok()     ? kernel.status().ToString()
            : kernel->native ? absl::StrCat("native ", kernel->is_cooperative ? "cooperative " : "",
                                            kernel->why_native)

@@ -17,6 +17,8 @@ cl_int submit(CommandQueue& queue, const auto& waits, absl::FunctionRef<WorkSign
   const bool is_timed = event != nullptr && queue.is_profiled();
   if (is_timed) event->start = queue.mark_start(event->submitted_at);
   std::optional<sarek::Event> transfer = work(queue.own, !blocks);
+  // The program takes all that precedes a blocking command to be done.
+  if (blocks && queue.own.has_visible_work()) queue.own.finish();
   const uint64_t number = queue.next_number();
   if (blocks) queue.promise(number);
   if (event != nullptr) {
@@ -27,7 +29,7 @@ cl_int submit(CommandQueue& queue, const auto& waits, absl::FunctionRef<WorkSign
   }
   return blocks ? CL_COMPLETE : CL_SUBMITTED;
 } catch (const Error& error) {
-  queue.context->report(error.what());
+  queue.report(error);
   throw;
 }
 
@@ -35,16 +37,16 @@ cl_int submit(CommandQueue& queue, const auto& waits, absl::FunctionRef<WorkSign
 
 Command::Command(cl_command_queue handle, cl_command_type type, cl_uint count,
                  const cl_event* wait_list, cl_event* event)
-    : queue(find<CommandQueue>(handle)),
-      context(*queue.context),
-      type_(type),
-      may_be_held_(context.open_events != 0),
-      event_(event) {
+    : queue(find<CommandQueue>(handle)), context(*queue.context), type_(type), event_(event) {
   check_list(count, wait_list, CL_INVALID_EVENT_WAIT_LIST);
   for (cl_event earlier : std::span(wait_list, count)) {
     waits_.push_back(&find<Event>(earlier, CL_INVALID_EVENT_WAIT_LIST));
     context.check_same(waits_.back()->context);
+    may_be_held_ |= waits_.back()->is_open() || waits_.back()->known_status() < 0;
   }
+  if (context.open_events == 0) return;
+  const std::lock_guard lock(context.mutex);
+  may_be_held_ |= !queue.held.empty();
 }
 
 // With the context's mutex.
@@ -53,8 +55,9 @@ Command::Events Command::blockers() const {
   if (queue.held.empty()) return all;
   if (queue.is_in_order()) {
     all.push_back(queue.held.rbegin()->second);
-  } else if (waits_.empty() && (type_ == CL_COMMAND_MARKER || type_ == CL_COMMAND_BARRIER)) {
-    for (const auto& [place, earlier] : queue.held) all.push_back(earlier);
+  } else if (follows_all()) {
+    for (auto at = queue.held.lower_bound(queue.last_to_follow_all); at != queue.held.end(); ++at)
+      all.push_back(at->second);
   } else if (queue.held_barrier != nullptr) {
     all.push_back(queue.held_barrier);
   }
@@ -75,6 +78,7 @@ Ref<Event> Command::hold_if_blocked(absl::FunctionRef<Work()> keep) {
   const Events all = blockers();
   if (std::ranges::none_of(all, &Event::is_open)) return {};
   event->hold(all, std::move(later));
+  if (follows_all()) queue.last_to_follow_all = queue.held_so_far;
   if (type_ == CL_COMMAND_BARRIER) queue.held_barrier = event.get();
   return event;
 }

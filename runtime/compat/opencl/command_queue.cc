@@ -52,15 +52,42 @@ CommandQueue::~CommandQueue() {
   std::erase(context->queues, this);
 }
 
+// One queue's hold on a callback. Whoever gives it up second waits for the first.
+class CommandQueue::Share {
+ public:
+  explicit Share(std::shared_ptr<void> turn) : turn_(std::move(turn)) {}
+
+  void give_up() {
+    const std::lock_guard lock(mutex_);
+    std::exchange(turn_, nullptr);
+  }
+
+ private:
+  std::recursive_mutex mutex_;  // The callback may release the queue.
+  std::shared_ptr<void> turn_;
+};
+
 void CommandQueue::after_all_work(Context& context, std::function<void()> callback) {
   // Whoever is the last to let go of it calls it.
   const std::shared_ptr<void> turn(nullptr,
                                    [call = std::move(callback)](void* /*none*/) { call(); });
   const std::lock_guard lock(context.mutex);
   for (CommandQueue* queue : context.queues) {
-    if (queue->finished_ != queue->submitted_)
-      queue->watcher.add(queue->own.record(), [turn](const Error* /*failure*/) {});
+    if (queue->finished_ == queue->submitted_) continue;
+    const auto share = std::make_shared<Share>(turn);
+    while (!queue->shares_.empty() && queue->shares_.front().expired()) queue->shares_.pop_front();
+    queue->shares_.push_back(share);
+    queue->watcher.add(queue->own.record(),
+                       [share](const Error* /*failure*/) { share->give_up(); });
   }
+}
+
+void CommandQueue::report(const Error& error) {
+  if (error.code() == ErrorCode::kFault || error.code() == ErrorCode::kCompile) {
+    if (failed_through_ == 0) sound_through_ = promised_.load();
+    raise_to(failed_through_, submitted_);
+  }
+  context->report(error.what());
 }
 
 void CommandQueue::promise(uint64_t number) { raise_to(promised_, number); }
@@ -83,20 +110,26 @@ sarek::Event CommandQueue::mark_end(uint64_t number, cl_ulong now) {
 }
 
 void CommandQueue::finish() {
-  if (context->open_events != 0) {
-    std::unique_lock lock(context->mutex);
+  std::unique_lock lock(context->mutex);
+  if (!held.empty()) {
+    const Watcher::Demand demand;
     context->event_resolved.wait(
         lock, [&, last = held_so_far] { return held.empty() || held.begin()->first > last; });
   }
+  const std::vector<std::weak_ptr<Share>> due(shares_.begin(), shares_.end());
+  lock.unlock();
   const uint64_t number = submitted_;
   try {
     own.finish();
   } catch (const Error& error) {
-    context->report(error.what());
+    report(error);
     throw;
   }
   promise(number);
   raise_to(finished_, number);
+  for (const std::weak_ptr<Share>& weak : due) {
+    if (const std::shared_ptr<Share> share = weak.lock()) share->give_up();
+  }
 }
 
 extern "C" {

@@ -2,6 +2,7 @@
 // command pass those which a user event holds back. Thread-safe.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <optional>
 
@@ -22,7 +23,7 @@ class CommandQueue final : public ObjectOf<cl_command_queue, CL_INVALID_COMMAND_
   ~CommandQueue() override;
 
   // Calls `callback` once all that the context's queues have been given so far is done: at once, if
-  // it is.
+  // it is. Otherwise it comes by itself, and before the finish() that completes that work returns.
   static void after_all_work(Context& context, std::function<void()> callback);
 
   bool is_profiled() const { return (flags & CL_QUEUE_PROFILING_ENABLE) != 0; }
@@ -38,6 +39,13 @@ class CommandQueue final : public ObjectOf<cl_command_queue, CL_INVALID_COMMAND_
   // With profiling: the marks around a command, which is submitted at about `now`.
   sarek::Event mark_start(cl_ulong now);
   sarek::Event mark_end(uint64_t number, cl_ulong now);
+
+  // Tells the program why a call has failed. Sarek reports a fault once, for a whole queue. So it
+  // fails each command so far that was not known to be complete.
+  void report(const Error& error);
+  bool has_failed(uint64_t number) const {
+    return number > sound_through_ && number <= failed_through_;
+  }
 
   // Waits for the commands that are held back, too.
   void finish();
@@ -56,8 +64,14 @@ class CommandQueue final : public ObjectOf<cl_command_queue, CL_INVALID_COMMAND_
   std::map<uint64_t, Event*> held;
   uint64_t held_so_far = 0;
   Event* held_barrier = nullptr;
+  uint64_t last_to_follow_all = 0;  // The place of the last that waits for all before it.
 
  private:
+  class Share;
+
+  std::deque<std::weak_ptr<Share>> shares_;  // With the context's mutex.
+  std::atomic<uint64_t> sound_through_ = 0;
+  std::atomic<uint64_t> failed_through_ = 0;
   std::atomic<uint64_t> submitted_ = 0;
   std::atomic<uint64_t> promised_ = 0;
   std::atomic<uint64_t> finished_ = 0;

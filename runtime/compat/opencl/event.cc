@@ -28,7 +28,8 @@ Event::~Event() {
 
 cl_int Event::conclude(const Error* failure) {
   cl_int known = CL_SUBMITTED;
-  const cl_int outcome = failure != nullptr ? CL_OUT_OF_RESOURCES : CL_COMPLETE;
+  const cl_int outcome =
+      failure != nullptr || queue->has_failed(number) ? CL_OUT_OF_RESOURCES : CL_COMPLETE;
   queue->promise(number);
   return status_.compare_exchange_strong(known, outcome) ? outcome : known;
 }
@@ -37,13 +38,14 @@ cl_int Event::poll() {
   const cl_int status = known_status();
   if (status != CL_SUBMITTED || !queue) return status;
   return watch([&](const sarek::Event& own) {
-    if (!queue->has_promised(number) && !own.done()) return false;
+    if (!queue->has_promised(number) && !queue->has_failed(number) && !own.done()) return false;
     return own.wait(), true;
   });
 }
 
 cl_int Event::wait() {
   if (is_open()) {
+    const Watcher::Demand demand;
     std::unique_lock lock(context.mutex);
     context.event_resolved.wait(lock, [&] { return !is_open(); });
   }
@@ -56,7 +58,7 @@ cl_int Event::watch(absl::FunctionRef<bool(const sarek::Event&)> is_over) {
   try {
     return is_over(end.value()) ? conclude(nullptr) : known_status();
   } catch (const Error& error) {
-    context.report(error.what());
+    queue->report(error);
     serve([] { throw; }, "a command");
     return conclude(&error);
   }

@@ -1,3 +1,4 @@
+// Enqueuing kernels: from OpenCL's range and arguments to a launch.
 #include "runtime/compat/opencl/command.h"
 #include "runtime/compat/opencl/kernel.h"
 

@@ -8,18 +8,21 @@
 
 namespace sarek::opencl {
 
-// Only the command that maps it and the one that unmaps it use it, in that order.
+// Only the command that maps it and the one that unmaps it use it, in that order. It keeps its
+// object until then.
 struct Mapping {
-  Mapping(const Region& its_region, cl_map_flags flags)
-      : region(its_region),
+  Mapping(Memory& whole, const Region& its_region, cl_map_flags flags)
+      : memory(&whole),
+        region(its_region),
         reads((flags & CL_MAP_WRITE_INVALIDATE_REGION) == 0),
         writes(flags != CL_MAP_READ) {}
   ~Mapping() {
-    if (reading && staging) serve([&] { reading->wait(); }, "a map");
+    if (reading && staging) serve([&] { reading->observe(); }, "a map");
   }
   Mapping(const Mapping&) = delete;
   Mapping& operator=(const Mapping&) = delete;
 
+  const Ref<Memory> memory;
   const Region region;
   const bool reads;
   const bool writes;
@@ -61,7 +64,7 @@ std::shared_ptr<Mapping> map(Command& command, Memory& memory, const Region& reg
   require((flags & ~(CL_MAP_READ | CL_MAP_WRITE)) == 0 || flags == CL_MAP_WRITE_INVALIDATE_REGION,
           CL_INVALID_VALUE, "a map has no such flags");
   memory.check_host_access((flags & CL_MAP_READ) != 0, (flags & ~CL_MAP_READ) != 0);
-  auto mapping = std::make_shared<Mapping>(region, flags);
+  auto mapping = std::make_shared<Mapping>(memory, region, flags);
   if (memory.host_pointer != nullptr) {
     mapping->is_copy = !memory.is_in_place;
     mapping->rows = {memory.host_pointer + region.offset, region.pitches};
@@ -73,7 +76,8 @@ std::shared_ptr<Mapping> map(Command& command, Memory& memory, const Region& reg
     mapping->rows = {mapping->staging.get(), compat::Pitches::dense(region.box)};
   }
   command.run(
-      [kept = Ref(&memory), mapping](Queue& queue, bool may_defer) -> std::optional<sarek::Event> {
+      [mapping](Queue& queue, bool may_defer) -> std::optional<sarek::Event> {
+        const Ref<Memory>& kept = mapping->memory;
         if (!mapping->is_copy) {
           std::byte* const start = touch_in_place(queue, *kept, *mapping);
           if (!kept->is_in_place) mapping->rows.start = start;
@@ -139,7 +143,10 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue queue, cl_mem object, void* poin
       mapping = std::move(*found);
       memory.mappings.erase(found);
     }
-    command.run([kept = Ref(&memory), mapping](Queue& own, bool /*may_defer*/) {
+    command.run([mapping](Queue& own, bool /*may_defer*/) {
+      const Ref<Memory>& kept = mapping->memory;
+      // An earlier transfer may still use memory that goes with the mapping.
+      if (kept->host_pointer == nullptr && own.has_visible_work()) own.finish();
       if (mapping->writes && !mapping->is_copy) touch_in_place(own, *kept, *mapping);
       if (mapping->writes && mapping->is_copy)
         kept->context->device.boxes.upload(own, kept->rows(mapping->region), mapping->rows,

@@ -74,11 +74,10 @@ Memory::~Memory() {
   image.reset();
   serve(
       [&] {
-        CommandQueue::after_all_work(*context,
-                                     [callbacks = std::move(on_destruction), whole = parent] {
-                                       for (const auto& callback : std::views::reverse(callbacks))
-                                         callback();
-                                     });
+        CommandQueue::after_all_work(
+            *context, [callbacks = std::move(on_destruction), whole = parent, owner = context] {
+              for (const auto& callback : std::views::reverse(callbacks)) callback();
+            });
       },
       "clReleaseMemObject");
 }

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <cstdlib>
 
 #include "absl/strings/match.h"
-#include "runtime/compat/environment.h"
 #include "runtime/compat/opencl/object.h"
 
 namespace sarek::opencl {
@@ -21,13 +21,9 @@ constinit std::atomic<cl_device_type> settled_type = 0;
 // `sarek exec` sets it.
 bool is_only_platform() { return std::getenv("SAREK_OPENCL_VENDORS") != nullptr; }
 
-// Drivers let a kernel read past its buffer, and programs rely on that. A write beyond the spare
-// bytes would damage the host's heap on "cpu".
-void allow_reading_overrun(const std::string& overrun) {
-  if (absl::StrContains(overrun, "it would write") || absl::EndsWith(overrun, "is null"))
-    throw Error(ErrorCode::kInvalidArgument, overrun);
-  if (compat::is_switched_on("SAREK_EXPLAIN")) std::fprintf(stderr, "sarek: %s\n", overrun.c_str());
-}
+// Drivers let a kernel read past its buffer, and programs rely on that. Beyond a GPU's page of this
+// size, no driver is sure to survive it.
+constexpr uint32_t kReadSlack = 2 << 20;
 
 }  // namespace
 
@@ -76,7 +72,7 @@ OpenDevice::OpenDevice(const Device& opened)
 OpenDevice& open_device() {
   static OpenDevice* const opened = [] {
     try {
-      return new OpenDevice(Device::open({}, {.on_overrun = allow_reading_overrun}));
+      return new OpenDevice(Device::open({}, {.read_slack = kReadSlack}));
     } catch (const Error& error) {
       static std::atomic<bool> has_warned = false;
       if (absl::StartsWith(error.what(), "SAREK_DEVICE") && !has_warned.exchange(true))

@@ -113,8 +113,12 @@ bool Program::build(cl_program_binary_type type, std::vector<LinkedSource> units
     build_ = next;
   };
   const bool is_first_reading = source.has_value();
-  if (units.empty()) units = (next->binary = before->binary).units;
+  const bool is_of_binary = units.empty();
+  if (is_of_binary) units = (next->binary = before->binary).units;
   try {
+    // A binary has options of its own, so these are only checked.
+    if (is_of_binary && !options.value_or("").empty())
+      load(context->device.device, {{"", {.build_options = given}}});
     require(!units.empty(), CL_INVALID_OPERATION, "the program has neither a source nor a binary");
     const Module module = load(context->device.device, units);
     next->log = module.problems().errors +

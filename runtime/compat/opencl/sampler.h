@@ -1,3 +1,4 @@
+// A sampler object is the value that a kernel gets for it.
 #pragma once
 
 #include "runtime/compat/opencl/context.h"

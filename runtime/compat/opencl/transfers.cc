@@ -44,7 +44,7 @@ void transfer(Command& command, Memory& memory, const Region& own, bool writes, 
   command.context.check_same(*memory.context);
   require(host != nullptr, CL_INVALID_VALUE, "the host's pointer is null");
   memory.check_host_access(!writes, writes);
-  if (own.box.width == 0) return command.run_nothing();
+  if (own.box.width == 0) return command.run_nothing(blocks != CL_FALSE);
   const compat::HostRows rows{static_cast<std::byte*>(const_cast<void*>(host)) + hosts.offset,
                               hosts.pitches};
   command.run(

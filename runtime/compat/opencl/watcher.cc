@@ -17,12 +17,14 @@ constexpr std::chrono::milliseconds kLinger{200};  // An idle thread ends after 
 
 constinit std::atomic<bool> is_exiting = false;
 constinit std::atomic<int> running_callbacks = 0;
+constinit std::atomic<int> demands = 0;  // Of the thread that exits.
 thread_local bool is_in_callback = false;
+thread_local bool runs_exit = false;
 
 // What a callback uses may be destroyed next. One that is running gets a moment, but it may be
 // waiting for the thread that exits.
 void stop_callbacks() {
-  is_exiting = true;
+  is_exiting = runs_exit = true;
   for (int turn = 0; turn < 1000 && running_callbacks > (is_in_callback ? 1 : 0); ++turn)
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
@@ -35,6 +37,9 @@ struct Watcher::State {
   std::deque<std::pair<sarek::Event, Callback>> pending;
   bool has_thread = false;
 };
+
+Watcher::Demand::Demand() { demands += runs_exit ? 1 : 0; }
+Watcher::Demand::~Demand() { demands -= runs_exit ? 1 : 0; }
 
 Watcher::Watcher() : state_(std::make_shared<State>()) {}
 
@@ -64,14 +69,14 @@ void Watcher::run(const std::shared_ptr<State>& state) {
           }
         },
         "the wait for a callback's event");
-    ++running_callbacks;
-    if (!is_exiting) {
-      serve([&] { next->second(failure ? &*failure : nullptr); }, "a callback");
-      next.reset();
-    }
-    --running_callbacks;
     // Even letting go of an object may call the program.
-    while (is_exiting) std::this_thread::sleep_for(kLinger);
+    for (++running_callbacks; is_exiting && demands == 0; ++running_callbacks) {
+      --running_callbacks;
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    serve([&] { next->second(failure ? &*failure : nullptr); }, "a callback");
+    next.reset();
+    --running_callbacks;
     lock.lock();
   }
   state->has_thread = false;

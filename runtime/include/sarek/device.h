@@ -38,6 +38,9 @@ struct DeviceOptions {
   // If this is set, a launch that certainly leaves a view is not refused. It runs, and this gets a
   // warning on the calling thread.
   std::function<void(const std::string&)> on_overrun = nullptr;
+  // A read that stays within this many bytes of its view counts as no overrun. Its value is
+  // undefined.
+  std::uint32_t read_slack = 0;
 };
 
 struct DeviceLimits {

@@ -177,8 +177,9 @@ struct QueueOptions {
   // How long they may wait, outside a batch, when nothing else issues them. Unless it is raised,
   // the background mode issues them sooner once the host is quiet and the device is idle.
   std::chrono::microseconds max_delay{2000};
-  // In the synchronous mode, time then issues nothing unless the host could be polling for it, as
-  // Queue::has_visible_work() says. So launch counts repeat.
+  // In the synchronous mode, time then issues nothing unless the host could be polling for it:
+  // memory that it sees, a host call, a kernel's messages or an observed event. So launch counts
+  // repeat.
   bool is_patient = false;
 };
 

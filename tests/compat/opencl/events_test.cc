@@ -40,6 +40,21 @@ TEST_F(Events, ProfilingFlushesMarkersAndReleasesEndNoFusion) {
   }
 }
 
+TEST_F(Events, TimeIssuesNothingForAFinishedTransferOrAnotherQueuesEvent) {
+  cl_mem x = new_buffer();
+  cl_event* written = new_event();
+  cl_event* marker = new_event();
+  OK(clEnqueueMarkerWithWaitList(new_queue(0), 0, nullptr, marker));
+  launch(x, x, 2, 0);
+  OK(clEnqueueWriteBuffer(queue, new_buffer(), CL_FALSE, 0, sizeof kCount, &kCount, 0, nullptr,
+                          written));
+  launch(x, x, 1, 1, {*marker});
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  launch(x, x, 3, 0);
+  EXPECT_EQ(read(x), line(6, 3));
+  EXPECT_EQ(launch_counts(), Counts(3, 1));
+}
+
 TEST_F(Events, ACallbackComesWithoutAWait) {
   cl_mem x = new_buffer();
   cl_event* event = new_event();

@@ -72,6 +72,59 @@ TEST_F(Objects, AMapBehindAUserEventGivesItsPointerAtOnce) {
   EXPECT_EQ(launch_counts(), std::pair(3, 2));
 }
 
+TEST_F(Objects, AMappingOutlivesItsHandleAndTheTransfersThatUseIt) {
+  cl_mem x = clCreateBuffer(context, 0, kBytes, nullptr, &code);
+  cl_mem y = new_buffer();
+  launch(x, y, 2, 1);
+  void* mapped =
+      clEnqueueMapBuffer(queue, x, CL_TRUE, CL_MAP_READ, 0, kBytes, 0, nullptr, nullptr, &code);
+  launch(y, y, 0, 0);
+  OK(clEnqueueWriteBuffer(queue, y, CL_FALSE, 0, kBytes, mapped, 0, nullptr, nullptr));
+  OK(clEnqueueUnmapMemObject(queue, x, mapped, 0, nullptr, nullptr));
+  OK(clReleaseMemObject(x));
+  new_buffer();
+  EXPECT_EQ(read(y), line(2, 1));
+
+  x = clCreateBuffer(context, 0, kBytes, nullptr, &code);
+  launch(x, y, 3, 0);
+  const auto* last = static_cast<int*>(
+      clEnqueueMapBuffer(queue, x, CL_FALSE, CL_MAP_READ, 0, kBytes, 0, nullptr, nullptr, &code));
+  OK(clReleaseMemObject(x));
+  OK(clFinish(queue));
+  new_buffer();
+  EXPECT_EQ(std::vector(last, last + kCount), line(6, 3));
+}
+
+TEST_F(Objects, ABlockingCommandWaitsEvenIfItMovesNothing) {
+  cl_mem x = new_buffer();
+  std::vector<int> got(kCount);
+  launch(x, x, 7, 1);
+  OK(clEnqueueReadBuffer(queue, x, CL_FALSE, 0, kBytes, got.data(), 0, nullptr, nullptr));
+  OK(clEnqueueReadBuffer(queue, new_buffer(), CL_TRUE, 0, 0, &code, 0, nullptr, nullptr));
+  EXPECT_EQ(got, line(7, 1));
+}
+
+TEST_F(Objects, ARectangleInHostMemoryIsWrittenAndFreedByTheEndOfAFinish) {
+  std::vector<int> host(kCount);
+  cl_mem x = clCreateBuffer(context, CL_MEM_USE_HOST_PTR, kBytes, host.data(), &code);
+  const std::array<size_t, 3> corner = {};
+  const std::array<size_t, 3> region = {4, 2, 1};
+  const std::array values = {5, 6};
+  OK(clEnqueueWriteBufferRect(queue, x, CL_TRUE, corner.data(), corner.data(), region.data(), 64, 0,
+                              0, 0, values.data(), 0, nullptr, nullptr));
+  if (ask_text(clGetDeviceInfo, device, CL_DEVICE_NAME).starts_with("Sarek cpu")) {
+    EXPECT_EQ(host[16], 6);
+  }
+  EXPECT_EQ(read(x)[16], 6);
+  bool is_freed = false;
+  OK(clSetMemObjectDestructorCallback(
+      x, [](cl_mem /*own*/, void* flag) { *static_cast<bool*>(flag) = true; }, &is_freed));
+  launch(x, x, 2, 0);
+  OK(clReleaseMemObject(x));
+  OK(clFinish(queue));
+  EXPECT_TRUE(is_freed);
+}
+
 TEST_F(Objects, RectanglesAndLongPatterns) {
   cl_mem x = new_buffer();
   const std::array<size_t, 3> corner = {4, 1, 0};
@@ -95,7 +148,7 @@ TEST_F(Objects, RectanglesAndLongPatterns) {
   EXPECT_THAT(read(x, 14), ElementsAre(-1, -2, -3, -4, -1, -2, -3, -4, 8, 9, 10, 9, 10, 13));
 }
 
-TEST_F(Objects, AKernelMayReadPastTheEndButNotWriteFarPastIt) {
+TEST_F(Objects, AKernelMayReadPastTheEndButNotGoFarPastIt) {
   cl_mem x = new_buffer();
   cl_mem short_one =
       kept(clCreateBuffer(context, 0, kBytes - 8, nullptr, &code), clReleaseMemObject);
@@ -105,6 +158,12 @@ TEST_F(Objects, AKernelMayReadPastTheEndButNotWriteFarPastIt) {
   const size_t far = 64 * kCount;
   EXPECT_EQ(clEnqueueNDRangeKernel(queue, affine, 1, nullptr, &far, nullptr, 0, nullptr, nullptr),
             CL_OUT_OF_RESOURCES);
+  const size_t farther = 1 << 20;
+  set(affine, kept(clCreateBuffer(context, 0, 4 * farther, nullptr, &code), clReleaseMemObject), x,
+      1, 1);
+  EXPECT_EQ(
+      clEnqueueNDRangeKernel(queue, affine, 1, nullptr, &farther, nullptr, 0, nullptr, nullptr),
+      CL_OUT_OF_RESOURCES);
 }
 
 TEST_F(Objects, ImagesAreFilledWrittenSampledAndMapped) {

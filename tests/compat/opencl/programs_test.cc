@@ -69,6 +69,21 @@ TEST_F(Programs, UnitsAreCompiledApartAndLinkedAlsoFromALibrarysBinary) {
   EXPECT_EQ(result_of(whole), line(3, 107));
 }
 
+TEST_F(Programs, EachUnitKeepsItsOwnMeaningOfAName) {
+  cl_program whole = linked({compiled(R"(
+    struct S { char c; int a; }; typedef struct { char c; short s; } P; typedef int T; enum { kOne = 1 };
+    inline int h(void) { return 1; }
+    int other(void);
+    kernel void k(global int* x) { x[get_global_id(0)] = (sizeof(struct S) + sizeof(P) + (T)1.5f + kOne + h()) * 100 + other(); })"),
+                             compiled(R"(
+    struct __attribute__((packed)) S { char c; int a; }; typedef struct __attribute__((packed)) { char c; short s; } P;
+    typedef float T; enum { kOne = 10 };
+    inline int h(void) { return 20; }
+    int other(void) { return sizeof(struct S) + sizeof(P) + (T)1.5f * 2 + kOne + h(); })")});
+  ASSERT_EQ(link_code, CL_SUCCESS) << log_of(whole);
+  EXPECT_EQ(result_of(whole), line(0, 1541));
+}
+
 TEST_F(Programs, ALinkNamesWhatIsMissingOrDefinedTwice) {
   EXPECT_THAT(log_of(linked({compiled(kCaller, "-DBY=3")})), HasSubstr("without its definition"));
   EXPECT_EQ(link_code, CL_LINK_PROGRAM_FAILURE);
