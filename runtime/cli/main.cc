@@ -178,7 +178,7 @@ int dispatch(int argc, char** argv) {
 
   ExecOptions execution;
   CLI::App& execs =
-      *app.add_subcommand("exec", "Run a program that uses Sarek, with these settings");
+      *app.add_subcommand("exec", "Run a program that uses Sarek or OpenCL, with these settings");
   execs.add_option("--device", execution.device, "A name from 'sarek devices' (default: the best)")
       ->type_name("NAME[:INDEX]");
   add_path(execs, "--report", execution.report, "Write the launch counts as one JSON object")

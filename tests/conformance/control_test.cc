@@ -183,7 +183,7 @@ TEST_F(Kernels, EachGroupGoesOnFromItsOwnGridBarrier) {
 TEST_F(Kernels, AddressesAndAllOfSharedMemoryOutlastAGridBarrier) {
   const Kernel kernel = cuda(R"(#include <cooperative_groups.h>
     __global__ void k(const int* one, int* out) {
-      extern __shared__ double wide[];
+      extern __shared__ long long wide[];
       __shared__ int a[4], b[4];
       float* const last = (float*)(wide + 2);
       int own[4];

@@ -1,4 +1,5 @@
 // Inline PTX, against the values and the layouts that its manual gives.
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "tests/support/device_test.h"
@@ -80,11 +81,15 @@ constexpr std::pair<const char*, const char*> kInstructions[] = {
 TEST_F(InlinePtx, AgreesWithTheDevicesOwnInstructions) {
   if (backend() != "cuda" || std::getenv("SAREK_TEST_IR") != nullptr)
     GTEST_SKIP() << "only native code on cuda can run the original";
+  const bool is_before_sm_80 = absl::StrContains(device.info().description, "sm_7");
   std::vector<std::string> opcodes;
   std::string source =
       "__global__ void k(const unsigned* in, unsigned* out) { in += 3 * threadIdx.x;\n";
   for (const auto& [operands, list] : kInstructions) {
     for (const absl::string_view opcode : absl::StrSplit(list, ' ')) {
+      if (is_before_sm_80 &&
+          (absl::StrContains(opcode, ".NaN") || absl::StrContains(opcode, ".relu")))
+        continue;
       absl::StrAppend(
           &source,
           R"(asm("{.reg .b32 a, b, c, d, x, y, z; mov.b32 a, %1; mov.b32 b, %2; mov.b32 c, %3;"

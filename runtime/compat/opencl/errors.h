@@ -26,7 +26,8 @@ inline void require(bool holds, cl_int code, const char* otherwise) {
 }
 
 // A list and its length are given together, or not at all.
-inline void check_list(size_t count, const void* list, cl_int code = CL_INVALID_VALUE) {
+template <typename T>
+void check_list(size_t count, const T* list, cl_int code = CL_INVALID_VALUE) {
   require((count == 0) == (list == nullptr), code,
           "a list is null but has a length, or the reverse");
 }

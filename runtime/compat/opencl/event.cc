@@ -1,8 +1,5 @@
 #include "runtime/compat/opencl/event.h"
 
-#include <algorithm>
-#include <cmath>
-
 #include "absl/container/inlined_vector.h"
 
 namespace sarek::opencl {
@@ -64,20 +61,6 @@ cl_int Event::watch(absl::FunctionRef<bool(const sarek::Event&)> is_over) {
   }
 }
 
-// Rounding never makes two commands overlap.
-cl_ulong Event::time_of(cl_profiling_info moment) {
-  require(queue && queue->is_profiled() && poll() == CL_COMPLETE, CL_PROFILING_INFO_NOT_AVAILABLE,
-          "only a complete command of a queue with profiling has times");
-  if (moment == CL_PROFILING_COMMAND_QUEUED) return queued_at_;
-  if (moment == CL_PROFILING_COMMAND_SUBMIT) return submitted_at;
-  const double begun = std::max(0.0, 1e9 * start.value().since(queue->origin.value()).count());
-  const cl_ulong first =
-      std::max(submitted_at, queue->origin_time + static_cast<cl_ulong>(std::ceil(begun)));
-  if (moment == CL_PROFILING_COMMAND_START) return first;
-  const double ended = begun + std::max(0.0, 1e9 * end.value().since(*start).count());
-  return std::max(first + 1, queue->origin_time + static_cast<cl_ulong>(ended));
-}
-
 // It is not open, or it is a user event.
 void Event::call_when_due(const Callback& callback) {
   const auto call = [self = Ref(this), callback](cl_int status) {
@@ -95,61 +78,7 @@ void Event::add_callback(const Callback& callback) {
   call_when_due(callback);
 }
 
-void Event::hold(std::span<Event* const> blockers, std::function<cl_int(Event&)> submit) {
-  gate_ = std::make_unique<Gate>(Gate{.place = ++queue->held_so_far, .submit = std::move(submit)});
-  for (Event* blocker : blockers) {
-    if (!blocker->is_open()) continue;
-    blocker->gate_->dependents.emplace_back(this);
-    ++gate_->blockers;
-  }
-  queue->held.emplace(gate_->place, this);
-  ++context.open_events;
-}
-
-bool Event::leave_gate(cl_int status, Release& release) {
-  std::vector<Ref<Event>> dependents;
-  const std::lock_guard lock(context.mutex);
-  if (!is_open()) return false;
-  set_status(status);
-  if (queue) queue->held.erase(gate_->place);
-  if (queue && queue->held_barrier == this) queue->held_barrier = nullptr;
-  dependents.swap(gate_->dependents);
-  for (const Ref<Event>& dependent : dependents) {
-    if (--dependent->gate_->blockers == 0) release.ready.push_back(dependent);
-  }
-  for (const Callback& callback : std::exchange(gate_->callbacks, {}))
-    release.callbacks.emplace_back(this, callback);
-  --context.open_events;
-  context.event_resolved.notify_all();
-  return true;
-}
-
-// Callbacks come last, since one may wait for a command that this has yet to submit.
-void Event::set_user_status(cl_int status) {
-  Release release;
-  require(leave_gate(status, release), CL_INVALID_OPERATION,
-          "the user event has its status already");
-  for (; !release.ready.empty(); release.ready.pop_front()) {
-    Event& next = *release.ready.front();
-    next.leave_gate(std::exchange(next.gate_->submit, nullptr)(next), release);
-  }
-  for (const auto& [event, callback] : release.callbacks) event->call_when_due(callback);
-}
-
 extern "C" {
-
-cl_event clCreateUserEvent(cl_context context, cl_int* code) {
-  return serve(code, [&] { return make<Event>(find<Context>(context))->hand_out(); });
-}
-
-cl_int clSetUserEventStatus(cl_event handle, cl_int status) {
-  return serve([&] {
-    const Ref<Event> event = &find<Event>(handle);
-    require(!event->queue, CL_INVALID_EVENT, "that is no user event");
-    require(status <= CL_COMPLETE, CL_INVALID_VALUE, "a user event is complete, or has failed");
-    event->set_user_status(status);
-  });
-}
 
 cl_int clRetainEvent(cl_event event) {
   return serve([&] { find<Event>(event).retain(); });
@@ -187,16 +116,6 @@ cl_int clGetEventInfo(cl_event handle, cl_event_info name, size_t room, void* to
       case CL_EVENT_REFERENCE_COUNT: return answer.value<cl_uint>(event.retained());
       default: refuse_query(name);
     }
-  });
-}
-
-cl_int clGetEventProfilingInfo(cl_event handle, cl_profiling_info name, size_t room, void* to,
-                               size_t* size) {
-  return serve([&] {
-    Event& event = find<Event>(handle);
-    if (name < CL_PROFILING_COMMAND_QUEUED || name > CL_PROFILING_COMMAND_COMPLETE)
-      refuse_query(name);
-    Answer{room, to, size}.value<cl_ulong>(event.time_of(name));
   });
 }
 

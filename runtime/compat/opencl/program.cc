@@ -211,7 +211,7 @@ cl_int clCompileProgram(cl_program handle, cl_uint count, const cl_device_id* de
     Program& program = find<Program>(handle);
     check_devices(count, devices, callback, user_data);
     check_list(header_count, headers);
-    check_list(header_count, static_cast<const void*>(names));
+    check_list(header_count, names);
     require(program.source.has_value(), CL_INVALID_OPERATION, "the program has no source");
     const std::string options = given != nullptr ? given : "";
     LinkedSource unit = unit_of(program, options);

@@ -31,7 +31,7 @@ class Program final : public ObjectOf<cl_program, CL_INVALID_PROGRAM> {
   // Makes a binary of that type, from the units or else from its own binary's. Returns false if
   // they have an error, which is then in the log. Throws `bad_options` for an option that is
   // unknown.
-  bool build(cl_program_binary_type type, std::vector<LinkedSource> units, const char* options,
+  bool build(cl_program_binary_type type, std::vector<LinkedSource> units, const char* given,
              cl_int bad_options);
 
   // The program cannot be built again until each such call has been followed by one of

@@ -23,7 +23,21 @@ class ModuleState;
 
 enum class Language { kCuda, kOpenCl, kIr };
 
-struct LinkedSource;
+struct ModuleOptions;
+
+namespace detail {
+
+// A template, since it and the options hold each other.
+template <typename Options>
+struct SourceWith {
+  std::string text;
+  Options options = {};
+};
+
+}  // namespace detail
+
+// The `linked` of its options must be empty.
+using LinkedSource = detail::SourceWith<ModuleOptions>;
 
 struct ModuleOptions {
   std::vector<std::string> defines = {};  // NAME or NAME=VALUE, as after -D.
@@ -41,11 +55,6 @@ struct ModuleOptions {
   // Further units of OpenCL C. All use each other's functions and variables, and the module has the
   // kernels of all. None can be passed through.
   std::vector<LinkedSource> linked = {};
-};
-
-struct LinkedSource {
-  std::string text;
-  ModuleOptions options = {};  // Its `linked` must be empty.
 };
 
 // A kernel of OpenCL C in its source's own words, which it has even if it cannot run. It is empty

@@ -55,6 +55,19 @@ TEST_F(Events, TimeIssuesNothingForAFinishedTransferOrAnotherQueuesEvent) {
   EXPECT_EQ(launch_counts(), Counts(3, 1));
 }
 
+TEST_F(Events, AQueueTakesThousandsOfWaitsWithoutACommandOfItsOwn) {
+  cl_mem x = new_buffer();
+  cl_command_queue other = new_queue(0);
+  constexpr int kLaunches = 5000;
+  for (int turn = 0; turn < kLaunches; ++turn) {
+    cl_event event = nullptr;
+    launch(x, x, 1, 1, {}, &event);
+    OK(clEnqueueBarrierWithWaitList(other, 1, &event, nullptr));
+    OK(clReleaseEvent(event));
+  }
+  EXPECT_EQ(read(x, kCount, other), line(1, kLaunches));
+}
+
 TEST_F(Events, ACallbackComesWithoutAWait) {
   cl_mem x = new_buffer();
   cl_event* event = new_event();
