@@ -49,8 +49,8 @@ std::shared_ptr<std::byte> allocate_staging(const Memory& memory, size_t bytes) 
 
 // The host's access counts as an external step, which leaves the buffer free to be a temporary
 // later.
-std::byte* touch_in_place(Queue& queue, const Memory& memory, const Mapping& mapping) {
-  const Buffer<std::byte> span = memory.rows(mapping.region).span;
+std::byte* touch_in_place(Queue& queue, const Mapping& mapping) {
+  const Buffer<std::byte> span = mapping.memory->rows(mapping.region).span;
   ExternalUses uses;
   (mapping.writes ? uses.writes : uses.reads).push_back(span);
   void* start = nullptr;
@@ -79,7 +79,7 @@ std::shared_ptr<Mapping> map(Command& command, Memory& memory, const Region& reg
       [mapping](Queue& queue, bool may_defer) -> std::optional<sarek::Event> {
         const Ref<Memory>& kept = mapping->memory;
         if (!mapping->is_copy) {
-          std::byte* const start = touch_in_place(queue, *kept, *mapping);
+          std::byte* const start = touch_in_place(queue, *mapping);
           if (!kept->is_in_place) mapping->rows.start = start;
         } else if (mapping->reads) {
           mapping->reading = kept->context->device.boxes.read(
@@ -147,7 +147,7 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue queue, cl_mem object, void* poin
       const Ref<Memory>& kept = mapping->memory;
       // An earlier transfer may still use memory that goes with the mapping.
       if (kept->host_pointer == nullptr && own.has_visible_work()) own.finish();
-      if (mapping->writes && !mapping->is_copy) touch_in_place(own, *kept, *mapping);
+      if (mapping->writes && !mapping->is_copy) touch_in_place(own, *mapping);
       if (mapping->writes && mapping->is_copy)
         kept->context->device.boxes.upload(own, kept->rows(mapping->region), mapping->rows,
                                            mapping->region.box, false);
