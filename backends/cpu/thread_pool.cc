@@ -12,6 +12,8 @@ namespace {
 
 // Launches come in bursts, and waking a sleeping thread costs as much as a small launch.
 constexpr std::chrono::microseconds kSpinTime{200};
+// Within a burst. A longer pause is a compilation, or a launch that waking adds nothing to.
+constexpr std::chrono::milliseconds kYieldTime{5};
 
 void relax() {
 #ifdef __x86_64__
@@ -55,11 +57,12 @@ void ThreadPool::drain(const Job& job, int thread) {
 }
 
 void ThreadPool::await_change(const std::atomic<uint32_t>& value, uint32_t old) const {
-  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  const auto start = std::chrono::steady_clock::now();
   while (value.load() == old) {
-    if (std::chrono::steady_clock::now() <= deadline) {
+    const auto waited = std::chrono::steady_clock::now() - start;
+    if (waited <= kSpinTime) {
       relax();
-    } else if (bursts_.load(std::memory_order_relaxed) != 0) {
+    } else if (waited <= kYieldTime && bursts_.load(std::memory_order_relaxed) != 0) {
       std::this_thread::yield();
     } else {
       return value.wait(old);

@@ -28,7 +28,7 @@ class ThreadPool {
   // A worker asks `can_help` before it takes any piece.
   void run(uint64_t count, uint64_t grain, Work work, absl::FunctionRef<bool()> can_help);
 
-  // While `function` runs, a worker that is awake does not go back to sleep.
+  // While `function` runs, a worker that is awake stays so through pauses of some milliseconds.
   void keep_awake(absl::FunctionRef<void()> function);
 
  private:

@@ -16,12 +16,14 @@ namespace {
 
 using ListPlatforms = decltype(&clGetPlatformIDs);
 
-void add_platforms(ListPlatforms list, std::vector<cl_platform_id>& platforms) {
+// Returns OpenCL's code.
+cl_int add_platforms(ListPlatforms list, std::vector<cl_platform_id>& platforms) {
   cl_uint count = 0;
-  if (list(0, nullptr, &count) != CL_SUCCESS || count == 0) return;
+  if (const cl_int code = list(0, nullptr, &count); code != CL_SUCCESS || count == 0) return code;
   std::vector<cl_platform_id> own(count);
-  if (list(count, own.data(), nullptr) == CL_SUCCESS)
-    platforms.insert(platforms.end(), own.begin(), own.end());
+  const cl_int code = list(count, own.data(), nullptr);
+  if (code == CL_SUCCESS) platforms.insert(platforms.end(), own.begin(), own.end());
+  return code;
 }
 
 // As OCL_ICD_VENDORS has it: a folder of .icd files, one such file, or a driver's library.
@@ -61,7 +63,7 @@ std::vector<cl_platform_id> hidden_platforms(absl::string_view entries) {
 absl::StatusOr<std::vector<cl_platform_id>> find_platforms(const Api& api) {
   std::vector<cl_platform_id> platforms;
   // This starts the loader, which must have happened before it passes a call on.
-  add_platforms(api.get_platforms.raw, platforms);
+  const cl_int code = add_platforms(api.get_platforms.raw, platforms);
   if (const char* entries = std::getenv("SAREK_OPENCL_VENDORS")) {
     for (cl_platform_id hidden : hidden_platforms(entries)) {
       if (std::ranges::count(platforms, hidden) == 0) platforms.push_back(hidden);
@@ -71,8 +73,9 @@ absl::StatusOr<std::vector<cl_platform_id>> find_platforms(const Api& api) {
     return Reader().text(api.platform_info, platform,
                          cl_platform_info{CL_PLATFORM_ICD_SUFFIX_KHR}) == "SAREK";
   });
-  if (platforms.empty()) return absl::UnavailableError("OpenCL's loader finds no driver");
-  return platforms;
+  if (!platforms.empty()) return platforms;
+  if (code != CL_SUCCESS && code != CL_PLATFORM_NOT_FOUND_KHR) return api.get_platforms.check(code);
+  return absl::UnavailableError("OpenCL's loader finds no driver");
 }
 
 }  // namespace sarek::backends::opencl

@@ -111,6 +111,44 @@ TEST_F(Cpu, RunsASpinLockBetweenOtherLaunches) {
   EXPECT_EQ(queue.statistics().issued, 2U);
 }
 
+TEST(CpuPlan, EconomyNarrowsChunksUnlessTheyAreWarpsAndThenKeepsLoops) {
+  const auto plan_for = [](const std::string& last, cpu::Economy economy) {
+    return cpu::make_plan(lower("__global__ void k(float* a) { float sum = 0; for (int j = 0; j < "
+                                "4; ++j) sum += a[threadIdx.x + j * 64]; a[threadIdx.x] = " +
+                                last + "; }"),
+                          {ir::Extents{64, 1, 1}, true}, 8, economy);
+  };
+  EXPECT_EQ(plan_for("sum", cpu::Economy::kNone).layout.lanes, 16);
+  const cpu::Plan narrow = plan_for("sum", cpu::Economy::kNarrow);
+  EXPECT_EQ(narrow.layout.lanes, 8);
+  EXPECT_FALSE(ir::contains<ir::While>(narrow.general.kernel));
+  EXPECT_TRUE(ir::contains<ir::While>(plan_for("sum", cpu::Economy::kRolled).general.kernel));
+  EXPECT_EQ(plan_for("__shfl_sync(~0u, sum, 1)", cpu::Economy::kRolled).layout.lanes, 32);
+}
+
+TEST(CpuCode, AKernelTooLargeToUnrollIsRight) {
+  constexpr int kLoops = 24;
+  constexpr uint32_t kThreads = 40;
+  std::string text =
+      "__global__ void k(const unsigned* from, unsigned* to) { unsigned x = threadIdx.x;";
+  for (int loop = 0; loop < kLoops; ++loop)
+    text += "for (int j = 0; j < 24; ++j) if (x & 4) x += from[x % 64]; else x = x * 3 + j;";
+  std::vector<uint32_t> table(64);
+  std::iota(table.begin(), table.end(), 5);
+  std::vector<uint32_t> expected(kThreads);
+  std::iota(expected.begin(), expected.end(), 0);
+  for (uint32_t& x : expected) {
+    for (int step = 0; step < kLoops * 24; ++step)
+      x = (x & 4) != 0 ? x + table[x % 64] : x * 3 + step % 24;
+  }
+  const Device device = Device::open("cpu");
+  const Buffer<uint32_t> to = device.alloc<uint32_t>(kThreads);
+  Queue queue(device);
+  queue.launch(device.load_source(text + "to[threadIdx.x] = x; }", Language::kCuda)["k"],
+               {1, kThreads}, device.upload(table), to);
+  EXPECT_EQ(queue.read(to), expected);
+}
+
 TEST(CpuPlan, KeepsRowsUniformLoopsLinearAndInteriorsUnguarded) {
   const cpu::Plan plan =
       cpu::make_plan(lower(R"(__global__ void k(const float* w, float* y, int rows, int columns) {

@@ -75,6 +75,29 @@ absl::Status optimise(llvm::Module& module, llvm::TargetMachine& target) {
   return absl::OkStatus();
 }
 
+// LLVM's time grows with the square of a function's size, and most with values that take several
+// registers. Code of such a size has parallelism enough without them. Emitting costs little.
+std::unique_ptr<llvm::Module> emit(const ir::Kernel& kernel, const Variant& variant,
+                                   const Machine& machine, const llvm::TargetMachine& target,
+                                   llvm::LLVMContext& context) {
+  const auto emit_with = [&](Economy economy) {
+    auto module = std::make_unique<llvm::Module>("kernel", context);
+    module->setTargetTriple(machine.triple);
+    module->setDataLayout(target.createDataLayout());
+    Emitter::emit(make_plan(kernel, variant, vector_bytes(machine.isa) / 4, economy), machine,
+                  *module);
+    return module;
+  };
+  constexpr unsigned kLarge = 20'000;  // Instructions.
+  constexpr unsigned kHuge = 40'000;   // Above a product's register tiles, which need unrolling.
+  std::unique_ptr<llvm::Module> module = emit_with(Economy::kNone);
+  if (module->getInstructionCount() > kLarge) module = emit_with(Economy::kNarrow);
+  if (module->getInstructionCount() <= kHuge) return module;
+  std::unique_ptr<llvm::Module> rolled = emit_with(Economy::kRolled);
+  const bool saves_much = 4 * rolled->getInstructionCount() < 3 * module->getInstructionCount();
+  return saves_much ? std::move(rolled) : std::move(module);
+}
+
 }  // namespace
 
 const Machine& host_machine() {
@@ -115,14 +138,11 @@ absl::StatusOr<Binary> compile(const ir::Kernel& kernel, const Variant& variant,
       machine.triple, machine.cpu, machine.features, options, llvm::Reloc::PIC_));
 
   llvm::LLVMContext context;
-  llvm::Module module("kernel", context);
-  module.setTargetTriple(machine.triple);
-  module.setDataLayout(target->createDataLayout());
-  Emitter::emit(make_plan(kernel, variant, vector_bytes(machine.isa) / 4), machine, module);
-  if (llvm::raw_string_ostream messages(problem); llvm::verifyModule(module, &messages)) {
+  const std::unique_ptr<llvm::Module> module = emit(kernel, variant, machine, *target, context);
+  if (llvm::raw_string_ostream messages(problem); llvm::verifyModule(*module, &messages)) {
     return absl::InternalError("the CPU code generator made invalid code: " + problem);
   }
-  if (absl::Status status = optimise(module, *target); !status.ok()) return status;
+  if (absl::Status status = optimise(*module, *target); !status.ok()) return status;
 
   llvm::SmallVector<char, 0> object;
   llvm::raw_svector_ostream stream(object);
@@ -131,7 +151,7 @@ absl::StatusOr<Binary> compile(const ir::Kernel& kernel, const Variant& variant,
                                   llvm::CodeGenFileType::ObjectFile)) {
     return absl::UnavailableError("LLVM cannot write object files for " + machine.triple);
   }
-  code_generator.run(module);
+  code_generator.run(*module);
   return Binary(object.begin(), object.end());
 }
 

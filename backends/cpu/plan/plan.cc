@@ -49,9 +49,13 @@ bool relies_on_lockstep(const ir::Kernel& kernel) {
   });
 }
 
+bool needs_warps(const ir::Kernel& kernel) {
+  return ir::contains<ir::Warp>(kernel.body) || relies_on_lockstep(kernel);
+}
+
 LaneLayout choose_layout(const ir::Kernel& kernel, const Variant& variant, int vector_lanes) {
   const bool has_warps = ir::contains<ir::Warp>(kernel.body);
-  const bool lockstep = has_warps || relies_on_lockstep(kernel);
+  const bool lockstep = needs_warps(kernel);
   if (!variant.group_size) return {lockstep ? kWarpLanes : kDefaultLanes, !has_warps, variant};
   const uint32_t width = (*variant.group_size)[0];
   const bool one_row = ir::product(*variant.group_size) == width;
@@ -139,7 +143,7 @@ bool LaneLayout::has_tail() const {
   return !variant.group_size || ir::Wide{chunk_count()} * lanes != ir::product(*variant.group_size);
 }
 
-Plan make_plan(ir::Kernel kernel, Variant variant, int vector_lanes) {
+Plan make_plan(ir::Kernel kernel, Variant variant, int vector_lanes, Economy economy) {
   if (const std::optional<ir::Extents> size = variant.group_size) {
     ir::rewrite_expressions(kernel.body,
                             [&](const Expr& expr) { return with_group_size(expr, *size); });
@@ -161,21 +165,23 @@ Plan make_plan(ir::Kernel kernel, Variant variant, int vector_lanes) {
     kernel = ir::clean_up(std::move(kernel), kFolding);
   std::optional<GroupProgram> edges;
   bool has_swapped_axes = false;
-  // Then a chunk need not be a warp.
-  if (variant.group_size && !ir::contains<ir::Warp>(kernel.body) && !relies_on_lockstep(kernel)) {
+  if (variant.group_size && !needs_warps(kernel)) {
     unflatten_tiles(kernel, *variant.group_size);
     has_swapped_axes = swap_axes(kernel, *variant.group_size);
     if (choose_layout(kernel, variant, vector_lanes).by_rows)
       edges = split_off_edges(kernel, *variant.group_size, variant.small_ids);
     if (edges) kernel = ir::clean_up(std::move(kernel), kFolding);
   }
-  ir::Kernel unrolled = ir::contains<ir::While>(kernel.body) && variant.group_size
-                            ? ir::clean_up(ir::unroll_short_loops(kernel), kFolding)
-                            : kernel;
+  ir::Kernel unrolled =
+      ir::contains<ir::While>(kernel.body) && variant.group_size && economy < Economy::kRolled
+          ? ir::clean_up(ir::unroll_short_loops(kernel), kFolding)
+          : kernel;
   // That gains so much that the groups at the edge should have it, too.
   if (ir::replace_arrays_by_scalars(unrolled, ir::find_escaping_arrays(unrolled)))
     kernel = unrolled = ir::split_variables(ir::clean_up(std::move(unrolled), kFolding));
   Plan plan{choose_layout(unrolled, variant, vector_lanes), {}, std::nullopt, {}};
+  if (economy >= Economy::kNarrow && !needs_warps(unrolled))
+    plan.layout.lanes = std::min(plan.layout.lanes, vector_lanes);
   plan.has_swapped_axes = has_swapped_axes;
   const int lanes = plan.layout.lanes;
   if (lanes == vector_lanes && split_register_tiles(unrolled, vector_lanes == 8 ? 16 : 32))

@@ -42,7 +42,15 @@ struct Plan {
   bool has_swapped_axes = false;  // Then the next group does not go on with a chunk's row.
 };
 
+// What a plan gives up to keep its code small. Each also gives up what those before it do.
+enum class Economy : uint8_t {
+  kNone,
+  kNarrow,  // A chunk is one register wide, unless it must be a warp.
+  kRolled,  // No loop is unrolled.
+};
+
 // `vector_lanes` is how many floats a register holds.
-Plan make_plan(ir::Kernel kernel, Variant variant, int vector_lanes = 16);
+Plan make_plan(ir::Kernel kernel, Variant variant, int vector_lanes = 16,
+               Economy economy = Economy::kNone);
 
 }  // namespace sarek::backends::cpu

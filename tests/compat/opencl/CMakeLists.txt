@@ -22,6 +22,7 @@ function(sarek_test_platform name device)
 endfunction()
 
 sarek_test_platform(cpu cpu)
+sarek_test_platform(interpreter interpreter)
 sarek_test_platform(opencl opencl)
 if(SAREK_HAS_VULKAN)
   sarek_test_platform(vulkan vulkan)

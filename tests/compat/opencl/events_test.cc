@@ -40,6 +40,46 @@ TEST_F(Events, ProfilingFlushesMarkersAndReleasesEndNoFusion) {
   }
 }
 
+TEST_F(Events, AFaultFailsItsEventAndTheQueueGoesOn) {
+  if (!ask_text(clGetDeviceInfo, device, CL_DEVICE_NAME).starts_with("Sarek interpreter"))
+    GTEST_SKIP() << "only the interpreter survives a stray store";
+  cl_mem x = new_buffer();
+  cl_event* sound = new_event();
+  cl_event* faulty = new_event();
+  launch(x, x, 2, 0, {}, sound);
+  OK(clWaitForEvents(1, sound));
+  cl_kernel stray = kernel_of(built("kernel void k(global int* a) { a[a[1] << 20] = 1; }"), "k");
+  set(stray, new_buffer());
+  OK(clEnqueueTask(queue, stray, 0, nullptr, faulty));
+  EXPECT_EQ(clWaitForEvents(1, faulty), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+  EXPECT_EQ(status_of(*faulty), CL_OUT_OF_RESOURCES);
+  EXPECT_EQ(status_of(*sound), CL_COMPLETE);
+  launch(x, x, 1, 1);
+  EXPECT_EQ(read(x), line(2, 1));
+}
+
+// Callbacks stop as the process exits, except while an exit handler waits.
+TEST_F(Events, AnExitHandlerCanWaitForWhatACallbackDoes) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  static cl_command_queue own_queue = queue;
+  static cl_context own_context = context;
+  static const auto pass_through_callback = [] {
+    cl_event gate = clCreateUserEvent(own_context, nullptr);
+    cl_event marker = nullptr;
+    clEnqueueMarkerWithWaitList(own_queue, 0, nullptr, &marker);
+    const auto open = [](cl_event /*own*/, cl_int status, void* its_gate) {
+      clSetUserEventStatus(static_cast<cl_event>(its_gate), status);
+    };
+    clSetEventCallback(marker, CL_COMPLETE, open, gate);
+    return clWaitForEvents(1, &gate);
+  };
+  const auto run = [] {
+    if (std::atexit([] { std::_Exit(pass_through_callback() == CL_SUCCESS ? 7 : 1); }) == 0)
+      std::exit(pass_through_callback());
+  };
+  EXPECT_EXIT(run(), ::testing::ExitedWithCode(7), "");
+}
+
 TEST_F(Events, TimeIssuesNothingForAFinishedTransferOrAnotherQueuesEvent) {
   cl_mem x = new_buffer();
   cl_event* written = new_event();
