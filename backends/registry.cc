@@ -45,7 +45,9 @@ constexpr Registration kBackends[] = {
     {"hip", hip::open_device, hip::adopt_device, sees_amd, true},
     {"opencl", opencl::open_device, opencl::adopt_device, sees_any_gpu},
     {"vulkan", vulkan::open_device, nullptr, sees_any_gpu},
-    {"cpu", open_only_device<cpu::open_device>},
+    {.name = "cpu",
+     .open = open_only_device<cpu::open_device>,
+     .open_with_threads = cpu::open_with_threads},
     {"interpreter", open_only_device<interpreter::open_device>},
 };
 

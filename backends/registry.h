@@ -20,6 +20,8 @@ struct Registration {
   bool (*sees_hardware)() = nullptr;
   // Its driver is known to crash beside others, so not even a listing loads it without hardware.
   bool is_fragile = false;
+  // For its only device, if that runs on threads of the host.
+  Opened (*open_with_threads)(uint32_t threads) = nullptr;
 };
 
 inline absl::Status check_index(int index, size_t count) {

@@ -85,10 +85,16 @@ struct Parameter {
       role = {};
   // If it points to a __constant__ variable, which a device may keep in constant memory: its size.
   uint32_t constant_bytes = 0;
+  bool holds_bfloat16 =
+      false;  // Then its pointee is u16. Only checks and messages tell them apart.
 
   template <typename Role>
   const Role* as() const {
     return std::get_if<Role>(&role);
+  }
+  // For messages: the type of something that it points to, as its source has it.
+  const char* element_name(Type type) const {
+    return holds_bfloat16 && type == kU16 ? "bfloat16" : name_of(type);
   }
   bool is_plain() const { return as<std::monostate>() != nullptr; }
   bool is_supplied() const {

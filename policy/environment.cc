@@ -94,6 +94,18 @@ uint64_t cpu_cache_bytes() {
   return 0;
 }
 
+uint32_t cpu_threads() {
+  const absl::string_view given = absl::StripAsciiWhitespace(variable("SAREK_CPU_THREADS"));
+  if (uint32_t count = 0;
+      given.empty() || (absl::SimpleAtoi(given, &count) && count <= kMaxCpuThreads))
+    return count;
+  static std::once_flag warned;
+  std::call_once(warned, warn,
+                 absl::StrCat("SAREK_CPU_THREADS: ignoring '", given,
+                              "'; use a whole number up to ", kMaxCpuThreads));
+  return 0;
+}
+
 InterpreterSettings InterpreterSettings::from_environment() {
   InterpreterSettings settings;
   const absl::string_view races = absl::StripAsciiWhitespace(variable("SAREK_RACES"));

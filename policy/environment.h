@@ -61,6 +61,10 @@ bool limits_cpu_to_avx2();
 // likewise.
 uint64_t cpu_cache_bytes();
 
+inline constexpr uint32_t kMaxCpuThreads = 1024;
+// What SAREK_CPU_THREADS, read anew, says. 0 if it is not set. Warns likewise.
+uint32_t cpu_threads();
+
 // Where SAREK_CAPTURE, read anew, has launches written. Empty if nowhere.
 std::filesystem::path capture_folder();
 

@@ -17,6 +17,8 @@ struct Decision {
   bool fused = false;
   std::string rule;
   std::string reason;
+  std::string remedy = {};
+  std::string detail = {};
 
   std::string to_string() const;
 };

@@ -10,7 +10,7 @@ namespace sarek::tooling {
 
 inline constexpr absl::string_view kNpyMagic = "\x93NUMPY";
 
-// `kind` is 'f', 'i' or 'u'.
+// `kind` is NumPy's letter, such as 'f'.
 inline std::string npy_header(char kind, size_t element_bytes, size_t count) {
   // The format wants the data to start at a multiple of 64 bytes.
   constexpr size_t kDictionaryBytes = 128 - kNpyMagic.size() - 4;

@@ -265,7 +265,15 @@ class CpuDevice final : public HostDevice {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Device>> open_device() {
-  return std::make_unique<CpuDevice>(available_cpus());
+  const uint32_t chosen = policy::cpu_threads();
+  return std::make_unique<CpuDevice>(chosen != 0 ? static_cast<int>(chosen) : available_cpus());
+}
+
+absl::StatusOr<std::unique_ptr<Device>> open_with_threads(uint32_t threads) {
+  if (threads > policy::kMaxCpuThreads)
+    return absl::InvalidArgumentError(
+        absl::StrCat("it can have at most ", policy::kMaxCpuThreads, " threads"));
+  return std::make_unique<CpuDevice>(static_cast<int>(threads));
 }
 
 }  // namespace sarek::backends::cpu

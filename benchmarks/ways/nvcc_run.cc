@@ -34,10 +34,10 @@ NvccRun::NvccRun(const CudaStream& stream, Program program)
       delete own;
     });
   }
-  for (const Program::Step& step : program_.steps) {
-    actions_.push_back(
-        cli::at(absl::StrCat(program_.path.string(), ": steps[", actions_.size(), "]"),
-                [&] { return prepare(step); }));
+  for (const uint32_t index : program_.order) {
+    const Program::Step& step = program_.steps[index];
+    actions_.push_back(cli::at(absl::StrCat(program_.path.string(), ": ", program_.places[index]),
+                               [&] { return prepare(step); }));
   }
 }
 

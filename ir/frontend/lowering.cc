@@ -23,9 +23,14 @@ bool points_to_shared(clang::QualType type) {
 }
 
 // Our headers keep its bits in an integer, but its users think of it as a number.
-bool is_cuda_half(clang::QualType type) {
+bool is_struct_named(clang::QualType type, llvm::StringRef name) {
   const clang::RecordDecl* record = type->getAsRecordDecl();
-  return record != nullptr && record->getIdentifier() != nullptr && record->getName() == "__half";
+  return record != nullptr && record->getIdentifier() != nullptr && record->getName() == name;
+}
+
+bool is_cuda_half(clang::QualType type) { return is_struct_named(type, "__half"); }
+bool is_cuda_bfloat16(clang::QualType type) {
+  return is_struct_named(type, "__nv_bfloat16") || is_struct_named(type, "__nv_bfloat162");
 }
 
 void presume_all_alignments(Body& body) {
@@ -171,7 +176,9 @@ void Lowering::add_parameter(const clang::ParmVarDecl& parameter) {
         declared->getPointeeType().getAddressSpace() == clang::LangAS::opencl_constant;
     kernel.add_parameter(name,
                          pointer_to(is_constant ? AddressSpace::kConstant : AddressSpace::kGlobal),
-                         {pointee_of(declared), declared.isRestrictQualified()});
+                         {.pointee = pointee_of(declared),
+                          .is_restrict = declared.isRestrictQualified(),
+                          .holds_bfloat16 = is_cuda_bfloat16(declared->getPointeeType())});
   } else if (is_cuda_half(declared)) {
     kernel.add_parameter(name, kF16);
   } else if (!is_object(declared) && !has_components(declared)) {

@@ -135,7 +135,10 @@ class KernelParser {
     while (in_.accept("param")) {
       declare_variable();
       Parameter& parameter = kernel_.parameters.emplace_back();
-      if (in_.accept("to")) parameter.pointee = type();
+      if (in_.accept("to")) {
+        parameter.holds_bfloat16 = in_.accept("bf16");
+        parameter.pointee = parameter.holds_bfloat16 ? kU16 : type();
+      }
       parameter.is_restrict = in_.accept("restrict");
       if (in_.accept("constant")) parameter.constant_bytes = in_.number<uint32_t>();
       read_role(parameter);

@@ -46,7 +46,10 @@ class Printer {
             name_of(declared.type));
       if (kernel.is_parameter(id)) {
         const Parameter& parameter = kernel.parameters[id];
-        if (parameter.pointee) write(" to ", name_of(*parameter.pointee));
+        if (parameter.holds_bfloat16 && parameter.pointee == kU16)
+          write_since(2, " to bf16");
+        else if (parameter.pointee)
+          write(" to ", name_of(*parameter.pointee));
         if (parameter.is_restrict) write(" restrict");
         if (parameter.constant_bytes != 0) write_since(2, " constant ", parameter.constant_bytes);
         print_role(parameter);

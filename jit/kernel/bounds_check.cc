@@ -22,9 +22,10 @@ absl::Status describe_overrun(const Launch& launch, const ir::affine::Footprint&
       access.writes ? "write" : "read", " element ",
       static_cast<int64_t>(ir::affine::floor_divide(byte, footprint.size())), " of '",
       kernel.variables[access.parameter].name, "', which ",
-      view.storage ? absl::StrCat("holds ", (view.bytes.end - view.bytes.begin) / footprint.size(),
-                                  " ", ir::name_of(access.type), " elements")
-                   : "is null"));
+      view.storage
+          ? absl::StrCat("holds ", (view.bytes.end - view.bytes.begin) / footprint.size(), " ",
+                         kernel.parameters[access.parameter].element_name(access.type), " elements")
+          : "is null"));
 }
 
 absl::StatusOr<ir::affine::Guard> prove_clear(const Launch& launch, int64_t read_slack) {

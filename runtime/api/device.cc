@@ -175,7 +175,10 @@ Device open_named(std::string_view given, const DeviceOptions& options) {
   if (colon != std::string::npos && !absl::SimpleAtoi(name.substr(colon + 1), &index)) {
     fail(ErrorCode::kInvalidArgument, "the index in the device name '", name, "' is not a number");
   }
-  absl::StatusOr<std::unique_ptr<backends::Device>> device = backend.open(index);
+  const bool sets_threads =
+      options.cpu_threads != 0 && backend.open_with_threads != nullptr && index == 0;
+  backends::Opened device =
+      sets_threads ? backend.open_with_threads(options.cpu_threads) : backend.open(index);
   if (!device.ok())
     fail(ErrorCode::kNotFound, "cannot open the device '", name, "': ", device.status().message());
   return wrap(name, *std::move(device), options);

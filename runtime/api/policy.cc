@@ -53,12 +53,12 @@ void Device::on_decision(std::function<void(const Decision&)> callback) const {
   policy::Explainer& explainer = detail::Access::state(*this)->explainer;
   if (!callback) return explainer.set_callback(nullptr);
   explainer.set_callback([callback = std::move(callback)](const policy::Decision& made) {
-    callback({made.kernels, made.fused, made.rule, made.reason});
+    callback({made.kernels, made.fused, made.rule, made.reason, made.remedy, made.detail});
   });
 }
 
 std::string Decision::to_string() const {
-  return policy::Decision{kernels, fused, rule, reason}.to_string();
+  return policy::Decision{kernels, fused, rule, reason, remedy, detail}.to_string();
 }
 
 }  // namespace sarek

@@ -64,7 +64,14 @@ Geometry range(Dim3 size, Offset offset) { return {size, 1, 0, offset, true}; }
 Batch::Batch(std::shared_ptr<QueueState> queue) : queue_(std::move(queue)) {
   queue_->count_batch(1);
 }
-Batch::~Batch() { queue_->count_batch(-1); }
+Batch::~Batch() {
+  if (queue_) queue_->count_batch(-1);
+}
+Batch& Batch::operator=(Batch&& other) noexcept {
+  Batch taken(std::move(other));
+  std::swap(queue_, taken.queue_);
+  return *this;
+}
 
 Queue::Queue(const Device& device, const QueueOptions& options)
     : state_(QueueState::make(

@@ -15,12 +15,13 @@ using Bytes = std::vector<std::byte>;
 using Number = std::variant<int64_t, uint64_t, double>;
 
 struct ElementType {
-  char kind;  // 'f', 'i' or 'u'
+  char kind;  // As in a .npy file: 'f', 'i', 'u', 'b' for bool, or 'V' for bf16, which NumPy lacks.
   size_t size;
 
   // Throws unless `name` is like "f32", in any case.
   static ElementType named(const std::string& name);
   std::string name() const;
+  bool is_float() const { return kind == 'f' || kind == 'V'; }
 
   // The element's bytes, in the low end. Throws if the type cannot hold the number.
   uint64_t encode(const Number& number) const;

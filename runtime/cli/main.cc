@@ -17,6 +17,7 @@ constexpr const char* kFooter = R"(Environment:
   SAREK_DEVICE       The device to use when none is named.
   SAREK_EXPLAIN=1    Print each fusion decision once, on standard error.
   SAREK_OPT_DISABLE  Optimisations to switch off, such as window, epilogue or temporaries.
+  SAREK_CPU_THREADS  How many threads run kernels on the processor.
   SAREK_TRACE=FILE   Write a timeline that Perfetto opens.
   SAREK_VERIFY=1     Compare each new fused kernel with its members, on copies of the data.
   SAREK_CAPTURE=DIR  Have any program that uses Sarek write its launches as a program file.

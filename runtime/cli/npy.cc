@@ -75,7 +75,9 @@ Bytes read_npy(std::istream& in, ElementType type, size_t count) {
   const std::string stored = field(header, "descr:", ",}");
   if (stored.starts_with('['))
     fail("it holds records with fields, but the buffer's elements are ", type.name());
-  if (stored.empty() || stored.substr(1) != type.kind + std::to_string(type.size)) {
+  // NumPy has no bfloat16. Its extensions save one as two raw bytes, and people save its bits.
+  const std::string code = stored.empty() ? "" : stored.substr(1);
+  if (code != type.kind + std::to_string(type.size) && (type.kind != 'V' || code != "u2")) {
     fail("it holds elements of type '", stored, "', but the buffer's are ", type.name());
   }
   std::vector<size_t> shape;

@@ -34,11 +34,34 @@ class Reader {
       indices_[member.key()] = program_.buffers.size();
       program_.buffers.push_back(buffer_spec(member.key(), buffers[member.key()]));
     }
-    for (const Node& node : root["steps"].items()) program_.steps.push_back(step(node));
+    add_steps(root["steps"]);
     return std::move(program_);
   }
 
  private:
+  void add_steps(const Node& list) {
+    std::vector<uint32_t>& order = program_.order;
+    for (const Node& node : list.items()) {
+      const size_t first = order.size();
+      size_t times = 1;
+      if (node.has("repeat")) {
+        node.allow_only({"repeat", "steps"});
+        times = node["repeat"].count();
+        add_steps(node["steps"]);
+      } else {
+        order.push_back(program_.steps.size());
+        program_.steps.push_back(step(node));
+        program_.places.push_back(node.place());
+      }
+      const size_t length = order.size() - first;
+      if (program_.steps.size() > kMaxSteps ||
+          (length != 0 && times > (kMaxSteps - first) / length))
+        node.refuse("a program may have at most 1,000,000 steps, with their repeats");
+      order.resize(first + length * times);
+      for (size_t at = first + length; at < order.size(); ++at) order[at] = order[at - length];
+    }
+  }
+
   std::filesystem::path beside(const Node& name) const {
     if (name.text().find('\0') != std::string::npos) name.refuse("a path cannot hold a NUL");
     return program_.path.parent_path() / name.text();
@@ -192,10 +215,12 @@ class Reader {
       std::string hint;
       for (const auto& member : node.json().items()) {
         if (hint.empty())
-          hint = suggestion(member.key(), {"launch", "fill", "copy", "upload", "discard", "sync"});
+          hint = suggestion(member.key(),
+                            {"launch", "fill", "copy", "upload", "discard", "sync", "repeat"});
       }
-      node.refuse("a step needs one of the keys launch, fill, copy, upload, discard and sync",
-                  hint);
+      node.refuse(
+          "a step needs one of the keys launch, fill, copy, upload, discard, sync and repeat",
+          hint);
     }
     node.allow_only({"sync"});
     node["sync"].require(node["sync"].json() == true, "true");

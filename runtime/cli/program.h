@@ -75,7 +75,9 @@ struct Program {
   std::filesystem::path path;
   std::vector<std::filesystem::path> sources;
   std::vector<BufferSpec> buffers;
-  std::vector<Step> steps;
+  std::vector<Step> steps;          // Each once, however often it is repeated.
+  std::vector<std::string> places;  // Of each in the file.
+  std::vector<uint32_t> order;      // The steps as they run.
 };
 
 }  // namespace sarek::cli

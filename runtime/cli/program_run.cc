@@ -115,7 +115,7 @@ void ProgramRun::load(const Device& device, const ModuleOptions& options) {
 }
 
 std::string ProgramRun::place_of(size_t step) const {
-  return absl::StrCat(program_.path.string(), ": steps[", step, "]");
+  return absl::StrCat(program_.path.string(), ": ", program_.places[step]);
 }
 
 Buffer<std::byte> ProgramRun::bytes_of(const Program::View& view) const {
@@ -229,32 +229,31 @@ void ProgramRun::upload(Queue& queue, const std::map<std::string, Bytes>& conten
 void ProgramRun::call(Queue& queue, size_t first, size_t end) const {
   size_t step = first;
   try {
-    for (; step < end; ++step) actions_[step](queue);
+    for (; step < end; ++step) actions_[program_.order[step]](queue);
   } catch (const Error& error) {
     // Any other error is an earlier launch's, and names that itself.
     if (error.code() != ErrorCode::kInvalidArgument) throw;
-    fail(place_of(step), ": ", error.what());
+    fail(place_of(program_.order[step]), ": ", error.what());
   }
-  for (size_t i = 0; end == actions_.size() && i < buffers_.size(); ++i) {
+  for (size_t i = 0; end == program_.order.size() && i < buffers_.size(); ++i) {
     if (program_.buffers[i].is_temporary()) queue.discard(buffers_[i]);
   }
 }
 
 void ProgramRun::record(const Device& device) {
   Queue queue(device);
-  for (size_t first = 0, end = 0; end <= actions_.size(); ++end) {
-    const bool is_upload =
-        end < actions_.size() && std::holds_alternative<Program::Upload>(program_.steps[end]);
-    if (end < actions_.size() && !is_upload &&
-        !std::holds_alternative<Program::Sync>(program_.steps[end]))
-      continue;
+  const std::vector<uint32_t>& order = program_.order;
+  for (size_t first = 0, end = 0; end <= order.size(); ++end) {
+    const Program::Step* const step = end < order.size() ? &program_.steps[order[end]] : nullptr;
+    const bool is_upload = std::get_if<Program::Upload>(step) != nullptr;
+    if (step != nullptr && !is_upload && !std::holds_alternative<Program::Sync>(*step)) continue;
     SubmissionBuilder builder(device);
     builder.capture(queue, [&] { call(queue, first, end); });
     replay_.emplace_back([submission = builder.finish()](Queue& given) {
       given.submit(RunGuard(submission));
       given.finish();
     });
-    if (is_upload) replay_.push_back(actions_[end]);
+    if (is_upload) replay_.push_back(actions_[order[end]]);
     first = end + 1;
   }
 }
@@ -263,7 +262,7 @@ void ProgramRun::pass(Queue& queue) const {
   for (const Action& action : replay_) action(queue);
   if (!replay_.empty()) return;
   const Batch batch = queue.batch();
-  call(queue, 0, actions_.size());
+  call(queue, 0, program_.order.size());
   queue.finish();
 }
 

@@ -166,7 +166,8 @@ absl::Status check_owner(const AnyBuffer& buffer, const jit::Engine& engine) {
 ParameterTable::ParameterTable(const jit::Kernel& kernel) : kernel_(kernel) {
   for (size_t id = 0; id < kernel.ir.parameters.size(); ++id) {
     const std::optional<ir::Type> pointee = kernel.ir.parameters[id].pointee;
-    rows_.push_back({kernel.ir.variables[id].type, pointee, pointee ? pointee->size() : 1});
+    rows_.push_back({kernel.ir.variables[id].type, pointee, pointee ? pointee->size() : 1,
+                     pointee ? kernel.ir.parameters[id].element_name(*pointee) : ""});
   }
 }
 
@@ -186,15 +187,19 @@ absl::Status ParameterTable::bind_buffer(const Row& row, const Argument& argumen
   if (row.alignment == 1) return absl::OkStatus();
   if ((view.bytes.begin & (row.alignment - 1)) != 0)
     return invalid("the view starts at byte ", view.bytes.begin, ", which is not aligned for ",
-                   ir::name_of(*row.pointee));
+                   row.pointee_name);
   const Element element = Access::element(*buffer);
   const bool is_float = element.kind == Element::Kind::kFloat;
+  const bool is_bfloat = element.kind == Element::Kind::kBfloat;
   // C++20 has no half, so halves are held in 16-bit integers.
-  const bool matches = std::cmp_equal(element.size, row.alignment) &&
-                       (is_float == row.pointee->is_float() || *row.pointee == ir::kF16);
+  const bool matches =
+      std::cmp_equal(element.size, row.alignment) &&
+      (is_float == row.pointee->is_float() || (*row.pointee == ir::kF16 && !is_bfloat));
   if (matches || element.kind == Element::Kind::kOther) return absl::OkStatus();
-  return invalid("it points to ", ir::name_of(*row.pointee), ", but the buffer holds ",
-                 8 * element.size, "-bit ", is_float ? "floats" : "integers",
+  return invalid("it points to ", row.pointee_name, ", but the buffer holds ",
+                 is_bfloat
+                     ? "bfloat16"
+                     : absl::StrCat(8 * element.size, "-bit ", is_float ? "floats" : "integers"),
                  "; Buffer::as() reinterprets one");
 }
 

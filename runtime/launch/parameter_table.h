@@ -24,6 +24,7 @@ class ParameterTable {
     ir::Type type;
     std::optional<ir::Type> pointee;
     int64_t alignment = 1;  // Of a pointer.
+    const char* pointee_name = "";
   };
 
   absl::Status bind_buffer(const Row& row, const Argument& argument, jit::View& view) const;

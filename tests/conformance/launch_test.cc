@@ -27,6 +27,32 @@ TEST_F(Launches, TakeLocalMemoryAnOffsetAndARange) {
       HasSubstr("takes Local{bytes}"));
 }
 
+TEST_F(Launches, TakeCudasDim3AndCheckBfloat16) {
+  struct CudaDim3 {
+    unsigned x, y, z;
+  };
+  const Kernel kernel = cuda(R"(#include <cuda_bf16.h>
+    __global__ void k(const __nv_bfloat16* from, float* to) {
+      const int i = blockIdx.y * 2 + threadIdx.x;
+      to[i] = __bfloat162float(from[i]); })");
+  // The last two are ties.
+  const Buffer<bfloat16> from =
+      device.upload(std::array{bfloat16(1.5F), bfloat16(-3), bfloat16(257), bfloat16(259)});
+  const Buffer<float> to = device.alloc<float>(4);
+  const Geometry geometry{CudaDim3{1, 2, 1}, CudaDim3{2, 1, 1}};
+  queue.launch(kernel, geometry, from, to);
+  EXPECT_THAT(queue.read(to), ElementsAre(1.5F, -3, 256, 260));
+  queue.launch(kernel, geometry, from.as<uint16_t>(), to);
+  const auto refusal = [&](const AnyBuffer& first, const AnyBuffer& second) {
+    return error_of(ErrorCode::kInvalidArgument,
+                    [&] { queue.launch(kernel, geometry, first, second); });
+  };
+  EXPECT_THAT(refusal(from, to.as<bfloat16>()),
+              HasSubstr("points to f32, but the buffer holds bfloat16"));
+  EXPECT_THAT(refusal(to, to), HasSubstr("points to bfloat16, but the buffer holds 32-bit floats"));
+  EXPECT_THAT(refusal(from.view(1), to), HasSubstr("holds 3 bfloat16 elements"));
+}
+
 TEST_F(Launches, PrintInOrderAtTheNextWait) {
   const Kernel kernel = cuda(R"(__global__ void k(int* x) {
     if (threadIdx.x == 1) printf("%d%% %-5.2f|%#llx %s %c\n", *x, *x / 4.f, 1ull << 40, *x > 0 ? "up" : "down", 'a');

@@ -84,7 +84,10 @@ TEST_F(Queues, TimeIssuesAHalfFullWindowButNotWithinABatch) {
   queue.launch(bump, four, x, 1);
   await_issue(1);
   {
-    const Batch batch = queue.batch();
+    std::optional<Batch> batch = queue.batch();
+    *batch = queue.batch();
+    const Batch moved = *std::move(batch);
+    batch.reset();
     queue.launch(bump, four, x, 1);
     std::this_thread::sleep_for(std::chrono::milliseconds(30));
     EXPECT_EQ(issued(), 1U);

@@ -138,6 +138,43 @@ TEST_F(Command, FillsCopiesAndSyncsAreSteps) {
   EXPECT_THAT(output<float>("y"), Each(4));
 }
 
+TEST_F(Command, StepsRepeatAndBuffersHoldBfloat16AndBool) {
+  folder.write("k.cu", R"(#include <cuda_bf16.h>
+    __global__ void add(__nv_bfloat16* x, const bool* on) {
+      if (on[threadIdx.x]) x[threadIdx.x] = __float2bfloat16(__bfloat162float(x[threadIdx.x]) + 1); })");
+  const auto write = [&](const std::string& times, const std::string& kernel) {
+    folder.write("p.json",
+                 R"({"sources": ["k.cu"],
+      "buffers": {"x": {"type": "bf16", "count": 2, "value": 2}, "on": {"type": "bool", "count": 2, "value": true}},
+      "steps": [{"repeat": 2, "steps": [{"repeat": )" +
+                     times + R"(, "steps": [
+        {"launch": ")" +
+                     kernel +
+                     R"(", "groups": 1, "threads": 2, "args": ["x", "on"]}]}, {"sync": true}]}]})");
+  };
+  write("3", "add");
+  for (const char* way : {"", " --replay"}) {
+    const Json counts = report(std::string("run p.json --outputs out") + way);
+    EXPECT_EQ(counts["submitted"], 6);
+    EXPECT_EQ(counts["issued"], 2);
+    EXPECT_THAT(output<uint16_t>("x"), Each(bfloat16(8).bits));
+  }
+  report("run p.json --inputs out --outputs out");
+  EXPECT_THAT(output<uint16_t>("x"), Each(bfloat16(14).bits));
+  write("3", "sub");
+  EXPECT_THAT(failure("run p.json"), HasSubstr("steps[0].steps[0].steps[0]: there is no kernel"));
+  write("600000", "add");
+  EXPECT_THAT(failure("run p.json"), HasSubstr("steps[0]: a program may have at most 1,000,000"));
+}
+
+TEST_F(Command, TheProcessorsThreadsCanBeSet) {
+  EXPECT_THAT(folder.sarek("devices", "SAREK_CPU_THREADS=5").out, HasSubstr(" 5 threads"));
+  EXPECT_THAT(folder.sarek("devices", "SAREK_CPU_THREADS=many").err, HasSubstr("ignoring 'many'"));
+  EXPECT_EQ(Device::open("cpu", {.cpu_threads = 3}).info().multiprocessors, 3U);
+  EXPECT_THAT(error_of(ErrorCode::kNotFound, [] { Device::open("cpu", {.cpu_threads = 5000}); }),
+              HasSubstr("at most 1024 threads"));
+}
+
 TEST_F(Command, AReplayGivesTheQueuesBytesAndCounts) {
   edit(
       R"("steps": [)",

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -10,6 +11,22 @@
 
 namespace sarek {
 
+// An element type with the layout of CUDA's __nv_bfloat16: the upper half of a float. A buffer of
+// them binds to a pointer to those or to 16-bit integers, and not to one to halves or floats.
+struct bfloat16 {  // NOLINT(readability-identifier-naming): it is spelt as a built-in type is.
+  bfloat16() = default;
+  // Rounds to the nearest, with ties to even. A NaN stays one.
+  constexpr explicit bfloat16(float value) {
+    const auto wide = std::bit_cast<std::uint32_t>(value);
+    const bool is_nan = (wide & 0x7fffffff) > 0x7f800000;
+    bits = static_cast<std::uint16_t>(
+        (is_nan ? wide | 0x400000 : wide + 0x7fff + (wide >> 16 & 1)) >> 16);
+  }
+  constexpr operator float() const { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
+
+  std::uint16_t bits;
+};
+
 namespace detail {
 
 struct Access;  // How the implementation reaches into handles.
@@ -17,13 +34,14 @@ struct BufferOwner;
 
 // What a launch compares with the type that a pointer parameter points to.
 struct Element {
-  enum class Kind : std::uint8_t { kOther, kInteger, kFloat };
+  enum class Kind : std::uint8_t { kOther, kInteger, kFloat, kBfloat };
 
   Kind kind = Kind::kOther;
   std::size_t size = 1;
 
   template <typename T>
   static constexpr Element of() {
+    if (std::is_same_v<std::remove_cv_t<T>, bfloat16>) return {Kind::kBfloat, sizeof(T)};
     if (std::is_floating_point_v<T>) return {Kind::kFloat, sizeof(T)};
     return {std::is_integral_v<T> ? Kind::kInteger : Kind::kOther, sizeof(T)};
   }

@@ -41,6 +41,9 @@ struct DeviceOptions {
   // A read that stays within this many bytes of its view counts as no overrun. Its value is
   // undefined.
   std::uint32_t read_slack = 0;
+  // How many threads run kernels on "cpu", up to 1,024. With 0, it is as SAREK_CPU_THREADS says, or
+  // else as many as the process can keep busy. Other devices ignore it.
+  std::uint32_t cpu_threads = 0;
 };
 
 struct DeviceLimits {

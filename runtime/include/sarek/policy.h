@@ -29,7 +29,9 @@ struct SAREK_API Decision {
   std::vector<std::string> kernels;  // In launch order.
   bool fused = false;
   std::string rule;
-  std::string reason;
+  std::string reason;       // One sentence.
+  std::string remedy = {};  // One more, if a change to the program could let them fuse.
+  std::string detail = {};  // What each rule made of a refused pair.
 
   // The line that SAREK_EXPLAIN=1 prints.
   std::string to_string() const;

@@ -54,6 +54,11 @@ struct Dim3 {
         y(static_cast<std::int64_t>(along_y)),
         z(static_cast<std::int64_t>(along_z)),
         dimensions(3) {}
+  // From CUDA's dim3, or any other struct with the integers x, y and z.
+  template <typename T>
+    requires(!std::is_base_of_v<Dim3, T> && std::integral<decltype(T::x)> &&
+             std::integral<decltype(T::y)> && std::integral<decltype(T::z)>)
+  constexpr Dim3(const T& extents) : Dim3(extents.x, extents.y, extents.z) {}
 
   // A structured binding has the three extents.
   template <std::size_t kAxis>
@@ -235,8 +240,9 @@ class SAREK_API HostEvent {
 class SAREK_API Batch {
  public:
   ~Batch();
-  Batch(const Batch&) = delete;
-  Batch& operator=(const Batch&) = delete;
+  // One that was moved from has no effect.
+  Batch(Batch&& other) noexcept = default;
+  Batch& operator=(Batch&& other) noexcept;
 
  private:
   friend class Queue;
