@@ -36,7 +36,7 @@ debian_packages=(dpkg-dev file)
 test_packages=(
   ocl-icd-opencl-dev pocl-opencl-icd mesa-opencl-icd oclgrind
   mesa-vulkan-drivers vulkan-validationlayers
-  clinfo clblast-tests python3-pyopencl
+  chromium clinfo clblast-tests python3-pyopencl
   libclblast-dev libopenmpi-dev openmpi-bin libthrust-dev libcu++-dev git "${debian_packages[@]}"
 )
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck python3-pip libomp-19-dev)

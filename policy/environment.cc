@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -23,9 +24,15 @@ constexpr std::array<absl::string_view, 12> kItemNames = {
 
 absl::string_view variable(const char* name) { return absl::NullSafeStringView(std::getenv(name)); }
 
+// Absolute, unless it is empty.
+std::filesystem::path path_in(const char* name) {
+  std::error_code ignored;
+  const std::filesystem::path chosen = std::string(variable(name));
+  return chosen.empty() ? chosen : std::filesystem::absolute(chosen, ignored);
+}
+
 std::filesystem::path cache_folder() {
-  const std::filesystem::path chosen = std::string(variable("SAREK_CACHE_DIR"));
-  if (std::error_code ignored; !chosen.empty()) return std::filesystem::absolute(chosen, ignored);
+  if (std::filesystem::path chosen = path_in("SAREK_CACHE_DIR"); !chosen.empty()) return chosen;
   // The XDG specification has a relative path ignored.
   for (const auto& [name, below] :
        {std::pair{"XDG_CACHE_HOME", "sarek"}, {"HOME", ".cache/sarek"}}) {
@@ -54,11 +61,8 @@ uint64_t cache_bytes() {
 void tell(const std::string& news) { std::fprintf(stderr, "sarek: %s\n", news.c_str()); }
 void warn(const std::string& warning) { tell("warning: " + warning); }
 
-std::filesystem::path capture_folder() {
-  std::error_code ignored;
-  const std::filesystem::path chosen = std::string(variable("SAREK_CAPTURE"));
-  return chosen.empty() ? chosen : std::filesystem::absolute(chosen, ignored);
-}
+std::filesystem::path capture_folder() { return path_in("SAREK_CAPTURE"); }
+std::filesystem::path profile_file() { return path_in("SAREK_PROFILE"); }
 
 Compilation compilation_from_environment() {
   const std::string given =
@@ -138,7 +142,8 @@ Environment::Environment(absl::string_view disable_list, absl::string_view expla
     if (std::ranges::count(warnings_, warning) == 0) warnings_.push_back(std::move(warning));
   }
 
-  explains_ = read_switch("SAREK_EXPLAIN", explain_setting);
+  explains_detail_ = absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(explain_setting), "detail");
+  explains_ = explains_detail_ || read_switch("SAREK_EXPLAIN", explain_setting);
   verifies_ = read_switch("SAREK_VERIFY", verify_setting);
 }
 

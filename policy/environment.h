@@ -68,6 +68,9 @@ uint32_t cpu_threads();
 // Where SAREK_CAPTURE, read anew, has launches written. Empty if nowhere.
 std::filesystem::path capture_folder();
 
+// Where SAREK_PROFILE, read anew, has a profile's records appended. Empty if nowhere.
+std::filesystem::path profile_file();
+
 // Both print a line. The second is for what a variable has asked for.
 void warn(const std::string& warning);
 void tell(const std::string& news);
@@ -84,6 +87,7 @@ class Environment {
   bool disables(Item item) const { return disabled_[static_cast<size_t>(item)]; }
   std::string disabled_items() const { return disabled_.to_string(); }
   bool explains() const { return explains_; }
+  bool explains_detail() const { return explains_detail_; }
   bool verifies() const { return verifies_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
 
@@ -92,6 +96,7 @@ class Environment {
 
   std::bitset<12> disabled_;
   bool explains_ = false;
+  bool explains_detail_ = false;
   bool verifies_ = false;
   std::vector<std::string> warnings_;
 };

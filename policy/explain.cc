@@ -10,7 +10,7 @@ namespace sarek::policy {
 
 std::string Decision::to_string() const {
   return absl::StrCat(fused ? "fused " : "not fused ", absl::StrJoin(kernels, " + "), " (", rule,
-                      "): ", reason);
+                      "): ", reason, remedy.empty() ? "" : ". ", remedy);
 }
 
 void Explainer::set_callback(Callback callback) {
@@ -27,7 +27,9 @@ void Explainer::publish(const Decision& decision) {
   {
     const MutexLock lock(mutex_);
     if (prints_ && !std::exchange(printed_[text], true))
-      std::fprintf(stderr, "sarek: %s\n", text.c_str());
+      std::fprintf(
+          stderr, "sarek: %s%s\n", text.c_str(),
+          prints_detail_ && !decision.detail.empty() ? ("\n  " + decision.detail).c_str() : "");
     if (callback_ && !std::exchange(called_back_[text], true)) callback = callback_;
   }
   if (callback) (*callback)(decision);

@@ -20,6 +20,7 @@ struct Decision {
   std::string remedy = {};
   std::string detail = {};
 
+  // One line, without the detail.
   std::string to_string() const;
 };
 
@@ -28,7 +29,8 @@ class Explainer {
  public:
   using Callback = std::function<void(const Decision&)>;
 
-  explicit Explainer(bool prints) : prints_(prints) {}
+  explicit Explainer(bool prints, bool prints_detail = false)
+      : prints_(prints), prints_detail_(prints_detail) {}
 
   // A new callback hears of decisions that an earlier one has heard of, too.
   void set_callback(Callback callback);
@@ -47,6 +49,7 @@ class Explainer {
   static constexpr size_t kRemembered = 1 << 14;
 
   const bool prints_;
+  const bool prints_detail_;
   std::atomic<bool> has_callback_ = false;
   std::atomic<uint64_t> generation_ = 0;
   Mutex mutex_;

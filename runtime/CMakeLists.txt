@@ -1,5 +1,5 @@
 # The tests link these objects directly, to reach the layers below the API.
-sarek_sources(sources api debug execute launch memory schedule submission sync)
+sarek_sources(sources api debug execute launch memory profile schedule submission sync)
 add_library(sarek_runtime OBJECT ${sources})
 target_include_directories(sarek_runtime PUBLIC include)
 target_link_libraries(sarek_runtime PUBLIC sarek_jit sarek_backends sarek_frontend nlohmann_json::nlohmann_json)

@@ -56,6 +56,7 @@ const std::vector<Lines> kLayers = {
     {"runtime/memory/"},
     {"runtime/launch/"},
     {"runtime/schedule/"},
+    {"runtime/profile/"},
     {"runtime/execute/"},
     {"runtime/submission/", "runtime/debug/"},
     {"runtime/api/"},

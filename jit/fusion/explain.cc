@@ -57,9 +57,30 @@ void explain_fusion(const Fuser& fuser, const FusionGroup& group, const Fusion& 
   }
 }
 
-policy::Decision explain_unfused(const FusionGroup& group, std::string reason) {
-  policy::Decision decision{{}, false, name_of(group.verdicts.back()->rule), std::move(reason)};
+policy::Decision explain_unfused(const FusionGroup& group, std::string reason, std::string remedy) {
+  policy::Decision decision{
+      {}, false, name_of(group.verdicts.back()->rule), std::move(reason), std::move(remedy)};
   for (const Launch* member : group.members) decision.kernels.push_back(member->kernel->ir.name);
+  return decision;
+}
+
+policy::Decision explain_refusal(Members members, const Launch& next, const Verdict* verdict,
+                                 const std::string& reason) {
+  const Launch& culprit =
+      verdict != nullptr && verdict->link ? *members[verdict->link->member] : *members.back();
+  policy::Decision decision{{culprit.kernel->ir.name, next.kernel->ir.name},
+                            false,
+                            name_of(verdict != nullptr ? verdict->rule : Rule::kEpilogue),
+                            reason};
+  if (verdict != nullptr && reason.empty()) {
+    decision.reason = verdict->reason;
+    decision.detail = verdict->detail;
+  }
+  for (const Launch* launch : {&next, &culprit}) {
+    if (!launch->kernel->ir.native && launch->kernel->features.unknown_pointer)
+      decision.remedy =
+          absl::StrCat("Pass that pointer to ", launch->kernel->ir.name, " as an argument");
+  }
   return decision;
 }
 

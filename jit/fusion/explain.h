@@ -15,6 +15,12 @@ void explain_fusion(const Fuser& fuser, const FusionGroup& group, const Fusion& 
                     Decisions& decisions);
 
 // For a group that its verdicts would allow.
-policy::Decision explain_unfused(const FusionGroup& group, std::string reason);
+policy::Decision explain_unfused(const FusionGroup& group, std::string reason,
+                                 std::string remedy = "");
+
+// Why `next` has not joined the members. `reason` stands in for the verdict's, which may be null.
+// A remedy that takes proofs to find is left to Remedies.
+policy::Decision explain_refusal(Members members, const Launch& next, const Verdict* verdict,
+                                 const std::string& reason);
 
 }  // namespace sarek::jit

@@ -40,7 +40,8 @@ bool all_fused_launches(const Fusion& fusion, Members members,
 Offer offer_of(std::shared_ptr<const Fusion> fusion) {
   if (!fusion->parts.empty()) return {Offer::Kind::kReady, std::move(fusion)};
   return {Offer::Kind::kRefused, nullptr,
-          "recomputing many elements for each thread pays only if they need not be stored too"};
+          "recomputing many elements for each thread pays only if they need not be stored too",
+          false, "Free or discard the buffer between them before the next wait"};
 }
 
 bool has_code(const Fusion& fusion, Members members, bool on_disk) {
@@ -63,7 +64,8 @@ Fuser::Fuser(std::shared_ptr<Engine> engine, policy::Policy& policy, policy::Bac
       kernels_(std::move(engine)),
       verdicts(*kernels_.engine, policy.environment().disabled_items()),
       trials(*kernels_.engine),
-      tiler(kernels_.engine->info(), is_in_background ? &trials : nullptr) {}
+      tiler(kernels_.engine->info(), is_in_background ? &trials : nullptr),
+      remedies(*this, kernels_.engine, policy.environment()) {}
 
 policy::Permission Fuser::permission(const Kernel& first, const Kernel& second) const {
   return policy_.decide_pair(backend, {first.policy_id, first.ir.name},

@@ -9,6 +9,7 @@
 #include "jit/fusion/fusion.h"
 #include "jit/fusion/fusion_group.h"
 #include "jit/fusion/planning_budget.h"
+#include "jit/fusion/remedies.h"
 #include "jit/fusion/tiling/tiler.h"
 #include "jit/fusion/trial.h"
 
@@ -36,6 +37,7 @@ class Fuser {
     std::shared_ptr<const Fusion> fusion = nullptr;  // With code for the members' values.
     std::string reason = {};                         // Of a refusal.
     bool has_just_failed = false;                    // Only one caller is told of each failure.
+    const char* remedy = "";
   };
 
   Fuser(std::shared_ptr<Engine> engine, policy::Policy& policy, policy::Backend chosen,
@@ -100,6 +102,7 @@ class Fuser {
   VerdictCache verdicts;
   Trials trials;
   Tiler tiler;
+  Remedies remedies;
   Budget budget;
   PlanningBudget planning;
   Worker worker;  // It comes last, since its jobs use all the rest.

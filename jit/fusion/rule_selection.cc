@@ -77,7 +77,7 @@ std::pair<Finding, ir::affine::Guard> RuleSelection::join(const Finding* earlier
   next_ = stage_of(members, members.size() - 1);
   needed_.clear();
   others_.clear();
-  dependence_.clear();
+  dependence_.reset();
   refusals_ = {};
   premise_.clear();
   failures_.clear();
@@ -170,7 +170,7 @@ Finding RuleSelection::decide() {
   // is a dependence at all comes last, since it is slow and specialises what it reads.
   const auto may_follow = [&] { return !needed_.empty() && may_share_ && !is_read_as_constant(); };
   for (const Rigour rigour : {Rigour::kViews, Rigour::kQuickTests, Rigour::kExact}) {
-    if (needed_.size() == 1 && refusals_[kPlacementRow].names_dependence) break;
+    if (needed_.size() == 1 && refusals_[kPlacementRow].conflict) break;
     const bool is_new = rigour == Rigour::kViews || drop_independent_clusters(rigour);
     if (needed_.empty())
       return stand_apart() ? joined() : Finding{{}, Rule::kHorizontal, std::move(last_.reason)};
@@ -188,24 +188,23 @@ Finding RuleSelection::decide() {
     }
   }
   if (!may_share_) return {{}, Rule::kEpilogue, ""};
-  if (!may_follow())
-    return {{}, Rule::kThread, dependence_ + ", and one of them takes it for constant memory"};
-  return refusal();
+  return refusal(may_follow() ? refusals_[kPlacementRow].reason
+                              : "one of them takes it for constant memory");
 }
 
 // The dependence comes first, with what the thread rule made of it.
-Finding RuleSelection::refusal() const {
+Finding RuleSelection::refusal(const std::string& obstacle) const {
   const Joint& placement = refusals_[kPlacementRow];
-  std::string reason =
-      placement.names_dependence
-          ? placement.reason
-          : absl::StrCat(dependence_, placement.reason.empty() ? "" : ", but ", placement.reason);
+  const Conflict conflict = placement.conflict.value_or(dependence_.value_or(Conflict{}));
+  const std::string but = placement.conflict || obstacle.empty() ? "" : ", but " + obstacle;
+  std::string detail = conflict.detail + but;
   for (size_t rule = 0; rule < kRules.size(); ++rule) {
     const std::string& own = refusals_[rule].reason;
     if (!own.empty() && own != placement.reason)
-      absl::StrAppend(&reason, kRules[rule].preface, own);
+      absl::StrAppend(&detail, kRules[rule].preface, own);
   }
-  return {{}, Rule::kThread, std::move(reason)};
+  return {{}, Rule::kThread,     conflict.summary + but, conflict.earlier,
+          {}, std::move(detail), conflict.places};
 }
 
 bool RuleSelection::follow_as_epilogue() { return follow(join_as_epilogue); }
@@ -247,9 +246,9 @@ bool RuleSelection::drop_independent_clusters(Rigour rigour) {
       if (!may_conflict(*members_[member], *members_.back())) return false;
       if (rigour == Rigour::kQuickTests)
         return may_depend(proof, stage_of(members_, member), next_);
-      const std::optional<std::string> found =
+      const std::optional<Conflict> found =
           find_dependence(proof, stage_of(members_, member), next_);
-      if (found) dependence_ = *found;
+      if (found) dependence_ = found;
       return found.has_value();
     });
     append(depends ? failures_ : premise_, proof.guard());

@@ -12,8 +12,12 @@ struct Finding {
   std::vector<StagePtr> clusters;
   Rule rule;
   std::string reason;  // Empty if it is the policy's.
+  // The earlier member's parameter that joins them, or that keeps them apart.
   std::optional<Argument> link = std::nullopt;
   EqualArguments equal_arguments = {};
+  // Of a refusal: what each rule made of it, and the lines of the two accesses.
+  std::string detail = {};
+  std::array<std::string, 2> places = {};
 };
 
 const char* name_of(Rule rule);
@@ -66,7 +70,7 @@ class RuleSelection {
   bool follow_in_last_group();
   Joint merge_needed(ProofContext& proof) const;
   std::string repeat_in_clusters(std::vector<StagePtr>& clusters);
-  Finding refusal() const;
+  Finding refusal(const std::string& obstacle) const;
   StagePtr flattened(ProofContext& proof, const StagePtr& stage) const;
   bool is_read_as_constant() const;
 
@@ -86,7 +90,7 @@ class RuleSelection {
   StagePtr repeated_;
   std::vector<StagePtr> earlier_;
   // The parts of a refusal.
-  std::string dependence_;
+  std::optional<Conflict> dependence_;
   std::array<Joint, kRowCount> refusals_;  // By row.
   Joint last_;                             // Of the last attempt.
   ir::affine::Guard premise_;              // Under which `others_` are independent of it.

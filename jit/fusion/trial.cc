@@ -3,9 +3,29 @@
 #include <algorithm>
 #include <bit>
 
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "jit/cache/entry_format.h"
 
 namespace sarek::jit {
+
+auto members_of(Trial::Result& result, EntryFormat /*tag*/) {
+  return std::tie(result.state, result.fused_nanoseconds, result.unfused_nanoseconds);
+}
+
+Trial::Result Trial::result() {
+  const MutexLock lock(mutex_);
+  const auto whole = [](double seconds) {
+    return static_cast<uint64_t>(std::min(1e9 * seconds, 1e18));
+  };
+  return {state_, whole(best_fused_), whole(best_unfused_)};
+}
+
+std::string Trial::describe_loss() {
+  const MutexLock lock(mutex_);
+  return absl::StrFormat("they were timed, and are slower together: %.1f us against %.1f us",
+                         1e6 * best_fused_, 1e6 * best_unfused_);
+}
 
 Trial::Round Trial::next(ir::Wide thread_count) {
   if (state_ != State::kOpen) return {state_ == State::kWon, false};
@@ -59,17 +79,18 @@ std::shared_ptr<Trial> Trials::of(std::span<const VerdictPtr> chain, Members mem
   const std::optional<std::string> outcome = engine_.recall(disk_key);
   const MutexLock lock(mutex_);
   std::shared_ptr<Trial>& trial = trials_[key];
-  if (!trial)
-    trial = std::make_shared<Trial>(std::move(disk_key), !outcome            ? Trial::State::kOpen
-                                                         : outcome == "lost" ? Trial::State::kLost
-                                                                             : Trial::State::kWon);
+  if (Trial::Result known; !trial) {
+    trial = outcome && read_entry(*outcome, known) && known.state != Trial::State::kOpen
+                ? std::make_shared<Trial>(std::move(disk_key), known)
+                : std::make_shared<Trial>(std::move(disk_key));
+  }
   return trial;
 }
 
 void Trials::record(Trial& trial, bool is_fused, double seconds) {
   if (!trial.record(is_fused, seconds)) return;
   ++decided_;
-  engine_.keep(trial.key, trial.state() == Trial::State::kLost ? "lost" : "won");
+  engine_.keep(trial.key, write_entry(trial.result()));
 }
 
 size_t Trials::members_to_fuse(std::span<const VerdictPtr> chain, Members members) {

@@ -27,8 +27,19 @@ class Trial {
   static constexpr double kResolution = 100e-9;  // In seconds.
   static constexpr int kMaxRounds = 128;
 
-  explicit Trial(std::string disk_key = "", State known = State::kOpen)
-      : key(std::move(disk_key)), state_(known) {}
+  // What the disk cache keeps.
+  struct Result {
+    State state = State::kOpen;
+    uint64_t fused_nanoseconds = 0;
+    uint64_t unfused_nanoseconds = 0;
+  };
+
+  explicit Trial(std::string disk_key = "") : key(std::move(disk_key)) {}
+  Trial(std::string disk_key, const Result& known)
+      : key(std::move(disk_key)),
+        state_(known.state),
+        best_fused_(1e-9 * static_cast<double>(known.fused_nanoseconds)),
+        best_unfused_(1e-9 * static_cast<double>(known.unfused_nanoseconds)) {}
 
   State state() const { return state_; }
 
@@ -41,10 +52,14 @@ class Trial {
   }
   bool record(bool is_fused, double seconds);
 
+  // Both are for a trial that timing has decided.
+  Result result();
+  std::string describe_loss();
+
   const std::string key;
 
  private:
-  std::atomic<State> state_;
+  std::atomic<State> state_ = State::kOpen;
   Mutex mutex_;
   int rounds_ ABSL_GUARDED_BY(mutex_) = 0;
   ir::Wide thread_count_ ABSL_GUARDED_BY(mutex_) = 0;

@@ -10,7 +10,8 @@
 namespace sarek::jit {
 
 auto members_of(Verdict& verdict, EntryFormat /*tag*/) {
-  return std::tie(verdict.guard, verdict.joins, verdict.rule, verdict.reason, verdict.link);
+  return std::tie(verdict.guard, verdict.joins, verdict.rule, verdict.reason, verdict.link,
+                  verdict.detail, verdict.places);
 }
 
 namespace {
@@ -127,10 +128,17 @@ VerdictPtr finish_verdict(Verdict verdict, CacheKey shape) {
   return std::make_shared<const Verdict>(std::move(verdict));
 }
 
-VerdictPtr make_refusal(Rule rule, std::string reason, CacheKey shape, Guard guard) {
+// For other values than those of `last`. `why` says why those get no proof of their own.
+VerdictPtr make_refusal(const Verdict& last, const std::string& why, CacheKey shape, Guard guard) {
   Verdict verdict{};
-  verdict.rule = rule;
-  verdict.reason = std::move(reason);
+  verdict.rule = last.rule;
+  verdict.reason = why;
+  if (!last.joins) {
+    static_cast<Finding&>(verdict) = last;
+    if (!why.empty())
+      verdict.detail =
+          absl::StrCat(why, "; for the last, ", last.detail.empty() ? last.reason : last.detail);
+  }
   verdict.guard = std::move(guard);
   return finish_verdict(std::move(verdict), std::move(shape));
 }
@@ -258,12 +266,12 @@ VerdictPtr VerdictCache::remember(const CacheKey& key, Members members, Verdict 
     counters_.insert(kernel_ids(members), shape.fallback);
   } else if (const auto* known = verdict->joins ? nullptr : counters_.find(kernel_ids(members));
              known != nullptr && ir::affine::check((*known)->guard, InputsOf{members})) {
-    shape.fallback = make_refusal((*known)->rule, (*known)->reason, key, (*known)->guard);
+    shape.fallback = make_refusal(**known, "", key, (*known)->guard);
   }
   shape.refusals_in_a_row = verdict->joins ? 0 : shape.refusals_in_a_row + 1;
   if (shape.refusals_in_a_row >= kMaxRefusalsInARow) {
-    const std::string reason = "new values keep coming, and keep being refused; for the last, ";
-    shape.fallback = make_refusal(verdict->rule, reason + verdict->reason, key, {});
+    shape.fallback =
+        make_refusal(*verdict, "new values keep coming, and keep being refused", key, {});
   }
   return verdict;
 }
@@ -294,10 +302,9 @@ bool VerdictCache::watch_for_counters(Shape& shape, const Verdict& verdict, Memb
         [&](Input input) { may_grow |= input.kind == Input::Kind::kGroups; });
     if (trend.step == 0 && !may_grow) guard.push_back({trend.formula, {trend.last, trend.last}});
   }
-  std::string reason = absl::StrCat("each value of ", name_of(counter->formula, members),
-                                    " needs a proof of its own, and it keeps counting",
-                                    verdict.joins ? "" : "; for the last, " + verdict.reason);
-  shape.fallback = make_refusal(verdict.rule, std::move(reason), verdict.shape, std::move(guard));
+  const std::string why = absl::StrCat("each value of ", name_of(counter->formula, members),
+                                       " needs a proof of its own, and it keeps counting");
+  shape.fallback = make_refusal(verdict, why, verdict.shape, std::move(guard));
   return true;
 }
 

@@ -77,7 +77,7 @@ DeviceState::DeviceState(std::string name, std::shared_ptr<jit::Engine> started,
             {engine->info().backend, engine->may_contract(),
              engine->defects().contracts && !engine->may_contract()},
             compilation),
-      explainer(policy.environment().explains()),
+      explainer(policy.environment().explains(), policy.environment().explains_detail()),
       transcriber(Transcriber::from_environment()),
       verify(policy.environment().verifies() ? &verify_fusion : nullptr) {}
 

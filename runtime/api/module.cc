@@ -70,6 +70,11 @@ Module make_module(const std::shared_ptr<detail::DeviceState>& device, std::stri
   if (is_too_long(text) || std::ranges::any_of(options.linked, is_too_long, &LinkedSource::text))
     fail(ErrorCode::kUnsupported, origin, ": a source may have at most 64 MiB");
   const backends::DefaultFloatMode mode;  // For folding constants.
+  std::shared_ptr<detail::SourceLines::Files> quotable;
+  if (!policy::profile_file().empty()) {
+    quotable = std::make_shared<detail::SourceLines::Files>(options.headers);
+    if (language != Language::kIr) quotable->emplace(origin, text);
+  }
   absl::StatusOr<ir::Translation> translation;
   if (language == Language::kIr) {
     translation = read_ir(text, origin);
@@ -79,8 +84,11 @@ Module make_module(const std::shared_ptr<detail::DeviceState>& device, std::stri
   }
   if (absl::IsInvalidArgument(translation.status()))
     fail(ErrorCode::kCompile, translation.status().message());
+  if (quotable && translation.ok())
+    quotable->insert(translation->snapshot.headers.begin(), translation->snapshot.headers.end());
   Module result = Access::make<Module>(std::make_shared<detail::ModuleState>(
-      device, origin, detail::value_or_throw(std::move(translation)), language == Language::kCuda));
+      device, origin, detail::value_or_throw(std::move(translation)), language == Language::kCuda,
+      std::move(quotable)));
   const std::vector<std::string> names = result.kernel_names();
   for (const std::string& name : options.pass_through) {
     if (name != "*" && std::ranges::count(names, name) == 0) result[name];  // Throws.

@@ -63,13 +63,15 @@ kernel "relocate" {
 }  // namespace
 
 ModuleState::ModuleState(std::shared_ptr<DeviceState> device, std::string source_name,
-                         ir::Translation translation, bool can_instantiate)
+                         ir::Translation translation, bool can_instantiate,
+                         std::shared_ptr<const SourceLines::Files> quotable)
     : origin(std::move(source_name)),
       problems{std::move(translation.errors), std::move(translation.missing_definitions)},
       headers(translation.snapshot.headers),
       device_(std::move(device)),
       source_(can_instantiate ? std::optional(std::move(translation.snapshot)) : std::nullopt),
-      native_variables_(std::move(translation.native_variables)) {
+      native_variables_(std::move(translation.native_variables)),
+      quotable_(std::move(quotable)) {
   for (const ir::ModuleVariable& variable : translation.variables)
     variables_.try_emplace(variable.name, Variable{variable});
   std::shared_ptr<const jit::Kernel> first_native;
@@ -103,6 +105,7 @@ ModuleState::KernelRecord& ModuleState::add(ir::TranslatedKernel translated,
     const auto loaded = std::make_shared<jit::Kernel>(
         device_->engine, *std::move(translated.kernel), is_native ? first_native : nullptr);
     if (is_native && !first_native && loaded->admission.ok()) first_native = loaded;
+    if (quotable_) device_->sources.add(*loaded, quotable_);
     entry.kernel = std::make_unique<KernelState>(loaded, device_->policy);
   }
   return entries_.emplace_back(std::move(entry));

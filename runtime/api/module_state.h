@@ -29,8 +29,10 @@ class ModuleState {
   };
 
   // `can_instantiate` says that the translation is of a source, and has its snapshot.
+  // `quotable` is for a profile, and may be null.
   ModuleState(std::shared_ptr<DeviceState> device, std::string source_name,
-              ir::Translation translation, bool can_instantiate);
+              ir::Translation translation, bool can_instantiate,
+              std::shared_ptr<const SourceLines::Files> quotable);
 
   // These four throw. An entry stays where it is.
   const KernelRecord& find(std::string_view name);
@@ -71,6 +73,7 @@ class ModuleState {
   const std::shared_ptr<DeviceState> device_;
   const std::optional<ir::Source> source_;
   const std::vector<std::string> native_variables_;
+  const std::shared_ptr<const SourceLines::Files> quotable_;
   // It is held while a variable gets its first contents, so that nobody sees it without them.
   Mutex mutex_;
   std::deque<KernelRecord> entries_ ABSL_GUARDED_BY(mutex_);

@@ -13,6 +13,7 @@
 #include "runtime/cli/failure.h"
 #include "runtime/cli/graph.h"
 #include "runtime/cli/npy.h"
+#include "runtime/cli/profile.h"
 #include "runtime/cli/program_run.h"
 #include "runtime/cli/progress.h"
 #include "runtime/tooling.h"
@@ -87,7 +88,7 @@ struct FirstPass {
               {"compilations", device.statistics().compilations},
               {"cache_hits", device.statistics().cache_hits},
               {"translations", device.statistics().translations}};
-    if (options.explain) explain(*decisions, options.json);
+    if (options.explain) explain(*decisions, options);
     if (!options.emit.empty()) show_fused(*fused, options);
   }
 
@@ -102,18 +103,23 @@ struct FirstPass {
     }
   }
 
-  void explain(const std::vector<Decision>& decisions, bool as_json) {
+  void explain(const std::vector<Decision>& decisions, const Options& options) {
     Report& list = report["decisions"] = Report::array();
     for (const Decision& made : decisions) {
       list.push_back({{"kernels", made.kernels},
                       {"fused", made.fused},
                       {"rule", made.rule},
-                      {"reason", made.reason}});
-      if (as_json) continue;
+                      {"reason", made.reason},
+                      {"remedy", made.remedy},
+                      {"detail", made.detail}});
+      if (options.json) continue;
       std::cout << absl::StrFormat("%-9s  %s (%s)\n%11s%s\n", made.fused ? "fused" : "not fused",
                                    absl::StrJoin(made.kernels, " + "), made.rule, "", made.reason);
+      for (const std::string& more : {made.remedy, options.explains_detail ? made.detail : ""}) {
+        if (!more.empty()) std::cout << absl::StrFormat("%11s%s\n", "", more);
+      }
     }
-    if (!as_json)
+    if (!options.json)
       std::cout << (decisions.empty() ? "No two launches waited in the window together.\n\n"
                                       : "\n");
   }
@@ -254,7 +260,27 @@ void run(const Options& options) {
                                in_units(pass.temporary_bytes));
 }
 
-void bench(const Options& options) {
+namespace {
+
+// On a device of its own, so that being timed launch by launch has no part in the comparison.
+void profile_passes(Options options) {
+  constexpr int kUsualPasses = 20;
+  const ProfileSession session(options.profile);
+  options.explain = false;
+  {
+    FirstPass first(options);
+    Progress progress("Profiling");
+    const int passes = options.passes != 0 ? options.passes : kUsualPasses;
+    for (int pass = 1; pass < passes; ++pass) {
+      progress.set("Profiling: pass", pass, passes);
+      first.program.pass(first.queue);
+    }
+  }
+  std::ostream& table = options.json ? std::cerr : std::cout;
+  session.finish(options.file.string(), table << '\n');
+}
+
+void compare_passes(const Options& options) {
   // For the proofs, the compilations and the timed trials of a program's groups.
   constexpr int kWarmUpPasses = 40;
   FirstPass fused(
@@ -325,6 +351,13 @@ void bench(const Options& options) {
                     ? "All " + in_units(compared) + " of results are equal, byte for byte.\n"
                     : "The results DIFFER.\n");
   fail_if_results_differ();
+}
+
+}  // namespace
+
+void bench(const Options& options) {
+  compare_passes(options);
+  if (!options.profile.empty()) profile_passes(options);
 }
 
 }  // namespace sarek::cli

@@ -16,6 +16,7 @@ struct Options {
   ModuleOptions module_options;
   std::filesystem::path inputs;
   std::filesystem::path outputs;
+  std::filesystem::path profile;
   uint64_t seed = 1;
   int passes = 0;    // 0 lets bench choose.
   std::string emit;  // A format, or empty.
@@ -24,6 +25,7 @@ struct Options {
   bool replays = false;
   bool with_original = false;
   bool explain = false;
+  bool explains_detail = false;
   bool draws = false;
   bool json = false;
 };

@@ -1,14 +1,19 @@
 #include "runtime/cli/exec.h"
 
 #include <dlfcn.h>
+#include <spawn.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <iostream>
 
+#include "absl/strings/str_join.h"
 #include "runtime/cli/failure.h"
+#include "runtime/cli/profile.h"
 #include "sarek/device.h"
 
 namespace sarek::cli {
@@ -42,6 +47,39 @@ void offer_only_own_platform() {
   setenv("OCL_ICD_FILENAMES", driver.c_str(), 1);
 }
 
+int cannot_run(const char* program, int error) {
+  std::cerr << "sarek: error: cannot run '" << program << "': " << std::strerror(error) << '\n';
+  return error == ENOENT ? 127 : 126;
+}
+
+volatile std::sig_atomic_t profiled_child = 0;
+
+// A program that is interrupted still gets its profile. The terminal signals it by itself.
+int await_child(pid_t child) {
+  profiled_child = child;
+  std::signal(SIGINT, SIG_IGN);
+  std::signal(SIGQUIT, SIG_IGN);
+  for (const int signal : {SIGTERM, SIGHUP})
+    std::signal(signal, [](int own) { kill(profiled_child, own); });
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+  for (const int signal : {SIGINT, SIGQUIT, SIGTERM, SIGHUP}) std::signal(signal, SIG_DFL);
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+// By default it shows the program as it runs once everything has been compiled.
+int run_profiled(const ExecOptions& options, char* const* argv) {
+  const ProfileSession session(options.profile);
+  setenv("SAREK_COMPILE", "synchronous", 0);
+  pid_t child = 0;
+  if (const int error = posix_spawnp(&child, argv[0], nullptr, nullptr, argv, environ); error != 0)
+    return cannot_run(argv[0], error);
+  const int status = await_child(child);
+  std::cerr << '\n';
+  session.finish(absl::StrJoin(options.command, " "), std::cerr);
+  return status;
+}
+
 }  // namespace
 
 int exec(ExecOptions options) {
@@ -50,6 +88,7 @@ int exec(ExecOptions options) {
     setenv("SAREK_DEVICE", options.device.c_str(), 1);
   }
   if (options.explains) setenv("SAREK_EXPLAIN", "1", 1);
+  if (options.explains_detail) setenv("SAREK_EXPLAIN", "detail", 1);
   if (options.has_lazy_waits) setenv("SAREK_LAZY_WAITS", "1", 1);
   if (!options.report.empty()) {
     if (!(std::ofstream(options.report) << R"({"submitted":0,"issued":0})"
@@ -63,10 +102,9 @@ int exec(ExecOptions options) {
   argv.reserve(options.command.size() + 1);
   for (std::string& word : options.command) argv.push_back(word.data());
   argv.push_back(nullptr);
+  if (!options.profile.empty()) return run_profiled(options, argv.data());
   execvp(argv[0], argv.data());
-  const int error = errno;
-  std::cerr << "sarek: error: cannot run '" << argv[0] << "': " << std::strerror(error) << '\n';
-  return error == ENOENT ? 127 : 126;
+  return cannot_run(argv[0], errno);
 }
 
 }  // namespace sarek::cli

@@ -15,7 +15,8 @@ constexpr int kBadUsage = 2;
 
 constexpr const char* kFooter = R"(Environment:
   SAREK_DEVICE       The device to use when none is named.
-  SAREK_EXPLAIN=1    Print each fusion decision once, on standard error.
+  SAREK_EXPLAIN=1    Print each fusion decision once, on standard error. With =detail,
+                     also what each rule made of a refused pair.
   SAREK_OPT_DISABLE  Optimisations to switch off, such as window, epilogue or temporaries.
   SAREK_CPU_THREADS  How many threads run kernels on the processor.
   SAREK_TRACE=FILE   Write a timeline that Perfetto opens.
@@ -79,6 +80,16 @@ CLI::Option* add_path(CLI::App& command, const char* name, std::filesystem::path
 
 void add_json_flag(CLI::App& command, Options& options) {
   command.add_flag("--json", options.json, "Print one JSON object");
+}
+
+void add_profile_option(CLI::App& command, std::filesystem::path& page) {
+  add_path(command, "--profile", page, "Write where the time goes as a web page, and print a table")
+      ->type_name("FILE.html");
+}
+
+void add_detail_flag(CLI::App& command, bool& is_set) {
+  command.add_flag("--explain-detail", is_set,
+                   "Explain, with what each rule made of a refused pair");
 }
 
 void add_emit_options(CLI::App& command, Options& options, const char* help) {
@@ -145,12 +156,18 @@ int dispatch(int argc, char** argv) {
                   "Timed passes of each (default: about a second's worth)")
       ->check(CLI::Range(1, 1'000'000).description(""));
   benches.add_flag("--explain", options.explain, "Also show each fusion decision");
+  add_detail_flag(benches, options.explains_detail);
+  add_profile_option(benches, options.profile);
   benches.add_flag("--original", options.with_original,
                    "Also time the sources as they are, passed through to the driver");
-  benches.callback([&] { bench(options); });
+  benches.callback([&] {
+    options.explain |= options.explains_detail;
+    bench(options);
+  });
 
   CLI::App& explains = add_program_command(
       app, "explain", "Run a program once, and say what fused and why", options);
+  add_detail_flag(explains, options.explains_detail);
   add_emit_options(explains, options, "Also show each fused kernel");
   explains
       .add_flag("--dot", options.draws,
@@ -185,6 +202,8 @@ int dispatch(int argc, char** argv) {
   add_path(execs, "--report", execution.report, "Write the launch counts as one JSON object")
       ->type_name("FILE");
   execs.add_flag("--explain", execution.explains, "Print each fusion decision and each error");
+  add_detail_flag(execs, execution.explains_detail);
+  add_profile_option(execs, execution.profile);
   execs.add_flag("--lazy-waits", execution.has_lazy_waits,
                  "Let fusion cross a wait that only a clock could observe");
   execs.footer("The program and its arguments follow, after --.");

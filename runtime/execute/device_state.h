@@ -15,6 +15,7 @@
 #include "runtime/execute/epoch_stream.h"
 #include "runtime/launch/message_channel.h"
 #include "runtime/memory/address_map.h"
+#include "runtime/profile/source_lines.h"
 #include "runtime/schedule/plan_node.h"
 #include "sarek/device.h"
 
@@ -51,6 +52,7 @@ struct DeviceState {
   policy::Explainer explainer;
   AddressMap addresses;
   PinnedRegistry pinned;
+  SourceLines sources;
   // All output has one channel, which keeps it in order. Failures need no order, and so no
   // dependence.
   const std::shared_ptr<MessageChannel> output = std::make_shared<MessageChannel>(false);

@@ -50,7 +50,7 @@ void explain(DeviceState& device, PlanNode& node, jit::Decisions& decisions) {
   } else if (node.fusion) {
     jit::explain_fusion(device.fuser, node.group, *node.fusion, decisions);
   }
-  if (node.refusal) decisions.push_back(*node.refusal);
+  if (node.refusal) decisions.push_back(node.explain_refusal(device.fuser.remedies));
 }
 
 absl::Status Executor::pack(PlanNode& node, bool runs_next, Storages folded) {
@@ -73,15 +73,28 @@ void Executor::report_refusal(const jit::Launch& launch, const absl::Status& cau
                            stream.position() + 1});
 }
 
-void Executor::run_alone(const jit::Launch& launch) {
-  if (const absl::Status status = stream.issue(launch); !status.ok())
+void Executor::run_alone(jit::Members members, size_t member) {
+  const jit::Launch& launch = *members[member];
+  // Its compilation is no part of its time.
+  if (profile && !launch.kernel->grid_form) jit::make_runnable(launch).IgnoreError();
+  absl::Status status;
+  if (!profiled(members, static_cast<int>(member),
+                [&] { return (status = stream.issue(launch)).ok(); }))
     return report_refusal(launch, status);
   ++report.counts.issued;
 }
 
+void Executor::run_timed(const std::shared_ptr<jit::Trial>& trial, bool is_fused,
+                         absl::FunctionRef<void()> work) {
+  stopwatch_.time([&] { return work(), true; },
+                  [this, trial, is_fused](double seconds) {
+                    device_.fuser.trials.record(*trial, is_fused, seconds);
+                  });
+}
+
 void Executor::run_members(const PlanNode& node, uint64_t members) {
   for (; members != 0; members &= members - 1) {
-    run_alone(*node.group.members[std::countr_zero(members)]);
+    run_alone(node.group.members, std::countr_zero(members));
     if (marks.lies_within_fusion()) marks.end_member();
   }
 }
@@ -111,7 +124,9 @@ void Executor::fall_back(PlanNode& node, size_t first_step, absl::Status cause) 
 void Executor::run_steps(const std::shared_ptr<PlanNode>& node) {
   const policy::Span span("launch", node->steps.front().kernel->ir.name);
   size_t accepted = 0;
-  absl::Status status = stream.raw().submit_all(node->dispatches, accepted);
+  absl::Status status;
+  profiled(node->group.members, Profile::Sample::kTogether,
+           [&] { return (status = stream.raw().submit_all(node->dispatches, accepted)).ok(); });
   if (!stream.is_synchronous()) {
     stream.hold(node);
     for (const PlanNode::Step& step : node->steps) stream.suspect(step.kernel->ir.name);
@@ -138,11 +153,12 @@ void Executor::run(const std::shared_ptr<PlanNode>& node) {
   if (node->fusion ? node->unfused.has_value()
                    : marks.lies_within_fusion() || runs_in_rounds(*node))
     return run_unfused();
+  if (profile && (!node->fusion || profile->wants_apart(node->group.members))) return run_unfused();
   const jit::Trial::Round round = node->is_on_trial()
                                       ? node->trial->next(jit::thread_count_of(node->group.members))
                                       : jit::Trial::Round{true, false};
   if (!round.is_fused)
-    return round.is_timed ? stopwatch_.time(node->trial, false, run_unfused) : run_unfused();
+    return round.is_timed ? run_timed(node->trial, false, run_unfused) : run_unfused();
   if (node->needs_code || node->needs_packing) {
     size_t failed = 0;
     absl::Status status = compile(*node, failed);
@@ -155,10 +171,14 @@ void Executor::run(const std::shared_ptr<PlanNode>& node) {
     }
   }
   if (!round.is_timed) return run_steps(node);
-  stopwatch_.time(node->trial, true, [&] { run_steps(node); });
+  run_timed(node->trial, true, [&] { run_steps(node); });
 }
 
-void Executor::note_issue(PlanNode& node) {
+void Executor::note_issue(const Plan& plan, PlanNode& node) {
+  if (profile && !node.group.members.empty()) {
+    profile->losses.note_node(node, plan.graph);
+    profile->losses.note_launches(node.group);
+  }
   if (device_.on_group && !node.group.members.empty())
     device_.on_group(node.group, node.fusion != nullptr);
   if (device_.explainer.has_audience()) explain(device_, node, report.decisions);
@@ -194,6 +214,7 @@ void Executor::advance() {
 void Executor::complete(Command& command) {
   Completion& completion = *command.completion;
   marks.end_fusion();
+  if (profile) profile->losses.note_transfer();
   command.is_issued = true;  // Even if the action throws.
   if (const auto action = std::exchange(completion.action, nullptr))
     completion.status = action(*this, command);
@@ -220,8 +241,10 @@ void Executor::issue_as_it_is(Command& command) {
   if (command.completion) return complete(command);
   if (command.kind == Command::Kind::kLaunch) {
     command.is_issued = true;
-    run_alone(command.launch);
-    if (device_.on_group) device_.on_group({{&command.launch}}, false);
+    const jit::Launch* const launch = &command.launch;
+    run_alone({&launch, 1}, 0);
+    if (profile) profile->losses.note_launches({{launch}});
+    if (device_.on_group) device_.on_group({{launch}}, false);
     release(command);
     stream.count_step();
   }
@@ -262,10 +285,10 @@ void Executor::issue(DependenceGraph::Commands commands, const PlanScope& scope,
           for (const uint32_t index : own->commands) commands[index]->is_issued = true;
         }
         // What it may reach through pointers is no part of a plan.
-        const jit::Launch& head = commands[node->commands.front()]->launch;
-        if (in_band == 0) head.reached ? run_alone(head) : run(node);
+        const jit::Launch* const head = &commands[node->commands.front()]->launch;
+        if (in_band == 0) head->reached ? run_alone({&head, 1}, 0) : run(node);
       }
-      note_issue(*node);
+      note_issue(*plan, *node);
       for (const uint32_t index : node->commands) release(*commands[index]);
       advance();
       stream.count_step();
@@ -305,7 +328,9 @@ bool Executor::gather(const Plan& plan, Nodes nodes, Replay& replay) {
     replay.recording = nullptr;
     replay.runs_until_recording = 1;  // It pays only for a plan that comes back.
   }
-  if (stream.is_synchronous() || !are_settled(nodes)) return false;
+  // A recording would hide its launches.
+  if (stream.is_synchronous() || !are_settled(nodes) || profile || policy::is_tracing())
+    return false;
   replay.dispatches.clear();
   for (const std::shared_ptr<PlanNode>& node : nodes)
     replay.dispatches.insert(replay.dispatches.end(), node->dispatches.begin(),
@@ -360,15 +385,22 @@ absl::Status Executor::submit(const Plan& plan, Nodes nodes, Replay& replay) {
       if (i >= done) done = i + run_band(plan, nodes.subspan(i));
       if (i >= done) run(nodes[i]);
       report.counts.submitted += nodes[i]->commands.size();
-      note_issue(*nodes[i]);
+      note_issue(plan, *nodes[i]);
     }
   });
   return absl::OkStatus();
 }
 
+void Executor::finish() {
+  stream.drain();
+  stopwatch_.collect();
+  if (profile) profile->write();
+}
+
 void Executor::end_turn() {
   stream.is_synchronous() ? stream.settle() : stream.flush();
   stopwatch_.collect();
+  if (profile) profile->write_if_due();
   if (!stream.has_faults()) return;
   for (EpochStream::Fault& fault : stream.take_faults()) report.errors.push_back(std::move(fault));
 }

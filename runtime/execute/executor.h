@@ -10,6 +10,7 @@
 #include "runtime/execute/device_state.h"
 #include "runtime/execute/stopwatch.h"
 #include "runtime/execute/time_marks.h"
+#include "runtime/profile/profile.h"
 #include "runtime/schedule/plan_cache.h"
 #include "sarek/queue.h"
 
@@ -60,7 +61,9 @@ class Executor {
   };
 
   Executor(DeviceState& device, std::unique_ptr<backends::Stream> made)
-      : stream(*device.engine, std::move(made)), device_(device) {}
+      : stream(*device.engine, std::move(made)),
+        profile(Profile::from_environment(device.info.name, device.fuser, device.sources)),
+        device_(device) {}
 
   // For a window. Marks the commands that it has issued, and lets go of what they hold. Of those
   // that are not given, none has a position up to `horizon`.
@@ -74,10 +77,13 @@ class Executor {
 
   // Brings the report up to date with what the stream has seen end.
   void end_turn();
+  // For the last turn: waits for everything, and writes the profile.
+  void finish();
 
   EpochStream stream;
   TimeMarks marks{stream};
   Report report;
+  const std::unique_ptr<Profile> profile;  // Usually null. Anybody may test for that.
 
  private:
   // In run_band.cc. Runs the band that `rest` begins with, if it has one that may run now, and
@@ -90,7 +96,20 @@ class Executor {
   void run(const std::shared_ptr<PlanNode>& node);
   void run_steps(const std::shared_ptr<PlanNode>& node);
   void run_members(const PlanNode& node, uint64_t members);
-  void run_alone(const jit::Launch& launch);
+  void run_alone(jit::Members members, size_t member);
+  void run_timed(const std::shared_ptr<jit::Trial>& trial, bool is_fused,
+                 absl::FunctionRef<void()> work);
+  // `work` issues that member, or all together, and returns whether it could.
+  template <typename Work>
+  bool profiled(jit::Members members, int member, const Work& work) {
+    if (!profile) return work();
+    bool has_run = false;
+    stopwatch_.time([&] { return has_run = work(); },
+                    [this, sample = profile->begin(members, member)](double seconds) {
+                      profile->end(sample, seconds);
+                    });
+    return has_run;
+  }
   void fall_back(PlanNode& node, size_t first_step, absl::Status cause);
   void record_failure(PlanNode& node, const absl::Status& cause);
   void report_refusal(const jit::Launch& launch, const absl::Status& cause);
@@ -100,7 +119,7 @@ class Executor {
   bool gather(const Plan& plan, Nodes nodes, Replay& replay);
   void record(Nodes nodes, Replay& replay);
   size_t run_recording(Nodes nodes, Replay& replay);
-  void note_issue(PlanNode& node);
+  void note_issue(const Plan& plan, PlanNode& node);
 
   void note_fusion(DependenceGraph::Commands commands, Nodes nodes);
   void issue_as_it_is(Command& command);
@@ -109,7 +128,7 @@ class Executor {
   void advance();
 
   DeviceState& device_;
-  Stopwatch stopwatch_{stream, device_.fuser.trials};
+  Stopwatch stopwatch_{stream};
   PlanCache plans_{device_.fuser, 8192};
   std::vector<backends::Dispatch> band_;  // Of the one that is about to run.
   // Of issue(): the commands from the first that is still pending.

@@ -94,7 +94,7 @@ void QueueState::finish_and_stop() {
     wake_.notify_one();
   };
   issue(lock, everything());
-  with_turn(lock, [](Executor& executor) { executor.stream.drain(); });
+  with_turn(lock, [](Executor& executor) { executor.finish(); });
   collect_errors(lock, last_position_);
   report_counts(lock);
 }

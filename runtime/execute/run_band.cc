@@ -67,7 +67,7 @@ policy::Decision explain_band(const jit::Band& band, Executor::Nodes nodes, size
                             "tiling",
                             is_tiled ? absl::StrCat("they run tile by tile, and find up to ",
                                                     band.saved_bytes, " bytes in the cache")
-                                     : "they were timed tile by tile, and are faster one by one"};
+                                     : band.trial->describe_loss()};
   if (is_tiled && folded != 0)
     absl::StrAppend(&decision.reason, "; temporaries that keep only a few rows: ", folded);
   for (const std::shared_ptr<PlanNode>& node : nodes) {
@@ -97,6 +97,13 @@ size_t Executor::run_band(const Plan& plan, Nodes rest) {
   const Nodes nodes = rest.first(band.count);
   const jit::Trial::State state = band.trial ? band.trial->state() : jit::Trial::State::kWon;
   const bool has_lost = state == jit::Trial::State::kLost;
+  std::vector<const jit::Launch*> members;
+  for (size_t i = 0; profile && i < nodes.size(); ++i)
+    members.insert(members.end(), nodes[i]->group.members.begin(), nodes[i]->group.members.end());
+  if (profile && !has_lost && profile->wants_apart(members)) {
+    for (size_t member = 0; member < members.size(); ++member) run_alone(members, member);
+    return band.count;
+  }
   const Folded folded = has_lost ? Folded{} : find_folded(*placed, nodes);
   if (!has_lost && !prepare_band(nodes, folded.storages)) return 0;
   const uint64_t audience = device_.explainer.generation() + 1;
@@ -110,14 +117,16 @@ size_t Executor::run_band(const Plan& plan, Nodes rest) {
       band.trial ? band.trial->next(threads) : jit::Trial::Round{true, false};
   const auto run_all = [&] {
     if (const policy::Span span("launch", "tiles");
-        round.is_fused && stream.raw().submit_tiles(band_, band.schedule, folded.buffers)) {
+        round.is_fused && profiled(members, Profile::Sample::kTogether, [&] {
+          return stream.raw().submit_tiles(band_, band.schedule, folded.buffers);
+        })) {
       ++report.counts.issued;
       ++report.counts.fused;
       return;
     }
     for (const std::shared_ptr<PlanNode>& node : nodes) run(node);
   };
-  round.is_timed ? stopwatch_.time(band.trial, round.is_fused, run_all) : run_all();
+  round.is_timed ? run_timed(band.trial, round.is_fused, run_all) : run_all();
   return band.count;
 }
 

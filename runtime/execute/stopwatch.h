@@ -1,13 +1,12 @@
-// Times work on a stream for the trials of fusions, without ever waiting for it.
+// Times work on a stream, for trials and profiles, without ever waiting for it.
 #pragma once
 
 #include <algorithm>
 #include <chrono>
-#include <memory>
+#include <functional>
 #include <utility>
 #include <vector>
 
-#include "jit/fusion/trial.h"
 #include "runtime/execute/epoch_stream.h"
 
 namespace sarek::detail {
@@ -15,19 +14,20 @@ namespace sarek::detail {
 // Not thread-safe.
 class Stopwatch {
  public:
-  Stopwatch(EpochStream& stream, jit::Trials& trials) : stream_(stream), trials_(trials) {}
+  explicit Stopwatch(EpochStream& stream) : stream_(stream) {}
 
-  void time(std::shared_ptr<jit::Trial> trial, bool is_fused, absl::FunctionRef<void()> work) {
+  // `report` gets the seconds, here or in a later collect(), unless `work` gives false or the
+  // device cannot tell.
+  void time(absl::FunctionRef<bool()> work, std::function<void(double)> report) {
     // Somebody may be capturing the stream.
     const bool has_fences = !stream_.is_synchronous() && stream_.raw().check_open().ok();
     EpochStream::Fence start = has_fences ? stream_.end_epoch(true) : nullptr;
     const Clock::time_point before = Clock::now();
-    work();
+    if (!work()) return;
     const double host_seconds = std::chrono::duration<double>(Clock::now() - before).count();
-    if (stream_.is_synchronous()) trials_.record(*trial, is_fused, host_seconds);
+    if (stream_.is_synchronous()) return report(host_seconds);
     if (has_fences)
-      laps_.push_back(
-          {std::move(trial), is_fused, host_seconds, std::move(start), stream_.end_epoch(true)});
+      laps_.push_back({std::move(report), host_seconds, std::move(start), stream_.end_epoch(true)});
   }
 
   // Hands in the laps that the stream has seen end.
@@ -38,7 +38,7 @@ class Stopwatch {
       if (!lap.start->wait().ok() || !lap.end->wait().ok()) return true;
       // A device that lags behind does not see what launches cost the host.
       if (const absl::StatusOr<double> seconds = lap.end->seconds_since(*lap.start); seconds.ok())
-        trials_.record(*lap.trial, lap.is_fused, std::max(*seconds, lap.host_seconds));
+        lap.report(std::max(*seconds, lap.host_seconds));
       return true;
     });
   }
@@ -47,15 +47,13 @@ class Stopwatch {
   using Clock = std::chrono::steady_clock;
 
   struct Lap {
-    std::shared_ptr<jit::Trial> trial;
-    bool is_fused;
+    std::function<void(double)> report;
     double host_seconds;
     EpochStream::Fence start;
     EpochStream::Fence end;
   };
 
   EpochStream& stream_;
-  jit::Trials& trials_;
   std::vector<Lap> laps_;
 };
 

@@ -142,6 +142,8 @@ void QueueState::await(const EventState& event) {
   ScheduleLock lock(device_->schedule_mutex);
   issue(lock, with_followers(event.goal));
   await_fence(lock, fence_of(lock, event));
+  if (executor_.profile && !event.completion)
+    with_turn(lock, [](Executor& executor) { executor.profile->losses.note_wait(); });
 }
 
 absl::Status QueueState::wait(const EventState& event, bool peeks) {
@@ -195,7 +197,7 @@ void QueueState::finish_before_exit() {
   if (is_closed_) return;
   while (!try_to_issue(lock, everything()) && is_behind_host_call())
     await_host_event(*device_, lock);
-  with_turn(lock, [](Executor& executor) { executor.stream.drain(); });
+  with_turn(lock, [](Executor& executor) { executor.finish(); });
   read_logs(lock, last_position_);
   report_counts(lock);
 }

@@ -57,6 +57,20 @@ void find_dead_stores(const DependenceGraph& graph, const PlanScope& scope,
   }
 }
 
+// The next use outside the group tells: one that only writes could have a buffer of its own.
+void find_unread_stores(const DependenceGraph& graph, std::span<const uint32_t> group,
+                        absl::FunctionRef<void(uint32_t member, ir::VarId parameter)> sink) {
+  for (uint32_t member = 0; member < group.size(); ++member) {
+    for (const GraphUse& store : graph.uses_of(group[member])) {
+      if (!store.writes || store.reads || graph.allocation_of(store).is_exported) continue;
+      const GraphUse* next = graph.use(store.next);
+      while (next != nullptr && std::ranges::binary_search(group, next->command))
+        next = graph.use(next->next);
+      if (next == nullptr || !next->reads) sink(member, store.view);
+    }
+  }
+}
+
 std::vector<BandTemporary> find_temporaries(const DependenceGraph& graph, const PlanScope& scope,
                                             std::span<const uint32_t> band) {
   struct BandUses {

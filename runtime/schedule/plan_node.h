@@ -23,6 +23,14 @@ struct PlanNode {
     bool is_worth_asking_again = false;  // With new values.
   };
 
+  // Why the group ends where it does.
+  struct Refusal {
+    policy::Decision decision;
+    // The first candidate that did not join, and the verdict on it. Either may be null.
+    const jit::Launch* launch = nullptr;
+    jit::VerdictPtr verdict = nullptr;
+  };
+
   // One launch for the device.
   struct Step {
     uint64_t members;                    // A bit for each.
@@ -51,7 +59,7 @@ struct PlanNode {
   uint64_t checked_at = 0;  // The graph's clock.
 
   // For explanations.
-  std::optional<policy::Decision> refusal;  // Of the first candidate that did not join.
+  std::optional<Refusal> refusal;
   std::optional<policy::Decision> unfused;  // Why launches that may be fused are not.
   uint64_t explained_to = 0;
 
@@ -71,6 +79,13 @@ struct PlanNode {
     };
     return commands == other.commands &&
            std::ranges::equal(candidates, other.candidates, are_alike);
+  }
+  // It has a refusal. This looks for a remedy, which may take proofs.
+  policy::Decision explain_refusal(jit::Remedies& remedies) const {
+    auto [decision, launch, verdict] = refusal.value();
+    if (verdict && decision.remedy.empty())
+      decision.remedy = remedies.find(group.members, *launch, *verdict);
+    return decision;
   }
   bool is_on_trial() const { return trial && trial->state() != jit::Trial::State::kWon; }
 };

@@ -234,19 +234,16 @@ Planner::Outcome Planner::find_missing_verdict(PlanNode& node, jit::GroupBuilder
 bool Planner::grow(PlanNode& node, jit::GroupBuilder& builder) {
   while (const std::optional<uint32_t> candidate = partitioner_.next_candidate(graph_)) {
     const jit::Launch& next = graph_.command(*candidate).launch;
-    const jit::Launch& previous = *builder.group.members.back();
     Outcome outcome = builder.look_up(next);
     const bool is_miss = outcome.is_miss();
     if (is_miss) outcome = find_missing_verdict(node, builder, *candidate, outcome);
     if (outcome.kind == OutcomeKind::kRestart) return false;
     const bool has_joined = outcome.kind == OutcomeKind::kJoined;
     const bool is_first_refusal = !has_joined && node.candidates.size() + 1 == node.commands.size();
-    if (is_first_refusal && (outcome.verdict || !outcome.reason.empty())) {
-      node.refusal = {{previous.kernel->ir.name, next.kernel->ir.name},
-                      false,
-                      name_of(outcome.verdict ? outcome.verdict->rule : jit::Rule::kEpilogue),
-                      outcome.reason.empty() ? outcome.verdict->reason : outcome.reason};
-    }
+    if (is_first_refusal && (outcome.verdict || !outcome.reason.empty()))
+      node.refusal = {
+          jit::explain_refusal(builder.group.members, next, outcome.verdict.get(), outcome.reason),
+          &next, outcome.verdict};
     const bool asks_again = is_miss && !outcome.verdict && !outcome.is_unpromising;
     node.candidates.push_back({*candidate, has_joined, std::move(outcome.verdict), asks_again});
     node.is_closed = outcome.kind == OutcomeKind::kClosed;
@@ -275,9 +272,13 @@ bool Planner::choose_fusion(PlanNode& node, const jit::FusionGroup& whole) {
                            : whole.members.size();
   if (count < whole.members.size()) {
     node.is_cut_short = jit::Budget::affords_search(whole.members, share_of(whole.members, 1));
-    (node.is_cut_short ? node.refusal : node.unfused) =
-        jit::explain_unfused(whole, "the fused kernel was timed, and is slower than its members");
-    if (!node.is_cut_short) return true;
+    policy::Decision lost = jit::explain_unfused(
+        whole, fuser_.trials.of(whole.verdicts, whole.members)->describe_loss());
+    if (!node.is_cut_short) {
+      node.unfused = std::move(lost);
+      return true;
+    }
+    node.refusal = {std::move(lost)};
     node.commands.resize(count);
     node.group.members.resize(count);
     node.group.verdicts.resize(count - 1);
@@ -297,7 +298,7 @@ bool Planner::choose_fusion(PlanNode& node, const jit::FusionGroup& whole) {
   if (offer.kind == Offer::Kind::kRestart) return false;
   node.is_provisional |= offer.kind == Offer::Kind::kPending;
   if (offer.kind == Offer::Kind::kRefused)
-    node.unfused = jit::explain_unfused(node.group, std::move(offer.reason));
+    node.unfused = jit::explain_unfused(node.group, std::move(offer.reason), offer.remedy);
   failures += offer.has_just_failed ? 1 : 0;
   node.fusion = std::move(offer.fusion);
   if (!node.fusion || !fuser_.is_in_background) return true;

@@ -19,6 +19,8 @@ class Workplace : public Scratch {
   Finished sarek(const std::string& arguments, const std::string& prefix = "") const;
   // The command is "$SAREK" here.
   Finished shell(const std::string& script) const;
+  // Skips the test unless the script succeeds, or fails it under SAREK_REQUIRE_ALL.
+  void need(const std::string& probe) const;
 };
 
 }  // namespace sarek::test

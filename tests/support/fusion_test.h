@@ -23,7 +23,9 @@ class Fusion : public DeviceTest {
 
   void hear_decisions_afresh() {
     decisions.clear();
-    device.on_decision([this](const Decision& made) { decisions += made.to_string() + "\n"; });
+    device.on_decision([this](const Decision& made) {
+      decisions += made.to_string() + "\n" + made.detail + "\n";
+    });
   }
 
   template <typename... Arguments>

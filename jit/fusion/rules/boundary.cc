@@ -126,7 +126,7 @@ Joint fold_boundary(ProofContext& proof, const StagePtr& producer, const StagePt
           pieces.empty() ? "" : second.describe(kernel.accesses[access]) + " lies along no edge");
     for (const StagePtr& earlier : pieces) {
       if (const auto found = find_dependence(proof, earlier, piece))
-        return refuse("its edges depend on each other: " + *found);
+        return refuse("its edges depend on each other: " + found->detail);
     }
     pieces.push_back(piece);
   }

@@ -56,8 +56,8 @@ Joint finish_in_last_group(ProofContext& proof, const StagePtr& producer, const 
 // By the quick tests alone. False is certain.
 bool may_depend(ProofContext& proof, const StagePtr& first, const StagePtr& second);
 // The first dependence between two stages. Nothing if it is proved that there is none.
-std::optional<std::string> find_dependence(ProofContext& proof, const StagePtr& first,
-                                           const StagePtr& second);
+std::optional<Conflict> find_dependence(ProofContext& proof, const StagePtr& first,
+                                        const StagePtr& second);
 // The horizontal rule, for independent stages: each takes a range of groups.
 StagePtr place_side_by_side(LazyKernels& lazy_kernels, std::span<const StagePtr> stages);
 

@@ -113,17 +113,18 @@ class CrossDependences {
     if (sharing.by_group && !may_meet(earlier, later, Scope::kBetweenGroups)) return in_group();
     has_specialised = true;
     // Threads of different groups are different threads, so this order refuses soonest.
-    const std::optional<ir::affine::Collision> collision = find_collision(
-        earlier, later, sharing.by_group ? Scope::kBetweenGroups : Scope::kBetweenThreads);
+    const Scope scope = sharing.by_group ? Scope::kBetweenGroups : Scope::kBetweenThreads;
+    const std::optional<ir::affine::Collision> collision = find_collision(earlier, later, scope);
     if (!collision) {
       const bool leaves_thread =
           sharing.by_group &&
           (!tries_thread || find_collision(earlier, later, Scope::kBetweenThreads));
       return leaves_thread ? in_group() : in_thread();
     }
-    joint = {nullptr, sharing.by_thread ? Rule::kThread : Rule::kGroup,
-             describe_collision(both_, *earlier.access, both_, *later.access, *collision)};
-    joint.names_dependence = true;
+    Conflict conflict =
+        describe_collision(both_, *earlier.access, both_, *later.access, *collision, scope);
+    joint = {nullptr, sharing.by_thread ? Rule::kThread : Rule::kGroup, conflict.detail};
+    joint.conflict = std::move(conflict);
     return false;
   }
 
@@ -209,14 +210,15 @@ bool may_depend(ProofContext& proof, const StagePtr& first, const StagePtr& seco
   });
 }
 
-std::optional<std::string> find_dependence(ProofContext& proof, const StagePtr& first,
-                                           const StagePtr& second) {
+std::optional<Conflict> find_dependence(ProofContext& proof, const StagePtr& first,
+                                        const StagePtr& second) {
   const Operand& a = proof.operand(first);
   const Operand& b = proof.operand(second);
   const Conflicts conflicts(a, b);
   for (const auto& [earlier, later] : conflicts.pairs) {
     if (const auto collision = find_collision(*earlier, *later, Scope::kAnywhere))
-      return describe_collision(a, *earlier->access, b, *later->access, *collision);
+      return describe_collision(a, *earlier->access, b, *later->access, *collision,
+                                Scope::kAnywhere);
   }
   return std::nullopt;
 }

@@ -63,9 +63,12 @@ std::string Operand::at(ir::Location location) const {
   return location.line == 0 ? "" : absl::StrCat(" (", kernel.ir.place(location), ")");
 }
 
+const std::string& Operand::owner_of(const ir::Access& access) const {
+  return proof_.members[stage->arguments[access.parameter].member]->kernel->ir.name;
+}
+
 std::string Operand::describe(const ir::Access& access) const {
-  const Launch& member = *proof_.members[stage->arguments[access.parameter].member];
-  return absl::StrCat(member.kernel->ir.name, "'s ",
+  return absl::StrCat(owner_of(access), "'s ",
                       !access.writes ? "load of"
                       : access.reads ? "atomic on"
                                      : "store to",
@@ -85,9 +88,10 @@ Number ProofContext::group_count(const GroupCounts& groups) {
   return count;
 }
 
-std::string describe_collision(const Operand& first, const ir::Access& earlier,
-                               const Operand& second, const ir::Access& later,
-                               const ir::affine::Collision& collision) {
+namespace {
+
+std::string spell_threads(const Operand& first, const ir::Access& earlier, const Operand& second,
+                          const ir::Access& later, const ir::affine::Collision& collision) {
   const auto axes = [](const Operand& operand) {
     const auto is_flat = [&](int axis) {
       return operand.stage->threads[axis] == 1 && operand.stage->groups[axis].is(1);
@@ -108,6 +112,30 @@ std::string describe_collision(const Operand& first, const ir::Access& earlier,
       threads && collision.is_uniform ? ", always at the distance " + spell(threads->distance())
                                       : "",
       collision.doubt != nullptr ? ", since " : "", absl::NullSafeStringView(collision.doubt));
+}
+
+}  // namespace
+
+Conflict describe_collision(const Operand& first, const ir::Access& earlier, const Operand& second,
+                            const ir::Access& later, const ir::affine::Collision& collision,
+                            ir::affine::Scope scope) {
+  const std::array places = {first.kernel.ir.place(earlier.stmt->location),
+                             second.kernel.ir.place(later.stmt->location)};
+  const auto brief = [](const std::string& place, const ir::Access& access) { return access.stmt->location.line == 0 ? "" : " (" + place.substr(place.rfind('/') + 1) + ")"; };
+  const auto verb = [](const ir::Access& access) {
+    return !access.writes ? "read" : access.reads ? "update" : "write";
+  };
+  const std::string& own = second.kernel.ir.variables[later.parameter].name;
+  const std::string& theirs = first.kernel.ir.variables[earlier.parameter].name;
+  const bool is_certain = collision.doubt == nullptr;
+  return {first.stage->arguments[earlier.parameter],
+          absl::StrCat(second.owner_of(later), " ", verb(later), "s '", own, "'", brief(places[1], later), ", which ",
+                       scope == ir::affine::Scope::kBetweenGroups    ? "another group of "
+                       : scope == ir::affine::Scope::kBetweenThreads ? "another thread of "
+                                                                     : "",
+                       first.owner_of(earlier), is_certain ? " " : " may ", verb(earlier),
+                       is_certain ? "s" : "", own == theirs ? "" : " as '" + theirs + "'", brief(places[0], earlier)),
+          spell_threads(first, earlier, second, later, collision), places};
 }
 
 bool threads_are_independent(const Operand& operand) {

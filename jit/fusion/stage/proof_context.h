@@ -38,6 +38,8 @@ class Operand {
 
   // " (file:line)", or nothing.
   std::string at(ir::Location location) const;
+  // The name of the member whose access it is.
+  const std::string& owner_of(const ir::Access& access) const;
   // "scale's store to 'out' (file:line)"
   std::string describe(const ir::Access& access) const;
 
@@ -79,10 +81,10 @@ class ProofContext {
   std::map<const Stage*, Operand> operands_;
 };
 
-// Says which dependence it is, between which lines, and in which two threads.
-std::string describe_collision(const Operand& first, const ir::Access& earlier,
-                               const Operand& second, const ir::Access& later,
-                               const ir::affine::Collision& collision);
+// `scope` is where the collision was looked for.
+Conflict describe_collision(const Operand& first, const ir::Access& earlier, const Operand& second,
+                            const ir::Access& later, const ir::affine::Collision& collision,
+                            ir::affine::Scope scope);
 
 // Whether it is proved that no two of its threads conflict.
 bool threads_are_independent(const Operand& operand);

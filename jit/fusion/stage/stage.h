@@ -158,6 +158,14 @@ enum class Rule : uint8_t {
   kLastGroup
 };
 
+// Two accesses, of an earlier member and of the next launch, that may touch the same bytes.
+struct Conflict {
+  Argument earlier;
+  std::string summary;                // A clause with both kernels, buffers and lines.
+  std::string detail;                 // Also the kind of dependence, and two threads that have it.
+  std::array<std::string, 2> places;  // As "file:line", the earlier first.
+};
+
 // What a rule makes of an earlier stage and the next launch.
 struct Joint {
   StagePtr stage;  // Null for a refusal.
@@ -165,7 +173,7 @@ struct Joint {
   std::string reason;
   // The earlier member's parameter through which they are linked, if they are.
   std::optional<Argument> link = std::nullopt;
-  bool names_dependence = false;  // A refusal's reason has two accesses that collide.
+  std::optional<Conflict> conflict = std::nullopt;  // That is all the reason for a refusal.
 };
 
 }  // namespace sarek::jit

@@ -14,11 +14,6 @@ using ::testing::Not;
 
 class Clients : public ::testing::Test {
  protected:
-  void need(const std::string& probe) const {
-    if (place.shell(probe).status == 0) return;
-    if (std::getenv("SAREK_REQUIRE_ALL") != nullptr) FAIL() << "this fails: " << probe;
-    GTEST_SKIP() << "this fails: " << probe;
-  }
   std::string output_of(const std::string& script) const {
     const Finished finished = place.shell(script);
     EXPECT_EQ(finished.status, 0) << script << "\n" << finished.out << finished.err;
@@ -29,7 +24,7 @@ class Clients : public ::testing::Test {
 };
 
 TEST_F(Clients, UnderExecClinfoSeesOnlySarekOnEachDevice) {
-  need("clinfo -l | grep Portable");
+  place.need("clinfo -l | grep Portable");
   if (IsSkipped() || HasFailure()) return;
   for (const std::string device : {"cpu", "opencl"}) {
     // The inner one must still know the vendors.
@@ -40,7 +35,7 @@ TEST_F(Clients, UnderExecClinfoSeesOnlySarekOnEachDevice) {
 }
 
 TEST_F(Clients, BesideOthersItComesLastAndNeverRunsOnItself) {
-  need("clinfo -l | grep Portable");
+  place.need("clinfo -l | grep Portable");
   if (IsSkipped() || HasFailure()) return;
   // Loaders go by the order of the folder where they have no other.
   for (const char* name : {"first/a.icd", "second/z.icd"}) {
@@ -54,7 +49,7 @@ TEST_F(Clients, BesideOthersItComesLastAndNeverRunsOnItself) {
 }
 
 TEST_F(Clients, PyOpenClsArraysFuseAndKeepTheirBytes) {
-  need("/usr/bin/python3 -c 'import pyopencl'");
+  place.need("/usr/bin/python3 -c 'import pyopencl'");
   if (IsSkipped() || HasFailure()) return;
   const std::string run =
       " \"$SAREK\" exec --device cpu --report r.json -- /usr/bin/python3 '" SAREK_SOURCE_DIR
@@ -69,7 +64,7 @@ TEST_F(Clients, PyOpenClsArraysFuseAndKeepTheirBytes) {
 }
 
 TEST_F(Clients, ClblastPassesItsOwnTestOfADotProduct) {
-  need("command -v clblast_test_xdot");
+  place.need("command -v clblast_test_xdot");
   if (IsSkipped() || HasFailure()) return;
   EXPECT_THAT(output_of("\"$SAREK\" exec --device cpu -- clblast_test_xdot -q"),
               AllOf(HasSubstr("36 test(s) passed"), HasSubstr("0 test(s) failed")));

@@ -1,0 +1,183 @@
+#include "jit/fusion/remedies.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "ir/fold.h"
+#include "jit/fusion/fuser.h"
+
+namespace sarek::jit {
+namespace {
+
+using ir::Geometry;
+
+// As many threads as before, or the next whole number of groups.
+Geometry regrouped(Geometry geometry, const ir::Extents& threads) {
+  for (const int axis : {0, 1, 2})
+    geometry.groups[axis] =
+        std::min<uint64_t>((geometry.global_size(axis) - 1) / threads[axis] + 1, UINT32_MAX);
+  geometry.threads = threads;
+  return geometry;
+}
+
+Geometry resized(Geometry geometry, const ir::Extents& threads) {
+  geometry.threads = threads;
+  return geometry;
+}
+
+// For `free` and `fixed`, the likeliest first. The second keeps its number of groups.
+std::vector<std::pair<Geometry, Geometry>> geometries_to_try(const Geometry& free,
+                                                             const Geometry& fixed) {
+  std::vector<std::pair<Geometry, Geometry>> pairs = {{regrouped(free, fixed.threads), fixed},
+                                                      {resized(free, fixed.threads), fixed}};
+  // A group for each row of the other's, or for each of its own.
+  for (const ir::Wide width :
+       {free.thread_count() / ir::product(fixed.groups), ir::Wide{free.global_size(0)}}) {
+    if (width == 0 || width > UINT32_MAX) continue;
+    const ir::Extents row = {static_cast<uint32_t>(width), 1, 1};
+    pairs.emplace_back(regrouped(free, row), fixed);
+    pairs.emplace_back(regrouped(free, row), resized(fixed, row));
+  }
+  return pairs;
+}
+
+// Reductions have an element for each thread or warp, and a tree needs a power of two.
+bool has_room_for(const Kernel& kernel, uint64_t threads) {
+  const bool has_tree = ir::any_of<ir::Stmt>(kernel.ir.body, [](const ir::Stmt& stmt) {
+    return stmt.is<ir::While>() && ir::contains<ir::Barrier>(stmt);
+  });
+  const uint64_t unit = kernel.features.warp ? ir::kWarpSize : 1;
+  return threads % unit == 0 && (!has_tree || std::has_single_bit(threads)) &&
+         std::ranges::all_of(kernel.ir.arrays, [&](const ir::Array& array) {
+           return array.space != ir::AddressSpace::kShared || array.count >= threads / unit;
+         });
+}
+
+// Only its author knows for certain. But it must read the size of its group, and touch the same
+// bytes.
+bool seems_to_do_the_same(const Launch& before, const Launch& after) {
+  const Geometry& was = before.geometry;
+  const Geometry& now = after.geometry;
+  if (was == now) return true;
+  const Kernel& kernel = *before.kernel;
+  const backends::Limits& limits = kernel.engine->info().limits;
+  for (const int axis : {0, 1, 2}) {
+    const auto follows_size = [&](const ir::ExprNode& node) {
+      return (node.is(ir::Position::kGroupSize) || node.is(ir::Position::kGlobalId)) &&
+             node.axis() == axis;
+    };
+    if (now.threads[axis] > limits.threads[axis] || now.groups[axis] > limits.groups[axis] ||
+        (now.threads[axis] != was.threads[axis] &&
+         !ir::any_of<ir::ExprNode>(kernel.ir.body, follows_size)))
+      return false;
+  }
+  const ir::Wide threads = ir::product(now.threads);
+  const uint32_t bound = kernel.ir.bounds.max_threads;
+  if (kernel.ir.required_threads || threads > limits.group_threads ||
+      (bound != 0 && threads > bound) ||
+      (now.groups != was.groups && (kernel.features.barrier || kernel.features.shared_memory)) ||
+      (now.groups == was.groups && now.thread_count() < was.thread_count() &&
+       !kernel.features.loop) ||
+      !has_room_for(kernel, static_cast<uint64_t>(threads)) || !kernel.bounds.check(after, 0).ok())
+    return false;
+  const auto ranges_of = [&](const Launch& launch) {
+    std::vector<ByteRange> ranges(launch.views.size());
+    kernel.ranges.find(launch, ranges);
+    return ranges;
+  };
+  return std::ranges::equal(
+      ranges_of(before), ranges_of(after), [](const ByteRange& a, const ByteRange& b) {
+        return a.touched.begin == b.touched.begin && a.touched.end == b.touched.end;
+      });
+}
+
+std::string spell_extents(const ir::Extents& extents) {
+  return absl::StrJoin(std::span(extents).first(extents[2] > 1   ? 3
+                                                : extents[1] > 1 ? 2
+                                                                 : 1),
+                       " x ");
+}
+
+std::string spell_launch(const Launch& launch) {
+  const Geometry& geometry = launch.geometry;
+  return absl::StrCat(launch.kernel->ir.name, " as ", spell_extents(geometry.groups),
+                      ir::product(geometry.groups) == 1 ? " group of " : " groups of ",
+                      spell_extents(geometry.threads), " threads");
+}
+
+}  // namespace
+
+bool Remedies::would_fuse(Members launches) const {
+  if (launches.size() > FusionGroup::kMaxMembers ||
+      std::ranges::any_of(launches, [](const Launch* one) { return stands_alone(*one->kernel); }))
+    return false;
+  LazyKernels kernels(engine_);  // What is only imagined must not crowd out what runs.
+  RuleSelection rules(kernels, environment_);
+  std::optional<Finding> last;
+  bool may_share = true;
+  for (size_t count = 2; count <= launches.size(); ++count) {
+    const policy::Permission permission =
+        fuser_.permission(*launches[count - 2]->kernel, *launches[count - 1]->kernel);
+    if (!permission.may_lie_side_by_side) return false;
+    may_share = may_share && permission.allowed;
+    last = rules.join(last ? &*last : nullptr, launches.first(count), may_share).first;
+    if (last->clusters.empty()) return false;
+  }
+  return last && std::ranges::none_of(last->clusters, &Stage::needs_dead_stores);
+}
+
+std::string Remedies::search(Members members, const Launch& next, uint32_t culprit) const {
+  const Launch& earlier = *members[culprit];
+  Launch first = earlier.unowned();
+  Launch second = next.unowned();
+  std::vector<const Launch*> changed(members.begin(), members.end());
+  changed[culprit] = &first;
+  changed.push_back(&second);
+
+  for (size_t id = 0; id < next.views.size(); ++id) {
+    const Kernel::ParameterUse& use = next.kernel->uses[id];
+    const auto is_same = [&](const View& view) { return view.overlaps(next.views[id]); };
+    if (!use.writes || use.reads || std::ranges::none_of(earlier.views, is_same)) continue;
+    second.views[id].storage = std::make_shared<Storage>();
+    if (would_fuse(changed))
+      return absl::StrCat("Give ", next.kernel->ir.name, " another buffer for '",
+                          next.kernel->ir.variables[id].name, "', and they fuse");
+    second.views[id] = next.views[id].unowned();
+  }
+
+  auto pairs = geometries_to_try(earlier.geometry, next.geometry);
+  for (const auto& [later, other] : geometries_to_try(next.geometry, earlier.geometry))
+    pairs.emplace_back(other, later);
+  // One change is less to ask for than two.
+  std::ranges::stable_partition(pairs, [&](const auto& pair) {
+    return pair.first == earlier.geometry || pair.second == next.geometry;
+  });
+  for (auto pair = pairs.begin(); pair != pairs.end(); ++pair) {
+    if (std::find(pairs.begin(), pair, *pair) != pair) continue;
+    std::tie(first.geometry, second.geometry) = *pair;
+    std::vector<std::string> changes;
+    if (first.geometry != earlier.geometry) changes.push_back(spell_launch(first));
+    if (second.geometry != next.geometry) changes.push_back(spell_launch(second));
+    if (!changes.empty() && seems_to_do_the_same(earlier, first) &&
+        seems_to_do_the_same(next, second) && would_fuse(changed))
+      return absl::StrCat("Launch ", absl::StrJoin(changes, " and "),
+                          ", if the code allows it, and they fuse");
+  }
+  return "";
+}
+
+std::string Remedies::find(Members members, const Launch& next, const Verdict& refusal) {
+  if (!refusal.link || refusal.link->member >= members.size()) return "";
+  // A verdict serves many sizes, and a remedy names one.
+  CacheKey key = {refusal.id};
+  for (const Launch* launch : {members[refusal.link->member], &next})
+    key.insert(key.end(), launch->geometry.groups.begin(), launch->geometry.groups.end());
+  if (const MutexLock lock(mutex_); const std::string* known = known_.find(key)) return *known;
+  std::string remedy = search(members, next, refusal.link->member);
+  const MutexLock lock(mutex_);
+  return known_.insert(key, std::move(remedy));
+}
+
+}  // namespace sarek::jit

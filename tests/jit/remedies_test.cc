@@ -1,0 +1,84 @@
+// A refusal names the member at fault and both lines, and its remedy works.
+#include "tests/support/device_test.h"
+
+namespace sarek::test {
+namespace {
+
+constexpr const char* kRemedyKernels = R"(#define I (blockIdx.x * blockDim.x + threadIdx.x)
+__global__ void twice(const float* x, float* out, int n) { if (I < n) out[I] = 2 * x[I]; }
+__global__ void rows(const float* x, float* sums, int width) {
+  __shared__ float kept[512];
+  for (int i = threadIdx.x; i < width; i += blockDim.x) kept[i] = x[blockIdx.x * width + i];
+  __syncthreads();
+  for (int i = threadIdx.x; i < width; i += blockDim.x) sums[blockIdx.x * width + i] = kept[width - 1 - i];
+}
+__global__ void bump(float* x, int n) { if (I < n) x[I] = x[I] * x[I] + 1; }
+__global__ void fixed(float* x) { x[blockIdx.x * 64 + threadIdx.x] += 1; }
+__global__ void mirror(const float* x, float* out, int n) { if (I < n) out[I] = x[I] + x[n - 1 - I]; })";
+
+class Remedy : public DeviceTest {
+ protected:
+  static constexpr int kCount = 1024;
+
+  // Returns the launches that it took. The bytes are those of a run without a window.
+  uint64_t launches_of(const std::function<void()>& program) {
+    std::array<std::vector<float>, 2> results;
+    for (const bool fuses : {false, true}) {
+      refusal = {};
+      device.on_decision([this](const Decision& made) { refusal = made.fused ? refusal : made; });
+      queue = Queue(device, {.window = fuses ? size_t{256} : 0});
+      for (Buffer<float>* buffer : {&x, &y, &z}) *buffer = device.upload(random_values(kCount, -1.0F, 1.0F));
+      const Batch batch = queue.batch();
+      program();
+      queue.finish();
+      for (const Buffer<float>* buffer : {&x, &y, &z})
+        std::ranges::copy(queue.read(*buffer), std::back_inserter(results[fuses]));
+    }
+    EXPECT_TRUE(same_bytes(results[0], results[1]));
+    return queue.statistics().issued;
+  }
+
+  Module module = device.load_source(kRemedyKernels, Language::kCuda);
+  Buffer<float> x, y, z;
+  Decision refusal;
+};
+
+TEST_F(Remedy, NamesTheMemberAtFaultAndAGeometryThatFuses) {
+  const auto with = [&](const Geometry& geometry) {
+    return launches_of([&] {
+      queue.launch(module["bump"], geometry, x, kCount);
+      queue.launch(module["bump"], {1, 32}, z, 32);
+      queue.launch(module["rows"], {4, 256}, x, y, 256);
+    });
+  };
+  EXPECT_EQ(with({2, 512}), 2U);
+  EXPECT_THAT(refusal.kernels, ElementsAre("bump", "rows"));
+  EXPECT_THAT(refusal.reason, ::testing::MatchesRegex("rows reads 'x' .<source>:5., which [a-z ]*bump writes .<source>:9.[a-z, ]*"));
+  EXPECT_THAT(refusal.detail, HasSubstr("flow dependence"));
+  EXPECT_EQ(refusal.remedy, "Launch bump as 4 groups of 256 threads, if the code allows it, and they fuse");
+  EXPECT_EQ(with({4, 256}), 1U);
+}
+
+TEST_F(Remedy, LeavesTheGeometryOfAKernelThatAssumesIt) {
+  EXPECT_EQ(launches_of([&] {
+    queue.launch(module["fixed"], {16, 64}, x);
+    queue.launch(module["rows"], {4, 256}, x, y, 256);
+  }), 2U);
+  EXPECT_THAT(refusal.kernels, ElementsAre("fixed", "rows"));
+  EXPECT_EQ(refusal.remedy, "");
+}
+
+TEST_F(Remedy, IsAnotherBufferWhereAStoreWouldOverwriteAnInput) {
+  const auto into = [&](const Buffer<float>& target) {
+    return launches_of([&] {
+      queue.launch(module["mirror"], {16, 64}, x, y, kCount);
+      queue.launch(module["twice"], {16, 64}, y, target, kCount);
+    });
+  };
+  EXPECT_EQ(into(x), 2U);
+  EXPECT_EQ(refusal.remedy, "Give twice another buffer for 'out', and they fuse");
+  EXPECT_EQ(into(z), 1U);
+}
+
+}  // namespace
+}  // namespace sarek::test
