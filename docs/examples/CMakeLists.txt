@@ -34,3 +34,29 @@ if(MPI_C_FOUND)
 else()
   sarek_leave_out("the MPI example" "MPI was not found")
 endif()
+
+# Each example of docs/fusion.md must become one launch, by the rule that the page names.
+if(TARGET sarek_toolkit)
+  set(source ${CMAKE_CURRENT_SOURCE_DIR}/rules.cu)
+  add_custom_command(OUTPUT rules DEPENDS ${source} sarek_nvcc
+                     COMMAND sarek_nvcc -Werror all-warnings ${source} -o rules VERBATIM)
+  add_custom_target(sarek_rules ALL DEPENDS rules)
+  add_dependencies(sarek_rules sarek_toolkit)
+
+  # sarek_rule_test(RULE assignments...). A report adds to its file, so that is removed first.
+  function(sarek_rule_test rule)
+    add_test(NAME Example.Rule.${rule} COMMAND
+      env SAREK_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache SAREK_COMPILE=synchronous SAREK_EXPLAIN=1
+          SAREK_REPORT=${rule}.json ${ARGN} sh -c "rm -f $0.json && ./rules $0 && cat $0.json" ${rule})
+    set_tests_properties(Example.Rule.${rule} PROPERTIES
+      PASS_REGULAR_EXPRESSION "sarek: fused [^(]*\\(${rule}\\).*\"submitted\":2,\"issued\":1}")
+  endfunction()
+
+  foreach(rule epilogue thread group prologue boundary horizontal)
+    sarek_rule_test(${rule} SAREK_DEVICE=cpu)
+  endforeach()
+  sarek_rule_test(tiling SAREK_DEVICE=cpu SAREK_CPU_THREADS=2 SAREK_CPU_CACHE_KIB=512)
+  if(SAREK_HAS_CUDA)
+    sarek_rule_test(last-group SAREK_DEVICE=cuda LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/doubles)
+  endif()
+endif()
