@@ -51,26 +51,30 @@ struct Element {
 
 // Where a buffer's memory lies.
 enum class Placement {
-  kDevice,
-  // It has an address from the start, by which raw arguments can name it. Stores that nobody can
-  // see are still left out. On "opencl" a kernel cannot follow that address out of memory.
+  kDevice,  // The buffer has no address that the program can use.
+  // The buffer has an address from the start, by which Raw arguments can name it. Stores that
+  // nobody can see are still removed. On "opencl" a kernel cannot follow that address out of
+  // memory.
   kFixedAddress,
-  // The host may also use it in place, whenever no command does. No store to it is left out.
+  // The host may also use the memory in place, while no command does. No store to it is removed.
   kHostVisible,
 };
 
-// A range of device memory, of any element type. Copies and views share the memory, and may be
-// used from any thread. It is released when the last of them is gone and no launch needs it.
+// A range of device memory, of any element type. Copies and views share the memory, and may be used
+// from any thread. The memory is released when the last of them is gone and no launch needs it.
 class SAREK_API AnyBuffer {
  public:
   std::size_t size_bytes() const { return size_bytes_; }
 
-  // Memory gets storage at its first real use. A temporary that fusion removes never does.
+  // Whether device memory has been set aside yet, which happens at the first real use. A temporary
+  // whose stores fusion removes never gets any.
   bool has_storage() const;
 
-  // Of its first byte, if its memory has a fixed address or was adopted by one. Otherwise 0.
+  // The device address of the first byte, if the buffer was allocated with a Placement other than
+  // kDevice or was adopted from a pointer. Otherwise 0.
   std::uint64_t address() const;
-  // The same for the host. Null unless its memory is host-visible.
+  // The host's pointer to the first byte, or null unless the memory is host-visible. The host may
+  // use it while the buffer lives and no pending command uses the memory.
   void* host_pointer() const;
 
  protected:
@@ -89,23 +93,26 @@ class SAREK_API AnyBuffer {
   detail::Element element_;
 };
 
+// A range of device memory with elements of type T, from Device::alloc(), upload() or adopt().
 template <typename T>
 class Buffer : public AnyBuffer {
   static_assert(std::is_trivially_copyable_v<T>, "a buffer's elements are copied as bytes");
 
  public:
-  // Refers to no memory. Assigning one to a buffer releases that.
+  // Refers to no memory. Assign an empty buffer to another to let go of that one's memory.
   Buffer() = default;
 
   std::size_t size() const { return size_bytes() / sizeof(T); }
 
-  // A kernel that is given a view must stay within it.
+  // `count` elements from `offset`, or all that follow `offset`, in the same memory. A kernel that
+  // is given a view must stay within it. Throws kInvalidArgument if the range does not fit.
   Buffer view(std::size_t offset, std::size_t count) const { return Buffer(slice(offset, count)); }
   Buffer view(std::size_t offset) const {
     return view(offset, offset < size() ? size() - offset : 0);
   }
 
-  // The same bytes as other elements. A Buffer<std::byte> binds to a pointer of any type.
+  // The same bytes as elements of type U. A Buffer<std::byte> binds to a pointer of any type.
+  // Throws kInvalidArgument unless the bytes are a whole number of aligned elements.
   template <typename U>
   Buffer<U> as() const {
     return Buffer<U>(retyped(detail::Element::of<U>(), alignof(U)));
@@ -120,8 +127,9 @@ class Buffer : public AnyBuffer {
   explicit Buffer(AnyBuffer any) : AnyBuffer(std::move(any)) {}
 };
 
-// Host memory that its device can copy to and from while the host goes on. Copies share it, and a
-// transfer keeps it alive. It converts to a std::span.
+// Page-locked host memory, from Device::alloc_pinned(), which that device can copy to and from
+// while the host goes on. Copies share the memory, and a transfer keeps it alive. It converts to a
+// std::span. Indices are not checked.
 template <typename T>
 class PinnedBuffer {
   static_assert(std::is_trivially_copyable_v<T>, "a buffer's elements are copied as bytes");

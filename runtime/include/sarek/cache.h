@@ -15,9 +15,11 @@ struct CacheInfo {
   std::uint64_t max_bytes = 0;
 };
 
+// Describes the folder that the environment names now. Thread-safe.
 SAREK_API CacheInfo cache_info();
 
-// Returns what was removed. Other processes may use the cache meanwhile.
+// Removes the entries and no other file, and returns what was removed. Other threads and processes
+// may use the cache meanwhile.
 SAREK_API CacheInfo clear_cache();
 
 }  // namespace sarek

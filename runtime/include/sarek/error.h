@@ -12,12 +12,15 @@ enum class ErrorCode {
   kNotFound,         // No such device, file or kernel.
   kCompile,          // A source or IR text is malformed.
   kUnsupported,      // Valid, but beyond Sarek or the device.
-  kOutOfMemory,
-  kFault,  // A kernel went wrong while it ran.
-  kInternal,
+  kOutOfMemory,      // An allocation failed.
+  kFault,            // A kernel went wrong while it ran, or a host event failed.
+  kInternal,  // A bug in Sarek, another error from a driver, or an exception from a callback.
 };
 
-// Every failure is reported as one of these, and leaves all objects usable.
+// Every failure is thrown as an Error, and leaves all objects usable. Only the host's own heap may
+// throw std::bad_alloc instead. Besides the codes that its comment names, a call throws
+// kInvalidArgument for a handle that was moved from or that belongs to another device, and may
+// throw kOutOfMemory or kInternal.
 class SAREK_API Error : public std::runtime_error {
  public:
   Error(ErrorCode code, const std::string& message) : std::runtime_error(message), code_(code) {}

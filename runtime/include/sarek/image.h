@@ -58,8 +58,8 @@ struct ImageLayout {
 enum class Addressing : std::uint8_t { kNone, kClampToEdge, kBorder, kRepeat, kMirror };
 enum class Filter : std::uint8_t { kNearest, kLinear };
 
-// The argument for a sampler_t, which goes by the first axis's addressing and has no border of its
-// own.
+// How an image is read. As the argument for OpenCL's sampler_t, only the first axis's addressing
+// counts, and `border` does not.
 struct Sampler {
   Filter filter = Filter::kNearest;
   std::array<Addressing, 3> addressing = {Addressing::kClampToEdge, Addressing::kClampToEdge,
@@ -77,15 +77,16 @@ struct Sampler {
   }
 };
 
-// A buffer's bytes with a layout, from Device::image(). It keeps the buffer alive, and transfers go
-// to and from that. Copies share it, and may be used from any thread.
+// A buffer's bytes with a layout, from Device::image(). An image keeps its buffer alive; upload to
+// and read from that buffer. Copies share the image, and may be used from any thread.
 class SAREK_API Image {
  public:
+  // The bytes from the first texel to the last. Both references last as long as the image.
   const Buffer<std::byte>& texels() const;
   const ImageLayout& layout() const;  // With its pitches filled in.
 
-  // The cudaTextureObject_t or cudaSurfaceObject_t that stands for it in raw arguments and in
-  // memory, while it lives. Throws unless its buffer has an address.
+  // The cudaTextureObject_t or cudaSurfaceObject_t that stands for the image in Raw arguments and
+  // in memory, while the image lives. Throws kInvalidArgument unless its buffer has an address.
   std::uint64_t handle() const;
 
  private:

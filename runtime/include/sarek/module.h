@@ -44,7 +44,7 @@ struct ModuleOptions {
   std::vector<std::filesystem::path> include_directories = {};
   // Kernels that the device's own compiler gets untouched, and that never fuse. "*" stands for all.
   std::vector<std::string> pass_through = {};
-  // Their texts, by the name that an include gives.
+  // The texts of headers, by the name that an include gives.
   std::map<std::string, std::string> headers = {};
   // As clBuildProgram or nvcc takes them.
   std::string build_options = {};
@@ -104,27 +104,35 @@ struct KernelParameter {
   std::vector<Pointer> pointers = {};  // The parameter itself, or those among its members.
 };
 
-// A kernel on one device. It may outlive its module, and be used from any thread.
+// A kernel on one device. Copies share it, may outlive the module, and may be used from any thread.
+// The references that it returns last as long as the kernel.
 class SAREK_API Kernel {
  public:
+  // As in C++, such as "space::scale<float, 4>".
   const std::string& name() const;
 
+  // In the order of the source.
   const std::vector<KernelParameter>& parameters() const;
 
-  // Its own arrays, for each group and for each thread.
+  // The size of the kernel's static shared arrays for each group, and of its private arrays for
+  // each thread.
   std::uint64_t shared_bytes() const;
   std::uint64_t private_bytes() const;
-  // The one size of group that it takes, if it has `reqd_work_group_size`.
+  // The only group size that the kernel takes, if it has `reqd_work_group_size`.
   std::optional<std::array<std::uint32_t, 3>> required_threads() const;
 
-  // From now on it fuses with nothing.
+  // From now on this kernel fuses with nothing. That cannot be undone.
   void keep_unfused() const;
 
-  // Grants a deviation to this kernel, for good. A pair holds what both of its kernels hold.
+  // Grants a deviation to this kernel, for good. Two kernels that share threads both need the
+  // grant. Throws kInvalidArgument for a blank reason.
   void grant(Deviation deviation, std::string_view reason) const;
 
-  // What an argument that names this kernel passes: its CUfunction, hipFunction_t or cl_kernel, or
-  // else a number that no other kernel in the process has. It is valid while the kernel lives.
+  // What a 64-bit parameter gets if this kernel is its argument: the CUfunction, hipFunction_t or
+  // cl_kernel, or else a number that no other kernel in the process has. It is valid while the
+  // kernel lives. Except for native code, the function is the one that `sarek compile --emit`
+  // shows, with the parameters that Sarek adds. This may compile the kernel, and throw if that
+  // fails.
   std::uint64_t entry_value() const;
 
  private:
@@ -137,40 +145,46 @@ class SAREK_API Kernel {
 // The kernels of one source. Copies share them, and may be used from any thread.
 class SAREK_API Module {
  public:
-  // Throws if there is no such kernel, or if it uses something that Sarek lacks or exceeds the
-  // device's limits. A feature that the device lacks is reported by a launch. The name may be that
-  // of a template's instance, "scale<float, 4>", or of an overload, "scale(float*, int)".
+  // Looks up a kernel, also in a namespace, a template's instance, "scale<float, 4>", or an
+  // overload, "scale(float*, int)". A new instance costs another parse. Throws kNotFound if there
+  // is no such kernel, kCompile if it has an error, and kUnsupported if it uses something that
+  // Sarek lacks or exceeds the device's limits. A feature that the device lacks is reported by a
+  // launch.
   Kernel operator[](std::string_view name) const;
 
-  // The memory of a variable outside functions, such as a __constant__ table.
+  // The memory of a __device__ or __constant__ variable. Throws kNotFound if there is none,
+  // kUnsupported if it belongs to native code, and kInvalidArgument unless it is a whole number of
+  // Ts.
   template <typename T>
   Buffer<T> variable(std::string_view name) const {
     return variable_bytes(name).as<T>();
   }
 
-  // Has a variable live in `memory`, with the contents that are there. It must not have been used,
-  // nor must a kernel that uses it have been looked up.
+  // Has a variable live in `memory`, with the contents that are there. Throws as variable() does,
+  // and kInvalidArgument if the sizes differ, or if the variable or a kernel that uses it has been
+  // looked up already.
   void bind_variable(std::string_view name, const Buffer<std::byte>& memory) const;
 
-  // What one of CUDA's texture or surface references stands for, in the launches that follow.
-  // Without an image, it is unbound.
+  // Sets the image behind one of CUDA's texture or surface references, for the launches that
+  // follow. Without an image, the reference is unbound. Throws kNotFound if no kernel uses it.
   void bind_texture(std::string_view name, const std::optional<Image>& image) const;
 
   // In source order, unsupported ones too. The instances that have been named since come last.
   std::vector<std::string> kernel_names() const;
 
-  // Of all its variables together.
+  // The size of all the module's variables together.
   std::uint64_t variables_bytes() const;
-  // Throws if there is no such kernel.
+  // Throws kNotFound if there is no such kernel.
   KernelDeclaration declaration(std::string_view name) const;
+  // The errors that loading tolerated. The reference lasts as long as the module.
   const ModuleProblems& problems() const;
   // The headers that the source has read, but not the linked ones, by absolute path. With these as
   // ModuleOptions::headers and the same working directory, it loads again whatever becomes of the
   // files.
   std::map<std::string, std::string> headers() const;
 
-  // The supported kernels as IR text, which any later release and any device can load. Those that
-  // are passed through have none.
+  // The supported kernels as IR text, which any later release and any device can load. Native code
+  // is left out.
   std::string ir_text() const;
 
  private:

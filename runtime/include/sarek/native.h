@@ -14,6 +14,7 @@ namespace detail {
 struct ExternalViews;
 }
 
+// A driver's context. Each back end uses only the fields that name its types.
 struct NativeContext {
   void* context = nullptr;  // A CUcontext or a cl_context.
   void* device = nullptr;   // A cl_device_id. When adopting, null stands for the context's first.
@@ -36,20 +37,21 @@ struct NativeMemory {
   std::size_t offset_bytes = 0;  // Sarek hands out 0 with every pointer.
 };
 
-// All the buffers that an external step touches. One that it writes, it may also read.
+// All the buffers that an external step touches. The step may also read those in `writes`.
 struct ExternalUses {
   std::vector<AnyBuffer> reads = {};
   std::vector<AnyBuffer> writes = {};
 };
 
-// What an external step's callback is given. The handles are for work on `stream()` that is queued
-// before the callback returns.
+// What an external step's callback is given. The object and its handles are valid only until the
+// callback returns, for work that the callback queues on stream().
 class SAREK_API ExternalStep {
  public:
   // A CUstream, a hipStream_t or a cl_command_queue. Null on the CPU.
   void* stream() const { return stream_; }
-  // The buffer must lie within one that was declared. In a submission, it stands for what that one
-  // is bound to.
+  // The driver's handle for `buffer`, which must lie within a declared buffer, or this throws
+  // kInvalidArgument. In a submission, pass the recorded buffer: the handle follows the run's
+  // offset and the slot's binding.
   NativeMemory memory(const AnyBuffer& buffer) const;
 
  private:

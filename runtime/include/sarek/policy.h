@@ -19,12 +19,15 @@ enum class Contraction {
 // A way in which a program can let fused results differ from unfused ones.
 enum class Deviation { kCrossKernelContraction };
 
-// Grants a deviation to every kernel of the process, for good. Explanations quote the reason.
+// Grants a deviation to every kernel of the process, for good. Decisions quote the reason; a blank
+// one throws kInvalidArgument. Thread-safe.
 SAREK_API void grant(Deviation deviation, std::string_view reason);
 
-// Switches fusion off for a back end, such as "cpu". Switching it on only undoes that.
+// Switches fusion off for all devices of a back end, such as "cpu". Switching it on only undoes
+// that. Throws kNotFound for an unknown back end. Thread-safe.
 SAREK_API void set_fusion_enabled(std::string_view backend, bool enabled);
 
+// Whether some launches were fused, by which rule, and why. The texts are for people to read.
 struct SAREK_API Decision {
   std::vector<std::string> kernels;  // In launch order.
   bool fused = false;

@@ -39,7 +39,8 @@ std::uint64_t fill_pattern(const T& value) {
 }
 }  // namespace detail
 
-// The fields are wide and signed so that a launch can refuse a bad extent instead of wrapping it.
+// The extents of a grid or a group. The fields are wide and signed so that a launch can refuse a
+// bad extent instead of wrapping it.
 struct Dim3 {
   template <std::integral X = int>
   constexpr Dim3(X along_x = 1)
@@ -78,24 +79,26 @@ struct Dim3 {
   int dimensions;
 };
 
-// An axis that is left out is 0.
+// OpenCL's global offset. An axis that is left out is 0.
 struct Offset : Dim3 {
   template <std::integral X = int, std::integral Y = int, std::integral Z = int>
   constexpr Offset(X along_x = 0, Y along_y = 0, Z along_z = 0) : Dim3(along_x, along_y, along_z) {}
 };
 
+// What CUDA writes as <<<groups, threads, shared_bytes>>>. A group is a thread block.
 struct Geometry {
   Dim3 groups;                     // CUDA's grid.
   Dim3 threads;                    // In each group: CUDA's block.
   std::size_t shared_bytes = 0;    // For extern __shared__ arrays.
   Offset offset = {};              // OpenCL's global offset.
-  bool leaves_group_size = false;  // Only each axis's product counts, and Sarek splits it.
+  bool leaves_group_size = false;  // Sarek splits groups * threads anew on each axis.
 };
 
 // Exactly so many threads, in groups of a size that Sarek chooses.
 SAREK_API Geometry range(Dim3 size, Offset offset = {});
 
-// The fewest groups of `threads` that give each of `count` elements a thread.
+// The fewest groups of `threads` that give each of `count` elements a thread. Throws
+// kInvalidArgument if `threads` is 0.
 SAREK_API Geometry cover(std::size_t count, std::size_t threads = 256);
 
 // The argument for a __local pointer.
@@ -122,9 +125,9 @@ struct Raw {
 
 struct Fields;
 
-// One argument of a launch: a buffer, nullptr, a number, a kernel, an image, a sampler, or one
-// of the four structs here. It refers to its buffer, kernel, image, fields or object, so it must
-// not outlive that.
+// One argument of a launch: a buffer, nullptr, a number, a kernel, an image, a sampler, or a Local,
+// ByValue, Raw or Fields. An Argument only refers to its buffer, kernel, image, fields or bytes,
+// and must not outlive them. docs/api.md says which parameter takes which.
 class Argument {
  public:
   Argument(const AnyBuffer& buffer) : kind_(Kind::kBuffer), buffer_(&buffer) {}
@@ -179,12 +182,13 @@ struct Fields {
 struct QueueOptions {
   // How many launches and discards may wait to be fused. With 0, each launch is issued at once.
   std::size_t window = 256;
-  // How long they may wait, outside a batch, when nothing else issues them. Unless it is raised,
-  // the background mode issues them sooner once the host is quiet and the device is idle.
+  // The flush timer: how long launches may wait when nothing else issues them. Unless this is
+  // raised, the background mode issues them sooner once the host stops launching and the device is
+  // idle.
   std::chrono::microseconds max_delay{2000};
-  // In the synchronous mode, time then issues nothing unless the host could be polling for it:
-  // memory that it sees, a host call, a kernel's messages or an observed event. So launch counts
-  // repeat.
+  // In the synchronous mode, keeps the flush timer off unless the host could be polling for the
+  // work: host-visible memory, a host call, a kernel's messages or an observed event. Launch counts
+  // are then the same in each run.
   bool is_patient = false;
 };
 
@@ -192,23 +196,26 @@ struct QueueOptions {
 struct QueueStatistics {
   std::uint64_t submitted = 0;
   std::uint64_t issued = 0;     // Launches that reached the device.
-  std::uint64_t fused = 0;      // Those among them that stand for several.
+  std::uint64_t fused = 0;      // Issued launches that replace several.
   std::uint64_t fallbacks = 0;  // Fused kernels that failed, so that their members ran instead.
 };
 
-// A point in a queue's work.
+// A point in a queue's work, or a host event. Copies share it, and may be used from any thread.
 class SAREK_API Event {
  public:
-  // Both have the work before the event issued, but done() never waits for a kernel. For a transfer
-  // or a timestamp, done() throws what wait() would, in place of returning true.
+  // Issues the work before the event, and says whether it has finished, without waiting for a
+  // kernel. For a transfer, a timestamp or a host event, this throws what wait() would in place of
+  // returning true.
   bool done() const;
+  // Issues the work before the event, and waits for it. Throws the queue's pending error, once.
   void wait() const;
-  // Waits too, but leaves it to time and to other calls to issue the work, so it ends no fusion.
-  // From then on that work counts as visible. An error that it throws is also left for the next
-  // wait.
+  // Waits too, but leaves it to the flush timer and other calls to issue the work, so no fusion is
+  // cut short. From then on the work counts as visible. An error that this throws is also left for
+  // the next wait.
   void observe() const;
 
-  // The device's time between two events from timestamp() or mark(), on one device. Waits for both.
+  // The device's time between two events, after waiting for both. Throws kInvalidArgument unless
+  // both come from timestamp() or mark() on one device.
   std::chrono::duration<double> since(const Event& earlier) const;
 
  private:
@@ -219,14 +226,20 @@ class SAREK_API Event {
   std::shared_ptr<const detail::EventState> state_;
 };
 
-// An event that the program completes. Copies share it. If the last of them goes first, it fails.
+// An event that the program completes, like OpenCL's user event. Copies share it, and may be used
+// from any thread. If the last copy is destroyed first, the event fails.
+//
+// Work behind Queue::wait(event()) is held back until then, and nothing fuses across the wait.
+// Launches, flush(), events and asynchronous transfers still return at once. The queue's other
+// calls and its destructor block, so declare the HostEvent after the queue.
 class SAREK_API HostEvent {
  public:
   explicit HostEvent(const Device& device);
 
   Event event() const;
 
-  // One of these is called, once. After a failure, waits for it or behind it throw kFault.
+  // Call one of these, once; a second call throws kInvalidArgument. After fail(), a wait for the
+  // event or for work behind it throws kFault, but that work still runs.
   void complete() const;
   void fail(const std::string& message) const;
 
@@ -236,7 +249,8 @@ class SAREK_API HostEvent {
   std::shared_ptr<detail::HostEventState> state_;
 };
 
-// While one lives, time alone issues nothing from its queue, so launch counts repeat.
+// While a Batch lives, its queue's flush timer is off, so launch counts do not depend on timing.
+// Waits, transfers and a full window still issue launches. Batches may nest.
 class SAREK_API Batch {
  public:
   ~Batch();
@@ -251,19 +265,31 @@ class SAREK_API Batch {
   std::shared_ptr<detail::QueueState> queue_;
 };
 
-// Runs work as if in order, and may be used from any thread. Calls check their arguments at once.
-// What goes wrong later is thrown by the next read(), finish() or Event::wait().
+// Like a CUDA stream, a queue runs work as if in order. Launches first wait in its window, where
+// they can fuse, until they are issued to the device; docs/api.md says when. Conflicting uses of a
+// buffer by two queues run in the order of the calls. A queue may be used from any thread.
+//
+// Calls check their arguments at once, and throw kInvalidArgument. What goes wrong later is thrown
+// once, by the next read(), finish() or Event::wait(), and later launches still run.
 class SAREK_API Queue {
  public:
+  // Makes a queue with a new stream of the driver's.
   explicit Queue(const Device& device, const QueueOptions& options = {});
-  // Works on the caller's CUstream, hipStream_t or in-order cl_command_queue, which belongs to the
-  // device's context. A stream must outlive the queue.
+  // Works on the caller's CUstream, hipStream_t or in-order cl_command_queue, which must belong to
+  // the device's context. A stream must outlive the queue, and may be the default stream but not
+  // the per-thread one. An OpenCL queue is retained, and needs profiling switched on for
+  // timestamps.
   static Queue adopt(const Device& device, void* stream, const QueueOptions& options = {});
-  // Finishes the work, behind host events too, but cannot report an error in it.
+  // Finishes the work, behind host events too, but cannot report an error in it. In a callback on
+  // the queue's own thread it returns at once, and the work is finished afterwards.
   ~Queue();
   Queue(Queue&& other) noexcept = default;
   Queue& operator=(Queue&& other) noexcept;
 
+  // Queues a launch. Numbers are copied, and the buffers' memory is kept alive. A launch with no
+  // threads is checked, and then does nothing. Throws kInvalidArgument if the arguments or the
+  // geometry do not suit the kernel and the device, or if a thread would certainly go out of
+  // bounds, and kUnsupported if the device lacks a feature that the kernel needs.
   template <typename... Arguments>
     requires(std::convertible_to<const Arguments&, Argument> && ...)
   void launch(const Kernel& kernel, const Geometry& geometry, const Arguments&... arguments) {
@@ -271,26 +297,31 @@ class SAREK_API Queue {
     launch(kernel, geometry, std::span<const Argument>(all));
   }
   void launch(const Kernel& kernel, const Geometry& geometry, std::span<const Argument> arguments);
-  // Each argument is Raw, at its KernelParameter::offset.
+  // The same with all the arguments in one range of bytes, each Raw at its KernelParameter::offset.
   void launch_packed(const Kernel& kernel, const Geometry& geometry,
                      std::span<const std::byte> arguments);
 
+  // Queues a kernel that sets every element, and that can fuse. T is a scalar of at most 8 bytes.
   template <typename T>
   void fill(const Buffer<T>& buffer, const std::type_identity_t<T>& value) {
     fill_with(buffer, detail::fill_pattern(value));
   }
 
-  // The two are equally long, and do not overlap.
+  // Queues a kernel that copies, and that can fuse. The views must be equally long, and not
+  // overlap.
   template <typename T>
   void copy(const Buffer<T>& from, const Buffer<T>& to) {
     copy_bytes(from, to);
   }
 
-  // The host's range is as long as the buffer, and is free again when the call returns.
+  // Copies from the host, after the work that uses the buffer, and waits for the copy. The span
+  // must be as long as the buffer. Errors of earlier work are left for the next wait.
   template <typename T>
   void upload(const Buffer<T>& to, std::type_identity_t<std::span<const T>> from) {
     upload_bytes(to, std::as_bytes(from));
   }
+  // Copies to the host, after the work that writes the buffer, and waits for the copy. The span
+  // must be as long as the buffer. Throws the queue's pending error.
   template <typename T>
   void read(const Buffer<T>& from, std::type_identity_t<std::span<T>> to) {
     read_bytes(from, std::as_writable_bytes(to));
@@ -302,8 +333,9 @@ class SAREK_API Queue {
     return values;
   }
 
-  // The host's range is in use until the event has been waited for, or seen to be done. Unless it
-  // lies in a PinnedBuffer of this device, the driver may block for the copy.
+  // These start the same transfers. The span is in use until the event has been waited for, or seen
+  // to be done. Unless the span lies in a PinnedBuffer of this device, the driver may block for the
+  // copy.
   template <typename T>
   Event upload_async(const Buffer<T>& to, std::type_identity_t<std::span<const T>> from) {
     return start_upload(to, std::as_bytes(from));
@@ -313,47 +345,61 @@ class SAREK_API Queue {
     return start_read(from, std::as_writable_bytes(to));
   }
 
-  // Issues what the step depends on, and calls `callback` on this thread to queue work on the
-  // native stream. Later work that touches the declared buffers follows that.
+  // Issues the launches that the step depends on, and calls `callback` on this thread to queue
+  // another library's work on the native stream. Later uses of the declared buffers follow that
+  // work, on any queue. Rethrows what the callback throws. Throws kUnsupported on "vulkan".
   void external(const ExternalUses& uses, const std::function<void(const ExternalStep&)>& callback);
 
-  // Issues everything, and then a run that this thread has taken. A slot that is not bound has the
-  // buffer that it was declared with. The run may be changed as soon as this returns.
+  // Issues the window, and then the run's blocks. This thread must have taken the run, and may
+  // change or release it as soon as this returns. A slot without a binding has its declared buffer.
+  // Throws before anything runs if a geometry, offset, count or binding is wrong, if a thread would
+  // certainly go out of bounds, or if a kernel does not compile.
   void submit(const Run& run, std::span<const Binding> bindings = {});
   void submit(const Run& run, std::initializer_list<Binding> bindings);
-  // Proves, compiles and allocates what such a submit would, and runs none of it.
+  // Checks, proves, compiles and allocates what such a submit would, and runs no block. It waits
+  // for fused code in every mode of compilation.
   void prepare(const Run& run, std::span<const Binding> bindings = {});
   void prepare(const Run& run, std::initializer_list<Binding> bindings);
 
-  // Issues everything first. Later launches reach the stream only as they leave the window.
+  // Issues the window, and returns the driver's stream, which is valid while the queue lives. Later
+  // launches reach the stream only as they are issued. Throws kUnsupported on "vulkan".
   void* native_stream();
-  // Waits for every queue's work on the buffer. From then on no store to its memory is left out.
+  // Waits for every queue's work on the buffer, and returns the driver's handle, which is valid
+  // while the buffer lives. From then on no store to that memory is removed. Throws kUnsupported on
+  // "vulkan".
   NativeMemory native_memory(const AnyBuffer& buffer);
 
-  // Declares that the contents are not needed any more, so that stores to them can be left out.
-  // They are unspecified until they are written again.
+  // Declares that the contents are not needed any more, so that waiting launches need not store
+  // them. The contents are unspecified until they are written again.
   void discard(const AnyBuffer& buffer);
 
-  // Later work comes after the event, which may be of any queue or device, or a host event. It
-  // returns at once.
+  // Makes later work wait for the event, which may be of any queue or device, or a host event.
+  // Returns at once.
   void wait(const Event& event);
-  // Has the queue's own thread call `function` after the work before, and later work wait for that.
-  // It returns at once. The function must not wait for this queue's later work.
+  // Has the queue's own thread call `function` after the earlier work, and later work wait for that
+  // call. Returns at once. The function must not wait for this queue's later work: finish() and
+  // read() throw there. If the function throws, the next wait throws kInternal.
   void call(std::function<void()> function);
 
-  // Issues everything that no host event holds back. finish() waits for all of it.
+  // Issues everything that no host event holds back. On "cpu" and "interpreter" that runs the
+  // kernels.
   void flush();
+  // Issues everything, and waits for it. Throws the queue's pending error.
   void finish();
   // Whether finish() could change anything that the host sees, besides a clock: memory that is
   // host-visible or exported, a transfer, a host call, a kernel's messages or another queue's work.
   bool has_visible_work() const;
 
+  // An event after all the work so far. Recording issues nothing.
   Event record();
-  // Issues everything, so nothing fuses across it.
+  // An event with a time, for Event::since(). It issues everything, so nothing fuses across it.
   Event timestamp();
-  // A timestamp that issues nothing. Within a fusion, each member counts for an equal share.
+  // A timestamp that issues nothing. Within a fused launch, each member counts for an equal share
+  // of the time.
   Event mark();
+  // Switches the flush timer off while the result lives.
   [[nodiscard]] Batch batch();
+  // Launches that are still in the window count as submitted, and not yet as issued.
   QueueStatistics statistics() const;
 
  private:

@@ -1,4 +1,5 @@
-// The whole of Sarek's API. docs/api.md is its manual.
+// The whole of Sarek's API. docs/api.md is its guide, and docs/terms.md has CUDA's and OpenCL's
+// words for its classes. Every call reports failure by throwing a sarek::Error; see error.h.
 #pragma once
 
 #include "sarek/buffer.h"
