@@ -36,9 +36,11 @@ std::vector<Json> last_of_each_queue(std::istream& in) {
 std::string joined(const Json& kernels) {
   std::vector<std::string> parts;
   for (auto first = kernels.begin(); first != kernels.end();) {
-    const auto end = std::find_if(first, kernels.end(), [&](const Json& other) { return other != *first; });
+    const auto end =
+        std::find_if(first, kernels.end(), [&](const Json& other) { return other != *first; });
     const auto count = end - first > 2 ? end - first : 1;
-    parts.push_back(absl::StrCat(count > 1 ? absl::StrCat(count, " x ") : "", first->get<std::string>()));
+    parts.push_back(
+        absl::StrCat(count > 1 ? absl::StrCat(count, " x ") : "", first->get<std::string>()));
     first += count;
   }
   return absl::StrJoin(parts, " + ");

@@ -42,13 +42,17 @@ nlohmann::json SourceLines::quote(const jit::Kernel& kernel, const std::string& 
   const std::string* const kept = files ? find_text(*files, file) : nullptr;
   std::istringstream in_memory(kept != nullptr ? *kept : "");
   std::ifstream on_disk;
-  if (std::error_code error; kept == nullptr && std::filesystem::is_regular_file(file, error)) on_disk.open(file);
+  if (std::error_code error; kept == nullptr && std::filesystem::is_regular_file(file, error))
+    on_disk.open(file);
   std::istream& text = kept != nullptr ? static_cast<std::istream&>(in_memory) : on_disk;
   std::string line;
   for (uint32_t number = 1; number <= last && std::getline(text, line); ++number) {
-    if (number >= first) lines.emplace_back(absl::StripSuffix(line, "\r").substr(0, kMaxQuotedColumns));
+    if (number >= first)
+      lines.emplace_back(absl::StripSuffix(line, "\r").substr(0, kMaxQuotedColumns));
   }
-  return {{"file", std::filesystem::path(file).lexically_normal().string()}, {"first", first}, {"lines", lines}};
+  return {{"file", std::filesystem::path(file).lexically_normal().string()},
+          {"first", first},
+          {"lines", lines}};
 }
 
 nlohmann::json SourceLines::at(const jit::Kernel& kernel, const std::string& place) {

@@ -1,5 +1,5 @@
-// The texts of a device's kernels, from which a profile quotes. A file that no module has brought, as
-// with IR text, is read from the disk.
+// The texts of a device's kernels, from which a profile quotes. A file that no module has brought,
+// as with IR text, is read from the disk.
 #pragma once
 
 #include <map>

@@ -122,7 +122,8 @@ TEST_F(Background, AFusionThatLosesIsDropped) {
   EXPECT_THAT(passes(4, [&] { steps(); }), Each(2));
   EXPECT_EQ(queue.statistics().fused, 1U + jit::Trial::kSamples);
   EXPECT_THAT(queue.read(out), Each(36));
-  EXPECT_THAT(decisions, ::testing::ContainsRegex("are slower together: [0-9.]+ us against [0-9.]+ us"));
+  EXPECT_THAT(decisions,
+              ::testing::ContainsRegex("are slower together: [0-9.]+ us against [0-9.]+ us"));
 }
 
 TEST_F(Background, InASubmitTooAFusionThatLosesIsDropped) {

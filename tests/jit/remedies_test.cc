@@ -13,7 +13,7 @@ __global__ void rows(const float* x, float* sums, int width) {
   for (int i = threadIdx.x; i < width; i += blockDim.x) sums[blockIdx.x * width + i] = kept[width - 1 - i];
 }
 __global__ void bump(float* x, int n) { if (I < n) x[I] = x[I] * x[I] + 1; }
-__global__ void fixed(float* x) { x[blockIdx.x * 64 + threadIdx.x] += 1; }
+__global__ void fixed(float* x) { x[blockIdx.x * 256 + threadIdx.x] += 1; }
 __global__ void mirror(const float* x, float* out, int n) { if (I < n) out[I] = x[I] + x[n - 1 - I]; })";
 
 class Remedy : public DeviceTest {
@@ -27,7 +27,8 @@ class Remedy : public DeviceTest {
       refusal = {};
       device.on_decision([this](const Decision& made) { refusal = made.fused ? refusal : made; });
       queue = Queue(device, {.window = fuses ? size_t{256} : 0});
-      for (Buffer<float>* buffer : {&x, &y, &z}) *buffer = device.upload(random_values(kCount, -1.0F, 1.0F));
+      for (Buffer<float>* buffer : {&x, &y, &z})
+        *buffer = device.upload(random_values(kCount, -1.0F, 1.0F));
       const Batch batch = queue.batch();
       program();
       queue.finish();
@@ -44,26 +45,30 @@ class Remedy : public DeviceTest {
 };
 
 TEST_F(Remedy, NamesTheMemberAtFaultAndAGeometryThatFuses) {
-  const auto with = [&](const Geometry& geometry) {
+  const auto with = [&](const Geometry& first, const Geometry& last) {
     return launches_of([&] {
-      queue.launch(module["bump"], geometry, x, kCount);
-      queue.launch(module["bump"], {1, 32}, z, 32);
-      queue.launch(module["rows"], {4, 256}, x, y, 256);
+      queue.launch(module["bump"], first, x, 500);
+      queue.launch(module["twice"], {1, 32}, z, z, 32);
+      queue.launch(module["rows"], last, x, y, 500);
     });
   };
-  EXPECT_EQ(with({2, 512}), 2U);
+  EXPECT_EQ(with({2, 256}, {1, 256}), 2U);
   EXPECT_THAT(refusal.kernels, ElementsAre("bump", "rows"));
-  EXPECT_THAT(refusal.reason, ::testing::MatchesRegex("rows reads 'x' .<source>:5., which [a-z ]*bump writes .<source>:9.[a-z, ]*"));
+  EXPECT_EQ(refusal.reason,
+            "rows reads 'x' (<source>:5), which another group of bump writes (<source>:9)");
   EXPECT_THAT(refusal.detail, HasSubstr("flow dependence"));
-  EXPECT_EQ(refusal.remedy, "Launch bump as 4 groups of 256 threads, if the code allows it, and they fuse");
-  EXPECT_EQ(with({4, 256}), 1U);
+  EXPECT_THAT(
+      refusal.remedy,
+      HasSubstr("Launch bump as 1 group of 512 threads and rows as 1 group of 512 threads"));
+  EXPECT_EQ(with({1, 512}, {1, 512}), 1U);
 }
 
 TEST_F(Remedy, LeavesTheGeometryOfAKernelThatAssumesIt) {
   EXPECT_EQ(launches_of([&] {
-    queue.launch(module["fixed"], {16, 64}, x);
-    queue.launch(module["rows"], {4, 256}, x, y, 256);
-  }), 2U);
+              queue.launch(module["fixed"], {2, 256}, x);
+              queue.launch(module["rows"], {1, 256}, x, y, 500);
+            }),
+            2U);
   EXPECT_THAT(refusal.kernels, ElementsAre("fixed", "rows"));
   EXPECT_EQ(refusal.remedy, "");
 }

@@ -8,7 +8,8 @@
 namespace sarek::test {
 namespace {
 
-constexpr const char* kProfiledSource = R"(kernel void scale(global const float* x, global float* t) {
+constexpr const char* kProfiledSource =
+    R"(kernel void scale(global const float* x, global float* t) {
   t[get_global_id(0)] = 2 * x[get_global_id(0)];  // </script><img src=x onerror="document.title='run'">
 }
 kernel void shift(global const float* t, global float* y) {
@@ -26,11 +27,13 @@ class Profiles : public ::testing::Test {
  protected:
   void write(const std::string& between, const std::string& after) const {
     folder.write("<b>k.cl", kProfiledSource);
-    folder.write("p.json", absl::StrReplaceAll(kProfiledProgram, {{"BETWEEN", between}, {"AFTER", after}}));
+    folder.write("p.json",
+                 absl::StrReplaceAll(kProfiledProgram, {{"BETWEEN", between}, {"AFTER", after}}));
   }
 
   // What the page holds.
-  nlohmann::json profile(const std::string& arguments = R"(exec --profile p.html -- "$SAREK" run p.json)") {
+  nlohmann::json profile(
+      const std::string& arguments = R"(exec --profile p.html -- "$SAREK" run p.json)") {
     finished = folder.sarek(arguments);
     EXPECT_EQ(finished.status, 0) << finished.err;
     const std::string page = folder.read("p.html");
@@ -46,7 +49,8 @@ TEST_F(Profiles, CountEachKernelAndCompareEachFusionOnAnyStream) {
   write("", R"({"discard": "t"},)");
   for (const std::string way : {"", " --replay", " --device opencl", " --device opencl --replay"}) {
     if (!SAREK_HAS_OPENCL && way.find("opencl") != std::string::npos) continue;
-    const nlohmann::json summary = profile(R"(exec --profile p.html -- "$SAREK" run p.json --outputs out)" + way);
+    const nlohmann::json summary =
+        profile(R"(exec --profile p.html -- "$SAREK" run p.json --outputs out)" + way);
     EXPECT_THAT(folder.read("out/y.npy"), ::testing::EndsWith(std::string("\0\0\x40\x40", 4)));
     ASSERT_EQ(summary.at("kernels").size(), 2U) << way;
     for (const nlohmann::json& kernel : summary.at("kernels")) {
@@ -70,7 +74,8 @@ TEST_F(Profiles, NameAWaitAndThenAStoreUntilBothAreGone) {
   ASSERT_EQ(losses.size(), 1U);
   EXPECT_THAT(losses[0].at("reason"), HasSubstr("ends the window"));
   EXPECT_EQ(losses[0].at("count"), 6);
-  EXPECT_EQ(losses[0].at("quotes").at(1).at("lines").at(0), "  y[get_global_id(0)] = t[get_global_id(0)] + 1;");
+  EXPECT_EQ(losses[0].at("quotes").at(1).at("lines").at(0),
+            "  y[get_global_id(0)] = t[get_global_id(0)] + 1;");
   EXPECT_THAT(finished.err, HasSubstr("Remove that wait"));
 
   write("", "");
@@ -81,7 +86,8 @@ TEST_F(Profiles, NameAWaitAndThenAStoreUntilBothAreGone) {
 
   write("", R"({"discard": "t"},)");
   EXPECT_EQ(profile("bench p.json --passes 2 --profile p.html").at("losses").size(), 0U);
-  EXPECT_THAT(finished.out, ::testing::AllOf(HasSubstr("byte for byte"), HasSubstr("scale + shift")));
+  EXPECT_THAT(finished.out,
+              ::testing::AllOf(HasSubstr("byte for byte"), HasSubstr("scale + shift")));
 }
 
 TEST_F(Profiles, KeepTheProgramsStatusAndRefuseABadPathFirst) {
@@ -101,12 +107,18 @@ TEST_F(Profiles, ABrowserShowsNamesAndSourceAsText) {
   write(R"({"sync": true},)", "");
   profile(R"(exec --profile p.html -- sh -c '"$SAREK" run p.json' '<img src=x>')");
   // Its sandbox needs rights that a container lacks.
-  std::string shown = folder.shell("chromium --headless --no-sandbox --disable-gpu --disable-background-networking "
-                                   R"(--user-data-dir=browser --dump-dom "file://$PWD/p.html")").out;
+  std::string shown =
+      folder
+          .shell(
+              "chromium --headless --no-sandbox --disable-gpu --disable-background-networking "
+              R"(--user-data-dir=browser --dump-dom "file://$PWD/p.html")")
+          .out;
   shown = shown.substr(0, shown.find("<script"));
-  EXPECT_THAT(shown, Not(::testing::AnyOf(HasSubstr("<img"), HasSubstr("<b>"), HasSubstr("<title>run"))));
-  for (const char* text : {"&lt;/script&gt;&lt;img src=x onerror", "&lt;b&gt;k.cl", "p.json &lt;img src=x&gt;</h1>",
-                           "Remove that wait", "<summary>shift</summary>", R"(<canvas id="timeline" style="height)", "marker-end"})
+  EXPECT_THAT(shown,
+              Not(::testing::AnyOf(HasSubstr("<img"), HasSubstr("<b>"), HasSubstr("<title>run"))));
+  for (const char* text :
+       {"&lt;/script&gt;&lt;img src=x onerror", "&lt;b&gt;k.cl", "p.json &lt;img src=x&gt;</h1>",
+        "Remove that wait", "<summary>shift</summary>", R"(style="height: 56px)", "marker-end"})
     EXPECT_THAT(shown, HasSubstr(text));
 }
 
@@ -114,7 +126,10 @@ TEST_F(Profiles, ATraceShowsEachLaunchOfASubmit) {
   write(R"({"sync": true},)", "");
   for (const std::string device : {"cpu", "vulkan"}) {
     if (!SAREK_HAS_VULKAN && device == "vulkan") continue;
-    EXPECT_EQ(folder.sarek("bench p.json --replay --passes 3 --device " + device, "SAREK_TRACE=t.json").status, 0);
+    EXPECT_EQ(
+        folder.sarek("bench p.json --replay --passes 3 --device " + device, "SAREK_TRACE=t.json")
+            .status,
+        0);
     const nlohmann::json events = nlohmann::json::parse(folder.read("t.json"));
     int launches_within = 0;
     int submits = 0;
@@ -122,7 +137,10 @@ TEST_F(Profiles, ATraceShowsEachLaunchOfASubmit) {
     for (size_t at = 1; at < events.size(); ++at) {
       if (events[at].value("cat", "") != "submit") continue;
       ++submits;
-      launches_within += events[at - 1].value("cat", "") == "launch" && events[at - 1].at("ts") >= events[at].at("ts") ? 1 : 0;
+      launches_within += events[at - 1].value("cat", "") == "launch" &&
+                                 events[at - 1].at("ts") >= events[at].at("ts")
+                             ? 1
+                             : 0;
     }
     EXPECT_GE(submits, 48);
     EXPECT_GE(launches_within, 48) << device;

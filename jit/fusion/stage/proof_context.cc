@@ -121,7 +121,9 @@ Conflict describe_collision(const Operand& first, const ir::Access& earlier, con
                             ir::affine::Scope scope) {
   const std::array places = {first.kernel.ir.place(earlier.stmt->location),
                              second.kernel.ir.place(later.stmt->location)};
-  const auto brief = [](const std::string& place, const ir::Access& access) { return access.stmt->location.line == 0 ? "" : " (" + place.substr(place.rfind('/') + 1) + ")"; };
+  const auto brief = [](const std::string& place, const ir::Access& access) {
+    return access.stmt->location.line == 0 ? "" : " (" + place.substr(place.rfind('/') + 1) + ")";
+  };
   const auto verb = [](const ir::Access& access) {
     return !access.writes ? "read" : access.reads ? "update" : "write";
   };
@@ -129,12 +131,14 @@ Conflict describe_collision(const Operand& first, const ir::Access& earlier, con
   const std::string& theirs = first.kernel.ir.variables[earlier.parameter].name;
   const bool is_certain = collision.doubt == nullptr;
   return {first.stage->arguments[earlier.parameter],
-          absl::StrCat(second.owner_of(later), " ", verb(later), "s '", own, "'", brief(places[1], later), ", which ",
+          absl::StrCat(second.owner_of(later), " ", verb(later), "s '", own, "'",
+                       brief(places[1], later), ", which ",
                        scope == ir::affine::Scope::kBetweenGroups    ? "another group of "
                        : scope == ir::affine::Scope::kBetweenThreads ? "another thread of "
                                                                      : "",
                        first.owner_of(earlier), is_certain ? " " : " may ", verb(earlier),
-                       is_certain ? "s" : "", own == theirs ? "" : " as '" + theirs + "'", brief(places[0], earlier)),
+                       is_certain ? "s" : "", own == theirs ? "" : " as '" + theirs + "'",
+                       brief(places[0], earlier)),
           spell_threads(first, earlier, second, later, collision), places};
 }
 
