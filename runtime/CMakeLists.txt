@@ -20,8 +20,11 @@ set_target_properties(sarek PROPERTIES
 
 if(SAREK_INSTALL OR SAREK_TESTS)
   add_subdirectory(cli)
-  # The programs that the driver builds would have no sanitizer, and the library would need one.
+  # Python and the programs that the driver builds have no sanitizer, and the library would need one.
   if(SAREK_FRONTEND AND NOT SAREK_IS_SANITIZED)
     add_subdirectory(compat)
+    if(SAREK_TESTS OR SKBUILD)
+      add_subdirectory(python)
+    endif()
   endif()
 endif()

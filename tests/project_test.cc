@@ -60,7 +60,7 @@ const std::vector<Lines> kLayers = {
     {"runtime/execute/"},
     {"runtime/submission/", "runtime/debug/"},
     {"runtime/api/"},
-    {"runtime/cli/", "runtime/compat/"}};
+    {"runtime/cli/", "runtime/compat/", "runtime/python/"}};
 
 // -1 for somebody else's header.
 int layer_of(const std::string& path) {
@@ -80,6 +80,10 @@ bool may_include(const std::string& file, const std::string& header) {
   };
   if (is_in(file, {"runtime/include/"}))
     return is_in(header, {"sarek/"}) || header.find_first_of("./") == std::string::npos;
+  if (is_in(file, {"runtime/python/"}))
+    return is_in(header, {"sarek/", "runtime/python/", "nanobind/", "sys/"}) ||
+           header.find('/') == std::string::npos;
+  if (is_in(header, {"nanobind/", "runtime/python/"})) return false;
   if (is_in(header, {"clang/"})) return is_in(file, {"ir/frontend/"});
   if (is_in(header, {"llvm/"}))
     return is_in(file, {"ir/frontend/", "backends/cpu/", "jit/cache/digest.cc"});
@@ -163,11 +167,15 @@ std::string anchor_of(const std::string& heading) {
 TEST(Project, TheManualsLinksLeadSomewhere) {
   const std::map<std::string, Lines> pages = files_below("docs", {".md"});
   for (const auto& [page, lines] : pages) {
+    bool is_in_block = false;
     for (const std::string& line : lines) {
+      is_in_block ^= line.starts_with("```");
       for (size_t at = line.find("]("); at != std::string::npos; at = line.find("](", at + 1)) {
         const std::pair<std::string, std::string> link =
             absl::StrSplit(line.substr(at + 2, line.find(')', at) - at - 2), '#');
-        if (link.first.starts_with("https:") || absl::StrContains(line, "[&]")) continue;
+        const bool is_code =
+            is_in_block || std::count(line.begin(), line.begin() + at, '`') % 2 != 0;
+        if (link.first.starts_with("https:") || is_code) continue;
         const fs::path target =
             link.first.empty() ? fs::path(page)
                                : (fs::path(page).parent_path() / link.first).lexically_normal();
