@@ -9,6 +9,9 @@ option(SAREK_INSTALL "Build the command, and install it with the library" ${PROJ
 option(SAREK_WERROR "Treat warnings as errors" ${PROJECT_IS_TOP_LEVEL})
 option(SAREK_INCREMENTAL "Compile file by file: slower at first, and quicker after an edit" OFF)
 
+if(SKBUILD)
+  include(cmake/Prerequisites.cmake)
+endif()
 include(cmake/Targets.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Sdks.cmake)
@@ -19,7 +22,9 @@ add_subdirectory(backends)
 add_subdirectory(jit)
 add_subdirectory(runtime)
 
-if(SAREK_INSTALL)
+if(SKBUILD)
+  include(cmake/Wheel.cmake)
+elseif(SAREK_INSTALL)
   include(cmake/Install.cmake)
 endif()
 

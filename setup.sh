@@ -9,6 +9,7 @@ usage: ./setup.sh COMMAND
   build    build the library, build/bin/sarek and build/bin/sarek-nvcc
   demo     build, run an unedited CUDA program, and compare kernels unfused and fused
   package  build, then make the Debian package build/sarek_*.deb
+  wheel    build the Python package, as build/wheel/sarek-*.whl
   test     build everything, and run the tests
   bench    time whole workloads in every way, on the best device or on SAREK_DEVICE
   gpu      check and time Sarek on this machine's GPU, in 8 minutes; writes build/sarek-gpu.json
@@ -33,11 +34,13 @@ build_packages=(
 # Debian has HIP for x86-64 only.
 [[ $(uname -m) != x86_64 ]] || build_packages+=(libamdhip64-dev)
 debian_packages=(dpkg-dev file)
+python_packages=(python3-dev python3-pip)
 test_packages=(
   ocl-icd-opencl-dev pocl-opencl-icd mesa-opencl-icd oclgrind
   mesa-vulkan-drivers vulkan-validationlayers
   chromium clinfo clblast-tests python3-pyopencl
   libclblast-dev libopenmpi-dev openmpi-bin libthrust-dev libcu++-dev git "${debian_packages[@]}"
+  "${python_packages[@]}"
 )
 lint_packages=(clang-format-19 clang-tidy-19 shellcheck python3-pip libomp-19-dev)
 kit_packages=(python3 git ocl-icd-libopencl1 libvulkan1 libegl1)
@@ -90,6 +93,16 @@ install_nvcc() {
   echo "==> Installing NVIDIA's tools from PyPI into build/sdk: ${missing[*]}"
   python3 -m pip install --quiet --no-deps --target build/sdk/nvcc "${missing[@]}" ||
     echo "==> That failed, so what needs them is left out"
+}
+
+# What the extension and its tests need. pyproject.toml has the same release of nanobind.
+install_python_packages() {
+  install_packages "${python_packages[@]}"
+  python_sdk=$PWD/build/sdk/python$(python3 -c 'import sys; print(*sys.version_info[:2], sep=".")')
+  [[ ! -d $python_sdk/nanobind ]] || return 0
+  echo "==> Installing nanobind, NumPy and pytest from PyPI into build/sdk"
+  python3 -m pip install --quiet --no-compile --target "$python_sdk" \
+    'nanobind==3.1.*' 'numpy==2.*' 'ml_dtypes==0.*' 'pytest==9.*'
 }
 
 # install_from_conda FOLDER PACKAGE A_FILE_OF_IT
@@ -163,8 +176,10 @@ check_threads() {
 check_python() {
   local tools=$PWD/build/sdk/python
   [[ -d $tools/mypy ]] || python3 -m pip install --quiet --target "$tools" 'ruff==0.14.*' 'mypy==1.18.*'
-  "$tools/bin/ruff" check --no-cache benchmarks/scripts tests/kit tests/compat
-  "$tools/bin/ruff" format --no-cache --diff benchmarks/scripts tests/kit tests/compat
+  local folders=(benchmarks/scripts runtime/python tests/kit tests/compat tests/python)
+  "$tools/bin/ruff" check --no-cache "${folders[@]}"
+  "$tools/bin/ruff" format --no-cache --diff "${folders[@]}"
+  PYTHONPATH=$tools:$python_sdk python3 -m mypy --cache-dir build/mypy-package runtime/python/sarek
   PYTHONPATH=$tools python3 -m mypy --cache-dir build/mypy \
     --config-file benchmarks/scripts/pyproject.toml benchmarks/scripts tests/kit
 }
@@ -211,6 +226,7 @@ case "${1:-}" in
   test)
     install_from_conda lavapipe 'mesa-lavapipe=26' share/vulkan
     install_from_conda hip 'hip-runtime-amd=6.3' lib/libhiprtc.so
+    install_python_packages
     configure "${test_packages[@]}"
     install_nvcc
     build all
@@ -220,6 +236,15 @@ case "${1:-}" in
     configure "${debian_packages[@]}"
     build sarek_cli sarek_toolkit
     cpack --config build/CPackConfig.cmake -B build
+    ;;
+  wheel)
+    install_packages "${build_packages[@]}" "${python_packages[@]}"
+    install_cuda_headers
+    echo "==> Building a wheel; the first time takes a few minutes"
+    # With the default preset's flags, and beside build/, so that ccache has the objects.
+    CXX=${CXX:-c++} CCACHE_BASEDIR=$PWD CMAKE_BUILD_PARALLEL_LEVEL=$(nproc) SKBUILD_BUILD_DIR=build-wheel \
+      CMAKE_ARGS='-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DSAREK_WERROR=ON' \
+      python3 -m pip wheel --no-deps --wheel-dir build/wheel .
     ;;
   bench)
     configure "${bench_packages[@]}"
@@ -269,6 +294,7 @@ case "${1:-}" in
     tests/fuzz/run build/fuzz/bin/sarek_fuzz build/bin/sarek
     ;;
   lint)
+    install_python_packages
     configure "${test_packages[@]}" "${lint_packages[@]}"
     cmake --preset lint --log-level=WARNING
     echo "==> Checking scripts, format and lint"
