@@ -115,6 +115,19 @@ if(TARGET sarek_toolkit)
   add_subdirectory(compat)
 endif()
 
+if(TARGET sarek_python)
+  get_target_property(python sarek_python PYTHON)
+  get_target_property(path sarek_python PYTHONPATH)
+  file(GLOB files CONFIGURE_DEPENDS python/*_test.py)
+  foreach(file IN LISTS files)
+    cmake_path(GET file STEM stem)
+    string(REPLACE _test "" stem ${stem})
+    add_test(NAME Python.${stem} COMMAND env ${counted} SAREK_DEVICE=cpu SAREK_DOUBLES=${SAREK_DOUBLES}
+             PYTHONPATH=${path} PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/pycache
+             ${python} -m pytest -q -rs -p no:cacheprovider ${file})
+  endforeach()
+endif()
+
 add_test(NAME Applications.Agree COMMAND env ${cache} $<TARGET_FILE:sarek_applications>
          --device cpu --parts results --sizes 8 --edge 12 --width 64 --layers 2 --compared-passes 3)
 
