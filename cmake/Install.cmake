@@ -28,6 +28,7 @@ endif()
 install(TARGETS sarek EXPORT sarek INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY runtime/include/sarek TYPE INCLUDE)
 install(FILES README.md TYPE DOC)
+include(cmake/Notices.cmake)
 install(DIRECTORY docs TYPE DOC PATTERN CMakeLists.txt EXCLUDE)
 
 # The library's interface needs no other package, so its targets are its whole configuration.

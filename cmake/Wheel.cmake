@@ -12,6 +12,7 @@ if(TARGET sarek_icd)
   set_target_properties(sarek_icd PROPERTIES INSTALL_RPATH $ORIGIN)
   install(TARGETS sarek_icd DESTINATION lib)
 endif()
+include(cmake/Notices.cmake)
 
 set(toolkit ${PROJECT_BINARY_DIR}/${SAREK_TOOLKIT})
 install(DIRECTORY ${toolkit}/include ${toolkit}/lib64 DESTINATION ${SAREK_TOOLKIT} PATTERN libsarek_* EXCLUDE)

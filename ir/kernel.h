@@ -76,6 +76,9 @@ struct ImagePart {
   ImageField field;
 };
 
+// What the source declares a pointee as that is u16 here. Only checks and messages ask.
+enum class SmallFloat : uint8_t { kNone, kHalf, kBfloat16 };
+
 // Parameter i is variable i, and is never assigned.
 struct Parameter {
   std::optional<Type> pointee = std::nullopt;  // As a pointer was declared; none for void.
@@ -85,8 +88,7 @@ struct Parameter {
       role = {};
   // If it points to a __constant__ variable, which a device may keep in constant memory: its size.
   uint32_t constant_bytes = 0;
-  bool holds_bfloat16 =
-      false;  // Then its pointee is u16. Only checks and messages tell them apart.
+  SmallFloat small_float = SmallFloat::kNone;
 
   template <typename Role>
   const Role* as() const {
@@ -94,7 +96,8 @@ struct Parameter {
   }
   // For messages: the type of something that it points to, as its source has it.
   const char* element_name(Type type) const {
-    return holds_bfloat16 && type == kU16 ? "bfloat16" : name_of(type);
+    if (type != kU16 || small_float == SmallFloat::kNone) return name_of(type);
+    return small_float == SmallFloat::kHalf ? "half" : "bfloat16";
   }
   bool is_plain() const { return as<std::monostate>() != nullptr; }
   bool is_supplied() const {

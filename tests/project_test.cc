@@ -81,7 +81,7 @@ bool may_include(const std::string& file, const std::string& header) {
   if (is_in(file, {"runtime/include/"}))
     return is_in(header, {"sarek/"}) || header.find_first_of("./") == std::string::npos;
   if (is_in(file, {"runtime/python/"}))
-    return is_in(header, {"sarek/", "runtime/python/", "nanobind/", "sys/"}) ||
+    return is_in(header, {"sarek/", "runtime/python/", "nanobind/"}) ||
            header.find('/') == std::string::npos;
   if (is_in(header, {"nanobind/", "runtime/python/"})) return false;
   if (is_in(header, {"clang/"})) return is_in(file, {"ir/frontend/"});

@@ -272,7 +272,7 @@ absl::StatusOr<std::unique_ptr<Device>> open_device() {
 absl::StatusOr<std::unique_ptr<Device>> open_with_threads(uint32_t threads) {
   if (threads > policy::kMaxCpuThreads)
     return absl::InvalidArgumentError(
-        absl::StrCat("it can have at most ", policy::kMaxCpuThreads, " threads"));
+        absl::StrCat("cpu_threads allows at most ", policy::kMaxCpuThreads, " threads"));
   return std::make_unique<CpuDevice>(static_cast<int>(threads));
 }
 

@@ -29,8 +29,12 @@ bool is_struct_named(clang::QualType type, llvm::StringRef name) {
 }
 
 bool is_cuda_half(clang::QualType type) { return is_struct_named(type, "__half"); }
-bool is_cuda_bfloat16(clang::QualType type) {
-  return is_struct_named(type, "__nv_bfloat16") || is_struct_named(type, "__nv_bfloat162");
+
+SmallFloat small_float_of(clang::QualType type) {
+  if (is_cuda_half(type) || is_struct_named(type, "__half2")) return SmallFloat::kHalf;
+  return is_struct_named(type, "__nv_bfloat16") || is_struct_named(type, "__nv_bfloat162")
+             ? SmallFloat::kBfloat16
+             : SmallFloat::kNone;
 }
 
 void presume_all_alignments(Body& body) {
@@ -178,7 +182,7 @@ void Lowering::add_parameter(const clang::ParmVarDecl& parameter) {
                          pointer_to(is_constant ? AddressSpace::kConstant : AddressSpace::kGlobal),
                          {.pointee = pointee_of(declared),
                           .is_restrict = declared.isRestrictQualified(),
-                          .holds_bfloat16 = is_cuda_bfloat16(declared->getPointeeType())});
+                          .small_float = small_float_of(declared->getPointeeType())});
   } else if (is_cuda_half(declared)) {
     kernel.add_parameter(name, kF16);
   } else if (!is_object(declared) && !has_components(declared)) {

@@ -136,8 +136,10 @@ class KernelParser {
       declare_variable();
       Parameter& parameter = kernel_.parameters.emplace_back();
       if (in_.accept("to")) {
-        parameter.holds_bfloat16 = in_.accept("bf16");
-        parameter.pointee = parameter.holds_bfloat16 ? kU16 : type();
+        parameter.small_float = in_.accept("half")       ? SmallFloat::kHalf
+                                : in_.accept("bfloat16") ? SmallFloat::kBfloat16
+                                                         : SmallFloat::kNone;
+        parameter.pointee = parameter.small_float != SmallFloat::kNone ? kU16 : type();
       }
       parameter.is_restrict = in_.accept("restrict");
       if (in_.accept("constant")) parameter.constant_bytes = in_.number<uint32_t>();

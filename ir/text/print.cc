@@ -46,10 +46,9 @@ class Printer {
             name_of(declared.type));
       if (kernel.is_parameter(id)) {
         const Parameter& parameter = kernel.parameters[id];
-        if (parameter.holds_bfloat16 && parameter.pointee == kU16)
-          write_since(2, " to bf16");
-        else if (parameter.pointee)
-          write(" to ", name_of(*parameter.pointee));
+        if (parameter.pointee)
+          write_since(parameter.small_float == SmallFloat::kNone ? 1 : 2, " to ",
+                      parameter.element_name(*parameter.pointee));
         if (parameter.is_restrict) write(" restrict");
         if (parameter.constant_bytes != 0) write_since(2, " constant ", parameter.constant_bytes);
         print_role(parameter);

@@ -66,13 +66,16 @@ class ExitGate {
     idle_.notify_all();
   }
 
+  std::atomic<bool> abandons_work = false;
+
  private:
   void close() {
     if (own_passes != 0) return;  // A compiler is exiting, and would wait for itself.
     MutexLock lock(mutex_);
     std::vector<std::shared_ptr<Unfinished>> all = std::exchange(unfinished_, {}).living();
     lock.unlock();
-    if (CriticalSection::is_entered() || InCallback::is_any_on_this_thread()) all.clear();
+    if (abandons_work || CriticalSection::is_entered() || InCallback::is_any_on_this_thread())
+      all.clear();
     const auto finish_all = [&] {
       for (const std::shared_ptr<Unfinished>& work : std::exchange(all, {}))
         work->finish_before_exit();
@@ -110,6 +113,8 @@ void finish_at_exit(std::weak_ptr<Unfinished> work) {
   ExitGate::install();
   ExitGate::of_process().add(std::move(work));
 }
+
+void abandon_work_at_exit() { ExitGate::of_process().abandons_work = true; }
 
 ExitPass::ExitPass() : gate_(&ExitGate::of_process()) {
   if (!gate_->enter()) gate_ = nullptr;

@@ -17,6 +17,9 @@ class ExitGate;
 // It does not keep `work` alive.
 void finish_at_exit(std::weak_ptr<Unfinished> work);
 
+// From now on, exit waits only for the compilers.
+void abandon_work_at_exit();
+
 // While one lives, an exit on its thread finishes nothing, as within a CriticalSection. Finishing
 // could call the same callback again.
 class InCallback {

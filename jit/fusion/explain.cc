@@ -64,22 +64,19 @@ policy::Decision explain_unfused(const FusionGroup& group, std::string reason, s
   return decision;
 }
 
-policy::Decision explain_refusal(Members members, const Launch& next, const Verdict* verdict,
-                                 const std::string& reason) {
+policy::Decision explain_refusal(Members members, const Launch& next,
+                                 const GroupBuilder::Outcome& outcome) {
+  const Verdict* const verdict = outcome.verdict.get();
   const Launch& culprit =
       verdict != nullptr && verdict->link ? *members[verdict->link->member] : *members.back();
   policy::Decision decision{{culprit.kernel->ir.name, next.kernel->ir.name},
                             false,
                             name_of(verdict != nullptr ? verdict->rule : Rule::kEpilogue),
-                            reason};
-  if (verdict != nullptr && reason.empty()) {
+                            outcome.reason,
+                            outcome.remedy};
+  if (verdict != nullptr && outcome.reason.empty()) {
     decision.reason = verdict->reason;
     decision.detail = verdict->detail;
-  }
-  for (const Launch* launch : {&next, &culprit}) {
-    if (!launch->kernel->ir.native && launch->kernel->features.unknown_pointer)
-      decision.remedy =
-          absl::StrCat("Pass that pointer to ", launch->kernel->ir.name, " as an argument");
   }
   return decision;
 }

@@ -18,9 +18,8 @@ void explain_fusion(const Fuser& fuser, const FusionGroup& group, const Fusion& 
 policy::Decision explain_unfused(const FusionGroup& group, std::string reason,
                                  std::string remedy = "");
 
-// Why `next` has not joined the members. `reason` stands in for the verdict's, which may be null.
-// A remedy that takes proofs to find is left to Remedies.
-policy::Decision explain_refusal(Members members, const Launch& next, const Verdict* verdict,
-                                 const std::string& reason);
+// Why `next` has not joined the members. A remedy that takes proofs to find is left to Remedies.
+policy::Decision explain_refusal(Members members, const Launch& next,
+                                 const GroupBuilder::Outcome& outcome);
 
 }  // namespace sarek::jit

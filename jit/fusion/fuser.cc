@@ -41,7 +41,8 @@ Offer offer_of(std::shared_ptr<const Fusion> fusion) {
   if (!fusion->parts.empty()) return {Offer::Kind::kReady, std::move(fusion)};
   return {Offer::Kind::kRefused, nullptr,
           "recomputing many elements for each thread pays only if they need not be stored too",
-          false, "Free or discard the buffer between them before the next wait"};
+          false,
+          "If nothing else reads the buffer between them, free or discard it before the next wait"};
 }
 
 bool has_code(const Fusion& fusion, Members members, bool on_disk) {

@@ -31,7 +31,10 @@ std::string why_alone(const Kernel& kernel) {
 GroupBuilder::Outcome GroupBuilder::look_up(const Launch& next) {
   const Kernel& previous = *group.members.back()->kernel;
   for (const Kernel* kernel : {&previous, next.kernel.get()}) {
-    if (stands_alone(*kernel)) return {Kind::kClosed, nullptr, why_alone(*kernel)};
+    if (!stands_alone(*kernel)) continue;
+    const bool follows_pointer = !kernel->ir.native && kernel->features.unknown_pointer;
+    return {Kind::kClosed, nullptr, why_alone(*kernel), false,
+            follows_pointer ? "Pass that pointer as an argument" : ""};
   }
   if (group.members.size() == FusionGroup::kMaxMembers)
     return {Kind::kClosed, nullptr, "the fused kernel would have too many members"};

@@ -43,6 +43,7 @@ class GroupBuilder {
     VerdictPtr verdict = nullptr;
     std::string reason = {};      // Of a refusal, unless the verdict has one.
     bool is_unpromising = false;  // Of a miss: all other values have been refused.
+    const char* remedy = "";
 
     bool is_miss() const { return kind == Kind::kNewShape || kind == Kind::kNewValues; }
   };

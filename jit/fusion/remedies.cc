@@ -43,6 +43,12 @@ std::vector<std::pair<Geometry, Geometry>> geometries_to_try(const Geometry& fre
   return pairs;
 }
 
+std::vector<ByteRange> ranges_of(const Launch& launch) {
+  std::vector<ByteRange> ranges(launch.views.size());
+  launch.kernel->ranges.find(launch, ranges);
+  return ranges;
+}
+
 // Reductions have an element for each thread or warp, and a tree needs a power of two.
 bool has_room_for(const Kernel& kernel, uint64_t threads) {
   const bool has_tree = ir::any_of<ir::Stmt>(kernel.ir.body, [](const ir::Stmt& stmt) {
@@ -53,6 +59,14 @@ bool has_room_for(const Kernel& kernel, uint64_t threads) {
          std::ranges::all_of(kernel.ir.arrays, [&](const ir::Array& array) {
            return array.space != ir::AddressSpace::kShared || array.count >= threads / unit;
          });
+}
+
+// A kernel with a loop may have much work, which must stay spread over the device.
+bool keeps_device_busy(const Launch& before, const Launch& after) {
+  const ir::Wide processors = std::max<uint32_t>(before.kernel->engine->info().multiprocessors, 2);
+  return !before.kernel->features.loop ||
+         ir::product(after.geometry.groups) >=
+             std::min(ir::product(before.geometry.groups), 4 * processors);
 }
 
 // Only its author knows for certain. But it must read the size of its group, and touch the same
@@ -73,6 +87,9 @@ bool seems_to_do_the_same(const Launch& before, const Launch& after) {
          !ir::any_of<ir::ExprNode>(kernel.ir.body, follows_size)))
       return false;
   }
+  // Warps that never meet may each take the whole result for theirs.
+  if (kernel.features.warp && !kernel.features.barrier && now.thread_count() != was.thread_count())
+    return false;
   const ir::Wide threads = ir::product(now.threads);
   const uint32_t bound = kernel.ir.bounds.max_threads;
   if (kernel.ir.required_threads || threads > limits.group_threads ||
@@ -82,11 +99,6 @@ bool seems_to_do_the_same(const Launch& before, const Launch& after) {
        !kernel.features.loop) ||
       !has_room_for(kernel, static_cast<uint64_t>(threads)) || !kernel.bounds.check(after, 0).ok())
     return false;
-  const auto ranges_of = [&](const Launch& launch) {
-    std::vector<ByteRange> ranges(launch.views.size());
-    kernel.ranges.find(launch, ranges);
-    return ranges;
-  };
   return std::ranges::equal(
       ranges_of(before), ranges_of(after), [](const ByteRange& a, const ByteRange& b) {
         return a.touched.begin == b.touched.begin && a.touched.end == b.touched.end;
@@ -109,23 +121,46 @@ std::string spell_launch(const Launch& launch) {
 
 }  // namespace
 
-bool Remedies::would_fuse(Members launches) const {
+Remedies::Answer Remedies::ask_rules(Members launches) const {
   if (launches.size() > FusionGroup::kMaxMembers ||
       std::ranges::any_of(launches, [](const Launch* one) { return stands_alone(*one->kernel); }))
-    return false;
+    return {};
   LazyKernels kernels(engine_);  // What is only imagined must not crowd out what runs.
   RuleSelection rules(kernels, environment_);
   std::optional<Finding> last;
+  Answer answer;
   bool may_share = true;
   for (size_t count = 2; count <= launches.size(); ++count) {
     const policy::Permission permission =
         fuser_.permission(*launches[count - 2]->kernel, *launches[count - 1]->kernel);
-    if (!permission.may_lie_side_by_side) return false;
+    if (!permission.may_lie_side_by_side) return {};
     may_share = may_share && permission.allowed;
-    last = rules.join(last ? &*last : nullptr, launches.first(count), may_share).first;
-    if (last->clusters.empty()) return false;
+    auto [finding, guard] = rules.join(last ? &*last : nullptr, launches.first(count), may_share);
+    answer.guard.insert(answer.guard.end(), guard.begin(), guard.end());
+    if (finding.clusters.empty()) return answer;
+    last = std::move(finding);
   }
-  return last && std::ranges::none_of(last->clusters, &Stage::needs_dead_stores);
+  answer.fuses = last && std::ranges::none_of(last->clusters, &Stage::needs_dead_stores);
+  return answer;
+}
+
+bool Remedies::may_search(CacheKey kernels) {
+  const MutexLock lock(mutex_);
+  int& count = searches_[std::move(kernels)];
+  return count < kSearchesPerKernels && ++count != 0;
+}
+
+bool Remedies::would_fuse(Members launches) {
+  const CacheKey shape = shape_of(launches);
+  if (const MutexLock lock(mutex_); const std::vector<Answer>* known = answers_.find(shape)) {
+    for (const Answer& answer : *known) {
+      if (ir::affine::check(answer.guard, InputsOf{launches})) return answer.fuses;
+    }
+  }
+  if (!may_search(kernel_ids(launches))) return false;
+  Answer answer = ask_rules(launches);
+  const MutexLock lock(mutex_);
+  return answers_[shape].emplace_back(std::move(answer)).fuses;
 }
 
 std::string Remedies::search(Members members, const Launch& next, uint32_t culprit) const {
@@ -141,9 +176,13 @@ std::string Remedies::search(Members members, const Launch& next, uint32_t culpr
     const auto is_same = [&](const View& view) { return view.overlaps(next.views[id]); };
     if (!use.writes || use.reads || std::ranges::none_of(earlier.views, is_same)) continue;
     second.views[id].storage = std::make_shared<Storage>();
-    if (would_fuse(changed))
+    if (ask_rules(changed).fuses)
       return absl::StrCat("Give ", next.kernel->ir.name, " another buffer for '",
-                          next.kernel->ir.variables[id].name, "', and they fuse");
+                          next.kernel->ir.variables[id].name, "'",
+                          ranges_of(next)[id].overwritten.contains(next.views[id].bytes)
+                              ? ""
+                              : ", with a copy of any elements that it does not write",
+                          ", and they fuse");
     second.views[id] = next.views[id].unowned();
   }
 
@@ -160,8 +199,9 @@ std::string Remedies::search(Members members, const Launch& next, uint32_t culpr
     std::vector<std::string> changes;
     if (first.geometry != earlier.geometry) changes.push_back(spell_launch(first));
     if (second.geometry != next.geometry) changes.push_back(spell_launch(second));
-    if (!changes.empty() && seems_to_do_the_same(earlier, first) &&
-        seems_to_do_the_same(next, second) && would_fuse(changed))
+    if (!changes.empty() && keeps_device_busy(earlier, first) && keeps_device_busy(next, second) &&
+        seems_to_do_the_same(earlier, first) && seems_to_do_the_same(next, second) &&
+        ask_rules(changed).fuses)
       return absl::StrCat("Launch ", absl::StrJoin(changes, " and "),
                           ", if the code allows it, and they fuse");
   }
@@ -169,12 +209,13 @@ std::string Remedies::search(Members members, const Launch& next, uint32_t culpr
 }
 
 std::string Remedies::find(Members members, const Launch& next, const Verdict& refusal) {
-  if (!refusal.link || refusal.link->member >= members.size()) return "";
+  if (!refusal.link || refusal.places[0].empty()) return "";
   // A verdict serves many sizes, and a remedy names one.
   CacheKey key = {refusal.id};
   for (const Launch* launch : {members[refusal.link->member], &next})
     key.insert(key.end(), launch->geometry.groups.begin(), launch->geometry.groups.end());
   if (const MutexLock lock(mutex_); const std::string* known = known_.find(key)) return *known;
+  if (!may_search({0, members[refusal.link->member]->kernel->id, next.kernel->id})) return "";
   std::string remedy = search(members, next, refusal.link->member);
   const MutexLock lock(mutex_);
   return known_.insert(key, std::move(remedy));

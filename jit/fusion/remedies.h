@@ -18,10 +18,21 @@ class Remedies {
   // One sentence, or nothing. `refusal` is the verdict on `next` after `members`.
   std::string find(Members members, const Launch& next, const Verdict& refusal);
 
-  // Whether they would become one, were they in one window. Nothing is remembered.
-  bool would_fuse(Members launches) const;
+  // Whether they would become one, were they in one window. For values that no earlier answer
+  // covers, it says no once those kernels have had their share of proofs.
+  bool would_fuse(Members launches);
 
  private:
+  // Sizes that keep changing must not cost a search each.
+  static constexpr int kSearchesPerKernels = 8;
+
+  struct Answer {
+    bool fuses = false;
+    ir::affine::Guard guard = {};
+  };
+
+  bool may_search(CacheKey kernels);
+  Answer ask_rules(Members launches) const;
   std::string search(Members members, const Launch& next, uint32_t culprit) const;
 
   const Fuser& fuser_;
@@ -29,6 +40,8 @@ class Remedies {
   const policy::Environment& environment_;
   Mutex mutex_;
   BoundedCache<std::string> known_ ABSL_GUARDED_BY(mutex_){1024};
+  BoundedCache<std::vector<Answer>> answers_ ABSL_GUARDED_BY(mutex_){1024};
+  BoundedCache<int> searches_ ABSL_GUARDED_BY(mutex_){4096};
 };
 
 }  // namespace sarek::jit

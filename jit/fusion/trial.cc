@@ -90,7 +90,8 @@ std::shared_ptr<Trial> Trials::of(std::span<const VerdictPtr> chain, Members mem
 void Trials::record(Trial& trial, bool is_fused, double seconds) {
   if (!trial.record(is_fused, seconds)) return;
   ++decided_;
-  engine_.keep(trial.key, write_entry(trial.result()));
+  // A profile times each launch, which weighs more on the unfused side.
+  if (policy::profile_file().empty()) engine_.keep(trial.key, write_entry(trial.result()));
 }
 
 size_t Trials::members_to_fuse(std::span<const VerdictPtr> chain, Members members) {

@@ -128,17 +128,17 @@ VerdictPtr finish_verdict(Verdict verdict, CacheKey shape) {
   return std::make_shared<const Verdict>(std::move(verdict));
 }
 
-// For other values than those of `last`. `why` says why those get no proof of their own.
+// For other values than those of `last`, so it claims no conflict. `why` says why those get no
+// proof.
 VerdictPtr make_refusal(const Verdict& last, const std::string& why, CacheKey shape, Guard guard) {
   Verdict verdict{};
   verdict.rule = last.rule;
-  verdict.reason = why;
-  if (!last.joins) {
-    static_cast<Finding&>(verdict) = last;
-    if (!why.empty())
-      verdict.detail =
-          absl::StrCat(why, "; for the last, ", last.detail.empty() ? last.reason : last.detail);
-  }
+  verdict.link = last.link;
+  verdict.reason = why.empty() ? last.reason : why;
+  if (!last.joins)
+    verdict.detail = why.empty()
+                         ? last.detail
+                         : "for the last, " + (last.detail.empty() ? last.reason : last.detail);
   verdict.guard = std::move(guard);
   return finish_verdict(std::move(verdict), std::move(shape));
 }
@@ -149,6 +149,13 @@ CacheKey kernel_ids(Members members) {
   CacheKey ids;
   for (const Launch* member : members) ids.push_back(member->kernel->id);
   return ids;
+}
+
+CacheKey shape_of(Members members) {
+  CacheKey shape;
+  for (size_t count = 2; count <= members.size(); ++count)
+    describe_shape(members.first(count), true, [&](uint64_t word) { shape.push_back(word); });
+  return shape;
 }
 
 bool Verdict::check(Members members, bool have_views_changed) const {
@@ -303,7 +310,8 @@ bool VerdictCache::watch_for_counters(Shape& shape, const Verdict& verdict, Memb
     if (trend.step == 0 && !may_grow) guard.push_back({trend.formula, {trend.last, trend.last}});
   }
   const std::string why = absl::StrCat("each value of ", name_of(counter->formula, members),
-                                       " needs a proof of its own, and it keeps counting");
+                                       " needs a proof of its own, and it keeps counting",
+                                       verdict.joins ? "" : " and being refused");
   shape.fallback = make_refusal(verdict, why, verdict.shape, std::move(guard));
   return true;
 }

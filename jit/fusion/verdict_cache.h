@@ -16,6 +16,8 @@
 namespace sarek::jit {
 
 CacheKey kernel_ids(Members members);
+// The shapes of all of them.
+CacheKey shape_of(Members members);
 
 struct Verdict : Finding {
   bool joins = false;  // Even so, one from the disk has no clusters.

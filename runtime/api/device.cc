@@ -179,6 +179,7 @@ Device open_named(std::string_view given, const DeviceOptions& options) {
       options.cpu_threads != 0 && backend.open_with_threads != nullptr && index == 0;
   backends::Opened device =
       sets_threads ? backend.open_with_threads(options.cpu_threads) : backend.open(index);
+  if (sets_threads) detail::check(device.status());
   if (!device.ok())
     fail(ErrorCode::kNotFound, "cannot open the device '", name, "': ", device.status().message());
   return wrap(name, *std::move(device), options);

@@ -233,6 +233,8 @@ Event Queue::timestamp() { return Event(uncaptured("take a timestamp", false).ti
 Event Queue::mark() { return Event(uncaptured("take a timestamp", false).timestamp(false)); }
 Event Queue::record() { return Event(uncaptured("record an event", false).record()); }
 
+void abandon_work_at_exit() noexcept { jit::abandon_work_at_exit(); }
+
 Batch Queue::batch() { return Batch(state().shared_from_this()); }
 QueueStatistics Queue::statistics() const { return state().statistics(); }
 

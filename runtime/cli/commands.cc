@@ -273,6 +273,7 @@ void profile_passes(Options options) {
     const int passes = options.passes != 0 ? options.passes : kUsualPasses;
     for (int pass = 1; pass < passes; ++pass) {
       progress.set("Profiling: pass", pass, passes);
+      first.queue.timestamp();  // So that the wait between two passes is not laid to the program.
       first.program.pass(first.queue);
     }
   }

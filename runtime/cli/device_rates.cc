@@ -29,10 +29,10 @@ double time_copies(const Device& device, size_t words, int copies) {
 }  // namespace
 
 // The copy grows beyond the caches, unless the device is too slow or too small for that.
-DeviceRates measure_rates(const std::string& device_name) {
+DeviceRates measure_rates(const std::string& device_name, uint32_t cpu_threads) try {
   constexpr size_t kMostWords = 32 << 20;
   constexpr double kLongEnough = 0.02;
-  const Device device = Device::open(device_name);
+  const Device device = Device::open(device_name, {.cpu_threads = cpu_threads});
   const size_t most = std::min<size_t>(kMostWords, device.info().memory_bytes / 64);
   size_t words = kMostWords >> 8;
   double seconds = time_copies(device, words, 1);
@@ -40,6 +40,8 @@ DeviceRates measure_rates(const std::string& device_name) {
   return {device.info().name + " (" + device.info().description + ")",
           2.0 * static_cast<double>(words * sizeof(uint32_t)) / seconds,
           time_copies(device, 1, 100)};
+} catch (const Error& error) {
+  return {device_name + " (not measured: " + error.what() + ")", NAN, NAN};
 }
 
 }  // namespace sarek::cli

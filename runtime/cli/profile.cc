@@ -2,12 +2,14 @@
 
 #include <unistd.h>
 
+#include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <ranges>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "runtime/cli/failure.h"
@@ -39,6 +41,7 @@ std::string printable(std::string text, size_t width = std::string::npos) {
 }
 
 std::string as_time(double seconds) {
+  if (std::isnan(seconds)) return "-";
   return std::fabs(seconds) >= 1      ? absl::StrFormat("%.2f s", seconds)
          : std::fabs(seconds) >= 1e-3 ? absl::StrFormat("%.1f ms", 1e3 * seconds)
                                       : absl::StrFormat("%.1f us", 1e6 * seconds);
@@ -55,11 +58,13 @@ void print_table(const nlohmann::json& summary, std::ostream& out) {
                          "share", "moved", "bandwidth");
   for (const nlohmann::json& row : summary.at("kernels") | std::views::take(kRows)) {
     const nlohmann::json& share = row.at("bandwidth_share");
-    out << absl::StrFormat(
-        "%-*s %8.0f %10s %5.0f%% %7.1f MB %10s\n", kNameWidth, name_of(row),
-        row.at("calls").get<double>(), as_time(row.at("seconds")),
-        100 * row.at("seconds").get<double>() / total, 1e-6 * row.at("bytes").get<double>(),
-        share.is_null() ? "-" : absl::StrFormat("%.0f%%", 100 * share.get<double>()));
+    out << absl::StrFormat("%-*s %8.0f %10s %5.0f%% %7.2f MB %10s\n", kNameWidth, name_of(row),
+                           row.at("calls").get<double>(), as_time(row.at("seconds")),
+                           100 * row.at("seconds").get<double>() / total,
+                           1e-6 * row.at("bytes").get<double>(),
+                           share.is_null() || std::isnan(share.get<double>())
+                               ? "-"
+                               : absl::StrFormat("%.0f%%", 100 * share.get<double>()));
   }
   if (!summary.at("fusions").empty())
     out << absl::StrFormat("\n%-*s %8s %10s %17s\n", kNameWidth, "fusion", "calls", "time",
@@ -87,6 +92,12 @@ void print_table(const nlohmann::json& summary, std::ostream& out) {
 ProfileSession::ProfileSession(std::filesystem::path page)
     : page_(std::move(page)),
       records_(absolute(std::filesystem::temp_directory_path() / "sarek-profile-XXXXXX")) {
+  std::error_code error;
+  if (is_regular_file(page_, error) &&
+      !absl::StartsWithIgnoreCase(page_.extension().string(), ".htm") &&
+      file_size(page_, error) != 0)
+    fail("the profile would replace '", page_.string(),
+         "', which is not a web page; give it a name that ends in .html");
   write_page(page_, "", std::ios::app);
   const int file = mkstemp(records_.data());
   if (file < 0) fail("cannot create '", records_, "': ", std::strerror(errno));
@@ -107,9 +118,9 @@ void ProfileSession::finish(const std::string& title, std::ostream& table) const
   if (summary.at("kernels").empty()) {
     table << "No launch was recorded: the program ran no kernel through Sarek, or ended without "
              "exit handlers.\n";
-  } else {
-    print_table(summary, table);
+    return;
   }
+  print_table(summary, table);
   table << "\nThe whole profile is " << printable(page_.string()) << "\n";
 }
 

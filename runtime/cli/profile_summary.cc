@@ -14,6 +14,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr size_t kMaxShownRuns = 100'000;
+constexpr size_t kMaxShownQueues = 64;
 
 // Each record repeats its queue's totals, but has only the runs since the one before.
 std::vector<Json> last_of_each_queue(std::istream& in) {
@@ -56,7 +57,7 @@ Json sorted_by(const char* key, const std::map<std::string, Json>& rows) {
   list.reserve(rows.size());
   for (const auto& [name, row] : rows) list.push_back(row);
   const auto figure = [&](const Json& row) {
-    return row.at(key).is_null() ? -HUGE_VAL : row.at(key).get<double>();
+    return row.at(key).is_null() ? -HUGE_VAL : std::fmax(row.at(key).get<double>(), -HUGE_VAL);
   };
   std::ranges::stable_sort(list, std::greater(), figure);
   return list;
@@ -64,9 +65,13 @@ Json sorted_by(const char* key, const std::map<std::string, Json>& rows) {
 
 class Summary {
  public:
+  explicit Summary(size_t queues)
+      : runs_per_queue_(kMaxShownRuns / std::clamp<size_t>(queues, 1, kMaxShownQueues)) {}
+
   void add_queue(const Json& record) {
     const std::string device = record.at("device");
-    if (!rates_.contains(device)) rates_.emplace(device, measure_rates(device));
+    if (!rates_.contains(device))
+      rates_.emplace(device, measure_rates(device, record.at("cpu_threads")));
     const DeviceRates& rates = rates_.at(device);
     for (const Json& step : record.at("steps")) add_step(step, record.at("quotes"), rates);
     for (const Json& loss : record.at("losses")) add_loss(loss, rates);
@@ -161,7 +166,7 @@ class Summary {
       edges_[{nodes.at(edge[0]), nodes.at(edge[1])}] += edge[2].get<uint64_t>();
     Json runs = Json::array();
     for (const Json& run : record.at("runs")) {
-      if (shown_runs_++ >= kMaxShownRuns) break;
+      if (runs.size() == runs_per_queue_ || queues_.size() == kMaxShownQueues) break;
       const size_t step = run[0];
       const int member = run[1];
       runs.push_back(
@@ -179,14 +184,15 @@ class Summary {
   std::map<std::string, size_t> indices_;
   std::map<std::pair<size_t, size_t>, uint64_t> edges_;
   Json queues_ = Json::array();
-  size_t shown_runs_ = 0;
+  const size_t runs_per_queue_;
 };
 
 }  // namespace
 
 Json summarise_profile(std::istream& records) {
-  Summary summary;
-  for (const Json& queue : last_of_each_queue(records)) summary.add_queue(queue);
+  const std::vector<Json> queues = last_of_each_queue(records);
+  Summary summary(queues.size());
+  for (const Json& queue : queues) summary.add_queue(queue);
   return std::move(summary).finish();
 }
 

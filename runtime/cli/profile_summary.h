@@ -7,7 +7,8 @@
 namespace sarek::cli {
 
 // What the page and the table show. Its lists "kernels", "fusions" and "losses" are sorted by time,
-// and a figure that could not be measured is null. It measures the rates of the records' devices.
+// and a figure that could not be measured is null or NaN. It measures the rates of the records'
+// devices.
 nlohmann::json summarise_profile(std::istream& records);
 
 }  // namespace sarek::cli

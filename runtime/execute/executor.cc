@@ -50,7 +50,12 @@ void explain(DeviceState& device, PlanNode& node, jit::Decisions& decisions) {
   } else if (node.fusion) {
     jit::explain_fusion(device.fuser, node.group, *node.fusion, decisions);
   }
-  if (node.refusal) decisions.push_back(node.explain_refusal(device.fuser.remedies));
+  if (!node.refusal) return;
+  // The other modes promise not to stall, unless the user has asked to be told.
+  const bool may_prove = (!device.fuser.is_in_background && !device.engine->is_frozen()) ||
+                         device.policy.environment().explains();
+  decisions.push_back(may_prove ? node.refusal_with_remedy(device.fuser.remedies)
+                                : node.refusal->decision);
 }
 
 absl::Status Executor::pack(PlanNode& node, bool runs_next, Storages folded) {
@@ -214,7 +219,9 @@ void Executor::advance() {
 void Executor::complete(Command& command) {
   Completion& completion = *command.completion;
   marks.end_fusion();
-  if (profile) profile->losses.note_transfer();
+  if (profile)
+    profile->losses.note_gap(command.kind == Command::Kind::kAccess ? Losses::Gap::kTransfer
+                                                                    : Losses::Gap::kOther);
   command.is_issued = true;  // Even if the action throws.
   if (const auto action = std::exchange(completion.action, nullptr))
     completion.status = action(*this, command);

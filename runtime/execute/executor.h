@@ -62,7 +62,8 @@ class Executor {
 
   Executor(DeviceState& device, std::unique_ptr<backends::Stream> made)
       : stream(*device.engine, std::move(made)),
-        profile(Profile::from_environment(device.info.name, device.fuser, device.sources)),
+        profile(Profile::from_environment({device.info.name, device.options.cpu_threads},
+                                          device.fuser, device.sources)),
         device_(device) {}
 
   // For a window. Marks the commands that it has issued, and lets go of what they hold. Of those

@@ -140,10 +140,12 @@ bool QueueState::is_done(const EventState& event) {
 
 void QueueState::await(const EventState& event) {
   ScheduleLock lock(device_->schedule_mutex);
+  const bool ends_window = executor_.profile && !event.completion && !is_met(event.goal);
+  const Losses::Gap gap =
+      last_visible_ > awaited_through_ ? Losses::Gap::kVisibleWait : Losses::Gap::kWait;
   issue(lock, with_followers(event.goal));
   await_fence(lock, fence_of(lock, event));
-  if (executor_.profile && !event.completion)
-    with_turn(lock, [](Executor& executor) { executor.profile->losses.note_wait(); });
+  if (ends_window) executor_.profile->losses.note_gap(gap);
 }
 
 absl::Status QueueState::wait(const EventState& event, bool peeks) {

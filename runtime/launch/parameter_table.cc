@@ -83,6 +83,21 @@ absl::Status convert_image(const Image& image, ir::Type type, bool is_used,
       " ('", kernel.variables[id].name, "'): ", cause.message());
 }
 
+// Of the same size. Integers may hold either kind of 16-bit float, on either side.
+bool suits(Element element, ir::Type pointee, ir::SmallFloat declared) {
+  if (pointee == ir::kF16) declared = ir::SmallFloat::kHalf;
+  if (element.kind == Element::Kind::kHalf) return declared != ir::SmallFloat::kBfloat16;
+  if (element.kind == Element::Kind::kBfloat) return declared != ir::SmallFloat::kHalf;
+  return (element.kind == Element::Kind::kFloat) == pointee.is_float() || pointee == ir::kF16;
+}
+
+std::string describe(Element element) {
+  if (element.kind == Element::Kind::kHalf) return "halves";
+  if (element.kind == Element::Kind::kBfloat) return "bfloat16";
+  return absl::StrCat(8 * element.size, "-bit ",
+                      element.kind == Element::Kind::kFloat ? "floats" : "integers");
+}
+
 }  // namespace
 
 uint32_t dimensions_of(const Geometry& geometry) {
@@ -167,7 +182,8 @@ ParameterTable::ParameterTable(const jit::Kernel& kernel) : kernel_(kernel) {
   for (size_t id = 0; id < kernel.ir.parameters.size(); ++id) {
     const std::optional<ir::Type> pointee = kernel.ir.parameters[id].pointee;
     rows_.push_back({kernel.ir.variables[id].type, pointee, pointee ? pointee->size() : 1,
-                     pointee ? kernel.ir.parameters[id].element_name(*pointee) : ""});
+                     pointee ? kernel.ir.parameters[id].element_name(*pointee) : "",
+                     kernel.ir.parameters[id].small_float});
   }
 }
 
@@ -189,17 +205,10 @@ absl::Status ParameterTable::bind_buffer(const Row& row, const Argument& argumen
     return invalid("the view starts at byte ", view.bytes.begin, ", which is not aligned for ",
                    row.pointee_name);
   const Element element = Access::element(*buffer);
-  const bool is_float = element.kind == Element::Kind::kFloat;
-  const bool is_bfloat = element.kind == Element::Kind::kBfloat;
-  // C++20 has no half, so halves are held in 16-bit integers.
-  const bool matches =
-      std::cmp_equal(element.size, row.alignment) &&
-      (is_float == row.pointee->is_float() || (*row.pointee == ir::kF16 && !is_bfloat));
-  if (matches || element.kind == Element::Kind::kOther) return absl::OkStatus();
-  return invalid("it points to ", row.pointee_name, ", but the buffer holds ",
-                 is_bfloat
-                     ? "bfloat16"
-                     : absl::StrCat(8 * element.size, "-bit ", is_float ? "floats" : "integers"),
+  if (element.kind == Element::Kind::kOther || (std::cmp_equal(element.size, row.alignment) &&
+                                                suits(element, *row.pointee, row.small_float)))
+    return absl::OkStatus();
+  return invalid("it points to ", row.pointee_name, ", but the buffer holds ", describe(element),
                  "; Buffer::as() reinterprets one");
 }
 

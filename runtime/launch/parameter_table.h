@@ -25,6 +25,7 @@ class ParameterTable {
     std::optional<ir::Type> pointee;
     int64_t alignment = 1;  // Of a pointer.
     const char* pointee_name = "";
+    ir::SmallFloat small_float = ir::SmallFloat::kNone;
   };
 
   absl::Status bind_buffer(const Row& row, const Argument& argument, jit::View& view) const;

@@ -33,29 +33,47 @@ std::optional<std::pair<jit::Argument, ir::VarId>> find_flow(jit::Members member
   return std::nullopt;
 }
 
+// The reason, and the remedy.
+std::pair<const char*, const char*> describe_gap(Losses::Gap gap) {
+  if (gap == Losses::Gap::kTransfer)
+    return {
+        "a copy to or from the host, or a library's call, comes between them and ends the window",
+        "If it can come after both, move it there, and they fuse"};
+  if (gap == Losses::Gap::kVisibleWait)
+    return {"a wait for memory that the host or another library sees ends the window between them",
+            "If nothing touches that memory between them, leave out the wait, which in Python "
+            "takes sarek.fuse()"};
+  return {"the program waits between them, which ends the window",
+          "If the host does not need that wait, remove it, and they fuse"};
+}
+
 }  // namespace
 
 void Losses::add(policy::Decision decision, std::vector<Line> lines, uint64_t launches,
                  int64_t bytes) {
+  std::string remedy =
+      std::exchange(decision.remedy, "");  // It may name a size, or be found only at first.
   const std::string key = decision.to_string();
   if (losses_.size() == kMaxLosses && !losses_.contains(key)) return;
   Loss& loss = losses_.try_emplace(key, Loss{std::move(decision), std::move(lines)}).first->second;
+  if (loss.decision.remedy.empty()) loss.decision.remedy = std::move(remedy);
   ++loss.count;
   loss.launches += launches;
   loss.bytes += static_cast<double>(bytes);
 }
 
 void Losses::note_refusal(const PlanNode& node) {
-  const auto& [decision, next, verdict] = node.refusal.value();
+  const auto& [decision, next, verdict, members] = node.refusal.value();
   std::vector<Line> lines;
   int64_t bytes = 0;
-  if (verdict && verdict->link && verdict->link->member < node.group.members.size()) {
+  if (verdict && verdict->link && members <= node.group.members.size()) {
     const jit::Launch& culprit = *node.group.members[verdict->link->member];
-    lines = {{culprit.kernel, verdict->places[0]}, {next->kernel, verdict->places[1]}};
+    if (!verdict->places[0].empty())
+      lines = {{culprit.kernel, verdict->places[0]}, {next->kernel, verdict->places[1]}};
     bytes = bytes_through(culprit)[verdict->link->index];
   }
   // A trial that was lost has cost nothing.
-  add(node.explain_refusal(fuser_.remedies), std::move(lines), next != nullptr ? 1 : 0, bytes);
+  add(node.refusal_with_remedy(fuser_.remedies), std::move(lines), next != nullptr ? 1 : 0, bytes);
 }
 
 // Only where the fused kernel never loads the bytes, and no pending command does.
@@ -82,7 +100,7 @@ void Losses::note_kept_stores(const PlanNode& node, const DependenceGraph& graph
     add({{writer->ir.name, reader->ir.name},
          true,
          name_of(node.group.verdicts[load->member - 1]->rule),
-         absl::StrCat("they fuse, but ", writer->ir.name, " still stores '", name,
+         absl::StrCat("they fuse, but ", writer->ir.name, " still stores to its argument '", name,
                       "', which something could read later"),
          absl::StrCat("If nothing does, free or discard that buffer before the next wait, and the "
                       "store goes")},
@@ -103,28 +121,21 @@ void Losses::note_node(const PlanNode& node, const DependenceGraph& graph) {
 
 void Losses::note_launches(const jit::FusionGroup& group) {
   const jit::Launch& next = *group.members.front();
-  jit::FusionGroup before = last_ && has_waited_ ? last_->group() : jit::FusionGroup{};
+  const Gap gap = gap_.exchange(Gap::kOther);
+  jit::FusionGroup before = last_ && gap != Gap::kOther ? last_->group() : jit::FusionGroup{};
   if (const auto flow = find_flow(before.members, next)) {
     const auto& [store, load] = *flow;
     const jit::Launch& writer = *before.members[store.member];
     before.members.push_back(&next);
-    CacheKey key;
-    for (const jit::Launch* one : before.members) key.push_back(likeness_hash(*one));
-    const bool* known = would_fuse_.find(key);
-    if (known != nullptr ? *known
-                         : would_fuse_.insert(key, fuser_.remedies.would_fuse(before.members))) {
-      add({{writer.kernel->ir.name, next.kernel->ir.name},
-           false,
-           "window",
-           "the program waits between them, which ends the window",
-           "Remove that wait, or run a CUDA program with --lazy-waits, and they fuse"},
+    if (fuser_.remedies.would_fuse(before.members)) {
+      const auto [reason, remedy] = describe_gap(gap);
+      add({{writer.kernel->ir.name, next.kernel->ir.name}, false, "window", reason, remedy},
           {{writer.kernel, place_of_access(*writer.kernel, store.index, true)},
            {next.kernel, place_of_access(*next.kernel, load, false)}},
           1, bytes_through(writer)[store.index]);
     }
   }
   last_.emplace(group);
-  has_waited_ = false;
 }
 
 nlohmann::json Losses::to_json() const {

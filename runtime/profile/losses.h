@@ -1,6 +1,7 @@
 // A profile's list of what fusion has not gained: refusals, stores that had to stay, and waits.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
@@ -20,8 +21,14 @@ class Losses {
   // first if they are a node's.
   void note_node(const PlanNode& node, const DependenceGraph& graph);
   void note_launches(const jit::FusionGroup& group);
-  void note_wait() { has_waited_ = true; }
-  void note_transfer() { last_.reset(); }
+  // What comes between the last launches and the next. Any thread may call it.
+  enum class Gap : uint8_t {
+    kOther,
+    kWait,         // The host could see nothing of the work that it waited for.
+    kVisibleWait,  // It could.
+    kTransfer,     // Or an external step.
+  };
+  void note_gap(Gap gap) { gap_ = gap; }
 
   nlohmann::json to_json() const;
 
@@ -47,8 +54,7 @@ class Losses {
   SourceLines& sources_;
   std::map<std::string, Loss> losses_;
   std::optional<jit::GroupSnapshot> last_;
-  bool has_waited_ = false;
-  BoundedCache<bool> would_fuse_{1024};
+  std::atomic<Gap> gap_ = Gap::kOther;
 };
 
 }  // namespace sarek::detail

@@ -34,8 +34,7 @@ void append_record(const std::filesystem::path& path, const std::string& line) {
 }  // namespace
 
 // Where the driver contracts, results depend on what is fused.
-Profile::Profile(std::filesystem::path file, std::string device, jit::Fuser& fuser,
-                 SourceLines& sources)
+Profile::Profile(std::filesystem::path file, Device device, jit::Fuser& fuser, SourceLines& sources)
     : losses(fuser, sources),
       file_(std::move(file)),
       device_(std::move(device)),
@@ -44,7 +43,7 @@ Profile::Profile(std::filesystem::path file, std::string device, jit::Fuser& fus
       may_compare_(!fuser.backend.contracts),
       sources_(sources) {}
 
-std::unique_ptr<Profile> Profile::from_environment(std::string device, jit::Fuser& fuser,
+std::unique_ptr<Profile> Profile::from_environment(Device device, jit::Fuser& fuser,
                                                    SourceLines& sources) {
   std::filesystem::path file = policy::profile_file();
   if (file.empty()) return nullptr;
@@ -124,7 +123,8 @@ void Profile::write() {
     return Json{{"calls", times.calls}, {"seconds", times.seconds}, {"best", times.best}};
   };
   Json record = {{"queue", id_},
-                 {"device", device_},
+                 {"device", device_.name},
+                 {"cpu_threads", device_.cpu_threads},
                  {"losses", losses.to_json()},
                  {"edges", Json::array()},
                  {"runs", Json::array()}};

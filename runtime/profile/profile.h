@@ -29,8 +29,14 @@ class Profile {
     Clock::time_point issued_at;
   };
 
+  // Enough to open one like it.
+  struct Device {
+    std::string name;
+    uint32_t cpu_threads;
+  };
+
   // Null unless SAREK_PROFILE names a file. Both references must outlive it.
-  static std::unique_ptr<Profile> from_environment(std::string device, jit::Fuser& fuser,
+  static std::unique_ptr<Profile> from_environment(Device device, jit::Fuser& fuser,
                                                    SourceLines& sources);
 
   // Whether launches that are fused are to run one by one this time, to be compared.
@@ -66,13 +72,13 @@ class Profile {
     double seconds;
   };
 
-  Profile(std::filesystem::path file, std::string device, jit::Fuser& fuser, SourceLines& sources);
+  Profile(std::filesystem::path file, Device device, jit::Fuser& fuser, SourceLines& sources);
 
   uint32_t step_of(jit::Members members);
   void add_edges(uint32_t step, const jit::Launch& launch);
 
   const std::filesystem::path file_;
-  const std::string device_;
+  const Device device_;
   const std::string id_;
   const bool may_compare_;
   SourceLines& sources_;

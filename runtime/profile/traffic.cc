@@ -29,7 +29,11 @@ int64_t bytes_moved(const jit::Launch& launch) {
   int64_t all = 0;
   for (size_t id = 0; id < bytes.size(); ++id) {
     const jit::Kernel::ParameterUse& use = launch.kernel->uses[id];
-    all += (use.reads ? bytes[id] : 0) + (use.writes ? bytes[id] : 0);
+    bool is_read_already = false;
+    for (size_t earlier = 0; earlier < id; ++earlier)
+      is_read_already |= launch.kernel->uses[earlier].reads && bytes[earlier] >= bytes[id] &&
+                         launch.views[earlier].contains(launch.views[id]);
+    all += (use.reads && !is_read_already ? bytes[id] : 0) + (use.writes ? bytes[id] : 0);
   }
   return all;
 }

@@ -29,6 +29,7 @@ struct PlanNode {
     // The first candidate that did not join, and the verdict on it. Either may be null.
     const jit::Launch* launch = nullptr;
     jit::VerdictPtr verdict = nullptr;
+    size_t members = 0;  // That the group had by then.
   };
 
   // One launch for the device.
@@ -80,11 +81,12 @@ struct PlanNode {
     return commands == other.commands &&
            std::ranges::equal(candidates, other.candidates, are_alike);
   }
-  // It has a refusal. This looks for a remedy, which may take proofs.
-  policy::Decision explain_refusal(jit::Remedies& remedies) const {
-    auto [decision, launch, verdict] = refusal.value();
-    if (verdict && decision.remedy.empty())
-      decision.remedy = remedies.find(group.members, *launch, *verdict);
+  // It has a refusal. Looking for a remedy may take proofs.
+  policy::Decision refusal_with_remedy(jit::Remedies& remedies) const {
+    auto [decision, launch, verdict, members] = refusal.value();
+    if (verdict && members <= group.members.size())
+      decision.remedy =
+          remedies.find(jit::Members(group.members).first(members), *launch, *verdict);
     return decision;
   }
   bool is_on_trial() const { return trial && trial->state() != jit::Trial::State::kWon; }

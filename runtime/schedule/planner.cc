@@ -241,9 +241,8 @@ bool Planner::grow(PlanNode& node, jit::GroupBuilder& builder) {
     const bool has_joined = outcome.kind == OutcomeKind::kJoined;
     const bool is_first_refusal = !has_joined && node.candidates.size() + 1 == node.commands.size();
     if (is_first_refusal && (outcome.verdict || !outcome.reason.empty()))
-      node.refusal = {
-          jit::explain_refusal(builder.group.members, next, outcome.verdict.get(), outcome.reason),
-          &next, outcome.verdict};
+      node.refusal = {jit::explain_refusal(builder.group.members, next, outcome), &next,
+                      outcome.verdict, builder.group.members.size()};
     const bool asks_again = is_miss && !outcome.verdict && !outcome.is_unpromising;
     node.candidates.push_back({*candidate, has_joined, std::move(outcome.verdict), asks_again});
     node.is_closed = outcome.kind == OutcomeKind::kClosed;

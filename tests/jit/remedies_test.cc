@@ -14,7 +14,18 @@ __global__ void rows(const float* x, float* sums, int width) {
 }
 __global__ void bump(float* x, int n) { if (I < n) x[I] = x[I] * x[I] + 1; }
 __global__ void fixed(float* x) { x[blockIdx.x * 256 + threadIdx.x] += 1; }
-__global__ void mirror(const float* x, float* out, int n) { if (I < n) out[I] = x[I] + x[n - 1 - I]; })";
+__global__ void mirror(const float* x, float* out, int n) { if (I < n) out[I] = x[I] + x[n - 1 - I]; }
+__global__ void one_warp(const float* x, float* out, int n) {
+  float sum = 0;
+  for (int i = threadIdx.x; i < n; i += blockDim.x) sum += x[i];
+  for (int d = 16; d > 0; d /= 2) sum += __shfl_down_sync(~0u, sum, d);
+  if (threadIdx.x == 0) *out = sum;
+}
+__global__ void heavy(const float* x, float* out, int n) {
+  float sum = 0;
+  for (int i = 0; i < n; ++i) sum += x[i] * I;
+  out[I] = sum;
+})";
 
 class Remedy : public DeviceTest {
  protected:
@@ -69,7 +80,23 @@ TEST_F(Remedy, LeavesTheGeometryOfAKernelThatAssumesIt) {
               queue.launch(module["rows"], {1, 256}, x, y, 500);
             }),
             2U);
-  EXPECT_THAT(refusal.kernels, ElementsAre("fixed", "rows"));
+  const auto& [kernels, fused, rule, reason] = refusal;  // As released programs may.
+  EXPECT_THAT(kernels, ElementsAre("fixed", "rows"));
+  EXPECT_EQ(refusal.remedy, "");
+}
+
+TEST_F(Remedy, NeitherAddsWarpsToAReductionNorTakesGroupsFromRealWork) {
+  EXPECT_EQ(launches_of([&] {
+              queue.launch(module["bump"], {4, 256}, x, kCount);
+              queue.launch(module["one_warp"], {1, 32}, x, y, kCount);
+            }),
+            2U);
+  EXPECT_EQ(refusal.remedy, "");
+  EXPECT_EQ(launches_of([&] {
+              queue.launch(module["heavy"], {8, 64}, z, x, kCount);
+              queue.launch(module["rows"], {1, 256}, x, y, 500);
+            }),
+            2U);
   EXPECT_EQ(refusal.remedy, "");
 }
 

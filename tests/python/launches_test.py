@@ -77,7 +77,7 @@ def test_shared_memory_in_the_order_of_cuda_numba_and_cupy(kernels):
         before = x.numpy()
         kernels.reverse[(1, 3, *options)](x)
         assert (x.numpy() == before[::-1]).all()
-    kernels.reverse((1,), (3,), (x,), shared_mem=12, stream=stream)
+    kernels.reverse((1,), block=(3,), args=(x,), shared_mem=12, stream=stream)
     assert x.numpy().tolist() == [3, 2, 1]
 
 
@@ -131,6 +131,10 @@ def test_complex_numbers_and_small_floats(kernels):
     assert out.numpy().tolist() == [3.5, 3.5]
     with pytest.raises(TypeError, match=r"\('out'\).*holds bfloat16"):
         kernels.widen[1, 2](halves, brains, brains)
+    with pytest.raises(TypeError, match="points to half, but .* holds bfloat16"):
+        kernels.widen[1, 2](brains, brains, out)
+    with pytest.raises(TypeError, match="points to bfloat16, but .* holds halves"):
+        kernels.widen[1, 2](halves, halves, out)
 
 
 def test_module_variables(kernels):
@@ -185,12 +189,12 @@ def test_options_paths_and_ir(tmp_path):
         (0, np.ones(4, ">f4"), r"1 \('x'\): .* byte order"),
         (0, np.ones(4, object), r"1 \('x'\): .* dtype object"),
         (0, np.zeros(17, "uint8")[1:].view("float32"), r"1 \('x'\): .* not aligned"),
-        (0, [1.0] * 4, r"1 \('x'\): .* not list; sarek.asarray"),
+        (0, [1.0] * 4, r"1 \('x'\): .* of type list; sarek.asarray"),
         (0, 4096, r"1 \('x'\): .*array"),
         (1, np.frombuffer(bytes(16), "float32"), r"2 \('y'\): the array is read-only"),
         (1, np.ones(3, "float32"), "'y'"),
-        (2, "2", r"3 \('factor'\): .* not str"),
-        (2, 1j, r"3 \('factor'\): .* not complex"),
+        (2, "2", r"3 \('factor'\): .* of type str"),
+        (2, 1j, r"3 \('factor'\): .* of type complex"),
         (2, 1e300, r"3 \('factor'\): .* out of range"),
         (2, (1.0,), r"3 \('factor'\): .* no tuple"),
         (2, np.ones(1, "float32"), r"3 \('factor'\): .*number"),

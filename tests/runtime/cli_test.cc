@@ -171,8 +171,9 @@ TEST_F(Command, TheProcessorsThreadsCanBeSet) {
   EXPECT_THAT(folder.sarek("devices", "SAREK_CPU_THREADS=5").out, HasSubstr(" 5 threads"));
   EXPECT_THAT(folder.sarek("devices", "SAREK_CPU_THREADS=many").err, HasSubstr("ignoring 'many'"));
   EXPECT_EQ(Device::open("cpu", {.cpu_threads = 3}).info().multiprocessors, 3U);
-  EXPECT_THAT(error_of(ErrorCode::kNotFound, [] { Device::open("cpu", {.cpu_threads = 5000}); }),
-              HasSubstr("at most 1024 threads"));
+  EXPECT_THAT(
+      error_of(ErrorCode::kInvalidArgument, [] { Device::open("cpu", {.cpu_threads = 5000}); }),
+      HasSubstr("at most 1024 threads"));
 }
 
 TEST_F(Command, AReplayGivesTheQueuesBytesAndCounts) {

@@ -76,12 +76,12 @@ TEST_F(Profiles, NameAWaitAndThenAStoreUntilBothAreGone) {
   EXPECT_EQ(losses[0].at("count"), 6);
   EXPECT_EQ(losses[0].at("quotes").at(1).at("lines").at(0),
             "  y[get_global_id(0)] = t[get_global_id(0)] + 1;");
-  EXPECT_THAT(finished.err, HasSubstr("Remove that wait"));
+  EXPECT_THAT(finished.err, HasSubstr("does not need that wait"));
 
   write("", "");
   losses = profile().at("losses");
   ASSERT_EQ(losses.size(), 1U);
-  EXPECT_THAT(losses[0].at("reason"), HasSubstr("scale still stores 't'"));
+  EXPECT_THAT(losses[0].at("reason"), HasSubstr("scale still stores to its argument 't'"));
   EXPECT_THAT(losses[0].at("remedy"), HasSubstr("free or discard"));
 
   write("", R"({"discard": "t"},)");
@@ -90,12 +90,32 @@ TEST_F(Profiles, NameAWaitAndThenAStoreUntilBothAreGone) {
               ::testing::AllOf(HasSubstr("byte for byte"), HasSubstr("scale + shift")));
 }
 
+TEST_F(Profiles, BlameAWaitOnlyForTheValuesThatWouldFuse) {
+  folder.write("k.cl", R"(kernel void bump(global int* y) { y[get_global_id(0)] += 1; }
+    kernel void pick(global const int* y, global int* z, int s) { int i = get_global_id(0); z[i] = y[i * s] + y[i]; })");
+  const auto pass = [](const char* stride) {
+    return std::string(
+               R"({"launch": "bump", "groups": 48, "threads": 64, "args": ["y"]}, {"sync": true},
+      {"launch": "pick", "groups": 16, "threads": 64, "args": ["y", "z", )") +
+           stride + R"(]}, {"sync": true})";
+  };
+  folder.write("p.json", R"({"sources": ["k.cl"], "buffers": {"y": {"type": "i32", "count": 3072},
+    "z": {"type": "i32", "count": 1024}}, "steps": [)" +
+                             pass("1") + "," + pass("3") + "," + pass("3") + "]}");
+  const nlohmann::json losses = profile().at("losses");
+  ASSERT_EQ(losses.size(), 1U);
+  EXPECT_EQ(losses[0].at("count"), 1);
+}
+
 TEST_F(Profiles, KeepTheProgramsStatusAndRefuseABadPathFirst) {
   const Finished failed = folder.sarek("exec --profile p.html -- sh -c 'exit 3'");
   EXPECT_EQ(failed.status, 3);
   EXPECT_THAT(failed.err, HasSubstr("No launch was recorded"));
   EXPECT_EQ(folder.sarek("exec --profile p.html -- sh -c 'kill -9 $$'").status, 137);
   EXPECT_EQ(folder.sarek("exec --profile p.html -- no-such-program").status, 127);
+  folder.write("k.cu", "mine");
+  EXPECT_THAT(folder.sarek("exec --profile k.cu -- true").err, HasSubstr("is not a web page"));
+  EXPECT_EQ(folder.read("k.cu"), "mine");
   const Finished refused = folder.sarek("exec --profile no/p.html -- echo ran");
   EXPECT_THAT(refused.err, HasSubstr("cannot write the profile 'no/p.html'"));
   EXPECT_EQ(refused.out, "");
@@ -116,9 +136,9 @@ TEST_F(Profiles, ABrowserShowsNamesAndSourceAsText) {
   shown = shown.substr(0, shown.find("<script"));
   EXPECT_THAT(shown,
               Not(::testing::AnyOf(HasSubstr("<img"), HasSubstr("<b>"), HasSubstr("<title>run"))));
-  for (const char* text :
-       {"&lt;/script&gt;&lt;img src=x onerror", "&lt;b&gt;k.cl", "p.json &lt;img src=x&gt;</h1>",
-        "Remove that wait", "<summary>shift</summary>", R"(style="height: 56px)", "marker-end"})
+  for (const char* text : {"&lt;/script&gt;&lt;img src=x onerror", "&lt;b&gt;k.cl",
+                           "p.json &lt;img src=x&gt;</h1>", "does not need that wait",
+                           "<summary>shift</summary>", R"(style="height: 56px)", "marker-end"})
     EXPECT_THAT(shown, HasSubstr(text));
 }
 

@@ -63,12 +63,12 @@ std::string Operand::at(ir::Location location) const {
   return location.line == 0 ? "" : absl::StrCat(" (", kernel.ir.place(location), ")");
 }
 
-const std::string& Operand::owner_of(const ir::Access& access) const {
-  return proof_.members[stage->arguments[access.parameter].member]->kernel->ir.name;
+const Launch& Operand::owner_of(const ir::Access& access) const {
+  return *proof_.members[stage->arguments[access.parameter].member];
 }
 
 std::string Operand::describe(const ir::Access& access) const {
-  return absl::StrCat(owner_of(access), "'s ",
+  return absl::StrCat(owner_of(access).kernel->ir.name, "'s ",
                       !access.writes ? "load of"
                       : access.reads ? "atomic on"
                                      : "store to",
@@ -131,14 +131,17 @@ Conflict describe_collision(const Operand& first, const ir::Access& earlier, con
   const std::string& theirs = first.kernel.ir.variables[earlier.parameter].name;
   const bool is_certain = collision.doubt == nullptr;
   return {first.stage->arguments[earlier.parameter],
-          absl::StrCat(second.owner_of(later), " ", verb(later), "s '", own, "'",
+          absl::StrCat(second.owner_of(later).kernel->ir.name, " ", verb(later), "s '", own, "'",
                        brief(places[1], later), ", which ",
-                       scope == ir::affine::Scope::kBetweenGroups    ? "another group of "
+                       scope == ir::affine::Scope::kBetweenGroups
+                           ? (ir::product(first.owner_of(earlier).geometry.groups) == 1
+                                  ? "the only group of "
+                                  : "another group of ")
                        : scope == ir::affine::Scope::kBetweenThreads ? "another thread of "
                                                                      : "",
-                       first.owner_of(earlier), is_certain ? " " : " may ", verb(earlier),
-                       is_certain ? "s" : "", own == theirs ? "" : " as '" + theirs + "'",
-                       brief(places[0], earlier)),
+                       first.owner_of(earlier).kernel->ir.name, is_certain ? " " : " may ",
+                       verb(earlier), is_certain ? "s" : "",
+                       own == theirs ? "" : " as '" + theirs + "'", brief(places[0], earlier)),
           spell_threads(first, earlier, second, later, collision), places};
 }
 

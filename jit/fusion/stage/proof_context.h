@@ -38,8 +38,8 @@ class Operand {
 
   // " (file:line)", or nothing.
   std::string at(ir::Location location) const;
-  // The name of the member whose access it is.
-  const std::string& owner_of(const ir::Access& access) const;
+  // The member whose access it is.
+  const Launch& owner_of(const ir::Access& access) const;
   // "scale's store to 'out' (file:line)"
   std::string describe(const ir::Access& access) const;
 

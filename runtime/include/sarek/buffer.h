@@ -27,6 +27,12 @@ struct bfloat16 {  // NOLINT(readability-identifier-naming): it is spelt as a bu
   std::uint16_t bits;
 };
 
+// The same for IEEE's half, which binds to a pointer to CUDA's __half, to OpenCL's half or to
+// 16-bit integers. It only holds the bits.
+struct float16 {  // NOLINT(readability-identifier-naming): likewise.
+  std::uint16_t bits;
+};
+
 namespace detail {
 
 struct Access;  // How the implementation reaches into handles.
@@ -34,7 +40,7 @@ struct BufferOwner;
 
 // What a launch compares with the type that a pointer parameter points to.
 struct Element {
-  enum class Kind : std::uint8_t { kOther, kInteger, kFloat, kBfloat };
+  enum class Kind : std::uint8_t { kOther, kInteger, kFloat, kBfloat, kHalf };
 
   Kind kind = Kind::kOther;
   std::size_t size = 1;
@@ -42,6 +48,7 @@ struct Element {
   template <typename T>
   static constexpr Element of() {
     if (std::is_same_v<std::remove_cv_t<T>, bfloat16>) return {Kind::kBfloat, sizeof(T)};
+    if (std::is_same_v<std::remove_cv_t<T>, float16>) return {Kind::kHalf, sizeof(T)};
     if (std::is_floating_point_v<T>) return {Kind::kFloat, sizeof(T)};
     return {std::is_integral_v<T> ? Kind::kInteger : Kind::kOther, sizeof(T)};
   }

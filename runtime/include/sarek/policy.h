@@ -1,8 +1,10 @@
 // What fusion is allowed to do, and what it decided. docs/policy.md explains both.
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "sarek/error.h"
@@ -38,6 +40,23 @@ struct SAREK_API Decision {
 
   // The line that SAREK_EXPLAIN=1 prints.
   std::string to_string() const;
+
+  // A structured binding has the first four members.
+  template <std::size_t kIndex>
+  auto& get() {
+    return std::get<kIndex>(std::tie(kernels, fused, rule, reason));
+  }
+  template <std::size_t kIndex>
+  const auto& get() const {
+    return std::get<kIndex>(std::tie(kernels, fused, rule, reason));
+  }
 };
 
 }  // namespace sarek
+
+template <>
+struct std::tuple_size<sarek::Decision> : std::integral_constant<std::size_t, 4> {};
+template <std::size_t kIndex>
+struct std::tuple_element<kIndex, sarek::Decision>
+    : std::tuple_element<kIndex,
+                         std::tuple<std::vector<std::string>, bool, std::string, std::string>> {};

@@ -55,10 +55,10 @@ struct Dim3 {
         y(static_cast<std::int64_t>(along_y)),
         z(static_cast<std::int64_t>(along_z)),
         dimensions(3) {}
-  // From CUDA's dim3, or any other struct with the integers x, y and z.
+  // From CUDA's dim3, or any other struct whose x, y and z are unsigned.
   template <typename T>
-    requires(!std::is_base_of_v<Dim3, T> && std::integral<decltype(T::x)> &&
-             std::integral<decltype(T::y)> && std::integral<decltype(T::z)>)
+    requires(std::same_as<decltype(T::x), unsigned> && std::same_as<decltype(T::y), unsigned> &&
+             std::same_as<decltype(T::z), unsigned>)
   constexpr Dim3(const T& extents) : Dim3(extents.x, extents.y, extents.z) {}
 
   // A structured binding has the three extents.
@@ -418,6 +418,11 @@ class SAREK_API Queue {
 
   std::shared_ptr<detail::QueueState> state_;
 };
+
+// exit() usually finishes the work of every queue that still exists. After this call it does not,
+// which is for a program that the user has interrupted: nothing else can stop a kernel. Destroying
+// a queue still waits for its work.
+SAREK_API void abandon_work_at_exit() noexcept;
 
 }  // namespace sarek
 

@@ -18,10 +18,11 @@ void with_word(size_t width, const auto& use) {
   }
 }
 
-// The kinds are those of sarek._layouts.Element. The library holds halves in 16-bit integers.
+// The kinds are those of sarek._layouts.Element.
 AnyBuffer with_elements(const Buffer<std::byte>& bytes, char kind, size_t size) {
   if (kind == 'o') return bytes;
   if (kind == 'b') return bytes.as<bfloat16>();
+  if (kind == 'f' && size == sizeof(float16)) return bytes.as<float16>();
   if (kind == 'f' && size == sizeof(float)) return bytes.as<float>();
   if (kind == 'f' && size == sizeof(double)) return bytes.as<double>();
   std::optional<AnyBuffer> words;

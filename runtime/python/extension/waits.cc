@@ -1,17 +1,15 @@
 #include "runtime/python/extension/waits.h"
 
 #include <pthread.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
-#include <csignal>
-#include <cstdio>
-#include <cstdlib>
 #include <mutex>
 #include <thread>
+
+#include "sarek/queue.h"
 
 namespace sarek::python {
 namespace {
@@ -117,27 +115,10 @@ void run_on_helper(std::function<void()> work) {
   if (thrown) std::rethrow_exception(thrown);
 }
 
-// exit() has the library finish all work, and that which the user has interrupted may never end.
-// The status that exit() was given is known only to a handler that would run after that. But in a
-// forked child the library has nothing to finish, so one goes on to the handler, and brings the
-// status back.
-struct InterruptedWorkSkipper {
-  ~InterruptedWorkSkipper() {
-    if (abandoned_helpers == 0) return;
-    std::fflush(nullptr);
-    const pid_t child = fork();
-    if (child == 0) {
-      on_exit([](int status, void* /*unused*/) { _exit(status); }, nullptr);
-      return;
-    }
-    int status = 0;
-    const bool is_known = child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status);
-    _exit(is_known ? WEXITSTATUS(status) : 128 + SIGINT);
-  }
-};
-
-// exit() starts with the thread's own objects, and with the last one made.
-void skip_interrupted_work_at_exit() { thread_local const InterruptedWorkSkipper skipper; }
+// Work that the user has interrupted may never end.
+void skip_interrupted_work_at_exit() {
+  if (abandoned_helpers != 0) abandon_work_at_exit();
+}
 
 void forget_parents_threads() {
   ++forks;

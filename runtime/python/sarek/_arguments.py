@@ -57,6 +57,4 @@ def _field(value: Any, device: Device) -> object:
     if isinstance(value, int):
         raise ArgumentError("the integer has more than 64 bits")
     advice = "; sarek.asarray() makes an array of one" if isinstance(value, list) else ""
-    raise ArgumentError(
-        f"it takes an array, a real number or None, not {type(value).__name__}{advice}"
-    )
+    raise ArgumentError(f"a kernel cannot take an object of type {type(value).__name__}{advice}")

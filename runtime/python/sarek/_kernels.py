@@ -59,9 +59,13 @@ class Kernel(_core.Kernel):
         *launch: Any,
         shared_mem: int = 0,
         stream: Stream | None = None,
+        **named: Any,
     ) -> None:
-        """`kernel(grid, block, args)` launches as CuPy's RawKernel does."""
-        if len(launch) != 3 or not isinstance(launch[2], tuple | list):
+        """`kernel(grid, block, args)` launches as CuPy's RawKernel does, also by those names."""
+        if named:
+            rest = ("grid", "block", "args")[len(launch) :]
+            launch = (*launch, *(named.pop(name) for name in rest if name in named))
+        if named or len(launch) != 3 or not isinstance(launch[2], tuple | list):
             raise ArgumentError(
                 f"a launch is written {self.name}[groups, threads](arguments), or "
                 f"{self.name}(groups, threads, (arguments,))"

@@ -56,7 +56,9 @@ _explained: set[Device] = set()
 def explain(device: Device | str | None = None) -> Iterator[list[Decision]]:
     """`with sarek.explain() as decisions:` lists each distinct decision about the block's launches.
 
-    It waits for the device as the block starts and ends, and fills the list at the end.
+    It waits for the device as the block starts and ends, and fills the list at the end. By
+    default proofs are made in the background, so a sequence has no decisions in its first passes;
+    under SAREK_COMPILE=synchronous it has them at once.
     """
     device = resolve(device)
     device.synchronize()
