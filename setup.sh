@@ -199,8 +199,8 @@ tidy_folder() {
     return
   fi
   for file in "$1"/*.cc; do
-    # This one stands in for the rest of its folder.
-    if [[ $file == */absent.cc ]]; then "${tidy[@]}" "$file" || return; else files+=("$file"); fi
+    # The first stands in for the rest of its folder, and the second has flags of its own.
+    if [[ $file == */absent.cc || $file == tests/runtime/allocations_test.cc ]]; then "${tidy[@]}" "$file" || return; else files+=("$file"); fi
   done
   for file in "${files[@]:1}"; do others+=("--extra-arg=-include$PWD/$file"); done
   "${tidy[@]}" --checks=-bugprone-suspicious-include "${others[@]}" "${files[0]}" &>/dev/null ||

@@ -144,10 +144,12 @@ Remedies::Answer Remedies::ask_rules(Members launches) const {
   return answer;
 }
 
-bool Remedies::may_search(CacheKey kernels) {
+bool Remedies::may_search(const CacheKey& kernels) {
   const MutexLock lock(mutex_);
-  int& count = searches_[std::move(kernels)];
-  return count < kSearchesPerKernels && ++count != 0;
+  int& count = searches_[kernels];
+  if (count == kSearchesPerKernels) return false;
+  ++count;
+  return true;
 }
 
 bool Remedies::would_fuse(Members launches) {
@@ -190,9 +192,12 @@ std::string Remedies::search(Members members, const Launch& next, uint32_t culpr
   for (const auto& [later, other] : geometries_to_try(next.geometry, earlier.geometry))
     pairs.emplace_back(other, later);
   // One change is less to ask for than two.
-  std::ranges::stable_partition(pairs, [&](const auto& pair) {
-    return pair.first == earlier.geometry || pair.second == next.geometry;
-  });
+  const auto changes_both = [&](const auto& pair) {
+    return pair.first != earlier.geometry && pair.second != next.geometry;
+  };
+  const auto all = pairs;
+  std::erase_if(pairs, changes_both);
+  std::ranges::copy_if(all, std::back_inserter(pairs), changes_both);
   for (auto pair = pairs.begin(); pair != pairs.end(); ++pair) {
     if (std::find(pairs.begin(), pair, *pair) != pair) continue;
     std::tie(first.geometry, second.geometry) = *pair;

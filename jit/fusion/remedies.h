@@ -31,7 +31,7 @@ class Remedies {
     ir::affine::Guard guard = {};
   };
 
-  bool may_search(CacheKey kernels);
+  bool may_search(const CacheKey& kernels);
   Answer ask_rules(Members launches) const;
   std::string search(Members members, const Launch& next, uint32_t culprit) const;
 

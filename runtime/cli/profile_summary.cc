@@ -59,7 +59,7 @@ Json sorted_by(const char* key, const std::map<std::string, Json>& rows) {
   const auto figure = [&](const Json& row) {
     return row.at(key).is_null() ? -HUGE_VAL : std::fmax(row.at(key).get<double>(), -HUGE_VAL);
   };
-  std::ranges::stable_sort(list, std::greater(), figure);
+  std::ranges::sort(list, std::greater(), figure);
   return list;
 }
 

@@ -86,7 +86,7 @@ TEST_F(Queues, TimeIssuesAHalfFullWindowButNotWithinABatch) {
   {
     std::optional<Batch> batch = queue.batch();
     *batch = queue.batch();
-    const Batch moved = *std::move(batch);
+    const Batch moved = std::move(*batch);
     batch.reset();
     queue.launch(bump, four, x, 1);
     std::this_thread::sleep_for(std::chrono::milliseconds(30));
