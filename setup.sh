@@ -214,7 +214,7 @@ case "${1:-}" in
     ;;
   demo)
     configure
-    build sarek_cli sarek_toolkit
+    build sarek_cli sarek_nvcc sarek_cudart
     echo "==> build/bin/sarek-nvcc -O2 docs/examples/heat.cu -o build/heat"
     build/bin/sarek-nvcc -O2 docs/examples/heat.cu -o build/heat
     echo "==> SAREK_COMPILE=synchronous build/bin/sarek exec --explain --report build/heat.json -- build/heat"

@@ -12,5 +12,7 @@ file(CONFIGURE OUTPUT generated/profile_page.inc CONTENT "R\"page(@profile_page@
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS profile_page.html)
 target_include_directories(sarek_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(sarek_cli PRIVATE sarek_programs CLI11::CLI11 Threads::Threads ${CMAKE_DL_LIBS})
+# Nothing in it is hot, and it is among the slowest to compile.
+target_compile_options(sarek_cli PRIVATE -O1)
 target_compile_definitions(sarek_cli PRIVATE SAREK_VERSION="${PROJECT_VERSION}")
 set_target_properties(sarek_cli PROPERTIES OUTPUT_NAME sarek)
