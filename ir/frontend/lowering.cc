@@ -22,12 +22,12 @@ bool points_to_shared(clang::QualType type) {
          type->getPointeeType().getAddressSpace() == clang::LangAS::opencl_local;
 }
 
-// Our headers keep its bits in an integer, but its users think of it as a number.
 bool is_struct_named(clang::QualType type, llvm::StringRef name) {
   const clang::RecordDecl* record = type->getAsRecordDecl();
   return record != nullptr && record->getIdentifier() != nullptr && record->getName() == name;
 }
 
+// Our headers keep its bits in an integer, but its users think of it as a number.
 bool is_cuda_half(clang::QualType type) { return is_struct_named(type, "__half"); }
 
 SmallFloat small_float_of(clang::QualType type) {

@@ -192,23 +192,19 @@ std::string Remedies::search(Members members, const Launch& next, uint32_t culpr
   for (const auto& [later, other] : geometries_to_try(next.geometry, earlier.geometry))
     pairs.emplace_back(other, later);
   // One change is less to ask for than two.
-  const auto changes_both = [&](const auto& pair) {
-    return pair.first != earlier.geometry && pair.second != next.geometry;
-  };
-  const auto all = pairs;
-  std::erase_if(pairs, changes_both);
-  std::ranges::copy_if(all, std::back_inserter(pairs), changes_both);
-  for (auto pair = pairs.begin(); pair != pairs.end(); ++pair) {
-    if (std::find(pairs.begin(), pair, *pair) != pair) continue;
-    std::tie(first.geometry, second.geometry) = *pair;
-    std::vector<std::string> changes;
-    if (first.geometry != earlier.geometry) changes.push_back(spell_launch(first));
-    if (second.geometry != next.geometry) changes.push_back(spell_launch(second));
-    if (!changes.empty() && keeps_device_busy(earlier, first) && keeps_device_busy(next, second) &&
-        seems_to_do_the_same(earlier, first) && seems_to_do_the_same(next, second) &&
-        ask_rules(changed).fuses)
-      return absl::StrCat("Launch ", absl::StrJoin(changes, " and "),
-                          ", if the code allows it, and they fuse");
+  for (const size_t count : {1, 2}) {
+    for (auto pair = pairs.begin(); pair != pairs.end(); ++pair) {
+      if (std::find(pairs.begin(), pair, *pair) != pair) continue;
+      std::tie(first.geometry, second.geometry) = *pair;
+      std::vector<std::string> changes;
+      if (first.geometry != earlier.geometry) changes.push_back(spell_launch(first));
+      if (second.geometry != next.geometry) changes.push_back(spell_launch(second));
+      if (changes.size() == count && keeps_device_busy(earlier, first) &&
+          keeps_device_busy(next, second) && seems_to_do_the_same(earlier, first) &&
+          seems_to_do_the_same(next, second) && ask_rules(changed).fuses)
+        return absl::StrCat("Launch ", absl::StrJoin(changes, " and "),
+                            ", if the code allows it, and they fuse");
+    }
   }
   return "";
 }

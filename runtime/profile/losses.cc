@@ -82,7 +82,7 @@ void Losses::note_kept_stores(const PlanNode& node, const DependenceGraph& graph
   const auto view_of = [&](const jit::Argument& one) -> const jit::View& {
     return members[one.member]->views[one.index];
   };
-  find_unread_stores(graph, node.commands, [&](uint32_t member, ir::VarId parameter) {
+  find_releasable_stores(graph, node.commands, [&](uint32_t member, ir::VarId parameter) {
     const jit::Argument store{member, parameter};
     const auto is_it = [&](const jit::Argument& other) { return other.is_from(store); };
     const auto forwards_it = [&](const jit::Argument& load) {
@@ -102,8 +102,7 @@ void Losses::note_kept_stores(const PlanNode& node, const DependenceGraph& graph
          name_of(node.group.verdicts[load->member - 1]->rule),
          absl::StrCat("they fuse, but ", writer->ir.name, " still stores to its argument '", name,
                       "', which something could read later"),
-         absl::StrCat("If nothing does, free or discard that buffer before the next wait, and the "
-                      "store goes")},
+         "If nothing does, free or discard that buffer before the next wait, and the store goes"},
         {{writer, place_of_access(*writer, parameter, true)},
          {reader, place_of_access(*reader, load->index, false)}},
         0, bytes_through(*members[member])[parameter]);

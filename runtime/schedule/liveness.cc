@@ -58,8 +58,8 @@ void find_dead_stores(const DependenceGraph& graph, const PlanScope& scope,
 }
 
 // The next use outside the group tells: one that only writes could have a buffer of its own.
-void find_unread_stores(const DependenceGraph& graph, std::span<const uint32_t> group,
-                        absl::FunctionRef<void(uint32_t member, ir::VarId parameter)> sink) {
+void find_releasable_stores(const DependenceGraph& graph, std::span<const uint32_t> group,
+                            absl::FunctionRef<void(uint32_t member, ir::VarId parameter)> sink) {
   for (uint32_t member = 0; member < group.size(); ++member) {
     for (const GraphUse& store : graph.uses_of(group[member])) {
       if (!store.writes || store.reads || graph.allocation_of(store).is_exported) continue;

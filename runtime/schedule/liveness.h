@@ -13,8 +13,8 @@ void find_dead_stores(const DependenceGraph& graph, const PlanScope& scope,
                       absl::FunctionRef<void(uint32_t member, ir::VarId parameter)> sink);
 
 // The same for the stores that would be dead, were their buffer released after the group.
-void find_unread_stores(const DependenceGraph& graph, std::span<const uint32_t> group,
-                        absl::FunctionRef<void(uint32_t member, ir::VarId parameter)> sink);
+void find_releasable_stores(const DependenceGraph& graph, std::span<const uint32_t> group,
+                            absl::FunctionRef<void(uint32_t member, ir::VarId parameter)> sink);
 
 // An allocation whose stores in a band are all dead.
 struct BandTemporary {
